@@ -15,7 +15,7 @@ const AVERAGED: u64 = 16;
 const SILENCE: f64 = 4.0;
 
 /// The names of a message's [`Mishaps`].
-const MISHAPS: [&str; 8] = [
+const MISHAPS: [&str; 9] = [
     "dropped",
     "saturated",
     "conflicts",
@@ -24,6 +24,7 @@ const MISHAPS: [&str; 8] = [
     "not_finite",
     "checksum_errors",
     "counter_errors",
+    "out_of_range",
 ];
 pub(super) type Mishaps = [u64; MISHAPS.len()];
 

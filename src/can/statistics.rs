@@ -53,6 +53,8 @@ pub struct SendStatistics {
     pub dropped: u64,
     /// Values that did not fit their signal.
     pub saturated: u64,
+    /// Values that were sent although they lay outside their signal's range.
+    pub out_of_range: u64,
     /// Frames with this identifier from another node. The first one stopped the message.
     pub conflicts: u64,
 }
@@ -169,6 +171,7 @@ pub(super) fn message_notes(send: &[SendStatistics], receive: &[ReceiveStatistic
             |m| m.conflicts,
         ),
         sent("values saturated", |m| m.saturated),
+        sent("values sent outside the DBC's range", |m| m.out_of_range),
         received("time-outs", |m| m.timeouts),
         received("checksum errors", |m| m.checksum_errors),
         received("counter errors", |m| m.counter_errors),

@@ -12,6 +12,7 @@ mod mutations;
 mod network;
 mod protection;
 mod rest_bus;
+mod safe_state;
 mod slcan;
 mod support;
 mod wire;

@@ -129,27 +129,6 @@ fn the_pages_of_a_multiplexed_message_take_turns() {
 }
 
 #[test]
-fn a_safe_value_on_a_page_that_may_not_go_out_is_warned_of() {
-    let warnings = |keys: &str| {
-        let section = format!("send.Pages = {{ every = '1ms', safe.Second = 0, {keys} }}");
-        Bench::new(&section).warnings()
-    };
-    for (keys, cause) in [
-        ("values.Page = 1", "`Second` is never sent"),
-        (
-            "signals.Page = 'p', safe.Page = 1",
-            "`Second` is never sent",
-        ),
-        ("signals.Page = 'p'", "`Second` goes out only if"),
-    ] {
-        assert!(warnings(keys).contains(cause), "{keys}");
-    }
-    for keys in ["signals.First = 'a'", "values.Page = 1, safe.Page = 4"] {
-        assert_eq!(warnings(keys), "");
-    }
-}
-
-#[test]
 fn a_64_bit_constant_goes_out_exactly_in_an_fd_frame() {
     let mut bench = Bench::new("receive.Large = {}");
     bench

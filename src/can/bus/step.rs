@@ -2,7 +2,7 @@
 
 use super::{Bus, FLOOD, Guests, Member, Owner};
 use crate::can::frame::Frame;
-use crate::can::injection::{Held, Injector};
+use crate::can::injection::{Held, Injector, Tamper};
 use crate::can::link::{BusState, Event, Link};
 use crate::can::log::Recorder;
 use crate::can::node::Outgoing;
@@ -206,9 +206,14 @@ impl Bus {
         while let Some(held) = self.injector.release(start_ns, false) {
             dispatch.send(held.outgoing, false);
         }
+        // An injected fault would last as long as the safe state, in which time stands still.
+        let is_safe = self.members.iter().any(|member| member.node.is_safe());
         for member in &mut self.members {
             member.node.transmit(|mut outgoing| {
-                let (tamper, delay_ns) = self.injector.judge(outgoing.frame.id());
+                let (tamper, delay_ns) = match is_safe {
+                    true => (Tamper::NONE, 0),
+                    false => self.injector.judge(outgoing.frame.id()),
+                };
                 (outgoing.mailbox, outgoing.tamper) =
                     (outgoing.mailbox + member.first_mailbox, tamper);
                 if delay_ns == 0 {
@@ -228,7 +233,9 @@ impl Bus {
                 dispatch.send(Outgoing::new(frame, mailbox), false);
             });
         }
-        if let Some((id, count)) = self.injector.flood_for(self.window_ns.1 - self.window_ns.0) {
+        if !is_safe
+            && let Some((id, count)) = self.injector.flood_for(self.window_ns.1 - self.window_ns.0)
+        {
             // What the last step left over goes too, up to a step's worth, so the share holds.
             let mut outgoing = Outgoing::new(Frame::eight_zeros(id), FLOOD);
             outgoing.tamper.copies =

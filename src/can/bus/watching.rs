@@ -29,7 +29,17 @@ impl Bus {
                 .mishaps
                 .extend(member.node.senders.iter().map(|sender| {
                     let counts = &sender.statistics;
-                    let mishaps = [0, counts.saturated, counts.conflicts, 0, 0, 0, 0, 0];
+                    let mishaps = [
+                        0,
+                        counts.saturated,
+                        counts.conflicts,
+                        0,
+                        0,
+                        0,
+                        0,
+                        0,
+                        counts.out_of_range,
+                    ];
                     (bus, sender.message.id, mishaps)
                 }));
             for (message, lost, _) in self.losses(index) {
@@ -51,6 +61,7 @@ impl Bus {
                         counts.not_finite,
                         counts.checksum_errors,
                         counts.counter_errors,
+                        0,
                     ];
                     (bus, receiver.message.id, mishaps)
                 }));

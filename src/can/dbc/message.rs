@@ -78,6 +78,10 @@ pub struct Signal {
     pub short_name: Option<String>,
     /// Its place and scaling.
     pub codec: Codec,
+    /// The minimum, as written. [`Signal::range`] tells whether it means anything.
+    pub minimum: f64,
+    /// The maximum, as written.
+    pub maximum: f64,
     /// The unit, as written.
     pub unit: String,
     /// The nodes that receive it.
@@ -223,6 +227,8 @@ impl Signal {
             name: name.to_owned(),
             short_name: None,
             codec,
+            minimum: 0.0,
+            maximum: 0.0,
             unit: String::new(),
             receivers: Vec::new(),
             is_selector: false,
@@ -231,6 +237,17 @@ impl Signal {
             start_raw: None,
             comment: String::new(),
         }
+    }
+
+    /// The least and the greatest physical value, if the file gives a real range.
+    pub fn range(&self) -> Option<(f64, f64)> {
+        let (range, codec) = ((self.minimum, self.maximum), &self.codec);
+        let (least, most) = codec.range();
+        let is_possible = range.0 < range.1 && range.0 <= most && least <= range.1;
+        // Editors give a new signal `[0|1]`, or the range of its bits, and many keep it.
+        let is_flag_range = range == (0.0, 1.0) && codec.field.bits() > 8 && codec.factor >= 0.1;
+        let is_bit_range = range == (0.0, codec.field.max_raw() as f64) && range.1 > most;
+        (is_possible && !is_flag_range && !is_bit_range).then_some(range)
     }
 
     /// The bits of the value that has this label in the value table.

@@ -305,10 +305,9 @@ impl<'a> Parser<'a, '_> {
         let offset = scanner.number("the offset")?;
         scanner.expect(')', "after the offset")?;
         scanner.expect('[', "before the minimum")?;
-        // Many files get these two wrong, so nothing is held to them.
-        scanner.number("the minimum")?;
+        let minimum = scanner.number("the minimum")?;
         scanner.expect('|', "between the minimum and the maximum")?;
-        scanner.number("the maximum")?;
+        let maximum = scanner.number("the maximum")?;
         scanner.expect(']', "after the maximum")?;
         let unit = scanner.string("the unit, in quotes")?;
         let receivers = self.names()?;
@@ -347,6 +346,8 @@ impl<'a> Parser<'a, '_> {
             };
         };
         let signal = Signal {
+            minimum,
+            maximum,
             unit,
             receivers,
             is_selector,

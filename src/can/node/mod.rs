@@ -1,5 +1,6 @@
 //! One participant on a bus: signals in, frames out, and the reverse.
 
+mod pages;
 mod read;
 mod receiver;
 mod schedule;
@@ -12,7 +13,7 @@ use crate::input::{Formula, Place};
 use crate::signal::{Port, StateVisitor};
 use receiver::Receiver;
 use schedule::Cycle;
-use sender::Sender;
+pub(super) use sender::Sender;
 
 /// The outputs that come before those of any message.
 const BUS_STATUS: [&str; 3] = ["state", "error_frames", "conflicts"];
@@ -209,7 +210,18 @@ impl Node {
         }
     }
 
+    /// The values last sampled.
+    pub fn held(&self) -> &[f64] {
+        &self.held
+    }
+
+    /// Whether it keeps to its safe values.
+    pub fn is_safe(&self) -> bool {
+        self.is_safe
+    }
+
     /// Sends each message that has safe values at once, and keeps to them until the next sample.
+    /// The other messages stop until then.
     pub fn transmit_safe(&mut self, mut sink: impl FnMut(Outgoing)) {
         self.is_safe = true;
         for sender in &mut self.senders {

@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Outgoing;
+use super::pages::{self, Page};
 use crate::can::codec::Codec;
-use crate::can::dbc::Message;
+use crate::can::dbc::{Message, Signal};
 use crate::can::frame::{Frame, Payload};
 use crate::can::protection::Protection;
 use crate::can::statistics::SendStatistics;
@@ -27,6 +28,18 @@ pub(super) enum Supply {
 pub(super) struct Binding {
     pub supply: Supply,
     pub safe: Option<u64>,
+    /// The least and the greatest physical value, rounded as a sent value is.
+    pub range: Option<(f64, f64)>,
+}
+
+impl Binding {
+    /// A value that the value table names, such as "not available", is in any range.
+    #[inline]
+    pub fn is_out_of_range(&self, signal: &Signal, raw: u64) -> bool {
+        self.range.is_some_and(|(least, most)| {
+            !(least..=most).contains(&signal.codec.physical(raw)) && signal.label_of(raw).is_none()
+        })
+    }
 }
 
 /// When a message is sent.
@@ -45,12 +58,16 @@ struct Write {
     binding: Binding,
     start: u64,
     multiplexed: bool,
-    /// Whether this is a selector that takes each of its values in turn.
+    /// Whether this is a selector that some page sets.
     paged: bool,
 }
 
-/// The selectors of one page, as signal indices and raw values.
-type Page = Vec<(usize, u64)>;
+/// How many of a frame's values did not fit their bits, and how many left their range.
+#[derive(Default)]
+struct Misfits {
+    saturated: u64,
+    out_of_range: u64,
+}
 
 #[derive(Clone, Debug)]
 pub(in crate::can) struct Sender {
@@ -63,7 +80,11 @@ pub(in crate::can) struct Sender {
     /// Whether it sends nothing: the bus is listen-only, or another node has its identifier.
     pub muted: bool,
     writes: Vec<Write>,
+    /// The pages that take turns, and then those that only the safe state has.
     pages: Vec<Page>,
+    live_pages: usize,
+    /// The indices of the pages that carry a safe value.
+    safe_pages: Vec<usize>,
     next_page: usize,
     first_mailbox: usize,
     /// What each page last carried, if changes are watched for.
@@ -82,7 +103,16 @@ impl Sender {
         timing: Timing,
         first_mailbox: usize,
     ) -> Self {
-        let pages = pages(&message, bindings);
+        let mut pages = pages::live(&message, bindings);
+        let live_pages = pages.len();
+        let mut safe_pages = Vec::new();
+        for page in pages::safe(&message, bindings, &pages) {
+            // Frames of one identifier leave in the order of their mailboxes.
+            let first = safe_pages.last().map_or(0, |last| last + 1);
+            let known = (first..pages.len()).find(|&index| pages[index] == page);
+            safe_pages.push(known.unwrap_or(pages.len()));
+            pages.extend(known.is_none().then_some(page));
+        }
         let mut writes = Vec::new();
         for (index, (signal, &binding)) in message.signals.iter().zip(bindings).enumerate() {
             let start = signal.start_raw.unwrap_or(0);
@@ -120,7 +150,7 @@ impl Sender {
             .iter()
             .any(|binding| matches!(binding.supply, Supply::Input(_)));
         let watched_pages = if has_inputs && timing.change_gap.is_some() {
-            pages.len()
+            live_pages
         } else {
             0
         };
@@ -133,6 +163,8 @@ impl Sender {
             muted: false,
             writes,
             pages,
+            live_pages,
+            safe_pages,
             next_page: 0,
             first_mailbox,
             last_sent: vec![*template.payload(); watched_pages],
@@ -149,33 +181,67 @@ impl Sender {
         !self.last_sent.is_empty()
     }
 
-    /// Sends the page whose turn it is.
+    /// Sends the page whose turn it is. In the safe state only the pages with a safe value have
+    /// turns, so that a message with none falls silent.
     pub fn send_cyclic(&mut self, inputs: &[f64], safe: bool, sink: &mut impl FnMut(Outgoing)) {
-        self.send(self.next_page, inputs, safe, sink);
-        self.turn_page();
+        let turns = match safe {
+            true => self.safe_pages.len(),
+            false => self.live_pages,
+        };
+        let Some(turn) = self.next_page.checked_rem(turns) else {
+            return;
+        };
+        let page = if safe { self.safe_pages[turn] } else { turn };
+        self.send(page, inputs, safe, sink);
+        self.next_page = (turn + 1) % turns;
     }
 
-    /// Passes one step, and sends a page whose bits differ from those last sent.
+    /// Passes one step, and sends a page whose bits differ from those last sent. Nothing changes
+    /// in the safe state.
     pub fn send_changes(&mut self, inputs: &[f64], safe: bool, sink: &mut impl FnMut(Outgoing)) {
-        if self.quiet == 0 {
+        if self.quiet == 0 && !safe {
             // The search starts after the page last sent, so that a busy page starves no other.
-            let mut in_turn = (self.next_page..self.pages.len()).chain(0..self.next_page);
+            let first = self.next_page % self.live_pages;
+            let mut in_turn = (first..self.live_pages).chain(0..first);
             if let Some(page) = in_turn
                 .find(|&page| *self.encode(page, inputs, safe).0.payload() != self.last_sent[page])
             {
                 self.send(page, inputs, safe, sink);
                 if self.timing.period.is_none() {
-                    self.next_page = page;
-                    self.turn_page();
+                    self.next_page = (page + 1) % self.live_pages;
                 }
             }
         }
         self.quiet = self.quiet.saturating_sub(1);
     }
 
+    /// Sends every page that has a safe value.
     pub fn send_safe(&mut self, inputs: &[f64], sink: &mut impl FnMut(Outgoing)) {
-        if self.writes.iter().any(|write| write.binding.safe.is_some()) {
-            (0..self.pages.len()).for_each(|page| self.send(page, inputs, true, sink));
+        for turn in 0..self.safe_pages.len() {
+            self.send(self.safe_pages[turn], inputs, true, sink);
+        }
+    }
+
+    pub fn has_safe_frames(&self) -> bool {
+        !self.muted && !self.safe_pages.is_empty()
+    }
+
+    /// What [`Sender::send_safe`] would send.
+    pub fn safe_frames(&self, inputs: &[f64]) -> impl Iterator<Item = Outgoing> {
+        let pages = self.safe_pages.iter().filter(|_| !self.muted);
+        pages.map(|&page| {
+            Outgoing::new(self.encode(page, inputs, true).0, self.first_mailbox + page)
+        })
+    }
+
+    /// Reads back, from a frame that was sent, the inputs that a safe frame repeats.
+    pub fn recover_inputs(&self, frame: &Frame, inputs: &mut [f64]) {
+        for write in self.writes.iter().filter(|it| it.binding.safe.is_none()) {
+            if let Supply::Input(index) = write.binding.supply
+                && (self.message).is_present(&self.message.signals[write.signal], frame)
+            {
+                inputs[index] = write.codec.decode(frame.payload());
+            }
         }
     }
 
@@ -187,96 +253,58 @@ impl Sender {
             .for_each(|payload| state.bytes(payload));
     }
 
-    fn turn_page(&mut self) {
-        self.next_page = if self.next_page + 1 < self.pages.len() {
-            self.next_page + 1
-        } else {
-            0
-        };
-    }
-
     fn send(&mut self, page: usize, inputs: &[f64], safe: bool, sink: &mut impl FnMut(Outgoing)) {
         if self.muted {
             return;
         }
-        let (frame, saturated) = self.encode(page, inputs, safe);
-        if let Some(last) = self.last_sent.get_mut(page) {
-            (*last, self.quiet) = (*frame.payload(), self.timing.change_gap.unwrap_or(0));
+        let (frame, misfits) = self.encode(page, inputs, safe);
+        // A page that only the safe state has may have overwritten what any other carried.
+        let overwritten = match page < self.live_pages {
+            true => page..page + 1,
+            false => 0..self.live_pages,
+        };
+        if let Some(last) = self.last_sent.get_mut(overwritten) {
+            last.fill(*frame.payload());
+            self.quiet = self.timing.change_gap.unwrap_or(0);
         }
         self.statistics.sent += 1;
-        self.statistics.saturated += saturated;
+        self.statistics.saturated += misfits.saturated;
+        self.statistics.out_of_range += misfits.out_of_range;
         sink(Outgoing::new(frame, self.first_mailbox + page));
     }
 
-    /// The frame, and how many of its values saturated.
-    fn encode(&self, page: usize, inputs: &[f64], safe: bool) -> (Frame, u64) {
-        let (mut frame, mut saturated) = (self.template, 0);
+    fn encode(&self, page: usize, inputs: &[f64], safe: bool) -> (Frame, Misfits) {
+        let (mut frame, mut misfits) = (self.template, Misfits::default());
         let payload = frame.payload_mut();
         for write in &self.writes {
-            if write.multiplexed
-                && !self
-                    .message
-                    .is_selected(&self.message.signals[write.signal], payload)
-            {
+            let signal = &self.message.signals[write.signal];
+            if write.multiplexed && !self.message.is_selected(signal, payload) {
                 continue;
             }
-            let raw = match (write.binding.safe, write.binding.supply) {
-                (Some(raw), _) if safe => raw,
-                (_, Supply::Input(index)) => {
+            let settings = if write.paged {
+                &self.pages[page][..]
+            } else {
+                &[]
+            };
+            let setting = settings.iter().find(|(index, _)| *index == write.signal);
+            let is_outside = |raw| u64::from(write.binding.is_out_of_range(signal, raw));
+            let raw = match (setting, write.binding.safe, write.binding.supply) {
+                (Some(&(_, raw)), ..) => raw,
+                (_, Some(raw), _) if safe => raw,
+                (.., Supply::Input(index)) => {
                     let encoded = write.codec.raw(inputs[index]);
-                    saturated += u64::from(encoded.saturated);
+                    misfits.saturated += u64::from(encoded.saturated);
+                    misfits.out_of_range += is_outside(encoded.raw);
                     encoded.raw
                 }
-                (_, Supply::Constant(raw)) => raw,
-                (_, Supply::Start) if write.paged => {
-                    let setting = self.pages[page]
-                        .iter()
-                        .find(|(selector, _)| *selector == write.signal);
-                    setting.map_or(write.start, |&(_, raw)| raw)
+                (.., Supply::Constant(raw)) => {
+                    misfits.out_of_range += is_outside(raw);
+                    raw
                 }
-                (_, Supply::Start) => write.start,
+                (.., Supply::Start) => write.start,
             };
             write.codec.field.put(payload, raw);
         }
-        (frame, saturated)
-    }
-}
-
-/// The settings of the selectors that the rig leaves free, such that every signal is in one.
-fn pages(message: &Message, bindings: &[Binding]) -> Vec<Page> {
-    let mut pages: Vec<Page> = Vec::new();
-    'signals: for signal in &message.signals {
-        let mut page = Page::new();
-        for selection in message.selections(signal) {
-            match bindings[selection.selector].supply {
-                Supply::Start => page.extend(
-                    selection
-                        .ranges
-                        .first()
-                        .map(|&(from, _)| (selection.selector, from)),
-                ),
-                Supply::Constant(raw) if !selection.admits(raw) => continue 'signals,
-                Supply::Constant(_) | Supply::Input(_) => {}
-            }
-        }
-        page.sort_unstable();
-        pages.push(page);
-    }
-    // A page that only leaves out a selector of another page adds nothing to it.
-    pages.sort_by_key(|page| std::cmp::Reverse(page.len()));
-    let mut kept: Vec<Page> = Vec::new();
-    for page in pages {
-        if !kept
-            .iter()
-            .any(|fuller| page.iter().all(|setting| fuller.contains(setting)))
-        {
-            kept.push(page);
-        }
-    }
-    kept.sort_unstable();
-    if kept.is_empty() {
-        vec![Page::new()]
-    } else {
-        kept
+        (frame, misfits)
     }
 }

@@ -28,13 +28,7 @@ impl Reader<'_> {
         protection: Option<&Protection>,
     ) -> Result<Vec<Binding>> {
         let message = &*plan.message;
-        let mut bindings = vec![
-            Binding {
-                supply: Supply::Start,
-                safe: None
-            };
-            message.signals.len()
-        ];
+        let mut bindings = self.unbound(plan)?;
         let units = self.units(plan)?;
         let mut set: Vec<(usize, &Place)> = Vec::new();
         let mut made_safe = set.clone();
@@ -61,7 +55,8 @@ impl Reader<'_> {
                     .map(|&(other, _)| &message.signals[other]);
                 check_room(message, signal, rivals, &entry.place)?;
                 if table == "safe" {
-                    bindings[index].safe = Some(self.constant_raw(signal, &entry.node)?);
+                    bindings[index].safe =
+                        Some(self.safe_raw(signal, bindings[index], &entry.node)?);
                     made_safe.push((index, &entry.place));
                     continue;
                 }
@@ -91,37 +86,45 @@ impl Reader<'_> {
         for (index, place) in set {
             check_page(message, &message.signals[index], &bindings, place)?;
         }
-        for (index, place) in made_safe {
-            self.warn_of_safe_page(message, &message.signals[index], &bindings, place);
-        }
         Ok(bindings)
     }
 
-    /// Warns of a safe value on a page that a safe frame may not be.
-    fn warn_of_safe_page(
-        &mut self,
-        message: &Message,
-        signal: &Signal,
-        bindings: &[Binding],
-        place: &Place,
-    ) {
-        for selection in message.selections(signal) {
-            let Binding { supply, safe } = bindings[selection.selector];
-            let selector = &message.signals[selection.selector].name;
-            let (flaw, remedy) = match (safe, supply) {
-                (None, Supply::Input(_)) => (
-                    format!("goes out only if `{selector}` happens to choose its page"),
-                    format!("give `{selector}` a safe value, or leave it unset"),
-                ),
-                (Some(raw), _) | (None, Supply::Constant(raw)) if !selection.admits(raw) => (
-                    format!("is never sent, because a safe frame has `{selector}` at {raw}"),
-                    format!("leave `{selector}` unset"),
-                ),
-                _ => continue,
-            };
-            let text = format!("the safe value of `{}` {flaw}", signal.name);
-            let help = format!("{remedy} so that every page is sent");
-            self.loader.warn(Error::at(place, text).with_help(help));
+    /// Each signal with nothing but its range: the database's, unless `ranges` corrects it.
+    fn unbound(&self, plan: &Plan<'_>) -> Result<Vec<Binding>> {
+        let signals = &plan.message.signals;
+        let mut ranges: Vec<_> = signals.iter().map(Signal::range).collect();
+        for (index, entry) in plan.by_signal("ranges")? {
+            ranges[index] = Some(entry.node.interval(self.scope)?);
+        }
+        let bindings = signals.iter().zip(ranges).map(|(signal, range)| {
+            let rounded = |limit| signal.codec.physical(signal.codec.raw(limit).raw);
+            Binding {
+                supply: Supply::Start,
+                safe: None,
+                range: range.map(|(least, most)| (rounded(least), rounded(most))),
+            }
+        });
+        Ok(bindings.collect())
+    }
+
+    fn safe_raw(&self, signal: &Signal, binding: Binding, written: &input::Node) -> Result<u64> {
+        let raw = self.constant_raw(signal, written)?;
+        match binding.range {
+            // A recorded run has sent what it has sent.
+            Some((least, most))
+                if binding.is_out_of_range(signal, raw) && !self.loader.is_sealed() =>
+            {
+                let (name, value) = (&signal.name, signal.codec.physical(raw));
+                let text = format!(
+                    "the safe value {value} is outside the range of `{name}`, {least} to {most}"
+                );
+                Err(written.error(text).with_help(format!(
+                    "choose one within it; or, if the DBC is wrong, add `ranges.{name} = [{}, {}]` to the message",
+                    least.min(value),
+                    most.max(value)
+                )))
+            }
+            _ => Ok(raw),
         }
     }
 }

@@ -28,7 +28,7 @@ const SEND: Direction = Direction {
         "counter",
         "checksum",
     ],
-    own_keys: &["signals", "values", "safe", "units", "e2e", "id"],
+    own_keys: &["signals", "values", "safe", "units", "ranges", "e2e", "id"],
 };
 const RECEIVE: Direction = Direction {
     table: "receive",
