@@ -17,7 +17,7 @@ output = {}
 lockstep.echo = { command = "", bus = "chassis" }
 
 [bus.chassis]
-dbc = "suspension.dbc"
+dbc = "builtin:suspension.dbc"
 send.CornerEstimates = { every = "1ms" }
 receive.DamperCommand = {}
 """

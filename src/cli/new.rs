@@ -9,7 +9,7 @@ use super::Exit;
 use super::dbc::argument;
 use crate::can::dbc::{Database, Message, SendType};
 use crate::can::{Bitrate, shortlist};
-use crate::input::{Error, Result, printable};
+use crate::input::{Error, Loader, Result, built_in_name, printable};
 
 const RIG_FILE: &str = "rig.toml";
 /// The periods tried for messages that have none, until the bus is no busier than this.
@@ -36,14 +36,19 @@ pub(super) fn new(arguments: &Arguments) -> Result<Exit> {
         .as_deref()
         .filter(|name| *name != "Vector__XXX")
         .map(|name| database.node(name, &argument("--ecu", name)));
-    let name = arguments
-        .dbc
+    let built_in = arguments.dbc.to_str().and_then(built_in_name);
+    let name = built_in
+        .map_or(&*arguments.dbc, Path::new)
         .file_name()
         .and_then(|name| name.to_str())
         .filter(|name| *name != RIG_FILE);
     let draft = Draft::new(&database, ecu.transpose()?, name.unwrap_or("bus.dbc"));
 
-    let bytes = fs::read(&arguments.dbc).map_err(|cause| {
+    let bytes = match built_in {
+        Some(_) => Ok(Loader::new().read(&arguments.dbc)?.text().into()),
+        None => fs::read(&arguments.dbc),
+    };
+    let bytes = bytes.map_err(|cause| {
         Error::new(format!(
             "cannot copy `{}`: {cause}",
             arguments.dbc.display()

@@ -4,11 +4,12 @@ use std::{
     fs::{self, File},
     io::Write,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use super::Exit;
 use crate::{
-    input::{BUILT_IN_FILES, Error, Loader, Origin, Result, Source},
+    input::{BUILT_IN_FILES, Error, Loader, Origin, Result, Source, built_in_name},
     rig::{Recipe, built_in_rigs},
 };
 
@@ -33,6 +34,7 @@ pub(super) fn show(arguments: &Arguments) -> Result<Exit> {
         super::print(lines.collect::<String>())?;
         return Ok(Exit::Success);
     };
+    let name = built_in_name(name).unwrap_or(name);
     let mut loader = Loader::new();
     let source = loader
         .built_in(name)
@@ -64,12 +66,24 @@ pub(super) fn show(arguments: &Arguments) -> Result<Exit> {
                 .cloned(),
         );
     }
+    add_named_files(&mut files, &mut loader);
     // All are checked first, so that a refusal leaves nothing half copied.
     files
         .iter()
         .try_for_each(|file| check_is_free(file, folder))?;
     files.iter().try_for_each(|file| copy(file, folder))?;
     Ok(Exit::Success)
+}
+
+/// Adds each built-in file that one of `files` names, though only another parameter may need it.
+fn add_named_files(files: &mut Vec<Arc<Source>>, loader: &mut Loader) {
+    while let Some((name, _)) = BUILT_IN_FILES.iter().find(|(name, _)| {
+        let quoted = format!("\"{name}\"");
+        files.iter().all(|file| file.name() != *name)
+            && files.iter().any(|file| file.text().contains(&quoted))
+    }) {
+        files.extend(loader.built_in(name));
+    }
 }
 
 fn check_is_free(file: &Source, folder: &Path) -> Result<()> {

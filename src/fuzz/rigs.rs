@@ -81,7 +81,7 @@ pub fn control(bytes: &[u8]) -> bool {
         params.gain = 1
         expression = { knob = 1, level = 'gain * smooth' }
         filter.smooth = { input = 'knob', frequency = 50 }
-        bus.b = { dbc = 'suspension.dbc', send.DamperCommand.signals.Damping = 'level' }";
+        bus.b = { dbc = 'builtin:suspension.dbc', send.DamperCommand.signals.Damping = 'level' }";
     let lines = bytes.trim_ascii_end().split(|&byte| byte == b'\n');
     let requests: Result<Vec<Request>, _> = lines.map(serde_json::from_slice).collect();
     let Ok(requests) = requests else {

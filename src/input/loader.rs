@@ -14,6 +14,9 @@ use crate::linalg::Offload;
 /// The name and text of each file of `rigs/`.
 pub const BUILT_IN_FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
+/// What stands before the name of a built-in file.
+const BUILT_IN_PREFIX: &str = "builtin:";
+
 /// Larger than any real rig, model or DBC file, and small enough to refuse a device at once.
 const LARGEST_FILE: u64 = 64 << 20;
 
@@ -27,6 +30,9 @@ pub struct Loader {
     /// The message, the file and the offset of each warning.
     warned: HashSet<(String, Option<(String, usize)>)>,
     is_sealed: bool,
+    is_first_edition: bool,
+    /// The paths at which [`has`](Self::has) found nothing.
+    absent: HashSet<PathBuf>,
     trusted: Vec<PathBuf>,
     /// What the rig gives a model that asks for the solver `fpga`.
     pub(crate) fpga: Option<Arc<dyn Offload>>,
@@ -52,6 +58,17 @@ impl Loader {
         self.is_sealed
     }
 
+    /// Makes the files mean what they meant to release 0.1, which recorded them.
+    pub(crate) fn keep_to_first_edition(&mut self) {
+        self.is_first_edition = true;
+    }
+
+    /// Whether the rig comes from a recording of release 0.1. It must load, and compute what it
+    /// computed then, even where such a rig is refused or read otherwise today.
+    pub(crate) fn is_first_edition(&self) -> bool {
+        self.is_first_edition
+    }
+
     /// Names a file of native code that may run although the loader is sealed.
     pub fn trust(&mut self, path: PathBuf) {
         self.trusted.push(path);
@@ -74,8 +91,25 @@ impl Loader {
         self.files.iter().find(|file| *file.origin() == origin)
     }
 
-    /// Reads the file at `path`.
+    /// Whether there is a file at `path`, or a link to none. The first answer stands, so a rig
+    /// that is built again is made of the same files.
+    pub(crate) fn has(&mut self, path: &Path) -> bool {
+        if self.known(path).is_some() {
+            return true;
+        }
+        let may_exist = !self.is_sealed && !self.absent.contains(path);
+        let exists = may_exist && path.symlink_metadata().is_ok() && !path.is_dir();
+        if !exists {
+            self.absent.insert(path.to_owned());
+        }
+        exists
+    }
+
+    /// Reads the file at `path`, or the built-in one that `builtin:NAME` names.
     pub fn read(&mut self, path: &Path) -> Result<Arc<Source>> {
+        if let Some(name) = path.to_str().and_then(built_in_name) {
+            return self.require_built_in(name);
+        }
         let origin = Origin::File(path.to_owned());
         if let Some(known) = self.known(path) {
             return Ok(Arc::clone(known));
@@ -95,9 +129,8 @@ impl Loader {
 
     /// The embedded file of this name.
     pub fn built_in(&mut self, name: &str) -> Option<Arc<Source>> {
-        let is_it = |file: &&Arc<Source>| *file.origin() == Origin::BuiltIn && file.name() == name;
-        if let Some(known) = self.files.iter().find(is_it) {
-            return Some(Arc::clone(known));
+        if let Some(known) = self.known_built_in(name) {
+            return Some(known);
         }
         let (_, text) = BUILT_IN_FILES.iter().find(|(known, _)| *known == name)?;
         let source = Source::new(name, Origin::BuiltIn, text);
@@ -105,29 +138,37 @@ impl Loader {
         Some(source)
     }
 
-    /// Reads the file that is named at `place`: the one beside the file that names it, or else
-    /// the built-in one.
+    fn known_built_in(&self, name: &str) -> Option<Arc<Source>> {
+        let is_it = |file: &&Arc<Source>| *file.origin() == Origin::BuiltIn && file.name() == name;
+        self.files.iter().find(is_it).cloned()
+    }
+
+    /// The embedded file of this name, which for a rig needs no `.toml`.
+    fn require_built_in(&mut self, name: &str) -> Result<Arc<Source>> {
+        let found = self.built_in(name);
+        let found = found.or_else(|| self.built_in(&format!("{name}.toml")));
+        found.ok_or_else(|| {
+            let files = BUILT_IN_FILES.iter().map(|&(file, _)| file);
+            Error::new(format!("nothing built in is called `{name}`")).suggesting(name, files)
+        })
+    }
+
+    /// Reads the file that is named at `place`: the one beside the file that names it, or the
+    /// built-in one that `builtin:NAME` names. Built-in files lie beside each other.
     pub fn referenced(&mut self, name: &str, place: &Place) -> Result<Arc<Source>> {
+        if let Some(name) = built_in_name(name) {
+            return (self.require_built_in(name)).map_err(|error| error.or_at(place));
+        }
         if *place.source().origin() == Origin::BuiltIn
             && let Some(source) = self.built_in(name)
         {
             return Ok(source);
         }
-        let path = Self::path_of(name, place);
-        let cause = match self.read(&path) {
-            Ok(source) => return Ok(source),
-            Err(cause) => cause.or_at(place),
-        };
-        if !self.is_sealed && path.exists() {
-            return Err(cause);
-        }
-        let source = self.built_in(name).ok_or(cause)?;
-        let note = format!(
-            "there is no file `{}`, so the built-in one is used",
-            path.display()
-        );
-        self.warn(Error::at(place, note).with_help(format!("`hardloop show {name}` prints it")));
-        Ok(source)
+        self.read(&Self::path_of(name, place)).or_else(|cause| {
+            // That release took the built-in file for one that was missing.
+            let recorded = self.known_built_in(name).filter(|_| self.is_first_edition);
+            recorded.ok_or_else(|| cause.or_at(place))
+        })
     }
 
     /// The path that `name` means when it is written at `place`. `\` parts folders too.
@@ -189,10 +230,23 @@ pub(crate) fn unreadable(path: &Path, cause: &io::Error) -> Error {
     let siblings: Vec<String> = (entries.into_iter().flatten().flatten())
         .map(|entry| entry.file_name().to_string_lossy().into_owned())
         .collect();
-    let built_in = BUILT_IN_FILES.iter().map(|&(name, _)| name);
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    match nearest(&name, siblings.iter().map(String::as_str).chain(built_in)) {
-        Some(near) => error.with_help(format!("did you mean `{near}`?")),
-        None => error,
+    let own = nearest(&name, siblings.iter().map(String::as_str));
+    let built_in = nearest(&name, BUILT_IN_FILES.iter().map(|&(name, _)| name));
+    let question = |near: &str| format!("did you mean `{near}`?");
+    let edit = format!("for the built-in file of that name, write `{BUILT_IN_PREFIX}{name}`");
+    match (own, built_in) {
+        (Some(own), Some(same)) if same == name => {
+            error.with_help(format!("did you mean `{own}`? Or, {edit}"))
+        }
+        (Some(own), _) => error.with_help(question(own)),
+        (None, Some(same)) if same == name => error.with_help(edit),
+        (None, Some(near)) => error.with_help(question(&format!("{BUILT_IN_PREFIX}{near}"))),
+        (None, None) => error,
     }
+}
+
+/// The `NAME` of `builtin:NAME`.
+pub(crate) fn built_in_name(written: &str) -> Option<&str> {
+    written.strip_prefix(BUILT_IN_PREFIX)
 }

@@ -16,10 +16,10 @@ pub(crate) mod xml;
 pub use columns::{Columns, Heading};
 pub use error::{Error, Result, nearest};
 pub use fields::Fields;
-pub(crate) use loader::read_bounded;
 #[cfg(feature = "fmu")]
 pub(crate) use loader::unreadable;
 pub use loader::{BUILT_IN_FILES, Loader};
+pub(crate) use loader::{built_in_name, read_bounded};
 pub use node::{Entry, Formula, Node, Value};
 pub(crate) use printable::{printable, printable_json};
 pub use scope::{Param, Scope};

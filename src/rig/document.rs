@@ -4,12 +4,15 @@ use std::{path::Path, sync::Arc};
 
 use super::{
     Named, Override, Recipe, devices,
-    extends::{named_rig, parse_chain},
+    extends::{by_short_name, named_rig, parse_chain},
     kinds,
     sweep::Sweep,
 };
 use crate::{
-    input::{BUILT_IN_FILES, Error, Loader, Node, Origin, Place, Result, Scope, Source, Value},
+    input::{
+        BUILT_IN_FILES, Error, Loader, Node, Origin, Place, Result, Scope, Source, Value,
+        built_in_name,
+    },
     signal::Span,
 };
 
@@ -239,12 +242,8 @@ fn read_step(node: &Node, scope: &Scope) -> Result<Span> {
 
 fn find(path: &Path, loader: &mut Loader) -> Result<Arc<Source>> {
     let name = path.to_string_lossy();
-    let rigs = built_in_rigs();
-    if !path.is_file()
-        && rigs.iter().any(|rig| rig.name == name)
-        && let Some(source) = loader.built_in(&format!("{name}.toml"))
-    {
-        return Ok(source);
+    if let Some(found) = by_short_name(&name, path, &Origin::Argument, loader) {
+        return found;
     }
     if name.ends_with(".fmu") {
         let help = format!("name it in a rig file: `[fmu.model]`, with `file = \"{name}\"`");
@@ -253,14 +252,14 @@ fn find(path: &Path, loader: &mut Loader) -> Result<Arc<Source>> {
     if path.is_dir() && path.join("rig.toml").is_file() {
         return loader.read(&path.join("rig.toml"));
     }
-    if path.exists() || name.contains(['/', '.']) {
+    if path.exists() || name.contains(['/', '.']) || built_in_name(&name).is_some() {
         return loader.read(path);
     }
     let error = Error::new(format!("`{name}` is neither a file nor a built-in rig"));
     if path.with_extension("toml").exists() {
         return Err(error.with_help(format!("did you mean `{name}.toml`?")));
     }
-    Err(error.suggesting(&name, rigs.iter().map(|rig| rig.name)))
+    Err(error.suggesting(&name, built_in_rigs().iter().map(|rig| rig.name)))
 }
 
 fn parse(source: &Arc<Source>) -> Result<Node> {

@@ -1,18 +1,51 @@
 //! `extends`: a rig that is another one, with changes.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
-use crate::input::{Loader, Node, Result, Scope, Source, Value};
+use crate::input::{BUILT_IN_FILES, Loader, Node, Origin, Result, Scope, Source, Value};
 
 const DEEPEST_CHAIN: usize = 16;
 /// What describes one file, and would be wrong of a file that extends it.
 const OWN_KEYS: [&str; 2] = ["description", "extends"];
 
-/// The rig that is named at `written`: a built-in one, or a file.
+/// The rig that is named at `written`: a file, or a built-in one.
 pub(super) fn named_rig(written: &Node, scope: &Scope, loader: &mut Loader) -> Result<Arc<Source>> {
-    let name = written.text(scope)?;
-    let built_in = loader.built_in(&format!("{name}.toml"));
-    built_in.map_or_else(|| loader.referenced(&name, &scope.place_of(written)), Ok)
+    let (name, place) = (written.text(scope)?, scope.place_of(written));
+    let origin = place.source().origin();
+    if loader.is_first_edition() || *origin == Origin::BuiltIn {
+        if let Some(source) = loader.built_in(&format!("{name}.toml")) {
+            return Ok(source);
+        }
+    } else if let Some(found) =
+        by_short_name(&name, &Loader::path_of(&name, &place), origin, loader)
+    {
+        return found.map_err(|error| error.or_at(&place));
+    }
+    loader.referenced(&name, &place)
+}
+
+/// If a built-in rig is called `name`: the user's own rig of that name, which would be at `path`,
+/// or else the built-in one. The file that asks, `asker`, does not mean itself.
+pub(super) fn by_short_name(
+    name: &str,
+    path: &Path,
+    asker: &Origin,
+    loader: &mut Loader,
+) -> Option<Result<Arc<Source>>> {
+    let file = format!("{name}.toml");
+    if name.contains('.') || !BUILT_IN_FILES.iter().any(|(known, _)| *known == file) {
+        return None;
+    }
+    for own in [path, &path.with_extension("toml"), &path.join("rig.toml")] {
+        if *asker != Origin::File(own.to_owned()) && loader.has(own) {
+            match loader.read(own) {
+                // A file of the bare name that is no text is a program, such as the ECU's.
+                Err(_) if own == path => {}
+                read => return Some(read),
+            }
+        }
+    }
+    loader.built_in(&file).map(Ok)
 }
 
 /// Parses a rig and all that it extends, as one document. Each value keeps its own place, so
@@ -27,7 +60,8 @@ pub(super) fn parse_chain(
         if chain.len() > DEEPEST_CHAIN {
             let message =
                 format!("these rigs extend each other in a circle, or over {DEEPEST_CHAIN} deep");
-            return Err(written.error(message));
+            let help = "where a built-in rig is meant, write `builtin:NAME`";
+            return Err(written.error(message).with_help(help));
         }
         let base = named_rig(written, &Scope::new(), loader)?;
         chain.push(parse(&base)?);

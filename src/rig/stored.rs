@@ -1,6 +1,9 @@
 //! A recipe as a recording keeps it, with the text of every file that it read.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +12,9 @@ use crate::{
     fpga::{Choice, Fabric},
     input::{Loader, Origin, Source},
 };
+
+/// The rules by which rigs are read. A recording of release 0.1 names none, which reads as 0.
+const EDITION: u32 = 1;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct StoredFile {
@@ -32,6 +38,8 @@ pub(crate) struct Stored {
     fpga_capacity: Option<u8>,
     #[serde(default)]
     is_for_console: bool,
+    #[serde(default)]
+    edition: u32,
 }
 
 impl Recipe {
@@ -70,7 +78,14 @@ impl Stored {
                 .as_ref()
                 .and_then(|it| it.capacity()?.try_into().ok()),
             is_for_console: recipe.is_for_console,
+            edition: EDITION,
         }
+    }
+
+    /// Where the files were that are not built in.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
+        let own = self.files.iter().filter(|file| !file.is_built_in);
+        own.map(|file| Path::new(&file.name))
     }
 
     /// The recipe, which reads no file of this machine. `None` if there is no rig in it.
@@ -84,13 +99,16 @@ impl Stored {
             Source::new(&file.name, origin, &file.text)
         });
         let core = self.fpga_capacity.map(|most| Choice::Model(most.into()));
-        let recipe = Recipe {
+        let mut recipe = Recipe {
             fabric: Some(Fabric::new(core.unwrap_or(Choice::Nothing), false)),
             signals: self.signals.clone(),
             has_checks: self.has_checks,
             is_for_console: self.is_for_console,
             ..Recipe::sealed(files.collect())?
         };
+        if self.edition == 0 {
+            recipe.loader.keep_to_first_edition();
+        }
         Some(
             self.changes
                 .iter()

@@ -80,7 +80,8 @@ impl Folder {
 
 /// A rig whose plant `jet` is the built-in F-16 with these `keys`.
 pub fn f16(keys: &str) -> Recipe {
-    let text = format!("format = 1\nstep = '5ms'\n[plant.jet]\nmodel = 'f16.model.toml'\n{keys}");
+    let text =
+        format!("format = 1\nstep = '5ms'\n[plant.jet]\nmodel = 'builtin:f16.model.toml'\n{keys}");
     Recipe::from_source(Source::inline("rig.toml", &text))
 }
 

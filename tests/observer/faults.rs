@@ -10,12 +10,12 @@ const STEP: f64 = 5e-3;
 fn observed(keys: &str, observer_keys: &str) -> Recipe {
     rig(&format!(
         "step = '5ms'
-         plant.linkage.model = 'four-bar.model.toml'
+         plant.linkage.model = 'builtin:four-bar.model.toml'
          sensor.raw = {{ kind = 'encoder', on = 'linkage.pivot', noise = 0.005 }}
          sensor.gyro = {{ kind = 'gyroscope', on = 'linkage.crank', axes = 'z', noise = 0.005, bias = 0.03 }}
          sensor.read = {{ kind = 'encoder', on = 'linkage.pivot', noise = 0.005, {keys} }}
          [observer.estimate]
-         model = 'four-bar.model.toml'
+         model = 'builtin:four-bar.model.toml'
          params.g = 9.7
          velocities = {{ sigma = 5, drift = 0.1 }}
          coordinates.sigma = 3
@@ -194,7 +194,7 @@ fn a_spreadsheet_of_the_measurements_gives_the_same_estimates_with_no_plant() {
          measurements.file.file = '{}'
          sensor.read = {{ kind = 'encoder', on = 'pivot', noise = 0.005, source = 'file.Crank_angle' }}
          [observer.estimate]
-         model = 'four-bar.model.toml'
+         model = 'builtin:four-bar.model.toml'
          params.g = 9.7
          velocities = {{ sigma = 5, drift = 0.1 }}
          coordinates.sigma = 3

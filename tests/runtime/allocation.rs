@@ -71,7 +71,8 @@ fn a_whole_run_with_frames_rows_and_every_command_allocates_nothing() {
     let text = hardloop::input::Loader::new()
         .built_in("quarter-car.toml")
         .unwrap();
-    let source = hardloop::input::Source::inline("rig.toml", &format!("{probes}{}", text.text()));
+    let whole = format!("{probes}{}", text.text());
+    let source = hardloop::input::Source::new("rig.toml", text.origin().clone(), &whole);
     for clock in [Clock::Realtime, Clock::Free] {
         let recipe = Recipe::from_source(source.clone()).kind("probe", load_probe);
         let recipe = recipe

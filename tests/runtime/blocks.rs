@@ -116,7 +116,7 @@ fn units_pass_through_a_filter_and_convert_where_they_must() {
 
 #[test]
 fn a_frame_reaches_a_held_input_through_a_formula_in_the_step_that_it_arrives() {
-    let rig = "bus.chassis = { dbc = 'suspension.dbc', receive.DamperCommand.safe.Damping = 1 }\n\
+    let rig = "bus.chassis = { dbc = 'builtin:suspension.dbc', receive.DamperCommand.safe.Damping = 1 }\n\
                ecu.skyhook = { rig = 'skyhook-ecu', params.fail_safe = 50 }\n\
                expression.doubled = '2 * chassis.DamperCommand.Damping'\n\
                delay.held = { input = 'doubled' }";
@@ -154,7 +154,7 @@ fn an_angle_keeps_its_turns_through_a_large_start_and_a_large_correction() {
     assert!((driven[1] - 10.0).abs() < 1e-6, "{driven:?}");
 
     let observed = "sensor.encoder = { kind = 'encoder', on = 'hinge', noise = 0.01, source = '-9' }\n\
-                    observer.e = { model = 'pendulum.model.toml', sensors = ['encoder'], coordinates.sigma = 10 }\n\
+                    observer.e = { model = 'builtin:pendulum.model.toml', sensors = ['encoder'], coordinates.sigma = 10 }\n\
                     output.y = 'e.hinge.angle'";
     let estimate = output(observed, 3);
     assert!((estimate[3] + 9.0).abs() < 0.05, "{estimate:?}");

@@ -57,7 +57,8 @@ fn the_free_clock_loses_no_row_however_many() {
 #[test]
 fn nothing_of_the_users_is_lost() {
     let desk = Desk::with_rig("format = 1\nduration = '1ms'");
-    desk.write("earlier.csv", "results");
+    const RESULTS: &str = "t,x\n0.0,7.0\n";
+    desk.write("earlier.csv", RESULTS);
     desk.write("pendulum.toml", "mine");
     desk.hardloop("run rig.toml --csv rig.toml")
         .expect(2, "already an input");
@@ -74,7 +75,7 @@ fn nothing_of_the_users_is_lost() {
     desk.hardloop("show pendulum --to .").expect(2, "exists");
     assert_eq!(
         [desk.read("earlier.csv"), desk.read("pendulum.toml")],
-        ["results", "mine"]
+        [RESULTS, "mine"]
     );
     assert_eq!(fs::read_dir(desk.path(".")).unwrap().count(), 3);
 }
@@ -165,7 +166,7 @@ fn a_bus_log_spares_a_recording_and_a_segment_has_a_length() {
 #[test]
 fn the_frames_that_are_counted_as_sent_are_those_in_the_log() {
     let desk = Desk::with_rig(
-        "format = 1\nduration = '10ms'\n[bus.a]\ndbc = 'suspension.dbc'\nlog = 'a.log'\n\
+        "format = 1\nduration = '10ms'\n[bus.a]\ndbc = 'builtin:suspension.dbc'\nlog = 'a.log'\n\
          send.DamperCommand = { every = '1ms', signals.Damping = 1, safe.Damping = 2 }",
     );
     desk.hardloop("run rig.toml --clock free --report a.json")

@@ -334,7 +334,7 @@ fn a_rig_that_waits_for_a_program_says_why_it_does_not_answer() {
 fn a_change_that_the_running_rig_would_not_follow_is_refused() {
     let desk = Desk::with_rig(
         "format = 1\nexpression = { a = 't', b = '2 * t' }\noutput.y = 'a'\n\
-         bus = { one.dbc = 'suspension.dbc', two.dbc = 'suspension.dbc' }\n\
+         bus = { one.dbc = 'builtin:suspension.dbc', two.dbc = 'builtin:suspension.dbc' }\n\
          ecu.e = { rig = 'skyhook-ecu', bus = 'one' }",
     );
     let _daemon = desk.start("rig.toml --clock free --paused");

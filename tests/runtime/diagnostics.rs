@@ -473,7 +473,7 @@ fn mistakes_name_their_place_and_cause() {
             "`abs` has these addresses",
         ),
         (
-            "[bus.a]\ndbc = 'suspension.dbc'\nsend.DamperCommand = { id = 0x7E0, every = '1s' }"
+            "[bus.a]\ndbc = 'builtin:suspension.dbc'\nsend.DamperCommand = { id = 0x7E0, every = '1s' }"
                 .into(),
             "the rig sends the identifier 0x7E0",
         ),

@@ -37,7 +37,7 @@ enum Use {
 type Kind = (&'static str, Use);
 
 const PLANT: Use = Use::Rig("plant.p.model = 'FILE'");
-const DECODE: Use = Use::Command("dbc decode suspension.dbc FILE");
+const DECODE: Use = Use::Command("dbc decode builtin:suspension.dbc FILE");
 const A_RIG: Kind = (RIG, Use::Rig("extends = 'FILE'"));
 const A_MODEL: Kind = (MODEL, PLANT);
 const A_CSV: Kind = (

@@ -45,9 +45,9 @@ fn an_endless_input_is_refused() {
     let long_line = "\u{feff}".repeat(6000);
     for (arguments, cause) in [
         ("check /dev/zero", "over 64 MiB"),
-        ("dbc encode suspension.dbc -", "over 64 MiB"),
-        ("dbc decode suspension.dbc -", "not text"),
-        ("dbc decode suspension.dbc a", "over 16 KiB"),
+        ("dbc encode builtin:suspension.dbc -", "over 64 MiB"),
+        ("dbc decode builtin:suspension.dbc -", "not text"),
+        ("dbc decode builtin:suspension.dbc a", "over 16 KiB"),
         ("replay /dev/zero", "not an MCAP file"),
     ] {
         capped(arguments, "", &long_line).expect(2, cause);

@@ -1,7 +1,7 @@
 //! A mistake gets its file, its line, its cause and its remedy.
 
 use hardloop::{
-    input::{BUILT_IN_FILES, Source},
+    input::{BUILT_IN_FILES, Origin, Source},
     rig::Recipe,
 };
 use proptest::prelude::*;
@@ -77,27 +77,27 @@ fn each_mistake_in_a_rig_is_named_at_its_line() {
             "does not convert",
         ),
         (
-            "plant.p.model = 'pendulum.model.toml'\noutput.x = 'p.bob.positon.x'",
+            "plant.p.model = 'builtin:pendulum.model.toml'\noutput.x = 'p.bob.positon.x'",
             3,
             "`p.bob.position.x`?",
         ),
         (
             "plant.p.model = 'pendulun.model.toml'",
             2,
-            "did you mean `pendulum.model.toml`?",
+            "did you mean `builtin:pendulum.model.toml`?",
         ),
         (
-            "[plant.p]\nmodel = 'quarter-car.model.toml'\ninputs.raod = 0",
+            "[plant.p]\nmodel = 'builtin:quarter-car.model.toml'\ninputs.raod = 0",
             4,
             "did you mean `road`?",
         ),
         (
-            "bus.a.dbc = 'suspension.dbc'\necu.e.rig = 'skyhook-ecu'",
+            "bus.a.dbc = 'builtin:suspension.dbc'\necu.e.rig = 'skyhook-ecu'",
             3,
             "unknown bus `chassis`",
         ),
         (
-            "bus.chassis.dbc = 'suspension.dbc'\necu.e.rig = 'skyhook-ecu'\nexpression.x = 'e.rate'",
+            "bus.chassis.dbc = 'builtin:suspension.dbc'\necu.e.rig = 'skyhook-ecu'\nexpression.x = 'e.rate'",
             4,
             "nothing with the rig but frames",
         ),
@@ -175,7 +175,7 @@ proptest! {
         let (_, text) = BUILT_IN_FILES.iter().find(|(name, _)| *name == "quarter-car.toml").unwrap();
         let at = text.floor_char_boundary(at.index(text.len()));
         let damaged = [&text[..at], &insert, &text[text.floor_char_boundary(at + cut)..]].concat();
-        match Recipe::from_source(Source::inline("rig.toml", &damaged)).load() {
+        match Recipe::from_source(Source::new("rig.toml", Origin::BuiltIn, &damaged)).load() {
             Ok(mut rig) => _ = rig.machine.step(),
             Err(error) => prop_assert!(error.place().is_some(), "{}", error),
         }

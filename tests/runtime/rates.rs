@@ -45,7 +45,7 @@ fn a_slow_plant_equals_the_same_plant_at_that_step() {
 
 const CHAIN: &str = "
 duration = '0.3s'
-plant.swing.model = 'pendulum.model.toml'
+plant.swing.model = 'builtin:pendulum.model.toml'
 filter.smooth = { input = 'swing.bob.position.x + late', frequency = 20, every = '3ms' }
 delay.late = { input = 'swing.bob.position.y * t', by = '6ms', every = '3ms' }
 expression.y = '2 * smooth'

@@ -84,7 +84,7 @@ fn a_replay_shows_a_signal_that_was_not_recorded() {
 fn a_changed_input_is_reported_with_its_step_and_signal() {
     let desk = Desk::with_rig(
         "format = 1\nduration = '1s'\ntest.setup = 'touch ran'\nexpression.doubled = '2 * chassis.DamperCommand.Damping'\n\
-         bus.chassis = { dbc = 'suspension.dbc', interface = 'log:in.log', receive.DamperCommand = {} }",
+         bus.chassis = { dbc = 'builtin:suspension.dbc', interface = 'log:in.log', receive.DamperCommand = {} }",
     );
     desk.write(
         "in.log",

@@ -24,7 +24,7 @@ expression = { knob = 100, level = "gain * smooth" }
 filter.smooth = { input = "knob", frequency = 50 }
 
 [bus.chassis]
-dbc = "suspension.dbc"
+dbc = "builtin:suspension.dbc"
 interface = "slcan://127.0.0.1:0"
 send.DamperCommand = { every = "2ms", signals.Damping = "level", safe.Damping = 7 }
 "#;

@@ -152,6 +152,7 @@ fn failures(suite: &str, ecu: &str, [right, wrong]: [&str; 2]) -> Vec<(String, f
         .text()
         .to_owned();
     assert!(text.contains(right), "{right}");
+    let text = text.replace("dbc = \"", "dbc = \"builtin:");
     desk.write("ecu.toml", &text.replacen(right, wrong, 1));
     let changes = [
         (
@@ -325,7 +326,7 @@ fn commands_surround_the_run_and_a_crashed_ecu_fails_it() {
 
 #[test]
 fn the_scenario_waits_for_the_ready_condition_while_frames_flow() {
-    let bus = "bus.chassis = { dbc = 'suspension.dbc', receive.DamperCommand = {} }\necu.e.rig = 'skyhook-ecu'\n\
+    let bus = "bus.chassis = { dbc = 'builtin:suspension.dbc', receive.DamperCommand = {} }\necu.e.rig = 'skyhook-ecu'\n\
                check.began_late.always = 'chassis.DamperCommand.count >= 30 or t == 0'\n\
                test.ready = 'chassis.DamperCommand.count >= 30'";
     let desk = Desk::with_rig(&format!("{PLAIN}{bus}"));
@@ -389,7 +390,10 @@ fn a_check_cannot_be_on_a_thread_that_would_keep_its_last_verdict_back() {
 #[test]
 fn a_checks_title_cannot_hide_another_signal() {
     for (owner, title) in [
-        ("plant.car.model = 'full-car.model.toml'", "car.chassis.yaw"),
+        (
+            "plant.car.model = 'builtin:full-car.model.toml'",
+            "car.chassis.yaw",
+        ),
         ("check.a.always = 't'", "a.measured"),
     ] {
         Desk::with_rig(&format!("{PLAIN}{owner}\ncheck.'{title}'.always = 't'"))

@@ -241,7 +241,7 @@ def test_tests_on_vcan_own_their_ecu_and_take_turns(guest, tmp_path):
         duration = "1s"
         [bus.chassis]
         interface = "vcan0"
-        dbc = "suspension.dbc"
+        dbc = "builtin:suspension.dbc"
         send.CornerEstimates = { every = "20ms", counter = "Counter" }
         receive.DamperCommand = {}
         [check.heard]

@@ -13,7 +13,7 @@ from harness.zynq import WINDOW, Zynq
 LISTENER = """
 format = 1
 step = "10ms"
-bus.chassis = { interface = "vcan0", dbc = "suspension.dbc", receive.CornerSensors = {} }
+bus.chassis = { interface = "vcan0", dbc = "builtin:suspension.dbc", receive.CornerSensors = {} }
 """
 # QEMU's fabric never gets programmed, so its manager must go before the core can be used.
 REMOVE_MANAGER = "echo f8007000.devcfg >/sys/bus/platform/drivers/zynq_fpga_manager/unbind"

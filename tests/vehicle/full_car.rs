@@ -144,7 +144,7 @@ fn no_step_allocates() {
 
 #[test]
 fn an_observer_can_correct_a_tyre_and_a_saved_state_runs_the_same_again() {
-    let section = "model = 'full-car.model.toml'\nparams.speed = 10";
+    let section = "model = 'builtin:full-car.model.toml'\nparams.speed = 10";
     let section = Node::parse(&Source::inline("rig.toml", section)).unwrap();
     let mut car: Box<dyn Dynamics> = multibody::load(
         &section,

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hardloop::input::{Loader, Result};
+use hardloop::input::{BUILT_IN_FILES, Loader, Result};
 use hardloop::rig::{Recipe, Rig};
 
 pub const CORNERS: [&str; 4] = ["fl", "fr", "rl", "rr"];
@@ -31,10 +31,11 @@ impl Bench {
         load(Recipe::new("full-car"), settings, signals).unwrap()
     }
 
-    /// The first of these files, each a name and a text, is the rig.
+    /// The first of these files, each a name and a text, is the rig. They lie among copies of the
+    /// built-in ones.
     pub fn of(files: &[(&str, &str)], settings: &str, signals: &str) -> Result<Self> {
         let folder = tempfile::tempdir().unwrap();
-        for (name, text) in files {
+        for (name, text) in BUILT_IN_FILES.iter().chain(files) {
             fs::write(folder.path().join(name), text).unwrap();
         }
         load(

@@ -77,7 +77,7 @@ pub(super) fn dbc(command: &Command) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// Loads a DBC file, or the built-in one of that name, and prints its warnings.
+/// Loads a DBC file, and prints its warnings.
 pub(super) fn load(path: &Path) -> Result<Database> {
     load_with(path, Database::parse)
 }
@@ -87,14 +87,7 @@ fn load_with(
     parse: fn(&Arc<Source>, &mut Loader) -> Result<Database>,
 ) -> Result<Database> {
     let mut loader = Loader::new();
-    let source = match path
-        .to_str()
-        .filter(|_| !path.exists())
-        .and_then(|name| loader.built_in(name))
-    {
-        Some(source) => source,
-        None => loader.read(path)?,
-    };
+    let source = loader.read(path)?;
     let database = parse(&source, &mut loader)?;
     loader.warnings().iter().for_each(super::warn);
     Ok(database)

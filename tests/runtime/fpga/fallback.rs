@@ -164,8 +164,7 @@ fn a_core_that_hangs_costs_one_time_out_and_one_that_keeps_failing_is_given_up()
 fn mechanisms_on_two_threads_share_the_core() {
     let (desk, _double) = desk();
     desk.hardloop("show car-rig --to .").expect(0, "");
-    let second =
-        "[plant.second]\nmodel = 'flyball.model.toml'\nsolver = '{solver}'\nthread = 'other'\n";
+    let second = "[plant.second]\nmodel = 'builtin:flyball.model.toml'\nsolver = '{solver}'\nthread = 'other'\n";
     let rig = desk.read("car-rig.toml").replace(
         "[output]",
         &format!("{second}[output]\nerror = 'second.constraint_error'"),

@@ -78,7 +78,7 @@ fn a_programs_frames_arbitrate_take_their_time_and_keep_their_order() {
 
 #[test]
 fn random_frames_of_every_format_come_back_through_the_c_header_on_their_bus() {
-    let more = "[bus.body]\ndbc = 'suspension.dbc'\n\
+    let more = "[bus.body]\ndbc = 'builtin:suspension.dbc'\n\
                 [lockstep.echo]\ncommand = './echo'\nbus = ['body', 'chassis']\ntimeout = '2min'";
     let desk = Desk::with_rig(&format!("{RIG}{more}"));
     build_echo(&desk);

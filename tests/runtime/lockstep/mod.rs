@@ -20,7 +20,7 @@ duration = "20ms"
 output.damping = "chassis.DamperCommand.Damping"
 
 [bus.chassis]
-dbc = "suspension.dbc"
+dbc = "builtin:suspension.dbc"
 send.CornerEstimates = { id = 0x120, every = "1ms" }
 receive.DamperCommand = { safe.Damping = 7 }
 
