@@ -39,7 +39,7 @@ def watched_us() -> float:
             [*command, f"--report={report}"], stdout=pipes[0], stderr=pipes[1], text=True
         ) as rig:
             line = next(line for line in rig.stderr or [] if line.startswith("console: "))
-            url = line.split()[1].replace("http", "ws") + "socket"
+            url = line.split()[1].replace("http", "ws").replace("/?", "/socket?")
             with ThreadPoolExecutor(CLIENTS) as pool:
                 seen = min(pool.map(rows_seen, [url] * CLIENTS, range(CLIENTS)))
             rig.communicate()

@@ -27,7 +27,7 @@ pub(super) struct RunArguments {
     /// Let the console only look
     #[arg(long, requires = "console")]
     console_read_only: bool,
-    /// Demand the token in this file [default: $HARDLOOP_CONSOLE_TOKEN; off loopback, a random one]
+    /// Demand the token in this file [default: $HARDLOOP_CONSOLE_TOKEN, or a random one]
     #[arg(long, value_name = "FILE", requires = "console")]
     console_token_file: Option<PathBuf>,
     /// Let browsers reach the console by this name too
@@ -45,7 +45,7 @@ pub(super) struct Arguments {
     /// Refuse every command
     #[arg(long)]
     read_only: bool,
-    /// Demand the token in this file [default: $HARDLOOP_CONSOLE_TOKEN; off loopback, a random one]
+    /// Demand the token in this file [default: $HARDLOOP_CONSOLE_TOKEN, or a random one]
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// Let browsers reach it by this name too
@@ -64,7 +64,16 @@ fn address(text: &str) -> std::result::Result<SocketAddr, &'static str> {
 
 fn access(is_read_only: bool, token_file: Option<&Path>, hosts: &[String]) -> Result<Access> {
     let token = match token_file {
-        Some(path) => Some(Loader::new().read(path)?.text().trim().to_owned()),
+        Some(path) => {
+            // An error's place would quote the token.
+            let file = Loader::new()
+                .read(path)
+                .map_err(|error| match error.place() {
+                    Some(_) => Error::new(format!("{}: {}", path.display(), error.message())),
+                    None => error,
+                })?;
+            Some(file.text().trim().to_owned())
+        }
         None => env::var_os(TOKEN_VARIABLE).map(|token| token.to_string_lossy().into_owned()),
     };
     Ok(Access {

@@ -6,7 +6,12 @@ use std::{
     net::{IpAddr, SocketAddr},
 };
 
-use super::http::{Head, Refusal};
+use tungstenite::handshake::derive_accept_key;
+
+use super::{
+    assets,
+    http::{Head, Refusal},
+};
 use crate::input::{Error, Result};
 
 const TOKEN_LENGTHS: std::ops::RangeInclusive<usize> = 16..=256;
@@ -27,7 +32,7 @@ const NO_TOKEN: Refusal = Refusal(
 pub struct Access {
     /// Whether every command is refused.
     pub is_read_only: bool,
-    /// What every request must bring.
+    /// What every request must bring. Without one, a random one is made.
     pub token: Option<String>,
     /// The names that it may be reached by, besides its addresses and the host's own name.
     pub hosts: Vec<String>,
@@ -35,7 +40,10 @@ pub struct Access {
 
 pub(super) struct Guard {
     pub(super) is_read_only: bool,
-    token: Option<String>,
+    token: String,
+    /// A hash of the token. A browser sends its cookies to every server on a host, so this one
+    /// opens only the page's files, which are the same in every hardloop.
+    cookie: String,
     is_token_secret: bool,
     is_loopback: bool,
     hosts: Vec<String>,
@@ -72,7 +80,7 @@ fn name_of(host: &str) -> &str {
     bracketed.unwrap_or(name)
 }
 
-/// How the token's cookie begins. Browsers share cookies between the ports of a host, and tunnels
+/// How the cookie begins. Browsers share cookies between the ports of a host, and tunnels
 /// can bring several consoles to one, so it has the port that the browser sees.
 fn cookie_for(head: &Head) -> String {
     let port = head.only("host").and_then(|host| host.rsplit_once(':'));
@@ -96,13 +104,13 @@ impl Guard {
         if !is_loopback {
             hosts.extend([own_name(), own_name() + ".local"]);
         }
+        let is_token_secret = access.token.is_some();
+        let token = access.token.map_or_else(random_token, Ok)?;
         Ok(Self {
             is_read_only: access.is_read_only,
-            is_token_secret: access.token.is_some(),
-            token: match access.token {
-                None if !is_loopback => Some(random_token()?),
-                given => given,
-            },
+            is_token_secret,
+            cookie: derive_accept_key(token.as_bytes()),
+            token,
             is_loopback,
             hosts,
         })
@@ -113,9 +121,9 @@ impl Guard {
             true => format!("{}:{}", own_name(), address.port()),
             false => address.to_string(),
         };
-        match self.token.as_ref().filter(|_| !self.is_token_secret) {
-            Some(token) => format!("http://{host}/?token={token}"),
-            None => format!("http://{host}/"),
+        match self.is_token_secret {
+            true => format!("http://{host}/"),
+            false => format!("http://{host}/?token={}", self.token),
         }
     }
 
@@ -138,32 +146,34 @@ impl Guard {
         if !head.all("origin").all(is_own) {
             return Err(FOREIGN_ORIGIN);
         }
-        match &self.token {
-            Some(token) if !self.tokens_in(head).any(|it| is_same_secret(it, token)) => {
-                Err(NO_TOKEN)
-            }
-            _ => Ok(()),
+        // A name that the user has allowed is a proxy's, which brings requests from elsewhere.
+        let is_local = self.is_loopback && (is_ours || name.eq_ignore_ascii_case("localhost"));
+        let is_open = head.path == "/metrics" && is_local && !self.is_token_secret;
+        let has_token = tokens_in(head).any(|it| is_same_secret(it, &self.token));
+        let has_cookie = cookies_in(head).any(|it| is_same_secret(it, &self.cookie));
+        match is_open || has_token || has_cookie && assets::find(&head.path).is_some() {
+            true => Ok(()),
+            false => Err(NO_TOKEN),
         }
-    }
-
-    fn tokens_in<'a>(&'a self, head: &'a Head) -> impl Iterator<Item = &'a str> {
-        let (bearers, cookie) = (head.all("authorization"), cookie_for(head));
-        let cookies = head.all("cookie").flat_map(|all| all.split(';'));
-        (head
-            .query
-            .split('&')
-            .filter_map(|it| it.strip_prefix("token=")))
-        .chain(bearers.filter_map(|it| it.strip_prefix("Bearer ")))
-        .chain(cookies.filter_map(move |it| it.trim().strip_prefix(&cookie)))
     }
 
     /// The header that lets an admitted browser fetch the rest of the page.
     pub(super) fn pass(&self, head: &Head) -> String {
-        self.token.as_ref().map_or(String::new(), |token| {
-            let name = cookie_for(head);
-            format!("Set-Cookie: {name}{token}; HttpOnly; SameSite=Strict; Path=/\r\n")
-        })
+        let (name, value) = (cookie_for(head), &self.cookie);
+        format!("Set-Cookie: {name}{value}; HttpOnly; SameSite=Strict; Path=/\r\n")
     }
+}
+
+fn tokens_in(head: &Head) -> impl Iterator<Item = &str> {
+    let (query, headers) = (head.query.split('&'), head.all("authorization"));
+    let bearers = headers.filter_map(|it| it.strip_prefix("Bearer "));
+    (query.filter_map(|it| it.strip_prefix("token="))).chain(bearers)
+}
+
+fn cookies_in(head: &Head) -> impl Iterator<Item = &str> {
+    let name = cookie_for(head);
+    let cookies = head.all("cookie").flat_map(|all| all.split(';'));
+    cookies.filter_map(move |it| it.trim().strip_prefix(&name))
 }
 
 #[cfg(test)]
@@ -181,6 +191,7 @@ mod tests {
     #[test]
     fn loopback_answers_only_to_its_own_names_and_origin() {
         let guard = Guard::new(([127, 0, 0, 1], 80).into(), Access::default()).unwrap();
+        let target = format!("/?token={}", guard.token);
         for (headers, expected) in [
             ("Host: 127.0.0.1", 200),
             ("Host: LOCALHOST:9000", 200),
@@ -194,7 +205,7 @@ mod tests {
             ("Host: localhost:80\r\nOrigin: http://localhost:81", 403),
             ("Host: localhost\r\nOrigin: null", 403),
         ] {
-            assert_eq!(status(&guard, "/", headers), expected, "{headers}");
+            assert_eq!(status(&guard, &target, headers), expected, "{headers}");
         }
     }
 
@@ -219,6 +230,31 @@ mod tests {
         for (guard, host) in consoles {
             let headers = format!("{host}\r\nCookie: {cookies}");
             assert_eq!(status(&guard, "/", &headers), 200, "{host}");
+            // Any other server on the host is sent these cookies.
+            assert!(!cookies.contains(&guard.token));
+            assert_eq!(status(&guard, "/socket", &headers), 401);
+            assert_eq!(status(&guard, "/metrics", &headers), 401);
+        }
+    }
+
+    #[test]
+    fn loopback_demands_a_token_for_all_but_its_own_metrics() {
+        let access = Access {
+            hosts: vec!["proxy.example".to_owned()],
+            ..Access::default()
+        };
+        let guard = Guard::new(([127, 0, 0, 1], 80).into(), access).unwrap();
+        for (target, host, expected) in [
+            ("/", "localhost", 401),
+            ("/main.js", "localhost", 401),
+            ("/socket", "127.0.0.1", 401),
+            ("/socket?token=", "127.0.0.1", 401),
+            ("/metrics", "localhost:80", 200),
+            ("/metrics", "[::1]", 200),
+            ("/metrics", "proxy.example", 401),
+        ] {
+            let found = status(&guard, target, &format!("Host: {host}"));
+            assert_eq!(found, expected, "{host}{target}");
         }
     }
 
@@ -247,7 +283,7 @@ mod tests {
         assert!(!guard.url(address).contains(TOKEN));
         for (header, expected) in [
             (format!("Authorization: Bearer {TOKEN}"), 200),
-            (format!("Cookie: a=b; hardloop-80={TOKEN}"), 200),
+            (format!("Cookie: a=b; hardloop-80={}", guard.cookie), 200),
             (format!("Authorization: Bearer {TOKEN}0"), 401),
             (format!("Authorization: Bearer {}", &TOKEN[..15]), 401),
             ("Cookie: hardloop-80=".to_owned(), 401),

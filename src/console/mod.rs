@@ -9,6 +9,7 @@ mod http;
 mod hub;
 mod levers;
 mod metrics;
+mod remote;
 mod samples;
 mod seat;
 mod server;
@@ -42,7 +43,7 @@ pub struct Door {
 }
 
 impl Door {
-    /// Listens at `address`. Any but loopback gets a random token, unless `access` has one.
+    /// Listens at `address`. It gets a random token, unless `access` has one.
     pub fn open(address: SocketAddr, access: Access) -> Result<Self> {
         let refused = |cause| Error::new(format!("cannot serve the console at {address}: {cause}"));
         let listener = TcpListener::bind(address).map_err(refused)?;

@@ -1,14 +1,11 @@
 //! What a console shows: a run in this process, one behind a control socket, or a recording.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Mutex,
-};
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::lock;
+use super::remote::Remote;
 use crate::{
     control::{Client, Operator, Request, json::items},
     input::{Error, Result},
@@ -25,8 +22,7 @@ pub struct Source(Kind);
 
 enum Kind {
     Run(Operator),
-    /// With the connections that are not in use.
-    Socket(PathBuf, Mutex<Vec<Client>>),
+    Socket(Remote),
     Recording(Operator, Playback),
 }
 
@@ -55,9 +51,7 @@ impl Source {
 
     /// The run at this control socket. If it goes away, it is looked for again.
     pub fn socket(path: &Path) -> Result<Self> {
-        let mut client = Client::connect(path)?;
-        client.ask(&Request::Describe {})?;
-        Ok(Self(Kind::Socket(path.to_owned(), Mutex::default())))
+        Ok(Self(Kind::Socket(Remote::connect(path)?)))
     }
 
     /// The recording in this file, paused. It runs no FMU but `fmus`.
@@ -84,7 +78,7 @@ impl Source {
     pub(super) fn answer(&self, request: Value) -> Result<Value> {
         match &self.0 {
             Kind::Run(operator) => operator.answer(&parse(request)?),
-            Kind::Socket(path, idle) => ask_socket(path, idle, &parse(request)?),
+            Kind::Socket(remote) => remote.ask(&parse(request)?),
             Kind::Recording(operator, playback) => ask_recording(operator, playback, request),
         }
     }
@@ -100,8 +94,8 @@ impl Source {
                     end: End::Queue(subscription),
                 })
             }
-            Kind::Socket(path, _) => {
-                let mut client = Client::connect(path)?;
+            Kind::Socket(remote) => {
+                let mut client = Client::connect(&remote.path)?;
                 let reply = client.ask(&Request::Subscribe {
                     signals: signals.to_vec(),
                     every: None,
@@ -114,21 +108,6 @@ impl Source {
             }
         }
     }
-}
-
-fn ask_socket(path: &Path, idle: &Mutex<Vec<Client>>, request: &Request) -> Result<Value> {
-    if let Request::Subscribe { .. } = request {
-        return Err(Error::new("a console's clients `watch` signals"));
-    }
-    let kept = lock(idle).pop();
-    let mut client = kept.map_or_else(|| Client::connect(path), Ok)?;
-    let reply = client.ask(request);
-    // After a failure the connection may be dead, and then so are the others.
-    match &reply {
-        Ok(_) => lock(idle).push(client),
-        Err(_) => lock(idle).clear(),
-    }
-    reply
 }
 
 fn ask_recording(operator: &Operator, playback: &Playback, request: Value) -> Result<Value> {

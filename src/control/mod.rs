@@ -2,6 +2,7 @@
 
 mod client;
 pub(crate) mod json;
+mod lease;
 mod operator;
 mod protocol;
 mod server;

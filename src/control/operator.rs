@@ -13,6 +13,7 @@ use serde_json::{Map, Value, json};
 use super::{
     PROTOCOL, Request,
     json::{merged, plain},
+    lease::{Holders, Lease},
 };
 use crate::{
     can::uds::COMMANDS,
@@ -35,6 +36,7 @@ pub struct Operator {
     asking: Arc<Mutex<()>>,
     /// How often the parameters have changed.
     revision: Arc<AtomicU64>,
+    holders: Arc<Holders>,
 }
 
 impl Operator {
@@ -46,6 +48,7 @@ impl Operator {
             tuning: Arc::new(Mutex::new(tuning)),
             asking: Arc::default(),
             revision: Arc::default(),
+            holders: Arc::default(),
         }
     }
 
@@ -54,7 +57,11 @@ impl Operator {
         &self.run
     }
 
-    /// The fields of the reply. Subscriptions belong to a connection, so they are refused here.
+    pub(super) fn lease(&self) -> Lease<'_> {
+        Lease::new(&self.run, &self.holders)
+    }
+
+    /// The fields of the reply. Subscriptions and leases belong to a connection, so they are refused here.
     pub fn answer(&self, request: &Request) -> Result<Value> {
         let (asked, turns) = (Instant::now(), self.run.status().turns);
         self.carry_out(request).map_err(|error| {
@@ -81,11 +88,9 @@ impl Operator {
             Request::Terrain { plant, x, y } => return self.terrain(plant, x, y),
             Request::Get { signals } => return self.get(signals),
             Request::Set { signal, value } => run.set(signal, *value),
-            Request::Force { signal, value } => run.force(signal, *value),
-            Request::Release {
-                signal: Some(signal),
-            } => run.release(signal),
-            Request::Release { signal: None } => run.release_all(),
+            Request::Force { signal, value } => self.holders.force(run, (signal, *value), None),
+            Request::Release { signal } => self.holders.release(run, signal.as_deref()),
+            Request::Lease {} => Err(Error::new("a lease needs a connection")),
             Request::Param { values } => self.change(values),
             Request::Inject { fault } => self.inject(fault),
             Request::Withdraw {} => run.withdraw(),

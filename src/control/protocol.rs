@@ -22,6 +22,8 @@ pub enum Request {
     Set { signal: String, value: f64 },
     /// Holds `signal` at `value`.
     Force { signal: String, value: f64 },
+    /// Makes this connection's forces end when it closes, or sends no request for 3 s.
+    Lease {},
     /// Ends the force on `signal`, or on all.
     Release { signal: Option<String> },
     /// Gives these `values` to parameters or dotted keys, at one moment.

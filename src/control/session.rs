@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Operator, Request, json::merged};
+use super::{Operator, Request, json::merged, lease::Lease};
 use crate::{
     input::{Error, Result},
     runtime::{Subscription, report::ControlCounts},
@@ -31,6 +31,7 @@ struct Session<'a> {
     is_talking: bool,
     subscriptions: Vec<(u64, Subscription)>,
     last_subscription: u64,
+    lease: Option<Lease<'a>>,
     counts: ControlCounts,
 }
 
@@ -46,10 +47,12 @@ pub(super) fn serve(
         is_talking: true,
         subscriptions: Vec::new(),
         last_subscription: 0,
+        lease: None,
         counts: ControlCounts::default(),
     };
     session.counts.clients = 1;
     let outcome = session.converse(is_closing);
+    session.lease = None;
     let was_dropped = outcome
         .is_err_and(|cause| matches!(cause.kind(), ErrorKind::TimedOut | ErrorKind::InvalidData));
     session.counts.clients_dropped += u64::from(was_dropped);
@@ -79,7 +82,9 @@ impl Session<'_> {
             while let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
                 let line: Vec<u8> = self.unread.drain(..=end).collect();
                 self.handle(&line)?;
+                self.lease.iter_mut().for_each(Lease::renew);
             }
+            self.lease.iter_mut().for_each(Lease::release_if_expired);
             if self.unread.len() > LONGEST_LINE {
                 self.counts.bad_requests += 1;
                 self.send(&refusal(&Error::new(
@@ -152,8 +157,15 @@ impl Session<'_> {
     }
 
     fn answer(&mut self, request: &Request) -> Result<Value> {
-        self.counts.commands += 1;
+        self.counts.commands += u64::from(!matches!(request, Request::Lease {}));
         match request {
+            Request::Lease {} => {
+                self.lease.get_or_insert_with(|| self.operator.lease());
+                Ok(self.now())
+            }
+            Request::Force { signal, value } if let Some(lease) = &self.lease => {
+                Ok(json!(lease.force(signal, *value)?))
+            }
             Request::Subscribe { signals, every } => {
                 let names: Vec<&str> = signals.iter().map(String::as_str).collect();
                 let subscription = self.operator.run().subscribe(&names, every.unwrap_or(1))?;
@@ -172,8 +184,7 @@ impl Session<'_> {
                         "there is no subscription {subscription}"
                     )));
                 }
-                let status = self.operator.run().status();
-                Ok(json!({ "step": status.step, "t": status.t }))
+                Ok(self.now())
             }
             Request::Step { .. } | Request::StepUntil { .. } | Request::Uds { .. }
                 if !self.subscriptions.is_empty() =>
@@ -182,6 +193,11 @@ impl Session<'_> {
             }
             other => self.operator.answer(other),
         }
+    }
+
+    fn now(&self) -> Value {
+        let status = self.operator.run().status();
+        json!({ "step": status.step, "t": status.t })
     }
 
     /// The free clock waits for subscribers, so their samples must flow while it steps.

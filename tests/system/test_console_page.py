@@ -314,7 +314,9 @@ def test_an_attached_page_goes_stale_and_follows_the_next_run(hardloop, serve, p
         console.process.kill()
         console.process.wait()
         rig = daemon("skyhook-ecu")
-        serve("console", tmp_path / "socket", "--listen", f"127.0.0.1:{console.port}")
+        console = serve("console", tmp_path / "socket", "--listen", f"127.0.0.1:{console.port}")
+        expect(page.locator("#alerts")).to_contain_text("another token")
+        page.goto(console.url)
         expect(page.locator("h1")).to_have_text("skyhook-ecu")
         expect(state).to_have_text("running")
     finally:

@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 from contextlib import ExitStack
+from signal import SIGKILL, SIGSTOP, SIGTERM
 
 import numpy as np
 import pytest
@@ -69,6 +70,22 @@ def test_a_missing_token_is_refused(serve, tmp_path):
     assert rig.get(f"/?token={TOKEN}")[0] == 200
     with rig.client(additional_headers={"Authorization": f"Bearer {TOKEN}"}) as client:
         assert ask(client, "status")["ok"]
+
+
+def test_loopback_demands_the_printed_token_but_for_its_metrics(serve):
+    rig = serve("run", "skyhook-ecu", *FOREVER)
+    assert rig.get("/")[0] == 200
+    rig.query = ""
+    assert [rig.get(path)[0] for path in ["/", "/main.js", "/metrics"]] == [401, 401, 200]
+    with pytest.raises(InvalidStatus, match="401"), rig.client():
+        pass
+
+
+def test_a_token_file_that_is_refused_is_not_quoted(hardloop, tmp_path):
+    (tmp_path / "token").write_text(f"{TOKEN}\0")
+    command = [hardloop, "run", "f16", *LOOPBACK, "--console-token-file", tmp_path / "token"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 2 and "NUL" in result.stderr and TOKEN not in result.stderr
 
 
 IN_A_NAMESPACE = """
@@ -244,6 +261,20 @@ def test_what_a_client_drives_is_released_when_it_falls_silent_or_goes(serve):
             if goes:
                 client.close()
             until(lambda: ask(watcher, "survey")["forced"] == [])
+
+
+@pytest.mark.parametrize("death", [SIGKILL, SIGTERM, SIGSTOP], ids=lambda it: it.name)
+def test_forces_end_with_the_console_that_made_them(serve, tmp_path, death):
+    rig = serve("run", "quarter-car", *STEPPED, "--control", tmp_path / "socket")
+    console = serve("console", tmp_path / "socket", "--listen", "127.0.0.1:0")
+    with rig.client() as watcher, console.client(close_timeout=0) as client:
+        assert ask(watcher, "force", signal="travel", value=0)["ok"]
+        assert ask(client, "force", signal="road", value=0.01)["ok"]
+        assert not ask(client, "force", signal="raod", value=0.01)["ok"]
+        assert "road" in ask(watcher, "survey")["forced"]
+        assert ask(client, "drive", values={"car.tyre.force": 1})["ok"]
+        console.process.send_signal(death)
+        until(lambda: ask(watcher, "survey")["forced"] == ["travel"])
 
 
 def test_a_recording_plays_seeks_and_refuses_changes(hardloop, serve, tmp_path):

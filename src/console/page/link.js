@@ -3,6 +3,7 @@
 import { toast } from "./dom.js";
 import { forgetSamples, takeSamples } from "./series.js";
 import { describe, emit, state } from "./store.js";
+import { token } from "./token.js";
 
 const STALE_MS = 1500;
 /** A connection that is silent for this long is given up, as after a pulled cable. */
@@ -85,15 +86,22 @@ function hangUp() {
   setTimeout(connect, RETRY_MS);
 }
 
+function socketUrl() {
+  const url = new URL("socket", location.href);
+  url.searchParams.set("token", token());
+  return url;
+}
+
 /** A WebSocket hides why it was refused, and a plain request does not. */
 async function askWhyRefused() {
-  const response = await fetch("icon.svg").catch(() => null);
+  // With its token, this gets as far as being told that it is no WebSocket.
+  const response = await fetch(socketUrl()).catch(() => null);
   if (response?.status !== 401 || state.link === "live") return;
   setLink("lost", "the console has another token now, so open the address that hardloop printed");
 }
 
 function connect() {
-  const url = new URL("socket", location.href);
+  const url = socketUrl();
   url.protocol = url.protocol.replace("http", "ws");
   socket = new WebSocket(url);
   socket.binaryType = "arraybuffer";

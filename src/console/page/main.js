@@ -19,9 +19,6 @@ import { startTabs } from "./tabs.js";
 import { startTiming } from "./timing.js";
 import { startWatching } from "./watching.js";
 
-// The token is in a cookie by now, and need not stay on the screen.
-history.replaceState(null, "", location.pathname + location.hash);
-
 // The views hear of a change in this order, so what others build on comes first.
 startLayout();
 startFlight();

@@ -66,6 +66,8 @@ class Served:
         if not found:
             raise RuntimeError(log.read_text())
         self.url, self.port = found[1], int(found[2])
+        # The token that it printed, as every request here brings it.
+        self.query = self.url.rpartition("/")[2]
 
     def stop(self) -> int:
         self.process.terminate()
@@ -73,7 +75,7 @@ class Served:
 
     def get(self, path: str, headers: Mapping[str, str] | None = None) -> tuple[int, str]:
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
-        connection.request("GET", path, headers=headers or {})
+        connection.request("GET", path + self.query, headers=headers or {})
         response = connection.getresponse()
         return response.status, response.read().decode()
 
@@ -83,7 +85,7 @@ class Served:
         return float(found[1]) if found else 0
 
     def client(self, **options: Any) -> ClientConnection:
-        url = f"ws://127.0.0.1:{self.port}/socket"
+        url = f"ws://127.0.0.1:{self.port}/socket{self.query}"
         client: ClientConnection = connect(
             url, proxy=None, max_size=None, max_queue=None, **options
         )
@@ -95,7 +97,7 @@ class Served:
         bare.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32 << 10)
         bare.connect(("127.0.0.1", self.port))
         key = base64.b64encode(os.urandom(16)).decode()
-        head = "GET /socket HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\n"
+        head = f"GET /socket{self.query} HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\n"
         head += (
             f"Connection: Upgrade\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: {key}\r\n\r\n"
         )
