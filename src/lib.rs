@@ -57,6 +57,7 @@ mod console;
 mod device;
 mod expr;
 mod integrate;
+mod output;
 mod remote;
 mod shell;
 mod sketch;

@@ -28,12 +28,15 @@ pub(super) struct Arguments {
     /// Write every frame as a candump log
     #[arg(long, value_name = "FILE", group = "formats")]
     candump: Option<PathBuf>,
+    /// Replace files that exist, and not only hardloop's own CSV and MDF files
+    #[arg(long)]
+    overwrite: bool,
 }
 
 pub(super) fn export(arguments: &Arguments) -> Result<Exit> {
     let recording = Recording::open(&arguments.file)?;
-    let mut opener = Opener::new(&[]);
-    opener.reserve(std::iter::once(arguments.file.as_path()));
+    let mut opener = Opener::new(&[], arguments.overwrite);
+    opener.reserve(recording.files());
     let [csv, mdf, candump] = [&arguments.csv, &arguments.mdf, &arguments.candump]
         .map(|path| opener.open(path.as_deref()));
     let (csv, mdf, candump) = (csv?, mdf?, candump?);

@@ -15,9 +15,6 @@ pub(super) struct RecordArguments {
     /// Record the run as MCAP, for `replay` and `export`; with segments, into this folder
     #[arg(long, value_name = "FILE")]
     pub(super) record: Option<PathBuf>,
-    /// Replace a recording that exists
-    #[arg(long, requires = "record", conflicts_with_all = ["segment", "quota"])]
-    overwrite: bool,
     /// Begin a new segment this often, such as 10min
     #[arg(long, value_name = "TIME", requires = "record", value_parser = length)]
     segment: Option<Span>,
@@ -54,7 +51,7 @@ fn size(text: &str) -> std::result::Result<u64, &'static str> {
 }
 
 impl RecordArguments {
-    pub(super) fn destination(&self) -> Result<Option<Destination>> {
+    pub(super) fn destination(&self, overwrites: bool) -> Result<Option<Destination>> {
         let Some(path) = self.record.clone() else {
             return Ok(None);
         };
@@ -67,13 +64,13 @@ impl RecordArguments {
                 },
             )));
         }
-        // `--overwrite` is for recordings, and not for whatever else a slip of the hand names.
+        // A recording replaces only a recording, and not whatever else a slip of the hand names.
         let is_empty = fs::metadata(&path).is_ok_and(|file| file.is_file() && file.len() == 0);
-        if self.overwrite && path.exists() && !is_empty {
+        if overwrites && path.exists() && !is_empty {
             Recording::open(&path)
-                .map_err(|error| error.with_help("`--overwrite` replaces only a recording"))?;
+                .map_err(|error| error.with_help("`--record` replaces only a recording"))?;
         }
-        Ok(Some(if self.overwrite {
+        Ok(Some(if overwrites {
             Destination::Replace(path)
         } else {
             Destination::File(path)

@@ -23,6 +23,9 @@ pub(super) struct Arguments {
     /// Write the output columns, as computed here
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
+    /// Replace a file that exists, even if hardloop did not write it
+    #[arg(long, requires = "csv")]
+    overwrite: bool,
     /// Add a column for a signal or an expression, recorded or not
     #[arg(long = "signal", value_name = "NAME", requires = "csv")]
     signals: Vec<String>,
@@ -41,25 +44,17 @@ pub(super) fn replay(arguments: &Arguments) -> Result<Exit> {
     {
         return Err(Error::new("`--tolerance` must be a number, 0 or more"));
     }
-    let replay = Replay::new(
-        Recording::open(&arguments.file)?,
-        arguments.tolerance,
-        |recipe| {
-            let recipe = arguments.fmus.iter().fold(recipe, Recipe::trust_fmu);
-            let signals = arguments.signals.iter();
-            signals.fold(recipe, |recipe, name| recipe.signal(name))
-        },
-    )?;
+    let recording = Recording::open(&arguments.file)?;
+    let mut opener = Opener::new(&[], arguments.overwrite);
+    opener.reserve(recording.files());
+    opener.reserve(arguments.fmus.iter().map(PathBuf::as_path));
+    let replay = Replay::new(recording, arguments.tolerance, |recipe| {
+        let recipe = arguments.fmus.iter().fold(recipe, Recipe::trust_fmu);
+        let signals = arguments.signals.iter();
+        signals.fold(recipe, |recipe, name| recipe.signal(name))
+    })?;
     let path = arguments.csv.as_deref();
     let failure = |cause| Error::unwritable(path.unwrap_or(Path::new("")), &cause);
-    let mut opener = Opener::new(&[]);
-    opener.reserve(
-        arguments
-            .fmus
-            .iter()
-            .chain([&arguments.file])
-            .map(PathBuf::as_path),
-    );
     let mut csv = begin(opener.open(path)?)?.map(BufWriter::new);
     let header = record::csv_header(&replay.columns());
     csv.iter_mut()

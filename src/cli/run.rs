@@ -56,6 +56,9 @@ pub(super) struct Arguments {
     hdr_log: Option<PathBuf>,
     #[command(flatten)]
     recording: RecordArguments,
+    /// Replace a recording, a bus log or another program's file that exists
+    #[arg(long)]
+    overwrite: bool,
     /// Take commands on a Unix socket at this path
     #[arg(long, value_name = "PATH")]
     control: Option<PathBuf>,
@@ -108,7 +111,7 @@ impl Arguments {
 pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     memory::keep_one_heap();
     let mut rig = arguments.load()?;
-    let mut opener = Opener::new(rig.files());
+    let mut opener = Opener::new(rig.files(), arguments.overwrite);
     opener.reserve(rig.machine.network().files());
     if let Some(recording) = arguments.recording.record.as_deref() {
         rig.machine.network().leave_for_recording(recording)?;
@@ -138,7 +141,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
         .chain(columns)
         .unzip();
     let (recorder, rows) = csv_file.is_some().then(|| record::tap(slots, 1)).unzip();
-    let destination = arguments.recording.destination()?;
+    let destination = arguments.recording.destination(arguments.overwrite)?;
     if let (Some(recording::Destination::Segments(..)), Some(name)) =
         (&destination, rig.machine.unrestorable())
     {

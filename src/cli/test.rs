@@ -30,6 +30,9 @@ pub(super) struct Arguments {
     /// Keep a recording of each test that does not pass in this folder
     #[arg(long, value_name = "DIR")]
     record: Option<PathBuf>,
+    /// Replace a bus log, or another program's file, that exists
+    #[arg(long)]
+    overwrite: bool,
     /// How many tests run at once on the free clock [default: the number of cores]
     #[arg(long, short, value_name = "N")]
     jobs: Option<std::num::NonZeroUsize>,
@@ -43,7 +46,7 @@ pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
     let (cases, warnings) = suite::discover(&arguments.rigs, &arguments.changes)?;
     warnings.iter().for_each(super::warn);
     let inputs: Vec<_> = cases.iter().flat_map(|case| case.files.clone()).collect();
-    let mut opener = Opener::new(&inputs);
+    let mut opener = Opener::new(&inputs, arguments.overwrite);
     let (junit, html) = (
         opener.open(arguments.junit.as_deref())?,
         opener.open(arguments.html.as_deref())?,

@@ -69,6 +69,11 @@ impl Recording {
         })
     }
 
+    /// Its own file, and those that its rig was read from.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
+        std::iter::once(self.path.as_path()).chain(self.manifest.rig.paths())
+    }
+
     /// The name of each output column, `t` first.
     pub fn columns(&self) -> Vec<String> {
         let named = self.manifest.columns.iter().map(|(name, _)| name.clone());

@@ -8,6 +8,7 @@ use std::{
 
 use crate::{
     input::{Error, Result},
+    output::{Claim, is_held},
     signal::{Date, Span},
 };
 
@@ -79,9 +80,11 @@ impl Segments {
     /// Makes the next file, and room for it.
     pub(super) fn create(&mut self) -> Result<(PathBuf, File)> {
         self.count += 1;
+        let mut _replaced = None;
         let path = match &self.destination {
             Destination::File(path) => path.clone(),
             Destination::Replace(path) => {
+                _replaced = path.is_file().then(|| Claim::take(path)).transpose()?;
                 // If this fails, so does making the file.
                 _ = fs::remove_file(path);
                 path.clone()
@@ -99,6 +102,9 @@ impl Segments {
                 .write(true)
                 .create_new(true)
                 .open(&path)?;
+            if is_held(&file) {
+                return Err(io::Error::other("another run is writing it"));
+            }
             // Without this, a power cut could keep the data and lose the name.
             File::open(folder)?.sync_all().map(|()| file)
         });
@@ -136,8 +142,10 @@ impl Segments {
         let mut total = segments.iter().map(|(.., bytes)| bytes).sum::<u64>()
             + 2 * (quota / SEGMENTS_PER_QUOTA);
         for (_, name, bytes) in segments {
-            if total > quota {
-                fs::remove_file(folder.join(name))?;
+            let path = folder.join(name);
+            // Another run of this rig may be writing it.
+            if total > quota && !File::open(&path).is_ok_and(|file| is_held(&file)) {
+                fs::remove_file(path)?;
                 total -= bytes;
             }
         }

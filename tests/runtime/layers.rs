@@ -19,6 +19,7 @@ const LAYERS: &[&[&str]] = &[
         "sys",
         "shell",
         "socket",
+        "output",
     ],
     &["multibody", "flight", "can", "fpga", "fmu"],
     &[

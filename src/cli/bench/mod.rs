@@ -51,6 +51,9 @@ pub(super) struct Arguments {
     /// Write the first matrix that the rig factors, in the Matrix Market format
     #[arg(long, value_name = "FILE", conflicts_with = "sweep")]
     matrix: Option<PathBuf>,
+    /// Replace files that exist, even if hardloop did not write them
+    #[arg(long)]
+    overwrite: bool,
 }
 
 /// Keys that all take each of some values in turn.
@@ -193,7 +196,8 @@ pub(super) fn bench(arguments: &Arguments) -> Result<Exit> {
             .wants_fpga(first)
             .then_some((FPGA, Ordering::Auto)),
     );
-    let mut opener = Opener::new(first.files());
+    let mut opener = Opener::new(first.files(), arguments.overwrite);
+    opener.reserve(first.machine.network().files());
     let report_file = opener.open(arguments.report.as_deref())?;
     let plot_file = opener.open(arguments.plot.as_deref())?;
     let mut matrix_file = opener.open(arguments.matrix.as_deref())?;

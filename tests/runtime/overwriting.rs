@@ -1,0 +1,112 @@
+//! No command overwrites what it did not write, and no two runs write one file.
+
+use std::fs;
+
+use crate::support::Desk;
+
+const RIG: &str = "format = 1\nduration = '20ms'\nexpression.x = '1000 + t'\ncheck.it.always = 'x > 0'\n\
+    bus.car = { dbc = 'car.dbc', send.FanState = { every = '5ms', signals.Duty = 1 } }";
+const DBC: &str = "BU_: Fan\nBO_ 512 FanState: 1 Fan\n SG_ Duty : 0|8@1+ (1,0) [0|100] \"%\" Fan\n";
+const CAPTURE: &str = "(1700000000.000000) can0 200#5A\n";
+const RUN: &str = "run rig.toml --clock free";
+
+/// Every way to write a result, each of which is followed by a file's name.
+const OUTPUTS: [&str; 11] = [
+    "run rig.toml --clock free --csv",
+    "run rig.toml --clock free --report",
+    "run rig.toml --clock free --html",
+    "run rig.toml --clock free --hdr-log",
+    "test rig.toml --junit",
+    "test rig.toml --html",
+    "replay a.mcap --csv",
+    "export a.mcap --csv",
+    "export a.mcap --mdf",
+    "export a.mcap --candump",
+    "bench pendulum --time 1ms --solver auto --ordering auto --report",
+];
+
+fn desk() -> Desk {
+    let desk = Desk::with_rig(RIG);
+    desk.write("car.dbc", DBC);
+    desk.hardloop(&format!("{RUN} --record a.mcap"))
+        .expect(0, "");
+    desk
+}
+
+#[test]
+fn no_output_replaces_a_users_file() {
+    let desk = desk();
+    fs::copy(desk.path("a.mcap"), desk.path("other.mcap")).unwrap();
+    desk.write("other.toml", RIG);
+    desk.write("OTHER.DBC", DBC);
+    desk.write("drive.log", CAPTURE);
+    desk.write("drive.csv", "t,speed\n0,12.5\n0.010,12.6\n");
+    desk.write("model", "<robot name='arm'/>");
+    std::os::unix::fs::symlink("other.toml", desk.path("link.csv")).unwrap();
+    let never = [
+        "rig.toml",
+        "car.dbc",
+        "other.toml",
+        "OTHER.DBC",
+        "link.csv",
+        "other.mcap",
+    ];
+    for output in OUTPUTS {
+        let asked = never.map(|name| (name, "--overwrite"));
+        let unasked = never.into_iter().chain(["drive.log", "drive.csv", "model"]);
+        for (name, option) in unasked.map(|name| (name, "")).chain(asked) {
+            let before = fs::read(desk.path(name)).unwrap();
+            desk.hardloop(&format!("{output} {name} {option}"))
+                .expect(2, name);
+            assert_eq!(
+                fs::read(desk.path(name)).unwrap(),
+                before,
+                "{output} {name}"
+            );
+        }
+    }
+}
+
+#[test]
+fn our_own_results_are_replaced_and_others_when_asked() {
+    let desk = desk();
+    let plot = "bench pendulum --time 1ms --solver auto --ordering auto --sweep step=1ms --plot";
+    let matrix = "bench pendulum --time 1ms --solver auto --ordering auto --matrix";
+    for output in OUTPUTS.into_iter().chain([plot, matrix]) {
+        desk.write("out", "somebody's notes");
+        desk.hardloop(&format!("{output} out --overwrite"))
+            .expect(0, "");
+        let again = desk.hardloop(&format!("{RUN} --csv out"));
+        // An exported capture cannot be told from any other.
+        if output.ends_with("--candump") {
+            again.expect(2, "add `--overwrite`");
+        } else {
+            assert_eq!(again.status, 0, "{output}: {}", again.err);
+            assert!(desk.read("out").starts_with("t,x,"), "{}", desk.read("out"));
+        }
+    }
+}
+
+#[test]
+fn a_second_run_cannot_write_what_a_first_is_writing() {
+    let desk = desk();
+    let first = "rig.toml --clock free --paused --csv a.csv --record a.mcap --overwrite";
+    let mut daemon = desk.start(first);
+    daemon.tell("step");
+    for second in [
+        "run rig.toml --csv a.csv",
+        "run rig.toml --html ./a.csv --overwrite",
+        "run rig.toml --report report.json",
+        "run rig.toml --record a.mcap --overwrite",
+        "test rig.toml --junit report.json",
+        "export a.mcap --csv a.csv",
+    ] {
+        desk.hardloop(second).expect(2, "another run is writing");
+    }
+    daemon.tell("step");
+    daemon.stop().expect(0, "");
+    assert_eq!(desk.json("report.json")["steps"], 2);
+    desk.hardloop("replay a.mcap --csv b.csv").expect(0, "");
+    assert_eq!(desk.read("a.csv").lines().count(), 4);
+    assert_eq!(desk.read("a.csv"), desk.read("b.csv"));
+}
