@@ -70,7 +70,7 @@ fn no_output_replaces_a_users_file() {
 #[test]
 fn our_own_results_are_replaced_and_others_when_asked() {
     let desk = desk();
-    let plot = "bench pendulum --time 1ms --solver auto --ordering auto --sweep step=1ms --plot";
+    let plot = "bench pendulum --time 1ms --solver auto --ordering auto --sweep seed=1 --plot";
     let matrix = "bench pendulum --time 1ms --solver auto --ordering auto --matrix";
     for output in OUTPUTS.into_iter().chain([plot, matrix]) {
         desk.write("out", "somebody's notes");
