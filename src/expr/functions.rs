@@ -1,52 +1,63 @@
 //! The functions and operators of expressions.
 
-use super::Op::{self, Binary, Ternary, Unary};
+use super::{
+    Op::{self, Binary, Ternary, Unary},
+    units::Rule::{
+        Compare, Distort, Drop, GiveAngle, Keep, Select, TakeAngle, ToDegrees, ToRadians,
+    },
+};
 
 const FUNCTIONS: &[(&str, Op)] = &[
-    ("abs", Unary(f64::abs)),
-    ("sign", Unary(|x| if x == 0.0 { 0.0 } else { x.signum() })),
-    ("sqrt", Unary(f64::sqrt)),
-    ("exp", Unary(f64::exp)),
-    ("ln", Unary(f64::ln)),
-    ("log10", Unary(f64::log10)),
-    ("sin", Unary(f64::sin)),
-    ("cos", Unary(f64::cos)),
-    ("tan", Unary(f64::tan)),
-    ("asin", Unary(f64::asin)),
-    ("acos", Unary(f64::acos)),
-    ("atan", Unary(f64::atan)),
-    ("tanh", Unary(f64::tanh)),
-    ("floor", Unary(f64::floor)),
-    ("ceil", Unary(f64::ceil)),
-    ("round", Unary(f64::round)),
-    ("radians", Unary(f64::to_radians)),
-    ("degrees", Unary(f64::to_degrees)),
-    ("atan2", Binary(f64::atan2)),
-    ("hypot", Binary(|a, b| unless_nan(a, b, a.hypot(b)))),
-    ("min", Binary(min)),
-    ("max", Binary(max)),
-    ("clamp", Ternary(|x, low, high| min(max(x, low), high))),
-    ("if", Ternary(select)),
+    ("abs", Unary(f64::abs, Keep)),
+    (
+        "sign",
+        Unary(|x| if x == 0.0 { 0.0 } else { x.signum() }, Drop),
+    ),
+    ("sqrt", Unary(f64::sqrt, Distort)),
+    ("exp", Unary(f64::exp, Drop)),
+    ("ln", Unary(f64::ln, Drop)),
+    ("log10", Unary(f64::log10, Drop)),
+    ("sin", Unary(f64::sin, TakeAngle)),
+    ("cos", Unary(f64::cos, TakeAngle)),
+    ("tan", Unary(f64::tan, TakeAngle)),
+    ("asin", Unary(f64::asin, GiveAngle)),
+    ("acos", Unary(f64::acos, GiveAngle)),
+    ("atan", Unary(f64::atan, GiveAngle)),
+    ("tanh", Unary(f64::tanh, Drop)),
+    ("floor", Unary(f64::floor, Keep)),
+    ("ceil", Unary(f64::ceil, Keep)),
+    ("round", Unary(f64::round, Keep)),
+    ("radians", Unary(f64::to_radians, ToRadians)),
+    ("degrees", Unary(f64::to_degrees, ToDegrees)),
+    ("atan2", Binary(f64::atan2, GiveAngle)),
+    ("hypot", Binary(|a, b| unless_nan(a, b, a.hypot(b)), Keep)),
+    ("min", Binary(min, Keep)),
+    ("max", Binary(max, Keep)),
+    (
+        "clamp",
+        Ternary(|x, low, high| min(max(x, low), high), Keep),
+    ),
+    ("if", Ternary(select, Select)),
 ];
 
 pub(super) const CONSTANTS: &[(&str, f64)] =
     &[("pi", std::f64::consts::PI), ("true", 1.0), ("false", 0.0)];
 
-pub(super) const OR: Op = Binary(|a, b| truth(a, b, a != 0.0 || b != 0.0));
-pub(super) const AND: Op = Binary(|a, b| truth(a, b, a != 0.0 && b != 0.0));
-pub(super) const NOT: Op = Unary(|a| truth(a, a, a == 0.0));
-pub(super) const NEGATE: Op = Unary(|a| -a);
-pub(super) const POWER: Op = Binary(|a, b| unless_nan(a, b, a.powf(b)));
-pub(super) const REMAINDER: Op = Binary(f64::rem_euclid);
+pub(super) const OR: Op = Binary(|a, b| truth(a, b, a != 0.0 || b != 0.0), Drop);
+pub(super) const AND: Op = Binary(|a, b| truth(a, b, a != 0.0 && b != 0.0), Drop);
+pub(super) const NOT: Op = Unary(|a| truth(a, a, a == 0.0), Drop);
+pub(super) const NEGATE: Op = Unary(|a| -a, Keep);
+pub(super) const POWER: Op = Binary(|a, b| unless_nan(a, b, a.powf(b)), Distort);
+pub(super) const REMAINDER: Op = Binary(f64::rem_euclid, Keep);
 
 /// Longer spellings come first, so that `<=` is not read as `<`.
 pub(super) const COMPARISONS: &[(&str, Op)] = &[
-    ("<=", Binary(|a, b| truth(a, b, a <= b))),
-    (">=", Binary(|a, b| truth(a, b, a >= b))),
-    ("==", Binary(|a, b| truth(a, b, a == b))),
-    ("!=", Binary(|a, b| truth(a, b, a != b))),
-    ("<", Binary(|a, b| truth(a, b, a < b))),
-    (">", Binary(|a, b| truth(a, b, a > b))),
+    ("<=", Binary(|a, b| truth(a, b, a <= b), Compare)),
+    (">=", Binary(|a, b| truth(a, b, a >= b), Compare)),
+    ("==", Binary(|a, b| truth(a, b, a == b), Compare)),
+    ("!=", Binary(|a, b| truth(a, b, a != b), Compare)),
+    ("<", Binary(|a, b| truth(a, b, a < b), Compare)),
+    (">", Binary(|a, b| truth(a, b, a > b), Compare)),
 ];
 
 /// The name of every function.

@@ -5,9 +5,12 @@
 
 mod functions;
 mod parser;
+mod units;
 
 pub use functions::function_names;
 pub use parser::{SyntaxError, check_name};
+use units::Rule;
+pub(crate) use units::{Conflict, Origin, Unit};
 
 /// The most values that an expression holds at once.
 const STACK_DEPTH: usize = 16;
@@ -27,17 +30,20 @@ enum Op {
     Subtract,
     Multiply,
     Divide,
-    Unary(fn(f64) -> f64),
-    Binary(fn(f64, f64) -> f64),
-    Ternary(fn(f64, f64, f64) -> f64),
+    /// The two halves of a conversion between units.
+    Scale(f64),
+    Shift(f64),
+    Unary(fn(f64) -> f64, Rule),
+    Binary(fn(f64, f64) -> f64, Rule),
+    Ternary(fn(f64, f64, f64) -> f64, Rule),
 }
 
 impl Op {
     fn operands(self) -> usize {
         match self {
             Self::Constant(_) | Self::Variable(_) => 0,
-            Self::Unary(_) => 1,
-            Self::Ternary(_) => 3,
+            Self::Unary(..) | Self::Scale(_) | Self::Shift(_) => 1,
+            Self::Ternary(..) => 3,
             _ => 2,
         }
     }
@@ -47,6 +53,14 @@ impl Expression {
     /// Compiles `text`.
     pub fn compile(text: &str) -> Result<Self, SyntaxError> {
         parser::parse(text)
+    }
+
+    /// The expression that is nothing but its one variable.
+    pub(crate) fn identity() -> Self {
+        Self {
+            program: vec![Op::Variable(0)],
+            variables: vec![String::new()],
+        }
     }
 
     /// The names that it uses, in the order that [`evaluate`](Self::evaluate) takes them.
@@ -88,9 +102,11 @@ impl Expression {
                 Op::Subtract => operand(0) - top,
                 Op::Multiply => operand(0) * top,
                 Op::Divide => operand(0) / top,
-                Op::Unary(function) => function(top),
-                Op::Binary(function) => function(operand(0), top),
-                Op::Ternary(function) => function(operand(0), operand(1), top),
+                Op::Scale(factor) => top * factor,
+                Op::Shift(offset) => top + offset,
+                Op::Unary(function, _) => function(top),
+                Op::Binary(function, _) => function(operand(0), top),
+                Op::Ternary(function, _) => function(operand(0), operand(1), top),
             };
         }
         top

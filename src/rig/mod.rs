@@ -34,6 +34,7 @@ mod stored;
 mod sweep;
 mod testers;
 mod tuning;
+mod units;
 mod wiring;
 
 use std::sync::Arc;

@@ -120,11 +120,6 @@ impl Slots {
             .iter()
             .map(|(need, _)| (need.port.name.clone(), need.source.place.clone()));
         let places = places.collect();
-        for (need, resolved) in &inputs {
-            if let Some(warning) = self.unconverted(&element, need, resolved) {
-                loader.warn(warning);
-            }
-        }
         let wires = inputs.into_iter().map(|(need, resolved)| {
             Ok(Wire {
                 source: self.source(&element, &need, resolved)?,
@@ -185,33 +180,6 @@ impl Slots {
         ))
     }
 
-    /// A warning for an expression whose result is probably in the unit of a signal in it, and not
-    /// in that of the input. One that declares its own unit is taken at its word.
-    fn unconverted(&self, element: &Element, need: &Need, resolved: &Resolved) -> Option<Error> {
-        let (Resolved::Expression(_, terms), "bus" | "plant" | "fmu" | "observer") =
-            (resolved, &*element.kind)
-        else {
-            return None;
-        };
-        let to = &need.port.unit;
-        let mut signals = terms.iter().filter_map(|term| match term {
-            Term::Signal(found) => Some(&self.signals[self.slot(*found)]),
-            Term::Constant(_) => None,
-        });
-        let differs =
-            |from: &str| unit::conversion(from, to).is_some_and(|it| it != Conversion::IDENTITY);
-        let SignalInfo {
-            name, unit: from, ..
-        } = signals.find(|signal| differs(&signal.unit))?;
-        let message = format!(
-            "`{name}` is in `{from}`, but an expression is not converted, so this counts as `{to}`"
-        );
-        let help = format!(
-            "name it in `[expression]` with its unit, as in `{{ value = \"…\", unit = \"{from}\" }}`"
-        );
-        Some(Error::at(&need.source.place, message).with_help(help))
-    }
-
     fn source(&self, element: &Element, need: &Need, resolved: Resolved) -> Result<Source> {
         let slot = match resolved {
             Resolved::Term(Term::Constant(value)) => return Ok(Source::Constant(value)),
@@ -235,9 +203,7 @@ impl Slots {
                 let message = format!(
                     "`{name}` is in `{from}`, which does not convert to the `{to}` of `{target}`"
                 );
-                let mut help = format!(
-                    "an expression has no unit, so `1 * {name}` passes the number as it is"
-                );
+                let mut help = format!("`1 * {name}` passes the number as it is");
                 if element.kind == "bus" || self.signals[slot].writer == Writer::Bus {
                     help += "; `units.SIGNAL` in the message's table corrects a DBC's unit";
                 }

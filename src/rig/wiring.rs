@@ -7,6 +7,7 @@ use super::{
     scenario::{self, Aim},
     sections::Bench,
     slots::{Inputs, Slots},
+    units,
 };
 use crate::{
     input::{Error, Loader, Result},
@@ -48,6 +49,10 @@ pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Re
 
     let mut slots = Slots::new(&bench, names, recipe.lists_spare_outputs);
     slots.pass_units(&bench.elements, &inputs);
+    // In that release an expression had no unit.
+    if !loader.is_first_edition() {
+        units::follow(&mut slots, &bench.elements, &mut inputs)?;
+    }
     let mut catalogue = Catalogue::default();
     if columns.has_all {
         catalogue.columns = slots.all_columns(&bench.elements);

@@ -182,10 +182,6 @@ fn the_frames_that_are_counted_as_sent_are_those_in_the_log() {
 #[test]
 fn what_is_legal_but_probably_a_slip_gets_a_warning() {
     for (change, words) in [
-        (
-            "bus.chassis.send.CornerSensors.signals.Travel=-travel",
-            "so this counts as `mm`",
-        ),
         ("realtime.spin=5s", "never sleep"),
         (
             "drill={block='car',at='1h',fault='panic'}",

@@ -24,4 +24,5 @@ mod recordings;
 mod reports;
 mod scenarios;
 mod support;
+mod units;
 mod verdicts;

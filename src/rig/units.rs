@@ -1,0 +1,272 @@
+//! Following units through formulas and blocks, and converting them where they are read.
+
+use super::{
+    element::{Body, Element},
+    names::{Found, Resolved, Term},
+    slots::{Inputs, Slots},
+};
+use crate::{
+    expr::{Conflict, Expression, Origin, Unit},
+    input::{Error, Result},
+    part::Need,
+    runtime::program::TIME_SLOT,
+    signal::unit::conversion,
+};
+
+/// A pass takes units once round every loop that a delay closes.
+const MOST_PASSES: usize = 64;
+
+/// The input that a signal with no unit of its own is computed from.
+#[derive(Clone, Copy)]
+struct Giver<'a> {
+    element: &'a Element,
+    formula: &'a Resolved,
+}
+
+/// What is known of each slot's unit.
+struct Units<'a> {
+    slots: &'a Slots,
+    /// `None` for a signal that states its unit, or has none to inherit.
+    inferred: Vec<Option<Unit>>,
+}
+
+/// Gives signals the units that their formulas imply, and makes each formula convert to the unit
+/// of its reader. Bare signals that state their unit are left to [`Slots::plan`].
+pub(super) fn follow(slots: &mut Slots, elements: &[Element], inputs: &mut [Inputs]) -> Result<()> {
+    let units = Units::infer(slots, elements, inputs);
+    for (element, inputs) in elements.iter().zip(inputs) {
+        if element.kind == "pid" {
+            units.match_setpoint(inputs);
+        }
+        for (index, (need, formula)) in inputs.iter_mut().enumerate() {
+            if let Some(converted) = units.convert(element, index, need, formula)? {
+                *formula = converted;
+            }
+        }
+    }
+    let Units { inferred, .. } = units;
+    for (signal, unit) in slots.signals.iter_mut().zip(inferred) {
+        if let Some(Unit::Known(
+            origin @ Origin {
+                signal: Some(_), ..
+            },
+        )) = unit
+        {
+            signal.unit = origin.unit;
+        }
+    }
+    Ok(())
+}
+
+impl<'a> Units<'a> {
+    fn infer(slots: &'a Slots, elements: &[Element], inputs: &[Inputs]) -> Self {
+        let mut givers = vec![None; slots.signals.len()];
+        for ((element, inputs), range) in elements.iter().zip(inputs).zip(&slots.ranges) {
+            for (output, slot) in range.clone().enumerate() {
+                let need = element.unit_giver(output);
+                let need = need.or((element.kind == "filter").then_some(0));
+                let input = need.and_then(|need| inputs.get(need));
+                givers[slot] = input
+                    .filter(|_| slots.signals[slot].unit.is_empty())
+                    .map(|(_, formula)| Giver { element, formula });
+            }
+        }
+        let inferred = givers.iter().map(|giver| giver.map(|_| Unit::Plain));
+        let mut units = Self {
+            slots,
+            inferred: inferred.collect(),
+        };
+        let order = units.sources_first(&givers);
+        for _ in 0..MOST_PASSES {
+            let mut has_changed = false;
+            for &slot in &order {
+                let unit = givers[slot].map(|giver| units.of_output(giver));
+                has_changed |= unit != units.inferred[slot];
+                units.inferred[slot] = unit;
+            }
+            if !has_changed {
+                break;
+            }
+        }
+        units
+    }
+
+    /// The slots that have a giver, each after those that it reads, as far as loops allow.
+    fn sources_first(&self, givers: &[Option<Giver<'_>>]) -> Vec<usize> {
+        let (mut order, mut is_seen) = (Vec::new(), vec![false; givers.len()]);
+        let mut pending = Vec::from_iter((0..givers.len()).map(|slot| (slot, false)));
+        while let Some((slot, has_sources)) = pending.pop() {
+            if has_sources {
+                order.push(slot);
+            } else if let Some(giver) = givers[slot]
+                && !std::mem::replace(&mut is_seen[slot], true)
+            {
+                pending.push((slot, true));
+                pending.extend(terms(giver.formula).iter().filter_map(|term| match term {
+                    Term::Signal(found) => Some((self.slots.slot(*found), false)),
+                    Term::Constant(_) => None,
+                }));
+            }
+        }
+        order
+    }
+
+    fn of_term(&self, term: Term) -> Unit {
+        let slot = match term {
+            Term::Constant(number) => return Unit::Number(number),
+            Term::Signal(found) => self.slots.slot(found),
+        };
+        self.inferred[slot].clone().unwrap_or_else(|| {
+            let signal = &self.slots.signals[slot];
+            Unit::stated(&signal.unit, (slot != TIME_SLOT).then_some(&signal.name))
+        })
+    }
+
+    /// A conflict is reported later, by [`convert`](Self::convert).
+    fn of_formula(&self, formula: &Resolved) -> Unit {
+        match formula {
+            Resolved::Term(term) => self.of_term(*term),
+            Resolved::Expression(expression, terms) => expression
+                .infer(|index| self.of_term(terms[index]))
+                .map_or(Unit::Plain, |inferred| inferred.unit),
+        }
+    }
+
+    fn of_output(&self, Giver { element, formula }: Giver<'_>) -> Unit {
+        match (self.of_formula(formula), &element.body) {
+            (Unit::Number(_), Body::Part(_)) => Unit::Plain,
+            // A transfer function has a gain of its own.
+            (unit, Body::Part(part)) if !part.passes_unit() => unit.scaled(None),
+            (unit, _) => unit,
+        }
+    }
+
+    /// A controller subtracts its measurement from its setpoint, so that must be in the same unit.
+    fn match_setpoint(&self, inputs: &mut Inputs) {
+        let [(setpoint, wanted), (_, measured)] = &mut inputs[..] else {
+            return;
+        };
+        let (wanted, measured) = (self.of_formula(wanted), self.of_formula(measured));
+        if let Some(Origin { unit, .. }) = measured.origin()
+            && (wanted.conversion_to(unit).is_some() || wanted.doubt_for(unit).is_some())
+        {
+            setpoint.port.unit.clone_from(unit);
+        }
+    }
+
+    /// The formula with its conversions, or `None` if it stays as it is.
+    fn convert(
+        &self,
+        element: &Element,
+        index: usize,
+        need: &Need,
+        formula: &Resolved,
+    ) -> Result<Option<Resolved>> {
+        let (to, place) = (&need.port.unit, &need.source.place);
+        let identity = Expression::identity();
+        let (expression, is_bare) = match formula {
+            Resolved::Expression(expression, _) => (expression, false),
+            Resolved::Term(Term::Signal(found)) if self.is_inferred(*found) && !to.is_empty() => {
+                (&identity, true)
+            }
+            Resolved::Term(_) => return Ok(None),
+        };
+        let terms = terms(formula);
+        let refused = |conflict| refusal(conflict).or_at(place);
+        let mut inferred =
+            (expression.infer(|index| self.of_term(terms[index]))).map_err(refused)?;
+        let converts = |origin: &Origin| !to.is_empty() && conversion(&origin.unit, to).is_some();
+        if let Some(conflict) = inferred.mixed
+            && !inferred.unit.origin().is_some_and(converts)
+        {
+            return Err(refused(conflict));
+        }
+        if let Some((origin, factor)) = inferred.unit.doubt_for(to) {
+            let is_declared = !is_bare && states_unit(element, index);
+            let is_evident = origin.signal.is_none() && origin.is_converted_by(*factor, to);
+            if !is_declared && !is_evident {
+                return Err(doubt(element, need, origin, is_bare).or_at(place));
+            }
+        }
+        if let Some(conversion) = inferred.unit.conversion_to(to) {
+            inferred.expression.convert(conversion);
+        }
+        Ok(Some(Resolved::Expression(
+            inferred.expression,
+            terms.to_vec(),
+        )))
+    }
+
+    fn is_inferred(&self, found: Found) -> bool {
+        !matches!(
+            self.inferred[self.slots.slot(found)],
+            None | Some(Unit::Plain | Unit::Number(_))
+        )
+    }
+}
+
+fn terms(formula: &Resolved) -> &[Term] {
+    match formula {
+        Resolved::Term(term) => std::slice::from_ref(term),
+        Resolved::Expression(_, terms) => terms,
+    }
+}
+
+/// Whether the unit of this input is written beside its formula, and not in a database or a model.
+fn states_unit(element: &Element, input: usize) -> bool {
+    element.unit_giver(input) == Some(input) && !matches!(&*element.kind, "bus" | "device")
+}
+
+fn described(Origin { unit, signal }: &Origin) -> String {
+    match signal {
+        Some(signal) => format!("a value in `{unit}` from `{signal}`"),
+        None => format!("a value in `{unit}`"),
+    }
+}
+
+fn doubt(element: &Element, need: &Need, origin: &Origin, is_bare: bool) -> Error {
+    let (from, to, text) = (&origin.unit, &need.port.unit, need.source.text.trim());
+    let message = format!(
+        "`{}` is in `{to}`, and `{text}` scales {}, so its unit is in doubt",
+        element.signal_name(&need.port.name),
+        described(origin)
+    );
+    let (advice, value) = match is_bare {
+        true => (format!("state the unit where `{text}` is computed"), "…"),
+        false => (
+            "name the formula in `[expression]` with its unit".to_owned(),
+            text,
+        ),
+    };
+    Error::new(message).with_help(format!(
+        "{advice}: `{{ value = \"{value}\", unit = \"{to}\" }}` if it is converted already, \
+         or `{{ value = \"{value}\", unit = \"{from}\" }}` to have it converted"
+    ))
+}
+
+fn refusal(conflict: Conflict) -> Error {
+    match conflict {
+        Conflict::Mixed(first, second) => {
+            let (a, b) = (described(&first), described(&second));
+            let (name, unit) = (second.signal.as_deref().unwrap_or("…"), &first.unit);
+            Error::new(format!(
+                "{a} meets {b}, so the unit of the result is in doubt"
+            ))
+            .with_help(format!(
+                "name one in `[expression]` in the other's unit, as in \
+                     `{{ value = \"{name}\", unit = \"{unit}\" }}`"
+            ))
+        }
+        Conflict::Scaled(scaled, other) => {
+            let (a, b) = (described(&scaled), described(&other));
+            let (from, to) = (&scaled.unit, &other.unit);
+            Error::new(format!(
+                "{a} is scaled and then meets {b}, so its unit is in doubt"
+            ))
+            .with_help(format!(
+                "name the scaled part in `[expression]` with its unit: `unit = \"{to}\"` if it \
+                     is converted already, or `unit = \"{from}\"` to have it converted"
+            ))
+        }
+    }
+}
