@@ -20,7 +20,7 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn 
     let table = Columns::read(file, scope, context.loader)?;
     let find = |node: &Node| table.require(&node.text(scope)?);
     let time = fields.optional("time", find)?;
-    let time = time.unwrap_or_else(|| table.time(context.loader));
+    let time = time.map_or_else(|| table.time(context.loader), Ok)?;
     let mut times = table.numbers(time, "s")?;
     if let Some(row) = times.windows(2).position(|pair| pair[1] < pair[0]) {
         return Err(Error::at(

@@ -24,10 +24,12 @@ impl Profile {
         let (scope, written) = (context.scope, fields.require(key)?);
         let table = Columns::read(written, scope, context.loader)?;
         let time = fields.optional("time", |name| table.require(&name.text(scope)?))?;
-        let time = time.unwrap_or_else(|| table.time(context.loader));
+        let time = time.map_or_else(|| table.time(context.loader), Ok)?;
         let column = match (fields.get("column"), table.headings()) {
             (Some(name), _) => table.require(&name.text(scope)?)?,
             (None, [_, _]) => 1 - time,
+            // A row number or a margin has no name.
+            (None, [first, _, _]) if first.name.is_empty() && time > 0 => 3 - time,
             (None, headings) => {
                 let message = format!(
                     "this file has {} column(s), so `column` must name one",

@@ -279,13 +279,13 @@ fn a_file_s_text_is_no_escape_code_and_no_formula() {
 }
 
 #[test]
-fn a_table_that_may_be_misread_is_warned_of() {
+fn a_table_that_may_be_misread_is_refused_or_warned_of() {
     let desk = Desk::with_rig(
         "format = 1\nstimulus.s = { shape = 'profile', file = 'a.csv', column = 'v' }",
     );
     desk.write("a.csv", "t,v,Force, front\n0,1,2\n1,2,3\n");
     desk.hardloop("check rig.toml")
-        .expect(0, "4 names, and no row over 3 cells");
+        .expect(2, "4 names, and no row over 3 cells");
     desk.write("a.csv", "elapsed,time,v\n0,1700000000,1\n1,1700000001,2\n");
     desk.hardloop("check rig.toml")
         .expect(0, "begins at t = 1700000000 s");

@@ -14,11 +14,15 @@
 //! # Ok::<(), hardloop::input::Error>(())
 //! ```
 
+mod header;
 mod number;
 mod rows;
 
 use std::sync::Arc;
 
+use self::header::{
+    find_header, first_data_row, heading, is_unit_of, time_rank, title_end, unit_in_name,
+};
 use self::number::{Mark, Reading};
 use self::rows::{Row, Rows};
 use super::{Error, Loader, Node, Place, Result, Scope, Source};
@@ -48,22 +52,32 @@ pub struct Columns {
     /// The rows of `cells` that hold data.
     data: Vec<usize>,
     decimal: Option<Mark>,
-    /// A warning, if the header has more names than any row has cells.
-    surplus: Option<Error>,
+    /// Why cells may stand under the wrong names.
+    doubt: Option<Error>,
 }
 
 impl Columns {
     /// Reads the file that `name` names.
     pub fn read(name: &Node, scope: &Scope, loader: &mut Loader) -> Result<Self> {
-        let table = Self::parse(&loader.referenced(&name.text(scope)?, &scope.place_of(name))?)?;
-        if let Some(warning) = &table.surplus {
-            loader.warn(warning.clone());
+        let table = Self::split(&loader.referenced(&name.text(scope)?, &scope.place_of(name))?)?;
+        // A recorded run has read it as it stands.
+        if loader.is_first_edition() {
+            Ok(table)
+        } else {
+            table.certain()
         }
-        Ok(table)
     }
 
     /// Finds the header and the rows.
     pub fn parse(source: &Arc<Source>) -> Result<Self> {
+        Self::split(source)?.certain()
+    }
+
+    fn certain(self) -> Result<Self> {
+        self.doubt.clone().map_or(Ok(self), Err)
+    }
+
+    fn split(source: &Arc<Source>) -> Result<Self> {
         let cells = Rows::split(source)?;
         let rows: Vec<Row> = cells.iter(source.text()).collect();
         let Some(first) = first_data_row(&rows) else {
@@ -71,7 +85,7 @@ impl Columns {
             return Err(Error::at(&source.place(0..0), message));
         };
         let header = find_header(&rows[..first], rows[first].width());
-        let below = header.map_or(0, |(names, units)| units.unwrap_or(names) + 1);
+        let below = header.map_or(0, |(names, units)| names.max(units.unwrap_or(0)) + 1);
         let start = if header.is_some() {
             below
         } else {
@@ -81,11 +95,13 @@ impl Columns {
             .filter(|&k| !rows[k].is_comment())
             .collect();
         let widths = || data.iter().map(|&k| rows[k].width());
+        let widest = widths().max().unwrap_or(0);
         let headings: Vec<Heading> = match header {
-            Some((names, units)) => (0..rows[names].len())
+            // A separator at the end of each line makes no column.
+            Some((names, units)) => (0..rows[names].len().min(rows[names].width().max(widest)))
                 .map(|k| heading(source, rows[names], units.map(|row| rows[row]), k))
                 .collect(),
-            None => (0..widths().max().unwrap_or(0))
+            None => (0..widest)
                 .map(|k| Heading {
                     name: (k + 1).to_string(),
                     unit: String::new(),
@@ -99,14 +115,10 @@ impl Columns {
             return Err(Error::at(&source.place(row.range(named)), message)
                 .with_help("numbers with a decimal comma need `;` between the cells"));
         }
-        let surplus = header.and_then(|(names, _)| {
-            let body = data.iter().map(|&k| rows[k]);
-            surplus_names(source, rows[names], body, cells.separator())
-        });
-        // Between blanks no cell can be left empty, so there the names must be out of place.
-        if let (Some(error), b' ') = (&surplus, cells.separator()) {
-            return Err(error.clone());
-        }
+        let body = || data.iter().map(|&k| rows[k]);
+        let doubt = header
+            .and_then(|(names, _)| surplus_names(source, rows[names], body(), cells.separator()))
+            .or_else(|| (cells.separator() == b' ').then(|| missing_cell(source, body()))?);
         // Short rows are read as if they were whole.
         if let Some(&row) = data.get(rows::MOST_CELLS / headings.len().max(1)) {
             return Err(rows::too_many_cells(&source.place(rows[row].range(0))));
@@ -122,7 +134,7 @@ impl Columns {
             cells,
             data,
             decimal,
-            surplus,
+            doubt,
         })
     }
 
@@ -172,26 +184,30 @@ impl Columns {
         })
     }
 
-    /// The column of numbers that is called `t`; or else `time` in any case, as `T` is as likely a
-    /// temperature; or else so with a unit. Failing those it is the first, and a header earns a warning.
-    pub(crate) fn time(&self, loader: &mut Loader) -> usize {
+    /// The column of numbers that has a name of the time, with or without a unit. Failing that it
+    /// is the first, if that has a unit of time or no name.
+    pub(crate) fn time(&self, loader: &Loader) -> Result<usize> {
         let rank = |column: usize| {
             let name = &*self.headings[column].name;
             let stem = unit_in_name(name, "s").map_or(name, |(stem, _)| stem);
-            let is_time = stem == "t" || stem.eq_ignore_ascii_case("time");
-            (is_time && self.has_values(column)).then_some((stem != name, stem != "t", column))
+            let is_known = |&rank: &usize| rank < 2 || !loader.is_first_edition();
+            let rank = time_rank(stem).filter(|rank| is_known(rank) && self.has_values(column))?;
+            Some((rank > 1, stem != name, rank, column))
         };
-        let named = (0..self.headings.len()).filter_map(rank).min();
-        let Heading { name, place, .. } = &self.headings[0];
-        if named.is_none() && self.has_header && name != "T" {
-            let unit = self.unit_of(0, "s").unwrap_or("seconds");
-            let message = format!(
-                "no column is called `t` or `time`, so `{name}` is taken as the time, in {unit}"
-            );
-            let help = "the key `time` names the column; a heading gives a unit as in `time [ms]`";
-            loader.warn(Error::at(place, message).with_help(help));
+        if let Some((.., column)) = (0..self.headings.len()).filter_map(rank).min() {
+            return Ok(column);
         }
-        named.map_or(0, |(.., column)| column)
+        let Heading { name, place, .. } = &self.headings[0];
+        let is_timed = self
+            .unit_of(0, "s")
+            .is_some_and(|unit| is_unit_of(unit, "s"));
+        // A recorded run has taken the first.
+        if is_timed || !self.has_header || name == "T" || loader.is_first_edition() {
+            return Ok(0);
+        }
+        Err(Error::at(place, "no column is called `t` or `time`").with_help(format!(
+            "name it in the rig, as with `time = \"{name}\"`; it is in seconds, unless its heading has a unit, as in `time [ms]`"
+        )))
     }
 
     /// Where a cell is written.
@@ -287,59 +303,6 @@ fn flag(text: &str) -> Option<f64> {
     words.find_map(|(word, value)| word.eq_ignore_ascii_case(text).then_some(value))
 }
 
-/// The first row that is like the body of the table, unlike a note such as `Rate,100`.
-fn first_data_row(rows: &[Row]) -> Option<usize> {
-    let last = rows.iter().rev().filter(|row| !row.is_comment());
-    let mut counts: Vec<usize> = last.take(rows::SAMPLE).map(Row::numbers).collect();
-    counts.retain(|&count| count > 0);
-    counts.sort_unstable();
-    let usual = *counts.get(counts.len() / 2)?;
-    // A title can start with a number too, but then the names come below it.
-    let is_names = |row: &Row| !row.is_comment() && row.numbers() == 0 && row.width() >= usual;
-    rows.iter().enumerate().position(|(k, row)| {
-        let leads = row.width() > 1
-            && number::is_number(row.cell(0))
-            && !(row.numbers() == 1 && k == 0 && rows.get(1).is_some_and(is_names));
-        !row.is_comment() && (leads || row.numbers() >= usual)
-    })
-}
-
-/// The row of names among the rows `above` the data, and any row of units.
-fn find_header(above: &[Row], width: usize) -> Option<(usize, Option<usize>)> {
-    let is_wordy = |row: &Row| row.numbers() == 0 && row.width() >= width.min(2);
-    let last_of = |end: usize| {
-        let plain = above[..end]
-            .iter()
-            .rposition(|row| is_wordy(row) && !row.is_comment());
-        // NumPy writes its header as a comment.
-        plain.or_else(|| {
-            above[..end]
-                .iter()
-                .rposition(|row| is_wordy(row) && row.width() == width)
-        })
-    };
-    let last = last_of(above.len())?;
-    let is_unit = |cell: &str| {
-        matches!(cell, "" | "-") || split_unit(cell).0.is_empty() || is_known_unit(cell)
-    };
-    // Under a time in seconds, the others are units too, known or not.
-    let is_timed = |names: Row| {
-        let (name, unit) = (names.cell(0).to_lowercase(), above[last].cell(0));
-        (name == "t" || name.contains("time"))
-            && !unit.is_empty()
-            && conversion(unit, "s").is_some()
-    };
-    match last_of(last) {
-        Some(names)
-            if above[names].width() >= width
-                && (above[last].cells().all(is_unit) || is_timed(above[names])) =>
-        {
-            Some((names, Some(last)))
-        }
-        _ => Some((last, None)),
-    }
-}
-
 /// A name that holds the separator gives each name after it to the wrong column.
 fn surplus_names<'a>(
     source: &Arc<Source>,
@@ -364,58 +327,22 @@ fn surplus_names<'a>(
     })
 }
 
-/// Where data begins in a file with no header. A spoilt first row must not pass for a title.
-fn title_end(above: &[Row]) -> usize {
-    above
-        .iter()
-        .rposition(|row| row.numbers() == 0)
-        .map_or(0, |title| title + 1)
-}
-
-fn is_known_unit(text: &str) -> bool {
-    const KINDS: [&str; 12] = [
-        "m", "s", "m/s", "m/s2", "rad", "rad/s", "N", "Nm", "Pa", "kg", "K", "1",
-    ];
-    KINDS.iter().any(|kind| conversion(text, kind).is_some())
-}
-
-/// `name [unit]` or `name (unit)`.
-fn split_unit(text: &str) -> (&str, &str) {
-    let split = |(open, close)| text.strip_suffix(close)?.rsplit_once(open);
-    let (name, unit) = [('[', ']'), ('(', ')')]
-        .into_iter()
-        .find_map(split)
-        .unwrap_or((text, ""));
-    (name.trim(), unit.trim())
-}
-
-/// The parts of `time_ms`, `Time/ms` or `time ms`, if the last is a unit of the kind of `wanted`.
-/// `in`, `min`, capitals and single letters are as likely words, so count only as `wanted` itself.
-fn unit_in_name<'a>(name: &'a str, wanted: &str) -> Option<(&'a str, &'a str)> {
-    let (stem, unit) = name.rsplit_once(['_', '/', ' '])?;
-    let is_word = unit.len() < 2
-        || !unit.contains(char::is_lowercase)
-        || ["in", "min"].contains(&&*unit.to_lowercase());
-    // With no unit on either side, anything converts.
-    let is_unit = |text| conversion(text, "?").is_none();
-    let fits = is_unit(unit) && is_unit(wanted) && conversion(unit, wanted).is_some();
-    (fits && (!is_word || unit == wanted)).then_some((stem.trim_end_matches(['/', ' ']), unit))
-}
-
-fn heading(source: &Arc<Source>, names: Row, units: Option<Row>, column: usize) -> Heading {
-    let text = names.cell(column).replace("\"\"", "\"");
-    let (name, mut unit) = split_unit(text.trim_start_matches('#'));
-    if let Some(below) = units
-        .map(|row| row.cell(column))
-        .filter(|_| unit.is_empty())
-    {
-        unit = below.trim_matches(['[', ']', '(', ')', ' ']);
-    }
-    Heading {
-        name: name.to_owned(),
-        unit: if unit == "-" { "" } else { unit }.to_owned(),
-        place: source.place(names.range(column)),
-    }
+/// Between blanks no cell can be left empty, so nothing tells which number a short row lacks.
+fn missing_cell<'a>(
+    source: &Arc<Source>,
+    mut body: impl Iterator<Item = Row<'a>> + Clone,
+) -> Option<Error> {
+    let last_number = |row: Row| (0..row.len()).rfind(|&k| number::is_number(row.cell(k)));
+    let needed = body.clone().filter_map(last_number).max()? + 1;
+    let short = body.find(|row| row.width() < needed)?;
+    let message = format!(
+        "this row has {} of {needed} cells, and blanks do not show which is empty",
+        short.width()
+    );
+    Some(
+        Error::at(&source.place(short.range(0)), message)
+            .with_help("write `NaN` in an empty cell, or part the cells with commas"),
+    )
 }
 
 #[cfg(test)]

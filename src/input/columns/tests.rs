@@ -30,6 +30,12 @@ fn every_way_of_saving_a_table_gives_the_same_numbers() {
         "x z\n[m] [mm]\n0 -500\n1 1250250\n",
         "x,z,note\n0,-0.5,\n1,1250.25,\n",
         "x,z\nm,mm\n0,-500\n1,1250250\n",
+        "x,z\n#m,mm\n0,-500\n1,1250250\n",
+        "# x z\n# m mm\n0 -500\n1 1250250\n",
+        "x;z\n# units: m;mm\n0;-500\n1;1250250\n",
+        "x z\n# Units: m mm\n0 -500\n1 1250250\n",
+        "x,z\n# measured in May, by hand\n0,-0.5\n1,1250.25\n",
+        "x z note\n0 -0.5\n1 1250.25 kerb\n",
         "# made by a script\n# x z\n0   -0.5\n# a note\n1 1250.25\n",
         "note,z,x\n\"a, \"\"b\"\"\nc\",-0.5,0\n,1250.25,1\n",
         ",x,z\n0,0,-0.5\n1,1,1250.25\n",
@@ -62,40 +68,42 @@ fn a_file_with_no_header_has_numbered_columns_and_gaps_are_kept() {
 }
 
 #[test]
-fn the_time_is_found_by_its_name_and_a_guess_is_announced() {
-    for (header, seconds, warning) in [
-        ("n,time_ms", 0.02, None),
-        ("n,Time/ms", 0.02, None),
-        ("n,Time / ms", 0.02, None),
-        ("n,t_s", 20.0, None),
-        ("Time,t", 20.0, None),
-        ("time_ms,time", 20.0, None),
-        (
-            "stamp_us,n",
-            1e-6,
-            Some("`stamp_us` is taken as the time, in us"),
-        ),
-        (
-            "t_min,n",
-            1.0,
-            Some("`t_min` is taken as the time, in seconds"),
-        ),
+fn the_time_is_found_by_its_name_or_its_unit_and_is_never_guessed() {
+    let seconds = |header: &str| {
+        let table = table(&format!("{header}\n0,0\n1,20\n"))?;
+        table.rising(table.time(&Loader::new())?, "s")
+    };
+    for (header, expected) in [
+        ("n,time_ms", 0.02),
+        ("n,Time/ms", 0.02),
+        ("n,Time / ms", 0.02),
+        ("n,t_s", 20.0),
+        ("n,Timestamp", 20.0),
+        ("n,Zeit [ms]", 0.02),
+        ("Time,t", 20.0),
+        ("time_ms,time", 20.0),
+        ("stamp_us,n", 1e-6),
+        ("t_min,n", 60.0),
+        ("Time,v\n#ms,km/h", 0.001),
+        ("n,Time\n#counts,ms", 0.02),
+        ("#Time,v\n#[ms],[km/h]", 0.001),
+        ("ms,km/h\nTime,v", 0.001),
     ] {
-        let (table, mut loader) = (
-            table(&format!("{header}\n0,0\n1,20\n")).unwrap(),
-            Loader::new(),
-        );
-        assert_eq!(
-            table.rising(table.time(&mut loader), "s").unwrap(),
-            [0.0, seconds],
-            "{header}"
-        );
-        let said = loader.warnings().first().map(Error::message);
-        assert_eq!(
-            said.and_then(|it| it.split_once("so ")).map(|it| it.1),
-            warning
-        );
+        assert_eq!(seconds(header).expect(header), [0.0, expected], "{header}");
     }
+    let error = seconds("sample,v").unwrap_err().to_string();
+    assert!(error.contains("`time = \"sample\"`"), "{error}");
+}
+
+#[test]
+fn a_separator_at_the_end_of_each_line_makes_no_column() {
+    assert_eq!(
+        table("t,speed,\n0,0,\n0.5,12.5,\n")
+            .unwrap()
+            .headings()
+            .len(),
+        2
+    );
 }
 
 #[test]
@@ -128,6 +136,11 @@ fn a_mistake_is_reported_at_its_cell() {
             "x,z\n0,1\n0,5,2\n",
             "a.csv:3:5: this row has 3 cells, and the header 2",
         ),
+        (
+            "x a z\n0 1 2\n0.5   4\n1 5 6\n",
+            "a.csv:3:1: this row has 2 of 3 cells",
+        ),
+        ("x,Force, front,z\n0,1,2\n", "a.csv:1:16: this header has 4"),
         ("x wheel speed z\n0 1 2 \n", "a.csv:1:15: this header has 4"),
         (
             "x,z,z\n0,1,2\n",
