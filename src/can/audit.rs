@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::bus::Bus;
 use super::frame::{Filter, Format, Frame, Id};
-use super::log::{Capture, Stamp};
+use super::log::{Capture, Omissions, Stamp};
 use super::protection::{Verdict, Verifier};
 use super::statistics::shortlist;
 use crate::input::Result;
@@ -46,7 +46,7 @@ impl Finding {
         self.frames += 1;
         if let Some(last) = self.last.replace(time) {
             self.gaps_us
-                .push(u32::try_from(time.0.saturating_sub(last.0) / 1000).unwrap_or(u32::MAX));
+                .push(u32::try_from(time.since(last) / 1000).unwrap_or(u32::MAX));
         }
         let Some(verifier) = &mut self.verifier else {
             return;
@@ -109,6 +109,7 @@ pub struct Audit {
     /// Protected messages that the capture lacks.
     unverified: Vec<String>,
     shares_a_message: bool,
+    omissions: Omissions,
 }
 
 impl Audit {
@@ -120,8 +121,8 @@ impl Audit {
             path: path.to_owned(),
             channel: bus.settings.channel.clone(),
         };
-        capture.read(|record| {
-            let id = record.frame.id();
+        let omissions = capture.read(|time, frame| {
+            let id = frame.id();
             let first_sight = || match expectations
                 .iter()
                 .find(|expected| expected.filter.passes(id))
@@ -150,11 +151,11 @@ impl Audit {
                     }
                 }
             };
-            if record.frame.format() != Format::Remote {
+            if frame.format() != Format::Remote {
                 findings
                     .entry(id)
                     .or_insert_with(first_sight)
-                    .add(record.time, &record.frame);
+                    .add(time, frame);
             }
         })?;
         findings
@@ -170,6 +171,7 @@ impl Audit {
             shares_a_message: expectations.iter().any(is_seen),
             unverified,
             findings,
+            omissions,
         })
     }
 
@@ -254,6 +256,9 @@ impl fmt::Display for Audit {
                 "protected, but not in the capture, so not verified: {}",
                 shortlist(&self.unverified)
             )?;
+        }
+        if let Some(warning) = self.omissions.warning() {
+            writeln!(f, "{warning}")?;
         }
         if !self.shares_a_message {
             writeln!(

@@ -84,6 +84,10 @@ pub struct ReceiveStatistics {
     pub too_short: u64,
     /// Frames refused for holding a NaN or an infinity.
     pub not_finite: u64,
+    /// J1939 signals that had "not available", "error" or a reserved code in place of a value.
+    pub invalid_values: u64,
+    /// J1939 frames refused for coming from another source than the first.
+    pub other_sources: u64,
     /// Frames refused for a wrong checksum.
     pub checksum_errors: u64,
     /// Frames whose counter repeated, skipped or was out of range.
@@ -177,6 +181,14 @@ pub(super) fn message_notes(send: &[SendStatistics], receive: &[ReceiveStatistic
         received("counter errors", |m| m.counter_errors),
         received("frames refused as too short", |m| m.too_short),
         received("frames refused as not finite", |m| m.not_finite),
+        received(
+            "signals not available or in error, so at safe values",
+            |m| m.invalid_values,
+        ),
+        received(
+            "frames refused for a second J1939 source; the message's `source` chooses one",
+            |m| m.other_sources,
+        ),
         (!silent.is_empty()).then(|| {
             format!(
                 "never received, so at safe values throughout: {}",

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::Exit;
 use super::dbc::argument;
-use crate::can::dbc::{Database, Message, SendType};
+use crate::can::dbc::{Database, Message};
 use crate::can::{Bitrate, shortlist};
 use crate::input::{Error, Loader, Result, built_in_name, printable};
 
@@ -24,13 +24,17 @@ pub(super) struct Arguments {
     /// The DBC file of the bus
     #[arg(long, value_name = "FILE")]
     dbc: PathBuf,
+    /// The DBC file's encoding, such as gbk or shift_jis [default: guessed]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
     /// The ECU under test; the rig plays every other node [default: the rig plays all of them]
     #[arg(long, value_name = "NODE")]
     ecu: Option<String>,
 }
 
 pub(super) fn new(arguments: &Arguments) -> Result<Exit> {
-    let database = super::dbc::load(&arguments.dbc)?;
+    let encoding = arguments.encoding.as_deref();
+    let database = super::dbc::load(&arguments.dbc, encoding)?;
     let ecu = arguments
         .ecu
         .as_deref()
@@ -42,7 +46,12 @@ pub(super) fn new(arguments: &Arguments) -> Result<Exit> {
         .file_name()
         .and_then(|name| name.to_str())
         .filter(|name| *name != RIG_FILE);
-    let draft = Draft::new(&database, ecu.transpose()?, name.unwrap_or("bus.dbc"));
+    let draft = Draft::new(
+        &database,
+        ecu.transpose()?,
+        name.unwrap_or("bus.dbc"),
+        encoding,
+    );
 
     let bytes = match built_in {
         Some(_) => Ok(Loader::new().read(&arguments.dbc)?.text().into()),
@@ -90,14 +99,46 @@ struct Draft<'a> {
     database: &'a Database,
     ecu: Option<&'a str>,
     dbc: &'a str,
+    encoding: Option<&'a str>,
     sent: Vec<&'a Message>,
+    /// The other nodes' messages that are not sent, and why.
+    left_out: Vec<(&'a Message, Omission)>,
     received: Vec<&'a Message>,
     bitrate: Bitrate,
     fallback_ms: u32,
 }
 
+/// Why a message is not sent.
+#[derive(Clone, Copy, PartialEq)]
+enum Omission {
+    TooLong,
+    Diagnostic,
+    NoSource,
+}
+
+impl Omission {
+    fn of(message: &Message, database: &Database) -> Option<Self> {
+        if message.blank_frame().is_none() {
+            Some(Self::TooLong)
+        } else if message.is_diagnostic() {
+            Some(Self::Diagnostic)
+        } else {
+            (message.lacks_source() && database.address_of(&message.senders).is_none())
+                .then_some(Self::NoSource)
+        }
+    }
+
+    fn text(self) -> &'static str {
+        match self {
+            Self::TooLong => "are longer than one frame",
+            Self::Diagnostic => "look like diagnostics",
+            Self::NoSource => "have no J1939 source address until their table gives a `source`",
+        }
+    }
+}
+
 fn is_untimed(message: &Message) -> bool {
-    message.cycle_ms.is_none() && message.send_type != SendType::OnChange
+    message.cycle_ms.is_none() && !message.is_event_driven()
 }
 
 /// A TOML string in which no brace starts an expression.
@@ -115,22 +156,33 @@ fn key(name: &str) -> String {
 }
 
 impl<'a> Draft<'a> {
-    fn new(database: &'a Database, ecu: Option<&'a str>, dbc: &'a str) -> Self {
-        let usable = database
-            .current_messages()
-            .map(|message| &**message)
-            .filter(|message| message.blank_frame().is_some());
-        let (received, sent) = usable.partition(|message| {
-            message
+    fn new(
+        database: &'a Database,
+        ecu: Option<&'a str>,
+        dbc: &'a str,
+        encoding: Option<&'a str>,
+    ) -> Self {
+        let (mut sent, mut received, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
+        for message in database.current_messages().map(|message| &**message) {
+            let is_the_ecus = message
                 .senders
                 .iter()
-                .any(|sender| Some(sender.as_str()) == ecu)
-        });
+                .any(|node| Some(node.as_str()) == ecu);
+            match Omission::of(message, database) {
+                Some(why) if why == Omission::TooLong || !is_the_ecus => {
+                    left_out.push((message, why))
+                }
+                _ if is_the_ecus => received.push(message),
+                _ => sent.push(message),
+            }
+        }
         let mut draft = Self {
             database,
             ecu,
             dbc,
+            encoding,
             sent,
+            left_out,
             received,
             bitrate: Bitrate::of(database),
             fallback_ms: FALLBACK_PERIODS_MS[0],
@@ -151,7 +203,7 @@ impl<'a> Draft<'a> {
     fn load(&self, fallback_ms: f64) -> f64 {
         let share = |message: &&Message| {
             let ms = message
-                .cycle_ms
+                .period_ms()
                 .or(is_untimed(message).then_some(fallback_ms))?;
             Some(self.bitrate.duration_ns(&message.blank_frame()?) as f64 * 1e-6 / ms.max(1.0))
         };
@@ -160,6 +212,11 @@ impl<'a> Draft<'a> {
             .chain(&self.received)
             .filter_map(share)
             .sum()
+    }
+
+    fn omitted(&self, why: Omission) -> impl Iterator<Item = &'a Message> {
+        let left_out = self.left_out.iter().filter(move |(_, it)| *it == why);
+        left_out.map(|&(message, _)| message)
     }
 
     fn summary(&self, rig: &Path) -> String {
@@ -180,6 +237,18 @@ impl<'a> Draft<'a> {
                 "{untimed} have no cycle time in the DBC, and go every {} ms until you say otherwise",
                 self.fallback_ms
             );
+        }
+        for why in [Omission::TooLong, Omission::Diagnostic, Omission::NoSource] {
+            let names: Vec<_> = self.omitted(why).map(|it| it.name.clone()).collect();
+            if !names.is_empty() {
+                _ = writeln!(
+                    text,
+                    "{} {}, and are left out: {}",
+                    names.len(),
+                    why.text(),
+                    shortlist(&names)
+                );
+            }
         }
         for (kind, suspect) in [
             (
@@ -227,6 +296,9 @@ impl<'a> Draft<'a> {
             "interface = \"virtual\" # \"can0\" on the bench. Never on a vehicle, unless listen-only."
         )?;
         writeln!(f, "dbc = {}", quoted(self.dbc))?;
+        if let Some(encoding) = self.encoding {
+            writeln!(f, "encoding = {}", quoted(encoding))?;
+        }
         let source = if self.database.bitrate.is_some() {
             "from the DBC"
         } else {
@@ -251,12 +323,8 @@ impl<'a> Draft<'a> {
             "every = \"{}ms\" # for messages that have no cycle time in the DBC",
             self.fallback_ms
         )?;
-        let too_long = self
-            .database
-            .current_messages()
-            .filter(|message| message.blank_frame().is_none());
-        let except: Vec<_> = too_long
-            .map(|message| quoted(&self.name_of(message)))
+        let except: Vec<_> = (self.left_out.iter())
+            .map(|(message, _)| quoted(&self.name_of(message)))
             .collect();
         writeln!(
             f,
@@ -296,9 +364,14 @@ impl<'a> Draft<'a> {
         writeln!(f, "\n# [bus.car.{table}.{}]", key(&self.name_of(message)))?;
         let cycle_ms = message.cycle_ms.unwrap_or(self.fallback_ms.into()).max(1.0);
         match table {
+            "send" if message.is_event_driven() => writeln!(f, "# on_change = true"),
             "send" => writeln!(f, "# every = \"{cycle_ms}ms\""),
             _ => writeln!(f, "# timeout = \"{}ms\"", 5.0 * cycle_ms),
         }?;
+        if message.lacks_source() {
+            let address = self.database.address_of(&message.senders).unwrap_or(0);
+            writeln!(f, "# source = {address:#04X} # the sender's J1939 address")?;
+        }
         if let Some(counter) = message.likely_counter() {
             let (name, max) = (quoted(&counter.name), counter.codec.field.max_raw());
             writeln!(
@@ -320,7 +393,12 @@ impl<'a> Draft<'a> {
 impl fmt::Display for Draft<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_bus(f)?;
-        for message in &self.sent {
+        for message in self
+            .sent
+            .iter()
+            .copied()
+            .chain(self.omitted(Omission::NoSource))
+        {
             self.write_table(f, "send", message)?;
             let suspects = [message.likely_counter(), message.likely_checksum()]
                 .map(|signal| signal.map(|signal| &signal.name));
@@ -342,7 +420,12 @@ impl fmt::Display for Draft<'_> {
                     f,
                     "# signals.{} = \"{}\"{unit}",
                     key(&signal.name),
-                    signal.codec.physical(signal.start_raw.unwrap_or(0))
+                    signal.codec.physical(
+                        signal
+                            .start_raw
+                            .filter(|&raw| signal.indicator(raw).is_none())
+                            .unwrap_or(0)
+                    )
                 )?;
             }
         }

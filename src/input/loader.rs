@@ -1,12 +1,14 @@
 //! Finding and reading files.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
     sync::Arc,
 };
+
+use encoding_rs::Encoding;
 
 use super::{Error, Origin, Place, Result, Source, nearest};
 use crate::linalg::Offload;
@@ -33,6 +35,8 @@ pub struct Loader {
     is_first_edition: bool,
     /// The paths at which [`has`](Self::has) found nothing.
     absent: HashSet<PathBuf>,
+    /// The encodings that the user has named.
+    encodings: HashMap<PathBuf, &'static Encoding>,
     trusted: Vec<PathBuf>,
     /// What the rig gives a model that asks for the solver `fpga`.
     pub(crate) fpga: Option<Arc<dyn Offload>>,
@@ -105,6 +109,20 @@ impl Loader {
         exists
     }
 
+    /// Has the file at `path` read in the encoding that a label such as `gbk` names.
+    pub(crate) fn set_encoding(&mut self, path: &Path, label: &str) -> Result<()> {
+        let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+            Error::new(format!("unknown encoding `{label}`"))
+                .with_help("common ones are utf-8, windows-1252, gbk, big5, shift_jis and euc-kr")
+        })?;
+        let is_new = self.encodings.insert(path.to_owned(), encoding) != Some(encoding);
+        if is_new && !self.is_sealed && self.known(path).is_some_and(|it| !it.text().is_ascii()) {
+            let text = format!("`{}` has been read without this encoding", path.display());
+            return Err(Error::new(text).with_help("give the same one wherever the file is named"));
+        }
+        Ok(())
+    }
+
     /// Reads the file at `path`, or the built-in one that `builtin:NAME` names.
     pub fn read(&mut self, path: &Path) -> Result<Arc<Source>> {
         if let Some(name) = path.to_str().and_then(built_in_name) {
@@ -122,7 +140,8 @@ impl Loader {
         }
         let bytes = File::open(path).and_then(read_bounded);
         let bytes = bytes.map_err(|cause| unreadable(path, &cause))?;
-        let source = Source::decode(path.display().to_string(), origin, &bytes)?;
+        let encoding = self.encodings.get(path).copied();
+        let source = Source::decode_as(path.display().to_string(), origin, &bytes, encoding)?;
         self.files.push(Arc::clone(&source));
         Ok(source)
     }

@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Range, path::PathBuf, sync::Arc};
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::{Error, Result};
 
@@ -40,17 +40,29 @@ impl Source {
         Self::new(name, Origin::File(name.into()), text)
     }
 
-    /// Decodes UTF-8, UTF-16 or Windows-1252, with or without a byte-order mark.
-    /// Fails on binary data.
+    /// Decodes Unicode, with or without a byte-order mark, or the older encoding that the bytes
+    /// suggest. Fails on binary data.
     pub fn decode(name: impl Into<String>, origin: Origin, bytes: &[u8]) -> Result<Arc<Self>> {
-        let encoding = wide_encoding(bytes).unwrap_or_else(|| {
-            let is_utf8 = Encoding::for_bom(bytes).is_some() || str::from_utf8(bytes).is_ok();
-            if is_utf8 { UTF_8 } else { WINDOWS_1252 }
-        });
-        let (text, ..) = encoding.decode(bytes);
+        Self::decode_as(name, origin, bytes, None)
+    }
+
+    /// As [`decode`](Self::decode), in the `stated` encoding if there is one.
+    pub(crate) fn decode_as(
+        name: impl Into<String>,
+        origin: Origin,
+        bytes: &[u8],
+        stated: Option<&'static Encoding>,
+    ) -> Result<Arc<Self>> {
+        let encoding = stated.or(wide_encoding(bytes));
+        let (text, encoding, is_malformed) = encoding.unwrap_or_else(|| guess(bytes)).decode(bytes);
         // DOS editors end a file with Ctrl-Z, and joined files have a byte-order mark inside.
         let text = text.trim_end_matches('\x1a').replace('\u{feff}', "");
         let source = Self::new(name, origin, &text);
+        if is_malformed && stated.is_some() {
+            let at = source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+            let message = format!("these bytes are no text in {}", encoding.name());
+            return Err(Error::at(&source.place(at..at), message));
+        }
         let Some(at) = source.text.find('\0') else {
             return Ok(source);
         };
@@ -90,6 +102,13 @@ impl Source {
             range: start..end,
         }
     }
+}
+
+fn guess(bytes: &[u8]) -> &'static Encoding {
+    if str::from_utf8(bytes).is_ok() {
+        return UTF_8;
+    }
+    encoding_rs::WINDOWS_1252
 }
 
 /// The kind of UTF-16 that a text starts in, if it does.

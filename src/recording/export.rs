@@ -86,7 +86,7 @@ pub fn export(mut recording: Recording, exports: Exports) -> Result<Vec<String>>
                 ..
             } => Ok(()),
             Event::Frame { bus, frame, .. } => candump.as_mut().map_or(Ok(()), |log| {
-                let time = Stamp(manifest.start_utc_ns.saturating_add(time));
+                let time = Some(Stamp::after(manifest.start_utc_ns.saturating_add(time)));
                 writeln!(
                     log,
                     "{}",

@@ -13,6 +13,18 @@ pub(crate) struct Date {
 }
 
 impl Date {
+    /// The seconds since 1970 began, or `None` if the calendar has no such time after that.
+    pub(crate) fn seconds(self) -> Option<u64> {
+        // A year that starts in March ends with its leap day.
+        let months = (self.year * 12 + self.month as u64).checked_sub(3)?;
+        let (year, month) = (months / 12, months % 12);
+        let leap_days = year / 4 - year / 100 + year / 400;
+        let days =
+            (365 * year + leap_days + (153 * month + 2) / 5 + self.day).checked_sub(719_469)?;
+        let [hour, minute, second] = self.time;
+        Some(((days * 24 + hour) * 60 + minute) * 60 + second).filter(|&it| Self::after(it) == self)
+    }
+
     /// The date this many seconds after 1970 began.
     pub(crate) fn after(seconds: u64) -> Self {
         let (mut year, mut month, mut day) = (1970, 1, seconds / 86_400 + 1);

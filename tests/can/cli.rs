@@ -13,25 +13,25 @@ BO_ 512 Angle: 2 Eps
 "#;
 
 /// A folder to run `hardloop` in.
-struct Desk(tempfile::TempDir);
+pub struct Desk(pub tempfile::TempDir);
 
 impl Desk {
-    fn with(files: &[(&str, &str)]) -> Self {
+    pub fn with(files: &[(&str, &str)]) -> Self {
         let desk = Self(tempfile::tempdir().unwrap());
         files.iter().for_each(|(name, text)| desk.write(name, text));
         desk
     }
 
-    fn write(&self, name: &str, text: &str) {
+    pub fn write(&self, name: &str, text: &str) {
         fs::write(self.0.path().join(name), text).unwrap();
     }
 
-    fn read(&self, name: &str) -> String {
+    pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.0.path().join(name)).unwrap()
     }
 
     /// The standard output and error of a command that must end with `status`.
-    fn run(&self, status: i32, words: &str) -> (String, String) {
+    pub fn run(&self, status: i32, words: &str) -> (String, String) {
         let output = Command::new(env!("CARGO_BIN_EXE_hardloop"))
             .args(words.split(' '))
             .current_dir(&self.0)
@@ -207,7 +207,7 @@ fn a_new_rig_runs_for_every_real_file_and_drops_nothing() {
             "rig.toml",
             &uncommented(
                 &desk.read("rig.toml"),
-                &["every", "timeout", "counter", "checksum"],
+                &["every", "timeout", "counter", "checksum", "source"],
             ),
         );
         desk.run(0, "check rig.toml");

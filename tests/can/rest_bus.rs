@@ -57,6 +57,7 @@ fn cycle_times_come_from_the_message_then_patterns_then_the_dbc_then_the_fallbac
         send.Engine_2.every = '4ms'
         send.'*_2'.every = '5ms'
         send.'B*'.every = '50ms'
+        send.'T*'.source = 0
         send.'Brakes_?'.every = '20ms'",
     );
     assert_eq!(

@@ -2,22 +2,10 @@
 
 use std::sync::Arc;
 
+use super::{NULL_ADDRESS, SendType, Trigger};
 use crate::can::codec::{Codec, Kind, Value};
 use crate::can::frame::{Filter, Format, Frame, Id, Payload};
 use crate::input::{Error, Place, Result};
-
-/// When a database says that a message is sent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SendType {
-    /// It does not say.
-    Unstated,
-    /// At the cycle time.
-    Cyclic,
-    /// When a signal changes.
-    OnChange,
-    /// Both.
-    CyclicAndOnChange,
-}
 
 /// A message: an identifier and the signals that its frames carry.
 #[derive(Clone, Debug)]
@@ -34,12 +22,20 @@ pub struct Message {
     pub format: Format,
     /// Whether the identifier is a J1939 priority, parameter group and source address.
     pub j1939: bool,
+    /// Whether an attribute marks it as diagnostic. [`Message::is_diagnostic`] knows more.
+    pub is_marked_diagnostic: bool,
     /// The nodes that send it.
     pub senders: Vec<String>,
     /// The signals, in the file's order.
     pub signals: Vec<Signal>,
-    /// The cycle time in milliseconds.
+    /// The name of each signal that cannot be used, and why.
+    pub left_out: Vec<(String, String)>,
+    /// The cycle time in milliseconds, as written. [`Message::period_ms`] heeds the send type.
     pub cycle_ms: Option<f64>,
+    /// The milliseconds between repetitions, and between frames while a signal is active.
+    pub fast_cycle_ms: Option<f64>,
+    /// How often the frame of an event is repeated.
+    pub repetitions: u32,
     /// The time before the first frame, in milliseconds.
     pub start_delay_ms: Option<f64>,
     /// The least time between two frames, in milliseconds.
@@ -94,6 +90,10 @@ pub struct Signal {
     pub labels: Arc<[(i128, String)]>,
     /// The bits sent before anything sets the signal, if the file gives them.
     pub start_raw: Option<u64>,
+    /// The greatest bits that are a value. J1939 keeps those above for its indicators.
+    pub max_valid_raw: u64,
+    /// How it makes its message go out between the cycles, if it does.
+    pub trigger: Option<Trigger>,
     /// The comment, or nothing.
     pub comment: String,
 }
@@ -118,8 +118,12 @@ impl Message {
                 .position(|signal| signal.short_name.as_deref() == Some(name))
         };
         by_long.or_else(by_short).ok_or_else(|| {
+            let place = place.narrowed_to(name);
+            if let Some((_, cause)) = self.left_out.iter().find(|(known, _)| known == name) {
+                return Error::at(&place, format!("signal `{name}` is left out: {cause}"));
+            }
             Error::at(
-                &place.narrowed_to(name),
+                &place,
                 format!("message `{}` has no signal `{name}`", self.name),
             )
             .suggesting(name, self.signals.iter().map(|signal| &signal.name))
@@ -129,15 +133,13 @@ impl Message {
     /// The identifiers of this message's frames. A J1939 message may have any priority, and
     /// any source or destination where the file has the null address, 0xFE.
     pub fn filter(&self) -> Filter {
-        const NULL_ADDRESS: u8 = 0xFE;
         let mut filter = Filter::exact(self.id);
         if self.j1939 {
-            let [source, destination, pdu_format, _] = self.id.number().to_le_bytes();
             filter.mask &= !0x1C00_0000;
-            if source == NULL_ADDRESS {
+            if self.id.source() == NULL_ADDRESS {
                 filter.mask &= !0xFF;
             }
-            if destination == NULL_ADDRESS && pdu_format < 0xF0 {
+            if self.id.destination() == Some(NULL_ADDRESS) {
                 filter.mask &= !0xFF00;
             }
         }
@@ -147,6 +149,26 @@ impl Message {
     /// A frame of this message with every bit zero, or `None` if one frame cannot hold it.
     pub fn blank_frame(&self) -> Option<Frame> {
         Frame::zeroed(self.id, self.format, self.length)
+    }
+
+    /// The frame before any signal is written: zeros, or for J1939 ones, which say "not available".
+    pub fn unset_frame(&self) -> Option<Frame> {
+        let mut frame = self.blank_frame()?;
+        let length = frame.length();
+        frame.payload_mut()[..length].fill(if self.j1939 { 0xFF } else { 0 });
+        Some(frame)
+    }
+
+    /// Whether a frame is too short. A multiplexed one needs only the bytes of its own page.
+    #[inline]
+    pub fn is_cut_short(&self, frame: &Frame) -> bool {
+        let is_cut = |signal: &Signal| {
+            (frame.length() + 1..=self.length).contains(&signal.codec.field.bytes_needed())
+                && self.is_selected(signal, frame.payload())
+        };
+        frame.length() < self.length
+            && (self.signals.iter().all(|signal| signal.selection.is_none())
+                || self.signals.iter().any(is_cut))
     }
 
     /// The conditions that `signal` depends on, from its own outwards.
@@ -177,11 +199,9 @@ impl Message {
     }
 
     /// The frame with each selected signal at its bits in `raw`, or else at its start value.
-    /// A long J1939 message becomes an FD frame. `None` if not even that holds it.
+    /// `None` if one frame cannot hold it.
     pub fn encode(&self, raw: &[Option<u64>]) -> Option<Frame> {
-        let mut frame = self
-            .blank_frame()
-            .or(Frame::zeroed(self.id, Format::Fd, self.length))?;
+        let mut frame = self.unset_frame()?;
         let mut signals: Vec<_> = self.signals.iter().zip(raw).collect();
         signals.sort_by_key(|(signal, raw)| (self.writing_order(signal), raw.is_some()));
         for (signal, raw) in signals {
@@ -235,6 +255,8 @@ impl Signal {
             selection: None,
             labels: Arc::default(),
             start_raw: None,
+            max_valid_raw: u64::MAX,
+            trigger: None,
             comment: String::new(),
         }
     }
@@ -250,10 +272,12 @@ impl Signal {
         (is_possible && !is_flag_range && !is_bit_range).then_some(range)
     }
 
-    /// The bits of the value that has this label in the value table.
+    /// The bits of the value that has this label in the value table, or of J1939's
+    /// `not available` or `error`.
     pub fn raw_of_label(&self, label: &str) -> Option<u64> {
-        let (count, _) = self.labels.iter().find(|(_, known)| known == label)?;
-        Some(self.raw_of_table_entry(*count))
+        let entry = self.labels.iter().find(|(_, known)| known == label);
+        let raw = entry.map(|&(count, _)| self.raw_of_table_entry(count));
+        raw.or_else(|| self.raw_of_indicator(label))
     }
 
     /// The label of a field's bits in the value table.

@@ -1,9 +1,14 @@
 //! DBC databases: which messages a bus carries, and where their signals lie.
 
+mod attributes;
+mod j1939;
+mod layout;
 mod message;
 mod parser;
 mod resolve;
 mod scanner;
+mod selectors;
+mod sending;
 mod suspects;
 
 use std::collections::HashMap;
@@ -11,7 +16,9 @@ use std::sync::Arc;
 
 use super::frame::Id;
 use crate::input::{self, Error, Loader, Place, Result, Source};
-pub use message::{Message, Selection, SendType, Signal};
+pub use j1939::{GLOBAL_ADDRESS, Indicator, NULL_ADDRESS};
+pub use message::{Message, Selection, Signal};
+pub use sending::{SendType, Trigger};
 
 /// The most warnings that are listed for one file. The rest are counted.
 const MOST_LISTED: usize = 1000;
@@ -26,6 +33,10 @@ pub struct Database {
     long_nodes: HashMap<String, String>,
     messages: Vec<Arc<Message>>,
     by_id: HashMap<Id, usize>,
+    /// The J1939 messages of each parameter group.
+    by_pgn: HashMap<u32, Vec<usize>>,
+    /// The J1939 address of each node that has one.
+    addresses: HashMap<String, u8>,
     /// The nominal bit rate in bit/s, if the file gives one.
     pub bitrate: Option<u32>,
     /// The bit rate of FD data in bit/s, if the file gives one.
@@ -85,6 +96,7 @@ impl Database {
     fn new(
         declared: Vec<String>,
         long_nodes: HashMap<String, String>,
+        addresses: HashMap<String, u8>,
         mut messages: Vec<Message>,
     ) -> Self {
         let lengthen = |names: &mut Vec<String>| {
@@ -110,12 +122,21 @@ impl Database {
             .enumerate()
             .map(|(index, message)| (message.id, index))
             .collect();
+        let mut by_pgn = HashMap::<_, Vec<_>>::new();
+        for (index, message) in messages.iter().enumerate().filter(|(_, it)| it.j1939) {
+            by_pgn.entry(message.id.pgn()).or_default().push(index);
+        }
+        let addresses = (addresses.into_iter())
+            .map(|(name, address)| (long_nodes.get(&name).cloned().unwrap_or(name), address))
+            .collect();
         let messages = messages.into_iter().map(Arc::new).collect();
         Self {
             nodes,
             long_nodes,
             messages,
             by_id,
+            by_pgn,
+            addresses,
             bitrate: None,
             data_bitrate: None,
         }
@@ -139,19 +160,39 @@ impl Database {
         })
     }
 
-    /// The message that a frame with this identifier belongs to.
+    /// The message that a frame with this identifier belongs to. For J1939 that is the one of its
+    /// parameter group whose addresses fit best.
     pub fn message_of(&self, id: Id) -> Option<&Arc<Message>> {
-        match self.by_id.get(&id) {
-            Some(&index) => self.messages.get(index),
-            None if id.is_extended() => {
-                let fitting = self
-                    .messages
-                    .iter()
-                    .filter(|message| message.j1939 && message.filter().passes(id));
-                fitting.max_by_key(|message| message.filter().mask)
-            }
-            None => None,
+        if let Some(&index) = self.by_id.get(&id) {
+            return self.messages.get(index);
         }
+        let group = self.by_pgn.get(&id.pgn()).filter(|_| id.is_extended())?;
+        let fit =
+            |own: Option<u8>, seen| 2 * u8::from(own == seen) + u8::from(own == Some(NULL_ADDRESS));
+        let source_fit = |message: &Message| fit(Some(message.id.source()), Some(id.source()));
+        let best = group
+            .iter()
+            .map(|&index| &self.messages[index])
+            .max_by_key(|message| {
+                let destination_fit = fit(message.id.destination(), id.destination());
+                (
+                    message.filter().passes(id),
+                    source_fit(message),
+                    destination_fit,
+                )
+            })?;
+        // Each source gives a proprietary group its own meaning, so none of several is a guide.
+        let is_proprietary = matches!(id.pgn() >> 8 & 0xFF, 0xEF | 0xFF);
+        (!is_proprietary || group.len() == 1 || source_fit(best) > 0).then_some(best)
+    }
+
+    /// The J1939 address of these nodes, if the file gives them exactly one.
+    pub fn address_of<'a>(&self, nodes: impl IntoIterator<Item = &'a String>) -> Option<u8> {
+        let mut addresses = nodes.into_iter().map(|node| self.addresses.get(node));
+        let first = addresses.next()?;
+        first
+            .filter(|_| addresses.all(|other| other == first))
+            .copied()
     }
 
     /// The node that is named at `place`, by its long or its short name.

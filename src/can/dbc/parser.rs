@@ -1,11 +1,13 @@
 //! The grammar of a DBC file: from text to statements, with no name looked up yet.
 //!
 //! A mistake in a statement that decides how bits are read is an error. A mistake anywhere else,
-//! such as in a comment, costs that statement and is a warning.
+//! such as in a comment, costs that statement and is a warning. A signal that is well formed
+//! but of no use to a codec is marked, and left out later.
 
+use super::layout::{codec_of, placeholder};
 use super::scanner::{KEYWORDS, Scanner, Token};
 use super::{Problem, Signal};
-use crate::can::codec::{ByteOrder, Codec, Field, Kind};
+use crate::can::codec::Kind;
 
 /// Stands where a sender or a receiver is not known.
 const NO_NODE: &str = "Vector__XXX";
@@ -22,8 +24,6 @@ pub(super) struct MessageText<'a> {
     pub length: u16,
     pub senders: Vec<String>,
     pub signals: Vec<SignalText>,
-    /// Signals that no codec can hold. Later statements may still name them.
-    pub left_out: Vec<&'a str>,
 }
 
 /// An `SG_` statement.
@@ -32,6 +32,8 @@ pub(super) struct SignalText {
     /// The `3` of `m3`.
     pub selected_by: Option<u64>,
     pub at: usize,
+    /// Why it cannot be used. Later statements may still name it.
+    pub flaw: Option<String>,
 }
 
 /// What a comment, attribute or value table belongs to.
@@ -119,7 +121,7 @@ impl<'a> Parser<'a, '_> {
     fn check_size(&self, at: usize) -> Result<(), Problem> {
         let messages = &self.found.messages;
         let last = messages.last();
-        let of_last = last.map_or(0, |last| last.signals.len() + last.left_out.len());
+        let of_last = last.map_or(0, |last| last.signals.len());
         let counts = [
             (messages.len(), MOST_MESSAGES, "messages"),
             (self.signals, MOST_SIGNALS, "signals"),
@@ -227,7 +229,11 @@ impl<'a> Parser<'a, '_> {
                 "the name `{}` is not a C identifier, so other tools may refuse it",
                 name.text
             );
-            self.warnings.push(Problem::new(name.at, message));
+            let problem = Problem::new(name.at, message);
+            self.warnings.push(match name.text.is_ascii() {
+                true => problem,
+                false => problem.help("if it is garbled, name the file's `encoding`, such as gbk"),
+            });
         }
         Ok(name)
     }
@@ -247,7 +253,6 @@ impl<'a> Parser<'a, '_> {
             length,
             senders,
             signals: Vec::new(),
-            left_out: Vec::new(),
         });
         Ok(())
     }
@@ -289,11 +294,7 @@ impl<'a> Parser<'a, '_> {
         scanner.expect('|', "after the start bit")?;
         let bits: u32 = scanner.unsigned("the length in bits")?;
         scanner.expect('@', "after the length")?;
-        let order = match () {
-            () if scanner.eat('1') => ByteOrder::Little,
-            () if scanner.eat('0') => ByteOrder::Big,
-            () => return Err(scanner.expected("the byte order, `1` (Intel) or `0` (Motorola)")),
-        };
+        let order = scanner.unsigned("the byte order, `1` (Intel) or `0` (Motorola)")?;
         let kind = match () {
             () if scanner.eat('+') => Kind::Unsigned,
             () if scanner.eat('-') => Kind::Signed,
@@ -313,11 +314,6 @@ impl<'a> Parser<'a, '_> {
         let receivers = self.names()?;
 
         let about = |what: &str| Problem::new(name.at, format!("signal `{}` {what}", name.text));
-        if !factor.is_finite() || !offset.is_finite() {
-            return Err(about(
-                "has a factor or an offset that is too large for a number",
-            ));
-        }
         if factor == 0.0 {
             self.warnings
                 .push(about("has the factor 0, so it always reads as its offset"));
@@ -328,22 +324,9 @@ impl<'a> Parser<'a, '_> {
                 format!("signal `{}` comes before any message (BO_)", name.text),
             ));
         };
-        let Some(field) = Field::new(start, bits, order) else {
-            let long_message = message.length > 64 && (1..=64).contains(&bits);
-            let block_of_bytes = bits > 64 && u64::from(bits) <= u64::from(message.length) * 8;
-            return match () {
-                () if long_message || block_of_bytes || message.length == 0 => {
-                    self.warnings.push(about(
-                        "is left out: signals have at most 64 bits, within the first 64 bytes",
-                    ));
-                    message.left_out.push(name.text);
-                    Ok(())
-                }
-                () if (1..=64).contains(&bits) => Err(about(&format!(
-                    "starts at bit {start}, outside any CAN frame"
-                ))),
-                () => Err(about(&format!("has {bits} bits, but a signal has 1 to 64"))),
-            };
+        let (codec, flaw) = match codec_of([start, bits, order], kind, factor, offset) {
+            Ok(codec) => (codec, None),
+            Err(flaw) => (placeholder(), Some(flaw)),
         };
         let signal = Signal {
             minimum,
@@ -351,20 +334,13 @@ impl<'a> Parser<'a, '_> {
             unit,
             receivers,
             is_selector,
-            ..Signal::new(
-                name.text,
-                Codec {
-                    field,
-                    kind,
-                    factor,
-                    offset,
-                },
-            )
+            ..Signal::new(name.text, codec)
         };
         message.signals.push(SignalText {
             signal,
             selected_by,
             at: name.at,
+            flaw,
         });
         Ok(())
     }

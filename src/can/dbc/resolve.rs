@@ -1,19 +1,16 @@
 //! From statements to a database: names are looked up, and attributes take effect.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
+use super::attributes::{Attributes, Definitions};
+use super::layout::float_of;
 use super::parser::{Detail, Literal, MessageText, SignalText, Statements, Target};
 use super::scanner::Token;
-use super::{Database, Message, Problem, Selection, SendType, Signal};
-use crate::can::codec::Kind;
+use super::{Database, Message, Problem, Selection, SendType, Signal, selectors};
 use crate::can::frame::{Format, Id};
 
 /// CANdb++ keeps signals that belong to no message in a message of this name.
 const PSEUDO_MESSAGE: &str = "VECTOR__INDEPENDENT_SIG_MSG";
-
-/// Attribute values by name.
-type Attributes = HashMap<String, Literal>;
 
 /// A message while statements are still adding to it.
 struct Draft<'a> {
@@ -22,45 +19,6 @@ struct Draft<'a> {
     attributes: Attributes,
     /// By signal index.
     signal_attributes: HashMap<usize, Attributes>,
-}
-
-/// What the file defines for every message and signal.
-struct Definitions<'a> {
-    enumerations: HashMap<String, Vec<String>>,
-    defaults: Attributes,
-    tables: HashMap<&'a str, Arc<[(i128, String)]>>,
-}
-
-impl Definitions<'_> {
-    fn value<'s>(&'s self, own: &'s Attributes, name: &str) -> Option<&'s Literal> {
-        own.get(name).or_else(|| self.defaults.get(name))
-    }
-
-    fn number(&self, own: &Attributes, name: &str) -> Option<f64> {
-        match self.value(own, name)? {
-            Literal::Integer(value) => Some(*value as f64),
-            Literal::Real(value) => Some(*value),
-            Literal::Text(text) => text.trim().parse().ok(),
-        }
-        .filter(|value| value.is_finite())
-    }
-
-    fn positive(&self, own: &Attributes, name: &str) -> Option<f64> {
-        self.number(own, name).filter(|&value| value > 0.0)
-    }
-
-    /// A string, or the name of an enumeration's choice.
-    fn text<'s>(&'s self, own: &'s Attributes, name: &str) -> Option<&'s str> {
-        match self.value(own, name)? {
-            Literal::Text(text) => Some(text.as_str()),
-            _ => self
-                .enumerations
-                .get(name)?
-                .get(self.number(own, name)? as usize)
-                .map(String::as_str),
-        }
-        .filter(|text| !text.is_empty())
-    }
 }
 
 pub(super) fn resolve(
@@ -87,18 +45,17 @@ pub(super) fn resolve(
     }
 
     let mut network = Attributes::new();
-    let mut long_nodes = HashMap::new();
+    let (mut long_nodes, mut addresses) = (HashMap::new(), HashMap::new());
     for (at, target, detail) in found.details {
         match (target, detail) {
             (Target::Message(id) | Target::Signal(id, _), detail) => {
-                let decides_bits =
-                    matches!(detail, Detail::ValueType(_) | Detail::Selection { .. });
                 let Some(&index) = by_id.get(&id) else {
                     let message =
                         format!("no message has the identifier {id}; this statement is ignored");
                     warnings.push(Problem::new(at, message));
                     continue;
                 };
+                let decides_bits = drafts[index].may_depend_on(&detail);
                 match drafts[index].apply(target, detail, &definitions) {
                     Err(problem) if decides_bits => return Err(problem),
                     Err(problem) => warnings.push(problem.adding("; this statement is ignored")),
@@ -111,6 +68,11 @@ pub(super) fn resolve(
             {
                 long_nodes.insert(node.text.to_owned(), long);
             }
+            (Target::Node(node), Detail::Attribute(name, Literal::Integer(address @ 0..0xFE)))
+                if name == "NmStationAddress" =>
+            {
+                addresses.insert(node.text.to_owned(), address as u8);
+            }
             _ => {}
         }
     }
@@ -122,7 +84,7 @@ pub(super) fn resolve(
         .filter(|draft| draft.text.name.text != PSEUDO_MESSAGE)
     {
         let at = draft.text.name.at;
-        let message = draft.finish(&definitions, j1939, warnings)?;
+        let message = draft.finish(&definitions, j1939, warnings);
         if let Some(other) = ids.insert(message.id, message.name.clone()) {
             let text = format!(
                 "`{}` has the same identifier as `{other}`, and takes its place in decoding",
@@ -141,7 +103,7 @@ pub(super) fn resolve(
     }
 
     let rate = |name| definitions.positive(&network, name).map(|rate| rate as u32);
-    let mut database = Database::new(found.nodes, long_nodes, messages);
+    let mut database = Database::new(found.nodes, long_nodes, addresses, messages);
     (database.bitrate, database.data_bitrate) = (rate("Baudrate"), rate("BaudrateCANFD"));
     Ok(database)
 }
@@ -174,6 +136,18 @@ impl<'a> Draft<'a> {
             })
     }
 
+    /// Whether a signal would be misread if this statement, with a misspelt name, were ignored.
+    fn may_depend_on(&self, detail: &Detail<'_>) -> bool {
+        let mut signals = self.text.signals.iter();
+        match detail {
+            Detail::ValueType(1..) => {
+                signals.any(|text| float_of(text.signal.codec.field.bits()).is_ok())
+            }
+            Detail::Selection { .. } => signals.any(|text| text.selected_by.is_some()),
+            _ => false,
+        }
+    }
+
     fn apply(
         &mut self,
         target: Target<'_>,
@@ -189,11 +163,11 @@ impl<'a> Draft<'a> {
             }
             return Ok(());
         };
-        if self.text.left_out.contains(&name.text) || self.text.name.text == PSEUDO_MESSAGE {
+        if self.text.name.text == PSEUDO_MESSAGE {
             return Ok(());
         }
         let index = self.signal_index(name)?;
-        let signal = &mut self.text.signals[index].signal;
+        let SignalText { signal, flaw, .. } = &mut self.text.signals[index];
         match detail {
             Detail::Comment(comment) => signal.comment = comment,
             Detail::Attribute(name, value) => drop(
@@ -219,37 +193,27 @@ impl<'a> Draft<'a> {
             }
             Detail::ValueType(0) | Detail::Senders(_) => {}
             // 1 is float and 2 is double, but the length is the surer guide.
+            Detail::ValueType(1 | 2) => match float_of(signal.codec.field.bits()) {
+                Ok(kind) => signal.codec.kind = kind,
+                Err(cause) => drop(flaw.get_or_insert(cause)),
+            },
             Detail::ValueType(code) => {
-                signal.codec.kind = match (code, signal.codec.field.bits()) {
-                    (1 | 2, 32) => Kind::Float,
-                    (1 | 2, 64) => Kind::Double,
-                    (1 | 2, bits) => {
-                        let message = format!(
-                            "`{}` has {bits} bits, but a floating-point signal has 32 or 64",
-                            name.text
-                        );
-                        return Err(Problem::new(name.at, message));
-                    }
-                    _ => {
-                        return Err(Problem::new(
-                            name.at,
-                            format!("the value type {code} is not 0, 1 or 2"),
-                        ));
-                    }
-                }
+                flaw.get_or_insert(format!("its value type {code} is not 0, 1 or 2"));
             }
             Detail::Selection { selector, ranges } => {
-                let selector = self.signal_index(selector)?;
-                self.text.signals[selector].signal.is_selector = true;
-                match &mut self.text.signals[index].signal.selection {
-                    Some(earlier) if earlier.selector == selector => earlier.ranges.extend(ranges),
-                    Some(_) => {
-                        return Err(Problem::new(
-                            name.at,
-                            format!("`{}` is given two selectors", name.text),
-                        ));
+                let found = self.signal_index(selector).ok();
+                let signals = &mut self.text.signals;
+                found.inspect(|&found| signals[found].signal.is_selector = true);
+                let SignalText { signal, flaw, .. } = &mut signals[index];
+                match (found, &mut signal.selection) {
+                    (None, _) => {
+                        *flaw = Some(format!("its selector `{}` is no signal", selector.text))
                     }
-                    none => *none = Some(Selection { selector, ranges }),
+                    (Some(selector), Some(earlier)) if earlier.selector == selector => {
+                        earlier.ranges.extend(ranges)
+                    }
+                    (Some(_), Some(_)) => *flaw = Some("it is given two selectors".into()),
+                    (Some(selector), none) => *none = Some(Selection { selector, ranges }),
                 }
             }
         }
@@ -276,69 +240,13 @@ impl<'a> Draft<'a> {
         id
     }
 
-    /// Gives each `m3` signal that no `SG_MUL_VAL_` mentions its selector.
-    fn link_selectors(&mut self, warnings: &mut Vec<Problem>) -> Result<(), Problem> {
-        let signals = &mut self.text.signals;
-        let is_root = |text: &SignalText| {
-            text.signal.is_selector && text.selected_by.is_none() && text.signal.selection.is_none()
-        };
-        let roots: Vec<_> = (0..signals.len())
-            .filter(|&index| is_root(&signals[index]))
-            .collect();
-        for text in signals
-            .iter_mut()
-            .filter(|text| text.signal.selection.is_none())
-        {
-            let Some(value) = text.selected_by else {
-                continue;
-            };
-            let about = |what| {
-                Problem::new(
-                    text.at,
-                    format!(
-                        "`{}` is multiplexed, but its message has {what}",
-                        text.signal.name
-                    ),
-                )
-            };
-            match roots[..] {
-                [selector] => {
-                    text.signal.selection = Some(Selection {
-                        selector,
-                        ranges: vec![(value, value)],
-                    })
-                }
-                [] => warnings.push(about("no selector (`M`); it is read as always present")),
-                _ => {
-                    return Err(about("several selectors")
-                        .help("say which one in an SG_MUL_VAL_ statement"));
-                }
-            }
-        }
-        for text in signals.iter() {
-            let mut chain = std::iter::successors(Some(&text.signal), |signal| {
-                Some(&signals[signal.selection.as_ref()?.selector].signal)
-            });
-            if chain.nth(signals.len().min(64)).is_some() {
-                return Err(Problem::new(
-                    text.at,
-                    format!(
-                        "the selectors of `{}` select each other in a circle",
-                        text.signal.name
-                    ),
-                ));
-            }
-        }
-        Ok(())
-    }
-
     fn finish(
         mut self,
         definitions: &Definitions<'_>,
         j1939_network: bool,
         warnings: &mut Vec<Problem>,
-    ) -> Result<Message, Problem> {
-        self.link_selectors(warnings)?;
+    ) -> Message {
+        selectors::link(&mut self.text.signals, warnings);
         let own = &self.attributes;
         let frame_format =
             definitions.text(own, "VFrameFormat").unwrap_or_else(|| {
@@ -352,7 +260,8 @@ impl<'a> Draft<'a> {
                 }
             });
         let id = self.identifier(frame_format.starts_with("Extended"), warnings);
-        let j1939 = id.is_extended() && (j1939_network || frame_format == "J1939PG");
+        let is_plain = own.contains_key("VFrameFormat") && frame_format == "ExtendedCAN";
+        let j1939 = id.is_extended() && (j1939_network && !is_plain || frame_format == "J1939PG");
         let length = usize::from(self.text.length);
         let switched = !matches!(definitions.text(own, "CANFD_BRS"), Some("0" | "No"))
             && (definitions.enumerations.contains_key("CANFD_BRS")
@@ -364,13 +273,29 @@ impl<'a> Draft<'a> {
         };
 
         let (mut signals, mut names) = (Vec::new(), HashSet::new());
-        let mut last_suffixes = HashMap::new();
-        for (index, SignalText { mut signal, at, .. }) in self.text.signals.into_iter().enumerate()
+        let (mut last_suffixes, mut of_signals, mut left_out) =
+            (HashMap::new(), Vec::new(), Vec::new());
+        for (
+            index,
+            SignalText {
+                mut signal,
+                at,
+                flaw,
+                ..
+            },
+        ) in self.text.signals.into_iter().enumerate()
         {
-            signal.take_attributes(
-                &self.signal_attributes.remove(&index).unwrap_or_default(),
-                definitions,
-            );
+            let attributes = self.signal_attributes.remove(&index).unwrap_or_default();
+            signal.take_attributes(&attributes, definitions);
+            if let Some(cause) = flaw {
+                warnings.push(Problem::new(
+                    at,
+                    format!("signal `{}` is left out: {cause}", signal.name),
+                ));
+                left_out.push((signal.name, cause));
+                continue;
+            }
+            of_signals.push(attributes);
             if signal.codec.field.bytes_needed() > length {
                 let message = format!(
                     "signal `{}` reaches past the {length} bytes of `{}`",
@@ -400,24 +325,35 @@ impl<'a> Draft<'a> {
             self.text.name.text,
             definitions.text(own, "SystemMessageLongSymbol"),
         );
-        let milliseconds = |attribute| definitions.positive(own, attribute);
-        Ok(Message {
+        let is_set = |name: &&str| {
+            definitions
+                .text(own, name)
+                .is_some_and(|it| it.eq_ignore_ascii_case("yes"))
+        };
+        let mut message = Message {
             name,
             short_name,
             id,
             length,
             format,
             j1939,
+            is_marked_diagnostic: ["DiagRequest", "DiagResponse", "DiagState"]
+                .iter()
+                .any(is_set),
             senders: self.text.senders,
             signals,
-            cycle_ms: milliseconds("GenMsgCycleTime"),
-            start_delay_ms: milliseconds("GenMsgStartDelayTime"),
-            min_gap_ms: milliseconds("GenMsgDelayTime"),
-            send_type: definitions
-                .text(own, "GenMsgSendType")
-                .map_or(SendType::Unstated, send_type),
+            left_out,
+            cycle_ms: None,
+            fast_cycle_ms: None,
+            start_delay_ms: None,
+            min_gap_ms: None,
+            repetitions: 0,
+            send_type: SendType::Unstated,
             comment: self.comment,
-        })
+        };
+        message.take_send_types(own, &of_signals, definitions);
+        message.reserve_indicators();
+        message
     }
 }
 
@@ -425,12 +361,7 @@ impl Signal {
     fn take_attributes(&mut self, own: &Attributes, definitions: &Definitions<'_>) {
         (self.name, self.short_name) =
             names_of(&self.name, definitions.text(own, "SystemSignalLongSymbol"));
-        let start = match definitions.value(own, "GenSigStartValue") {
-            Some(&Literal::Integer(count)) => Some(self.raw_of_table_entry(count)),
-            _ => definitions
-                .number(own, "GenSigStartValue")
-                .map(|count| self.codec.raw_of_unscaled(count).raw),
-        };
+        let start = self.raw_of_attribute(own, "GenSigStartValue", definitions);
         self.start_raw = start.filter(|&raw| raw != 0 || own.contains_key("GenSigStartValue"));
     }
 }
@@ -440,20 +371,5 @@ fn names_of(declared: &str, long: Option<&str>) -> (String, Option<String>) {
     match long {
         Some(long) if long != declared => (long.to_owned(), Some(declared.to_owned())),
         _ => (declared.to_owned(), None),
-    }
-}
-
-/// Each car maker has its own words for these.
-fn send_type(word: &str) -> SendType {
-    let word = word.to_ascii_lowercase();
-    let has = |parts: &[&str]| parts.iter().any(|part| word.contains(part));
-    match (
-        has(&["cycl", "periodic"]),
-        has(&["event", "spontan", "change", "trigger"]),
-    ) {
-        (true, true) => SendType::CyclicAndOnChange,
-        (true, false) => SendType::Cyclic,
-        (false, true) => SendType::OnChange,
-        (false, false) => SendType::Unstated,
     }
 }

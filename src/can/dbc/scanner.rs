@@ -55,8 +55,9 @@ pub(super) struct Scanner<'a> {
     at: usize,
 }
 
+/// A name in another script stays one name even if its encoding is guessed wrongly.
 fn is_name_char(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
+    c.is_ascii_alphanumeric() || c == '_' || !c.is_ascii() && !c.is_whitespace()
 }
 
 fn leading(text: &str, accept: impl Fn(char) -> bool) -> &str {

@@ -1,4 +1,5 @@
-//! Which signals look like a counter or a checksum. A DBC file has no way to say so.
+//! Which signals look like a counter or a checksum, and which messages like diagnostics.
+//! A DBC file seldom says so.
 
 use super::{Message, Signal};
 use crate::can::codec::Kind;
@@ -83,6 +84,44 @@ impl Clues {
 }
 
 impl Message {
+    /// Whether it belongs to diagnostics, calibration or a transport protocol, where a frame of
+    /// start values would be a request that nobody meant.
+    pub fn is_diagnostic(&self) -> bool {
+        /// J1939's DM16, DM15, DM14, DM13 and DM7, acknowledgement, request, transport, and address claim.
+        const GROUPS: [u32; 10] = [
+            0xD700, 0xD800, 0xD900, 0xDF00, 0xE300, 0xE800, 0xEA00, 0xEB00, 0xEC00, 0xEE00,
+        ];
+        let (number, extended) = (self.id.number(), self.id.is_extended());
+        let is_reserved = match extended {
+            false => matches!(number, 0x7DF..=0x7EF),
+            // ISO 15765's fixed and mixed addressing.
+            true => {
+                (self.j1939 || number >> 24 == 0x18)
+                    && matches!(self.id.pgn(), 0xCD00 | 0xCE00 | 0xDA00 | 0xDB00)
+                    || self.j1939 && GROUPS.contains(&self.id.pgn())
+            }
+        };
+        let words = words(&self.name);
+        let has = |parts: &[&str]| words.iter().any(|word| parts.contains(&word.as_str()));
+        let is_exchange = has(&[
+            "req", "request", "rq", "res", "resp", "response", "rsp", "rep",
+        ]);
+        let is_named_so = has(&["uds", "kwp", "isotp", "xcp", "ccp"])
+            || is_exchange
+                && has(&[
+                    "diag",
+                    "diagnostic",
+                    "diagnostics",
+                    "tester",
+                    "obd",
+                    "obdc",
+                    "iso",
+                ]);
+        // Car makers keep the top 11-bit identifiers for diagnostics.
+        let is_likely = self.period_ms().is_none() && (is_named_so || !extended && number >= 0x700);
+        self.is_marked_diagnostic || is_reserved || is_likely
+    }
+
     /// The signal that by its name and shape is most likely a rolling counter.
     pub fn likely_counter(&self) -> Option<&Signal> {
         let is_free = |counter: &&Signal| {

@@ -1,8 +1,8 @@
-//! Vector's ASC format.
+//! Vector's ASC format, as CANoe and the tools that imitate it write it.
 
 use std::io::{self, Write};
 
-use super::{Line, Record, Stamp};
+use super::{Line, Parsed, Record, Stamp, candump};
 use crate::can::frame::{Format, Frame, Id};
 use crate::signal::Date;
 
@@ -21,118 +21,175 @@ pub(super) struct Parser {
     previous: Stamp,
 }
 
-/// Whether an ASC file could start with this line.
-pub(super) fn opens_file(line: &str) -> bool {
-    let first = line.split_ascii_whitespace().next().unwrap_or_default();
-    ["date", "base", "begin", "internal", "no"]
-        .iter()
-        .any(|word| first.eq_ignore_ascii_case(word))
-        || first.contains(['.', ',']) && Stamp::parse(first).is_some()
+fn is_one_of(word: &str, known: &[&str]) -> bool {
+    known.iter().any(|it| word.eq_ignore_ascii_case(it))
 }
 
 fn is_direction(word: &str) -> bool {
-    word.eq_ignore_ascii_case("Rx") || word.eq_ignore_ascii_case("Tx")
+    is_one_of(word, &["Rx", "Tx"])
+}
+
+fn is_channel(word: &str) -> bool {
+    word.bytes().all(|digit| digit.is_ascii_digit())
+}
+
+/// Whether the word marks a data frame or a remote one.
+fn is_kind(word: &str) -> bool {
+    is_one_of(word, &["d", "r"])
+}
+
+/// Whether words in no known layout have the marks of a frame, in either format.
+fn may_hold_frame(words: &[&str]) -> bool {
+    let is_can = |first: &&str| first.starts_with("CAN") || is_channel(first.trim_end_matches(')'));
+    words.first().is_some_and(is_can) && words.iter().any(|word| is_direction(word))
+        || words.iter().any(|word| candump::is_compact(word))
+        || words.windows(2).any(|pair| {
+            is_direction(pair[0]) && is_kind(pair[1])
+                || candump::length_digits(pair[0]).is_some()
+                    && u8::from_str_radix(pair[1], 16).is_ok()
+        })
 }
 
 impl Parser {
-    pub fn parse<'a>(&mut self, line: &'a str) -> Line<'a> {
+    pub fn parse<'a>(&mut self, line: &'a str) -> Parsed<'a> {
         let words: Vec<&str> = line.split_ascii_whitespace().collect();
         let Some((first, event)) = words.split_first() else {
-            return Ok(None);
+            return Ok(Line::Foreign);
         };
         if first.eq_ignore_ascii_case("base") {
             let has = |wanted: &str| event.iter().any(|word| word.eq_ignore_ascii_case(wanted));
             (self.decimal, self.relative) = (has("dec"), has("relative"));
         }
-        let is_channel = |word: &str| word.bytes().all(|digit| digit.is_ascii_digit());
+        if is_one_of(first, &["date", "base", "begin", "end", "internal", "no"]) {
+            return Ok(Line::Event);
+        }
         let Some(mut time) = Stamp::parse(first) else {
-            return match *event {
-                [channel, _, direction, ..]
-                    if (is_channel(channel) || channel == "CANFD") && is_direction(direction) =>
-                {
-                    Err("the time is not a number of seconds from 0 on")
-                }
-                _ => Ok(None),
+            return match self.event(Stamp(0), event) {
+                Ok(Line::Frame(_)) => Err("the time is not a number of seconds"),
+                _ if may_hold_frame(&words) => Ok(Line::Unread),
+                _ => Ok(Line::Foreign),
             };
         };
         if self.relative {
             time.0 = time.0.saturating_add(self.previous.0);
         }
-        self.previous = time;
+        match self.event(time, event) {
+            // Any text can start with a whole number.
+            Ok(Line::Event) | Err(_) if is_channel(first) && !may_hold_frame(event) => {
+                Ok(Line::Foreign)
+            }
+            line => {
+                self.previous = time;
+                line
+            }
+        }
+    }
 
+    fn event<'a>(&self, time: Stamp, event: &[&'a str]) -> Parsed<'a> {
+        // A transmit request has not crossed the bus, and J1939TP repeats frames that have.
+        let no_frames = ["ErrorFrame", "OverloadFrame", "TxRq", "J1939TP"];
+        if event.iter().take(4).any(|word| is_one_of(word, &no_frames)) {
+            return Ok(Line::Event);
+        }
         // A log with symbolic channels has `CAN 1`, or the network's name, in place of `1`.
         let event = match event {
             ["CAN", _, _, direction, ..] if is_direction(direction) => &event[1..],
             _ => event,
         };
-        let is_classic = |rest: &[&str]| matches!(rest, ["d" | "D" | "r" | "R", ..]);
+        let is_start = |word: &str| matches!(word, "R" | "T") || is_direction(word);
         let (channel, frame) = match *event {
-            ["CANFD", _, _, id, ..] if id.eq_ignore_ascii_case("ErrorFrame") => return Ok(None),
-            ["CANFD", channel, direction, id, ref rest @ ..] if is_direction(direction) => {
-                (channel, self.fd_frame(self.id(id)?, rest))
+            // Other makers' tools put the identifier first, as a classic line has it.
+            ["CANFD", channel, direction, id, ref rest @ ..]
+            | ["CANFD", channel, id, direction, ref rest @ ..]
+                if is_direction(direction) =>
+            {
+                (channel, self.fd_frame(self.id(id, rest)?, rest))
             }
             [channel, id, direction, ref rest @ ..]
-                if is_direction(direction) && (is_channel(channel) || is_classic(rest)) =>
+                if is_direction(direction)
+                    && (is_channel(channel) || rest.first().is_some_and(|it| is_kind(it))) =>
             {
-                (channel, self.classic_frame(self.id(id)?, rest))
+                (channel, self.classic_frame(self.id(id, rest)?, rest))
             }
-            [] | ["CANFD"] | ["CANFD", _] | ["CANFD", _, _] => return Err(CUT_SHORT),
+            [] | ["CANFD"] | ["CANFD", _] => return Err(CUT_SHORT),
+            ["CANFD", _, word] if is_start(word) || self.id(word, &[]).is_ok() => {
+                return Err(CUT_SHORT);
+            }
             [channel] if is_channel(channel) => return Err(CUT_SHORT),
             [channel, id] | [channel, id, "R" | "T"]
-                if is_channel(channel) && self.id(id).is_ok() =>
+                if is_channel(channel) && self.id(id, &[]).is_ok() =>
             {
                 return Err(CUT_SHORT);
             }
-            // Statistics, error frames, transmit requests, and other kinds of bus.
-            _ => return Ok(None),
+            _ if may_hold_frame(event) => return Ok(Line::Unread),
+            // Statistics, variables, and other kinds of bus.
+            _ => return Ok(Line::Event),
         };
-        Ok(Some(Record {
-            time,
+        Ok(Line::Frame(Record {
+            time: Some(time),
             channel,
             frame: frame.ok_or(CUT_SHORT)?,
         }))
     }
 
-    fn number(&self, digits: &str) -> Option<u32> {
-        u32::from_str_radix(digits, if self.decimal { 10 } else { 16 }).ok()
+    fn radix(&self) -> u32 {
+        if self.decimal { 10 } else { 16 }
     }
 
-    fn id(&self, word: &str) -> Result<Id, &'static str> {
-        let digits = word.strip_suffix(['x', 'X']);
-        let number = self.number(digits.unwrap_or(word)).ok_or(
-            "the identifier is not a number; export the log with numbers in place of names",
-        )?;
-        Id::new(number, digits.is_some())
-            .ok_or("the identifier is too large; an extended one ends in `x`")
+    /// A message's name can stand for its identifier, and can look like a number, as `EC` does.
+    /// The `rest` of the line then has the identifier in decimal.
+    fn id(&self, word: &str, rest: &[&str]) -> Result<Id, &'static str> {
+        let read = |word: &str, radix| {
+            let digits = word.strip_suffix(['x', 'X']);
+            let number = u32::from_str_radix(digits.unwrap_or(word), radix).ok()?;
+            Some((number, digits.is_some()))
+        };
+        let stated = || {
+            let found = rest.windows(3).find(|words| words[..2] == ["ID", "="]);
+            found.and_then(|words| read(words[2], 10))
+        };
+        let written = read(word, self.radix());
+        let (number, extended) = match word.starts_with(|c: char| c.is_ascii_digit()) {
+            true => written.or_else(stated),
+            false => stated().or(written),
+        }
+        .ok_or("the identifier is not a number; export the log with numbers in place of names")?;
+        Id::new(number, extended || number > Id::MAX_STANDARD)
+            .ok_or("the identifier has more than 29 bits")
+    }
+
+    fn byte(&self, digits: &str) -> Option<u8> {
+        let byte = u8::from_str_radix(digits, self.radix()).ok();
+        byte.filter(|_| self.decimal || digits.len() == 2)
     }
 
     fn frame(&self, id: Id, format: Format, bytes: &[&str]) -> Option<Frame> {
         let mut frame = Frame::zeroed(id, format, bytes.len())?;
         for (byte, digits) in frame.payload_mut().iter_mut().zip(bytes) {
-            *byte = self
-                .number(digits)
-                .filter(|_| self.decimal || digits.len() == 2)?
-                .try_into()
-                .ok()?;
+            *byte = self.byte(digits)?;
         }
         Some(frame)
     }
 
     fn classic_frame(&self, id: Id, words: &[&str]) -> Option<Frame> {
-        let length = |code: &str| {
-            Some(Frame::length_of_code(
-                u8::from_str_radix(code, 16).ok()?.min(15),
-                Format::Classic,
-            ))
-        };
+        let length = |code: &str| Some(usize::from_str_radix(code, 16).ok()?.min(8));
         match words {
             ["r" | "R", rest @ ..] => Frame::zeroed(
                 id,
                 Format::Remote,
                 rest.first().and_then(|code| length(code)).unwrap_or(0),
             ),
-            ["d" | "D", code, bytes @ ..] => {
-                self.frame(id, Format::Classic, bytes.get(..length(code)?)?)
+            ["d" | "D", code, rest @ ..] => {
+                // Some converters write an FD frame as a classic line with more bytes.
+                let is_long = !matches!(code.as_bytes(), [b'0'..=b'8'] | [b'0', b'0'..=b'8']);
+                let bytes = rest.iter().take_while(|word| self.byte(word).is_some());
+                match is_long.then(|| bytes.count()) {
+                    Some(count @ 9..) if is_code_of(code, count) || code.parse() == Ok(count) => {
+                        self.frame(id, Format::Fd, &rest[..count])
+                    }
+                    Some(9..) => None,
+                    _ => self.frame(id, Format::Classic, rest.get(..length(code)?)?),
+                }
             }
             _ => None,
         }
@@ -141,7 +198,20 @@ impl Parser {
     /// A `CANFD` line may hold a classic frame. Its flags tell, where it has them.
     fn fd_frame(&self, id: Id, words: &[&str]) -> Option<Frame> {
         let has_name = !matches!(words.first(), Some(&("0" | "1")));
-        let [switched, _, code, length, rest @ ..] = words.get(usize::from(has_name)..)? else {
+        let [switched, _, words @ ..] = words.get(usize::from(has_name)..)? else {
+            return None;
+        };
+        // Other makers' tools put a `d` before the length code, and `d` is a code itself.
+        let words = match words {
+            ["d" | "D", code, length, ..]
+                if (*length == "0" || !length.starts_with('0'))
+                    && length.parse().is_ok_and(|length| is_code_of(code, length)) =>
+            {
+                &words[1..]
+            }
+            _ => words,
+        };
+        let [code, length, rest @ ..] = words else {
             return None;
         };
         let (bytes, tail) = rest.split_at_checked(length.parse().ok()?)?;
@@ -162,13 +232,20 @@ impl Parser {
     }
 }
 
+/// Whether an FD length code, in either base, stands for this many bytes.
+fn is_code_of(code: &str, length: usize) -> bool {
+    let code = u8::from_str_radix(code, if code.len() == 1 { 16 } else { 10 });
+    code.is_ok_and(|code| code < 16 && Frame::length_of_code(code, Format::Fd) == length)
+}
+
 /// A time since 1970 as ASC headers have it, in UTC: `Fri Dec 25 08:26:03.000 2026`.
 fn date(time: Stamp) -> String {
     const WEEKDAYS: [&str; 7] = ["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"];
     const MONTHS: [&str; 12] = [
         "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec",
     ];
-    let (seconds, milliseconds) = (time.0 / 1_000_000_000, time.0 / 1_000_000 % 1000);
+    let nanoseconds = time.since(Stamp(0));
+    let (seconds, milliseconds) = (nanoseconds / 1_000_000_000, nanoseconds / 1_000_000 % 1000);
     let weekday = WEEKDAYS[(seconds / 86_400 % 7) as usize];
     let Date {
         year,

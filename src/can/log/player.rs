@@ -1,11 +1,13 @@
 //! A log as a bus's input.
 
-use super::Capture;
+use std::ops::Range;
+
+use super::{Capture, Stamp};
 use crate::can::frame::{Frame, Id};
 use crate::input::Result;
 
 /// A log that starts within this time keeps its own zero. Any other starts at its first frame.
-const OWN_ZERO_NS: u64 = 1_000_000_000;
+const OWN_ZERO_NS: Range<i64> = 0..1_000_000_000;
 
 pub(in crate::can) struct Player {
     /// In order of time, from the start of the run.
@@ -17,16 +19,19 @@ pub(in crate::can) struct Player {
 impl Player {
     /// Keeps the frames that are `wanted` in memory, so that a step reads no file.
     pub fn load(capture: &Capture, wanted: impl Fn(Id) -> bool) -> Result<Self> {
-        let (mut frames, mut first_ns) = (Vec::new(), u64::MAX);
-        capture.read(|record| {
-            first_ns = first_ns.min(record.time.0);
-            frames.extend(wanted(record.frame.id()).then_some((record.time.0, record.frame)));
+        let (mut timed, mut first) = (Vec::new(), Stamp(i64::MAX));
+        capture.read(|time, frame| {
+            first = first.min(time);
+            timed.extend(wanted(frame.id()).then_some((time, *frame)));
         })?;
-        if first_ns >= OWN_ZERO_NS {
-            frames
-                .iter_mut()
-                .for_each(|(time_ns, _)| *time_ns -= first_ns);
-        }
+        let zero = if OWN_ZERO_NS.contains(&first.0) {
+            Stamp(0)
+        } else {
+            first
+        };
+        let mut frames: Vec<_> = (timed.into_iter())
+            .map(|(time, frame)| (time.since(zero), frame))
+            .collect();
         frames.sort_by_key(|&(time_ns, _)| time_ns);
         frames.shrink_to_fit();
         Ok(Self { frames, next: 0 })

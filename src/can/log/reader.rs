@@ -1,33 +1,69 @@
 //! Reading a log of either format and any size, a line at a time.
 
-use std::collections::BTreeSet;
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{Record, Stamp, asc, candump};
+use super::{Line, Record, asc, candump};
 use crate::input::{Error, Result, wide_encoding};
 
 /// Far longer than a frame's line, and short enough to refuse a file of another kind at once.
 const MAX_LINE: usize = 16 * 1024;
+/// The most lines of other text, such as a shell's, before the first of a log.
+const MAX_PREAMBLE: u64 = 1000;
 const FORMATS: &str =
     "a log is text from `candump -L`, such as `(1.000000) can0 123#AABB`, or a Vector ASC file";
 
-enum Syntax {
-    Unknown,
-    Candump,
-    Asc(asc::Parser),
+/// The frames that a log is known to lack, and those that may be in it but were not read.
+#[derive(Debug, Default)]
+pub struct Omissions {
+    name: String,
+    dropped: u64,
+    unread: u64,
+    first_unread: Option<(u64, String)>,
+    first_hole: Option<u64>,
 }
 
-/// A candump log or an ASC file. Its first line tells which.
+impl Omissions {
+    /// What the user must know of them, if there are any.
+    pub fn warning(&self) -> Option<Error> {
+        let Self {
+            name,
+            dropped,
+            unread,
+            ..
+        } = self;
+        let warnings = [
+            (*dropped > 0).then(|| format!("`{name}` says that its logger lost {dropped} frame(s)")),
+            self.first_unread.as_ref().map(|(line, text)| {
+                format!(
+                    "{name}:{line}: {unread} line(s) from here on may hold a frame of CAN XL or in an unknown layout, and are left out: `{text}`"
+                )
+            }),
+            self.first_hole.map(|line| {
+                format!("{name}:{line}: NUL bytes stand in place of lines, as after a power cut")
+            }),
+        ];
+        let parts = warnings.into_iter().flatten();
+        parts
+            .reduce(|all, part| format!("{all}; {part}"))
+            .map(Error::new)
+    }
+}
+
+/// A candump log or an ASC file. Each line tells which.
 pub struct Reader<'a> {
     name: String,
     input: Box<dyn BufRead + 'a>,
     line: Vec<u8>,
     line_number: u64,
     after_carriage_return: bool,
+    /// The first line that NUL bytes stand in place of.
+    first_hole: Option<u64>,
+    pub(super) candump: candump::Parser,
 }
 
 impl<'a> Reader<'a> {
@@ -47,39 +83,61 @@ impl<'a> Reader<'a> {
             line: Vec::new(),
             line_number: 0,
             after_carriage_return: false,
+            first_hole: None,
+            candump: candump::Parser::default(),
         })
     }
 
     /// Gives `take` each data and remote frame, until it fails or the log ends.
-    pub fn for_each(mut self, mut take: impl FnMut(&Record<'_>) -> Result<()>) -> Result<()> {
-        let mut syntax = Syntax::Unknown;
-        while self.next_line()? {
+    pub fn for_each(mut self, take: impl FnMut(&Record<'_>) -> Result<()>) -> Result<Omissions> {
+        self.read_all(take)
+    }
+
+    pub(super) fn read_all(
+        &mut self,
+        mut take: impl FnMut(&Record<'_>) -> Result<()>,
+    ) -> Result<Omissions> {
+        let (mut asc, mut omissions) = (asc::Parser::default(), Omissions::default());
+        let (mut is_log, mut first_foreign) = (false, None);
+        while self.next_line(is_log)? {
             let line = String::from_utf8_lossy(&self.line);
+            let line = without_colours(&line);
             let line =
                 line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\x1a'));
             if line.is_empty() || line.starts_with('#') || line.starts_with("//") {
                 continue;
             }
-            if matches!(syntax, Syntax::Unknown) && line.starts_with('(') {
-                syntax = Syntax::Candump;
-            } else if matches!(syntax, Syntax::Unknown) && asc::opens_file(line) {
-                syntax = Syntax::Asc(asc::Parser::default());
-            }
-            let parsed = match &mut syntax {
-                Syntax::Unknown => {
-                    return Err(self.error("this is not a CAN log").with_help(FORMATS));
-                }
-                Syntax::Candump => candump::parse(line),
-                Syntax::Asc(parser) => parser.parse(line),
+            let parsed = match self.candump.parse(line) {
+                Ok(Line::Foreign) => asc.parse(line),
+                parsed => parsed,
             };
             let shown = || line.chars().take(100).collect::<String>();
-            if let Some(record) =
-                parsed.map_err(|flaw| self.error(&format!("{flaw}: `{}`", shown())))?
+            let parsed = parsed.map_err(|flaw| self.error(&format!("{flaw}: `{}`", shown())))?;
+            is_log |= !matches!(parsed, Line::Foreign | Line::Unread);
+            match parsed {
+                Line::Frame(record) => take(&record)?,
+                Line::Dropped(count) => omissions.dropped = omissions.dropped.saturating_add(count),
+                Line::Unread => {
+                    omissions.unread += 1;
+                    (omissions.first_unread).get_or_insert_with(|| (self.line_number, shown()));
+                }
+                Line::Event | Line::Foreign => {}
+            }
+            if !is_log
+                && self.line_number - *first_foreign.get_or_insert(self.line_number) > MAX_PREAMBLE
             {
-                take(&record)?;
+                break;
             }
         }
-        Ok(())
+        if let Some(first) = first_foreign.filter(|_| !is_log) {
+            self.line_number = first;
+            return Err(self.error("this is not a CAN log").with_help(FORMATS));
+        }
+        Ok(Omissions {
+            name: self.name.clone(),
+            first_hole: self.first_hole,
+            ..omissions
+        })
     }
 
     fn error(&self, message: &str) -> Error {
@@ -87,7 +145,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads up to a line ending of any kind, and tells whether there was a line.
-    fn next_line(&mut self) -> Result<bool> {
+    fn next_line(&mut self, is_log: bool) -> Result<bool> {
         self.line.clear();
         self.line_number += 1;
         loop {
@@ -107,7 +165,12 @@ impl<'a> Reader<'a> {
             let (length, ending) = (end.unwrap_or(buffer.len()), end.map(|end| buffer[end]));
             self.line.extend_from_slice(&buffer[..length]);
             self.input.consume(length + usize::from(end.is_some()));
-            if ending == Some(0) {
+            if ending == Some(0) && is_log {
+                // What came before them on this line may be cut anywhere.
+                self.first_hole.get_or_insert(self.line_number);
+                self.line.clear();
+                continue;
+            } else if ending == Some(0) {
                 return Err(self.error("this is not text").with_help(FORMATS));
             }
             if self.line.len() > MAX_LINE {
@@ -125,6 +188,15 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// `candump -c` colours its lines.
+fn without_colours(line: &str) -> Cow<'_, str> {
+    let Some((plain, rest)) = line.split_once('\x1b') else {
+        return line.into();
+    };
+    let coloured = (rest.split('\x1b')).map(|part| part.split_once('m').map_or(part, |it| it.1));
+    std::iter::once(plain).chain(coloured).collect()
+}
+
 fn unreadable(name: &str, cause: &io::Error) -> Error {
     Error::new(format!("cannot read `{name}`: {cause}"))
 }
@@ -138,63 +210,4 @@ fn as_utf8<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn BufRead + 'a>
         .encoding(Some(encoding))
         .build(input);
     Ok(Box::new(BufReader::new(decoded)))
-}
-
-/// One bus in a log file.
-#[derive(Clone, Debug)]
-pub struct Capture {
-    /// The file.
-    pub path: PathBuf,
-    /// The channel, which must be given if the file has several.
-    pub channel: Option<String>,
-}
-
-impl Capture {
-    /// Reads it all, to find any flaw. The result is a warning, if its times do not rise.
-    pub(in crate::can) fn check(&self) -> Result<Option<Error>> {
-        let (mut latest, mut frames, mut early) = (Stamp(0), 0_u64, 0_u64);
-        self.read(|record| {
-            early += u64::from(record.time < latest);
-            (latest, frames) = (latest.max(record.time), frames + 1);
-        })?;
-        Ok((early > 0).then(|| {
-            let file = self.path.display();
-            Error::new(format!(
-                "{early} of {frames} frames in `{file}` are earlier than one above them; they are played in order of time"
-            ))
-            .with_help("times must count from one start, and not from the frame before as with `candump -t d`")
-        }))
-    }
-
-    /// Gives `take` each frame of the bus. A log with none is an error.
-    pub fn read(&self, mut take: impl FnMut(&Record<'_>)) -> Result<()> {
-        let mut channels = BTreeSet::<String>::new();
-        Reader::open(&self.path)?.for_each(|record| {
-            if !channels.contains(record.channel) {
-                channels.insert(record.channel.to_owned());
-            }
-            if self
-                .channel
-                .as_deref()
-                .is_none_or(|channel| channel == record.channel)
-            {
-                take(record);
-            }
-            Ok(())
-        })?;
-        let file = self.path.display();
-        match &self.channel {
-            _ if channels.is_empty() => Err(Error::new(format!("`{file}` holds no frames"))),
-            Some(channel) if !channels.contains(channel) => {
-                Err(Error::new(format!("`{file}` has no channel `{channel}`"))
-                    .suggesting(channel, &channels))
-            }
-            None if channels.len() > 1 => {
-                let list = Vec::from_iter(channels).join(", ");
-                Err(Error::new(format!("`{file}` holds several channels"))
-                    .with_help(format!("set the bus's `channel` to one of: {list}")))
-            }
-            _ => Ok(()),
-        }
-    }
 }

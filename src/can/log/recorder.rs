@@ -106,7 +106,7 @@ impl Recorder {
                 .is_some_and(|ending| ending.eq_ignore_ascii_case("asc")),
             channel: channel.replace(char::is_whitespace, "_"),
             origin_ns: origin_ns.unwrap_or(0),
-            start: Stamp(origin_ns.map_or(0, |_| since_1970)),
+            start: Stamp::after(origin_ns.map_or(0, |_| since_1970)),
         };
         let (queue, mut entries) = rtrb::RingBuffer::new(QUEUE);
         let progress = Arc::new(Progress::default());
@@ -229,10 +229,10 @@ impl Writer {
     ) -> io::Result<()> {
         let elapsed_ns = time_ns.saturating_sub(self.origin_ns);
         if self.is_asc {
-            return asc::write(text, Stamp(elapsed_ns), frame, *sent);
+            return asc::write(text, Stamp::after(elapsed_ns), frame, *sent);
         }
         let record = Record {
-            time: Stamp(self.start.0 + elapsed_ns),
+            time: Some(Stamp::after(self.start.since(Stamp(0)) + elapsed_ns)),
             channel: &self.channel,
             frame: *frame,
         };

@@ -1,5 +1,6 @@
 //! One participant on a bus: signals in, frames out, and the reverse.
 
+mod events;
 mod pages;
 mod read;
 mod receiver;
@@ -94,8 +95,8 @@ pub(super) struct Node {
     pub receivers: Vec<Receiver>,
     /// Each sender's cycle. They lie together because a step looks at them all.
     cycles: Vec<Cycle>,
-    /// The senders that a change of an input can trigger.
-    on_change: Vec<usize>,
+    /// The senders that an event can trigger.
+    with_events: Vec<usize>,
     /// Routes of one identifier, sorted by it.
     exact: Vec<(Filter, Route)>,
     /// Routes of several identifiers, the most particular first.
@@ -202,8 +203,8 @@ impl Node {
                 sender.send_cyclic(&self.held, self.is_safe, &mut sink);
             }
         }
-        for &index in &self.on_change {
-            self.senders[index].send_changes(&self.held, self.is_safe, &mut sink);
+        for &index in &self.with_events {
+            self.senders[index].send_events(&self.held, self.is_safe, &mut sink);
         }
         for receiver in &mut self.receivers {
             receiver.tick(&mut self.published);

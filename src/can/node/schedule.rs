@@ -5,6 +5,18 @@ use crate::signal::{Span, StateVisitor};
 /// Steps over which phases are spread. Longer periods wrap around it.
 const HORIZON: usize = 4000;
 
+/// So many frames in one step are no burst.
+const FEW_FRAMES: u32 = 4;
+
+/// How far the first frame of a cycle may be put off.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Start {
+    Fixed,
+    /// Only out of a burst, as when many messages have one start delay.
+    Soonest,
+    Free,
+}
+
 /// A period that need not be a whole number of steps: each frame goes at the first step that
 /// is not before its exact time, so the mean rate is exact.
 #[derive(Clone, Debug)]
@@ -22,6 +34,12 @@ impl Cycle {
         period: 1 << 61,
         step: 1,
         wait: 0,
+    };
+
+    /// No frame for as long.
+    pub const NEVER: Self = Self {
+        wait: 1 << 61,
+        ..Self::ONCE
     };
 
     /// A cycle whose first frame goes at once. A period under one step counts as one step.
@@ -78,16 +96,25 @@ impl Cycle {
 
 /// Delays each cycle that is free to move, by less than its period, so that few frames fall in
 /// any one step. A burst would overflow the transmit queue, which often holds ten.
-pub(super) fn stagger(mut cycles: Vec<(&mut Cycle, bool)>) {
-    cycles.sort_by_key(|(cycle, movable)| (*movable, cycle.whole_steps()));
+pub(super) fn stagger(mut cycles: Vec<(&mut Cycle, Start)>) {
+    cycles.sort_by_key(|(cycle, start)| (*start, cycle.whole_steps()));
     let mut frames = vec![0_u32; HORIZON];
-    for (cycle, movable) in cycles {
+    for (cycle, start) in cycles {
         let period = cycle.whole_steps();
         let steps = |cycle: &Cycle, delay: usize| {
             ((cycle.first_step() + delay) % period..HORIZON).step_by(period)
         };
-        if movable {
-            let crowding = |&delay: &usize| steps(cycle, delay).map(|step| frames[step]).max();
+        if start != Start::Fixed {
+            let harmless = if start == Start::Soonest {
+                FEW_FRAMES - 1
+            } else {
+                0
+            };
+            let crowding = |&delay: &usize| {
+                steps(cycle, delay)
+                    .map(|step| frames[step].max(harmless))
+                    .max()
+            };
             cycle.delay((0..period).min_by_key(crowding).unwrap_or(0) as u64);
         }
         steps(cycle, 0).for_each(|step| frames[step] += 1);

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Outgoing;
+use super::events::{EventRules, Events};
 use super::pages::{self, Page};
 use crate::can::codec::Codec;
-use crate::can::dbc::{Message, Signal};
-use crate::can::frame::{Frame, Payload};
+use crate::can::dbc::{Indicator, Message, Signal};
+use crate::can::frame::Frame;
 use crate::can::protection::Protection;
 use crate::can::statistics::SendStatistics;
 use crate::signal::{Span, StateVisitor};
@@ -33,21 +34,25 @@ pub(super) struct Binding {
 }
 
 impl Binding {
-    /// A value that the value table names, such as "not available", is in any range.
+    /// A value that the value table or J1939 names, such as "not available", is in any range.
     #[inline]
     pub fn is_out_of_range(&self, signal: &Signal, raw: u64) -> bool {
         self.range.is_some_and(|(least, most)| {
-            !(least..=most).contains(&signal.codec.physical(raw)) && signal.label_of(raw).is_none()
+            !(least..=most).contains(&signal.codec.physical(raw))
+                && signal.label_of(raw).is_none()
+                && signal
+                    .indicator(raw)
+                    .is_none_or(|code| code == Indicator::Reserved)
         })
     }
 }
 
 /// When a message is sent.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(in crate::can) struct Timing {
     pub period: Option<Span>,
-    /// If a change sends it too: the fewest steps from one frame to the next.
-    pub change_gap: Option<u64>,
+    /// What sends it besides.
+    pub events: Option<EventRules>,
 }
 
 /// A signal that is written into each frame.
@@ -87,10 +92,7 @@ pub(in crate::can) struct Sender {
     safe_pages: Vec<usize>,
     next_page: usize,
     first_mailbox: usize,
-    /// What each page last carried, if changes are watched for.
-    last_sent: Vec<Payload>,
-    /// Steps until a change may be sent.
-    quiet: u64,
+    events: Events,
 }
 
 impl Sender {
@@ -113,17 +115,18 @@ impl Sender {
             safe_pages.push(known.unwrap_or(pages.len()));
             pages.extend(known.is_none().then_some(page));
         }
-        let mut writes = Vec::new();
+        let (mut writes, blank) = (Vec::new(), *template.payload());
         for (index, (signal, &binding)) in message.signals.iter().zip(bindings).enumerate() {
-            let start = signal.start_raw.unwrap_or(0);
+            let filler = signal.codec.field.get(&blank);
+            let start = signal.start_raw.unwrap_or(filler);
             let paged = pages
                 .iter()
                 .flatten()
                 .any(|&(selector, _)| selector == index);
             let multiplexed = signal.selection.is_some();
             let unset = binding.supply == Supply::Start && binding.safe.is_none() && !paged;
-            // Signals overlap in many files, and a zero must not wipe its neighbour.
-            if unset && start == 0 || signal.codec.field.bytes_needed() > template.length() {
+            // Signals overlap in many files, and a filler must not wipe its neighbour.
+            if unset && start == filler || signal.codec.field.bytes_needed() > template.length() {
                 continue;
             }
             if unset && !multiplexed {
@@ -149,11 +152,15 @@ impl Sender {
         let has_inputs = bindings
             .iter()
             .any(|binding| matches!(binding.supply, Supply::Input(_)));
-        let watched_pages = if has_inputs && timing.change_gap.is_some() {
-            live_pages
-        } else {
-            0
-        };
+        let mut rules = timing.events.clone();
+        // A signal that nothing sets is never active, whatever fills its bits.
+        rules.iter_mut().for_each(|rules| {
+            rules.triggers.retain(|&(index, _)| {
+                bindings[index].supply != Supply::Start
+                    || message.signals[index].start_raw.is_some()
+            });
+        });
+        let events = Events::new(rules, &message, *template.payload(), live_pages, has_inputs);
         Self {
             statistics: SendStatistics::new(&message.name, template.id()),
             message,
@@ -167,8 +174,7 @@ impl Sender {
             safe_pages,
             next_page: 0,
             first_mailbox,
-            last_sent: vec![*template.payload(); watched_pages],
-            quiet: 0,
+            events,
         }
     }
 
@@ -176,14 +182,21 @@ impl Sender {
         self.first_mailbox..self.first_mailbox + self.pages.len()
     }
 
-    /// Whether [`Sender::send_changes`] can ever have something to do.
-    pub fn watches_inputs(&self) -> bool {
-        !self.last_sent.is_empty()
+    /// Whether [`Sender::send_events`] can ever have something to do.
+    pub fn has_events(&self) -> bool {
+        self.events.can_come()
+    }
+
+    /// Sends the frame of the ordinary cycle, unless the fast one has taken its place.
+    pub fn send_cyclic(&mut self, inputs: &[f64], safe: bool, sink: &mut impl FnMut(Outgoing)) {
+        if safe || !self.events.is_fast(&self.message) {
+            self.send_in_turn(inputs, safe, sink);
+        }
     }
 
     /// Sends the page whose turn it is. In the safe state only the pages with a safe value have
     /// turns, so that a message with none falls silent.
-    pub fn send_cyclic(&mut self, inputs: &[f64], safe: bool, sink: &mut impl FnMut(Outgoing)) {
+    fn send_in_turn(&mut self, inputs: &[f64], safe: bool, sink: &mut impl FnMut(Outgoing)) {
         let turns = match safe {
             true => self.safe_pages.len(),
             false => self.live_pages,
@@ -196,23 +209,29 @@ impl Sender {
         self.next_page = (turn + 1) % turns;
     }
 
-    /// Passes one step, and sends a page whose bits differ from those last sent. Nothing changes
-    /// in the safe state.
-    pub fn send_changes(&mut self, inputs: &[f64], safe: bool, sink: &mut impl FnMut(Outgoing)) {
-        if self.quiet == 0 && !safe {
+    /// Passes one step, and sends a page that has news, or else a repetition, or else a frame of
+    /// the fast cycle. Nothing happens in the safe state.
+    pub fn send_events(&mut self, inputs: &[f64], safe: bool, sink: &mut impl FnMut(Outgoing)) {
+        if self.events.may_send() && !safe {
             // The search starts after the page last sent, so that a busy page starves no other.
             let first = self.next_page % self.live_pages;
             let mut in_turn = (first..self.live_pages).chain(0..first);
-            if let Some(page) = in_turn
-                .find(|&page| *self.encode(page, inputs, safe).0.payload() != self.last_sent[page])
-            {
+            if let Some(page) = in_turn.find(|&page| {
+                let frame = self.encode(page, inputs, safe).0;
+                self.events.is_news(&self.message, page, frame.payload())
+            }) {
                 self.send(page, inputs, safe, sink);
                 if self.timing.period.is_none() {
                     self.next_page = (page + 1) % self.live_pages;
                 }
+            } else if let Some(page) = self.events.take_repetition() {
+                self.send(page, inputs, safe, sink);
+            } else if self.events.is_fast_frame_due(&self.message) {
+                self.send_in_turn(inputs, safe, sink);
+                self.events.restart_fast_cycle();
             }
         }
-        self.quiet = self.quiet.saturating_sub(1);
+        self.events.tick();
     }
 
     /// Sends every page that has a safe value.
@@ -247,10 +266,7 @@ impl Sender {
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         state.count(&mut self.next_page);
-        state.word(&mut self.quiet);
-        self.last_sent
-            .iter_mut()
-            .for_each(|payload| state.bytes(payload));
+        self.events.visit_state(state);
     }
 
     fn send(&mut self, page: usize, inputs: &[f64], safe: bool, sink: &mut impl FnMut(Outgoing)) {
@@ -258,15 +274,7 @@ impl Sender {
             return;
         }
         let (frame, misfits) = self.encode(page, inputs, safe);
-        // A page that only the safe state has may have overwritten what any other carried.
-        let overwritten = match page < self.live_pages {
-            true => page..page + 1,
-            false => 0..self.live_pages,
-        };
-        if let Some(last) = self.last_sent.get_mut(overwritten) {
-            last.fill(*frame.payload());
-            self.quiet = self.timing.change_gap.unwrap_or(0);
-        }
+        self.events.note_sent(&self.message, page, frame.payload());
         self.statistics.sent += 1;
         self.statistics.saturated += misfits.saturated;
         self.statistics.out_of_range += misfits.out_of_range;
@@ -292,7 +300,7 @@ impl Sender {
                 (Some(&(_, raw)), ..) => raw,
                 (_, Some(raw), _) if safe => raw,
                 (.., Supply::Input(index)) => {
-                    let encoded = write.codec.raw(inputs[index]);
+                    let encoded = signal.valid_raw(inputs[index]);
                     misfits.saturated += u64::from(encoded.saturated);
                     misfits.out_of_range += is_outside(encoded.raw);
                     encoded.raw

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::can::codec::Value;
 use crate::can::dbc::{Database, Message};
 use crate::can::log::{Reader, Record};
-use crate::can::{Format, Id, shortlist};
+use crate::can::{Format, Frame, Id, shortlist};
 use crate::cli::{unless_reader_left, warn};
 use crate::input::{Error, Result, printable_json};
 
@@ -30,9 +30,12 @@ pub(super) fn decode(
         Tally::default(),
         BTreeSet::<String>::new(),
     );
-    let (mut line, mut failure) = (Vec::new(), None);
+    let (mut line, mut failure, mut first_channel) = (Vec::new(), None, String::new());
     let read = reader.for_each(|record| {
         if !channels.contains(record.channel) {
+            if channels.is_empty() {
+                first_channel = record.channel.to_owned();
+            }
             channels.insert(record.channel.to_owned());
         }
         if channel.is_some_and(|wanted| wanted != record.channel)
@@ -44,11 +47,12 @@ pub(super) fn decode(
             unknown.add(record);
             return Ok(());
         };
-        if record.frame.length() < message.length {
+        if message.is_cut_short(&record.frame) {
             short.add(record);
         }
         line.clear();
-        failure = write_json(&mut line, record, message, labels)
+        let names_channel = channel.is_none() && channels.len() > 1;
+        failure = write_json(&mut line, record, message, labels, names_channel)
             .and_then(|()| out.write_all(&line))
             .err();
         failure
@@ -58,7 +62,7 @@ pub(super) fn decode(
     if let Some(cause) = failure.or_else(|| out.flush().err()) {
         return unless_reader_left(cause);
     }
-    read?;
+    read?.warning().iter().for_each(warn);
     unknown.warn("skipped, because the DBC has no such identifier");
     short.warn("shorter than the DBC says, so some signals are missing");
     match channel {
@@ -69,7 +73,7 @@ pub(super) fn decode(
             );
         }
         None if channels.len() > 1 => warn(format_args!(
-            "one DBC was used for the channels {}; `--channel` chooses one",
+            "one DBC was used for the channels {}; a line that names none is from {first_channel}, and `--channel` chooses one",
             shortlist(&Vec::from_iter(channels))
         )),
         _ => {}
@@ -102,19 +106,37 @@ impl Tally {
     }
 }
 
-/// JSON has no NaN or infinity, so those are `null`.
+/// JSON has no NaN or infinity, so those are `null`, as is a time that the log lacks.
 fn write_json(
     out: &mut Vec<u8>,
     record: &Record<'_>,
     message: &Message,
     labels: bool,
+    names_channel: bool,
 ) -> io::Result<()> {
-    write!(out, "{{\"t\":{},\"message\":", record.time)?;
-    serde_json::to_writer(&mut *out, &message.name)?;
+    match record.time {
+        Some(time) => write!(out, "{{\"t\":{time}"),
+        None => write!(out, "{{\"t\":null"),
+    }?;
+    if names_channel {
+        write!(
+            out,
+            ",\"channel\":{}",
+            printable_json(&serde_json::to_string(record.channel)?)
+        )?;
+    }
+    out.extend_from_slice(b",\"message\":");
+    write_name(out, &message.name)?;
+    if message.j1939 {
+        write!(out, ",\"source\":{}", record.frame.id().source())?;
+        if let Some(destination) = record.frame.id().destination() {
+            write!(out, ",\"destination\":{destination}")?;
+        }
+    }
     out.extend_from_slice(b",\"signals\":{");
     for (index, (signal, value)) in message.decode(&record.frame).enumerate() {
         out.extend((index > 0).then_some(b','));
-        serde_json::to_writer(&mut *out, &signal.name)?;
+        write_name(out, &signal.name)?;
         out.push(b':');
         let label = labels.then(|| signal.label_of(signal.codec.field.get(record.frame.payload())));
         match (label.flatten(), value) {
@@ -126,6 +148,33 @@ fn write_json(
             (None, Value::Real(real)) => serde_json::to_writer(&mut *out, &real),
         }?;
     }
+    if message.j1939 {
+        write_indicators(out, message, &record.frame)?;
+    }
     out.extend_from_slice(b"}}\n");
     Ok(())
+}
+
+/// Closes `signals` and opens `invalid`, if any J1939 signal has a code in place of a value.
+fn write_indicators(out: &mut Vec<u8>, message: &Message, frame: &Frame) -> io::Result<()> {
+    let indicators = message.signals.iter().filter_map(|signal| {
+        let indicator = signal.indicator(signal.codec.field.get(frame.payload()))?;
+        message
+            .is_present(signal, frame)
+            .then_some((signal, indicator))
+    });
+    for (index, (signal, indicator)) in indicators.enumerate() {
+        out.extend_from_slice(if index == 0 { b"},\"invalid\":{" } else { b"," });
+        write_name(out, &signal.name)?;
+        write!(out, ":\"{indicator}\"")?;
+    }
+    Ok(())
+}
+
+/// Only a name beyond ASCII can hold a control character that JSON lets through.
+fn write_name(out: &mut Vec<u8>, name: &str) -> io::Result<()> {
+    if name.is_ascii() {
+        return Ok(serde_json::to_writer(out, name)?);
+    }
+    out.write_all(printable_json(&serde_json::to_string(name)?).as_bytes())
 }

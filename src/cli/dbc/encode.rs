@@ -5,18 +5,23 @@ use std::path::Path;
 
 use serde_json::{Map, Value as Json};
 
+use crate::can::Frame;
 use crate::can::codec::Value;
 use crate::can::dbc::{Database, Message, Signal};
 use crate::can::log::{Record, Stamp};
-use crate::can::{Frame, shortlist};
 use crate::input::{Error, Loader, Origin, Place, Result, Source, read_bounded};
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Line {
-    #[serde(default)]
-    t: f64,
+    t: Option<f64>,
+    channel: Option<String>,
     message: String,
+    source: Option<u8>,
+    destination: Option<u8>,
+    /// `decode` marks J1939's codes here, and gives their numbers in `signals`.
+    #[serde(default, rename = "invalid")]
+    _invalid: serde::de::IgnoredAny,
     #[serde(default)]
     signals: Map<String, Json>,
 }
@@ -30,8 +35,7 @@ pub(super) fn encode(database: &Database, lines: &Path, channel: &str) -> Result
     } else {
         Loader::new().read(lines)?
     };
-    let (mut log, mut start, mut saturated) = (String::new(), 0, 0);
-    let mut stretched = std::collections::BTreeSet::new();
+    let (mut log, mut start) = (String::new(), 0);
     for text in source.text().split_inclusive('\n') {
         let place = source.place(start..start + text.trim_end().len());
         start += text.len();
@@ -42,46 +46,39 @@ pub(super) fn encode(database: &Database, lines: &Path, channel: &str) -> Result
             Error::at(&place, cause.to_string())
                 .with_help(r#"a line is {"t": 0.1, "message": "NAME", "signals": {"NAME": 1.5}}"#)
         })?;
-        if !(0.0..1e10).contains(&line.t) {
+        let t = line.t.unwrap_or(0.0);
+        if !(0.0..9e9).contains(&t) {
+            return Err(Error::at(&place, format!("the time {t} is out of range")));
+        }
+        let channel = line.channel.as_deref().unwrap_or(channel);
+        if channel.is_empty() || channel.contains(char::is_whitespace) {
             return Err(Error::at(
                 &place,
-                format!("the time {} is out of range", line.t),
+                format!("`{channel}` is no name of an interface"),
             ));
         }
-        let time = Stamp((line.t * 1e6).round() as u64 * 1000);
-        let message = database.message(&line.message, &place)?;
-        let frame = frame_of(message, &line, &place, &mut saturated)?;
-        if frame.format() != message.format {
-            stretched.insert(message.name.clone());
-        }
         let record = Record {
-            time,
+            time: Some(Stamp((t * 1e6).round() as i64 * 1000)),
             channel,
-            frame,
+            frame: frame_of(database.message(&line.message, &place)?, &line, &place)?,
         };
         _ = writeln!(log, "{record}");
-    }
-    if saturated > 0 {
-        crate::cli::warn(format_args!(
-            "{saturated} value(s) did not fit their signals, and saturated"
-        ));
-    }
-    if !stretched.is_empty() {
-        let names = shortlist(&Vec::from_iter(stretched));
-        crate::cli::warn(format_args!(
-            "written as FD frames, for lack of J1939's transport protocol: {names}"
-        ));
     }
     crate::cli::print(log)
 }
 
-fn frame_of(message: &Message, line: &Line, place: &Place, saturated: &mut u64) -> Result<Frame> {
+fn frame_of(message: &Message, line: &Line, place: &Place) -> Result<Frame> {
     let mut raw = vec![None; message.signals.len()];
     for (name, given) in &line.signals {
         let index = message.signal(name, place)?;
         let signal = &message.signals[index];
-        let encoded = signal.codec.exact_raw(value_of(signal, given, place)?);
-        *saturated += u64::from(encoded.saturated);
+        let value = value_of(signal, given, place)?;
+        let encoded = signal.codec.exact_raw(value);
+        if encoded.saturated && signal.codec.factor != 0.0 {
+            let (least, most) = signal.codec.range();
+            let text = format!("{value} does not fit `{name}`, which holds {least} to {most}");
+            return Err(Error::at(&place.narrowed_to(name), text));
+        }
         raw[index] = Some(encoded.raw);
     }
     let frame = message.encode(&raw).ok_or_else(|| {
@@ -90,6 +87,7 @@ fn frame_of(message: &Message, line: &Line, place: &Place, saturated: &mut u64) 
             format!("`{}` is longer than one frame", message.name),
         )
     })?;
+    let frame = addressed(frame, message, line, place)?;
     match message
         .signals
         .iter()
@@ -103,6 +101,25 @@ fn frame_of(message: &Message, line: &Line, place: &Place, saturated: &mut u64) 
         .with_help("give its selector a value that selects it")),
         None => Ok(frame),
     }
+}
+
+/// The frame with the J1939 addresses that the line gives.
+fn addressed(frame: Frame, message: &Message, line: &Line, place: &Place) -> Result<Frame> {
+    let id = frame.id();
+    if !message.j1939 && line.source.is_some()
+        || line.destination.is_some() && !(message.j1939 && id.destination().is_some())
+    {
+        let text = format!(
+            "the identifier of `{}` has no such J1939 address",
+            message.name
+        );
+        return Err(Error::at(place, text));
+    }
+    let id = line.source.map_or(id, |source| id.with_source(source));
+    let id = line
+        .destination
+        .map_or(id, |destination| id.with_destination(destination));
+    Ok(Frame::new(id, frame.format(), frame.data()).unwrap_or(frame))
 }
 
 fn value_of(signal: &Signal, given: &Json, place: &Place) -> Result<Value> {

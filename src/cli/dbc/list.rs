@@ -24,11 +24,18 @@ pub(super) fn list(database: &Database, wanted: &[String]) -> Result<()> {
 }
 
 fn describe(text: &mut String, message: &Message, in_full: bool) {
+    let triggers = || message.signals.iter().filter_map(|signal| signal.trigger);
     let facts = [
         Some(format!("{} bytes", message.length)),
         message.format.is_fd().then(|| "FD".to_owned()),
         message.j1939.then(|| "J1939".to_owned()),
-        message.cycle_ms.map(|ms| format!("every {ms} ms")),
+        message.period_ms().map(|ms| format!("every {ms} ms")),
+        triggers()
+            .any(|it| it.on_change)
+            .then(|| "on change".to_owned()),
+        triggers()
+            .any(|it| it.inactive_raw.is_some())
+            .then(|| "if active".to_owned()),
         (!message.senders.is_empty()).then(|| format!("from {}", message.senders.join(" or "))),
     ];
     let facts: Vec<_> = facts.into_iter().flatten().collect();

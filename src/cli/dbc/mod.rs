@@ -15,8 +15,8 @@ use crate::input::{Loader, Origin, Place, Result, Source};
 pub(super) enum Command {
     /// Decode a log into one line of JSON for each frame
     Decode {
-        /// The DBC file
-        dbc: PathBuf,
+        #[command(flatten)]
+        dbc: DbcFile,
         /// A candump log or a Vector ASC file, or - for standard input
         log: PathBuf,
         /// Decode only this interface, or this ASC channel
@@ -28,8 +28,8 @@ pub(super) enum Command {
     },
     /// Encode lines of JSON, as `decode` prints them, into a candump log
     Encode {
-        /// The DBC file
-        dbc: PathBuf,
+        #[command(flatten)]
+        dbc: DbcFile,
         /// The file of JSON lines, or - for standard input
         lines: PathBuf,
         /// The interface to name in the log
@@ -38,14 +38,29 @@ pub(super) enum Command {
     },
     /// List the nodes, messages and signals of a DBC file
     List {
-        /// The DBC file
-        dbc: PathBuf,
+        #[command(flatten)]
+        dbc: DbcFile,
         /// List only these messages, with their comments and value tables
         messages: Vec<String>,
         /// Show every warning, and not only the first of each kind
         #[arg(long)]
         warnings: bool,
     },
+}
+
+#[derive(clap::Args)]
+pub(super) struct DbcFile {
+    /// The DBC file
+    dbc: PathBuf,
+    /// The DBC file's encoding, such as gbk or shift_jis [default: guessed]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+}
+
+impl DbcFile {
+    fn load(&self) -> Result<Database> {
+        load(&self.dbc, self.encoding.as_deref())
+    }
 }
 
 pub(super) fn dbc(command: &Command) -> Result<Exit> {
@@ -55,12 +70,12 @@ pub(super) fn dbc(command: &Command) -> Result<Exit> {
             log,
             channel,
             labels,
-        } => decode::decode(&load(dbc)?, log, channel.as_deref(), *labels)?,
+        } => decode::decode(&dbc.load()?, log, channel.as_deref(), *labels)?,
         Command::Encode {
             dbc,
             lines,
             channel,
-        } => encode::encode(&load(dbc)?, lines, channel)?,
+        } => encode::encode(&dbc.load()?, lines, channel)?,
         Command::List {
             dbc,
             messages,
@@ -71,22 +86,27 @@ pub(super) fn dbc(command: &Command) -> Result<Exit> {
             } else {
                 Database::parse
             };
-            list::list(&load_with(dbc, parse)?, messages)?;
+            list::list(
+                &load_with(&dbc.dbc, dbc.encoding.as_deref(), parse)?,
+                messages,
+            )?;
         }
     }
     Ok(Exit::Success)
 }
 
 /// Loads a DBC file, and prints its warnings.
-pub(super) fn load(path: &Path) -> Result<Database> {
-    load_with(path, Database::parse)
+pub(super) fn load(path: &Path, encoding: Option<&str>) -> Result<Database> {
+    load_with(path, encoding, Database::parse)
 }
 
 fn load_with(
     path: &Path,
+    encoding: Option<&str>,
     parse: fn(&Arc<Source>, &mut Loader) -> Result<Database>,
 ) -> Result<Database> {
     let mut loader = Loader::new();
+    encoding.map_or(Ok(()), |label| loader.set_encoding(path, label))?;
     let source = loader.read(path)?;
     let database = parse(&source, &mut loader)?;
     loader.warnings().iter().for_each(super::warn);

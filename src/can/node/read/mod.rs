@@ -1,9 +1,11 @@
 //! From a `[bus.NAME]` section to a node.
 
 mod bindings;
+mod j1939;
 mod plan;
 mod receive;
 mod send;
+mod timing;
 
 use super::{BUS_STATUS, Node, Route};
 use crate::can::codec::Value;
@@ -18,6 +20,7 @@ struct Reader<'a> {
     scope: &'a Scope,
     loader: &'a mut Loader,
     step: Span,
+    is_listen_only: bool,
 }
 
 impl Node {
@@ -29,7 +32,7 @@ impl Node {
         scope: &Scope,
         loader: &mut Loader,
     ) -> Result<Self> {
-        let plans = Planner::plan(section, database, scope)?;
+        let mut plans = Planner::plan(section, database, scope)?;
         let node = Self {
             outputs: BUS_STATUS.map(|name| Port::new(name, "")).into(),
             published: vec![0.0; BUS_STATUS.len()],
@@ -40,7 +43,9 @@ impl Node {
             scope,
             loader,
             step,
+            is_listen_only: section.boolean_or("listen_only", false, scope)?,
         };
+        reader.address(&mut plans, database)?;
         reader.senders(&plans.send, plans.rest_bus)?;
         plans
             .receive

@@ -27,13 +27,14 @@ const SEND: Direction = Direction {
         "min_gap",
         "counter",
         "checksum",
+        "source",
     ],
     own_keys: &["signals", "values", "safe", "units", "ranges", "e2e", "id"],
 };
 const RECEIVE: Direction = Direction {
     table: "receive",
-    shared_keys: &["timeout", "counter", "checksum"],
-    own_keys: &["safe", "units", "e2e", "id"],
+    shared_keys: &["timeout", "counter", "checksum", "source"],
+    own_keys: &["safe", "units", "ranges", "e2e", "id"],
 };
 
 /// One message, and everything that the rig says of it.
@@ -231,8 +232,7 @@ impl<'a> Planner<'a> {
                     }
                     .into(),
                 )?;
-                let moved = Arc::make_mut(&mut message);
-                (moved.id, moved.j1939) = (Id::truncating(number as u32, extended), false);
+                Arc::make_mut(&mut message).id = Id::truncating(number as u32, extended);
             }
             if let Some(earlier) = self
                 .taken

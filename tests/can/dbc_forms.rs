@@ -1,0 +1,117 @@
+//! DBC files in other encodings, from other tools, and with signals that cannot be used.
+
+use hardloop::can::Frame;
+
+use crate::cli::Desk;
+use crate::support::{DBC, frame, parse, refusal};
+
+/// The signals of a frame, and the warnings, if `signals` are those of its message.
+fn decoded(signals: &str, data: &[u8]) -> (String, Vec<String>) {
+    let (database, warnings) =
+        parse(format!("BO_ 5 M: 8 A\n{signals}\n").as_bytes()).expect(signals);
+    let frame: Frame = frame(5, data);
+    let values = database.messages()[0].decode(&frame);
+    let values: Vec<_> = values
+        .map(|(signal, value)| format!("{}={value}", signal.name))
+        .collect();
+    (values.join(" "), warnings)
+}
+
+fn signal(name: &str, layout: &str) -> String {
+    format!(" SG_ {name} : {layout} (1,0) [0|0] \"\" B\n")
+}
+
+#[test]
+fn savvycan_writes_its_floats_as_byte_orders() {
+    for (layout, data) in [
+        ("7|32@2-", &1.5_f32.to_be_bytes()[..]),
+        ("7|64@3-", &1.5_f64.to_be_bytes()),
+        ("0|32@5-", &1.5_f32.to_le_bytes()),
+        ("0|64@6+", &1.5_f64.to_le_bytes()),
+    ] {
+        assert_eq!(
+            decoded(&signal("Angle", layout), data),
+            ("Angle=1.5".into(), vec![])
+        );
+    }
+}
+
+#[test]
+fn a_signal_that_cannot_be_used_costs_only_itself() {
+    let rest = [("Page M", "0|8@1+"), ("Rpm m1", "8|16@1+")]
+        .map(|(name, at)| signal(name, at))
+        .concat();
+    for (bad, after, cause) in [
+        (signal("X", "24|800@1+"), "", "has 800 bits"),
+        (signal("X", "24|0@1+"), "", "has 0 bits"),
+        (signal("X", "900|8@1+"), "", "first 64 bytes"),
+        (signal("X", "24|32@4+"), "", "is text"),
+        (signal("X", "24|8@7+"), "", "byte order 7"),
+        (signal("X", "31|16@2+"), "", "32 or 64"),
+        (
+            signal("X", "24|8@1+").replace("(1,", "(1e999,"),
+            "",
+            "too large",
+        ),
+        (signal("X", "24|16@1+"), "SIG_VALTYPE_ 5 X : 1;", "32 or 64"),
+        (
+            signal("X", "24|32@1+"),
+            "SIG_VALTYPE_ 5 X : 3;",
+            "value type 3",
+        ),
+        (
+            signal("X m1", "24|8@1+"),
+            "SG_MUL_VAL_ 5 X Gone 1-1;",
+            "`Gone` is no signal",
+        ),
+        (
+            signal("X m1M", "24|8@1+"),
+            "SG_MUL_VAL_ 5 X X 1-1;",
+            "in a circle",
+        ),
+    ] {
+        let text = format!("{bad}{rest}{after}\nCM_ SG_ 5 X \"left out\";");
+        let (values, warnings) = decoded(&text, &[1, 0xE8, 3, 0, 0, 0, 0, 0]);
+        assert_eq!(values, "Page=1 Rpm=1000", "{bad}");
+        assert!(
+            warnings.len() == 1
+                && warnings[0].starts_with("a.dbc:2:")
+                && warnings[0].contains(cause),
+            "{warnings:?}"
+        );
+    }
+}
+
+#[test]
+fn pages_that_no_selector_tells_apart_are_left_out() {
+    let pages = [
+        ("A m0", "8|8@1+"),
+        ("B m1", "8|8@1+"),
+        ("Always", "16|8@1+"),
+    ];
+    let pages = pages.map(|(name, layout)| signal(name, layout)).concat();
+    for selector in [String::new(), signal("Page M", "0|80@1+")] {
+        assert_eq!(decoded(&(selector + &pages), &[0, 5, 7]).0, "Always=7");
+    }
+}
+
+#[test]
+fn a_rig_that_names_a_signal_that_is_left_out_is_told_why() {
+    let dbc = DBC.replacen("0|16@1-", "0|800@1-", 1);
+    let error = refusal(&dbc, "send.State.values.Speed = 1");
+    assert!(
+        error.contains("`Speed` is left out: it has 800 bits"),
+        "{error}"
+    );
+}
+
+#[test]
+fn encode_refuses_a_value_that_does_not_fit() {
+    let line = r#"{"message":"State","signals":{"Temperature":400}}"#;
+    let (out, error) =
+        Desk::with(&[("a.dbc", DBC), ("a.jsonl", line)]).run(2, "dbc encode a.dbc a.jsonl");
+    assert!(
+        out.is_empty() && error.contains("holds -40 to 215"),
+        "{error}"
+    );
+}
