@@ -68,6 +68,22 @@ pub trait Dynamics: Send {
         Ok(())
     }
 
+    /// Whether an input is among those that [`place_drives`](Self::place_drives) acts on.
+    fn drives_with(&self, _input: usize) -> bool {
+        false
+    }
+
+    /// Moves what the inputs drive by as much as its command differs between two sets of them,
+    /// with no change in its motion. A correction must follow, which moves the rest to suit.
+    fn shift_drives(&mut self, _from: &[f64], _to: &[f64]) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Whether the real thing could be in the present state. One with a negative mass could not.
+    fn is_plausible(&mut self) -> bool {
+        true
+    }
+
     /// An observer's whole step: [`correct`](Self::correct) by `error`, unless that is empty, and
     /// then a step in which the inputs go evenly from `start` to `end`. By default it holds `end`.
     fn correct_and_step(&mut self, error: &[f64], start: &[f64], end: &[f64]) -> Result<(), Fault> {

@@ -4,6 +4,7 @@
 //! the joints.
 
 use super::forces::{Element, Quantity};
+use super::gear::Gear;
 use super::joint::Geometry;
 use super::measure::Gauge;
 use super::road::Road;
@@ -28,6 +29,8 @@ pub struct Description {
     /// The ground, and then the moving bodies.
     pub(super) bodies: Vec<Body>,
     pub(super) joints: Vec<Joint>,
+    /// The couplings between joints.
+    pub(super) gears: Vec<Gear>,
     /// Frames on bodies whose motion can be asked for.
     pub(super) markers: Vec<Marker>,
     /// Springs, dampers, tyres and applied forces.
@@ -38,6 +41,8 @@ pub struct Description {
     pub(super) inputs: Vec<Input>,
     /// What each [`Quantity::Signal`] stands for.
     pub(super) signals: Vec<Signal>,
+    /// Each effort that is clipped, as it is asked for, and its limit.
+    pub(super) effort_limits: Vec<(Quantity, f64)>,
 }
 
 /// A rigid body. Point masses and slender bars are those whose inertia is singular.
@@ -84,6 +89,8 @@ pub struct Joint {
     pub as_drawn: f64,
     /// Its value at the start, if that is given.
     pub initial: Option<f64>,
+    /// Where a gear puts it at the start, unless closing a loop moves that gear.
+    pub geared_start: Option<f64>,
     /// Its rate at the start, if that is given.
     pub initial_rate: Option<f64>,
     /// What it is made to follow.
@@ -100,9 +107,15 @@ impl Joint {
             geometry,
             as_drawn: 0.0,
             initial: None,
+            geared_start: None,
             initial_rate: None,
             drive: None,
         }
+    }
+
+    /// The value from which the turns of its first coordinate are counted.
+    pub fn starts_near(&self) -> f64 {
+        self.initial.or(self.geared_start).unwrap_or(self.as_drawn)
     }
 
     /// Reads the joint's coordinate of this index, if it has one.
@@ -110,7 +123,7 @@ impl Joint {
         let mut gauge = Gauge::new(self.geometry.coordinate(index)?.measure);
         if index == 0 {
             gauge.offset = self.as_drawn;
-            gauge.last = self.initial.unwrap_or(self.as_drawn);
+            gauge.last = self.starts_near();
         }
         Some(gauge)
     }
@@ -144,6 +157,8 @@ pub enum Signal {
     Input(usize),
     /// An expression, and what each of its variables stands for: constants and earlier signals.
     Formula(Expression, Vec<Quantity>),
+    /// An earlier value, held within this limit on either side of zero.
+    Clipped(Quantity, f64),
 }
 
 impl Signal {
@@ -154,6 +169,7 @@ impl Signal {
             Self::Formula(expression, operands) => {
                 expression.evaluate_with(|index| operands[index].get(signals))
             }
+            Self::Clipped(value, limit) => value.get(signals).clamp(-limit, *limit),
         }
     }
 }
@@ -168,17 +184,49 @@ impl Description {
             equilibrium: None,
             bodies: vec![Body::massless("ground", place)],
             joints: Vec::new(),
+            gears: Vec::new(),
             markers: Vec::new(),
             elements: Vec::new(),
             road: Road::default(),
             inputs: Vec::new(),
             signals: Vec::new(),
+            effort_limits: Vec::new(),
         }
     }
 
     pub(super) fn add_signal(&mut self, signal: Signal) -> Quantity {
         self.signals.push(signal);
         Quantity::Signal(self.signals.len() - 1)
+    }
+
+    /// `effort`, held within a `limit` above zero.
+    pub(super) fn clip_effort(&mut self, effort: Quantity, limit: f64) -> Quantity {
+        self.effort_limits.push((effort, limit));
+        self.add_signal(Signal::Clipped(effort, limit))
+    }
+
+    /// How many efforts are beyond their limits.
+    pub(super) fn clipped_efforts(&self, signals: &[f64]) -> u64 {
+        let limits = self.effort_limits.iter();
+        limits
+            .filter(|(effort, limit)| effort.get(signals).abs() > *limit)
+            .count() as u64
+    }
+
+    /// Whether the command of a driven joint depends on an input.
+    pub(super) fn drives_with(&self, input: usize) -> bool {
+        let depends =
+            |on: Quantity, earlier: &[bool]| matches!(on, Quantity::Signal(k) if earlier[k]);
+        let mut reached = Vec::new();
+        for signal in &self.signals {
+            reached.push(match signal {
+                Signal::Input(index) => *index == input,
+                Signal::Formula(_, operands) => operands.iter().any(|&on| depends(on, &reached)),
+                Signal::Clipped(value, _) => depends(*value, &reached),
+            });
+        }
+        let mut commands = self.joints.iter().filter_map(|joint| joint.drive);
+        commands.any(|(Command::Position(on) | Command::Rate(on))| depends(on, &reached))
     }
 
     pub(super) fn add_input(&mut self, input: Input) -> Quantity {

@@ -53,6 +53,14 @@ impl Drive {
         self.acceleration != before
     }
 
+    /// Moves at once by `share` times its command.
+    pub fn shift(&mut self, signals: &[f64], share: f64) {
+        match self.command {
+            Command::Position(target) => self.position += share * target.get(signals),
+            Command::Rate(target) => self.rate += share * target.get(signals),
+        }
+    }
+
     pub fn position_after(&self, elapsed: f64) -> f64 {
         self.position + elapsed * (self.rate + 0.5 * elapsed * self.acceleration)
     }

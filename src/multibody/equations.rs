@@ -4,6 +4,7 @@ use super::coordinates::{Coordinates, Coupling, Layout, Part};
 use super::description::{Description, GROUND};
 use super::drive::Drive;
 use super::forces::{Force, Incline, Instant, Load};
+use super::gear::{GearEquation, GearRow};
 use super::joint::{Condition, Equation};
 use super::measure::Reading;
 use super::rigid::Wrench;
@@ -37,7 +38,7 @@ struct Carried {
     bias: Vec3,
 }
 
-/// The rows are those of the coordinates themselves, then the joints', and last the drives'.
+/// The rows are those of the coordinates themselves, then the joints', the gears', and last the drives'.
 pub(super) struct Equations {
     pub coordinates: Box<dyn Coordinates>,
     pub elements: Vec<Acting>,
@@ -51,6 +52,7 @@ pub(super) struct Equations {
     /// The size of a typical link.
     pub size: f64,
     constraints: Vec<Constraint>,
+    gears: Vec<GearRow>,
     internal_rows: usize,
     stateful: Vec<usize>,
     payloads: Vec<Carried>,
@@ -61,7 +63,7 @@ pub(super) struct Equations {
 }
 
 impl Equations {
-    /// The pairs of links that force elements and drives lie between.
+    /// The pairs of links that force elements, drives and gears lie between.
     pub fn pairs(description: &Description, skeleton: &Skeleton) -> Vec<[usize; 2]> {
         let elements = description.elements.iter().map(|element| element.bodies);
         let driven = description
@@ -71,6 +73,7 @@ impl Equations {
         let pairs = elements.chain(driven.map(|joint| joint.bodies));
         pairs
             .map(|bodies| bodies.map(|body| skeleton.link_of[body]))
+            .chain(skeleton.gears.iter().flat_map(GearEquation::pairs))
             .collect()
     }
 
@@ -105,7 +108,18 @@ impl Equations {
             rows: condition.equation.rows(skeleton.planar),
             coupling: couple(condition.links),
         });
-        let constraints: Vec<_> = constraints.collect();
+        let mut constraints: Vec<_> = constraints.collect();
+        let mut gears = Vec::new();
+        for equation in &skeleton.gears {
+            let (gear, coupling) = GearRow::new(*equation, &*coordinates, &matrix);
+            let constraint = Constraint {
+                condition: equation.condition(),
+                rows: 1,
+                coupling,
+            };
+            constraints.insert(constraints.len() - drives.len(), constraint);
+            gears.push(gear);
+        }
         let elements = description.elements.iter().map(|element| Acting {
             force: element.force.duplicate(),
             load: Load::default(),
@@ -141,6 +155,7 @@ impl Equations {
             elements,
             drives,
             constraints,
+            gears,
             internal_rows,
         };
         (equations, matrix)
@@ -152,7 +167,17 @@ impl Equations {
             .constrain(velocity, &mut self.error, &mut self.bias);
         let first_drive = self.constraints.len() - self.drives.len();
         let mut readings = [Reading::default(); 3];
+        let gears = first_drive - self.gears.len()..first_drive;
         for (index, constraint) in self.constraints.iter_mut().enumerate() {
+            if gears.contains(&index) {
+                let (gear, row) = (
+                    &mut self.gears[index - gears.start],
+                    self.internal_rows + 3 * index,
+                );
+                (self.error[row], self.bias[row]) =
+                    gear.evaluate(&*self.coordinates, elapsed, &mut constraint.coupling);
+                continue;
+            }
             let (
                 Condition {
                     links, equation, ..
@@ -307,12 +332,23 @@ impl Equations {
     }
 
     pub fn has_stateful_elements(&self) -> bool {
-        !self.stateful.is_empty()
+        !self.stateful.is_empty() || !self.gears.is_empty()
     }
 
-    /// Shows each element that keeps a state the located state.
+    /// The most by which the gears can speed up a motion.
+    pub fn speed_up(&self) -> f64 {
+        let gears = self.gears.iter();
+        gears
+            .map(|gear| gear.equation.speed_up(self.size))
+            .product()
+    }
+
+    /// Shows each element that keeps a state the located state, and counts the gears' turns.
     pub fn update_elements(&mut self, elapsed: f64, update: impl Fn(&mut dyn Force, &Instant)) {
         let states = self.coordinates.links();
+        for gear in &mut self.gears {
+            gear.advance(states, elapsed);
+        }
         for &index in &self.stateful {
             let element = &mut self.elements[index];
             let bodies = element.coupling.links.map(|link| &states[link]);
@@ -425,6 +461,9 @@ impl Equations {
         self.drives
             .iter_mut()
             .for_each(|drive| drive.visit_state(state));
+        for gear in &mut self.gears {
+            gear.visit_state(state);
+        }
         for &index in &self.stateful {
             self.elements[index].force.visit_state(state);
         }

@@ -7,6 +7,7 @@ use super::formulation::Formulation;
 use super::independent::{self, Independent};
 use super::outputs::{self, Outputs};
 use super::plan::{Plan, Settings};
+use super::plausibility;
 use super::system::{Explicit, Precision, System, Trouble};
 use crate::dynamics::{Dynamics, ErrorStates, Input, Output};
 use crate::input::{self, Error};
@@ -37,6 +38,7 @@ pub struct Mechanism {
     trouble: Option<Trouble>,
     iterations: u32,
     most_iterations: u32,
+    clipped_efforts: u64,
 }
 
 impl Mechanism {
@@ -55,6 +57,7 @@ impl Mechanism {
             trouble: None,
             iterations: 0,
             most_iterations: 0,
+            clipped_efforts: 0,
         };
         if let Err(fault) = mechanism.start(&mechanism.plan.defaults()) {
             let cause = mechanism
@@ -121,7 +124,8 @@ impl Mechanism {
             .drives
             .iter()
             .map(|d| remaining(d, &equations.signals).abs() * d.scale);
-        let moves = (distances.fold(0.0, f64::max) / (DRIVE_INCREMENT * equations.size)).ceil();
+        let longest = distances.fold(0.0, f64::max) * equations.speed_up();
+        let moves = (longest / (DRIVE_INCREMENT * equations.size)).ceil();
         for left in (1..=moves.clamp(1.0, MOST_DRIVE_INCREMENTS) as u32).rev() {
             let equations = &mut self.system.equations;
             for drive in &mut equations.drives {
@@ -159,6 +163,18 @@ impl Mechanism {
         self.system.locate();
         self.follow();
         self.try_correct(&[], inputs)
+    }
+
+    fn try_shift_drives(&mut self, from: &[f64], to: &[f64]) -> Result<(), Trouble> {
+        for (inputs, share) in [(from, -1.0), (to, 1.0)] {
+            self.take_inputs(inputs)?;
+            let equations = &mut self.system.equations;
+            for drive in &mut equations.drives {
+                drive.shift(&equations.signals, share);
+            }
+        }
+        self.system.replanned();
+        Ok(())
     }
 
     /// Corrects by `error`, if there is any, and steps. Drives follow `inputs`, and forces reach
@@ -203,6 +219,10 @@ impl Mechanism {
             self.iterations = self.system.step_implicitly(h)?;
         }
         self.most_iterations = self.most_iterations.max(self.iterations);
+        self.clipped_efforts += self
+            .plan
+            .description
+            .clipped_efforts(&self.system.equations.signals);
         self.follow();
         if self.outputs.fastest_turn() * h >= std::f64::consts::PI {
             return Err(Trouble::LostCount);
@@ -375,6 +395,19 @@ impl Dynamics for Mechanism {
         self.report(result)
     }
 
+    fn drives_with(&self, input: usize) -> bool {
+        self.plan.description.drives_with(input)
+    }
+
+    fn shift_drives(&mut self, from: &[f64], to: &[f64]) -> Result<(), Fault> {
+        let result = self.try_shift_drives(from, to);
+        self.report(result)
+    }
+
+    fn is_plausible(&mut self) -> bool {
+        plausibility::is_plausible(&self.plan, &mut self.system)
+    }
+
     fn correct_and_step(&mut self, error: &[f64], start: &[f64], end: &[f64]) -> Result<(), Fault> {
         // Only the trapezoidal rule looks at the inputs at the two ends of a step alone.
         let result = match self.explicit {
@@ -466,7 +499,11 @@ impl Dynamics for Mechanism {
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
-        vec![("most_iterations", self.most_iterations.into())]
+        let mut counters = vec![("most_iterations", self.most_iterations.into())];
+        if !self.plan.description.effort_limits.is_empty() {
+            counters.push(("clipped_efforts", self.clipped_efforts));
+        }
+        counters
     }
 
     fn explain(&self, _: Fault) -> Option<String> {

@@ -6,6 +6,7 @@ use std::collections::BinaryHeap;
 
 use super::description::{Description, GROUND};
 use super::forces::Hold;
+use super::gear::GearEquation;
 use super::joint::{Condition, Equation, Geometry, JointKind};
 use super::rigid::BodyState;
 use super::space::{Mat3, Vec3};
@@ -66,6 +67,7 @@ pub(super) struct Skeleton {
     /// Each body's link.
     pub link_of: Vec<usize>,
     pub connections: Vec<Connection>,
+    pub gears: Vec<GearEquation>,
     /// Each moving link, after its parent.
     pub tree: Vec<Branch>,
     /// The size of a typical link, which scales angles and tolerances.
@@ -157,11 +159,14 @@ impl Skeleton {
             links,
             link_of,
             connections,
+            gears: Vec::new(),
             tree: Vec::new(),
             size: 1.0,
         };
         skeleton.find_shapes(description);
         skeleton.grow_tree();
+        let equation = |gear| GearEquation::new(gear, description, &skeleton);
+        skeleton.gears = description.gears.iter().filter_map(equation).collect();
         skeleton
     }
 
@@ -178,6 +183,11 @@ impl Skeleton {
             for (link, point) in connection.links.into_iter().zip(geometry.points) {
                 arms[link].push(point - self.links[link].centre);
                 held_whole[link] |= turned || !geometry.ignores_orientation(self.planar);
+            }
+        }
+        for joint in description.gears.iter().flat_map(|gear| gear.joints) {
+            for body in description.joints[joint].bodies {
+                held_whole[self.link_of[body]] = true;
             }
         }
         for element in &description.elements {

@@ -4,6 +4,7 @@ mod allocation;
 #[path = "../common/allocations.rs"]
 mod allocations;
 mod assembly;
+mod couplings;
 mod errors;
 mod forces;
 mod joints;

@@ -48,6 +48,9 @@ pub(in crate::multibody) fn assemble(
         close(skeleton, &conditions, &mut links).map_err(|cause| unsolvable(description, cause))?;
     }
     if closed(&links) {
+        for gear in &skeleton.gears {
+            gear.check_turns(description, &links)?;
+        }
         return Ok(links);
     }
     Err(open_loop(description, skeleton, &conditions, &links))
@@ -69,9 +72,7 @@ fn follow_tree(description: &Description, skeleton: &Skeleton) -> Vec<BodyState>
         };
         let (joint, geometry) = (&description.joints[connection.joint], connection.geometry);
         let side = usize::from(connection.links[1] == branch.link);
-        let change = joint
-            .initial
-            .map_or(0.0, |initial| initial - joint.as_drawn);
+        let change = joint.starts_near() - joint.as_drawn;
         let change = geometry.axes[0] * if side == 1 { change } else { -change };
         let (slide, turn) = match geometry.kind {
             JointKind::Prismatic => (change, Vec3::ZERO),
@@ -209,10 +210,7 @@ fn wishes<'a>(
                 .scaled(scale)
                 .gradient;
             wishes.push((
-                Row {
-                    links: connection.links,
-                    gradient,
-                },
+                Row::between(connection.links, gradient),
                 rate * scale,
                 (&*joint.name, &joint.place),
             ));
@@ -274,13 +272,7 @@ pub(in crate::multibody) fn launch(
                 Wrench::at(at - b.centre, axis),
             ];
             for gradient in [[-turn, turn], slide] {
-                problem.add(
-                    &Row {
-                        links: ends,
-                        gradient,
-                    },
-                    weight,
-                );
+                problem.add(&Row::between(ends, gradient), weight);
             }
         }
     }

@@ -2,31 +2,61 @@
 
 use crate::linalg::{Analyse, Method, Pattern, SolveError, Solver, SymmetricMatrix};
 use crate::multibody::description::GROUND;
+use crate::multibody::gear::GearEquation;
 use crate::multibody::joint::Condition;
 use crate::multibody::measure::Reading;
 use crate::multibody::rigid::{BodyState, Wrench};
 use crate::multibody::skeleton::Skeleton;
 use crate::multibody::space::Vec3;
 
-/// A linear function of the motions of two links.
+/// A linear function of the motions of two links, or for a gear, of four. The ground fills the rest.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::multibody) struct Row {
-    pub links: [usize; 2],
-    pub gradient: [Wrench; 2],
+    pub links: [usize; 4],
+    pub gradient: [Wrench; 4],
 }
 
 impl Row {
     /// A function of one link's motion.
     pub fn on(link: usize, gradient: Wrench) -> Self {
+        Self::between([GROUND, link], [Wrench::default(), gradient])
+    }
+
+    /// A function of two links' motions.
+    pub fn between([a, b]: [usize; 2], [on_a, on_b]: [Wrench; 2]) -> Self {
         Self {
-            links: [GROUND, link],
-            gradient: [Wrench::default(), gradient],
+            links: [a, b, GROUND, GROUND],
+            gradient: [on_a, on_b, Wrench::default(), Wrench::default()],
         }
+    }
+
+    /// A gear's row in this pose, and its error.
+    pub fn of_gear(gear: &GearEquation, links: &[BodyState]) -> (Self, f64) {
+        let (error, terms) = gear.read(links, 0.0);
+        let row = Self {
+            links: std::array::from_fn(|k| gear.terms[k / 2].links[k % 2]),
+            gradient: std::array::from_fn(|k| terms[k / 2].gradient[k % 2]),
+        };
+        (row, error)
     }
 }
 
-/// Visits each scalar equation of `conditions` in this pose, with its error.
+/// Visits each scalar equation of `conditions` and of the gears in this pose, with its error.
 pub(super) fn visit_rows(
+    skeleton: &Skeleton,
+    conditions: &[Condition],
+    links: &[BodyState],
+    mut visit: impl FnMut(&Condition, Row, f64),
+) {
+    visit_joint_rows(skeleton, conditions, links, &mut visit);
+    for gear in &skeleton.gears {
+        let (row, error) = Row::of_gear(gear, links);
+        visit(&gear.condition(), row, error);
+    }
+}
+
+/// The same, without the gears.
+pub(super) fn visit_joint_rows(
     skeleton: &Skeleton,
     conditions: &[Condition],
     links: &[BodyState],
@@ -43,10 +73,7 @@ pub(super) fn visit_rows(
         for reading in readings {
             visit(
                 condition,
-                Row {
-                    links: condition.links,
-                    gradient: reading.gradient,
-                },
+                Row::between(condition.links, reading.gradient),
                 reading.value,
             );
         }
@@ -64,13 +91,14 @@ pub(super) struct Cartesian {
 }
 
 impl Cartesian {
-    /// Has room for rows on one link, and between the links of any joint.
+    /// Has room for rows on one link, and between the links of any joint or gear.
     pub fn new(skeleton: &Skeleton) -> Self {
         let blocks = if skeleton.planar { 1 } else { 2 };
         let mut pattern = Pattern::new();
         (0..blocks * skeleton.tree.len()).for_each(|_| _ = pattern.add_block(3));
         let own = (0..skeleton.links.len()).map(|link| [GROUND, link]);
-        for pair in own.chain(
+        let geared = skeleton.gears.iter().flat_map(GearEquation::pairs);
+        for pair in own.chain(geared).chain(
             skeleton
                 .connections
                 .iter()

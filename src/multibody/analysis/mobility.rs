@@ -153,7 +153,7 @@ impl Mobility {
         let response = |&(links, gradient): &([usize; 2], [Wrench; 2])| -> Vec<f64> {
             self.motions
                 .iter()
-                .map(|motion| self.problem.dot(&Row { links, gradient }, motion))
+                .map(|motion| self.problem.dot(&Row::between(links, gradient), motion))
                 .collect()
         };
         let mut responses: Vec<Vec<f64>> = candidates.iter().map(response).collect();

@@ -4,7 +4,7 @@
 //! coordinates or by merging bodies. So the loads are found afterwards, as those that supply what
 //! each body's acceleration needs. Where joints are redundant, they are the least that do.
 
-use super::cartesian::{Cartesian, Row, visit_rows};
+use super::cartesian::{Cartesian, Row, visit_joint_rows, visit_rows};
 use crate::multibody::description::{Description, GROUND};
 use crate::multibody::joint::{Condition, Equation};
 use crate::multibody::rigid::{BodyState, Wrench};
@@ -34,6 +34,7 @@ pub(in crate::multibody) struct Reactions {
     problem: Cartesian,
     states: Vec<BodyState>,
     unknowns: Vec<f64>,
+    /// Those of the joints, and then one for each gear, which has only the effort on its follower.
     pub joints: Vec<Reaction>,
 }
 
@@ -51,7 +52,7 @@ impl Reactions {
             conditions: bodies.driven_conditions(),
             states: bodies.drawn(),
             unknowns: problem.zeros(),
-            joints: vec![Reaction::default(); description.joints.len()],
+            joints: vec![Reaction::default(); description.joints.len() + description.gears.len()],
             problem,
             bodies,
         }
@@ -108,7 +109,7 @@ impl Reactions {
             self.unknowns.fill(f64::NAN);
         }
         self.joints.fill(Reaction::default());
-        visit_rows(
+        visit_joint_rows(
             &self.bodies,
             &self.conditions,
             &self.states,
@@ -123,5 +124,15 @@ impl Reactions {
                 }
             },
         );
+        for (index, gear) in (self.bodies.connections.len()..).zip(&self.bodies.gears) {
+            let (row, _) = Row::of_gear(gear, &self.states);
+            let multiplier = self.problem.dot(&row, &self.unknowns);
+            self.joints[index].effort = multiplier * gear.follower.1;
+            for (term, gradient) in gear.terms.iter().zip([row.gradient[1], row.gradient[3]]) {
+                let point = self.bodies.connections[term.joint].geometry.points[1];
+                self.joints[term.joint].wrench +=
+                    gradient.shifted(-self.states[term.links[1]].arm(point)) * multiplier;
+            }
+        }
     }
 }

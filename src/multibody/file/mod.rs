@@ -1,6 +1,7 @@
 //! Model files. `docs/models.md` describes the format.
 
 mod bodies;
+mod couplings;
 mod elements;
 mod include;
 mod item;
@@ -38,6 +39,7 @@ const KEYS: &[&str] = &[
     "body",
     "include",
     "joint",
+    "coupling",
     "marker",
     "road",
 ];
@@ -127,6 +129,8 @@ impl Reader<'_> {
             },
         )?;
         sections.each("joint", |item| self.read_joint(item))?;
+        sections.each("coupling", |item| self.read_coupling(item))?;
+        self.start_coupled_joints()?;
         sections.each("marker", |item| self.read_marker(item))?;
         for &(section, read) in elements::SECTIONS {
             sections.each(section, |item| {

@@ -109,6 +109,12 @@ pub(super) fn catalogue(
             }
         }
     }
+    for (index, gear) in (description.joints.len()..).zip(&description.gears) {
+        if let Some(gauge) = description.joints[gear.joints[1]].gauge(0) {
+            let unit = gauge.measure.effort_unit();
+            offer(&[&gear.name, "effort"], unit, Probe::Reaction(index, 6));
+        }
+    }
     for (index, element) in description
         .elements
         .iter()
