@@ -3,9 +3,15 @@
 use std::{f64::consts::PI, ops::Range};
 
 use super::{
-    channel::Channel, feed::Feed, filter::Filter, layout::Slot, past::Past, settings::Settings,
+    channel::Channel,
+    feed::Feed,
+    filter::Filter,
+    layout::Slot,
+    past::Past,
+    settings::Settings,
+    validity::{Cause, Validity},
 };
-use crate::signal::{Block, Fault, StateVisitor};
+use crate::signal::{Block, Consistency, Fault, StateVisitor};
 
 /// How long a start waits for the other sensors, once one has spoken.
 const GATHER_MS: u32 = 250;
@@ -30,6 +36,8 @@ pub enum Tap {
     Restarts,
     /// Whether a known input has stopped coming.
     InputsSilent,
+    /// The latest normalised innovation of a channel.
+    Innovation(usize),
     /// Whether any of these channels is flagged.
     Flag(Range<usize>, Flag),
 }
@@ -45,6 +53,7 @@ pub struct Observer {
     filter: Filter,
     channels: Vec<Channel>,
     feeds: Vec<Feed>,
+    validity: Validity,
     taps: Vec<Tap>,
     settings: Settings,
     phase: Phase,
@@ -65,6 +74,7 @@ impl Observer {
         filter: Filter,
         channels: Vec<Channel>,
         feeds: Vec<Feed>,
+        validity: Validity,
         taps: Vec<Tap>,
         settings: Settings,
     ) -> Self {
@@ -73,6 +83,7 @@ impl Observer {
             filter,
             channels,
             feeds,
+            validity,
             taps,
             settings,
             phase: Phase::Idle,
@@ -142,7 +153,17 @@ impl Observer {
             let rejection = |channel: &Channel| channel.rejects_start(self.age, settled);
             let rejections = self.channels.iter().find_map(rejection);
             self.turn = rejections.map_or(0.0, |earlier| TURNS[earlier as usize % TURNS.len()]);
-            self.start_again(self.age < settled || rejections.is_some());
+            let blamed = self
+                .channels
+                .iter()
+                .position(|channel| channel.is_alive() && channel.is_disagreeing());
+            let cause = Cause::Innovations(blamed.unwrap_or(0));
+            self.start_again(cause, self.age < settled || rejections.is_some());
+        } else if let Some(cause) =
+            self.validity
+                .test(self.age, &self.channels, &mut self.filter.model)
+        {
+            self.start_again(cause, true);
         } else if self.lacks_input()
             || self
                 .channels
@@ -180,10 +201,17 @@ impl Observer {
         self.feeds.iter().any(Feed::is_silent)
     }
 
-    fn start_again(&mut self, is_lost: bool) {
+    fn start_again(&mut self, cause: Cause, is_lost: bool) {
         (self.phase, self.age, self.is_lost) = (Phase::Idle, 0, is_lost);
         self.restarts += 1;
+        self.validity.note_restart(cause);
         self.filter.model.forget(0.0);
+    }
+
+    fn is_valid(&self) -> bool {
+        self.phase == Phase::Running
+            && self.validity.is_consistent()
+            && !self.channels.iter().all(Channel::has_failed)
     }
 
     /// Takes the estimates from the filter, unless one of them is not finite.
@@ -219,14 +247,13 @@ impl Observer {
             })
             .is_err()
         {
-            self.start_again(true);
+            self.start_again(Cause::ModelFailed, true);
         }
         for ((output, tap), &held) in outputs.iter_mut().zip(&self.taps).zip(&self.held) {
             *output = match tap {
                 Tap::Value(_) | Tap::Sigma(_) => held,
-                Tap::Valid => f64::from(
-                    self.phase == Phase::Running && !self.channels.iter().all(Channel::has_failed),
-                ),
+                Tap::Valid => f64::from(self.is_valid()),
+                Tap::Innovation(channel) => self.channels[*channel].innovations.latest,
                 Tap::Restarts => self.restarts as f64,
                 Tap::InputsSilent => f64::from(self.lacks_input()),
                 Tap::Flag(channels, flag) => {
@@ -243,6 +270,7 @@ impl Block for Observer {
         (self.restarts, self.idle_steps, self.turn) = (0, 0, 0.0);
         self.filter.model.hold(inputs);
         self.filter.reset()?;
+        self.validity.reset();
         self.estimate(outputs)?;
         for channel in &mut self.channels {
             channel.reset();
@@ -272,6 +300,7 @@ impl Block for Observer {
             Phase::Running => self.run(inputs),
         };
         self.publish(outcome, outputs);
+        self.validity.note_step(self.is_valid());
         Ok(())
     }
 
@@ -283,6 +312,7 @@ impl Block for Observer {
         self.feeds
             .iter_mut()
             .for_each(|feed| feed.visit_state(state));
+        self.validity.visit_state(state);
         let mut phase = self.phase as usize;
         state.count(&mut phase);
         self.phase = [Phase::Idle, Phase::Starting, Phase::Running][phase.min(2)];
@@ -307,6 +337,10 @@ impl Block for Observer {
             ("idle_steps", self.idle_steps),
         ]);
         counters
+    }
+
+    fn consistency(&self) -> Option<Consistency> {
+        Some(self.validity.report(&self.channels))
     }
 
     fn explain(&self, fault: Fault) -> Option<String> {

@@ -2,6 +2,7 @@
 
 use super::{
     filter::{Filter, Innovation, Sample},
+    innovations::Innovations,
     layout::Layout,
     past::Past,
     settings::Settings,
@@ -26,6 +27,8 @@ const FALL: f64 = 20.0;
 /// What the rig says of a channel. Times are in steps.
 #[derive(Clone, Debug)]
 pub struct Rules {
+    /// The sensor's and its own.
+    pub name: String,
     pub variance: f64,
     pub range: (f64, f64),
     pub wrap: Option<f64>,
@@ -54,6 +57,7 @@ pub struct Channel {
     pub is_outlier: bool,
     /// How many samples were.
     pub outliers: u64,
+    pub innovations: Innovations,
     reading: f64,
     /// The two readings before that one.
     earlier: [f64; 2],
@@ -89,6 +93,7 @@ impl Channel {
             silence: u64::MAX,
             is_outlier: false,
             outliers: 0,
+            innovations: Innovations::new(settings),
             reading: f64::NAN,
             earlier: [f64::NAN; 2],
             count: 0.0,
@@ -111,12 +116,14 @@ impl Channel {
         (self.reading, self.earlier) = (f64::NAN, [f64::NAN; 2]);
         (self.is_outlier, self.is_spike, self.has_fallen) = (false, false, false);
         (self.outliers, self.repeats, self.agreement, self.blames) = (0, 0, 0, 0);
+        self.innovations.reset();
         self.dismiss_doubt();
     }
 
     /// Looks for a new sample among a step's inputs.
     pub fn receive(&mut self, inputs: &[f64]) {
         self.silence = self.silence.saturating_add(1);
+        self.innovations.tick();
         self.weigh_doubt();
         self.agreement = if self.is_disagreeing() {
             0
@@ -184,6 +191,7 @@ impl Channel {
 
     /// Notes that the observer starts again. A channel that alone disagreed stays failed until it agrees.
     pub fn excuse(&mut self) {
+        self.innovations.restart();
         if self.has_lost_patience() {
             (self.blames, self.disagreement) = (self.blames + 1, self.limits[0]);
         } else {
@@ -222,7 +230,9 @@ impl Channel {
             return false;
         };
         let innovation = filter.innovation(index, residual, self.rules.variance);
-        let gates = innovation.value.abs() / (self.rules.gate * innovation.variance().sqrt());
+        let normalised = innovation.value / innovation.variance().sqrt();
+        let gates = normalised.abs() / self.rules.gate;
+        self.innovations.note(normalised, gates <= 1.0);
         self.note(gates > 1.0);
         // One outlier is a spike. A run of them is more likely something that the model did not
         // expect, so they count, each as if it lay on the gate.
@@ -260,6 +270,7 @@ impl Channel {
             state.number(number);
         }
         state.numbers(&mut self.earlier);
+        self.innovations.visit_state(state);
         for flag in [
             &mut self.is_outlier,
             &mut self.is_spike,

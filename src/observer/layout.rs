@@ -25,6 +25,8 @@ pub struct Layout {
     pub forces: Range<usize>,
     /// How many inputs the rig gives. Those of the forces follow.
     pub known_inputs: usize,
+    /// Whether an unknown input drives a joint.
+    pub has_unknown_drive: bool,
     pub model_inputs: usize,
     pub model_outputs: usize,
 }

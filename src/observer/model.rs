@@ -43,6 +43,15 @@ impl Model {
         &*self.dynamics
     }
 
+    pub fn is_plausible(&mut self) -> bool {
+        self.dynamics.is_plausible()
+    }
+
+    /// An input as the rig gives it.
+    pub fn known(&self, input: usize) -> f64 {
+        self.known[input]
+    }
+
     /// Sets the known inputs for the calls that follow. One that is not finite keeps its value.
     pub fn hold(&mut self, inputs: &[f64]) {
         for (known, input) in self
@@ -79,7 +88,7 @@ impl Model {
 
     /// Moves every state by its value in `error`, which may be empty, and steps.
     pub fn step(&mut self, error: &[f64]) -> Result<(), Fault> {
-        self.distribute(error);
+        self.distribute(error)?;
         self.start_inputs.copy_from_slice(&self.inputs);
         let step = self.layout.step;
         for (index, extra) in self.layout.extras.iter().enumerate() {
@@ -97,7 +106,7 @@ impl Model {
 
     /// Moves every state by its value in `error`.
     pub fn correct(&mut self, error: &[f64]) -> Result<(), Fault> {
-        self.distribute(error);
+        self.distribute(error)?;
         self.dynamics.correct(&self.own[0], &self.inputs)
     }
 
@@ -152,7 +161,12 @@ impl Model {
     }
 
     /// Corrects the extras, and lays out the rest of `error` as the model takes it.
-    fn distribute(&mut self, error: &[f64]) {
+    fn distribute(&mut self, error: &[f64]) -> Result<(), Fault> {
+        let shifts_drives = self.layout.has_unknown_drive && !error.is_empty();
+        if shifts_drives {
+            self.combine_inputs();
+            self.start_inputs.copy_from_slice(&self.inputs);
+        }
         let (own, extras) = error.split_at(self.layout.model_states().min(error.len()));
         for (extra, error) in self.extras.iter_mut().zip(extras) {
             *extra += error;
@@ -162,6 +176,12 @@ impl Model {
             self.own[0][state] = error;
         }
         self.combine_inputs();
+        // A drive takes steps to follow its command, but an error in that command was there all along.
+        if shifts_drives {
+            self.dynamics
+                .shift_drives(&self.start_inputs, &self.inputs)?;
+        }
+        Ok(())
     }
 
     fn evaluate(&self, reading: &Reading) -> f64 {

@@ -9,6 +9,7 @@ use super::{
     sensors::Wiring,
     settings::Settings,
     states,
+    validity::Validity,
 };
 use crate::{
     blocks::plant,
@@ -123,6 +124,12 @@ impl ObserverPart {
                 )
             }));
         }
+        let channels = self.wiring.channels.iter().enumerate();
+        statuses.extend(
+            channels.map(|(index, rules)| {
+                (format!("{}.innovation", rules.name), Tap::Innovation(index))
+            }),
+        );
         statuses
     }
 
@@ -195,6 +202,7 @@ impl Part for ObserverPart {
         let channels: Vec<_> = channels
             .map(|rules| Channel::new(rules, &self.settings, &mut layout))
             .collect();
+        let validity = Validity::new(&layout, &channels, &self.settings);
         let mut filter = Filter::new(models.copies, layout, &self.settings, channels.len());
         let defaults: Vec<f64> = needs.iter().map(|need| need.initial).collect();
         filter.model.hold(&defaults);
@@ -223,6 +231,7 @@ impl Part for ObserverPart {
             filter,
             channels,
             feeds,
+            validity,
             self.taps,
             self.settings,
         )))

@@ -181,6 +181,7 @@ impl Wiring {
                 input: self.need(&name, source, &unit),
                 count: count.map(|count| self.need("count", count, "")),
                 available,
+                name,
             };
             self.channels.push(rules);
         }

@@ -119,6 +119,7 @@ pub fn read(
         let state = layout.states.len();
         add_unknown(&mut layout, inputs[input], Some(input), &entry.node, scope)?;
         layout.states[state].unit = models.copies[0].inputs()[input].port.unit.clone();
+        layout.has_unknown_drive |= models.copies[0].drives_with(input);
     }
     Ok(layout)
 }

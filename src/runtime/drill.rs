@@ -71,6 +71,10 @@ impl Block for Drill {
         self.block.counters()
     }
 
+    fn consistency(&self) -> Option<crate::signal::Consistency> {
+        self.block.consistency()
+    }
+
     fn explain(&self, fault: Fault) -> Option<String> {
         if self.steps == self.at {
             Some("this is a drill".to_owned())

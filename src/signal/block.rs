@@ -93,6 +93,11 @@ pub trait Block: Send {
         Vec::new()
     }
 
+    /// For an observer, how far it could be believed.
+    fn consistency(&self) -> Option<super::Consistency> {
+        None
+    }
+
     /// Words for a fault that the block has just returned, such as the part at fault.
     fn explain(&self, _fault: Fault) -> Option<String> {
         None

@@ -2,6 +2,7 @@
 
 mod distribution;
 mod hdr_log;
+mod observers;
 mod page;
 mod text;
 
@@ -192,6 +193,9 @@ pub struct BlockCost {
     pub max_ns: u64,
     /// Its own figures, such as the most iterations that a step took.
     pub counters: BTreeMap<&'static str, u64>,
+    /// For an observer, how far it could be believed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub consistency: Option<crate::signal::Consistency>,
 }
 
 /// A step that ended late, and why.
@@ -393,6 +397,7 @@ fn block_costs(engine: &mut Engine) -> Vec<BlockCost> {
             mean_ns: account.total_ns as f64 / engine.steps.max(1) as f64,
             max_ns: account.longest_ns,
             counters: BTreeMap::new(),
+            consistency: None,
         })
         .collect();
     program.for_each_block(|id, account, block| {
@@ -400,6 +405,7 @@ fn block_costs(engine: &mut Engine) -> Vec<BlockCost> {
             .thread
             .clone_from(&catalogue.blocks[id].thread);
         costs[account].counters.extend(block.counters());
+        costs[account].consistency = block.consistency();
     });
     costs.retain(|cost| cost.max_ns > 0 || !cost.name.starts_with('('));
     costs.sort_by(|a, b| b.mean_ns.total_cmp(&a.mean_ns));

@@ -21,6 +21,7 @@ impl Report {
             page.warning(&format!("The host refused {missing}."));
         }
         self.add_estimates(&mut page);
+        self.add_innovations(&mut page);
         self.add_latency(&mut page);
         self.add_timeline(&mut page);
         self.add_worst_steps(&mut page);

@@ -82,6 +82,7 @@ impl Display for Report {
         }
         self.write_times(f)?;
         self.write_outputs(f)?;
+        self.write_innovations(f)?;
         self.write_totals(f)
     }
 }
@@ -133,7 +134,14 @@ impl Report {
         remarks.extend(self.devices.iter().map(ToString::to_string));
         remarks.extend(self.links.iter().map(ToString::to_string));
         remarks.extend(self.fpga.iter().map(ToString::to_string));
+        remarks.extend(self.validity_remarks());
         for block in &self.blocks {
+            if let Some(count @ 1..) = block.counters.get("clipped_efforts") {
+                let name = &block.name;
+                remarks.push(format!(
+                    "`{name}` clipped an effort to its joint's limit {count} time(s)"
+                ));
+            }
             if let Some(steps @ 1..) = block.counters.get("steps_out_of_range") {
                 let name = &block.name;
                 remarks.push(format!(
