@@ -72,10 +72,12 @@ impl Scribe {
     pub(super) fn commit(&mut self) -> Result<()> {
         self.file
             .commit()
+            .and_then(|()| self.segments.publish(&self.path))
             .map_err(|cause| Error::unwritable(&self.path, &cause))
     }
 
-    pub(super) fn close(self) -> Result<()> {
+    pub(super) fn close(mut self) -> Result<()> {
+        self.commit()?;
         self.file
             .close()
             .map_err(|cause| Error::unwritable(&self.path, &cause))
@@ -99,10 +101,15 @@ impl Scribe {
                 if std::mem::take(&mut self.is_rotating) {
                     self.rotate()?;
                 }
+                let is_first = self.began.is_none();
                 self.began.get_or_insert(time);
                 (self.inputs, self.frames) = (None, Vec::new());
                 let head = words(&[turn, step, is_safe.into(), follows_gap.into(), length]);
                 self.add(Topic::State, time, [&head, payload]);
+                // A file that has its name must show at once that the run has begun.
+                if is_first && !self.segments.is_unnamed() {
+                    self.commit()?;
+                }
             }
             Entry::Frame(arrival) => self.frames.push(arrival),
             Entry::Turn { turn: kind, now } => {

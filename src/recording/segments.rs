@@ -3,7 +3,13 @@
 use std::{
     fs::{self, File, OpenOptions},
     io,
+    os::{fd::AsRawFd, unix::fs::OpenOptionsExt},
     path::{Path, PathBuf},
+};
+
+use nix::{
+    fcntl::{AT_FDCWD, AtFlags},
+    unistd::linkat,
 };
 
 use crate::{
@@ -45,6 +51,8 @@ pub(super) struct Segments {
     rig: String,
     run: String,
     pub(super) count: u64,
+    /// The newest segment, while it waits for its name.
+    unnamed: Option<File>,
 }
 
 impl Segments {
@@ -67,6 +75,7 @@ impl Segments {
             rig,
             run,
             count: 0,
+            unnamed: None,
         }
     }
 
@@ -77,7 +86,8 @@ impl Segments {
                 || quota.is_some_and(|quota| bytes >= quota / SEGMENTS_PER_QUOTA))
     }
 
-    /// Makes the next file, and room for it.
+    /// Makes the next file, and room for it. A later segment gets its name only from
+    /// [`publish`](Self::publish), so that a kill leaves none that lacks its rig or its state.
     pub(super) fn create(&mut self) -> Result<(PathBuf, File)> {
         self.count += 1;
         let mut _replaced = None;
@@ -93,15 +103,16 @@ impl Segments {
                 folder.join(format!("{}{:06}{SUFFIX}", self.run, self.count))
             }
         };
-        let folder = path
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
+        let folder = folder_of(&path);
         let created = self.make_room(folder).and_then(|()| {
-            let file = OpenOptions::new()
-                .write(true)
-                .create_new(true)
-                .open(&path)?;
+            // Some file systems, such as FAT, have no files without a name.
+            self.unnamed = (self.count > 1)
+                .then(|| create_unnamed(folder).ok())
+                .flatten();
+            let file = match &self.unnamed {
+                Some(file) => file.try_clone()?,
+                None => File::create_new(&path)?,
+            };
             if is_held(&file) {
                 return Err(io::Error::other("another run is writing it"));
             }
@@ -117,6 +128,26 @@ impl Segments {
             .with_help("choose another name, or add `--overwrite`")),
             Err(cause) => Err(Error::unwritable(&path, &cause)),
         }
+    }
+
+    pub(super) fn is_unnamed(&self) -> bool {
+        self.unnamed.is_some()
+    }
+
+    /// Gives the newest file its `path`, unless it has that.
+    pub(super) fn publish(&mut self, path: &Path) -> io::Result<()> {
+        let Some(file) = self.unnamed.take() else {
+            return Ok(());
+        };
+        let own = format!("/proc/self/fd/{}", file.as_raw_fd());
+        linkat(
+            AT_FDCWD,
+            own.as_str(),
+            AT_FDCWD,
+            path,
+            AtFlags::AT_SYMLINK_FOLLOW,
+        )?;
+        File::open(folder_of(path))?.sync_all()
     }
 
     /// Deletes this rig's oldest segments, and no other file, until two more fit the quota: one
@@ -151,6 +182,19 @@ impl Segments {
         }
         Ok(())
     }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
+    folder.unwrap_or(Path::new("."))
+}
+
+fn create_unnamed(folder: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    options
+        .write(true)
+        .custom_flags(libc::O_TMPFILE)
+        .open(folder)
 }
 
 /// Whether `name` is like `20261225T093000Z-1a2b3c4d-000001.mcap`.
