@@ -8,12 +8,18 @@ use super::{
     instance::{Failure, Instance},
     log,
     ports::{Occasion, Presets, Reader, Writer},
+    schedule::Schedule,
 };
-use crate::signal::{Block, Fault, Span, StateVisitor};
+use crate::{
+    input::NonFiniteOutputs,
+    signal::{Block, Fault, StateVisitor},
+};
 
 /// A state can grow, so it gets twice the room that it needs at t = 0, and at least this.
 const LEAST_STATE_BYTES: usize = 4 << 10;
 const MOST_STATE_BYTES: usize = 16 << 20;
+/// In the saved count of periods, the bit that says that the FMU has ended.
+const HAS_ENDED: u64 = 1 << 63;
 
 /// How the FMU is wired and started. It never changes.
 #[derive(Default)]
@@ -35,6 +41,9 @@ pub(super) struct Wiring {
     /// For each of the block's inputs, its place among those.
     pub(super) places: Vec<usize>,
     pub(super) tolerance: Option<f64>,
+    /// The signal of each output, and where those that start as no number are noted.
+    pub(super) output_names: Vec<String>,
+    pub(super) non_finite: NonFiniteOutputs,
 }
 
 /// How the instance stands to the state that the block shows.
@@ -67,7 +76,7 @@ impl From<Failure> for Trouble {
 pub(super) struct FmuBlock {
     fmu: Arc<Installed>,
     wiring: Wiring,
-    period: Span,
+    schedule: Schedule,
     instance: Instance,
     /// What each element is to be, what it was at t = 0, and what the instance has for it. That is
     /// NaN if it is not known.
@@ -76,6 +85,8 @@ pub(super) struct FmuBlock {
     sent: Vec<f64>,
     occasion: Occasion,
     steps: u64,
+    /// Whether the FMU has asked to end the simulation. Its last outputs still have their step.
+    has_ended: bool,
     /// Room for the serialised state, and how much of it is used. None of it, if there is none.
     state: Vec<u8>,
     state_size: usize,
@@ -88,11 +99,11 @@ impl FmuBlock {
         fmu: Arc<Installed>,
         instance: Instance,
         wiring: Wiring,
-        period: Span,
+        schedule: Schedule,
     ) -> Self {
         Self {
             fmu,
-            period,
+            schedule,
             instance,
             sent: wiring.defaults.clone(),
             values: wiring.values.clone(),
@@ -100,6 +111,7 @@ impl FmuBlock {
             occasion: Occasion::Step,
             wiring,
             steps: 0,
+            has_ended: false,
             state: Vec::new(),
             state_size: 0,
             standing: Standing::Level,
@@ -133,7 +145,7 @@ impl FmuBlock {
         }
         wiring.parameters.send(instance)?;
         wiring.tunables.send(instance)?;
-        instance.enter_initialisation(wiring.tolerance)?;
+        instance.enter_initialisation(self.schedule.start_time, wiring.tolerance)?;
         wiring.text_inputs.send(instance)?;
         wiring.inputs.send(instance)?;
         instance.exit_initialisation()?;
@@ -199,14 +211,27 @@ impl FmuBlock {
 
     #[inline]
     fn advance(&mut self, inputs: &[f64]) -> Result<(), Trouble> {
-        let t = self.period.seconds_after(self.steps);
-        self.instance.log.t = t;
+        if self.has_ended {
+            return Err(Failure::WantsToEnd.into());
+        }
+        self.instance.log.t = self.schedule.rig_time(self.steps);
         if self.standing == Standing::Behind {
             self.catch_up()?;
             self.wiring.constant.fetch(&mut self.instance)?;
         }
         self.standing = Standing::Ahead;
-        self.take(inputs);
+        if self.schedule.samples_in(self.steps) {
+            self.take(inputs);
+        }
+        let due = self.schedule.steps_in(self.steps);
+        if due.is_empty() {
+            self.steps += 1;
+            // The values that were fetched last may be from before a restore or a change.
+            if self.occasion == Occasion::Restored {
+                self.wiring.varying.fetch(&mut self.instance)?;
+            }
+            return Ok(());
+        }
         let occasion = mem::replace(&mut self.occasion, Occasion::Step);
         let Self {
             wiring,
@@ -220,9 +245,17 @@ impl FmuBlock {
             gathered.map_err(|place| Trouble::OutOfRange(place, values[place]))?;
             writer.send(instance)?;
         }
-        instance.step(t, self.period.seconds())?;
+        let mut due = due.map(|index| self.schedule.step(index));
+        match due.try_for_each(|(t, length)| instance.step(t, length)) {
+            Err(Failure::WantsToEnd) => {
+                let last = instance.keeping_complaint(|instance| wiring.varying.fetch(instance));
+                last.or(Err(Failure::WantsToEnd))?;
+                self.has_ended = true;
+            }
+            outcome => outcome.and_then(|()| wiring.varying.fetch(instance))?,
+        }
         self.steps += 1;
-        Ok(wiring.varying.fetch(instance)?)
+        Ok(())
     }
 
     #[inline]
@@ -253,7 +286,13 @@ impl Block for FmuBlock {
         self.first_values.copy_from_slice(&self.values);
         let outcome = self.initialise().and_then(|()| self.prepare_saving());
         log::flush();
-        self.conclude(outcome, outputs)
+        self.conclude(outcome, outputs)?;
+        for (name, value) in self.wiring.output_names.iter().zip(outputs) {
+            if !value.is_finite() {
+                self.wiring.non_finite.insert(name);
+            }
+        }
+        Ok(())
     }
 
     fn step(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
@@ -270,7 +309,15 @@ impl Block for FmuBlock {
         } else if self.standing == Standing::Ahead {
             self.save();
         }
-        state.word(&mut self.steps);
+        let mut word = self.steps | if self.has_ended { HAS_ENDED } else { 0 };
+        state.word(&mut word);
+        (self.steps, self.has_ended) = (word & !HAS_ENDED, word & HAS_ENDED != 0);
+        if self.schedule.own_step.is_some() {
+            // The inputs are held over several periods.
+            for &place in &self.wiring.places {
+                state.number(&mut self.values[place]);
+            }
+        }
         for sent in &mut self.sent {
             let mut saved = *sent;
             state.number(&mut saved);

@@ -218,17 +218,21 @@ impl Instance {
         call!(self, self.functions.exit_configuration)
     }
 
-    /// The run begins at t = 0, and has no end that the FMU knows of.
-    pub(super) fn enter_initialisation(&mut self, tolerance: Option<f64>) -> Result {
+    /// The run has no end that the FMU knows of.
+    pub(super) fn enter_initialisation(
+        &mut self,
+        start_time: f64,
+        tolerance: Option<f64>,
+    ) -> Result {
         let (is_given, tolerance) = (tolerance.is_some(), tolerance.unwrap_or(0.0));
         match self.version {
             Version::Two => {
                 call!(self, self.functions.set_up_experiment, is_given.into() => c_int, tolerance => f64,
-                    0.0 => f64, 0 => c_int, 0.0 => f64)?;
+                    start_time => f64, 0 => c_int, 0.0 => f64)?;
                 call!(self, self.functions.enter_initialisation)
             }
             Version::Three => call!(self, self.functions.enter_initialisation, is_given => bool,
-                tolerance => f64, 0.0 => f64, false => bool, 0.0 => f64),
+                tolerance => f64, start_time => f64, false => bool, 0.0 => f64),
         }
     }
 
@@ -306,15 +310,24 @@ impl Instance {
     /// In FMI 2, a discarded step is also how an FMU asks to end.
     fn look_into(&mut self, failure: Failure) -> Failure {
         let mut ends = 0;
-        // Asking would lose the FMU's own words, which say more.
-        if matches!(failure, Failure::Status(_, DISCARD)) && !self.log.has_complaint() {
-            _ = call!(self, self.functions.boolean_status, ASKS_TO_TERMINATE => c_int, &raw mut ends => *mut c_int);
+        if matches!(failure, Failure::Status(_, DISCARD)) {
+            _ = self.keeping_complaint(|this| {
+                call!(this, this.functions.boolean_status, ASKS_TO_TERMINATE => c_int, &raw mut ends => *mut c_int)
+            });
         }
         if ends == 0 {
             failure
         } else {
             Failure::WantsToEnd
         }
+    }
+
+    /// Makes further calls, and keeps what the FMU has said about the one before.
+    pub(super) fn keeping_complaint(&mut self, calls: impl FnOnce(&mut Self) -> Result) -> Result {
+        let complaint = self.log.gravest();
+        let outcome = calls(self);
+        self.log.set_gravest(complaint);
+        outcome
     }
 
     /// Has the FMU keep its present state, for [`return_to_origin`](Self::return_to_origin).

@@ -73,7 +73,7 @@ pub(super) fn problem_categories(declared: &[String]) -> Vec<&'static CStr> {
 
 /// A message's text, cut to a length that needs no allocation.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Text {
+pub(super) struct Text {
     bytes: [u8; LONGEST_TEXT],
     length: usize,
 }
@@ -228,14 +228,18 @@ impl Log {
         result
     }
 
-    pub(super) fn has_complaint(&self) -> bool {
-        self.gravity.get() > 0
+    pub(super) fn gravest(&self) -> (c_int, Text) {
+        (self.gravity.get(), self.gravest.get())
+    }
+
+    pub(super) fn set_gravest(&self, (status, text): (c_int, Text)) {
+        self.gravity.set(status);
+        self.gravest.set(text);
     }
 
     /// What the FMU said was wrong in the last call.
     pub(super) fn complaint(&self) -> Option<String> {
-        self.has_complaint()
-            .then(|| self.gravest.get().words(Some(&self.speaker)))
+        (self.gravity.get() > 0).then(|| self.gravest.get().words(Some(&self.speaker)))
     }
 
     fn take(&self, status: c_int, text: Text) {

@@ -18,6 +18,7 @@ mod package;
 mod platform;
 mod ports;
 mod recipe;
+mod schedule;
 mod section;
 mod settings;
 mod variable;

@@ -5,12 +5,13 @@ use std::{collections::HashMap, sync::Arc};
 use super::{
     batch::Batch,
     block::{FmuBlock, Wiring},
-    description::{Description, Saving},
+    description::Saving,
     install::Installed,
     instance::{Blobs, Instance},
     log::Level,
     names::Shape,
     ports::Cadence,
+    schedule::Schedule,
     settings,
     variable::{Role, Variable},
 };
@@ -18,10 +19,18 @@ use crate::{
     dynamics::Output,
     input::{Formula, Loader, Node, Result, Scope},
     part::{Context, Need, Part, Timing},
-    signal::{Block, Port, Span},
+    signal::{Block, Port},
 };
 
-const KEYS: [&str; 5] = ["file", "params", "inputs", "tolerance", "log"];
+const KEYS: [&str; 7] = [
+    "file",
+    "params",
+    "inputs",
+    "tolerance",
+    "log",
+    "start_time",
+    "fixed_step",
+];
 const LEVELS: [(&str, Level); 3] = [
     ("all", Level::All),
     ("warnings", Level::Warnings),
@@ -40,7 +49,7 @@ struct FmuPart {
     file: String,
     fmu: Arc<Installed>,
     shapes: Vec<Shape>,
-    period: Span,
+    schedule: Schedule,
     level: Level,
     needs: Vec<Need>,
     wiring: Wiring,
@@ -58,9 +67,13 @@ pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn 
     let (file, place) = (written.text(scope)?, scope.place_of(written));
     let fmu = Installed::get(&Loader::path_of(&file, &place), context.loader)
         .map_err(|error| error.or_at(&place))?;
-    for doubt in doubts(&fmu.description, context.period) {
-        context.loader.warn(written.error(doubt));
-    }
+    let start_time = fields.optional("start_time", |node| node.number(scope))?;
+    let fixed_step = fields.optional("fixed_step", |node| node.non_negative(scope))?;
+    let schedule = Schedule::new(
+        context.period,
+        start_time.unwrap_or(fmu.description.start_time),
+        (fixed_step.or(fmu.description.fixed_step)).filter(|&step| step > 0.0),
+    );
     let (shapes, given) =
         settings::read(section, &fmu, scope).map_err(|error| error.or_at(&place))?;
     let fixed = [
@@ -68,17 +81,20 @@ pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn 
         ("every", context.period.to_string()),
         ("tolerance", format!("{tolerance:?}")),
         ("log", format!("{level:?}")),
+        ("start_time", format!("{start_time:?}")),
+        ("fixed_step", format!("{fixed_step:?}")),
     ];
     let mut part = FmuPart {
         name: context.name.to_owned(),
         file,
         fmu: Arc::clone(&fmu),
         shapes,
-        period: context.period,
+        schedule,
         level: level.unwrap_or(Level::Warnings),
         needs: Vec::new(),
         wiring: Wiring {
             tolerance: tolerance.or(fmu.description.tolerance),
+            non_finite: context.loader.non_finite.clone(),
             ..Wiring::default()
         },
         fixed: fixed.map(|(key, value)| (key.to_owned(), value)).to_vec(),
@@ -94,23 +110,6 @@ pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn 
         }
     }
     Ok(Box::new(part))
-}
-
-fn doubts(description: &Description, period: Span) -> Vec<String> {
-    let mut doubts = Vec::new();
-    if let Some(own) = description.fixed_step {
-        let count = period.seconds() / own;
-        if (count - count.round()).abs() > 1e-6 * count {
-            doubts.push(format!("this FMU steps by {own} s, and its period here, {period}, is no whole multiple of that; set `every`"));
-        }
-    }
-    if description.start_time != 0.0 {
-        doubts.push(format!(
-            "this FMU was made to start at t = {} s, and here it starts at 0",
-            description.start_time
-        ));
-    }
-    doubts
 }
 
 impl FmuPart {
@@ -210,7 +209,7 @@ impl FmuPart {
         Ok(())
     }
 
-    /// The signals that these variables can be.
+    /// The signals that these variables can be, but for those that are known to start as no number.
     fn signals(&self, is_wanted: impl Fn(&Variable) -> bool) -> impl Iterator<Item = String> {
         let variables = self
             .fmu
@@ -224,6 +223,11 @@ impl FmuPart {
             .flat_map(|((_, name), shape)| {
                 (0..shape.elements()).map(|element| shape.name_of(name, element))
             })
+            .filter(|name| !self.wiring.non_finite.contains(&self.signal_name(name)))
+    }
+
+    fn signal_name(&self, output: &str) -> String {
+        format!("{}.{output}", self.name)
     }
 }
 
@@ -233,7 +237,7 @@ impl Part for FmuPart {
     }
 
     fn output_names(&self) -> Vec<String> {
-        self.signals(|_| true).collect()
+        self.signals(Variable::starts_finite).collect()
     }
 
     fn request_output(&mut self, name: &str) -> Option<Output> {
@@ -245,6 +249,8 @@ impl Part for FmuPart {
         let next = self.requested.len();
         let index = *self.requested.entry(name.to_owned()).or_insert(next);
         if index == next {
+            let signal = self.signal_name(name);
+            self.wiring.output_names.push(signal);
             let reader = if variable.is_constant {
                 &mut self.wiring.constant
             } else {
@@ -288,6 +294,17 @@ impl Part for FmuPart {
             }
             .to_owned(),
         ];
+        if let Some(own) = self.schedule.own_step {
+            facts.push(format!(
+                "it steps by {own} s; its period is no whole multiple of that, so its outputs are held in between"
+            ));
+        }
+        if self.schedule.start_time != 0.0 {
+            facts.push(format!(
+                "at t = 0 its own time is {} s",
+                self.schedule.start_time
+            ));
+        }
         if description.needs_tool {
             facts.push("it needs the tool that made it to be installed".to_owned());
         }
@@ -304,7 +321,7 @@ impl Part for FmuPart {
             self.fmu,
             instance,
             self.wiring,
-            self.period,
+            self.schedule,
         )))
     }
 }

@@ -40,6 +40,7 @@ pub struct Loader {
     trusted: Vec<PathBuf>,
     /// What the rig gives a model that asks for the solver `fpga`.
     pub(crate) fpga: Option<Arc<dyn Offload>>,
+    pub(crate) non_finite: super::NonFiniteOutputs,
 }
 
 impl Loader {

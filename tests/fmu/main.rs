@@ -3,7 +3,9 @@
 #[path = "../common/allocations.rs"]
 mod allocations;
 mod archives;
+mod endings;
 mod mistakes;
 mod state;
 mod support;
+mod timing;
 mod values;

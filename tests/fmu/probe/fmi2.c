@@ -32,7 +32,8 @@ void *fmi2Instantiate(fmi2String name, fmi2Type type, fmi2String token, fmi2Stri
 fmi2Status fmi2SetupExperiment(void *instance, int has_tolerance, double tolerance, double start, int has_stop, double stop)
 {
     (void)stop;
-    return start || has_stop || (has_tolerance && tolerance <= 0) ? ERROR : enter(instance, NEW, NEW);
+    ((State *)instance)->t = start;
+    return has_stop || (has_tolerance && tolerance <= 0) ? ERROR : enter(instance, NEW, NEW);
 }
 
 fmi2Status fmi2DoStep(void *instance, double t, double h, int never_goes_back)

@@ -24,7 +24,8 @@ void *fmi3InstantiateCoSimulation(fmi3String name, fmi3String token, fmi3String 
 fmi3Status fmi3EnterInitializationMode(void *instance, bool has_tolerance, double tolerance, double start, bool has_stop, double stop)
 {
     (void)stop;
-    return start || has_stop || (has_tolerance && tolerance <= 0) ? ERROR : enter(instance, NEW, INITIALISING);
+    ((State *)instance)->t = start;
+    return has_stop || (has_tolerance && tolerance <= 0) ? ERROR : enter(instance, NEW, INITIALISING);
 }
 
 fmi3Status fmi3DoStep(void *instance, double t, double h, bool never_goes_back, bool *event, bool *ends, bool *early, double *reached)
