@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::bus::Bus;
+use super::dbc::Message;
 use super::frame::{Filter, Format, Frame, Id};
 use super::log::{Capture, Omissions, Stamp};
 use super::protection::{Verdict, Verifier};
@@ -20,7 +22,7 @@ const TOLERATED_CYCLE: f64 = 0.1;
 struct Expectation {
     name: String,
     filter: Filter,
-    length: usize,
+    message: Arc<Message>,
     period_ms: Option<f64>,
     verifier: Option<Verifier>,
 }
@@ -30,7 +32,8 @@ struct Expectation {
 struct Finding {
     name: String,
     period_ms: Option<f64>,
-    length: usize,
+    /// The message, if the rig has it.
+    message: Option<Arc<Message>>,
     verifier: Option<Verifier>,
     frames: u64,
     last: Option<Stamp>,
@@ -48,11 +51,11 @@ impl Finding {
             self.gaps_us
                 .push(u32::try_from(time.since(last) / 1000).unwrap_or(u32::MAX));
         }
-        let Some(verifier) = &mut self.verifier else {
+        let (Some(verifier), Some(message)) = (&mut self.verifier, &self.message) else {
             return;
         };
         if verifier.protection.has_checksum()
-            && (frame.length() < self.length || !verifier.is_intact(frame))
+            && (message.is_cut_short(frame) || !verifier.is_intact(frame))
         {
             self.corrupt += 1;
             self.first_corrupt.get_or_insert((time, *frame));
@@ -129,13 +132,13 @@ impl Audit {
             {
                 Some(Expectation {
                     name,
-                    length,
+                    message,
                     period_ms,
                     verifier,
                     ..
                 }) => Finding {
                     name: name.clone(),
-                    length: *length,
+                    message: Some(Arc::clone(message)),
                     period_ms: *period_ms,
                     verifier: verifier.clone(),
                     ..Finding::default()
@@ -175,9 +178,12 @@ impl Audit {
         })
     }
 
-    /// Whether the capture has a message of the rig, and contradicts no counter or checksum.
+    /// Whether the capture has a message of the rig, a protected one if there are any, and
+    /// contradicts no counter or checksum.
     pub fn passed(&self) -> bool {
+        let verifies_any = self.findings.values().any(|it| it.verifier.is_some());
         self.shares_a_message
+            && (verifies_any || self.unverified.is_empty())
             && self
                 .findings
                 .values()
@@ -215,7 +221,7 @@ fn expectations(bus: &Bus) -> Vec<Expectation> {
                 None => found.push(Expectation {
                     name: message.name.clone(),
                     filter: message.filter(),
-                    length: message.length,
+                    message: Arc::clone(message),
                     period_ms,
                     verifier,
                 }),

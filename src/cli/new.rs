@@ -112,6 +112,7 @@ struct Draft<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Omission {
     TooLong,
+    NoId,
     Diagnostic,
     NoSource,
 }
@@ -120,6 +121,8 @@ impl Omission {
     fn of(message: &Message, database: &Database) -> Option<Self> {
         if message.blank_frame().is_none() {
             Some(Self::TooLong)
+        } else if message.is_id_truncated {
+            Some(Self::NoId)
         } else if message.is_diagnostic() {
             Some(Self::Diagnostic)
         } else {
@@ -131,6 +134,7 @@ impl Omission {
     fn text(self) -> &'static str {
         match self {
             Self::TooLong => "are longer than one frame",
+            Self::NoId => "have an identifier of more than 29 bits",
             Self::Diagnostic => "look like diagnostics",
             Self::NoSource => "have no J1939 source address until their table gives a `source`",
         }
@@ -200,12 +204,23 @@ impl<'a> Draft<'a> {
         draft
     }
 
+    /// The step: a millisecond, unless a message that may be sent has a shorter cycle.
+    fn step_ms(&self) -> f64 {
+        let sent = self
+            .sent
+            .iter()
+            .copied()
+            .chain(self.omitted(Omission::NoSource));
+        let shortest = sent.filter_map(Message::period_ms).fold(1.0, f64::min);
+        (shortest * 1e6).round().max(1.0) / 1e6
+    }
+
     fn load(&self, fallback_ms: f64) -> f64 {
         let share = |message: &&Message| {
             let ms = message
                 .period_ms()
                 .or(is_untimed(message).then_some(fallback_ms))?;
-            Some(self.bitrate.duration_ns(&message.blank_frame()?) as f64 * 1e-6 / ms.max(1.0))
+            Some(self.bitrate.duration_ns(&message.blank_frame()?) as f64 * 1e-6 / ms)
         };
         self.sent
             .iter()
@@ -238,7 +253,12 @@ impl<'a> Draft<'a> {
                 self.fallback_ms
             );
         }
-        for why in [Omission::TooLong, Omission::Diagnostic, Omission::NoSource] {
+        for why in [
+            Omission::TooLong,
+            Omission::NoId,
+            Omission::Diagnostic,
+            Omission::NoSource,
+        ] {
             let names: Vec<_> = self.omitted(why).map(|it| it.name.clone()).collect();
             if !names.is_empty() {
                 _ = writeln!(
@@ -290,7 +310,8 @@ impl<'a> Draft<'a> {
             "format = 1\ndescription = {}",
             quoted(&format!("Plays {whom} of {}.", self.dbc))
         )?;
-        writeln!(f, "step = \"1ms\"\nduration = \"10s\"\n\n[bus.car]")?;
+        let step_ms = self.step_ms();
+        writeln!(f, "step = \"{step_ms}ms\"\nduration = \"10s\"\n\n[bus.car]")?;
         writeln!(
             f,
             "interface = \"virtual\" # \"can0\" on the bench. Never on a vehicle, unless listen-only."
@@ -362,7 +383,7 @@ impl<'a> Draft<'a> {
         message: &Message,
     ) -> fmt::Result {
         writeln!(f, "\n# [bus.car.{table}.{}]", key(&self.name_of(message)))?;
-        let cycle_ms = message.cycle_ms.unwrap_or(self.fallback_ms.into()).max(1.0);
+        let cycle_ms = message.cycle_ms.unwrap_or(self.fallback_ms.into());
         match table {
             "send" if message.is_event_driven() => writeln!(f, "# on_change = true"),
             "send" => writeln!(f, "# every = \"{cycle_ms}ms\""),

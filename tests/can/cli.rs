@@ -263,6 +263,9 @@ fn check_holds_the_protection_against_a_capture_and_reports_its_cycle_times() {
             .0
             .contains("not verified: Speed")
     );
+    desk.write("rig.toml", &format!("{RIG}[bus.car.receive.Angle]\n"));
+    desk.write("unprotected.log", "(1.0) can0 200#0000\n");
+    desk.run(1, "check rig.toml --log unprotected.log");
     desk.run(2, "check rig.toml --log a.dbc");
 }
 

@@ -4,7 +4,7 @@ use hardloop::signal::Snapshot;
 
 use crate::allocations;
 use crate::cli::Desk;
-use crate::support::Bench;
+use crate::support::{Bench, refusal};
 
 const DBC: &str = include_str!("cases/send_types.dbc");
 
@@ -155,6 +155,23 @@ fn events_allocate_nothing_and_are_part_of_the_state() {
     assert_eq!(run(&mut bench, 200), 4);
     saved.restore(|state| bench.network.visit_state(state));
     assert_eq!((run(&mut bench, 200), allocations::calls()), (4, calls));
+}
+
+#[test]
+fn no_message_goes_at_another_rate_or_identifier_than_its_own() {
+    let dbc =
+        "BU_: A\nBO_ 1 Fast: 1 A\nBO_ 1075054137 Odd: 1 A\nBA_ \"GenMsgCycleTime\" BO_ 1 0.5;\n";
+    assert!(refusal(dbc, "rest_bus.ecu = []").contains("`send.Fast.every = \"1ms\"`"));
+    assert!(refusal(dbc, "send.Odd.every = '1s'").contains("more than 29 bits"));
+    Bench::with(dbc, "1ms", "send.Odd = { every = '1s', id = 0x639 }").unwrap();
+
+    let desk = Desk::with(&[("a.dbc", dbc)]);
+    desk.run(0, "new . --dbc a.dbc");
+    assert!(
+        desk.run(0, "run rig.toml --clock free --for 1s")
+            .0
+            .contains(" 2000 sent")
+    );
 }
 
 const DIAGNOSTICS: &str = r#"BU_: Tester Ecu

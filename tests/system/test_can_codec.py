@@ -175,7 +175,9 @@ def test_random_values_encode_to_the_bytes_of_cantools(hardloop, databases):
             digits = line.rpartition("#")[2]
             ours = bytes.fromhex(digits[len(digits) % 2 :])[: message.length]
             if trusted:
-                assert ours == message.encode(values, strict=False), (path.name, message.name)
+                is_j1939 = message.protocol == "j1939" and message.is_extended_frame
+                theirs = message.encode(values, padding=is_j1939, strict=False)
+                assert ours == theirs, (path.name, message.name)
                 agreed += 1
             else:
                 assert by_definition(message, ours) == by_definition(message, data)
@@ -199,6 +201,7 @@ def test_a_rest_bus_sends_the_start_values_and_formats_that_cantools_reads(
         identifier, _, data = frame.partition("#")
         heard.setdefault(int(identifier, 16), []).append((Fraction(time.strip("()")), data))
     others = [message for message in databases[path].messages if "VDM" not in message.senders]
+    others = [message for message in others if not message.name.startswith("Tester")]
     assert heard.keys() == {message.frame_id for message in others}
     for message in others:
         (first, data), (last, _) = heard[message.frame_id][0], heard[message.frame_id][-1]

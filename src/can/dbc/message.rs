@@ -16,6 +16,8 @@ pub struct Message {
     pub short_name: Option<String>,
     /// The identifier.
     pub id: Id,
+    /// Whether the file has more than 29 bits for it, so that the real one is unknown.
+    pub is_id_truncated: bool,
     /// The length in bytes.
     pub length: usize,
     /// The format of its frames.

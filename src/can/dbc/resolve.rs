@@ -334,6 +334,7 @@ impl<'a> Draft<'a> {
             name,
             short_name,
             id,
+            is_id_truncated: self.text.id & !Id::EXTENDED_FLAG > Id::MAX_EXTENDED,
             length,
             format,
             j1939,

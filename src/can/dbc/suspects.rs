@@ -106,7 +106,7 @@ impl Message {
         let is_exchange = has(&[
             "req", "request", "rq", "res", "resp", "response", "rsp", "rep",
         ]);
-        let is_named_so = has(&["uds", "kwp", "isotp", "xcp", "ccp"])
+        let is_named_so = has(&["uds", "kwp", "isotp", "xcp", "ccp"]) && !has(&["nm"])
             || is_exchange
                 && has(&[
                     "diag",

@@ -280,7 +280,9 @@ impl Columns {
         let Some(unit) = self.unit_of(column, wanted) else {
             return Ok(Conversion::IDENTITY);
         };
-        conversion(unit, wanted).ok_or_else(|| {
+        // A header in capitals has `MS`, which nobody means as megaseconds.
+        let of_time = || conversion(&unit.to_lowercase(), wanted).filter(|_| wanted == "s");
+        conversion(unit, wanted).or_else(of_time).ok_or_else(|| {
             let message = format!("the column `{name}` is in `{unit}`, which is no `{wanted}`");
             Error::at(place, message)
         })

@@ -78,6 +78,7 @@ fn the_time_is_found_by_its_name_or_its_unit_and_is_never_guessed() {
         ("n,Time/ms", 0.02),
         ("n,Time / ms", 0.02),
         ("n,t_s", 20.0),
+        ("N,TIME [MS]", 0.02),
         ("n,Timestamp", 20.0),
         ("n,Zeit [ms]", 0.02),
         ("Time,t", 20.0),

@@ -71,7 +71,7 @@ impl Reader<'_> {
 
     /// Refuses to send from the null address, whose frames no ECU takes.
     pub(super) fn check_source(&self, plan: &Plan<'_>) -> Result<()> {
-        if !plan.message.lacks_source() || self.is_listen_only || self.loader.is_first_edition() {
+        if !plan.message.lacks_source() {
             return Ok(());
         }
         let text = format!(

@@ -1,16 +1,39 @@
 //! The messages that a node sends, and when.
 
+use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use super::Reader;
 use super::plan::Plan;
-use crate::can::frame::Filter;
+use crate::can::frame::{Filter, Frame};
 use crate::can::node::Route;
 use crate::can::node::schedule::stagger;
-use crate::can::node::sender::Sender;
+use crate::can::node::sender::{Sender, Timing};
 use crate::can::protection::Protection;
 use crate::can::statistics::shortlist;
 use crate::input::{Error, Fields, Result};
+use crate::signal::Span;
+
+/// Why a message that the rig does not name is not sent.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Unsent {
+    TooLong,
+    NoId,
+    Diagnostic,
+    Untimed,
+}
+
+impl fmt::Display for Unsent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::TooLong => "are longer than one frame",
+            Self::NoId => "have an identifier of more than 29 bits",
+            Self::Diagnostic => "look like diagnostics",
+            Self::Untimed => "have no cycle time",
+        })
+    }
+}
 
 impl Reader<'_> {
     pub(super) fn senders(
@@ -22,48 +45,16 @@ impl Reader<'_> {
             .and_then(|table| table.get("every"))
             .map(|every| self.period(every))
             .transpose()?;
-        let (mut too_long, mut untimed, mut slowed) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut starts, mut diagnostic) = (Vec::new(), Vec::new());
-        let is_first_edition = self.loader.is_first_edition();
+        let (mut starts, mut unsent) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for plan in plans {
             let message = &plan.message;
-            let refuse = |flaw: String| Error::at(plan.place, format!("`{}` {flaw}", message.name));
-            let is_asked_for = plan.own.is_some() || plan.get("every").is_some();
-            if message.is_diagnostic() && !is_asked_for && !is_first_edition {
-                diagnostic.push(plan);
-                continue;
-            }
-            let template = if is_first_edition {
-                message.blank_frame()
-            } else {
-                message.unset_frame()
-            };
-            let (template, timing) = match (template, self.timing(plan, fallback)?) {
-                (Some(template), Some(timing)) => (template, timing),
-                (None, _) if plan.own.is_some() => {
-                    return Err(refuse(format!(
-                        "has {} bytes, more than one frame holds",
-                        message.length
-                    )));
-                }
-                (_, None) if plan.own.is_some() => {
-                    return Err(refuse("has no cycle time in the DBC".into())
-                        .with_help("add one, such as `every = \"10ms\"`, or `on_change = true`"));
-                }
-                (template, _) => {
-                    if template.is_none() {
-                        &mut too_long
-                    } else {
-                        &mut untimed
-                    }
-                    .push(plan);
+            let (template, timing) = match self.frame_and_timing(plan, fallback)? {
+                Ok(found) => found,
+                Err(why) => {
+                    unsent.entry(why).or_default().push(plan);
                     continue;
                 }
             };
-            self.check_source(plan)?;
-            if timing.period.is_some_and(|period| period < self.step) {
-                slowed.push(plan);
-            }
             let protection = Protection::read(|key| plan.setting(key), message, self.scope)?;
             let bindings = self.bindings(plan, protection.as_ref())?;
 
@@ -88,37 +79,74 @@ impl Reader<'_> {
         }
         stagger(self.node.cycles.iter_mut().zip(starts).collect());
 
-        self.warn_of(
-            &too_long,
-            "are longer than one frame, and are not sent",
-            "list them in `rest_bus.except`",
-        );
-        self.warn_of(
-            &diagnostic,
-            "look like diagnostics, and are not sent",
-            "list them in `rest_bus.except`, or name one in `send` to send it",
-        );
-        let remedy =
-            "give them one with `rest_bus.every`, or by pattern with `send.\"NAME*\".every`";
-        self.warn_of(&untimed, "have no cycle time, and are not sent", remedy);
-        self.warn_of(
-            &slowed,
-            "have a cycle time under the step, and are sent once a step",
-            "shorten the step",
-        );
+        for (why, plans) in unsent {
+            let names: Vec<_> = plans.iter().map(|plan| plan.name.clone()).collect();
+            let text = format!(
+                "these messages {why}, and are not sent: {}",
+                shortlist(&names)
+            );
+            let remedy = match why {
+                Unsent::TooLong => "list them in `rest_bus.except`",
+                Unsent::NoId => "list them in `rest_bus.except`, or give one an `id` in `send`",
+                Unsent::Diagnostic => {
+                    "list them in `rest_bus.except`, or name one in `send` to send it"
+                }
+                Unsent::Untimed => {
+                    "give them one with `rest_bus.every`, or by pattern with `send.\"NAME*\".every`"
+                }
+            };
+            self.loader
+                .warn(Error::at(plans[0].place, text).with_help(remedy));
+        }
         Ok(())
     }
 
-    fn warn_of(&mut self, plans: &[&Plan<'_>], flaw: &str, remedy: &str) {
-        if let Some(first) = plans.first() {
-            let names: Vec<_> = plans.iter().map(|plan| plan.name.clone()).collect();
-            self.loader.warn(
-                Error::at(
-                    first.place,
-                    format!("these messages {flaw}: {}", shortlist(&names)),
-                )
-                .with_help(remedy),
+    /// What a message's frames start from and when they go, or why a rest-bus leaves it out.
+    /// For a message with a table of its own, that is an error.
+    fn frame_and_timing(
+        &self,
+        plan: &Plan<'_>,
+        fallback: Option<Span>,
+    ) -> Result<std::result::Result<(Frame, Timing), Unsent>> {
+        let (message, is_first_edition) = (&plan.message, self.loader.is_first_edition());
+        let refuse = |flaw: &str| Error::at(plan.place, format!("`{}` {flaw}", message.name));
+        let leave_out = |why, error| plan.own.map_or(Ok(Err(why)), |_| Err(error));
+        let template = match is_first_edition {
+            true => message.blank_frame(),
+            false => message.unset_frame(),
+        };
+        let Some(template) = template else {
+            let flaw = format!("has {} bytes, more than one frame holds", message.length);
+            return leave_out(Unsent::TooLong, refuse(&flaw));
+        };
+        if !is_first_edition && message.is_id_truncated && plan.get("id").is_none() {
+            let error = refuse("has an identifier of more than 29 bits in the DBC");
+            return leave_out(
+                Unsent::NoId,
+                error.with_help("give it the real one with `id`"),
             );
         }
+        let is_asked_for = plan.own.is_some() || plan.get("every").is_some();
+        if !is_first_edition && message.is_diagnostic() && !is_asked_for {
+            return Ok(Err(Unsent::Diagnostic));
+        }
+        let Some(timing) = self.timing(plan, fallback)? else {
+            let error = refuse("has no cycle time in the DBC")
+                .with_help("add one, such as `every = \"10ms\"`, or `on_change = true`");
+            return leave_out(Unsent::Untimed, error);
+        };
+        if !is_first_edition && !self.is_listen_only {
+            self.check_source(plan)?;
+            if let Some(period) = timing.period.filter(|&period| period < self.step) {
+                let (name, step) = (&plan.name, self.step);
+                return Err(refuse(&format!(
+                    "has a cycle time of {period}, under the step of {step}"
+                ))
+                .with_help(format!(
+                    "shorten the step, or send it less often with `send.{name}.every = \"{step}\"`"
+                )));
+            }
+        }
+        Ok(Ok((template, timing)))
     }
 }
