@@ -147,6 +147,11 @@ def test_random_frames_decode_to_the_values_of_cantools(hardloop, databases):
     assert len(agreed - excused.keys()) > 2600 and len(excused) == 189
 
 
+def is_j1939(message) -> bool:
+    """Whether its unused bits are ones, and over 8 bytes need a transport protocol."""
+    return message.protocol == "j1939" and message.is_extended_frame
+
+
 def nudged(message, values, rng):
     """Values up to 0.49 raw counts off the grid, so that encoding has to round."""
 
@@ -162,6 +167,8 @@ def test_random_values_encode_to_the_bytes_of_cantools(hardloop, databases):
     for path, database in databases.items():
         inputs = []
         for message, data in cases(database):
+            if is_j1939(message) and message.length > 8:
+                continue
             trusted = fault_of_cantools(message) is None
             values = message.decode(data, False) if trusted else by_definition(message, data)
             if all(map(math.isfinite, values.values())):
@@ -175,8 +182,7 @@ def test_random_values_encode_to_the_bytes_of_cantools(hardloop, databases):
             digits = line.rpartition("#")[2]
             ours = bytes.fromhex(digits[len(digits) % 2 :])[: message.length]
             if trusted:
-                is_j1939 = message.protocol == "j1939" and message.is_extended_frame
-                theirs = message.encode(values, padding=is_j1939, strict=False)
+                theirs = message.encode(values, padding=is_j1939(message), strict=False)
                 assert ours == theirs, (path.name, message.name)
                 agreed += 1
             else:
