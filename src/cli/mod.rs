@@ -15,6 +15,7 @@ mod files;
 #[cfg(feature = "fmu")]
 mod fmu;
 mod fpga;
+mod key;
 mod linearize;
 mod manual;
 mod new;
@@ -98,6 +99,8 @@ enum Command {
     Console(console::Arguments),
     /// Judge this host's real-time set-up, and measure its wake-up latency
     Doctor(doctor::Arguments),
+    /// Make the key that both ends of a link between computers hold
+    Key(key::Arguments),
     /// Work with the solver core in an FPGA
     #[command(subcommand)]
     Fpga(fpga::Command),
@@ -153,6 +156,7 @@ pub fn main() -> ExitCode {
         #[cfg(feature = "console")]
         Command::Console(arguments) => console::console(&arguments),
         Command::Doctor(arguments) => doctor::doctor(&arguments),
+        Command::Key(arguments) => key::key(&arguments),
         Command::Fpga(command) => fpga::fpga(&command),
         Command::Trim(arguments) => trim::trim(&arguments),
         Command::Linearize(arguments) => linearize::linearize(&arguments),

@@ -16,10 +16,7 @@ use super::{
     section::Endpoints,
     shared::Shared,
 };
-use crate::{
-    input::{Error, Result},
-    sys::clock,
-};
+use crate::{input::Result, sys::clock};
 
 const GLANCE: Duration = Duration::from_nanos(BEAT_NS / 4);
 
@@ -45,10 +42,10 @@ impl Courier {
             Route::Inside(_, theirs) => Ok(theirs.into_carrier()),
             #[cfg(feature = "zenoh")]
             Route::Network(endpoints) => {
-                super::zenoh::open(&self.name, &endpoints, self.mailbox.clone()).map_err(Error::new)
+                super::zenoh::open(&self.name, &endpoints, self.mailbox.clone())
             }
             #[cfg(not(feature = "zenoh"))]
-            Route::Network(_) => Err(Error::new(
+            Route::Network(_) => Err(crate::input::Error::new(
                 "this link goes over Zenoh, and hardloop was built without it",
             )
             .with_help(

@@ -107,7 +107,10 @@ impl Link {
 
     /// What two runs on one computer cannot both do.
     pub(crate) fn claims(&self) -> Vec<String> {
-        let Route::Network(Endpoints { listen, connect }) = &self.route else {
+        let Route::Network(Endpoints {
+            listen, connect, ..
+        }) = &self.route
+        else {
             return Vec::new();
         };
         let listen = listen.iter().map(|address| format!("listen {address}"));
@@ -119,17 +122,21 @@ impl Link {
     pub(crate) fn describe(&self) -> String {
         let route = match &self.route {
             Route::Inside(rig, _) => format!("to {rig}, in this process"),
-            Route::Network(Endpoints { listen, connect }) => {
+            Route::Network(Endpoints {
+                listen,
+                connect,
+                key,
+            }) => {
                 let ways = [("listens on", listen), ("connects to", connect)];
                 let ways = ways.iter().filter(|(_, addresses)| !addresses.is_empty());
                 let ways = ways.map(|(verb, addresses)| format!("{verb} {}", addresses.join(", ")));
-                let lack = if cfg!(feature = "zenoh") {
-                    "without authentication"
-                } else {
-                    "which this build lacks"
+                let security = match key {
+                    _ if !cfg!(feature = "zenoh") => "which this build lacks".to_owned(),
+                    Some(key) => format!("with mutual TLS and the key {}", key.display()),
+                    None => "on loopback without a key".to_owned(),
                 };
                 let ways = ways.collect::<Vec<_>>().join(" and ");
-                format!("{ways} over Zenoh, {lack}")
+                format!("{ways} over Zenoh, {security}")
             }
         };
         let Timing { delay, timeout, .. } = self.timing;

@@ -12,6 +12,8 @@ mod carrier;
 mod conversation;
 mod courier;
 mod exchange;
+#[cfg(feature = "zenoh")]
+mod key;
 mod link;
 mod peer;
 mod report;
@@ -23,6 +25,8 @@ pub mod wire;
 mod zenoh;
 
 pub(crate) use exchange::Readiness;
+#[cfg(feature = "zenoh")]
+pub(crate) use key::Key;
 pub(crate) use link::Link;
 pub use report::{LinkCounts, LinkReport, PeerState};
 pub(crate) use section::Section;

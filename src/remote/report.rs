@@ -97,7 +97,7 @@ impl fmt::Display for LinkReport {
             write!(f, ", {count} {what}")?;
         }
         f.write_str(match self.peer {
-            PeerState::Absent => "; its peer never came",
+            PeerState::Absent => "; its peer never came, or had another key",
             PeerState::Refused => "; its peer was refused",
             PeerState::Silent => "; its peer fell silent",
             PeerState::Failed => "; its peer failed",

@@ -1,15 +1,17 @@
 //! `[link.NAME]`, as it is written.
 
+use std::{net::SocketAddr, path::PathBuf};
+
 use super::terms::{LONGEST_NAME, MOST_SIGNALS, is_printable};
 use crate::{
     expr,
-    input::{Error, Fields, Formula, Node, Place, Result, Scope},
+    input::{Error, Fields, Formula, Loader, Node, Place, Result, Scope},
     part::Need,
     signal::{Port, Span},
 };
 
 const KEYS: &[&str] = &[
-    "listen", "connect", "rig", "params", "every", "delay", "timeout", "patience", "send",
+    "listen", "connect", "key", "rig", "params", "every", "delay", "timeout", "patience", "send",
     "receive", "enabled",
 ];
 /// The signals that follow the received ones, with their units.
@@ -40,11 +42,39 @@ impl Timing {
     }
 }
 
-/// Each is `HOST:PORT`.
+/// Where a link's ends meet. Each address is `HOST:PORT`.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Endpoints {
     pub(super) listen: Vec<String>,
     pub(super) connect: Vec<String>,
+    /// The file of the key. With one, every connection is over TLS.
+    pub(super) key: Option<PathBuf>,
+}
+
+impl Endpoints {
+    fn read(fields: Fields<'_>, scope: &Scope, loader: &Loader) -> Result<Self> {
+        let key = fields.optional("key", |node| Ok((node.text(scope)?, scope.place_of(node))))?;
+        let key = key.filter(|(name, _)| !name.is_empty());
+        // A replay opens no link, so it needs no key.
+        let may_leave = key.is_some() || loader.is_sealed();
+        let endpoints = Self {
+            listen: read_addresses(fields.get("listen"), may_leave, scope)?,
+            connect: read_addresses(fields.get("connect"), may_leave, scope)?,
+            key: (key.as_ref()).map(|(name, place)| Loader::path_of(name, place)),
+        };
+        #[cfg(feature = "zenoh")]
+        if let (Some(path), Some((_, place))) = (&endpoints.key, &key)
+            && !loader.is_sealed()
+            && !endpoints.is_empty()
+        {
+            super::Key::read(path).map_err(|error| error.or_at(place))?;
+        }
+        Ok(endpoints)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.listen.is_empty() && self.connect.is_empty()
+    }
 }
 
 pub(crate) struct Section {
@@ -56,7 +86,7 @@ pub(crate) struct Section {
 }
 
 impl Section {
-    pub(crate) fn read(section: &Node, scope: &Scope, step: Span) -> Result<Self> {
+    pub(crate) fn read(section: &Node, scope: &Scope, step: Span, loader: &Loader) -> Result<Self> {
         let fields = section.fields(KEYS)?;
         let mut taken = STATUS.map(|(name, _)| name.to_owned()).to_vec();
         let send = signals(fields, "send", scope, &mut taken)?.into_iter();
@@ -65,10 +95,7 @@ impl Section {
         let receive = signals(fields, "receive", scope, &mut taken)?.into_iter();
         let receive = receive.map(|signal| read_received(signal, scope));
         Ok(Self {
-            endpoints: Endpoints {
-                listen: read_endpoints(fields.get("listen"), scope)?,
-                connect: read_endpoints(fields.get("connect"), scope)?,
-            },
+            endpoints: Endpoints::read(fields, scope, loader)?,
             timing: read_timing(fields, scope, step)?,
             send,
             receive: receive.collect::<Result<_>>()?,
@@ -76,7 +103,7 @@ impl Section {
     }
 
     pub(crate) fn has_endpoints(&self) -> bool {
-        !(self.endpoints.listen.is_empty() && self.endpoints.connect.is_empty())
+        !self.endpoints.is_empty()
     }
 
     /// The signals that the link writes.
@@ -162,12 +189,23 @@ fn read_received((name, _, node): Listed<'_>, scope: &Scope) -> Result<(Port, f6
 }
 
 /// An empty text counts as absent, so that a parameter can choose.
-fn read_endpoints(node: Option<&Node>, scope: &Scope) -> Result<Vec<String>> {
+fn read_addresses(
+    node: Option<&Node>,
+    may_leave_loopback: bool,
+    scope: &Scope,
+) -> Result<Vec<String>> {
     let mut endpoints = Vec::new();
     for item in node.map_or(&[][..], Node::one_or_more) {
         let text = item.text(scope)?;
         let address = text.strip_prefix("tcp/").unwrap_or(&text);
         if is_address(address) {
+            if !(may_leave_loopback || is_loopback(address)) {
+                let message = format!("`{address}` is beyond loopback, so this link needs a `key`");
+                return Err(Error::at(&scope.place_of(item), message).with_help(
+                    "run `hardloop key link.pem`, copy that file to the other computer, \
+                     and give the link `key = \"link.pem\"` at both ends",
+                ));
+            }
             endpoints.push(address.to_owned());
         } else if !text.is_empty() {
             let message = format!("`{text}` is not HOST:PORT, such as \"192.168.1.10:7447\"");
@@ -176,6 +214,13 @@ fn read_endpoints(node: Option<&Node>, scope: &Scope) -> Result<Vec<String>> {
         }
     }
     Ok(endpoints)
+}
+
+fn is_loopback(address: &str) -> bool {
+    address.starts_with("localhost:")
+        || address
+            .parse()
+            .is_ok_and(|it: SocketAddr| it.ip().is_loopback())
 }
 
 /// Zenoh reads options from an endpoint's other characters, so they must not get that far.

@@ -2,7 +2,7 @@
 
 use std::net::{TcpListener, ToSocketAddrs};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use zenoh::{
     Config, Wait,
     qos::CongestionControl,
@@ -11,9 +11,11 @@ use zenoh::{
 
 use super::{
     carrier::{Carrier, Mailbox},
+    key::{COMMON_NAME, Key},
     section::Endpoints,
     wire::MOST_BYTES,
 };
+use crate::input::{Error, Result};
 
 /// A connection that is silent for this long is made anew, which is quicker than TCP's back-off.
 const LEASE_MS: u32 = 2000;
@@ -21,21 +23,41 @@ const LEASE_MS: u32 = 2000;
 const MOST_SESSIONS: u32 = 16;
 
 /// Opens the session, which ends with the carrier. Zenoh's threads take the caller's cores.
-pub(super) fn open(name: &str, endpoints: &Endpoints, mailbox: Mailbox) -> Result<Carrier, String> {
+pub(super) fn open(name: &str, endpoints: &Endpoints, mailbox: Mailbox) -> Result<Carrier> {
+    let key = endpoints.key.as_deref().map(Key::read).transpose()?;
+    let secret = key.map(|key| key.base64());
     // Zenoh would try a name for ever, and buries the cause of a failure to listen.
-    for address in &endpoints.connect {
-        (address.to_socket_addrs()).map_err(|cause| format!("cannot find `{address}`: {cause}"))?;
+    for address in endpoints.listen.iter().chain(&endpoints.connect) {
+        let mut found = (address.to_socket_addrs())
+            .map_err(|cause| Error::new(format!("cannot find `{address}`: {cause}")))?;
+        if secret.is_none() && !found.all(|it| it.ip().is_loopback()) {
+            let text = format!("`{address}` is beyond loopback here, so this link needs a `key`");
+            return Err(Error::new(text));
+        }
+    }
+    if let Some(address) =
+        (endpoints.connect.iter()).find(|it| secret.is_some() && it.contains('%'))
+    {
+        return Err(
+            Error::new(format!("Zenoh's TLS cannot connect to `{address}`"))
+                .with_help("give the peer an address that needs no zone"),
+        );
     }
     for address in &endpoints.listen {
         TcpListener::bind(address)
-            .map_err(|cause| format!("cannot listen on `{address}`: {cause}"))?;
+            .map_err(|cause| Error::new(format!("cannot listen on `{address}`: {cause}")))?;
     }
-    join(format!("hardloop/{name}"), endpoints, mailbox)
-        .map_err(|cause| format!("Zenoh cannot open the link: {cause}"))
+    let config = config(endpoints, secret.as_deref());
+    join(format!("hardloop/{name}"), &config, mailbox).map_err(|cause| {
+        // Zenoh's messages may quote an endpoint with all its settings.
+        let cause = cause.to_string();
+        let cause = secret.map_or(cause.clone(), |it| cause.replace(&it, "KEY"));
+        Error::new(format!("Zenoh cannot open the link: {cause}"))
+    })
 }
 
-fn join(key: String, endpoints: &Endpoints, mailbox: Mailbox) -> zenoh::Result<Carrier> {
-    let session = zenoh::open(config(endpoints)?).wait()?;
+fn join(key: String, config: &Value, mailbox: Mailbox) -> zenoh::Result<Carrier> {
+    let session = zenoh::open(Config::from_json5(&config.to_string())?).wait()?;
     session
         .declare_subscriber(key.clone())
         .allowed_origin(Locality::Remote)
@@ -53,17 +75,22 @@ fn join(key: String, endpoints: &Endpoints, mailbox: Mailbox) -> zenoh::Result<C
     }))
 }
 
-fn config(endpoints: &Endpoints) -> zenoh::Result<Config> {
-    let tcp = |addresses: &[String]| -> Vec<String> {
-        let endpoints = addresses.iter().map(|address| format!("tcp/{address}"));
-        endpoints.collect()
+/// `secret` is the key's file, in Base64.
+fn config(endpoints: &Endpoints, secret: Option<&str>) -> Value {
+    let locators = |addresses: &[String]| -> Vec<String> {
+        let locators = addresses.iter().map(|address| match secret {
+            // The host becomes the server's name, which cannot have brackets.
+            Some(_) => format!("tls/{}", address.replace(['[', ']'], "")),
+            None => format!("tcp/{address}"),
+        });
+        locators.collect()
     };
-    let config = json!({
+    let mut config = json!({
         "mode": "peer",
         // An empty list is needed too: by default a peer listens on every interface.
-        "listen": { "endpoints": tcp(&endpoints.listen) },
+        "listen": { "endpoints": locators(&endpoints.listen) },
         "connect": {
-            "endpoints": tcp(&endpoints.connect),
+            "endpoints": locators(&endpoints.connect),
             "retry": { "period_init_ms": 100, "period_max_ms": 400 },
         },
         "scouting": { "multicast": { "enabled": false }, "gossip": { "enabled": false } },
@@ -87,5 +114,37 @@ fn config(endpoints: &Endpoints) -> zenoh::Result<Config> {
             },
         },
     });
-    Config::from_json5(&config.to_string())
+    if let Some(secret) = secret {
+        config["transport"]["link"]["protocols"] = json!(["tls"]);
+        config["transport"]["link"]["tls"] = json!({
+            "enable_mtls": true,
+            "root_ca_certificate_base64": secret,
+            "listen_certificate_base64": secret,
+            "listen_private_key_base64": secret,
+            "connect_certificate_base64": secret,
+            "connect_private_key_base64": secret,
+            // The key stands for the peer, at whatever address it is.
+            "verify_name_on_connect": false,
+        });
+        config["access_control"] = only_our_certificate();
+    }
+    config
+}
+
+/// When it connects, Zenoh trusts the web's public authorities beside the one that it is given.
+/// These rules let nothing pass to or from a certificate of theirs.
+fn only_our_certificate() -> Value {
+    json!({
+        "enabled": true,
+        "default_permission": "deny",
+        "rules": [{
+            "id": "links",
+            "permission": "allow",
+            "messages": ["put", "declare_subscriber"],
+            "flows": ["ingress", "egress"],
+            "key_exprs": ["**"],
+        }],
+        "subjects": [{ "id": "holders", "cert_common_names": [COMMON_NAME] }],
+        "policies": [{ "rules": ["links"], "subjects": ["holders"] }],
+    })
 }

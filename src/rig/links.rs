@@ -71,14 +71,14 @@ impl Invitation {
 }
 
 impl Bench {
-    pub(super) fn read_links(&mut self, recipe: &Recipe) -> Result<()> {
+    pub(super) fn read_links(&mut self, recipe: &Recipe, loader: &Loader) -> Result<()> {
         self.refuse_in_ecus("link", ONLY_FRAMES)?;
         for entry in self.section(0, "link")? {
             let Some(name) = self.declare(0, &entry)? else {
                 continue;
             };
             let (scope, step) = (&self.root().scope, self.root().step);
-            let section = Section::read(&entry.node, scope, step)?;
+            let section = Section::read(&entry.node, scope, step, loader)?;
             let host = recipe.invitation.as_ref().map(|it| it.link.as_str());
             match (entry.node.get("rig"), host) {
                 _ if section.has_endpoints() || host == Some(&name) => {}

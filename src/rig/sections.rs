@@ -78,7 +78,7 @@ impl Bench {
         bench.read_lockstep()?;
         bench.read_testers()?;
         bench.read_devices(loader)?;
-        bench.read_links(recipe)?;
+        bench.read_links(recipe, loader)?;
         Ok(bench)
     }
 

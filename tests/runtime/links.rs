@@ -230,6 +230,13 @@ fn ends_that_do_not_fit_are_refused_by_check() {
 fn a_mistake_in_the_section_names_its_cause() {
     let many: Vec<String> = (0..1001).map(|index| format!("s{index}")).collect();
     for (keys, cause) in [
+        ("listen = '0.0.0.0:7447'", "run `hardloop key link.pem`"),
+        ("listen = '[::]:7447'", "needs a `key`"),
+        (
+            "listen = ['localhost:7447', 'localhost.test:7447']",
+            "needs a `key`",
+        ),
+        ("listen = '192.0.2.1:7447'\nkey = ''", "needs a `key`"),
         ("listen = '7447'", "is not HOST:PORT"),
         ("listen = 'udp/127.0.0.1:7447'", "is not HOST:PORT"),
         ("listen = '127.0.0.1:7447#iface=lo'", "is not HOST:PORT"),
@@ -263,6 +270,7 @@ fn a_build_without_zenoh_says_how_to_get_it() {
     assert!(checked.out.contains("which this build lacks"));
     desk.hardloop(&format!("run {rig}"))
         .expect(2, "--features zenoh");
+    desk.hardloop("key link.pem").expect(2, "--features zenoh");
 }
 
 #[test]

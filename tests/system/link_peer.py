@@ -1,6 +1,6 @@
 """A link's peer in Python, written from the manual's wire format alone.
 
-usage: link_peer.py HOST:PORT VERSION
+usage: link_peer.py HOST:PORT VERSION KEY
 In lockstep, it answers sample n of `x` with sample n + 1 of `y`, which is twice that.
 """
 
@@ -12,7 +12,7 @@ import time
 
 import zenoh
 
-ADDRESS, VERSION, OWN = sys.argv[1], int(sys.argv[2]), 0x1234
+ADDRESS, VERSION, KEY, OWN = sys.argv[1], int(sys.argv[2]), sys.argv[3], 0x1234
 TERMS = {
     "lockstep": True,
     "period_ns": 1_000_000,
@@ -20,10 +20,18 @@ TERMS = {
     "send": [{"name": "y", "unit": "m"}],
     "receive": [{"name": "x", "unit": "m"}],
 }
+TLS = {
+    "enable_mtls": True,
+    "verify_name_on_connect": False,
+    "root_ca_certificate": KEY,
+    "connect_certificate": KEY,
+    "connect_private_key": KEY,
+}
 CONFIG = {
     "mode": "peer",
     "listen": {"endpoints": []},
-    "connect": {"endpoints": [f"tcp/{ADDRESS}"]},
+    "connect": {"endpoints": [f"tls/{ADDRESS}"]},
+    "transport": {"link": {"tls": TLS}},
     "scouting": {"multicast": {"enabled": False}, "gossip": {"enabled": False}},
 }
 

@@ -17,8 +17,8 @@ from harness import REPOSITORY
 from harness.hosts import two_hosts
 
 ADDRESS = "192.0.2.1:7447"
-AIRCRAFT = f"f16-aircraft --set listen={ADDRESS}"
-COMPUTER = f"f16-computer --set connect={ADDRESS}"
+AIRCRAFT = f"f16-aircraft --set listen={ADDRESS} --set key=link.pem"
+COMPUTER = f"f16-computer --set connect={ADDRESS} --set key=link.pem"
 WRONG_UNIT = '--set link.radio.receive."jet.north".unit=kg'
 # No loaded machine stalls for this long, so only a cut is a gap.
 REAL_TIME = "--for forever --set link.radio.timeout=3s --set realtime.spin=0us"
@@ -43,8 +43,9 @@ def program(tmp_path_factory):
 
 
 @pytest.fixture
-def hosts(tmp_path, monkeypatch):
+def hosts(tmp_path, monkeypatch, program):
     monkeypatch.chdir(tmp_path)
+    subprocess.run([program, "key", "link.pem"], check=True)
     with ExitStack() as stack:
         yield two_hosts(stack)
 
@@ -199,7 +200,7 @@ def test_in_real_time_a_wrong_peer_is_refused_and_a_restarted_one_taken_up(hosts
 )
 def test_both_ends_of_a_lockstep_that_cannot_be_say_why(hosts, start, change, cause):
     Path("rig.toml").write_text(
-        f"format = 1\n[link.radio]\nconnect = '{ADDRESS}'\nevery = '10ms'\n"
+        f"format = 1\n[link.radio]\nconnect = '{ADDRESS}'\nkey = 'link.pem'\nevery = '10ms'\n"
         "send = { elevator = 0, aileron = 0, rudder = 0, throttle = 0 }\nreceive.pitot = {}"
     )
     aircraft = start(hosts[0], "aircraft", f"{AIRCRAFT} {LOCKSTEP}")
@@ -236,15 +237,133 @@ def test_a_peer_that_goes_ends_a_lockstep(hosts, start, blow, returns, cause):
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_peer_in_python_that_follows_the_manual(hosts, start, version):
     Path("rig.toml").write_text(
-        f"format = 1\noutput.y = 'wire.y'\n[link.wire]\nlisten = '{ADDRESS}'\n"
+        f"format = 1\noutput.y = 'wire.y'\n[link.wire]\nlisten = '{ADDRESS}'\nkey = 'link.pem'\n"
         "send.x = { value = '1 * t', unit = 'm' }\nreceive.y.unit = 'm'\npatience = '10min'"
     )
     rig = start(hosts[0], "rig", "rig.toml --clock free --for 100ms")
     script = Path(__file__).with_name("link_peer.py")
-    peer = hosts[1].start(sys.executable, script, ADDRESS, str(version))
+    peer = hosts[1].start(sys.executable, script, ADDRESS, str(version), "link.pem")
     if version == 2:
         assert "speaks version 2" in rig.wait(3)["error"]
     else:
         assert rig.wait()["received"] == 100 and peer.wait(timeout=120) == 0
         rows = np.genfromtxt("rig.csv", delimiter=",", names=True)
         assert (rows["y"][2:] == 2 * rows["t"][:-2]).all()
+
+
+# A Zenoh peer that prints how many messages it has got, at each line of its input.
+WATCHER = """
+import json, sys, zenoh
+side, endpoint, *key = sys.argv[1:]
+config = {"mode": "peer", "listen": {"endpoints": []}, side: {"endpoints": [endpoint]}}
+config["scouting"] = {"multicast": {"enabled": False}, "gossip": {"enabled": False}}
+tls = {"verify_name_on_connect": False}
+if key:
+    own, trusted = key
+    tls |= {"root_ca_certificate": trusted, "enable_mtls": own != "none"}
+    if own != "none":
+        tls |= {f"{side}_certificate": own, f"{side}_private_key": own}
+config["transport"] = {"link": {"tls": tls}}
+with zenoh.open(zenoh.Config.from_json5(json.dumps(config))) as session:
+    got = []
+    subscriber = session.declare_subscriber("**", got.append)
+    for _ in sys.stdin:
+        print(len(got), len(session.info.peers_zid()), flush=True)
+"""
+OTHER_END = "192.0.2.2"
+
+
+class Watcher:
+    def __init__(self, host, *arguments):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.process = host.start(sys.executable, "-c", WATCHER, *arguments, **pipes)
+        self.counts()
+
+    def counts(self):
+        """Its messages and its peers."""
+        print(file=self.process.stdin, flush=True)
+        return tuple(map(int, self.process.stdout.readline().split()))
+
+
+def test_a_peer_with_no_key_or_a_wrong_one_gets_nothing_from_a_rig_that_listens(
+    hosts, start, program
+):
+    subprocess.run([program, "key", "wrong.pem"], check=True)
+    aircraft = start(hosts[0], "aircraft", f"{AIRCRAFT} {REAL_TIME}")
+    # They know the rig's certificate, which is no secret, so only the rig can refuse them.
+    ways = [("tcp",), ("tls", "none", "link.pem"), ("tls", "wrong.pem", "link.pem")]
+    strangers = [Watcher(hosts[1], "connect", f"{way}/{ADDRESS}", *key) for way, *key in ways]
+    wrong = start(hosts[1], "wrong", f"{COMPUTER} {REAL_TIME} --set key=wrong.pem")
+    holder = Watcher(hosts[1], "connect", f"tls/{ADDRESS}", "link.pem", "link.pem")
+    eventually(lambda: holder.counts()[0] > 20)
+    assert aircraft["radio.count"] == 0
+    start(hosts[1], "computer", f"{COMPUTER} {REAL_TIME}").hears(50)
+
+    assert [it.counts() for it in strangers] == [(0, 0)] * 3
+    link = wrong.stop()
+    assert (link["peer"], link["received"]) == ("absent", 0) and "another key" in wrong.log
+    assert aircraft.stop()["strangers"] == 0
+
+
+def test_nor_from_a_rig_that_connects(hosts, start, program):
+    subprocess.run([program, "key", "wrong.pem"], check=True)
+    # Zenoh also trusts the web's authorities. A certificate that the key has signed for a host
+    # stands for one of theirs, since it passes TLS too.
+    request = "openssl req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=a.test"
+    sign = "openssl x509 -req -CA link.pem -CAkey link.pem -extfile v3.txt"
+    Path("v3.txt").write_text("subjectAltName=DNS:a.test")
+    script = f"{request} -keyout web.key | {sign} | cat - web.key >web.pem"
+    subprocess.run(["bash", "-o", "pipefail", "-c", script], check=True)
+
+    ways = [("tcp",), *[("tls", f"{it}.pem", "link.pem") for it in ("wrong", "web", "link")]]
+    *strangers, web, holder = (
+        Watcher(hosts[1], "listen", f"{way}/{OTHER_END}:{port}", *key)
+        for port, (way, *key) in enumerate(ways, 7001)
+    )
+    addresses = ",".join(f"'{OTHER_END}:{port}'" for port in range(7001, 7005))
+    start(hosts[0], "computer", f"{COMPUTER} {REAL_TIME} --set link.radio.connect=[{addresses}]")
+    eventually(lambda: web.counts()[1] == 1)
+    heard = holder.counts()[0]
+    eventually(lambda: holder.counts()[0] > heard + 20)
+    assert [it.counts()[0] for it in (*strangers, web)] == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("address", "key"), [("localhost:7447", ""), ("[::1]:7447", ""), ("[::1]:7447", "link.pem")]
+)
+def test_loopback_needs_no_key_and_takes_one(hosts, start, address, key):
+    options = f"{LOCKSTEP} --for 100ms --set key='{key}'"
+    aircraft = start(hosts[0], "aircraft", f"f16-aircraft --set listen='{address}' {options}")
+    computer = start(hosts[0], "computer", f"f16-computer --set connect='{address}' {options}")
+    assert aircraft.wait()["received"] == computer.wait()["received"] == 9
+    assert ("mutual TLS" in aircraft.log) == bool(key)
+
+
+def test_a_key_is_private_is_never_replaced_and_stays_out_of_recordings(hosts, start, program):
+    key = Path("link.pem")
+    text = key.read_text()
+    assert key.stat().st_mode & 0o777 == 0o600
+    assert subprocess.run([program, "key", key]).returncode == 2 and key.read_text() == text
+
+    # As an editor on Windows saves it.
+    key.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    aircraft = start(hosts[0], "aircraft", f"{AIRCRAFT} {LOCKSTEP} --for 100ms --record a.mcap")
+    start(hosts[1], "computer", f"{COMPUTER} {LOCKSTEP} --for 100ms").wait()
+    aircraft.wait()
+    secret = text.split("-----BEGIN PRIVATE KEY-----")[1].split()[1]
+    assert secret.encode() not in Path("a.mcap").read_bytes()
+    key.unlink()
+    subprocess.run([program, "replay", "a.mcap"], check=True)
+
+    subprocess.run([program, "key", "other.pem"], check=True)
+    certificate, mark, private = text.partition("-----BEGIN PRIVATE KEY-----")
+    foreign = Path("other.pem").read_text().partition(mark)[0]
+    for content, cause in [
+        (certificate, "no private key"),
+        (text[:-40], "cut short"),
+        (mark + private, "exactly one certificate"),
+        (foreign + mark + private, "not that of its certificate"),
+    ]:
+        key.write_text(content)
+        said = subprocess.run([program, "check", *AIRCRAFT.split()], capture_output=True, text=True)
+        assert said.returncode == 2 and cause in said.stderr and secret not in said.stderr

@@ -273,7 +273,7 @@ impl Conversation {
                     }
                     None => format!(
                         "no peer came within {patience}; \
-                         both ends must give the link the same name, and `patience` waits longer"
+                         both ends must give the link the same name and key, and `patience` waits longer"
                     ),
                 });
             }
