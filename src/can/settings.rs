@@ -1,12 +1,12 @@
 //! The keys of a `[bus.NAME]` section that concern the bus as a whole.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::dbc::Database;
-use super::link::Interface;
+use super::link::{Interface, bitrate_of, is_near};
 use super::log::Capture;
 use super::wire::Bitrate;
-use crate::input::{Fields, Loader, Place, Result, Scope};
+use crate::input::{Error, Fields, Loader, Place, Result, Scope};
 
 /// Every key of a section.
 pub(super) const KEYS: [&str; 10] = [
@@ -56,7 +56,21 @@ impl Settings {
             rate.map(|rate| rate.map(|rate| rate as u32))
                 .map_err(|error| error.with_help("a bit rate is in bit/s, such as 500000"))
         };
-        let usual = Bitrate::of(database);
+        let usual = match &interface {
+            Interface::SocketCan(name) => interface_bitrate(name, database, loader),
+            _ => Bitrate::of(database),
+        };
+        if let Some(planned) = database.bitrate.filter(|_| fields.get("bitrate").is_none())
+            && usual != Bitrate::of(database)
+            && !is_near(planned, usual.nominal)
+        {
+            let text = format!(
+                "`{interface}` runs at {} bit/s, and the database is for {planned}",
+                usual.nominal
+            );
+            let help = "`ip link` sets the rate; if it is right, say so with `bitrate`";
+            loader.warn(Error::at(&place, text).with_help(help));
+        }
         let bitrate = Bitrate {
             nominal: rate("bitrate", 1_000_000)?.unwrap_or(usual.nominal),
             data: rate("data_bitrate", 20_000_000)?.unwrap_or(usual.data),
@@ -94,4 +108,25 @@ impl Settings {
             log,
         })
     }
+}
+
+/// The rates that a controller is set to, and else the database's. The loader remembers them as it
+/// does a file, so that a replay, which has no controller, floods a bus just as the run did.
+fn interface_bitrate(name: &str, database: &Database, loader: &mut Loader) -> Bitrate {
+    let (key, usual) = (format!("interface:{name}"), Bitrate::of(database));
+    let key = Path::new(&key);
+    if !loader.is_sealed()
+        && loader.known(key).is_none()
+        && let Some(Bitrate { nominal, data }) = bitrate_of(name, usual)
+    {
+        loader.stand_in(key, &format!("{nominal} {data}"));
+    }
+    let remembered = loader.known(key).and_then(|known| {
+        let (nominal, data) = known.text().split_once(' ')?;
+        Some(Bitrate {
+            nominal: nominal.parse().ok()?,
+            data: data.parse().ok()?,
+        })
+    });
+    remembered.unwrap_or(usual)
 }

@@ -62,6 +62,17 @@ pub fn served(pace: Pace, section: &str) -> Bench {
 }
 
 #[test]
+fn what_a_web_page_posts_is_no_frame() {
+    let bench = served(Pace::RealTime, "");
+    let (witness, mut browser) = (Client::open(&bench), Client::open(&bench));
+    let request = "POST / HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\nO\rt1232AABB\r";
+    browser.0.get_mut().write_all(request.as_bytes()).unwrap();
+    assert_eq!(browser.line(), None);
+    drop(bench);
+    assert_eq!(witness.rest(), [""; 0]);
+}
+
+#[test]
 fn every_format_keeps_its_spelling() {
     for (line, frame) in [
         ("t1232AABB", "123#AABB"),

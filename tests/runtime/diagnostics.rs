@@ -1,5 +1,7 @@
 //! UDS in rigs. The ECU is a log of frames, a virtual ECU, or this test on an slcan bus.
 
+mod field;
+
 use std::{
     io::{BufRead, BufReader, Write},
     net::TcpStream,

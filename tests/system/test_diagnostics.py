@@ -308,3 +308,21 @@ def test_on_socketcan_it_agrees_with_the_kernels_iso_tp(image, kernel, tmp_path)
             guest.wait_until(f"grep -w {theirs} /proc/net/can/rcvlist_sff | grep -i 7E0")
             printed = guest.output(f"hardloop uds {ours} {ask} {keys} raw {message}")
             assert printed.replace(" ", "").strip() == message
+
+
+def test_zero_padded_trouble_codes_agree_with_udsoncan(client, tmp_path):
+    dtcs, generator = services.ReadDTCInformation, random.Random(19)
+    pieces = [bytes(4), bytes(4), b"\x40\x35\x1c\x09", b"\0\0\0\x08", b"\xc1\0\0\0"]
+    tails = [b"", b"\0", b"\0\0", b"\0\0\0", b"\x01", b"\0\0\x01"]
+    with bench(client, tmp_path, NORMAL) as (rig, ecu):
+        for count, tail in itertools.product(range(5), tails):
+            payload = b"\x59\x02\xff" + b"".join(generator.choices(pieces, k=count)) + tail
+            ecu.answer = lambda _, payload=payload: [payload]
+            try:
+                theirs = dtcs.interpret_response(udsoncan.Response.from_payload(payload), 2)
+            except udsoncan.exceptions.InvalidResponseException:
+                with pytest.raises(client.DiagnosticError, match="wrong-response"):
+                    rig.uds().read_dtcs()
+            else:
+                codes = [it.id_iso() for it in theirs.service_data.dtcs]
+                assert [it.code for it in rig.uds().read_dtcs()] == codes

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use super::dbc::Database;
 use super::frame::{Filter, Frame, Id};
 use super::injection::{Injector, parties};
-use super::link::{BusState, Interface, Link, Needs, Pace, Service};
+use super::link::{BusState, Demands, Interface, Link, Needs, Pace, Service};
 use super::log::{Player, Recorder, Tap};
 use super::node::Node;
 use super::settings::Settings;
@@ -185,6 +185,20 @@ impl Bus {
         shares.values().fold(0.0, |sum, share| sum + share)
     }
 
+    fn demands(&self) -> Demands {
+        let sent = self.wire.frames().skip(FLOOD + 1);
+        let mut sent = sent.filter(|_| !self.settings.listen_only).peekable();
+        let sends = sent.peek().is_some();
+        let receivers = self.members.iter().flat_map(|it| &it.node.receivers);
+        let received = receivers.map(|it| (it.message.id, it.message.format));
+        let mut messages = sent.map(|it| (it.id(), it.format())).chain(received);
+        Demands {
+            sends,
+            fd_message: messages.find_map(|(id, format)| format.is_fd().then_some(id)),
+            bitrate: self.settings.bitrate,
+        }
+    }
+
     /// Opens the interface, and the log if there is one.
     pub fn open(&mut self, service: &mut Service, pace: Pace) -> Result<()> {
         let nodes = || self.members.iter().map(|member| &member.node);
@@ -205,7 +219,7 @@ impl Bus {
         let needs = Needs {
             filters: (self.settings.log.is_none() && !hears_all).then_some(filters),
             mailboxes: self.wire.frames().copied().collect(),
-            listen_only: self.settings.listen_only,
+            demands: self.demands(),
             sealers: self.wire.sealers.clone(),
         };
         self.link = service

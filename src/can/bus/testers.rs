@@ -52,6 +52,9 @@ impl Bus {
             return;
         };
         for tester in &mut self.testers {
+            if std::mem::take(&mut tester.has_given_up) {
+                link.withdraw(tester.mailboxes());
+            }
             tester.is_held = link.is_holding(tester.mailboxes(), tester.separation_ns());
         }
     }

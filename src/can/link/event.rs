@@ -29,6 +29,8 @@ events! {
     Unheard "unheard" "frames sent while no slcan client was listening",
     Unreadable "unreadable" "pieces of input that were no frame or command",
     TransmitQueueFull "transmit_queue_full" "times that the transmit queue filled up",
+    PassiveAndBlocked "passive_and_blocked" "times that the controller was error-passive and could not send (is the ECU powered, at this bit rate?)",
+    Reconfigured "reconfigured" "times that the interface came back with a mode or a bit rate that does not fit the rig, and was left unused",
     InterfaceDown "interface_down" "times that the interface went down",
     ErrorFrame "error_frames" "error frames",
     NoAcknowledge "no_acknowledge" "frames that nobody acknowledged (is the ECU powered, at this bit rate?)",
@@ -39,7 +41,7 @@ events! {
     ControllerOverflow "controller_overflow" "overflows in the controller, each of at least one frame",
     ErrorWarning "error_warning" "times that the controller reached its error warning level",
     ErrorPassive "error_passive" "times that the controller went error-passive",
-    BusOff "bus_off" "times that the controller went bus-off (`restart-ms 100` of `ip link` restarts it)",
+    BusOff "bus_off" "times that the controller went bus-off (`restart-ms 100` of `ip link` restarts it; an adapter that refuses that must be taken down and up)",
     Recovery "recoveries" "recoveries from bus-off or from an interface that was down",
 }
 

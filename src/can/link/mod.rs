@@ -3,12 +3,13 @@
 //! The loop thread and the CAN thread share a bounded lock-free queue in each direction for each
 //! bus, and counters. Whatever may block or fail happens on the CAN thread.
 
+mod controller;
 mod event;
 mod interface;
-mod netdev;
 mod service;
 pub mod slcan;
 mod socketcan;
+mod unconfirmed;
 
 use std::ops::Range;
 use std::os::fd::BorrowedFd;
@@ -16,11 +17,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::frame::{Filter, Frame};
+use super::frame::{Filter, Frame, Id};
 use super::log::Tap;
 use super::node::Outgoing;
 use super::protection::Sealers;
+use super::wire::Bitrate;
 use crate::sys::clock;
+pub(super) use controller::{bitrate_of, is_near};
 pub(super) use event::{BusState, Event};
 pub use interface::Interface;
 pub(super) use service::Service;
@@ -28,6 +31,8 @@ use service::Signals;
 
 /// When a watched frame left, while it has not.
 const NOT_YET: u64 = u64::MAX;
+/// The same, for one that is to be dropped.
+const WITHDRAWN: u64 = NOT_YET - 1;
 
 /// What happens when frames come faster than an interface takes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +50,16 @@ pub(super) struct Needs {
     /// For each mailbox, a frame like those sent from it.
     pub mailboxes: Vec<Frame>,
     pub sealers: Sealers,
-    pub listen_only: bool,
+    pub demands: Demands,
+}
+
+/// The settings that a bus needs its interface to have.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Demands {
+    pub sends: bool,
+    /// A message that goes or comes as an FD frame.
+    pub fd_message: Option<Id>,
+    pub bitrate: Bitrate,
 }
 
 /// What the CAN thread counts for one bus.
@@ -93,11 +107,18 @@ impl Link {
         }
     }
 
+    /// Has the CAN thread drop the watched frames of these mailboxes that still wait.
+    pub fn withdraw(&self, mailboxes: Range<usize>) {
+        for left_at in &self.counters.left_at[mailboxes] {
+            _ = left_at.compare_exchange(NOT_YET, WITHDRAWN, Relaxed, Relaxed);
+        }
+    }
+
     /// Whether a watched frame of these mailboxes still waits, or left less than `gap_ns` ago.
     pub fn is_holding(&self, mailboxes: Range<usize>, gap_ns: u64) -> bool {
         let times = self.counters.left_at[mailboxes].iter();
         let last = times.map(|time| time.load(Relaxed)).max().unwrap_or(0);
-        last == NOT_YET || (gap_ns > 0 && clock::now() < last + gap_ns)
+        last >= WITHDRAWN || (gap_ns > 0 && clock::now() < last + gap_ns)
     }
 
     pub fn has_listeners(&self) -> bool {
@@ -198,5 +219,5 @@ trait Transport: Send {
         true
     }
 
-    fn close(&mut self) {}
+    fn close(&mut self, inbox: &mut Inbox);
 }

@@ -11,7 +11,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use super::{
-    Counters, Event, Inbox, Interface, Link, NOT_YET, Needs, Pace, Sent, Transport, slcan,
+    Counters, Event, Inbox, Interface, Link, Needs, Pace, Sent, Transport, WITHDRAWN, slcan,
     socketcan,
 };
 use crate::can::log::Tap;
@@ -29,7 +29,7 @@ const IDLE_MS: u8 = 100;
 /// After this long without progress, a free-running loop stops waiting for an interface.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// How long a closing interface may go without progress on its last frames.
-const LAST_FRAMES: Duration = Duration::from_millis(250);
+pub(super) const LAST_FRAMES: Duration = Duration::from_millis(250);
 /// All of a process's memory may be locked, so the stack is kept small.
 const STACK_BYTES: usize = 256 * 1024;
 
@@ -70,6 +70,12 @@ impl Port {
 
     /// Sends a frame and its copies. Returns what is left of them if they have to wait.
     fn try_send(&mut self, mut outgoing: Outgoing) -> Option<Outgoing> {
+        let left_at = &self.inbox.counters.left_at[outgoing.mailbox];
+        if left_at.load(Ordering::Relaxed) == WITHDRAWN {
+            left_at.store(0, Ordering::Relaxed);
+            self.drop_frame(outgoing.mailbox);
+            return None;
+        }
         loop {
             let frame = self.sealers.seal(&outgoing);
             match (!outgoing.tamper.lost).then(|| self.transport.send(&frame, &mut self.inbox)) {
@@ -94,7 +100,7 @@ impl Port {
             self.blocked_since = None;
             if !self.sealers.advance(&mut outgoing) {
                 let left_at = &self.inbox.counters.left_at[outgoing.mailbox];
-                if left_at.load(Ordering::Relaxed) == NOT_YET {
+                if left_at.load(Ordering::Relaxed) >= WITHDRAWN {
                     left_at.store(clock::now(), Ordering::Relaxed);
                 }
                 return None;
@@ -161,7 +167,7 @@ impl Port {
         self.backlog
             .iter()
             .for_each(|&mailbox| self.drop_frame(mailbox));
-        self.transport.close();
+        self.transport.close(&mut self.inbox);
     }
 }
 

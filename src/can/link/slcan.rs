@@ -136,6 +136,11 @@ impl Client {
                 };
                 self.reply(ACCEPTED);
             }
+            // Any web page can make a browser post lines of its choice to a loopback port.
+            [b'P', b'O', b'S', b'T', b' ', ..] => {
+                inbox.count(Event::Unreadable);
+                self.channel = Channel::Disconnected;
+            }
             // Bit rates mean nothing on a TCP connection.
             [b'S' | b's' | b'Y', _, ..] => self.reply(ACCEPTED),
             // There are no time stamps and no acceptance filters, so only "none" can be granted.
@@ -228,6 +233,9 @@ impl Server {
         let now = clock::now();
         for &byte in &bytes[..count] {
             let client = &mut self.clients[index];
+            if client.channel == Channel::Disconnected {
+                return;
+            }
             if !matches!(byte, b'\r' | b'\n') {
                 // One byte too many is enough to make the line invalid.
                 if client.line.len() <= MAX_LINE {
@@ -284,7 +292,7 @@ impl Transport for Server {
     }
 
     /// Closing a socket with unread input resets it, which can cost the client the safe frames.
-    fn close(&mut self) {
+    fn close(&mut self, _: &mut Inbox) {
         let deadline = Instant::now() + LINGER;
         for Client { stream, .. } in &mut self.clients {
             if stream

@@ -3,14 +3,13 @@
 use super::failure::Failure;
 use super::request::{self, TESTER_PRESENT};
 use super::settings::Settings;
+use super::timing::Timing;
 use crate::can::frame::Frame;
 use crate::can::isotp::{Channel, Heard, Road};
 use crate::signal::StateVisitor;
 
 const NEGATIVE: u8 = 0x7F;
 const RESPONSE_PENDING: u8 = 0x78;
-/// How long ISO 14229-2 gives an ECU to deal with a request, unless the ECU says otherwise.
-pub(super) const USUAL_P2_NS: u64 = 50_000_000;
 
 /// How a request ended.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +28,9 @@ pub(super) type Ending = (bool, Option<Failure>);
 pub(super) struct Client {
     pub settings: Settings,
     channel: Channel,
+    pub timing: Timing,
+    /// Whether the ECU has been seen to fill a response up with zeros.
+    pub has_padded: bool,
     pending: u64,
     /// The time spent waiting for a response to begin.
     waited_ns: u64,
@@ -43,6 +45,8 @@ impl Client {
         Self {
             channel: Channel::new(settings.transport),
             settings,
+            timing: Timing::default(),
+            has_padded: false,
             pending: 0,
             waited_ns: 0,
             elapsed_ns: 0,
@@ -56,9 +60,9 @@ impl Client {
         self.channel.send();
     }
 
-    /// Whether the ECU has had the usual time for a request that it need not answer (P3).
+    /// Whether the ECU has had its time for a request that it need not answer (P3).
     pub fn has_given_time(&self) -> bool {
-        self.is_waiting() && self.waited_ns >= USUAL_P2_NS
+        self.is_waiting() && self.waited_ns >= self.timing.p2_ns()
     }
 
     /// Whether the request has left, and no response has begun.
@@ -95,28 +99,32 @@ impl Client {
     }
 
     fn judge(&mut self, request: &[u8]) -> Option<Ending> {
+        self.has_padded |= request::is_padded(self.channel.message());
         let failure = match *self.channel.message() {
-            [NEGATIVE, service, RESPONSE_PENDING] if request.first() == Some(&service) => {
+            [NEGATIVE, service, RESPONSE_PENDING, ..] if request.first() == Some(&service) => {
                 (self.pending, self.waited_ns) = (self.pending + 1, 0);
                 if self.pending <= self.settings.max_pending {
                     return None;
                 }
                 Some(Failure::TooManyPending)
             }
-            [NEGATIVE, service, code] if request.first() == Some(&service) => {
+            [NEGATIVE, service, code, ..] if request.first() == Some(&service) => {
                 Some(Failure::Negative(code))
             }
             // Nothing waits for what an ECU may say to the periodic tester present.
-            [NEGATIVE, TESTER_PRESENT, _] | [0x7E, 0]
+            [NEGATIVE, TESTER_PRESENT, _, ..] | [0x7E, 0, ..]
                 if request.first() != Some(&TESTER_PRESENT) =>
             {
                 self.strays += 1;
                 return None;
             }
-            [NEGATIVE, _, _] => Some(Failure::WrongResponse("refuses another service")),
-            [NEGATIVE, ..] => Some(Failure::WrongResponse("is negative, but not of 3 bytes")),
+            [NEGATIVE, _, _, ..] => Some(Failure::WrongResponse("refuses another service")),
+            [NEGATIVE, ..] => Some(Failure::WrongResponse("is negative, but lacks its code")),
             ref response => request::flaw(request, response).map(Failure::WrongResponse),
         };
+        if failure.is_none() {
+            self.timing.follow(request, self.channel.message());
+        }
         Some((true, failure))
     }
 
@@ -132,15 +140,19 @@ impl Client {
             return Some((false, Some(Failure::Transport(failure))));
         }
         if self.is_waiting() {
-            let (limit_ns, failure) = match self.pending {
-                0 if request::is_suppressed(request) => (self.settings.timeout_ns, None),
-                0 => (self.settings.timeout_ns, Some(Failure::NoResponse)),
-                _ => (
-                    self.settings.pending_timeout_ns,
-                    Some(Failure::PendingTimeout),
-                ),
+            let limit_ns = match self.pending {
+                0 => self.timing.timeout_ns(&self.settings),
+                _ => self.timing.pending_timeout_ns(&self.settings),
+            };
+            let failure = match self.pending {
+                0 if request::is_suppressed(request) => None,
+                0 => Some(Failure::NoResponse(limit_ns)),
+                _ => Some(Failure::PendingTimeout(limit_ns)),
             };
             if self.waited_ns >= limit_ns {
+                if failure.is_none() {
+                    self.timing.follow(request, &[]);
+                }
                 return Some((false, failure));
             }
             self.waited_ns = self.waited_ns.saturating_add(road.step_ns);
@@ -151,6 +163,8 @@ impl Client {
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         self.channel.visit_state(state);
+        self.timing.visit_state(state);
+        state.flag(&mut self.has_padded);
         for word in [&mut self.pending, &mut self.waited_ns, &mut self.elapsed_ns] {
             state.word(word);
         }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::client::{Outcome, USUAL_P2_NS};
+use super::client::Outcome;
 use super::expectation::{self, Expectation};
 use super::{Answer, Request, Settings, dtc};
 use crate::expr;
@@ -39,6 +39,22 @@ struct Line {
     after_ns: u64,
     /// The output that keeps its data.
     into: Option<usize>,
+}
+
+impl Line {
+    /// How many codes there are, or else the data as a number that a signal holds exactly.
+    /// From an ECU that pads, a zero at the end may or may not be part of the number.
+    fn value(&self, response: &[u8], has_padded: bool) -> Option<f64> {
+        let data = self.request.data(response);
+        let data = match self.expectation.length() {
+            _ if self.request.lists_codes => return Some(dtc::records(data).count() as f64),
+            Some(length) => data.get(..length)?,
+            None if has_padded && data.len() > 1 && data.ends_with(&[0]) => return None,
+            None => data,
+        };
+        let number = (data.iter()).fold(0.0, |sum, &byte| 256.0 * sum + f64::from(byte));
+        (1..=6).contains(&data.len()).then_some(number)
+    }
 }
 
 pub(in crate::can) struct Dialogue {
@@ -121,12 +137,11 @@ impl Dialogue {
     }
 
     /// Judges the request that was under way.
-    pub(super) fn conclude(&mut self, outcome: Outcome<'_>) {
+    pub(super) fn conclude(&mut self, outcome: Outcome<'_>, has_padded: bool) {
         let Some(line) = self.lines.get(self.next) else {
             return;
         };
-        let data = line.request.data(outcome.response);
-        let value = line.into.map(|_| value_of(&line.request, data));
+        let value = line.into.map(|_| line.value(outcome.response, has_padded));
         if !line.expectation.is_met(&line.request, outcome) || value == Some(None) {
             self.published[1] = 1.0;
             return self.evidence.keep(outcome);
@@ -144,11 +159,11 @@ impl Dialogue {
         self.published.fill(0.0);
     }
 
-    /// `open_ns` is how long its request has been under way.
-    pub(super) fn outcome(&self, open_ns: u64) -> DialogueOutcome {
+    /// `open_ns` is how long its request has been under way, and `p2_ns` how long the ECU may take.
+    pub(super) fn outcome(&self, open_ns: u64, p2_ns: u64) -> DialogueOutcome {
         let answered = self.published[0] as u64;
         // The end may cut a repeated round anywhere, but must not hide an ECU that has gone silent.
-        let is_overdue = open_ns > self.slowest_ns.saturating_mul(2).max(USUAL_P2_NS);
+        let is_overdue = open_ns > self.slowest_ns.saturating_mul(2).max(p2_ns);
         let is_cut_short = answered < self.lines.len() as u64 || is_overdue;
         let line = self.lines.get(self.next);
         let trouble = line
@@ -176,7 +191,10 @@ impl Dialogue {
         let got = self.evidence.words(&line.request);
         let is_met = (line.expectation).is_met(&line.request, self.evidence.outcome());
         match (line.expectation.words(), self.evidence.failure) {
-            _ if is_met => format!("`into` takes a number of 1 to 6 bytes, but read {got}"),
+            _ if is_met => format!(
+                "`into` takes a number of 1 to 6 bytes, but read {got}; \
+                 if the ECU pads with zeros, give the length, as in `expect = \"?? ??\"`"
+            ),
             (Some(wanted), None) => format!("expected {wanted}, but read {got}"),
             (Some(wanted), Some(_)) => format!("expected {wanted}, but got {got}"),
             (None, _) => got,
@@ -190,15 +208,6 @@ impl Dialogue {
         state.count(&mut self.next);
         state.word(&mut self.paused_ns);
         state.word(&mut self.round_ns);
-    }
-}
-
-/// How many codes there are, or else the data as a number that a signal holds exactly.
-fn value_of(request: &Request, data: &[u8]) -> Option<f64> {
-    match data.len() {
-        _ if request.lists_codes => Some(dtc::records(data).count() as f64),
-        1..=6 => Some((data.iter()).fold(0.0, |sum, &byte| 256.0 * sum + f64::from(byte))),
-        _ => None,
     }
 }
 

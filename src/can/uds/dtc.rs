@@ -70,9 +70,10 @@ impl fmt::Display for Code {
     }
 }
 
-/// The code and the status of each record of four bytes.
+/// The code and the status of each record of four bytes. One of zeros is padding.
 pub(super) fn records(data: &[u8]) -> impl Iterator<Item = (Code, u8)> + Clone {
     let records = data.as_chunks::<4>().0.iter();
+    let records = records.filter(|record| **record != [0; 4]);
     records.map(|&[high, low, failure_type, status]| {
         let code = Code {
             number: u16::from_be_bytes([high, low]),
@@ -80,6 +81,11 @@ pub(super) fn records(data: &[u8]) -> impl Iterator<Item = (Code, u8)> + Clone {
         };
         (code, status)
     })
+}
+
+/// Whether nothing but zeros follows the last whole record.
+pub(super) fn is_whole(data: &[u8]) -> bool {
+    data.as_chunks::<4>().1.iter().all(|&byte| byte == 0)
 }
 
 /// The names of the bits that are set in a status.

@@ -75,7 +75,9 @@ impl Expectation {
             (Self::Positive, None) => true,
             (Self::Data(pattern), None) => {
                 let fits = |(wanted, byte): (&Option<u8>, &u8)| wanted.is_none_or(|it| it == *byte);
-                pattern.len() == data.len() && pattern.iter().zip(data).all(fits)
+                let is_padding = |&byte: &u8| byte == 0 && request.allows_padding();
+                (data.get(pattern.len()..)).is_some_and(|rest| rest.iter().all(is_padding))
+                    && pattern.iter().zip(data).all(fits)
             }
             (
                 Self::Codes {
@@ -92,6 +94,14 @@ impl Expectation {
                     && !unwanted.iter().any(is_read)
                     && (*allows_others || read().all(is_wanted))
             }
+        }
+    }
+
+    /// The length of the data, if this says it.
+    pub fn length(&self) -> Option<usize> {
+        match self {
+            Self::Data(pattern) => Some(pattern.len()),
+            _ => None,
         }
     }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::can::isotp;
+use crate::signal::Span;
 
 /// The negative response codes of ISO 14229-1.
 const NEGATIVE: &[(u8, &str)] = &[
@@ -62,8 +63,9 @@ const OWN_NAMES: [&str; 5] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Failure {
     Negative(u8),
-    NoResponse,
-    PendingTimeout,
+    /// Each with the wait, in nanoseconds.
+    NoResponse(u64),
+    PendingTimeout(u64),
     TooManyPending,
     /// The response has this flaw.
     WrongResponse(&'static str),
@@ -85,8 +87,8 @@ impl Failure {
                 let known = NEGATIVE.iter().find(|&&(known, _)| known == code);
                 known.map_or(OWN_NAMES[0], |&(_, name)| name)
             }
-            Self::NoResponse => OWN_NAMES[1],
-            Self::PendingTimeout => OWN_NAMES[2],
+            Self::NoResponse(_) => OWN_NAMES[1],
+            Self::PendingTimeout(_) => OWN_NAMES[2],
             Self::TooManyPending => OWN_NAMES[3],
             Self::WrongResponse(_) => OWN_NAMES[4],
             Self::Transport(failure) => failure.name(),
@@ -104,9 +106,15 @@ impl fmt::Display for Failure {
         write!(f, "{}: ", self.name())?;
         match self {
             Self::Negative(code) => write!(f, "the ECU refused, with the code 0x{code:02X}"),
-            Self::NoResponse => f.write_str("no response began within `timeout`"),
-            Self::PendingTimeout => f.write_str(
-                "the ECU said \"response pending\", and then nothing within `pending_timeout`",
+            Self::NoResponse(wait_ns) => write!(
+                f,
+                "no response began within `timeout` (P2), which is {}",
+                Span::from_nanos(*wait_ns)
+            ),
+            Self::PendingTimeout(wait_ns) => write!(
+                f,
+                "the ECU said \"response pending\", and then nothing within `pending_timeout` (P2*), which is {}",
+                Span::from_nanos(*wait_ns)
             ),
             Self::TooManyPending => {
                 f.write_str("the ECU said \"response pending\" more than `max_pending` times")

@@ -45,8 +45,9 @@ pub(super) fn spelt(bytes: &[u8]) -> String {
     pairs.join(" ")
 }
 
-/// The bytes as characters, if they are two or more and all printable.
+/// The bytes as characters, if they are two or more and all printable, but for zeros at the end.
 pub(super) fn text(bytes: &[u8]) -> Option<&str> {
+    let bytes = &bytes[..=bytes.iter().rposition(|&byte| byte != 0)?];
     let is_text = bytes.len() > 1 && bytes.iter().all(|byte| (b' '..=b'~').contains(byte));
     str::from_utf8(bytes).ok().filter(|_| is_text)
 }

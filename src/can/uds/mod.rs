@@ -11,6 +11,7 @@ mod hex;
 mod request;
 mod settings;
 mod tester;
+mod timing;
 
 pub use answer::Answer;
 pub(super) use dialogue::Dialogue;

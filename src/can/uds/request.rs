@@ -1,11 +1,11 @@
 //! A request, from the words that rigs, the command line and Python all use.
 
-use super::dtc::Code;
+use super::dtc::{self, Code};
 use super::hex;
 use crate::input::{Error, Result};
 
-const SESSION_CONTROL: u8 = 0x10;
-const ECU_RESET: u8 = 0x11;
+pub(super) const SESSION_CONTROL: u8 = 0x10;
+pub(super) const ECU_RESET: u8 = 0x11;
 const CLEAR_DTCS: u8 = 0x14;
 const READ_DTCS: u8 = 0x19;
 const READ_BY_IDENTIFIER: u8 = 0x22;
@@ -104,6 +104,11 @@ impl Request {
         &self.bytes
     }
 
+    /// Whether a response may have zeros beyond the data that are expected. `raw` is exact.
+    pub(super) fn allows_padding(&self) -> bool {
+        self.header > 0
+    }
+
     /// What a positive response says beyond repeating the request. For `raw` it is all of it.
     pub(super) fn data<'a>(&self, response: &'a [u8]) -> &'a [u8] {
         response.get(self.header..).unwrap_or_default()
@@ -114,6 +119,20 @@ impl Request {
 pub(super) fn is_suppressed(request: &[u8]) -> bool {
     matches!(request, [service, sub_function, ..]
         if HAVE_SUB_FUNCTIONS.contains(service) && sub_function & SUPPRESS != 0)
+}
+
+/// Whether a response of a length that the standard fixes has been filled up with zeros.
+pub(super) fn is_padded(response: &[u8]) -> bool {
+    let length = match *response {
+        [0x54, ..] => 1,
+        // The fourth kind of reset is answered with a time.
+        [0x51, 1..=3, ..] | [0x7E, ..] => 2,
+        [0x7F | 0x6E, ..] => 3,
+        [0x50, ..] => 6,
+        [0x59, BY_STATUS_MASK, _, ref data @ ..] => 3 + 4 * dtc::records(data).count(),
+        _ => return false,
+    };
+    response.len() > length && response.ends_with(&[0])
 }
 
 /// What keeps `response` from being the positive one to `request`.
@@ -132,7 +151,7 @@ pub(super) fn flaw(request: &[u8], response: &[u8]) -> Option<&'static str> {
         {
             Some("has another sub-function")
         }
-        [READ_DTCS, BY_STATUS_MASK, ..] if response.len() % 4 != 3 => {
+        [READ_DTCS, BY_STATUS_MASK, ..] if !response.get(3..).is_some_and(dtc::is_whole) => {
             Some("is not a whole number of trouble codes")
         }
         _ => None,

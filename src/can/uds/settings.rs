@@ -7,7 +7,6 @@ use crate::input::{Error, Fields, Node, Result, Scope, Value};
 
 /// As hexadecimal digits, a message this long still fits a line of the control socket.
 const LONGEST_MESSAGE: i64 = 1 << 18;
-const SECOND_NS: u64 = 1_000_000_000;
 
 /// How a tester reaches one ECU.
 #[derive(Clone, Debug)]
@@ -15,9 +14,9 @@ pub(crate) struct Settings {
     pub(crate) name: String,
     pub(in crate::can) transport: isotp::Settings,
     pub(in crate::can) functional: Option<Address>,
-    /// P2 and P2* of the standard.
-    pub(super) timeout_ns: u64,
-    pub(super) pending_timeout_ns: u64,
+    /// The rig's own waits, in place of the P2 and P2* that the ECU announces.
+    pub(super) timeout_ns: Option<u64>,
+    pub(super) pending_timeout_ns: Option<u64>,
     pub(super) max_pending: u64,
     /// The silence after which the tester says that it is present.
     pub(super) present_every_ns: Option<u64>,
@@ -91,8 +90,8 @@ impl Settings {
             name: name.to_owned(),
             transport,
             functional,
-            timeout_ns: time("timeout")?.unwrap_or(SECOND_NS),
-            pending_timeout_ns: time("pending_timeout")?.unwrap_or(5 * SECOND_NS),
+            timeout_ns: time("timeout")?,
+            pending_timeout_ns: time("pending_timeout")?,
             max_pending: count("max_pending", 0..=65_535, 100)?,
             present_every_ns: time("tester_present")?,
         })

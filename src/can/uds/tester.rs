@@ -1,10 +1,11 @@
 //! The rig's tester for one ECU. It takes turns among those who have requests for it.
 
 use super::client::{Client, Ending};
+use super::failure::Failure;
 use super::request::{SUPPRESS, TESTER_PRESENT};
 use super::{Answer, Dialogue, DialogueOutcome, Request, Settings};
 use crate::can::frame::Frame;
-use crate::can::isotp::{BURST, Road};
+use crate::can::isotp::{self, BURST, Road};
 use crate::signal::{Port, StateVisitor};
 
 /// The signal that counts an operator's requests as they end.
@@ -93,6 +94,8 @@ pub(in crate::can) struct Tester {
     quiet_ns: u64,
     /// Whether an outside interface still has its frames, or has sent the last one too lately.
     pub is_held: bool,
+    /// Whether a request has just ended as not sent, so that the interface must drop its frames.
+    pub has_given_up: bool,
     pub sent: u64,
     pub outputs: Vec<Port>,
 }
@@ -118,6 +121,7 @@ impl Tester {
             on_wire: 0,
             quiet_ns: 0,
             is_held: false,
+            has_given_up: false,
             sent: 0,
             outputs: vec![Port::new(COMMANDS, "")],
         }
@@ -138,10 +142,11 @@ impl Tester {
     /// How each dialogue stands.
     pub fn outcomes(&self) -> impl Iterator<Item = DialogueOutcome> {
         let asking = (self.askers.current == Asker::Dialogue).then_some(self.askers.turn);
+        let p2_ns = self.client.timing.p2_ns();
         let dialogues = self.dialogues().iter().enumerate();
         dialogues.map(move |(turn, dialogue)| match asking == Some(turn) {
-            true => dialogue.outcome(self.client.elapsed_ns),
-            false => dialogue.outcome(0),
+            true => dialogue.outcome(self.client.elapsed_ns, p2_ns),
+            false => dialogue.outcome(0, p2_ns),
         })
     }
 
@@ -236,13 +241,15 @@ impl Tester {
     }
 
     fn conclude(&mut self, ending: Ending) {
+        let has_padded = self.client.has_padded;
+        self.has_given_up = ending.1 == Some(Failure::Transport(isotp::Failure::NotSent));
         let (outcome, askers) = (self.client.end(ending), &mut self.askers);
         match (askers.current, askers.dialogues.get_mut(askers.turn)) {
             (Asker::Operator, _) => {
                 self.answer.keep(outcome);
                 (self.commands, askers.length) = (self.commands + 1, 0);
             }
-            (Asker::Dialogue, Some(dialogue)) => dialogue.conclude(outcome),
+            (Asker::Dialogue, Some(dialogue)) => dialogue.conclude(outcome, has_padded),
             _ => {}
         }
         if askers.current != Asker::KeepAlive {

@@ -31,8 +31,8 @@ class Image:
                 (root / "usr/bin" / applet).symlink_to("busybox")
         for program in PROGRAMS:
             self.add_program(program)
-        for index, module in enumerate(kernel.module_files(MODULES)):
-            self.add_file(module, f"/modules/{index:02}-{module.name}")
+        self._modules: list[Path] = []
+        self.add_modules(*MODULES)
         here = Path(__file__).parent
         self.add_file(here / "init", "/init")
         self.add_file(here / "agent", "/usr/bin/agent")
@@ -46,6 +46,13 @@ class Image:
     def add_file(self, source: Path, destination: str | Path | None = None) -> None:
         """Copies a host file, by default to the path that it has on the host."""
         shutil.copy(source, self._vacant(destination or source))
+
+    def add_modules(self, *names: str) -> None:
+        """Has the guest load these kernel modules, and all that they need, when it boots."""
+        for module in self.kernel.module_files(names):
+            if module not in self._modules:
+                self.add_file(module, f"/modules/{len(self._modules):02}-{module.name}")
+                self._modules.append(module)
 
     def add_text(self, destination: str, text: str) -> None:
         """Writes a file."""
