@@ -1,12 +1,14 @@
 //! Checks of where interrupts land, and of the threads that serve CAN controllers.
 
+use std::path::PathBuf;
+
 use super::isolation::boot_with;
 use super::tree::Tree;
 use super::{Check, Finding, TUNE};
 use crate::sys::cpu::parse_list;
 
 /// What `hardloop-tune` gives them: more than any rig may have.
-const CAN_THREAD_PRIORITY: u32 = 90;
+pub(super) const CAN_THREAD_PRIORITY: u32 = 90;
 
 pub(super) fn default_affinity(tree: &Tree, cpu: usize) -> Finding {
     let check = Check("irqaffinity");
@@ -63,17 +65,8 @@ pub(super) fn can_threads(tree: &Tree, cpu: usize) -> Finding {
             unserved.push(interface);
             continue;
         }
-        for thread in threads {
-            if thread.priority < CAN_THREAD_PRIORITY {
-                let priority = thread.priority;
-                wrong.push(format!(
-                    "{interface}'s thread has priority {priority}, not {CAN_THREAD_PRIORITY}"
-                ));
-            }
-            if thread.cores.contains(&cpu) {
-                wrong.push(format!("{interface}'s thread may run on core {cpu}"));
-            }
-        }
+        let whose = format!("{interface}'s thread");
+        wrong.extend(threads.iter().flat_map(|thread| thread.flaws(&whose, cpu)));
         served.push(interface);
     }
     if !wrong.is_empty() {
@@ -105,14 +98,20 @@ fn handlers(tree: &Tree, interrupt: u32) -> Vec<String> {
     names
 }
 
-/// The CAN interfaces that have a device, each with its interrupts.
-fn can_controllers(tree: &Tree) -> Vec<(String, Vec<u32>)> {
-    let controller = |interface: String| {
+/// The CAN interfaces that have a device, each with its folder.
+pub(super) fn can_devices(tree: &Tree) -> Vec<(String, PathBuf)> {
+    let with_device = |interface: String| {
         let kind = tree.text(format!("sys/class/net/{interface}/type"))?;
-        if kind.parse() != Ok(libc::ARPHRD_CAN) {
-            return None;
-        }
         let device = tree.resolve(format!("sys/class/net/{interface}/device"))?;
+        (kind.parse() == Ok(libc::ARPHRD_CAN)).then_some((interface, device))
+    };
+    let interfaces = tree.names("sys/class/net");
+    interfaces.into_iter().filter_map(with_device).collect()
+}
+
+/// The same, each with its interrupts.
+fn can_controllers(tree: &Tree) -> Vec<(String, Vec<u32>)> {
+    let controller = |(interface, device): (String, PathBuf)| {
         // They bear its name or its device's, or belong to a parent such as a USB host.
         let ours = |handler: &String| *handler == interface || device.ends_with(handler);
         let mut named = tree.numbers("proc/irq");
@@ -124,24 +123,38 @@ fn can_controllers(tree: &Tree) -> Vec<(String, Vec<u32>)> {
         let interrupts = std::iter::once(named)
             .chain(inherited)
             .find(|found| !found.is_empty());
-        Some((interface, interrupts.unwrap_or_default()))
+        (interface, interrupts.unwrap_or_default())
     };
-    let interfaces = tree.names("sys/class/net");
-    interfaces.into_iter().filter_map(controller).collect()
+    can_devices(tree).into_iter().map(controller).collect()
 }
 
-struct Thread {
+pub(super) struct Thread {
     priority: u32,
     cores: Vec<usize>,
 }
 
+impl Thread {
+    /// How it can hold up a frame, or the loop on `cpu`.
+    pub fn flaws(&self, name: &str, cpu: usize) -> impl Iterator<Item = String> + use<> {
+        let priority = self.priority;
+        let low = (priority < CAN_THREAD_PRIORITY)
+            .then(|| format!("{name} has priority {priority}, not {CAN_THREAD_PRIORITY}"));
+        let near = (self.cores.contains(&cpu)).then(|| format!("{name} may run on core {cpu}"));
+        low.into_iter().chain(near)
+    }
+}
+
 fn threads_of(tree: &Tree, interrupts: &[u32]) -> Vec<Thread> {
+    let number = |name: &str| name.strip_prefix("irq/")?.split_once('-')?.0.parse().ok();
+    threads_named(tree, |name| {
+        number(name).is_some_and(|it| interrupts.contains(&it))
+    })
+}
+
+pub(super) fn threads_named(tree: &Tree, is_wanted: impl Fn(&str) -> bool) -> Vec<Thread> {
     let thread = |id: u32| {
-        let name = tree.text(format!("proc/{id}/comm"))?;
-        let (interrupt, _) = name.strip_prefix("irq/")?.split_once('-')?;
-        if !interrupts.contains(&interrupt.parse().ok()?) {
-            return None;
-        }
+        tree.text(format!("proc/{id}/comm"))
+            .filter(|name| is_wanted(name))?;
         // The real-time priority is the 40th field, and the name, which may hold spaces, the 2nd.
         let stat = tree.text(format!("proc/{id}/stat"))?;
         let priority = stat.rsplit_once(") ")?.1.split(' ').nth(37)?.parse().ok()?;

@@ -13,6 +13,7 @@ mod isolation;
 mod kernel;
 mod latency;
 mod permissions;
+mod spi;
 mod tree;
 
 use std::path::Path;
@@ -110,6 +111,7 @@ impl Condition {
             interrupts::default_affinity(&tree, cpu),
             interrupts::on_core(&tree, cpu),
             interrupts::can_threads(&tree, cpu),
+            spi::transmit_threads(&tree, cpu),
             permissions::priority(&tree),
             permissions::locked_memory(&tree),
             permissions::idle_states(&tree),

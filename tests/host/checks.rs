@@ -142,6 +142,7 @@ fn the_threads_of_pci_spi_and_usb_controllers_are_found() {
         .remove("proc/irq/16/can0")
         .folder("proc/irq/16/spi0.1")
         .interrupt_thread("irq/16-spi0.1", 50, "1")
+        .thread(78, "spi0", 90, "1")
         .finds(&low);
     Host::tuned()
         .attach_can0(&format!("{PCI_DEVICE}/usb1/1-2/1-2:1.0"))
@@ -156,6 +157,29 @@ fn the_threads_of_pci_spi_and_usb_controllers_are_found() {
     Host::tuned()
         .interrupt_thread("irq/160-eth0", 50, "1")
         .finds(&[("can-interrupts", Unknown, "\"can0: down")]);
+}
+
+#[test]
+fn the_threads_that_send_over_spi_are_judged() {
+    let device = "sys/devices/platform/fe204000.spi/spi_master/spi0/spi0.1";
+    let host = Host::tuned();
+    host.attach_can0(device)
+        .bind_driver(device, "mcp251xfd")
+        .thread(78, "spi1", 0, "0-3")
+        .finds(&[("can-spi", Unknown, "can0: no thread")]);
+    host.thread(79, "spi0", 0, "0-1").finds(&[(
+        "can-spi",
+        Fault,
+        "spi0, which sends for can0, has priority 0",
+    )]);
+    host.thread(79, "spi0", 90, "0-3")
+        .finds(&[("can-spi", Fault, "may run on core 2")]);
+    host.thread(79, "spi0", 90, "0-1").finds(&[]);
+    host.bind_driver(device, "mcp251x").finds(&[(
+        "can-spi",
+        Warning,
+        "can0 (mcp251x) sends from a shared kernel worker",
+    )]);
 }
 
 #[test]

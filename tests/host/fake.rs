@@ -100,18 +100,36 @@ impl Host {
         self.write("proc/self/limits", table)
     }
 
-    pub fn attach_can0(&self, device: &str) -> &Self {
-        let link = self.folder(device).path("sys/class/net/can0/device");
+    fn link(&self, link: &str, folder: &str) -> &Self {
+        let link = self.folder(folder).path(link);
         fs::remove_file(&link).ok();
-        symlink(self.path(device), link).unwrap();
+        symlink(self.path(folder), link).unwrap();
         self
     }
 
+    pub fn attach_can0(&self, device: &str) -> &Self {
+        self.link("sys/class/net/can0/device", device)
+    }
+
+    pub fn bind_driver(&self, device: &str, driver: &str) -> &Self {
+        self.link(
+            &format!("{device}/driver"),
+            &format!("sys/bus/spi/drivers/{driver}"),
+        )
+    }
+
     pub fn interrupt_thread(&self, name: &str, priority: u32, cores: &str) -> &Self {
-        let stat = format!("77 ({name}) S{} {priority} 1 0 0", " 0".repeat(36));
-        self.write("proc/77/comm", name)
-            .write("proc/77/stat", stat)
-            .write("proc/77/status", format!("Cpus_allowed_list:\t{cores}"))
+        self.thread(77, name, priority, cores)
+    }
+
+    pub fn thread(&self, id: u32, name: &str, priority: u32, cores: &str) -> &Self {
+        let stat = format!("{id} ({name}) S{} {priority} 1 0 0", " 0".repeat(36));
+        self.write(&format!("proc/{id}/comm"), name)
+            .write(&format!("proc/{id}/stat"), stat)
+            .write(
+                &format!("proc/{id}/status"),
+                format!("Cpus_allowed_list:\t{cores}"),
+            )
     }
 
     pub fn judge(&self, cpu: Option<usize>) -> Condition {

@@ -6,7 +6,7 @@ import shutil
 from contextlib import closing
 
 import pytest
-from harness import REPOSITORY, from_runner
+from harness import REPOSITORY, from_runner, gs_usb
 from harness.guest import ISOLATED_CPU, Guest
 from harness.systemd import add_systemd
 
@@ -36,6 +36,7 @@ systemctl enable --now {UNIT}
 def bench(image, tmp_path):
     add_systemd(image, from_runner("HARDLOOP_CACHE"))
     image.add_program("strace")
+    gs_usb.add_adapter(image)
     for folder in ("systemd", "rt-config", "docs"):
         shutil.copytree(REPOSITORY / folder, tmp_path / folder)
     with closing(Guest(image, tmp_path)) as guest:
@@ -54,7 +55,8 @@ def test_the_units_run_an_unprivileged_real_time_loop_on_a_tuned_host(bench):
         r"level for \S+ ([\d.]+)", bench.output(f"systemd-analyze security {UNIT}")
     )
     assert float(exposure[1]) < 3
-    assert "bitrate 500000" in bench.output("ip -details link show can0 up")
+    details = bench.output("ip -details link show can0 up")
+    assert "bitrate 500000" in details and "restart-ms 100" in details
 
     loop = bench.thread(int(unit_property(bench, "MainPID")), "loop")
     assert (loop.policy, loop.status["Cpus_allowed_list"]) == ("SCHED_FIFO", str(ISOLATED_CPU))
@@ -74,6 +76,14 @@ def test_the_units_run_an_unprivileged_real_time_loop_on_a_tuned_host(bench):
     assert report["host"]["tuned"], report["host"]
     verdicts = {finding["check"]: finding["verdict"] for finding in report["host"]["findings"]}
     assert verdicts["can-interrupts"] == "ok"
+
+    # This driver refuses `restart-ms`.
+    usb = gs_usb.INTERFACE
+    gs_usb.plug_in(bench)
+    assert bench.run(f"ip link set {usb} type can restart-ms 100", check=False).returncode != 0
+    bench.run(f"cp /etc/hardloop/can0.can /etc/hardloop/{usb}.can")
+    bench.wait_until(f"systemctl start hardloop-can@{usb}")
+    assert "bitrate 500000" in bench.output(f"ip -details link show {usb} up")
 
 
 def test_the_watchdog_restarts_a_process_whose_loop_alone_is_frozen(bench):

@@ -82,7 +82,7 @@ PACKAGE_ARCH = "${MACHINE_ARCH}"
 
 FILES:${PN} += "${nonarch_base_libdir}/firmware ${systemd_unitdir}"
 
-RDEPENDS:${PN} = "iproute2 util-linux-chrt util-linux-flock"
+RDEPENDS:${PN} = "iproute2 util-linux-chrt util-linux-flock util-linux-taskset"
 
 # It was linked and stripped outside this build.
 # nooelint: oelint.vars.insaneskip
