@@ -5,7 +5,9 @@ on: [push, pull_request]
 
 jobs:
   ecu:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
+    # The compilers come from this image, whatever the runner has.
+    container: rust:1.95-trixie
     steps:
       - uses: actions/checkout@v4
       - name: Install hardloop

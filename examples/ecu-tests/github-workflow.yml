@@ -5,25 +5,39 @@ on: [push, pull_request]
 
 jobs:
   ecu:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
+    # The compilers come from this image, whatever the runner has.
+    container: rust:1.95-trixie
     steps:
       - uses: actions/checkout@v4
       - name: Install hardloop
         run: cargo install --locked --git "${{ vars.HARDLOOP_REPOSITORY }}"
-      - name: Make vcan0
-        run: |
-          sudo apt-get update
-          sudo apt-get install -y "linux-modules-extra-$(uname -r)"
-          sudo modprobe vcan
-          sudo ip link add vcan0 type vcan
-          sudo ip link set vcan0 up
-      # Only a run that lost its timing or its frames is tried again, never one that failed.
       - name: Test
-        run: hardloop test ecu-tests --retries 3 --junit junit.xml --html report.html --record recordings
+        run: hardloop test ecu-tests/abs ecu-tests/skyhook --junit junit.xml --html report.html --record recordings
       - uses: actions/upload-artifact@v4
         if: always()
         with:
           name: ecu-tests
+          path: |
+            junit.xml
+            report.html
+            recordings
+
+  # GitHub's runners promise no CAN in their kernel. This job is for a runner of your own, with
+  # hardloop installed and `hardloop-vcan@vcan0` enabled. Put its label in the variable BENCH_RUNNER.
+  bench:
+    # A stranger's pull request must not run on your computer.
+    if: vars.BENCH_RUNNER != '' && github.event_name == 'push'
+    runs-on: ${{ vars.BENCH_RUNNER }}
+    steps:
+      - uses: actions/checkout@v4
+      # Only a run that lost its timing or its frames is tried again, never one that failed.
+      - name: Test
+        run: hardloop test ecu-tests/on-vcan.toml --retries 3 --junit junit.xml --html report.html --record recordings
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: bench-tests
           path: |
             junit.xml
             report.html

@@ -104,6 +104,15 @@ def test_the_walks_workflow_runs_the_commands_that_it_has_shown():
     assert build in shown and test in shown
 
 
+def test_a_workflow_brings_its_compilers_and_asks_nothing_of_the_runners_kernel():
+    package = tomllib.loads((REPOSITORY / "Cargo.toml").read_text())["package"]
+    files = [REPOSITORY / "docs/first-test.md", *REPOSITORY.glob("examples/*/github-workflow.yml")]
+    assert len(files) == 3
+    for text in (file.read_text() for file in files):
+        assert f"container: rust:{package['rust-version']}-" in text
+        assert "ubuntu-latest" not in text and "modprobe" not in text
+
+
 @functools.cache
 def help_of(hardloop, *command):
     result = run([hardloop, *command, "--help"], REPOSITORY)
