@@ -1,4 +1,4 @@
-"""Controllers' modes, rates and states, under the real drivers of an SJA1000 and a gs_usb adapter."""
+"""Modes, rates and states, under the real drivers of an SJA1000 and a gs_usb adapter."""
 
 import json
 from contextlib import closing

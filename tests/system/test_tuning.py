@@ -79,7 +79,9 @@ def test_tuning_satisfies_doctor_and_reverting_restores_every_setting(image, tmp
         guest.run("hardloop-tune apply; hardloop-tune apply")
         verdicts = diagnose(guest)
         assert "fault" not in verdicts.values(), guest.run("hardloop doctor", check=False).stdout
-        assert verdicts["can-interrupts"] == verdicts["can-spi"] == verdicts["kernel-config"] == "ok"
+        assert (
+            verdicts["can-interrupts"] == verdicts["can-spi"] == verdicts["kernel-config"] == "ok"
+        )
 
         guest.run("hardloop-tune revert")
         assert guest.output(SETTINGS) == before
