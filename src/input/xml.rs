@@ -20,16 +20,25 @@ pub struct Element<'a> {
 /// DOCTYPE's address is never loaded.
 pub fn with_root<T>(
     source: &Arc<Source>,
+    root: (&str, &str),
+    read: impl FnOnce(Element<'_>) -> Result<T>,
+) -> Result<T> {
+    with_root_in(source, source.text(), root, read)
+}
+
+/// The same for `text`, which is that of `source` with some parts blanked.
+pub fn with_root_in<T>(
+    source: &Arc<Source>,
+    text: &str,
     (format, name): (&str, &str),
     read: impl FnOnce(Element<'_>) -> Result<T>,
 ) -> Result<T> {
-    refuse_excess(source)?;
+    refuse_excess(source, text)?;
     let options = ParsingOptions {
         allow_dtd: true,
         ..ParsingOptions::default()
     };
     // XML allows nothing before the declaration, but editors and pastes leave blank lines there.
-    let text = source.text();
     let blanked;
     let text = match text.trim_start().strip_prefix("<?xml").and(text.find("?>")) {
         Some(end) => {
@@ -73,8 +82,7 @@ fn offset_of(text: &str, position: roxmltree::TextPos) -> usize {
 }
 
 /// What would take the parser more memory or time than the text's length explains.
-fn refuse_excess(source: &Arc<Source>) -> Result<()> {
-    let text = source.text();
+fn refuse_excess(source: &Arc<Source>, text: &str) -> Result<()> {
     let (at, message) = if text.trim().is_empty() {
         (0, "this file is empty".to_owned())
     } else if let Some(at) = text.find("<!ENTITY") {
@@ -143,14 +151,6 @@ impl<'a> Element<'a> {
             .descendants()
             .map(move |node| Self { node, ..self });
         elements.filter(move |element| element.name() == name)
-    }
-
-    /// The first element inside this one whose namespace has `word` in its address.
-    pub fn first_in_namespace(self, word: &str) -> Option<Self> {
-        let has_word = |uri: &str| uri.contains(word);
-        let mut all = self.node.descendants();
-        let node = all.find(|node| node.tag_name().namespace().is_some_and(has_word))?;
-        Some(Self { node, ..self })
     }
 
     /// The child that has one of these names, if there is one. Two are an error.

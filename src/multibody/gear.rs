@@ -9,7 +9,7 @@ use super::joint::{Condition, Equation};
 use super::measure::{Gauge, Reading};
 use super::rigid::BodyState;
 use super::skeleton::Skeleton;
-use crate::input::{Error, Place, Result};
+use crate::input::{Error, Result};
 use crate::linalg::SymmetricMatrix;
 use crate::signal::StateVisitor;
 
@@ -17,7 +17,6 @@ use crate::signal::StateVisitor;
 #[derive(Clone, Debug)]
 pub struct Gear {
     pub name: String,
-    pub place: Place,
     pub joints: [usize; 2],
     pub ratio: f64,
     pub offset: f64,

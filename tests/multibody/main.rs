@@ -15,3 +15,4 @@ mod random;
 mod references;
 mod support;
 mod urdf;
+mod urdf_joints;

@@ -23,7 +23,7 @@ const ARM: &str = r#"<?xml version="1.0"?>
   </joint>
   <joint name="elbow" type="revolute">
     <parent link="upper-arm"/><child link="forearm"/><origin xyz="1 0 0" rpy="0 0 1.5707963267948966"/>
-    <limit lower="-0.1" upper="0.1" effort="1" velocity="1"/>
+    <limit lower="-0.1" upper="0.1" effort="10" velocity="1"/>
   </joint>
 </robot>"#;
 
@@ -43,7 +43,7 @@ fn a_urdf_file_is_a_model_whose_joints_take_efforts() {
 #[test]
 fn a_model_file_closes_a_loop_through_a_robot() {
     let model = "format = 1
-        include.arm = { model = 'arm.urdf', at = [0, 0, 2], initial = { shoulder = 0.5, elbow = -1 } }
+        include.arm = { model = 'arm.urdf', at = [0, 0, 2], limits = false, initial = { shoulder = 0.5, elbow = -1 } }
         points.hand = { frame = 'arm.forearm', at = [0, -1, 0] }
         body.carriage = { type = 'point', mass = 1, at = 'hand' }
         joint.rail = { type = 'prismatic', bodies = ['ground', 'carriage'], axis = [1, 0, 0], as_drawn = 2 }

@@ -15,7 +15,8 @@ FILES = [
     "solo_description/robots/solo12.urdf",
     "anymal_b_simple_description/robots/anymal.urdf",
 ]
-FRICTION_SPEED = 0.01
+# The joints that mimic another, one for one.
+LEADERS = {"panda_finger_joint2": "panda_finger_joint1"}
 
 
 def table(names, values, suffix=""):
@@ -29,7 +30,7 @@ def accelerations(hardloop, folder, urdf, formulation, robot, state):
     names = list(robot.names)[1:]
     position, rate, effort = state
     (folder / "robot.model.toml").write_text(
-        f"format = 1\n[include.robot]\nmodel = '{urdf}'\n"
+        f"format = 1\n[include.robot]\nmodel = '{urdf}'\nlimits = false\n"
         f"initial = {table(names, position)}\ninitial_rate = {table(names, rate)}\n"
         f"inputs = {table(names, effort, '.effort')}\n"
     )
@@ -50,9 +51,21 @@ def accelerations(hardloop, folder, urdf, formulation, robot, state):
 def test_accelerations_match_pinocchio(hardloop, tmp_path, file, formulation):
     robot = pinocchio.buildModelFromUrdf(str(ROBOTS / file))
     random = np.random.default_rng(1)
+    names = list(robot.names)[1:]
+    leaders = [name for name in names if name not in LEADERS]
+    # Each joint's coordinate from those of the joints that mimic none.
+    spread = np.array([[float(LEADERS.get(a, a) == b) for b in leaders] for a in names])
     for _ in range(5):
-        position, rate, effort = state = random.uniform(-2, 2, (3, robot.nv))
-        losses = robot.damping * rate + robot.friction * np.tanh(rate / FRICTION_SPEED)
-        expected = pinocchio.aba(robot, robot.createData(), position, rate, effort - losses)
+        position = spread @ random.uniform(-2, 2, len(leaders))
+        rate = spread @ (
+            random.uniform(0.5, 2, len(leaders)) * random.choice([-1, 1], len(leaders))
+        )
+        effort = random.uniform(-2, 2, robot.nv)
+        losses = robot.damping * rate + robot.friction * np.sign(rate)
+        free = pinocchio.aba(robot, robot.createData(), position, rate, effort - losses)
+        upper = np.triu(pinocchio.crba(robot, robot.createData(), position))
+        mass = upper + np.triu(upper, 1).T
+        expected = spread @ np.linalg.solve(spread.T @ mass @ spread, spread.T @ mass @ free)
+        state = (position, rate, effort)
         found = accelerations(hardloop, tmp_path, ROBOTS / file, formulation, robot, state)
         assert np.abs(found - expected).max() < 1e-8 * np.abs(expected).max()

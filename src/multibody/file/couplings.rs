@@ -34,7 +34,6 @@ impl Reader<'_> {
         let [leader, follower] = joints.map(|joint| self.model.joints[joint].as_drawn);
         let gear = Gear {
             name: self.claim(item)?,
-            place: item.place.clone(),
             joints,
             ratio,
             offset: fields.number_or("offset", follower - ratio * leader, scope)?,

@@ -1,5 +1,8 @@
 //! URDF files: a tree of links, drawn with every joint at zero.
 
+mod ignored;
+mod joints;
+mod limits;
 mod xml;
 
 use std::collections::HashMap;
@@ -7,14 +10,12 @@ use std::sync::Arc;
 
 pub(super) use xml::Pose;
 
-use self::xml::{first, number, numbers, origin, required, warn_of_slips};
+use self::xml::{first, number, origin, required, warn_of_slips};
 use super::bodies::check_possible;
-use super::elements::FRICTION_SPEED;
 use super::reader::Reader;
-use crate::input::xml::{Element as Tag, with_root};
-use crate::input::{Entry, Error, Fields, Node, Result, Scope, Source};
+use crate::input::xml::{Element as Tag, with_root_in};
+use crate::input::{Error, Fields, Node, Place, Result, Scope, Source};
 use crate::multibody::description::{Body, GROUND, Joint};
-use crate::multibody::forces::{Element, Inline, Law, Quantity};
 use crate::multibody::joint::{Geometry, JointKind};
 use crate::multibody::skeleton::Skeleton;
 use crate::multibody::space::{Mat3, Vec3};
@@ -25,17 +26,10 @@ pub(super) const KEYS: &[&str] = &[
     "floating",
     "initial",
     "initial_rate",
+    "limits",
     "limit_stiffness",
     "limit_damping",
     "check_inertia",
-];
-
-const TYPES: [(&str, JointKind); 5] = [
-    ("revolute", JointKind::Revolute),
-    ("continuous", JointKind::Revolute),
-    ("prismatic", JointKind::Prismatic),
-    ("fixed", JointKind::Fixed),
-    ("floating", JointKind::Free),
 ];
 
 pub(super) fn is_urdf(source: &Source) -> bool {
@@ -47,26 +41,28 @@ pub(super) fn is_urdf(source: &Source) -> bool {
 pub(super) struct Mount {
     on: usize,
     floating: bool,
-    /// The stiffness and the damping of the joints' limits, without which they are left out.
-    limits: Option<[f64; 2]>,
+    ignores_limits: bool,
+    /// The stiffness and the damping of the joints' stops, if they are given.
+    stop: Option<[f64; 2]>,
     accepts_any_inertia: bool,
     /// The starting values, and then the rates, of the joints that are named.
-    initial: [Vec<(Entry, f64)>; 2],
+    initial: [Vec<(String, Place, f64)>; 2],
 }
 
 impl Mount {
     pub fn read(reader: &Reader, fields: Fields, scope: &Scope) -> Result<Self> {
         let table = |key| {
-            let entries = fields.entries(key)?.iter();
-            entries
-                .map(|entry| Ok((entry.clone(), entry.node.number(scope)?)))
+            let leaves = fields.get(key).map_or(Ok(Vec::new()), Node::leaves)?;
+            leaves
+                .into_iter()
+                .map(|(name, entry)| Ok((name, entry.place.clone(), entry.node.number(scope)?)))
                 .collect::<Result<Vec<_>>>()
         };
         let damping = fields.optional("limit_damping", |node| {
             fields.require("limit_stiffness")?;
             node.non_negative(scope)
         })?;
-        let limits = fields.optional("limit_stiffness", |node: &Node| {
+        let stop = fields.optional("limit_stiffness", |node: &Node| {
             Ok([node.positive(scope)?, damping.unwrap_or(0.0)])
         })?;
         Ok(Self {
@@ -74,7 +70,8 @@ impl Mount {
                 .optional("on", |node| reader.names.bodies.find(node, scope))?
                 .unwrap_or(GROUND),
             floating: fields.boolean_or("floating", false, scope)?,
-            limits,
+            ignores_limits: !fields.boolean_or("limits", true, scope)?,
+            stop,
             accepts_any_inertia: !fields.boolean_or("check_inertia", true, scope)?,
             initial: [table("initial")?, table("initial_rate")?],
         })
@@ -150,17 +147,13 @@ fn tree<'a>(robot: Tag<'a>, links: &[Tag<'a>]) -> Result<Tree<'a>> {
 
 impl Reader<'_> {
     pub fn read_urdf(&mut self, source: &Arc<Source>, mount: &Mount) -> Result<()> {
-        with_root(source, ("URDF", "robot"), |robot| {
+        let text = ignored::without_ignored(source)?;
+        with_root_in(source, &text, ("URDF", "robot"), |robot| {
             self.read_robot(robot, mount)
         })
     }
 
     fn read_robot(&mut self, robot: Tag, mount: &Mount) -> Result<()> {
-        if let Some(tag) = robot.first_in_namespace("xacro") {
-            return Err(tag
-                .error("this is a xacro file")
-                .with_help("expand it first: `xacro FILE > robot.urdf`"));
-        }
         if self.model.planar {
             return Err(robot.error("a planar model cannot include a URDF file"));
         }
@@ -191,12 +184,13 @@ impl Reader<'_> {
         ));
 
         let (mut pending, mut reached) = (vec![(root, base, pose)], 0);
+        let mut axes = Vec::new();
         while let Some((link, parent, pose)) = pending.pop() {
             reached += 1;
             for &(joint, child) in &children[link] {
                 let pose = pose.then(origin(joint)?);
                 let body = self.add_link(links[child], pose)?;
-                self.add_joint(joint, [parent, body], pose, mount)?;
+                self.add_joint(joint, [parent, body], pose, &mut axes)?;
                 pending.push((child, body, pose));
             }
         }
@@ -206,7 +200,8 @@ impl Reader<'_> {
         if !mount.accepts_any_inertia {
             self.check_inertias(base)?;
         }
-        self.set_initial(mount)
+        self.set_initial(mount)?;
+        self.equip_joints(&mut axes, mount)
     }
 
     /// Checks the bodies from `first` on. Real files give frames and sensors placeholders, so only
@@ -263,96 +258,16 @@ impl Reader<'_> {
         Ok(index)
     }
 
-    fn add_joint(&mut self, tag: Tag, bodies: [usize; 2], pose: Pose, mount: &Mount) -> Result<()> {
-        let (name, type_name) = (usable(tag.require("name")?), tag.require("type")?);
-        let Some(&(_, kind)) = TYPES.iter().find(|known| known.0 == type_name) else {
-            return Err(Error::unknown(
-                &tag.place_of(type_name),
-                "joint type",
-                type_name,
-                TYPES.map(|known| known.0),
-            ));
-        };
-        if self.names.joints.get(&name).is_some() {
-            return Err(tag.error(format!("there is already a joint named `{name}`")));
-        }
-        let mut axis = Vec3::Z;
-        if matches!(kind, JointKind::Revolute | JointKind::Prismatic) {
-            let given =
-                Vec3(first(tag, "axis").map_or(Ok(Vec3::X.0), |axis| numbers(axis, "xyz", None))?);
-            if given == Vec3::ZERO {
-                return Err(tag.error(format!("the axis of `{name}` has no direction")));
-            }
-            let sense = if kind == JointKind::Revolute {
-                pose.axes.determinant()
-            } else {
-                1.0
-            };
-            axis = (pose.axes * given * sense).unit();
-        }
-        let geometry = Geometry {
-            kind,
-            points: [pose.origin; 2],
-            axes: [axis; 2],
-        };
-        let joint = Joint::new(
-            &format!("{}{name}", self.prefix),
-            &tag.place(),
-            bodies,
-            geometry,
-        );
-        if let Some(gauge) = joint.gauge(0) {
-            let unit = gauge.measure.effort_unit();
-            let effort = self.declare_input(&format!("{name}.effort"), unit, 0.0);
-            let limits = mount.limits.filter(|_| type_name != "continuous");
-            let laws = [
-                vec![("motor", Law::Actuator(effort))],
-                passive_laws(tag, limits)?,
-            ]
-            .concat();
-            self.model
-                .elements
-                .extend(laws.into_iter().map(|(role, law)| {
-                    let mut gauge = gauge;
-                    gauge.last = mount.initial[0]
-                        .iter()
-                        .find(|given| given.0.key == name)
-                        .map_or(0.0, |given| given.1);
-                    let force = Box::new(Inline { gauge, law });
-                    Element {
-                        name: format!("{}.{role}", joint.name),
-                        bodies,
-                        force,
-                    }
-                }));
-        }
-        if let Some(mimic) = first(tag, "mimic") {
-            self.loader.warn(mimic.error(format!(
-                "<mimic> is not modelled: `{name}` moves on its own"
-            )));
-        }
-        self.names.joints.insert(name, self.model.joints.len());
-        self.model.joints.push(joint);
-        Ok(())
-    }
-
     fn set_initial(&mut self, mount: &Mount) -> Result<()> {
         for (order, given) in mount.initial.iter().enumerate() {
-            for (entry, value) in given {
-                let unknown = || {
-                    Error::unknown(
-                        &entry.place,
-                        "joint",
-                        &entry.key,
-                        self.names.joints.sorted(),
-                    )
-                };
-                let joint = &mut self.model.joints
-                    [self.names.joints.get(&entry.key).ok_or_else(unknown)?];
+            for (name, place, value) in given {
+                let unknown = || Error::unknown(place, "joint", name, self.names.joints.sorted());
+                let joint =
+                    &mut self.model.joints[self.names.joints.get(name).ok_or_else(unknown)?];
                 if joint.gauge(0).is_none() {
                     return Err(Error::at(
-                        &entry.place,
-                        format!("the joint `{}` has no coordinate", entry.key),
+                        place,
+                        format!("the joint `{name}` has no coordinate"),
                     ));
                 }
                 *[&mut joint.initial, &mut joint.initial_rate][order] = Some(*value);
@@ -360,45 +275,4 @@ impl Reader<'_> {
         }
         Ok(())
     }
-}
-
-/// A joint's damping, its friction and its limits, each with the name of its element.
-fn passive_laws(joint: Tag, limits: Option<[f64; 2]>) -> Result<Vec<(&'static str, Law)>> {
-    let mut laws = Vec::new();
-    if let Some(dynamics) = first(joint, "dynamics") {
-        let (damping, friction) = (
-            number(dynamics, "damping", Some(0.0))?,
-            number(dynamics, "friction", Some(0.0))?,
-        );
-        if damping < 0.0 || friction < 0.0 {
-            return Err(dynamics.error("damping and friction cannot be negative"));
-        }
-        laws.extend((damping > 0.0).then_some((
-            "damper",
-            Law::Damper {
-                damping: Quantity::Constant(damping),
-                curve: None,
-            },
-        )));
-        let law = Law::Friction {
-            limit: Quantity::Constant(friction),
-            speed: FRICTION_SPEED,
-        };
-        laws.extend((friction > 0.0).then_some(("friction", law)));
-    }
-    if let Some((limit, [stiffness, damping])) = first(joint, "limit").zip(limits) {
-        let range = [
-            number(limit, "lower", Some(0.0))?,
-            number(limit, "upper", Some(0.0))?,
-        ];
-        laws.extend((range[0] < range[1]).then_some((
-            "limit",
-            Law::Stop {
-                range,
-                stiffness,
-                damping,
-            },
-        )));
-    }
-    Ok(laws)
 }

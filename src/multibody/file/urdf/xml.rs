@@ -25,13 +25,25 @@ const SIGNIFICANT: [(&str, &[&str]); 4] = [
     ("robot", &["link", "joint"]),
     ("link", &["inertial"]),
     ("inertial", &["origin", "mass", "inertia"]),
-    ("joint", &["origin", "axis", "limit", "dynamics", "mimic"]),
+    (
+        "joint",
+        &[
+            "origin", "axis", "limit", "dynamics", "mimic", "parent", "child",
+        ],
+    ),
 ];
 
-/// The attributes of the elements in which one that is left out is zero.
-const ATTRIBUTES: [(&str, &[&str]); 3] = [
+/// The elements in one of this name that are not ignored.
+pub(super) fn significant_children(parent: &str) -> &'static [&'static str] {
+    let known = SIGNIFICANT.iter().find(|(name, _)| *name == parent);
+    known.map_or(&[], |(_, known)| known)
+}
+
+/// The attributes of the elements in which one that is left out has a default.
+const ATTRIBUTES: [(&str, &[&str]); 4] = [
     ("inertia", &["ixy", "ixz", "iyz", "ixx", "iyy", "izz"]),
-    ("limit", &["lower", "upper"]),
+    ("limit", &["lower", "upper", "effort"]),
+    ("mimic", &["multiplier", "offset"]),
     ("dynamics", &["damping", "friction"]),
 ];
 
@@ -43,8 +55,7 @@ pub(super) fn warn_of_slips(element: Tag, loader: &mut Loader) {
     };
     let (mut pending, mut repeats) = (vec![element], Vec::new());
     while let Some(parent) = pending.pop() {
-        let known = SIGNIFICANT.iter().find(|(name, _)| *name == parent.name());
-        let known = known.map_or(&[][..], |(_, known)| known);
+        let known = significant_children(parent.name());
         let mut seen = Vec::new();
         for child in parent.children() {
             if seen.contains(&child.name()) {
@@ -57,7 +68,7 @@ pub(super) fn warn_of_slips(element: Tag, loader: &mut Loader) {
             }
         }
         if parent.name() == "origin" {
-            let known = ["xyz", "rpy"];
+            let known = ["xyz", "rpy", "quat_xyzw"];
             for name in parent.attribute_names().filter(|it| !known.contains(it)) {
                 ignored(name, parent.place_of(name), &known);
             }
@@ -118,10 +129,31 @@ pub(super) fn number(tag: Tag, attribute: &str, default: Option<f64>) -> Result<
 
 /// The pose that an element's `<origin>` gives.
 pub(super) fn origin(tag: Tag) -> Result<Pose> {
-    let triple =
-        |name| first(tag, "origin").map_or(Ok([0.0; 3]), |tag| numbers(tag, name, Some([0.0; 3])));
+    let origin = first(tag, "origin");
+    let triple = |name| origin.map_or(Ok([0.0; 3]), |tag| numbers(tag, name, Some([0.0; 3])));
+    let axes = match origin.filter(|tag| tag.attribute("quat_xyzw").is_some()) {
+        Some(origin) => quaternion_axes(origin)?,
+        None => Mat3::from_roll_pitch_yaw(Vec3(triple("rpy")?)),
+    };
     Ok(Pose {
         origin: Vec3(triple("xyz")?),
-        axes: Mat3::from_roll_pitch_yaw(Vec3(triple("rpy")?)),
+        axes,
     })
+}
+
+fn quaternion_axes(origin: Tag) -> Result<Mat3> {
+    if origin.attribute("rpy").is_some() {
+        return Err(origin.error("give `rpy` or `quat_xyzw`, not both"));
+    }
+    let [x, y, z, w] = numbers(origin, "quat_xyzw", None)?;
+    let length = Vec3([x, y, z]).norm().hypot(w);
+    if !length.is_normal() {
+        return Err(Error::at(
+            &origin.place_of("quat_xyzw"),
+            "this quaternion has no length, so it is no rotation",
+        ));
+    }
+    Ok(Mat3::from_quaternion(
+        [w, x, y, z].map(|part| part / length),
+    ))
 }
