@@ -59,7 +59,7 @@ pub(super) fn read(
         count: count as f64,
         failed_at: 0.0,
     };
-    let mut outputs = check::outputs();
+    let mut outputs = Vec::from_iter(check::outputs().take(3));
     outputs.push(Port::new("due", ""));
     Ok(Ready::new(dialogue, needs, outputs).described_as(vec![demand]))
 }

@@ -28,13 +28,7 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn 
             "this time is before the one above it",
         ));
     }
-    let zero = times
-        .first()
-        .copied()
-        .filter(|first| !(0.0..OWN_ZERO).contains(first));
-    times
-        .iter_mut()
-        .for_each(|time| *time -= zero.unwrap_or(0.0));
+    start_at_zero(&mut times);
     let mut names = Vec::new();
     for entry in fields.entries("columns")? {
         names.push((entry.key.clone(), find(&entry.node)?));
@@ -48,6 +42,14 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn 
         period: context.period,
         used: Vec::new(),
     }))
+}
+
+/// Counts the times from the first, unless that is near zero already.
+pub(super) fn start_at_zero(times: &mut [f64]) {
+    let first = times.first().copied();
+    if let Some(zero) = first.filter(|first| !(0.0..OWN_ZERO).contains(first)) {
+        times.iter_mut().for_each(|time| *time -= zero);
+    }
 }
 
 /// A heading with `_` for each run of what a signal's name cannot hold.

@@ -1,14 +1,12 @@
 //! One column of a CSV file against its time.
 
 use crate::{
-    input::{Columns, Error, Fields, Result},
+    input::{Columns, Fields, Result},
     part::Context,
 };
 
 /// Slack for comparing times that went through different roundings, in seconds.
 pub(super) const HAIR: f64 = 1e-9;
-/// A first time beyond a day is probably a date.
-const FAR: f64 = 86_400.0;
 
 pub(super) struct Profile {
     /// In seconds, and rising.
@@ -48,20 +46,16 @@ impl Profile {
         let unit = fields.optional("unit", |node| node.text(scope))?;
         let unit = unit.unwrap_or_else(|| table.headings()[column].unit.clone());
         let (times, values) = (table.rising(time, "s")?, table.numbers(column, &unit)?);
-        if times[0] > FAR {
-            let warning = Error::at(
-                &table.place(0, time),
-                format!("this file begins at t = {} s", times[0]),
-            );
-            context
-                .loader
-                .warn(warning.with_help("the key `time` names another column"));
-        }
         Ok(Self {
             times,
             values,
             unit,
         })
+    }
+
+    /// The time of its last row.
+    pub(super) fn end(&self) -> f64 {
+        self.times.last().copied().unwrap_or(0.0)
     }
 
     /// The value at `time`. It is held beyond the ends, and between rows unless `is_linear`.

@@ -3,11 +3,12 @@
 use std::f64::consts::TAU;
 
 use super::{
+    measurements::start_at_zero,
     profile::Profile,
     trigger::{self, Trigger},
 };
 use crate::{
-    input::{self, Fields, Node},
+    input::{self, Fields, Node, Scope},
     part::{Context, Part, Ready},
     signal::{Block, Fault, Port, Span, StateVisitor},
 };
@@ -82,6 +83,15 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn 
     Ok(Ready::new(stimulus, needs, outputs))
 }
 
+/// The value before it begins, unless that is a profile's first.
+pub(crate) fn resting_value(section: &Node, scope: &Scope) -> input::Result<Option<f64>> {
+    if section.get("file").is_some() {
+        return Ok(None);
+    }
+    let written = section.get("from").or(section.get("offset"));
+    written.map_or(Ok(0.0), |node| node.number(scope)).map(Some)
+}
+
 fn read_shape(name: &str, fields: Fields<'_>, context: &mut Context<'_>) -> input::Result<Shape> {
     let (scope, period) = (context.scope, context.period);
     let number = |key| fields.require(key)?.number(scope);
@@ -103,10 +113,14 @@ fn read_shape(name: &str, fields: Fields<'_>, context: &mut Context<'_>) -> inpu
             offset,
             amplitude: number("amplitude")?,
         },
-        "profile" => Shape::Profile {
-            is_linear: fields.boolean_or("interpolate", true, scope)?,
-            profile: Profile::read("file", fields, context)?,
-        },
+        "profile" => {
+            let mut profile = Profile::read("file", fields, context)?;
+            if !context.loader.is_first_edition() {
+                start_at_zero(&mut profile.times);
+            }
+            let is_linear = fields.boolean_or("interpolate", true, scope)?;
+            Shape::Profile { profile, is_linear }
+        }
         _ => Shape::Wave {
             offset,
             amplitude: number("amplitude")?,

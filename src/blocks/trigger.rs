@@ -11,6 +11,8 @@ pub const KEYS: [&str; 4] = ["at", "when", "after", "for"];
 
 /// The counter of a block whose time has not come, although a test needs it to.
 pub(crate) const NEVER_BEGAN: &str = "never_began";
+/// The input, after the condition and the time, that says when a fault has had all its `frames`.
+const IS_SPENT: usize = 2;
 const NEVER: u64 = u64::MAX;
 
 /// Reads the timing of an `[action.NAME]` or an `[inject.NAME]`. Its signal is 1 while it lasts.
@@ -126,10 +128,9 @@ impl Block for Trigger {
     }
 
     fn step(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
-        outputs[0] = f64::from(
-            self.tick(inputs[0])
-                .is_some_and(|steps| steps < self.length),
-        );
+        let is_spent = inputs.get(IS_SPENT).is_some_and(|&flag| flag != 0.0);
+        let since = self.tick(inputs[0]);
+        outputs[0] = f64::from(since.is_some_and(|steps| steps < self.length) && !is_spent);
         Ok(())
     }
 

@@ -7,6 +7,8 @@ use serde::Serialize;
 use super::frame::Id;
 use super::uds::DialogueOutcome;
 
+pub(super) const INJECTED: &str = "frames affected by injected faults";
+
 /// Frames of the rig's own nodes, on all buses. Virtual ECUs are not counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Totals {
@@ -152,6 +154,15 @@ impl Statistics {
                 .map(|note| format!("bus {}: {note}", bus.name))
         });
         lines.collect()
+    }
+
+    /// Those that a test's verdict does not give in words of its own.
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = String> {
+        let dialogues = || self.buses.iter().flat_map(|bus| &bus.diagnostics);
+        self.notes().into_iter().filter(move |note| {
+            let is_told = |trouble: &String| note.ends_with(trouble);
+            !note.contains(INJECTED) && !dialogues().flat_map(|it| &it.trouble).any(is_told)
+        })
     }
 }
 

@@ -93,6 +93,10 @@ enum Command {
     Reset,
     /// End the run, with safe values and a report
     Stop,
+    /// End it once no check waits for an answer
+    Finish,
+    /// Say how each check and each `[diagnose.NAME]` stands
+    Checks,
     /// Print signals as CSV until the run ends
     Watch {
         #[arg(required = true)]
@@ -130,6 +134,8 @@ impl From<Command> for Request {
             Command::Resume => Self::Resume {},
             Command::Reset => Self::Reset {},
             Command::Stop => Self::Stop {},
+            Command::Finish => Self::Finish {},
+            Command::Checks => Self::Checks {},
             Command::Watch { signals, every } => Self::Subscribe { signals, every },
         }
     }
@@ -155,6 +161,11 @@ pub(super) fn control(arguments: &Arguments) -> Result<Exit> {
         _ if arguments.json => vec![reply.to_string()],
         Command::Status => describe_status(&reply),
         Command::List => describe_list(&reply),
+        Command::Checks => {
+            let line = |it: &Value| format!("`{}` {}", plain(&it["name"]), plain(&it["words"]));
+            let checks = items(&reply["checks"]).map(line);
+            checks.chain([describe_moment(&reply)]).collect()
+        }
         Command::Get { signals } => {
             let values = signals
                 .iter()

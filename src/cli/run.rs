@@ -1,6 +1,6 @@
 //! `hardloop run`.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use super::{
     Exit,
@@ -17,7 +17,8 @@ use crate::{
     record::{self, CsvWriter},
     recording::{self, Pending, Recorder},
     rig::Rig,
-    runtime::{Clock, Report, Run, program::TIME_SLOT, report::Ending},
+    runtime::{BlockInfo, Clock, Report, Run, program::TIME_SLOT, report::Ending},
+    suite,
     sys::memory,
 };
 
@@ -68,6 +69,9 @@ pub(super) struct Arguments {
     /// Compute the checks and the 3σ bands, for a console that attaches later
     #[arg(long)]
     for_console: bool,
+    /// Judge the checks and the scenario when the run ends, and exit as a test does
+    #[arg(long)]
+    checks: bool,
     /// Wait at t = 0 for a command
     #[arg(long)]
     paused: bool,
@@ -83,7 +87,9 @@ impl Arguments {
 
     fn load(&self) -> Result<Rig> {
         let mut recipe = self.rig.recipe();
-        if self.for_console || self.has_console() {
+        if self.checks {
+            recipe = recipe.with_checks();
+        } else if self.for_console || self.has_console() {
             recipe = recipe.for_console();
         }
         if let Some(duration) = &self.duration {
@@ -136,6 +142,9 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     let door = arguments.console.open()?;
     let signals = StopSignals::catch()?;
 
+    let catalogue = Arc::clone(rig.machine.catalogue());
+    let judges = |block: &BlockInfo| matches!(&*block.kind, "check" | "diagnose");
+    let is_judged = arguments.checks && catalogue.blocks.iter().any(judges);
     let columns = rig.machine.catalogue().columns.iter().cloned();
     let (names, slots): (Vec<String>, Vec<usize>) = std::iter::once(("t".to_owned(), TIME_SLOT))
         .chain(columns)
@@ -212,7 +221,13 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     if watched == Watched::WriteError && report.ending == Ending::Stopped {
         report.ending = Ending::WriteError;
     }
-    Ok(conclude(&report, reports, &opener))
+    let exit = conclude(&report, reports, &opener);
+    if !is_judged || exit != Exit::Success {
+        return Ok(exit);
+    }
+    let outcome = suite::judge_run(&report, &rig.procedure, &catalogue);
+    super::tell(outcome.to_string().trim_end());
+    Ok(super::test::exit_of(outcome.verdict))
 }
 
 fn announce(run: &Run) {

@@ -39,12 +39,15 @@ pub(super) struct Arguments {
     /// Run an invalid test again, up to this many times
     #[arg(long, value_name = "N", default_value_t = 0)]
     retries: u32,
+    /// Print the checks that held too, with the span and the triggers that each judged
+    #[arg(long, short)]
+    verbose: bool,
 }
 
 pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
     let began = Instant::now();
-    let (cases, warnings) = suite::discover(&arguments.rigs, &arguments.changes)?;
-    warnings.iter().for_each(super::warn);
+    let (cases, remarks) = suite::discover(&arguments.rigs, &arguments.changes)?;
+    remarks.warnings.iter().for_each(super::warn);
     let inputs: Vec<_> = cases.iter().flat_map(|case| case.files.clone()).collect();
     let mut opener = Opener::new(&inputs, arguments.overwrite);
     let (junit, html) = (
@@ -60,8 +63,12 @@ pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
 
     let signals = StopSignals::catch()?;
     let outcomes = thread::scope(|scope| {
-        let running =
-            scope.spawn(|| suite::run(&cases, &options, |outcome| _ = opener.print(outcome)));
+        let tell = |outcome: &Outcome| match arguments.verbose {
+            true => _ = opener.print(format_args!("{outcome:#}")),
+            false => _ = opener.print(outcome),
+        };
+        let (cases, options) = (&cases, &options);
+        let running = scope.spawn(move || suite::run(cases, options, tell));
         while !running.is_finished() {
             options
                 .is_cancelled
@@ -73,10 +80,14 @@ pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
     })?;
     let written = [
         junit.map_or(Ok(()), |mut file| {
-            file.write(suite::to_junit(&outcomes).as_bytes())
+            file.write(suite::to_junit(&outcomes, &remarks.left_out).as_bytes())
         }),
         html.map_or(Ok(()), |mut file| {
-            file.write(suite::to_page(&outcomes).to_string().as_bytes())
+            file.write(
+                suite::to_page(&outcomes, &remarks.left_out)
+                    .to_string()
+                    .as_bytes(),
+            )
         }),
         opener.print(summarise(&outcomes, began.elapsed())),
     ];
@@ -85,12 +96,16 @@ pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
         super::tell(format_args!("error: {error}"));
         worst = Some(Verdict::Broken);
     }
-    Ok(match worst {
-        Some(Verdict::Passed) => Exit::Success,
-        Some(Verdict::Invalid) => Exit::Invalid,
-        Some(Verdict::Failed) => Exit::CheckFailed,
-        Some(Verdict::Broken) | None => Exit::Fault,
-    })
+    Ok(worst.map_or(Exit::Fault, exit_of))
+}
+
+pub(super) fn exit_of(verdict: Verdict) -> Exit {
+    match verdict {
+        Verdict::Passed => Exit::Success,
+        Verdict::Invalid => Exit::Invalid,
+        Verdict::Failed => Exit::CheckFailed,
+        Verdict::Broken => Exit::Fault,
+    }
 }
 
 fn summarise(outcomes: &[Outcome], took: Duration) -> String {

@@ -111,6 +111,8 @@ impl Operator {
             Request::Resume {} => run.resume(),
             Request::Reset {} => run.reset(),
             Request::Stop {} => run.stop(),
+            Request::Finish {} => run.finish(),
+            Request::Checks {} => return self.checks(),
             Request::Subscribe { .. } | Request::Unsubscribe { .. } => {
                 Err(Error::new("a subscription needs a connection"))
             }

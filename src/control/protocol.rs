@@ -51,6 +51,10 @@ pub enum Request {
     Reset {},
     /// Ends the run.
     Stop {},
+    /// Ends it once no check waits for an answer.
+    Finish {},
+    /// How each check and each `[diagnose.NAME]` stands.
+    Checks {},
     /// Streams `signals` after each step, or after `every` so many.
     Subscribe {
         signals: Vec<String>,

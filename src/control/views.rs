@@ -1,20 +1,16 @@
 //! The requests that show a whole rig at once, as a console does.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value, json};
 
 use super::{Operator, json::merged};
 use crate::{
-    blocks::check::{OUTPUTS, Standing},
     input::{Error, Result},
-    runtime::{BlockInfo, Catalogue},
+    runtime::{Catalogue, Moment},
 };
 
 const MOST_TERRAIN_POINTS: usize = 1 << 14;
-
-fn checks(catalogue: &Catalogue) -> impl Iterator<Item = &BlockInfo> {
-    let blocks = catalogue.blocks.iter();
-    blocks.filter(|block| block.kind == "check")
-}
 
 fn links(catalogue: &Catalogue) -> impl Iterator<Item = &str> {
     let blocks = catalogue.blocks.iter();
@@ -60,7 +56,7 @@ impl Operator {
         let about = json!({
             "revision": self.revision(),
             "forced": forced.collect::<Vec<_>>(),
-            "checks": self.verdicts()?,
+            "checks": self.verdicts(&["check"])?.1,
             "links": self.link_states()?,
         });
         Ok(merged(merged(self.status(), surveyed), about))
@@ -81,38 +77,40 @@ impl Operator {
         links(self.run().catalogue()).map(state).collect()
     }
 
-    fn verdicts(&self) -> Result<Value> {
-        let catalogue = self.run().catalogue();
-        let names = checks(catalogue).flat_map(|check| {
-            OUTPUTS.map(|output| match output {
-                "" => check.name.clone(),
-                _ => format!("{}.{output}", check.name),
+    pub(super) fn checks(&self) -> Result<Value> {
+        let (moment, checks) = self.verdicts(&["check", "diagnose"])?;
+        Ok(merged(json!(moment), json!({ "checks": checks })))
+    }
+
+    /// How the blocks of these kinds stand, all at one moment.
+    fn verdicts(&self, kinds: &[&str]) -> Result<(Moment, Value)> {
+        // A change of parameters changes what a check demands.
+        let catalogue = Arc::clone(&self.tuning().catalogue);
+        let blocks = catalogue.blocks.iter().enumerate();
+        let blocks = blocks.filter(|(_, block)| kinds.contains(&&*block.kind));
+        let checks: Vec<_> = blocks
+            .map(|(id, _)| (id, catalogue.outputs_of(id)))
+            .collect();
+        let slots = checks.iter().flat_map(|(_, slots)| slots);
+        let names: Vec<&str> = slots.map(|&slot| &*catalogue.signals[slot].name).collect();
+        let (moment, values) = self.run().get(&names)?;
+        let mut values = values.into_iter();
+        let verdicts = checks.iter().map(|(id, slots)| {
+            let own: Vec<f64> = values.by_ref().take(slots.len()).collect();
+            let reading = catalogue.reading(*id, &own);
+            json!({
+                "name": catalogue.blocks[*id].name,
+                "demand": reading.demand,
+                "verdict": reading.verdict(),
+                "words": reading.words(),
+                "failed_at": reading.failed_at,
+                "judged": reading.judged,
+                "triggers": reading.triggers,
+                "measure": reading.measured.map(|(what, _)| what),
+                "measured": reading.measured.map(|(_, value)| value),
             })
         });
-        let names: Vec<String> = names.collect();
-        if names.is_empty() {
-            return Ok(json!([]));
-        }
-        let (_, values) = self
-            .run()
-            .get(&Vec::from_iter(names.iter().map(|it| &**it)))?;
-        let verdicts = checks(catalogue).zip(values.as_chunks().0);
-        let verdict = |(check, &[standing, failed_at, measured]): (&BlockInfo, &[f64; 3])| {
-            let (verdict, failed_at) = match Standing::of(standing) {
-                Standing::Failed => ("failed", Some(failed_at)),
-                Standing::Untried => ("untried", None),
-                Standing::Held => ("held", None),
-            };
-            json!({
-                "name": check.name,
-                "demand": check.facts.first(),
-                "verdict": verdict,
-                "failed_at": failed_at,
-                "measure": check.facts.get(1),
-                "measured": measured,
-            })
-        };
-        Ok(verdicts.map(verdict).collect())
+        Ok((moment, verdicts.collect()))
     }
 
     pub(super) fn pose(&self) -> Result<Value> {

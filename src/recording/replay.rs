@@ -7,7 +7,7 @@ use crate::{
     can::{Frame, Sender},
     input::{Error, Result},
     rig::{Recipe, Tuning},
-    runtime::{Deed, Order, Rerun, Turn},
+    runtime::{Deed, Order, Rerun, Turn, Writer},
 };
 
 /// The tolerance where this is not the build, or these are not the kernels, that recorded.
@@ -79,6 +79,8 @@ pub struct Replay {
     /// The slot of each recorded signal, and the slots that the recording lacks.
     pub(super) slots: Vec<usize>,
     fresh: Vec<usize>,
+    /// Whether its checks were judged by other rules than this release's.
+    has_other_verdicts: bool,
     /// The frames that the rig and its virtual ECUs are to have sent in the next turn.
     expected: VecDeque<(usize, Frame)>,
     /// The turns and the steps so far. `None` before the first state.
@@ -144,6 +146,13 @@ impl Replay {
                 name(&ours)
             ));
         }
+        let has_checks = catalogue.blocks.iter().any(|block| block.kind == "check");
+        let has_other_verdicts = has_checks && rig.tuning.is_first_edition();
+        if has_other_verdicts {
+            let note =
+                "the checks are judged by stricter rules here, so their signals are not compared";
+            outcome.notes.push(note.to_owned());
+        }
         let (rerun, tuning) = (Rerun::new(rig.machine, rig.settings), rig.tuning);
         Ok(Self {
             recording,
@@ -151,6 +160,7 @@ impl Replay {
             tuning,
             slots,
             fresh,
+            has_other_verdicts,
             expected: VecDeque::new(),
             reached: None,
             odd_turns: 0,
@@ -349,6 +359,7 @@ impl Replay {
                 functional,
             )?)),
             Order::Reset => Deed::Reset,
+            Order::Finish => Deed::Finish,
             // The turns themselves say when the rig stood still.
             Order::Step { .. } | Order::Resume | Order::Stop => return Ok(()),
         };
@@ -372,15 +383,18 @@ impl Replay {
         let (catalogue, values) = (self.rerun.catalogue(), self.rerun.values());
         let mut first: Option<(bool, usize, f64)> = None;
         for (&slot, &recorded) in self.slots.iter().zip(recorded) {
-            if values[slot].to_bits() == recorded.to_bits() {
+            let is_verdict = || {
+                let writer = catalogue.signals[slot].writer;
+                matches!(writer, Writer::Block(id) if catalogue.blocks[id].kind == "check")
+            };
+            if values[slot].to_bits() == recorded.to_bits()
+                || self.has_other_verdicts && is_verdict()
+            {
                 continue;
             }
             let error = (values[slot] - recorded).abs() / (1.0 + recorded.abs());
             self.outcome.largest_error = self.outcome.largest_error.max(error);
-            let is_computed = matches!(
-                catalogue.signals[slot].writer,
-                crate::runtime::Writer::Block(_)
-            );
+            let is_computed = matches!(catalogue.signals[slot].writer, Writer::Block(_));
             if !self.outcome.tolerance.is_some_and(|limit| error <= limit)
                 && first.is_none_or(|(was, ..)| was && !is_computed)
             {

@@ -200,6 +200,28 @@ impl Link {
         self.exchange.iter_mut().for_each(Exchange::resume);
     }
 
+    /// Whether its signals are at their safe values, once a sample has come.
+    pub(crate) fn is_timed_out(&self) -> Option<bool> {
+        let &[.., timed_out, count, _] = &self.values[..] else {
+            return None;
+        };
+        (count > 0.0).then_some(timed_out != 0.0)
+    }
+
+    /// The steps that the first sample may take.
+    pub(crate) fn first_due(&self) -> u64 {
+        let Timing {
+            step,
+            every,
+            delay,
+            timeout,
+            ..
+        } = self.timing;
+        timeout
+            .steps_to_cover(step)
+            .saturating_add(every.saturating_mul(delay + 1))
+    }
+
     /// On the free clock, whether the next period can begin.
     pub(crate) fn poll(&mut self) -> Readiness {
         let exchange = self.exchange.as_mut();

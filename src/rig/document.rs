@@ -7,12 +7,14 @@ use super::{
     extends::{by_short_name, named_rig, parse_chain},
     kinds,
     sweep::Sweep,
+    swept_key::SweptKey,
 };
 use crate::{
     input::{
         BUILT_IN_FILES, Error, Loader, Node, Origin, Place, Result, Scope, Source, Value,
         built_in_name,
     },
+    runtime::BlockInfo,
     signal::Span,
 };
 
@@ -79,19 +81,31 @@ pub(super) struct Document {
     pub(super) root: Node,
     pub(super) scope: Scope,
     pub(super) step: Span,
+    /// The keys that its case of a sweep has changed.
+    pub(super) swept: Vec<SweptKey>,
 }
 
 impl Document {
     /// The rig that a recipe names, with its overrides.
     pub(super) fn open(recipe: &Recipe, loader: &mut Loader) -> Result<Self> {
         let (mut root, sweep) = Self::overridden(recipe, loader)?;
+        let mut swept = Vec::new();
         if let Some(index) = sweep.picked(&root)? {
             for (key, value) in sweep.case(index) {
-                root.put(&path_of(key, &value.place, &root, recipe)?, value.clone())?;
+                let path = path_of(key, &value.place, &root, recipe)?;
+                root.put(&path, value.clone())?;
+                swept.push(SweptKey {
+                    key: key.to_owned(),
+                    path: path.into_iter().map(str::to_owned).collect(),
+                    place: value.place.clone(),
+                });
             }
         }
         let params = recipe.invitation.as_ref().and_then(|it| it.params());
-        Self::new(root, params, recipe)
+        Ok(Self {
+            swept,
+            ..Self::new(root, params, recipe)?
+        })
     }
 
     /// The rig's tree with the recipe's overrides, and what is left of its sweep.
@@ -160,6 +174,7 @@ impl Document {
             root,
             scope,
             step,
+            swept: Vec::new(),
         })
     }
 
@@ -169,6 +184,16 @@ impl Document {
             .get("description")
             .map(|node| node.text(&self.scope));
         text.unwrap_or(Ok(String::new()))
+    }
+
+    /// The section that one of this rig's own blocks comes from.
+    pub(super) fn section_of(&self, block: &BlockInfo) -> Option<&Node> {
+        self.root.get(&block.kind)?.get(&block.name)
+    }
+
+    /// The value at a key of `[test]`.
+    pub(super) fn test_key(&self, key: &str) -> Option<&Node> {
+        self.root.get("test")?.get(key)
     }
 
     /// The `seed` key, or else the parameter of that name, or else 0.

@@ -50,7 +50,7 @@ pub(super) fn names(recipe: &Recipe) -> impl Iterator<Item = &'static str> {
 
 /// Whether a kind of block runs at every step and reads its `every` itself.
 pub(super) fn times_itself(kind: &str) -> bool {
-    kind == "sensor"
+    matches!(kind, "sensor" | "check")
 }
 
 pub(super) fn find(recipe: &Recipe, kind: &str) -> Option<LoadPart> {

@@ -14,12 +14,15 @@
 mod aircraft;
 mod buses;
 mod columns;
+mod coverage;
+mod dataflow;
 mod devices;
 mod document;
 mod drill;
 mod element;
 mod extends;
 mod fpga;
+mod guards;
 mod kinds;
 mod layout;
 mod links;
@@ -32,6 +35,7 @@ mod settings;
 mod slots;
 mod stored;
 mod sweep;
+mod swept_key;
 mod testers;
 mod tuning;
 mod units;
@@ -214,9 +218,10 @@ impl Recipe {
         let invitations = std::mem::take(&mut bench.invitations);
         let console = bench.root().root.get("console").cloned();
         let has_unjudged_checks = !self.has_checks && bench.root().root.get("check").is_some();
+        let idle_swept_keys = bench.idle_swept_keys();
         let mut machine = wiring::wire(bench, &self, &mut loader)?;
         if self.is_for_console {
-            machine.ignore_readiness();
+            machine.wait_for_nothing();
         }
         for invitation in invitations {
             invitation.load_into((&mut machine, &settings.name), &self, &mut loader)?;
@@ -252,6 +257,7 @@ impl Recipe {
             description,
             procedure,
             tuning,
+            idle_swept_keys,
         })
     }
 }
@@ -269,6 +275,8 @@ pub struct Rig {
     pub procedure: Procedure,
     /// What it was made from, which is what changing a parameter later takes.
     pub tuning: Tuning,
+    /// Each key of its sweep that has no effect in this case, and the error that says so.
+    pub(crate) idle_swept_keys: Vec<(String, Error)>,
 }
 
 impl Rig {

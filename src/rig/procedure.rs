@@ -19,6 +19,9 @@ const KEYS: &[&str] = &[
     "max_wake_latency",
     "max_step_time",
     "max_dropped_frames",
+    "allow_silence",
+    "allow_saturation",
+    "allow_no_effect",
     "sweep",
     "case",
 ];
@@ -47,7 +50,7 @@ pub struct Procedure {
     pub max_wake_latency: Option<Span>,
     /// The longest step of a valid run.
     pub max_step_time: Option<Span>,
-    /// The most dropped frames of a valid run.
+    /// The most dropped frames of a valid run, beside those that a fault was meant to drop.
     pub max_dropped_frames: u64,
 }
 

@@ -1,8 +1,10 @@
 //! The effects of `[action.NAME]` and `[inject.NAME]`, once the signals have slots.
 
 use super::{
-    Recipe,
+    Recipe, coverage,
+    dataflow::Dataflow,
     document::Document,
+    guards::GuardPlanner,
     sections::{COMMON_KEYS, block_seed, without_keys},
 };
 use crate::{
@@ -10,8 +12,8 @@ use crate::{
     can::Targets,
     input::{Error, Node, Place, Result, Scope},
     runtime::{
-        Catalogue, Condition, Cue, Effect, Writer,
-        program::{Distortion, TIME_SLOT},
+        Catalogue, Cue, Effect, Ready, Scenario, Station, Surroundings, Writer,
+        program::{Distortion, Source, TIME_SLOT},
     },
 };
 
@@ -30,26 +32,56 @@ pub(super) struct Aim<'a> {
     pub(super) catalogue: &'a Catalogue,
     pub(super) frames: &'a Targets,
     pub(super) scope: &'a Scope,
+    /// Whether it is the rig of a recording from before a test was held to what really happened.
+    pub(super) is_first_edition: bool,
 }
 
-/// The cues, and a test's ready condition.
+/// The wired rig that a scenario acts on.
+#[derive(Clone, Copy)]
+pub(super) struct Stage<'a> {
+    pub(super) flow: &'a Dataflow,
+    pub(super) stations: &'a [Station],
+    pub(super) around: Surroundings<'a>,
+}
+
+/// The cues and, for a test, all that holds it to what really happened.
 pub(super) fn read(
     rig: &Document,
     recipe: &Recipe,
     aim: Aim<'_>,
-) -> Result<(Vec<Cue>, Option<Condition>)> {
-    let ready = rig
+    stage: Stage<'_>,
+) -> Result<Scenario> {
+    let duration = rig
         .root
-        .get("test")
-        .and_then(|test| test.get("ready"))
-        .filter(|_| recipe.has_checks);
-    Ok((
-        read_cues(rig, aim)?,
-        ready.map(|node| read_ready(node, aim)).transpose()?,
-    ))
+        .get("duration")
+        .and_then(|it| it.span(&rig.scope).ok());
+    let mut scenario = Scenario {
+        cues: read_cues(rig, aim)?,
+        ready: None,
+        guards: Vec::new(),
+        coverage: None,
+        planned_end: duration.map_or(u64::MAX, |span| span.steps_to_cover(rig.step)),
+    };
+    if !recipe.has_checks {
+        return Ok(scenario);
+    }
+    let wired = (aim.catalogue, stage.flow);
+    let planner = GuardPlanner::new(rig, wired, stage.stations, stage.around)?;
+    // A console's checks only look on.
+    scenario.guards = planner.guards(!recipe.is_for_console && !aim.is_first_edition)?;
+    if let Some(node) = rig.test_key("ready") {
+        let condition = read_ready(node, aim)?;
+        scenario.ready = Some(Ready {
+            dependencies: planner.dependencies_of(&condition),
+            condition,
+        });
+    }
+    let buses = (stage.around.network, stage.stations);
+    scenario.coverage = Some(coverage::read(rig, wired, buses, &scenario.cues)?);
+    Ok(scenario)
 }
 
-fn read_ready(node: &Node, aim: Aim<'_>) -> Result<Condition> {
+fn read_ready(node: &Node, aim: Aim<'_>) -> Result<Source> {
     let source = aim.catalogue.source(&node.formula(aim.scope)?, aim.scope)?;
     let mut signals = source
         .slots()
@@ -67,21 +99,20 @@ fn read_ready(node: &Node, aim: Aim<'_>) -> Result<Condition> {
                 signal.name
             ))
             .with_help("wait for a received signal, such as `BUS.MESSAGE.count > 0`")),
-        None => Ok(Condition(source)),
+        None => Ok(source),
     }
 }
 
 fn read_cues(rig: &Document, aim: Aim<'_>) -> Result<Vec<Cue>> {
     let mut cues = Vec::new();
-    let blocks = aim.catalogue.blocks.iter();
-    for block in blocks.filter(|block| matches!(&*block.kind, "action" | "inject")) {
-        let Some(section) = rig
-            .root
-            .get(&block.kind)
-            .and_then(|table| table.get(&block.name))
-        else {
+    let blocks = aim.catalogue.blocks.iter().enumerate();
+    for (id, block) in blocks.filter(|(_, block)| matches!(&*block.kind, "action" | "inject")) {
+        let Some(section) = rig.section_of(block) else {
             continue;
         };
+        if let (Some(frames), Some(_)) = (section.get("frames"), &block.thread) {
+            return Err(frames.error("a fault that counts its frames takes no `thread`"));
+        }
         let effects = if block.kind == "action" {
             read_action(section, aim)?
         } else {
@@ -89,11 +120,7 @@ fn read_cues(rig: &Document, aim: Aim<'_>) -> Result<Vec<Cue>> {
             let timing = [&trigger::KEYS[..], &COMMON_KEYS[..]].concat();
             vec![read_fault(&without_keys(section, &timing), aim, seed)?]
         };
-        cues.push(Cue {
-            trigger: aim.catalogue.slot(&block.name)?,
-            effects,
-            is_active: false,
-        });
+        cues.push(Cue::new(id, aim.catalogue.slot(&block.name)?, effects));
     }
     Ok(cues)
 }
@@ -139,7 +166,11 @@ fn target(name: &str, place: &Place, aim: Aim<'_>) -> Result<usize> {
         .map_err(|error| error.or_at(place))?
     {
         TIME_SLOT => Err(Error::at(place, "`t` cannot be changed")),
-        slot => Ok(slot),
+        slot if aim.is_first_edition => Ok(slot),
+        slot => match aim.catalogue.spare_verdict(slot) {
+            Ok(()) => Ok(slot),
+            Err(error) => Err(error.or_at(place)),
+        },
     }
 }
 

@@ -168,6 +168,7 @@ impl Slots {
             reads: wires.iter().flat_map(|wire| wire.source.slots()).collect(),
             facts,
             spare_outputs,
+            dependencies: Vec::new(),
             sketch,
         };
         Ok((

@@ -39,6 +39,11 @@ impl Tuning {
         &self.params
     }
 
+    /// Whether it is the rig of a recording of release 0.1.
+    pub(crate) fn is_first_edition(&self) -> bool {
+        self.recipe.loader.is_first_edition()
+    }
+
     /// The fault that these keys describe, which are those of `[inject.NAME]` without its timing.
     pub fn fault(&self, keys: &[(&str, &str)]) -> Result<Sabotage> {
         let place = Place::of_argument("the fault", "");
@@ -53,6 +58,7 @@ impl Tuning {
             catalogue: &self.catalogue,
             frames: &self.frames,
             scope: &self.scope,
+            is_first_edition: self.is_first_edition(),
         };
         Ok(Sabotage {
             effect: scenario::read_fault(&spec, aim, self.seed)?,

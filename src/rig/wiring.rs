@@ -1,17 +1,19 @@
 //! From the elements of a rig to its machine.
 
 use super::{
-    Recipe, drill,
+    Recipe,
+    dataflow::Dataflow,
+    drill,
     element::Body,
     names::{Found, Names, Resolved, Term},
-    scenario::{self, Aim},
+    scenario::{self, Aim, Stage},
     sections::Bench,
     slots::{Inputs, Slots},
     units,
 };
 use crate::{
     input::{Error, Loader, Result},
-    runtime::{Catalogue, Machine, Station, program::Plan},
+    runtime::{Catalogue, Machine, Station, Surroundings, program::Plan},
 };
 
 /// A plant that nothing reads shows all its outputs, unless it has more than this.
@@ -77,7 +79,7 @@ pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Re
             sender: slots.block_ids[planned.sent],
         }
     });
-    let stations = stations.collect();
+    let stations: Vec<_> = stations.collect();
     let devices = bench.devices.drain(..).map(|planned| {
         let mut device = planned.attachment;
         device.written = slots.ranges[planned.element].clone();
@@ -94,7 +96,7 @@ pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Re
         values[link.written.clone()].copy_from_slice(&link.values);
         Ok(link)
     });
-    let links = links.collect::<Result<_>>()?;
+    let links = links.collect::<Result<Vec<_>>>()?;
     let mut blocks = Vec::new();
     let elements = std::mem::take(&mut bench.elements).into_iter().zip(inputs);
     for ((element, inputs), outputs) in elements.zip(slots.ranges.clone()) {
@@ -107,6 +109,17 @@ pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Re
     catalogue.signals = slots.signals;
     drill::arm(bench.root(), &catalogue, &mut blocks, loader)?;
     let (step, frames) = (bench.root().step, bench.network.targets());
+    let flow = Dataflow::new(&catalogue, &blocks);
+    let stage = Stage {
+        flow: &flow,
+        stations: &stations,
+        around: Surroundings {
+            network: &bench.network,
+            links: &links,
+            signals: None,
+            now: 0,
+        },
+    };
     let program = Plan {
         step,
         catalogue,
@@ -121,7 +134,9 @@ pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Re
                 catalogue,
                 frames: &frames,
                 scope: &bench.root().scope,
+                is_first_edition: loader.is_first_edition(),
             },
+            stage,
         )
     })?;
     Ok(Machine::new(

@@ -7,6 +7,8 @@ use super::{
     survey::Poses,
 };
 use crate::{
+    blocks::check::Reading,
+    can::uds::{ANSWERED, FAILED},
     input::{Error, Formula, Place, Result, Scope},
     sketch::Sketch,
 };
@@ -61,6 +63,8 @@ pub struct BlockInfo {
     pub facts: Vec<String>,
     /// The signals that it could write, but that nothing has asked for.
     pub spare_outputs: Vec<String>,
+    /// For a check, the messages and signals from outside that it depends on.
+    pub(crate) dependencies: Vec<String>,
     /// Its shape, if it has one.
     pub(crate) sketch: Option<Arc<Sketch>>,
 }
@@ -102,6 +106,42 @@ impl Catalogue {
             );
             error.with_help(help)
         })
+    }
+
+    /// The slots that the block with this index writes.
+    pub(crate) fn outputs_of(&self, block: usize) -> Vec<usize> {
+        let slots = self.signals.iter().zip(0..);
+        let own = slots.filter(|(signal, _)| signal.writer == Writer::Block(block));
+        own.map(|(_, slot)| slot).collect()
+    }
+
+    /// Refuses to change a signal that tells how a check or a diagnostic request stands.
+    pub(crate) fn spare_verdict(&self, slot: usize) -> Result<()> {
+        let SignalInfo { name, writer, .. } = &self.signals[slot];
+        let judges = |block: &&BlockInfo| matches!(&*block.kind, "check" | "diagnose");
+        let owner = match *writer {
+            Writer::Block(id) => Some(&self.blocks[id]).filter(judges),
+            // A tester writes the count of its answers.
+            _ => self.blocks.iter().filter(judges).find(|block| {
+                let output = name
+                    .strip_prefix(&block.name)
+                    .and_then(|it| it.strip_prefix('.'));
+                output.is_some_and(|output| [ANSWERED, FAILED].contains(&output))
+            }),
+        };
+        owner.map_or(Ok(()), |block| {
+            let message = format!(
+                "`{name}` is the verdict of `{}`, so nothing can change it",
+                block.name
+            );
+            Err(Error::new(message).with_help("take this out, or force what the check reads"))
+        })
+    }
+
+    /// How the check with this index stands, if these are the values of its signals.
+    pub(crate) fn reading(&self, block: usize, signals: &[f64]) -> Reading<'_> {
+        let info = &self.blocks[block];
+        Reading::new(signals, &info.facts, &info.dependencies)
     }
 
     /// A formula of the signals that are computed, and of the parameters in `scope`.

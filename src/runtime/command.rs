@@ -38,6 +38,8 @@ pub(super) enum Action {
     Resume,
     Reset,
     Stop,
+    /// Stops once the checks' open waits have ended.
+    Finish,
     /// Copies the state into this program, for a trial.
     Copy(Box<Program>),
     /// Goes on with this program, and gives back the old one.
@@ -143,6 +145,7 @@ impl Engine {
                 self.resample();
             }
             Action::Stop => self.ask_to_stop(),
+            Action::Finish => self.finish(),
             Action::Copy(trial) => trial.follow(program, true),
             Action::Swap(next) => {
                 next.succeed(program);

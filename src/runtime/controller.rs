@@ -241,6 +241,11 @@ impl Controller {
         self.command(Action::Stop, Order::Stop)
     }
 
+    /// Ends the run as if its duration were over: it goes on until no check waits for an answer.
+    pub fn finish(&self) -> Result<Moment> {
+        self.command(Action::Finish, Order::Finish)
+    }
+
     /// What has happened on the links since the last call, a line each.
     pub(crate) fn take_link_news(&self) -> impl Iterator<Item = String> {
         self.link_news.iter().flat_map(|link| link.take_news())
@@ -308,7 +313,7 @@ impl Controller {
         match self.catalogue.slot(name)? {
             TIME_SLOT => Err(Error::new("`t` cannot be changed")),
             _ if !value.is_finite() => Err(Error::new(format!("{value} is not a finite number"))),
-            slot => Ok(slot),
+            slot => self.catalogue.spare_verdict(slot).map(|()| slot),
         }
     }
 

@@ -56,6 +56,7 @@ pub(crate) enum Order {
     Resume,
     Reset,
     Stop,
+    Finish,
 }
 
 /// What the loop did in one period.

@@ -126,6 +126,7 @@ impl Machine {
             fabric: Fabric::new(Choice::Nothing, false),
         };
         machine.take_cues();
+        machine.note_coverage();
         machine
     }
 
@@ -134,9 +135,10 @@ impl Machine {
         &self.program.catalogue
     }
 
-    /// Lets a run begin at once, whatever its test's ready condition says.
-    pub(crate) fn ignore_readiness(&mut self) {
+    /// Lets a run begin at once and end on time, whatever its test waits for.
+    pub(crate) fn wait_for_nothing(&mut self) {
         self.program.ready = None;
+        self.program.waits.clear();
     }
 
     /// Its buses.
@@ -179,6 +181,9 @@ impl Machine {
         self.program.signals.visit_forces(state);
         self.script.visit_state(state);
         self.network.visit_state(state);
+        if !self.program.guards.is_empty() {
+            self.network.visit_freshness(state);
+        }
         self.visit_devices_and_links(state);
     }
 
@@ -208,10 +213,13 @@ impl Machine {
     ) -> Result<(), Failure> {
         let is_alone = self.devices.is_empty() && self.lockstep.is_empty() && self.links.is_empty();
         if is_alone && self.stations.is_empty() {
+            self.lead_script();
             return self.program.step().map(|()| self.follow_script());
         }
+        self.network.begin_period(true);
         self.receive(taken, seen);
         self.receive_from_links(now);
+        self.lead_script();
         self.program.step()?;
         self.follow_script();
         self.program.costs.switch_to(CAN_SEND);
@@ -231,6 +239,7 @@ impl Machine {
         taken: impl FnMut(&Arrival),
         seen: impl FnMut(Sighting),
     ) {
+        self.network.begin_period(self.program.steps > 0);
         self.receive(taken, seen);
         self.receive_from_links(now);
         self.program.costs.switch_to(CAN_SEND);

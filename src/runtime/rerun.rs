@@ -25,6 +25,7 @@ pub(crate) enum Deed {
     Withdraw,
     Ask(Box<Question>),
     Reset,
+    Finish,
 }
 
 pub(crate) struct Rerun(pub(super) Box<Engine>, pub(super) Controller);
@@ -141,6 +142,7 @@ impl Rerun {
             }
             Deed::Ask(question) => Action::Ask(question, 0),
             Deed::Reset => Action::Reset,
+            Deed::Finish => Action::Finish,
         };
         self.0.act(&mut action).map_err(Error::new)
     }

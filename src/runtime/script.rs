@@ -1,7 +1,7 @@
 //! What a scenario, or an operator, does to a running machine.
 
 use super::{
-    Machine,
+    Coverage, Guard, Machine, Ready,
     program::{Distortion, OPERATOR, Source},
 };
 use crate::{can::Injection, signal::StateVisitor};
@@ -44,9 +44,47 @@ pub(crate) enum Effect {
 /// Effects that begin when a signal leaves zero, and end when it returns.
 #[derive(Debug)]
 pub(crate) struct Cue {
+    /// The block that times it, and that block's signal.
+    pub(crate) block: usize,
     pub(crate) trigger: usize,
     pub(crate) effects: Vec<Effect>,
-    pub(crate) is_active: bool,
+    pub(super) is_active: bool,
+    /// The frames that its fault touched before it last ended.
+    pub(super) touched: u64,
+}
+
+impl Cue {
+    pub(crate) fn new(block: usize, trigger: usize, effects: Vec<Effect>) -> Self {
+        Self {
+            block,
+            trigger,
+            effects,
+            is_active: false,
+            touched: 0,
+        }
+    }
+
+    pub(super) fn injection(&self) -> Option<&Injection> {
+        match self.effects.first()? {
+            Effect::Frames(injection) => Some(injection),
+            _ => None,
+        }
+    }
+
+    /// How many frames end it, if any number does.
+    pub(super) fn frames(&self) -> Option<u64> {
+        self.injection()?.frames()
+    }
+}
+
+/// All that acts on a program, or watches it, from outside its blocks.
+pub(crate) struct Scenario {
+    pub(crate) cues: Vec<Cue>,
+    pub(crate) ready: Option<Ready>,
+    pub(crate) guards: Vec<Guard>,
+    pub(crate) coverage: Option<Coverage>,
+    /// The rig's duration, in steps.
+    pub(crate) planned_end: u64,
 }
 
 /// What has come of the effects so far.
@@ -55,6 +93,10 @@ pub(super) struct Script {
     /// The steps left of each of the operator's faults. Zero is a free place.
     injected: [u64; MOST_INJECTED],
     has_injected: bool,
+    /// The frames that each of those is to touch, or 0 for any.
+    wanted: [u64; MOST_INJECTED],
+    /// Those that ended before they had touched a frame, or all of theirs.
+    idle: u64,
     pub(super) has_stopped: bool,
     /// Effects that found no room, and so did not happen.
     pub(super) refused: u64,
@@ -70,6 +112,21 @@ impl Script {
 }
 
 impl Machine {
+    /// Prepares the step that is about to be computed, once its frames have been received.
+    #[inline]
+    pub(super) fn lead_script(&mut self) {
+        if !self.program.guards.is_empty() {
+            self.guard_inputs();
+        }
+        let program = &mut *self.program;
+        for (index, cue) in program.cues.iter().enumerate() {
+            if let (Some(frames), Some(task)) = (cue.frames(), program.task_of[cue.block]) {
+                let touched = cue.touched + self.network.touched(cue_owner(index)).unwrap_or(0);
+                program.tasks[task].set_unwired(&[f64::from(touched >= frames)]);
+            }
+        }
+    }
+
     /// Acts on the step that has just been computed.
     #[inline]
     pub(super) fn follow_script(&mut self) {
@@ -79,14 +136,14 @@ impl Machine {
         if !self.program.cues.is_empty() {
             self.take_cues();
         }
+        if self.program.coverage.is_some() {
+            self.note_coverage();
+        }
     }
 
-    /// Whether the condition for the first step holds, or there is none.
-    pub(super) fn is_ready(&self) -> bool {
-        self.program
-            .ready
-            .as_ref()
-            .is_none_or(|ready| ready.holds(self.values()))
+    /// Makes this the planned end.
+    pub(super) fn end_plan(&mut self) {
+        self.program.planned_end = self.program.planned_end.min(self.program.steps);
     }
 
     pub(super) fn take_cues(&mut self) {
@@ -114,6 +171,7 @@ impl Machine {
         self.network.rewind_dialogues();
         self.script.has_stopped = false;
         self.take_cues();
+        self.note_coverage();
     }
 
     /// Begins an operator's fault, for this many steps. Returns false if there is no room.
@@ -124,6 +182,10 @@ impl Machine {
         let has_begun = self.begin(place as u32 + 1, fault);
         if has_begun {
             (self.script.injected[place], self.script.has_injected) = (steps.max(1), true);
+            self.script.wanted[place] = match fault {
+                Effect::Frames(injection) => injection.frames().unwrap_or(0),
+                _ => 0,
+            };
         }
         has_begun
     }
@@ -136,12 +198,30 @@ impl Machine {
 
     fn age_injected(&mut self) {
         for place in 0..MOST_INJECTED {
-            let left = self.script.injected[place];
+            let (wanted, owner) = (self.script.wanted[place], place as u32 + 1);
+            let is_spent = wanted > 0 && self.network.touched(owner) >= Some(wanted);
+            let left = if is_spent {
+                1
+            } else {
+                self.script.injected[place]
+            };
             self.script.injected[place] = left.saturating_sub(1);
             if left == 1 {
-                self.undo(place as u32 + 1);
+                self.undo(owner);
             }
         }
+    }
+
+    /// Whether the operator's fault of this owner is on frames, and has touched too few so far.
+    fn is_idle(&self, owner: u32) -> bool {
+        let wanted = self.script.wanted[owner as usize - 1].max(1);
+        (self.network.touched(owner)).is_some_and(|touched| touched < wanted)
+    }
+
+    /// How many of the operator's faults on frames have touched too few.
+    pub(super) fn idle_injections(&self) -> u64 {
+        let lasting = (1..=LAST_INJECTED_OWNER).filter(|&owner| self.is_idle(owner));
+        self.script.idle + lasting.count() as u64
     }
 
     fn begin(&mut self, owner: u32, effect: Effect) -> bool {
@@ -161,11 +241,18 @@ impl Machine {
     }
 
     fn undo(&mut self, owner: u32) {
+        match owner.checked_sub(cue_owner(0)) {
+            Some(index) => {
+                self.program.cues[index as usize].touched +=
+                    self.network.touched(owner).unwrap_or(0);
+            }
+            None => self.script.idle += u64::from(self.is_idle(owner)),
+        }
         self.program.signals.release(|_, by| by == owner);
         self.network.withdraw(owner);
     }
 }
 
-fn cue_owner(index: usize) -> u32 {
+pub(super) fn cue_owner(index: usize) -> u32 {
     LAST_INJECTED_OWNER + 1 + index as u32
 }

@@ -51,6 +51,7 @@ fn set_up_and_run(case: &Case, options: &Options, outcome: &mut Outcome) -> Resu
         return Err(cancelled());
     }
     let mut rig = case.recipe.clone().load()?;
+    outcome.warnings = rig.warnings().iter().map(ToString::to_string).collect();
     rig.settings.clock = if case.is_real_time {
         Clock::Realtime
     } else {

@@ -7,8 +7,9 @@ use std::{
     sync::Arc,
 };
 
+use super::look::Look;
 use crate::{
-    input::{Entry, Error, Loader, Node, Result, Source, nearest},
+    input::{Error, Loader, Node, Result, Source},
     rig::{Recipe, Rig},
 };
 
@@ -29,59 +30,40 @@ pub struct Case {
     pub files: Vec<Arc<Source>>,
 }
 
-/// The cases of these files, folders and built-in rigs, and their warnings. Each gets `changes`,
-/// as from `--set`. A mistake in any of them is an error here, before anything runs.
-pub fn discover(
-    paths: &[PathBuf],
-    changes: &[(String, String)],
-) -> Result<(Vec<Case>, Vec<Error>)> {
-    let (mut cases, mut warnings, mut logs) = (Vec::new(), Loader::new(), HashSet::new());
+/// What a reader should know beside the cases.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Remarks {
+    /// What is suspect in their files.
+    pub warnings: Vec<Error>,
+    /// The rigs that look like tests, and have no check that is enabled.
+    pub left_out: Vec<String>,
+}
+
+/// The words for a rig that is left out.
+pub(super) fn no_check(name: &str) -> String {
+    format!("`{name}` has no check that is enabled, so it is not run")
+}
+
+/// The cases of these files, folders and built-in rigs. Each gets `changes`, as from `--set`.
+/// A mistake in any of them is an error here, before anything runs.
+pub fn discover(paths: &[PathBuf], changes: &[(String, String)]) -> Result<(Vec<Case>, Remarks)> {
+    let mut found = Found::default();
     for path in paths {
-        let before = cases.len();
+        let before = found.cases.len();
         let mut files = Vec::new();
         if path.is_dir() {
             gather(path, 0, &mut files)?;
         } else {
-            files.push(path.clone());
+            files.push((path.clone(), Look::Test));
         }
-        for file in files {
-            let recipe = changes
-                .iter()
-                .fold(Recipe::new(&file), |recipe, (key, value)| {
-                    recipe.set(key, value)
-                });
-            for (label, recipe) in recipe.with_checks().cases()? {
-                let rig = recipe.clone().load()?;
-                if rig
-                    .machine
-                    .catalogue()
-                    .blocks
-                    .iter()
-                    .any(|block| block.kind == "check")
-                {
-                    rig.warnings()
-                        .iter()
-                        .for_each(|warning| warnings.warn(warning.clone()));
-                    for (log, place) in rig.machine.network().logs() {
-                        if !logs.insert(log.to_owned()) {
-                            let message = format!(
-                                "several tests write `{}`, so it will not be the log of each",
-                                log.display()
-                            );
-                            let help = "put a parameter in its name, as in `run-{speed}.log`";
-                            warnings.warn(Error::at(place, message).with_help(help));
-                        }
-                    }
-                    cases.push(Case::new(&rig, &label, recipe)?);
-                } else {
-                    warnings.warn(Error::new(format!(
-                        "`{}` has no check that is enabled, so it is not run",
-                        file.display()
-                    )));
-                }
+        for (file, look) in files {
+            match look {
+                Look::Test => found.load(&file, changes)?,
+                Look::Scenario => found.leave_out(file.display().to_string()),
             }
         }
-        if cases.len() == before {
+        if found.cases.len() == before {
             return Err(Error::new(format!(
                 "there is no check in `{}`, so it tests nothing",
                 path.display()
@@ -89,7 +71,67 @@ pub fn discover(
             .with_help("add a `[check.NAME]` section"));
         }
     }
-    Ok((cases, warnings.warnings().to_vec()))
+    let remarks = Remarks {
+        warnings: found.warnings.warnings().to_vec(),
+        left_out: found.left_out,
+    };
+    Ok((found.cases, remarks))
+}
+
+#[derive(Default)]
+struct Found {
+    cases: Vec<Case>,
+    warnings: Loader,
+    left_out: Vec<String>,
+    logs: HashSet<PathBuf>,
+}
+
+impl Found {
+    fn leave_out(&mut self, name: String) {
+        self.warnings.warn(Error::new(no_check(&name)));
+        self.left_out.push(name);
+    }
+
+    fn load(&mut self, file: &Path, changes: &[(String, String)]) -> Result<()> {
+        let changes = changes.iter();
+        let recipe = changes.fold(Recipe::new(file), |it, (key, value)| it.set(key, value));
+        let recipes = recipe.with_checks().cases()?;
+        // A key may be idle in some cases, as long as it has an effect in one.
+        let mut idle_keys = (recipes.len() == 1).then(Vec::new);
+        for (label, recipe) in recipes {
+            let rig = recipe.clone().load()?;
+            let is_idle = |key: &String| rig.idle_swept_keys.iter().any(|it| it.0 == *key);
+            (idle_keys.get_or_insert_with(|| rig.idle_swept_keys.clone()))
+                .retain(|(key, _)| is_idle(key));
+            let mut blocks = rig.machine.catalogue().blocks.iter();
+            if !blocks.any(|block| block.kind == "check") {
+                self.leave_out(labelled(&file.display().to_string(), &label));
+                continue;
+            }
+            (rig.warnings().iter()).for_each(|warning| self.warnings.warn(warning.clone()));
+            for (log, place) in rig.machine.network().logs() {
+                if !self.logs.insert(log.to_owned()) {
+                    let message = format!(
+                        "several tests write `{}`, so it will not be the log of each",
+                        log.display()
+                    );
+                    let help = "put a parameter in its name, as in `run-{speed}.log`";
+                    self.warnings
+                        .warn(Error::at(place, message).with_help(help));
+                }
+            }
+            self.cases.push(Case::new(&rig, &label, recipe)?);
+        }
+        let first = idle_keys.into_iter().flatten().next();
+        first.map_or(Ok(()), |(_, error)| Err(error))
+    }
+}
+
+fn labelled(name: &str, label: &str) -> String {
+    match label {
+        "" => name.to_owned(),
+        _ => format!("{name} [{label}]"),
+    }
 }
 
 impl Case {
@@ -101,11 +143,7 @@ impl Case {
             )));
         }
         Ok(Self {
-            name: if label.is_empty() {
-                name.clone()
-            } else {
-                format!("{name} [{label}]")
-            },
+            name: labelled(name, label),
             is_real_time: rig.procedure.is_real_time
                 || !rig.machine.lockstep.keeps_time_on(rig.machine.network()),
             files: rig.files().to_vec(),
@@ -115,7 +153,7 @@ impl Case {
 }
 
 /// The TOML files under `folder` that could be tests, in order.
-fn gather(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
+fn gather(folder: &Path, depth: usize, files: &mut Vec<(PathBuf, Look)>) -> Result<()> {
     let unreadable = |cause| Error::new(format!("cannot read `{}`: {cause}", folder.display()));
     if depth > DEEPEST_FOLDER {
         return Err(unreadable(std::io::Error::other(
@@ -140,17 +178,8 @@ fn gather(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
             .extension()
             .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
         {
-            // A file that extends another may inherit checks. Cargo.toml has `test`, but no `format`.
-            let root = Node::parse(&Loader::new().read(&path)?)?;
-            let hints_at_checks = |entry: &Entry| {
-                matches!(&*entry.key, "test" | "extends")
-                    || nearest(&entry.key, ["check"]).is_some()
-            };
-            if root.get("check").is_some()
-                || root.get("format").is_some() && root.entries()?.iter().any(hints_at_checks)
-            {
-                files.push(path);
-            }
+            let look = Look::of(&Node::parse(&Loader::new().read(&path)?)?);
+            files.extend(look.map(|look| (path, look)));
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::{
     record::html::{Chart, Shape},
-    runtime::{BlockInfo, Catalogue, Writer, program::TIME_SLOT},
+    runtime::{BlockInfo, Catalogue, program::TIME_SLOT},
 };
 
 const ROWS_BEFORE: usize = 1500;
@@ -14,7 +14,9 @@ const OVERVIEW_ROWS: usize = 2048;
 /// A check, and where its values are in a row.
 pub(super) struct Watched<'a> {
     pub(super) block: &'a BlockInfo,
-    /// The first of its own three signals.
+    /// Its index among the blocks.
+    pub(super) id: usize,
+    /// Its standing, which the time of its failure follows.
     own: usize,
     /// The slot and the place of each signal that it reads.
     reads: Vec<(usize, usize)>,
@@ -24,7 +26,7 @@ pub(super) struct Watched<'a> {
 }
 
 pub(super) struct Evidence<'a> {
-    catalogue: &'a Catalogue,
+    pub(super) catalogue: &'a Catalogue,
     pub(super) checks: Vec<Watched<'a>>,
     /// What a row holds: `t` first.
     pub(super) slots: Vec<usize>,
@@ -45,11 +47,7 @@ impl<'a> Evidence<'a> {
             .filter(|(_, block)| block.kind == "check");
         let checks = checks.map(|(id, block)| {
             let own = slots.len();
-            let all = catalogue.signals.iter().enumerate();
-            slots.extend(
-                all.filter(|(_, signal)| signal.writer == Writer::Block(id))
-                    .map(|(slot, _)| slot),
-            );
+            slots.extend(&catalogue.outputs_of(id)[..2]);
             let mut reads: Vec<(usize, usize)> = Vec::new();
             for &slot in block.reads.iter().filter(|&&slot| slot != TIME_SLOT) {
                 if !reads.iter().any(|&(known, _)| known == slot) {
@@ -59,6 +57,7 @@ impl<'a> Evidence<'a> {
             }
             Watched {
                 block,
+                id,
                 own,
                 reads,
                 around: Vec::new(),
@@ -105,11 +104,6 @@ impl<'a> Evidence<'a> {
             self.stride *= 2;
         }
         self.rows += 1;
-    }
-
-    /// A check's own signals at the end, which `last` holds by slot.
-    pub(super) fn own(&self, check: &Watched<'_>, last: &[f64]) -> [f64; 3] {
-        std::array::from_fn(|output| last[self.slots[check.own + output]])
     }
 
     /// One chart for each signal that a check reads: around its failure, or else over the whole run.

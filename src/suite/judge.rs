@@ -5,14 +5,21 @@ use super::{
     evidence::{Evidence, Watched},
 };
 use crate::{
-    blocks::{check::Standing, trigger::NEVER_BEGAN},
     can::uds::DialogueOutcome,
     rig::Procedure,
     runtime::{
-        Clock, Report,
+        Catalogue, Clock, Report,
         report::{Ending, Nanos},
     },
 };
+
+/// The verdict on a run that was loaded with its checks, and that someone else has operated.
+pub(crate) fn judge_run(report: &Report, procedure: &Procedure, catalogue: &Catalogue) -> Outcome {
+    let mut outcome = Outcome::new(&report.rig);
+    outcome.wall_s = report.wall_s;
+    judge(report, procedure, &Evidence::new(catalogue), &mut outcome);
+    outcome
+}
 
 /// Judges the bench first: the checks of a run that is not valid say nothing of the ECU.
 pub(super) fn judge(
@@ -40,17 +47,20 @@ pub(super) fn judge(
         );
     }
     if report.ending == Ending::NeverReady {
+        let unheard = report.shortfalls.unheard.as_ref();
+        let cause =
+            unheard.map(|name| format!(": `{name}` had not come, so is the ECU on the bus?"));
         let reason = format!(
-            "the ready condition did not hold within {}",
-            procedure.ready_timeout
+            "the ready condition did not hold within {}{}",
+            procedure.ready_timeout,
+            cause.unwrap_or_default()
         );
         outcome.blame(Verdict::Failed, reason);
     }
-    if report.clock == Clock::Realtime && report.ending == Ending::Finished {
-        for lapse in lapses(report, procedure) {
-            outcome.blame(Verdict::Invalid, lapse);
-        }
+    if matches!(report.ending, Ending::Finished | Ending::Stopped) {
+        judge_bench(report, procedure, outcome);
     }
+    outcome.notes.extend(report.frames.warnings());
     if outcome.verdict == Verdict::Passed {
         outcome.checks = evidence
             .checks
@@ -61,23 +71,25 @@ pub(super) fn judge(
             outcome.verdict = Verdict::Failed;
         }
         let is_check = |name: &str| evidence.checks.iter().any(|it| it.block.name == name);
-        // A dotted name is of a virtual ECU, whose stimuli are its behaviour and no scenario.
-        let own = report.blocks.iter().filter(|it| !it.name.contains('.'));
-        let idle = own.filter(|block| block.counters.contains_key(NEVER_BEGAN));
-        let mut idle: Vec<&String> = idle.map(|block| &block.name).collect();
-        for dialogue in dialogues(report).filter(|it| !is_check(&it.name)) {
-            if let Some(trouble) = &dialogue.trouble {
-                outcome.blame(Verdict::Failed, format!("`{}`, {trouble}", dialogue.name));
-            } else if dialogue.answered == 0 {
-                idle.push(&dialogue.name);
+        for DialogueOutcome {
+            name,
+            answered,
+            trouble,
+            ..
+        } in dialogues(report)
+        {
+            match trouble {
+                _ if is_check(name) => {}
+                Some(trouble) => outcome.blame(Verdict::Failed, format!("`{name}`, {trouble}")),
+                None if *answered > 0 => {}
+                None => {
+                    let reason = format!("`{name}` never began, so it tested nothing");
+                    outcome.blame(Verdict::Failed, reason);
+                }
             }
         }
-        idle.sort();
-        for name in idle {
-            outcome.blame(
-                Verdict::Failed,
-                format!("`{name}` never began, so it tested nothing"),
-            );
+        for shortfall in &report.shortfalls.scenario {
+            outcome.blame(Verdict::Failed, shortfall);
         }
     }
 }
@@ -86,14 +98,16 @@ fn dialogues(report: &Report) -> impl Iterator<Item = &DialogueOutcome> {
     report.frames.buses.iter().flat_map(|bus| &bus.diagnostics)
 }
 
-fn lapses(report: &Report, procedure: &Procedure) -> Vec<String> {
-    let mut lapses = Vec::new();
+/// What the bench lost makes the run invalid or, within the test's limits, is noted.
+fn judge_bench(report: &Report, procedure: &Procedure, outcome: &mut Outcome) {
     let overruns = report.timing.overruns - report.timing.startup_overruns;
-    let dropped = report
-        .frames
-        .totals
-        .dropped
-        .saturating_sub(report.dropped_before_ready);
+    let losses = &report.shortfalls.losses;
+    let buses: Vec<String> = losses.iter().map(|(bus, _)| format!("`{bus}`")).collect();
+    let dropped = format!(
+        "dropped frame(s) on {} (is the bus overloaded, or does nothing acknowledge?)",
+        buses.join(", ")
+    );
+    let mut lapses = Vec::new();
     for (count, what, key, limit) in [
         (
             overruns,
@@ -102,16 +116,17 @@ fn lapses(report: &Report, procedure: &Procedure) -> Vec<String> {
             procedure.max_overruns,
         ),
         (
-            dropped,
-            "dropped frame(s)",
+            losses.iter().map(|(_, lost)| lost).sum(),
+            &dropped,
             "max_dropped_frames",
             procedure.max_dropped_frames,
         ),
     ] {
-        if count > limit {
-            lapses.push(format!(
-                "the bench had {count} {what}, and `test.{key}` is {limit}"
-            ));
+        let words = format!("the bench had {count} {what}, and `test.{key}` is {limit}");
+        match count {
+            0 => {}
+            _ if count > limit => lapses.push(words),
+            _ => outcome.notes.push(words),
         }
     }
     for (times, what, key, limit) in [
@@ -128,7 +143,9 @@ fn lapses(report: &Report, procedure: &Procedure) -> Vec<String> {
             procedure.max_step_time,
         ),
     ] {
-        if let Some(limit) = limit.filter(|limit| times.max > limit.nanos()) {
+        if let Some(limit) =
+            limit.filter(|limit| report.clock == Clock::Realtime && times.max > limit.nanos())
+        {
             lapses.push(format!(
                 "a {what} took {}, and `test.{key}` is {limit}",
                 Nanos(times.max)
@@ -143,29 +160,23 @@ fn lapses(report: &Report, procedure: &Procedure) -> Vec<String> {
                 .map(|worst| format!("the worst was {worst}")),
         );
     }
-    lapses
+    for lapse in lapses {
+        outcome.blame(Verdict::Invalid, lapse);
+    }
 }
 
 fn judge_check(check: &Watched<'_>, evidence: &Evidence<'_>, report: &Report) -> CheckOutcome {
-    let [standing, failed_at, measured] = evidence.own(check, &report.last_values);
-    let standing = Standing::of(standing);
+    let slots = evidence.catalogue.outputs_of(check.id);
+    let signals = Vec::from_iter(slots.iter().map(|&slot| report.last_values[slot]));
+    let mut reading = evidence.catalogue.reading(check.id, &signals);
     let dialogue = dialogues(report).find(|it| it.name == check.block.name);
-    let trouble = dialogue.and_then(|it| it.trouble.as_ref());
-    let demand = (trouble.or(check.block.facts.first())).map_or("", String::as_str);
-    let measure = check
-        .block
-        .facts
-        .get(1)
-        .map(|what| format!("; {what}: {measured:.6}"));
-    let measure = measure.unwrap_or_default();
-    let failed_at = (standing == Standing::Failed).then_some(failed_at);
-    let words = match (standing, failed_at) {
-        (_, Some(t)) => format!("failed at t = {t} s: {demand}{measure}"),
-        (Standing::Held, _) if trouble.is_some() => format!("failed at the end: {demand}"),
-        (Standing::Held, _) => format!("held: {demand}{measure}"),
-        _ => format!("was never put to the test: {demand}"),
+    let trouble = dialogue.and_then(|it| it.trouble.as_deref());
+    reading.demand = trouble.unwrap_or(reading.demand);
+    let words = match trouble {
+        Some(trouble) if reading.has_passed() => format!("failed at the end: {trouble}"),
+        _ => reading.words(),
     };
-    let has_passed = standing == Standing::Held && trouble.is_none();
+    let (has_passed, failed_at) = (reading.has_passed() && trouble.is_none(), reading.failed_at);
     CheckOutcome {
         name: check.block.name.clone(),
         charts: if has_passed {

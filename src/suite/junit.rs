@@ -1,18 +1,28 @@
 //! Outcomes as JUnit XML.
 
-use super::{Outcome, Verdict};
+use super::{Outcome, Verdict, discover::no_check};
 use crate::record::html::Escaped;
 
 /// What a test case of the file is called that stands for the run as a whole.
 const WHOLE_RUN: &str = "(run)";
+const LEFT_OUT: &str = "(not run)";
+const SKIPPED: &str = "skipped";
 
 /// One suite for each outcome, and one test case for each of its checks. A run whose checks
 /// were not judged is one test case: a `failure` if the ECU is at fault, or else an `error`.
-pub fn to_junit(outcomes: &[Outcome]) -> String {
-    let suites: Vec<_> = outcomes
+/// The files that were `left_out` are skipped cases of one more suite.
+pub fn to_junit(outcomes: &[Outcome], left_out: &[String]) -> String {
+    let mut suites: Vec<(_, Vec<_>)> = outcomes
         .iter()
         .map(|outcome| (outcome, entries(outcome)))
         .collect();
+    let skipped = left_out.iter().map(|file| Entry {
+        name: file,
+        problem: Some((SKIPPED, "no-check")),
+        words: no_check(file),
+    });
+    let others = Outcome::new(LEFT_OUT);
+    suites.extend((!left_out.is_empty()).then(|| (&others, skipped.collect())));
     let all = suites.iter().flat_map(|(_, entries)| entries);
     let seconds: f64 = outcomes.iter().map(|outcome| outcome.wall_s).sum();
     let mut xml = format!(
@@ -34,6 +44,7 @@ pub fn to_junit(outcomes: &[Outcome]) -> String {
             let (name, words, share) = (Escaped(name), Escaped(words), time / entries.len() as f64);
             xml += &format!("<testcase classname=\"{suite}\" name=\"{name}\" time=\"{share:.3}\">");
             xml += &match problem {
+                Some((SKIPPED, _)) => format!("<{SKIPPED} message=\"{words}\"/>"),
                 Some((tag, kind)) => {
                     format!("<{tag} type=\"{kind}\" message=\"{words}\">{words}</{tag}>")
                 }
@@ -42,8 +53,9 @@ pub fn to_junit(outcomes: &[Outcome]) -> String {
             xml += "</testcase>\n";
         }
         xml += &format!(
-            "<system-out>{}</system-out>\n</testsuite>\n",
-            Escaped(&outcome.output)
+            "<system-out>{}</system-out>\n<system-err>{}</system-err>\n</testsuite>\n",
+            Escaped(&outcome.output),
+            Escaped(&Vec::from_iter(outcome.remarks()).join("\n"))
         );
     }
     xml + "</testsuites>\n"
@@ -82,5 +94,8 @@ fn counts<'a>(entries: impl Iterator<Item = &'a Entry<'a>> + Clone) -> String {
             .count()
     };
     let (tests, failures, errors) = (entries.clone().count(), count("failure"), count("error"));
-    format!("tests=\"{tests}\" failures=\"{failures}\" errors=\"{errors}\" skipped=\"0\"")
+    format!(
+        "tests=\"{tests}\" failures=\"{failures}\" errors=\"{errors}\" skipped=\"{}\"",
+        count(SKIPPED)
+    )
 }

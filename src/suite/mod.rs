@@ -6,6 +6,7 @@ mod discover;
 mod evidence;
 mod judge;
 mod junit;
+mod look;
 mod outcome;
 mod page;
 
@@ -18,7 +19,8 @@ use std::{
     thread,
 };
 
-pub use discover::{Case, discover};
+pub use discover::{Case, Remarks, discover};
+pub(crate) use judge::judge_run;
 pub use junit::to_junit;
 pub use outcome::{CheckOutcome, Outcome, Verdict};
 pub use page::to_page;

@@ -12,7 +12,7 @@ pub enum Verdict {
     Passed,
     /// The bench lost its timing or its frames, so the run says nothing of the ECU.
     Invalid,
-    /// A check failed or was never put to the test, or the ECU crashed or never got ready.
+    /// A check did not hold, the scenario did not happen, or the ECU crashed or never got ready.
     Failed,
     /// The rig failed, or could not be set up.
     Broken,
@@ -45,7 +45,8 @@ pub struct CheckOutcome {
     pub charts: Vec<Chart>,
 }
 
-/// What came of one case. It displays as the lines that `hardloop test` prints.
+/// What came of one case. It displays as the lines that `hardloop test` prints, and with `#` has the
+/// checks that held too.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -57,6 +58,10 @@ pub struct Outcome {
     pub reasons: Vec<String>,
     /// Its checks. They count only if the verdict is a pass or a failure.
     pub checks: Vec<CheckOutcome>,
+    /// What is suspect in its files.
+    pub warnings: Vec<String>,
+    /// What went wrong in its run, and did not decide the verdict.
+    pub notes: Vec<String>,
     /// What its commands and its ECU printed.
     pub output: String,
     /// The simulated time, in seconds.
@@ -76,6 +81,8 @@ impl Outcome {
             verdict: Verdict::Passed,
             reasons: Vec::new(),
             checks: Vec::new(),
+            warnings: Vec::new(),
+            notes: Vec::new(),
             output: String::new(),
             simulated_s: 0.0,
             wall_s: 0.0,
@@ -90,11 +97,10 @@ impl Outcome {
         self.reasons.push(reason.to_string());
     }
 
-    /// The reasons, then the checks that did not pass.
-    fn complaints(&self) -> impl Iterator<Item = String> {
-        let failed = self.checks.iter().filter(|check| !check.has_passed);
-        let failed = failed.map(|check| format!("check `{}` {}", check.name, check.words));
-        self.reasons.iter().cloned().chain(failed)
+    /// All that a reader should know beside the verdict.
+    pub(super) fn remarks(&self) -> impl Iterator<Item = String> {
+        let all = self.warnings.iter().chain(&self.notes);
+        all.map(|remark| format!("warning: {remark}"))
     }
 }
 
@@ -105,17 +111,31 @@ impl fmt::Display for Outcome {
             write!(f, ", attempt {}", self.attempts)?;
         }
         writeln!(f, ")")?;
-        if self.verdict == Verdict::Passed {
-            return Ok(());
-        }
-        let mut last_lines: Vec<&str> = self.output.lines().rev().take(10).collect();
+        let is_verbose = f.alternate();
+        let checks = self.checks.iter().filter(|it| is_verbose || !it.has_passed);
+        let checks = checks.map(|check| format!("check `{}` {}", check.name, check.words));
+        let notes = self.notes.iter().map(|note| format!("warning: {note}"));
+        let shown = if self.verdict == Verdict::Passed {
+            0
+        } else {
+            10
+        };
+        let mut last_lines: Vec<&str> = self.output.lines().rev().take(shown).collect();
         last_lines.reverse();
         let output = last_lines.into_iter().map(|line| format!("| {line}"));
         let recording = self
             .recording
             .iter()
             .map(|path| format!("recorded in {}", path.display()));
-        for line in self.complaints().chain(output).chain(recording) {
+        for line in self
+            .reasons
+            .iter()
+            .cloned()
+            .chain(checks)
+            .chain(notes)
+            .chain(output)
+            .chain(recording)
+        {
             writeln!(f, "        {}", line.replace('\n', "\n        "))?;
         }
         Ok(())

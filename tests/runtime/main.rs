@@ -4,10 +4,12 @@ mod allocation;
 #[path = "../common/allocations.rs"]
 mod allocations;
 mod blocks;
+mod check_properties;
 mod command_line;
 mod control;
 mod diagnostics;
 mod everyday;
+mod false_passes;
 mod faults;
 mod file_names;
 mod formats;

@@ -51,6 +51,12 @@ fn each_kind_of_check_passes_and_fails_at_the_right_time() {
             2.0,
         ),
         (
+            "after = 't == 10', expect = 't == X', within = '1s'",
+            "11",
+            "12",
+            11.0,
+        ),
+        (
             "settles = '5 + exp(-t)', to = 5, band = 0.05, within = 'Xs'",
             "3",
             "2",
@@ -100,7 +106,7 @@ fn each_kind_of_check_passes_and_fails_at_the_right_time() {
 fn a_check_that_nothing_put_to_the_test_is_no_pass() {
     for keys in [
         "after = 't > 20', expect = 'true', within = '1s'",
-        "after = 't == 10', expect = 'false', within = '1s'",
+        "after = 't == 5', expect = 'true', within = '1s'",
         "always = 'true', while = 't < 0'",
         "always = 'true', from = '11s'",
         "settles = '0', to = 0, band = 1, within = '11s'",

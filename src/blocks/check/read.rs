@@ -1,8 +1,9 @@
 //! Reading a check, and putting it into words.
 
 use super::{
-    Check, outputs,
+    Check, OUTPUTS, outputs,
     rule::{Kind, Rule},
+    wait::{Answers, Settles},
 };
 use crate::{
     blocks::{
@@ -12,8 +13,10 @@ use crate::{
     },
     input::{Error, Fields, Formula, Node, Result},
     part::{Context, Need, Part, Ready},
+    signal::Span,
 };
 
+pub(super) const LONGEST_WAIT: &str = "longest wait, s";
 const LONGEST_WINDOW_IN_STEPS: u64 = 1_000_000;
 
 /// The key that names each kind, and its other keys.
@@ -21,7 +24,7 @@ const KINDS: [(&str, &[&str]); 8] = [
     ("always", &["while"]),
     ("never", &["while"]),
     ("eventually", &[]),
-    ("expect", &["after", "within"]),
+    ("expect", &["after", "within", "allow_already_true"]),
     ("settles", &["to", "band", "within", "after"]),
     ("rms", &["min", "max", "window"]),
     (
@@ -45,7 +48,11 @@ fn read(section: &Node, context: &mut Context<'_>, is_bystander: bool) -> Result
     if dialogue::has_requests("check", section) {
         return dialogue::read(section, context, is_bystander);
     }
-    let common = ["description", "from", "until"];
+    let common = ["description", "from", "until", "every"];
+    // A check that looked only now and then would miss what it forbids, so this changes nothing.
+    if let Some(every) = section.get("every") {
+        every.span(context.scope)?;
+    }
     let Some(&(name, keys)) = KINDS.iter().find(|(name, _)| section.get(name).is_some()) else {
         let all = KINDS
             .iter()
@@ -60,29 +67,32 @@ fn read(section: &Node, context: &mut Context<'_>, is_bystander: bool) -> Result
     let mut needs = vec![clock(fields), direct_input(name, fields, context.scope)?];
     let (kind, mut demand, measure) = read_kind(name, fields, context, &mut needs)?;
     let from = steps("from", fields, context)?.unwrap_or(0);
-    let until = steps("until", fields, context)?.unwrap_or(u64::MAX);
-    if until < from {
+    let mut until = steps("until", fields, context)?;
+    if until.is_some_and(|until| until < from) {
         return Err(fields.require("until")?.error("`until` is before `from`"));
+    }
+    if let (Kind::Eventually, Some(deadline)) = (&kind, fields.get("until")) {
+        until = Some(steps_within(deadline.span(context.scope)?, context.period));
     }
     let end = context
         .rig
         .get("duration")
         .and_then(|node| node.span(context.scope).ok());
-    let last_row = match &kind {
-        Kind::Follows { reference, .. } if until == u64::MAX => reference.times.last().copied(),
-        _ => None,
+    let needed = match (&kind, until) {
+        (Kind::Follows { reference, .. }, None) => Some(reference.end()),
+        (Kind::Eventually, _) | (_, None) => None,
+        (_, Some(until)) => Some(context.period.seconds_after(until)),
     };
-    let needed = last_row.or((until < u64::MAX).then(|| context.period.seconds_after(until)));
     if needed
         .zip(end)
         .is_some_and(|(needed, end)| needed > end.seconds() + context.period.seconds())
     {
-        context.loader.warn(
-            section.error("the run ends before this check does, so only a part of it is judged"),
-        );
+        let warning = section.error("the run ends before this check does, so it cannot hold");
+        let help = "give the rig a longer `duration`, or the check an earlier `until`";
+        context.loader.warn(warning.with_help(help));
     }
-    for (key, count) in [("from", from), ("until", until)] {
-        if fields.get(key).is_some() {
+    for (key, count) in [("from", Some(from)), ("until", until)] {
+        if let Some(count) = count.filter(|_| fields.get(key).is_some()) {
             demand += &format!(", {key} {}", context.period.times(count));
         }
     }
@@ -91,15 +101,23 @@ fn read(section: &Node, context: &mut Context<'_>, is_bystander: bool) -> Result
     }
     let check = Check {
         rule: Rule::new(kind),
-        window: from..=until,
+        from,
+        until,
         now: 0,
+        has_reached_until: false,
         is_final: false,
-        outputs: [0.0; 3],
+        outputs: [0.0; OUTPUTS.len()],
         is_bystander,
     };
     // The requirement in words, then what its `measured` signal means, if anything.
     let facts = std::iter::once(demand).chain(measure.map(str::to_owned));
-    Ok(Ready::new(check, needs, outputs()).described_as(facts.collect()))
+    Ok(Ready::new(check, needs, outputs().collect()).described_as(facts.collect()))
+}
+
+/// The most steps that fit a deadline. Rounding down never lets what is late pass.
+fn steps_within(deadline: Span, step: Span) -> u64 {
+    let whole = deadline.whole_steps(step);
+    whole.unwrap_or(deadline.steps_to_cover(step).saturating_sub(1))
 }
 
 fn read_kind(
@@ -131,18 +149,15 @@ fn read_kind(
         "expect" => {
             needs.push(direct_input("after", fields, scope)?);
             let within = span("within")?;
-            // Rounding down never lets a late answer pass.
-            let steps = within
-                .whole_steps(step)
-                .unwrap_or(within.steps_to_cover(step).saturating_sub(1));
             let demand = format!("`{subject}` within {within}{}", clause("after", &needs[2]));
             (
-                Kind::Answers {
-                    within: steps,
+                Kind::Answers(Answers {
+                    within: steps_within(within, step),
                     period: step.seconds(),
-                },
+                    allows_already_true: fields.boolean_or("allow_already_true", false, scope)?,
+                }),
                 demand,
-                Some("longest wait, s"),
+                Some(LONGEST_WAIT),
             )
         }
         "settles" => {
@@ -158,10 +173,11 @@ fn read_kind(
             let demand =
                 format!("`{subject}` settles to `{target}` ± {band} within {within}{after}");
             (
-                Kind::Settles {
+                Kind::Settles(Settles {
                     band,
-                    within: within.steps_to_cover(step),
-                },
+                    within: steps_within(within, step),
+                    has_trigger: fields.get("after").is_some(),
+                }),
                 demand,
                 Some("largest error"),
             )

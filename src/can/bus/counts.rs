@@ -3,7 +3,7 @@
 use super::Bus;
 use crate::can::link::{BusState, Event, Interface, Link};
 use crate::can::log::Recorder;
-use crate::can::statistics::{BusStatistics, Totals, Troubles, message_notes};
+use crate::can::statistics::{BusStatistics, INJECTED, Totals, Troubles, message_notes};
 
 impl Bus {
     /// For each mailbox of a member: its message, the frames lost, and those that an injected
@@ -46,6 +46,30 @@ impl Bus {
                 .sum(),
             dropped: never_left + never_arrived + self.guests_losses(),
         }
+    }
+
+    /// The frames that the rig, its virtual ECUs and its programs have lost.
+    fn all_losses(&self) -> u64 {
+        let ecus = (1..self.members.len()).flat_map(|member| self.losses(member));
+        self.totals().dropped + ecus.map(|(_, lost, _)| lost).sum::<u64>()
+    }
+
+    /// Comes before a step's frames leave. What is lost before the first step, or while a fault crowds the bus, is
+    /// accounted for.
+    #[inline]
+    pub(super) fn sort_losses(&mut self, step_ns: u64) {
+        let is_explained = self.injector.crowds_out(step_ns) || !self.injector.is_counting;
+        self.injector.explained = match (self.injector.explained, is_explained) {
+            ((count, None), true) => (count, Some(self.all_losses())),
+            ((count, Some(mark)), false) => (count + self.all_losses().saturating_sub(mark), None),
+            (unchanged, _) => unchanged,
+        };
+    }
+
+    pub fn unexplained_losses(&self) -> u64 {
+        let (count, mark) = self.injector.explained;
+        let lost = mark.unwrap_or_else(|| self.all_losses());
+        lost.saturating_sub(count) + self.injector.overflowed
     }
 
     pub fn add_troubles(&self, sum: &mut Troubles) {
@@ -113,11 +137,7 @@ impl Bus {
             notes.push(note);
         }
         let injected = [
-            (
-                "injected",
-                self.injector.affected,
-                "frames affected by injected faults",
-            ),
+            ("injected", self.injector.affected, INJECTED),
             (
                 "delay_overflow",
                 self.injector.overflowed,

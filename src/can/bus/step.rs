@@ -196,6 +196,7 @@ impl Bus {
         self.steps += 1;
         self.window_ns = (self.window_ns.1, self.step.nanos_after(self.steps));
         self.handed_over_ns = now_ns;
+        self.sort_losses(self.window_ns.1 - self.window_ns.0);
         let start_ns = self.window_ns.0.wrapping_sub(self.origin_ns);
         let mut dispatch = Dispatch {
             wire: &mut self.wire,

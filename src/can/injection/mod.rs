@@ -12,6 +12,8 @@ pub(super) use targets::parties;
 const MAX_ACTIVE: usize = 16;
 /// The most frames that wait out a delay on one bus.
 const MAX_HELD: usize = 256;
+/// How long the frames that a fault has crowded out may take to drain after it.
+const DRAIN_NS: u64 = 100_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
@@ -53,6 +55,28 @@ pub struct Injection {
     filter: Filter,
     amount: u64,
     flips: Payload,
+    /// How many frames it is to touch, or 0 for all.
+    frames: u32,
+}
+
+impl Injection {
+    /// How many frames it is to touch, if not all.
+    pub(crate) fn frames(&self) -> Option<u64> {
+        (self.frames > 0).then_some(self.frames.into())
+    }
+
+    fn is_aimed_at(&self, id: Id, parties: &[Party]) -> bool {
+        match self.kind {
+            Kind::Flood => false,
+            Kind::SilentNode => (parties.get(self.amount as usize))
+                .is_some_and(|party| party.filters.iter().any(|filter| filter.passes(id))),
+            _ => self.filter.passes(id),
+        }
+    }
+
+    fn loses_frames(&self) -> bool {
+        matches!(self.kind, Kind::Drop | Kind::SilentNode)
+    }
 }
 
 /// What is to go wrong with one frame.
@@ -130,6 +154,19 @@ pub(super) struct Held {
 struct Active {
     owner: u32,
     injection: Injection,
+    /// The frames that it has acted on or made.
+    touched: u64,
+}
+
+impl Active {
+    /// How many more frames it may touch. Before the first step none count, so one that counts waits.
+    fn frames_left(&self, is_counting: bool) -> u64 {
+        match self.injection.frames() {
+            None => u64::MAX,
+            Some(_) if !is_counting => 0,
+            Some(frames) => frames.saturating_sub(self.touched),
+        }
+    }
 }
 
 /// The injections that are in force on one bus. Nothing here allocates after `new`.
@@ -143,6 +180,12 @@ pub(super) struct Injector {
     pub affected: u64,
     /// Delayed frames that found no room to wait.
     pub overflowed: u64,
+    /// False while the buses run before the first step, as they do until a test is ready.
+    pub is_counting: bool,
+    /// How much longer a fault that has ended can crowd frames out.
+    aftermath_ns: u64,
+    /// The bus's lost frames that are accounted for, and its total when that last began to hold.
+    pub explained: (u64, Option<u64>),
 }
 
 impl Injector {
@@ -155,6 +198,9 @@ impl Injector {
             flood_ahead_ns: 0,
             affected: 0,
             overflowed: 0,
+            is_counting: true,
+            aftermath_ns: 0,
+            explained: (0, None),
         }
     }
 
@@ -162,43 +208,63 @@ impl Injector {
     pub fn inject(&mut self, owner: u32, injection: Injection) -> bool {
         let is_second_flood = injection.kind == Kind::Flood && self.flood().is_some();
         let has_room = self.active.len() < MAX_ACTIVE && !is_second_flood;
-        self.active
-            .extend(has_room.then_some(Active { owner, injection }));
+        self.active.extend(has_room.then_some(Active {
+            owner,
+            injection,
+            touched: 0,
+        }));
         has_room
     }
 
     pub fn withdraw(&mut self, owner: u32) {
+        // Frames that were delayed meet those that are not, in one mailbox.
+        let ended = self.active.iter().filter(|active| active.owner == owner);
+        for Active { injection, .. } in ended.filter(|it| it.injection.kind == Kind::Delay) {
+            self.aftermath_ns = (self.aftermath_ns).max(injection.amount.saturating_add(DRAIN_NS));
+        }
         self.active.retain(|active| active.owner != owner);
     }
 
-    fn flood(&self) -> Option<Injection> {
-        self.active
-            .iter()
-            .map(|active| active.injection)
-            .find(|injection| injection.kind == Kind::Flood)
+    /// The frames that the fault of `owner` has touched, if that is in force here.
+    pub fn touched(&self, owner: u32) -> Option<u64> {
+        let active = self.active.iter().find(|active| active.owner == owner);
+        active.map(|active| active.touched)
+    }
+
+    /// Passes a step, and says whether a fault accounts for the frames that were lost in it.
+    pub fn crowds_out(&mut self, step_ns: u64) -> bool {
+        let adds_frames = |it: &Active| matches!(it.injection.kind, Kind::Flood | Kind::Repeat);
+        self.aftermath_ns = self.aftermath_ns.saturating_sub(step_ns);
+        if self.active.iter().any(adds_frames) {
+            self.aftermath_ns = self.aftermath_ns.max(DRAIN_NS.max(2 * step_ns));
+        }
+        self.aftermath_ns > 0
+    }
+
+    fn flood(&mut self) -> Option<&mut Active> {
+        let mut active = self.active.iter_mut();
+        active.find(|active| active.injection.kind == Kind::Flood)
     }
 
     /// What the injections do to a frame, and how long they delay it.
     #[inline]
     pub fn judge(&mut self, id: Id) -> (Tamper, u64) {
         let (mut tamper, mut delay_ns) = (Tamper::NONE, 0_u64);
-        for Injection {
-            kind,
-            filter,
-            amount,
-            flips,
-            ..
-        } in self.active.iter().map(|active| &active.injection)
-        {
-            match kind {
-                Kind::SilentNode => {
-                    let party = self.parties.get(*amount as usize);
-                    tamper.lost |= party
-                        .is_some_and(|party| party.filters.iter().any(|filter| filter.passes(id)));
-                }
-                Kind::Flood => {}
-                _ if !filter.passes(id) => {}
-                Kind::Drop => tamper.lost = true,
+        let (parties, is_counting) = (&self.parties, self.is_counting);
+        let acts = |active: &Active| {
+            active.frames_left(is_counting) > 0 && active.injection.is_aimed_at(id, parties)
+        };
+        let loses = |active: &Active| active.injection.loses_frames();
+        tamper.lost = self.active.iter().any(|it| loses(it) && acts(it));
+        for active in self.active.iter_mut().filter(|active| acts(active)) {
+            // Nobody sees what else is done to a frame that is lost.
+            if tamper.lost && !loses(active) {
+                continue;
+            }
+            active.touched += u64::from(is_counting);
+            let Injection { amount, flips, .. } = &active.injection;
+            match active.injection.kind {
+                Kind::Drop | Kind::SilentNode | Kind::Flood => {}
                 Kind::Delay => delay_ns = delay_ns.saturating_add(*amount),
                 Kind::Repeat => tamper.copies = tamper.copies.saturating_add(*amount as u16),
                 Kind::Corrupt => tamper
@@ -236,16 +302,13 @@ impl Injector {
     /// The flood's frame for a step of this length, and how many of it there are.
     #[inline]
     pub fn flood_for(&mut self, step_ns: u64) -> Option<(Id, u16)> {
-        let Injection {
-            filter,
-            amount: gap_ns,
-            ..
-        } = self.flood()?;
-        let count = step_ns
-            .saturating_sub(self.flood_ahead_ns)
-            .div_ceil(gap_ns.max(1));
-        self.flood_ahead_ns = (self.flood_ahead_ns + count * gap_ns).saturating_sub(step_ns);
-        let count = u16::try_from(count).unwrap_or(u16::MAX);
+        let (ahead_ns, is_counting) = (self.flood_ahead_ns, self.is_counting);
+        let flood = self.flood()?;
+        let (filter, gap_ns) = (flood.injection.filter, flood.injection.amount);
+        let due = step_ns.saturating_sub(ahead_ns).div_ceil(gap_ns.max(1));
+        let count = u16::try_from(due.min(flood.frames_left(is_counting))).unwrap_or(u16::MAX);
+        flood.touched += u64::from(count) * u64::from(is_counting);
+        self.flood_ahead_ns = (ahead_ns + due * gap_ns).saturating_sub(step_ns);
         self.affected += u64::from(count);
         (count > 0).then_some((filter.id, count))
     }
@@ -258,6 +321,7 @@ impl Injector {
             filter: Filter::exact(Frame::BLANK.id()),
             amount: 0,
             flips: [0; 64],
+            frames: 0,
         };
         visit_list(
             &mut self.active,
@@ -265,20 +329,25 @@ impl Injector {
             Active {
                 owner: 0,
                 injection,
+                touched: 0,
             },
             state,
-            |Active { owner, injection }, state| {
+            |Active {
+                 owner,
+                 injection,
+                 touched,
+             },
+             state| {
+                // The counts share words with the rest, so a state has the size of format 1.
                 let mut words = [
-                    (*owner).into(),
-                    injection.kind as u64,
+                    u64::from(*owner) | u64::from(injection.frames) << 32,
+                    injection.kind as u64 | (*touched).min(u32::MAX.into()) << 32,
                     injection.filter.mask.into(),
                 ];
                 words.iter_mut().for_each(|word| state.word(word));
-                (*owner, injection.kind, injection.filter.mask) = (
-                    words[0] as u32,
-                    Kind::ALL[words[1] as usize % Kind::ALL.len()],
-                    words[2] as u32,
-                );
+                (*owner, injection.frames) = (words[0] as u32, (words[0] >> 32) as u32);
+                injection.kind = Kind::ALL[words[1] as u32 as usize % Kind::ALL.len()];
+                (*touched, injection.filter.mask) = (words[1] >> 32, words[2] as u32);
                 injection.filter.id.visit_state(state);
                 state.word(&mut injection.amount);
                 state.bytes(&mut injection.flips);

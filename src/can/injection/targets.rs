@@ -11,7 +11,7 @@ use crate::can::wire::Bitrate;
 use crate::input::{self, Error, Fields, Result, Scope};
 use crate::signal::Span;
 
-/// Each kind's name, and its keys beside `kind`.
+/// Each kind's name, and its keys beside `kind` and `frames`.
 const KINDS: [(&str, (Kind, &[&str])); 9] = [
     ("drop", (Kind::Drop, &["message"])),
     ("delay", (Kind::Delay, &["message", "by"])),
@@ -129,7 +129,9 @@ impl Targets {
             .get("kind")
             .ok_or_else(|| spec.error("missing key `kind`"))?;
         let (kind, keys) = named.choice(scope, "kind of fault", &KINDS)?;
-        let fields = spec.fields(&[&["kind"], keys].concat())?;
+        let fields = spec.fields(&[&["kind", "frames"], keys].concat())?;
+        let frames = fields.optional("frames", |node| node.integer(scope, 1..=i32::MAX.into()))?;
+        let frames = frames.unwrap_or(0) as u32;
         if keys[0] == "bus" {
             let bus = match (fields.get("bus"), self.buses.len()) {
                 (None, 1) => 0,
@@ -150,6 +152,7 @@ impl Targets {
                 filter: Filter::exact(id),
                 amount,
                 flips: [0; 64],
+                frames,
             });
         }
 
@@ -167,6 +170,7 @@ impl Targets {
             filter: subject.filter,
             amount: 0,
             flips: [0; 64],
+            frames,
         };
         match kind {
             Kind::Delay => injection.amount = subject.delay(fields.require("by")?, scope)?,

@@ -3,6 +3,7 @@
 mod diagnostics;
 mod logs;
 mod seat;
+mod testing;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use super::statistics::{Statistics, Totals, Troubles};
 use crate::input::{self, Error, Fields, Loader, Result, Scope, Source};
 use crate::signal::{Port, Span, StateVisitor};
 pub(crate) use seat::Seat;
+pub(crate) use testing::MessageId;
 
 /// Above this load, frames of low priority wait many times their own length.
 const HEAVY_LOAD: f64 = 0.9;

@@ -1,6 +1,7 @@
 //! One participant on a bus: signals in, frames out, and the reverse.
 
 mod events;
+mod freshness;
 mod pages;
 mod read;
 mod receiver;
@@ -12,6 +13,7 @@ use super::injection::Tamper;
 use super::link::BusState;
 use crate::input::{Formula, Place};
 use crate::signal::{Port, StateVisitor};
+pub(crate) use freshness::{Freshness, Quantity, stale_after};
 use receiver::Receiver;
 use schedule::Cycle;
 pub(super) use sender::Sender;
@@ -145,6 +147,7 @@ impl Node {
 
     /// Decodes a frame from the bus. Returns whether it is one that this node receives.
     pub fn accept(&mut self, frame: &Frame, stamp_ns: u64) -> bool {
+        self.note_announcement(frame);
         match self.route(frame) {
             Some(Route::Receiver(index)) => {
                 self.receivers[index].accept(frame, stamp_ns, &mut self.published);
@@ -259,5 +262,6 @@ impl Node {
             .iter()
             .chain(&self.masked)
             .map(|&(filter, _)| filter)
+            .chain(self.announcement_filter())
     }
 }

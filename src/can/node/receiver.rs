@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::freshness::{Freshness, History, Quantity};
 use crate::can::codec::{Codec, Kind};
 use crate::can::dbc::Message;
 use crate::can::frame::Frame;
@@ -34,6 +35,21 @@ struct Read {
     /// Whether a frame of the full length can lack the signal.
     optional: bool,
     safe: f64,
+    /// The step, as the history counts them, in which a frame last gave it a value.
+    heard_at: Option<u64>,
+    /// The last step in which its value changed, and the last in which it did so twice.
+    changed_at: Option<u64>,
+    overwritten_at: Option<u64>,
+}
+
+impl Read {
+    #[inline]
+    fn note(&mut self, has_changed: bool, now: u64) {
+        let is_first = self.heard_at.replace(now).is_none();
+        if (has_changed || is_first) && self.changed_at.replace(now) == Some(now) {
+            self.overwritten_at = Some(now);
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +67,7 @@ pub(in crate::can) struct Receiver {
     age: u64,
     /// The time stamp of the last valid frame.
     last_ns: u64,
+    pub(super) history: History,
 }
 
 impl Receiver {
@@ -72,6 +89,9 @@ impl Receiver {
                 codec: signal.codec,
                 optional,
                 safe,
+                heard_at: None,
+                changed_at: None,
+                overwritten_at: None,
             }
         };
         let reads: Vec<_> = signals.iter().map(read).collect();
@@ -83,6 +103,7 @@ impl Receiver {
             has_floats: reads
                 .iter()
                 .any(|read| matches!(read.codec.kind, Kind::Float | Kind::Double)),
+            history: History::new(&message, timeout, step),
             message,
             reads,
             first_output,
@@ -141,15 +162,15 @@ impl Receiver {
     #[inline]
     pub fn tick(&mut self, outputs: &mut [f64]) {
         self.age += 1;
+        self.history.tick();
         let (values, status) = outputs[self.first_output..].split_at_mut(self.reads.len());
         status[AGE] = self.step.seconds_after(self.age);
         if self.age > self.timeout && status[TIMED_OUT] == 0.0 {
             status[TIMED_OUT] = 1.0;
             self.statistics.timeouts += 1;
-            values
-                .iter_mut()
-                .zip(&self.reads)
-                .for_each(|(value, read)| *value = read.safe);
+            for (value, read) in values.iter_mut().zip(&mut self.reads) {
+                (*value, read.heard_at) = (read.safe, None);
+            }
         }
     }
 
@@ -159,6 +180,49 @@ impl Receiver {
         self.verifier
             .iter_mut()
             .for_each(|verifier| verifier.visit_state(state));
+    }
+
+    /// What one of the node's outputs is of this message, if it is one of this message's.
+    pub(super) fn quantity(&self, output: usize) -> Option<Quantity> {
+        let index = output.checked_sub(self.first_output)?;
+        match index.checked_sub(self.reads.len()) {
+            None => Some(Quantity::Signal(index)),
+            Some(AGE) => Some(Quantity::Silence),
+            Some(TIMED_OUT) if self.timeout < u64::MAX => Some(Quantity::Silence),
+            Some(status) => (status < self.status().len()).then_some(Quantity::Count),
+        }
+    }
+
+    /// How fresh the message is, or one of its signals.
+    pub(super) fn freshness(&self, signal: Option<usize>) -> Freshness {
+        let of_message = self.history.freshness();
+        let Some(read) = signal.and_then(|index| self.reads.get(index)) else {
+            return of_message;
+        };
+        // A page need not have a cycle of its own, so it is as fresh as its message.
+        let limit = of_message.limit.filter(|_| !read.optional);
+        Freshness {
+            age: read
+                .heard_at
+                .map(|at| self.history.now().saturating_sub(at)),
+            first_due: limit.and(of_message.first_due),
+            limit,
+            is_overwritten: read.overwritten_at == Some(self.history.now()),
+            ..of_message
+        }
+    }
+
+    /// Whether more frames have come than steps have passed.
+    pub(super) fn outpaces_the_step(&self) -> bool {
+        self.statistics.received > self.history.now()
+    }
+
+    /// Only a test depends on this, so it is no part of [`Receiver::visit_state`].
+    pub(super) fn visit_freshness(&mut self, state: &mut StateVisitor<'_>) {
+        self.history.visit_state(state);
+        for read in &mut self.reads {
+            super::freshness::visit_step(&mut read.heard_at, state);
+        }
     }
 
     #[inline]
@@ -171,9 +235,11 @@ impl Receiver {
 
     fn decode(&mut self, frame: &Frame, stamp_ns: u64, outputs: &mut [f64]) {
         let (values, status) = outputs[self.first_output..].split_at_mut(self.reads.len());
-        for (value, read) in values.iter_mut().zip(&self.reads) {
-            if self.holds(read, frame) {
-                *value = read.codec.decode(frame.payload());
+        for (index, value) in values.iter_mut().enumerate() {
+            if self.holds(&self.reads[index], frame) {
+                let read = &mut self.reads[index];
+                let before = std::mem::replace(value, read.codec.decode(frame.payload()));
+                read.note(*value != before, self.history.now());
             }
         }
         self.age = 0;
@@ -183,6 +249,8 @@ impl Receiver {
         if status[COUNT] > 0.0 {
             status[INTERVAL] = stamp_ns.saturating_sub(self.last_ns) as f64 / 1e9;
         }
+        self.history
+            .note((status[COUNT] > 0.0).then_some(status[INTERVAL]));
         self.last_ns = stamp_ns;
         status[COUNT] += 1.0;
     }

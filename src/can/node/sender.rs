@@ -71,6 +71,7 @@ struct Write {
 #[derive(Default)]
 struct Misfits {
     saturated: u64,
+    last_saturated: Option<(usize, f64)>,
     out_of_range: u64,
 }
 
@@ -84,6 +85,8 @@ pub(in crate::can) struct Sender {
     pub statistics: SendStatistics,
     /// Whether it sends nothing: the bus is listen-only, or another node has its identifier.
     pub muted: bool,
+    /// The last signal that saturated, and the value that did not fit.
+    pub last_saturated: Option<(usize, f64)>,
     writes: Vec<Write>,
     /// The pages that take turns, and then those that only the safe state has.
     pages: Vec<Page>,
@@ -168,6 +171,7 @@ impl Sender {
             template,
             protection,
             muted: false,
+            last_saturated: None,
             writes,
             pages,
             live_pages,
@@ -277,6 +281,7 @@ impl Sender {
         self.events.note_sent(&self.message, page, frame.payload());
         self.statistics.sent += 1;
         self.statistics.saturated += misfits.saturated;
+        self.last_saturated = misfits.last_saturated.or(self.last_saturated);
         self.statistics.out_of_range += misfits.out_of_range;
         sink(Outgoing::new(frame, self.first_mailbox + page));
     }
@@ -302,6 +307,9 @@ impl Sender {
                 (.., Supply::Input(index)) => {
                     let encoded = signal.valid_raw(inputs[index]);
                     misfits.saturated += u64::from(encoded.saturated);
+                    if encoded.saturated {
+                        misfits.last_saturated = Some((write.signal, inputs[index]));
+                    }
                     misfits.out_of_range += is_outside(encoded.raw);
                     encoded.raw
                 }

@@ -1,4 +1,4 @@
-// Each check's verdict, as it would be if the run ended now.
+// Each check's verdict so far.
 
 import { byId, h, isShown, morph, table } from "./dom.js";
 import { number } from "./format.js";
@@ -16,7 +16,7 @@ function row({ name, demand, verdict, failed_at, measure, measured }) {
       "div",
       {},
       failed_at !== null && h("div", "bad", `at ${number(failed_at)} s`),
-      measure !== null && verdict !== "untried" && h("div", "dim", `${measure}: ${number(measured)}`),
+      measured !== null && h("div", "dim", `${measure}: ${number(measured)}`),
     ),
   ];
 }

@@ -115,7 +115,7 @@ interface Check {
   verdict: string;
   failed_at: number | null;
   measure: string | null;
-  measured: number;
+  measured: number | null;
 }
 
 interface Survey extends Status {

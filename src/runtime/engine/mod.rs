@@ -163,7 +163,21 @@ impl Engine {
         if self.shared.is_stop_asked.load(Relaxed) {
             self.ask_to_stop();
         }
-        self.ending.is_none() && self.periods_left > 0
+        self.ending.is_none() && (self.periods_left > 0 || self.is_in_overtime())
+    }
+
+    /// Whether a check's wait keeps the run going past its planned end.
+    fn is_in_overtime(&self) -> bool {
+        self.mode != Mode::Safe && self.machine.has_open_wait()
+    }
+
+    /// Ends the run here, once the waits that are open have ended.
+    pub(super) fn finish(&mut self) {
+        self.machine.end_plan();
+        self.periods_left = 0;
+        if self.mode != Mode::Safe {
+            self.mode = Mode::Running;
+        }
     }
 
     /// One period's work. It returns whether that was a step.
@@ -196,7 +210,7 @@ impl Engine {
         };
         let is_step = !matches!(self.mode, Mode::Safe | Mode::Waiting | Mode::PauseAfter(0));
         if is_step || self.mode == Mode::Safe {
-            self.periods_left -= 1;
+            self.periods_left = self.periods_left.saturating_sub(1);
         }
         if is_step {
             let done = self.machine.program.steps;

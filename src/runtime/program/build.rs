@@ -8,10 +8,11 @@ use super::{
     order::{dependency_order, reaches},
 };
 use crate::{
+    blocks::check::{Basis, WAITING},
     input::{Error, Result},
     part::Timing,
     runtime::{
-        Catalogue, Condition, Cue, Writer,
+        Catalogue, Scenario, Writer,
         costs::{Costs, FIXED_ACCOUNTS, FORMULAS},
     },
     signal::{Block, Snapshot, Span},
@@ -40,10 +41,10 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// `script` gives the cues and the ready condition, once it is known which signals are constant.
+    /// `scenario` is read once it is known which signals are constant.
     pub(crate) fn into_program(
         mut self,
-        script: impl FnOnce(&Catalogue) -> Result<(Vec<Cue>, Option<Condition>)>,
+        scenario: impl FnOnce(&Catalogue) -> Result<Scenario>,
     ) -> Result<Program> {
         let direct: Vec<Vec<usize>> = (self.blocks.iter())
             .map(|block| {
@@ -60,18 +61,19 @@ impl Plan {
         let order = order.map_err(|cycle| cycle_error(&self.catalogue, &cycle))?;
         let constants = self.fold_constants();
         let is_early = self.find_early(&order);
-        let (cues, ready) = script(&self.catalogue)?;
+        let scenario = scenario(&self.catalogue)?;
 
         self.catalogue.accounts = FIXED_ACCOUNTS.map(str::to_owned).to_vec();
         let blocks = std::mem::take(&mut self.blocks).into_iter().enumerate();
         let mut tasks: Vec<Task> = blocks.map(|(id, block)| self.task(id, block)).collect();
+        let waits = self.take_on(&scenario, &mut tasks);
         let mut signals = Signals::new(std::mem::take(&mut self.values));
         start(&self.catalogue, &mut tasks, direct.clone(), &mut signals)?;
 
         let threads = self.catalogue.threads();
         let first_wait = self.catalogue.accounts.len();
-        let waits = threads.iter().map(|name| format!("(waiting for {name})"));
-        self.catalogue.accounts.extend(waits);
+        let joins = threads.iter().map(|name| format!("(waiting for {name})"));
+        self.catalogue.accounts.extend(joins);
         let accounts = self.catalogue.accounts.len();
         let thread_of = |id: usize| {
             let thread = self.catalogue.blocks[id].thread.as_ref();
@@ -89,6 +91,8 @@ impl Plan {
                 None => tasks.push(task),
             }
         }
+        let mut task_of = vec![None; unplaced.len()];
+        (tasks.iter().zip(0..)).for_each(|(task, index)| task_of[task.id] = Some(index));
         let stages = stages(&tasks, &members, &direct);
         let groups = (threads.iter().zip(members).enumerate())
             .map(|(index, (name, members))| {
@@ -100,8 +104,13 @@ impl Plan {
             signals,
             costs: Costs::new(accounts),
             groups,
-            cues,
-            ready,
+            cues: scenario.cues,
+            ready: scenario.ready,
+            guards: scenario.guards,
+            coverage: scenario.coverage,
+            waits,
+            planned_end: scenario.planned_end,
+            task_of,
             steps: 0,
             step: self.step,
             early,
@@ -114,6 +123,24 @@ impl Plan {
         program.initial = Snapshot::of(|state| program.visit_state(state));
         program.spare = program.initial.clone();
         Ok(program)
+    }
+
+    /// Gives the tasks the inputs that the runtime writes. Returns the slots of the checks' waits.
+    fn take_on(&mut self, scenario: &Scenario, tasks: &mut [Task]) -> Vec<usize> {
+        let mut waits = Vec::new();
+        for guard in &scenario.guards {
+            let task = &mut tasks[guard.block];
+            if guard.is_of_verdict() {
+                task.inputs.extend([0.0; Basis::INPUTS]);
+                waits.push(task.outputs.start + WAITING);
+                self.catalogue.blocks[guard.block].dependencies = guard.names();
+            }
+            guard.tell(task);
+        }
+        for cue in scenario.cues.iter().filter(|cue| cue.frames().is_some()) {
+            tasks[cue.block].inputs.push(0.0);
+        }
+        waits
     }
 
     /// A formula that reads no signal is computed here, once, so an operator can set it.
@@ -172,6 +199,7 @@ impl Plan {
             held: Vec::new(),
             direct: Vec::new(),
             inputs: planned.wires.iter().map(|wire| wire.initial).collect(),
+            muted: None,
             outputs: planned.outputs,
             every: blocks[id].every,
             account,

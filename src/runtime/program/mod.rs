@@ -17,12 +17,12 @@ pub(crate) use distortion::Distortion;
 use group::Group;
 pub(crate) use signals::{MOST_FORCES, OPERATOR, Signals, TIME_SLOT};
 pub(crate) use source::{Operand, Source};
-pub(crate) use task::{Culprit, Failure};
-use task::{Task, is_boundary};
+use task::is_boundary;
+pub(crate) use task::{Culprit, Failure, Task};
 pub(crate) use worker::Worker;
 
 use super::{
-    Catalogue, Condition, Cue, Writer,
+    Catalogue, Coverage, Cue, Guard, Ready, Writer,
     costs::{Account, Costs, RUNTIME},
 };
 use crate::signal::{Block, Snapshot, Span, StateVisitor};
@@ -41,13 +41,22 @@ pub(crate) struct Program {
     pub(crate) groups: Vec<Group>,
     pub(crate) cues: Vec<Cue>,
     /// What must hold before the first step.
-    pub(crate) ready: Option<Condition>,
+    pub(crate) ready: Option<Ready>,
+    pub(super) guards: Vec<Guard>,
+    /// Only a rig that is loaded with its checks has this.
+    pub(super) coverage: Option<Coverage>,
+    /// The slots that are 1 while a check waits.
+    pub(super) waits: Vec<usize>,
+    /// The last step that a test claims. Any after it only see the open waits out.
+    pub(super) planned_end: u64,
     /// Steps since t = 0.
     pub(crate) steps: u64,
     pub(super) step: Span,
     /// Blocks fed by received signals alone. They run first, so a plant hears of a frame at once.
     early: Vec<Task>,
-    tasks: Vec<Task>,
+    pub(super) tasks: Vec<Task>,
+    /// The index there of each block that is among them.
+    pub(super) task_of: Vec<Option<usize>>,
     stages: Vec<Stage>,
     /// The signals that nothing writes, and their values in the rig.
     constants: Vec<(usize, f64)>,
@@ -126,9 +135,16 @@ impl Program {
         state.word(&mut self.steps);
         self.signals
             .visit_natural(0..self.signals.values.len(), state);
-        self.cues
-            .iter_mut()
-            .for_each(|cue| state.flag(&mut cue.is_active));
+        for cue in &mut self.cues {
+            state.flag(&mut cue.is_active);
+            if self.coverage.is_some() || cue.frames().is_some() {
+                state.word(&mut cue.touched);
+            }
+        }
+        for part in self.coverage.iter_mut().flat_map(|it| &mut it.parts) {
+            part.visit_state(state);
+        }
+        (self.guards.iter_mut()).for_each(|guard| guard.visit_state(state));
         for task in self.early.iter_mut().chain(&mut self.tasks) {
             task.visit_state(state);
         }
@@ -180,6 +196,7 @@ impl Program {
     /// Takes the place of `old`: its state, its workers and its accounts.
     pub(crate) fn succeed(&mut self, old: &mut Self) {
         self.follow(old, false);
+        self.planned_end = old.planned_end;
         std::mem::swap(&mut self.costs, &mut old.costs);
         for (new, old) in self.groups.iter_mut().zip(&mut old.groups) {
             new.worker = old.worker.take();

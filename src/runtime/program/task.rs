@@ -30,7 +30,10 @@ pub(crate) struct Task {
     pub(super) block: Option<Box<dyn Block>>,
     pub(super) held: Vec<(usize, Source)>,
     pub(super) direct: Vec<(usize, Source)>,
+    /// Those that have a wire, then any that the runtime writes.
     pub(super) inputs: Vec<f64>,
+    /// An input that reads as 0 in this step.
+    pub(in crate::runtime) muted: Option<usize>,
     pub(super) outputs: Range<usize>,
     pub(super) every: u64,
     /// Where its time is booked.
@@ -44,6 +47,13 @@ pub(super) fn is_boundary(steps: u64, every: u64) -> bool {
 }
 
 impl Task {
+    /// Writes the inputs that have no wire.
+    #[inline]
+    pub(in crate::runtime) fn set_unwired(&mut self, values: &[f64]) {
+        let first = self.inputs.len() - values.len();
+        self.inputs[first..].copy_from_slice(values);
+    }
+
     #[inline]
     pub(super) fn sample_held(&mut self, values: &[f64]) {
         for (index, source) in &self.held {
@@ -90,6 +100,9 @@ impl Task {
         if let Some(block) = &mut self.block {
             for (index, source) in &self.direct {
                 self.inputs[*index] = source.read(&signals.values);
+            }
+            if let Some(index) = self.muted {
+                self.inputs[index] = 0.0;
             }
             if let Some(index) = first_bad(&self.inputs)
                 && !block.takes_non_finite()

@@ -14,6 +14,7 @@ pub use text::Nanos;
 
 use super::{
     Clock, FaultReport, Granted,
+    coverage::Shortfalls,
     engine::{Engine, Mode},
     statistics::Lap,
 };
@@ -130,6 +131,9 @@ pub struct Report {
     /// Every signal at the end, by slot.
     #[serde(skip)]
     pub last_values: Vec<f64>,
+    /// What kept it from being the test that was written.
+    #[serde(skip)]
+    pub(crate) shortfalls: Shortfalls,
     /// What happened on the control socket, if there is one.
     pub control: Option<ControlCounts>,
     /// The same for the console.
@@ -258,6 +262,7 @@ impl Report {
         let links = engine.machine.links.iter_mut();
         let links = links.filter_map(|link| link.close(ending == Ending::LinkBroken));
         let links = links.collect();
+        let shortfalls = engine.machine.shortfalls();
         let (catalogue, statistics) = (engine.machine.catalogue(), &engine.statistics);
         let worst = statistics.worst.iter().filter(|lap| lap.response() > 0);
         let bins = &statistics.timeline.bins[..statistics.timeline.used];
@@ -305,6 +310,7 @@ impl Report {
             csv: None,
             recording: None,
             last_values: engine.machine.values().to_vec(),
+            shortfalls,
             control: None,
             console: None,
         }

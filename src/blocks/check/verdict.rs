@@ -1,0 +1,140 @@
+//! From a check's signals to its verdict, in words.
+
+use super::{
+    CAUSE, Cause, FAILED_AT, JUDGED_FROM, JUDGED_UNTIL, MEASURED, NOT_JUDGED, OUTPUTS, STANDING,
+    Standing, TRIGGERS, WAITING, read::LONGEST_WAIT,
+};
+
+const ALLOW_SILENCE: &str = "if silence is meant, say when in `test.allow_silence`";
+
+/// A check's signals at one moment.
+pub(crate) struct Reading<'a> {
+    pub(crate) standing: Standing,
+    pub(crate) failed_at: Option<f64>,
+    /// The requirement in words.
+    pub(crate) demand: &'a str,
+    /// What it measures and the value, once there is one.
+    pub(crate) measured: Option<(&'a str, f64)>,
+    /// The times of the first and the last step that were judged.
+    pub(crate) judged: Option<[f64; 2]>,
+    pub(crate) triggers: u64,
+    cause: Cause,
+    /// The message or signal that the cause speaks of.
+    dependency: &'a str,
+}
+
+impl<'a> Reading<'a> {
+    /// `facts` are the check's own, and `dependencies` the names that its causes count in.
+    pub(crate) fn new(signals: &[f64], facts: &'a [String], dependencies: &'a [String]) -> Self {
+        // A check with `requests` has only the first signals, and others after them.
+        let own = <&[f64; OUTPUTS.len()]>::try_from(signals).ok();
+        let standing = Standing::of(signals[STANDING]);
+        let (cause, dependency) = own.map_or((Cause::None, 0), |own| Cause::of(own[CAUSE]));
+        let judged = own.map(|own| [own[JUDGED_FROM], own[JUDGED_UNTIL]]);
+        let triggers = own.map_or(0.0, |own| own[TRIGGERS]);
+        let is_measured = |what: &&String| match own {
+            Some(own) if *what == LONGEST_WAIT => {
+                let is_open = own[WAITING] != 0.0 || standing == Standing::Failed;
+                triggers > f64::from(is_open)
+            }
+            _ => standing != Standing::Untried && !cause.is_fatal(),
+        };
+        Self {
+            standing,
+            failed_at: (standing == Standing::Failed).then_some(signals[FAILED_AT]),
+            demand: facts.first().map_or("", String::as_str),
+            measured: (facts.get(1).filter(is_measured)).map(|what| (&**what, signals[MEASURED])),
+            judged: judged.filter(|span| span[0] != NOT_JUDGED),
+            triggers: triggers as u64,
+            cause,
+            dependency: dependencies.get(dependency).map_or("", String::as_str),
+        }
+    }
+
+    /// Whether it would pass if the run were cut off here.
+    pub(crate) fn has_passed(&self) -> bool {
+        self.standing == Standing::Held && self.cause == Cause::None
+    }
+
+    /// `held`, `failed`, `untried`, or `open` if it has held so far but claims more.
+    pub(crate) fn verdict(&self) -> &'static str {
+        match self.standing {
+            Standing::Failed => "failed",
+            Standing::Untried => "untried",
+            Standing::Held if self.has_passed() => "held",
+            Standing::Held => "open",
+        }
+    }
+
+    /// What happened, what was demanded, and how much of it was judged.
+    pub(crate) fn words(&self) -> String {
+        let is_cut_short = (Cause::UntilAhead..=Cause::Unanswered).contains(&self.cause);
+        let mut words = match (self.standing, self.failed_at) {
+            (_, Some(t)) => format!("failed at t = {t} s"),
+            _ if self.has_passed() => "held".to_owned(),
+            (Standing::Held, _) if is_cut_short => "was cut short".to_owned(),
+            _ => "was never put to the test".to_owned(),
+        };
+        words += &format!(": {}", self.demand);
+        if let Some([from, until]) = self.judged {
+            words += &format!("; judged from {from} s to {until} s");
+        }
+        if self.triggers > 0 {
+            words += &format!("; {} trigger(s)", self.triggers);
+        }
+        if let Some((what, value)) = self.measured {
+            let of_which = match self.cause {
+                Cause::None => "",
+                _ if what == LONGEST_WAIT => "of those answered, the ",
+                _ => "",
+            };
+            words += &format!("; {of_which}{what}: {value:.6}");
+        }
+        match self.explanation() {
+            Some(explanation) => format!("{words}; {explanation}"),
+            None => words,
+        }
+    }
+
+    fn explanation(&self) -> Option<String> {
+        let name = self.dependency;
+        Some(match self.cause {
+            Cause::None => return None,
+            Cause::TriggeredEarly => "`after` turned true only before `from`".to_owned(),
+            Cause::AlreadyTrue => "`expect` was already true at every trigger: make it false \
+                first or, if that is meant, add `allow_already_true = true`"
+                .to_owned(),
+            Cause::Retriggered => "`after` turned true again within the time to settle, which \
+                does not start that time again"
+                .to_owned(),
+            Cause::UntilAhead => "the run ended before `until`".to_owned(),
+            Cause::ReferenceAhead => {
+                "the run ended before the reference: to judge a part of it, give `until`".to_owned()
+            }
+            Cause::Unanswered if self.failed_at.is_some() => {
+                "the last trigger had no answer in time".to_owned()
+            }
+            Cause::Unanswered => "the run was stopped during the wait after a trigger".to_owned(),
+            Cause::NotCome => format!(
+                "`{name}` never came, so the check had only its start values: is the ECU on the bus?"
+            ),
+            Cause::Overdue => format!(
+                "`{name}` never came, or not when it was due: is the ECU on the bus? If it \
+                 starts late, wait for it with `test.ready`; {ALLOW_SILENCE}"
+            ),
+            Cause::Stale => format!(
+                "`{name}` went stale, with nothing valid for longer than its `timeout` or else \
+                 three cycle times: {ALLOW_SILENCE}"
+            ),
+            Cause::Forced => {
+                format!("`{name}` was forced, so it was not what the ECU sent: judge the plant")
+            }
+            Cause::Overwritten => format!(
+                "`{name}` changed twice in one step, so the check missed a value: shorten `step`"
+            ),
+            Cause::MultiPacket => format!(
+                "`{name}` takes J1939's transport protocol, and the rig cannot reassemble it"
+            ),
+        })
+    }
+}

@@ -1,0 +1,86 @@
+//! The parts of a test's scenario that must be seen to happen.
+
+use super::{dataflow::Dataflow, document::Document};
+use crate::{
+    blocks::stimulus,
+    can::{MessageId, Network},
+    input::{Error, Node, Result},
+    runtime::{Catalogue, Coverage, Cue, Effect, PartKind, ScenarioPart, Station},
+};
+
+/// The kinds of block that follow a scenario, and pass nothing of it on to an ECU.
+const ONLOOKERS: [&str; 5] = ["check", "diagnose", "stimulus", "action", "inject"];
+
+pub(super) fn read(
+    rig: &Document,
+    (catalogue, flow): (&Catalogue, &Dataflow),
+    (network, stations): (&Network, &[Station]),
+    cues: &[Cue],
+) -> Result<Coverage> {
+    let scenario = ["stimulus", "action", "inject"].map(|kind| rig.root.get(kind));
+    let scenario = scenario
+        .into_iter()
+        .flatten()
+        .filter_map(|it| it.entries().ok());
+    let scenario = scenario.flatten().map(|entry| entry.key.clone()).collect();
+    let optional = names(
+        rig,
+        "allow_no_effect",
+        "stimulus, action or fault",
+        scenario,
+    )?;
+    let carriers = |slots: &[usize]| {
+        let matters = |id: usize| !ONLOOKERS.contains(&&*catalogue.blocks[id].kind);
+        let copies = flow.copies(slots, matters).unwrap_or_default();
+        let carrier = |&slot: &usize| {
+            let station = stations.iter().find(|it| it.sent.contains(&slot))?;
+            network.carrier(station.node, slot - station.sent.start)
+        };
+        copies
+            .iter()
+            .filter_map(carrier)
+            .collect::<Vec<MessageId>>()
+    };
+    let mut parts = Vec::new();
+    for (id, block) in catalogue.blocks.iter().enumerate() {
+        let section = rig.section_of(block).filter(|_| block.kind == "stimulus");
+        if let Some(section) = section.filter(|_| !optional.contains(&block.name)) {
+            let kind = PartKind::Stimulus(stimulus::resting_value(section, &rig.scope)?);
+            let slot = flow.outputs(id).start;
+            parts.push(ScenarioPart::new(id, slot, kind, carriers(&[slot])));
+        }
+    }
+    for (index, cue) in cues.iter().enumerate() {
+        let block = &catalogue.blocks[cue.block];
+        // A run may well end before the condition that would stop it, or that a check forbids.
+        let stops = cue.effects.iter().any(|it| matches!(it, Effect::Stop));
+        if cue.effects.is_empty() || stops || optional.contains(&block.name) {
+            continue;
+        }
+        let is_timed = |section: &Node| section.get("at").or(section.get("when")).is_some();
+        let is_awaited = rig.section_of(block).is_some_and(is_timed);
+        let changed = cue.effects.iter().filter_map(|effect| match effect {
+            Effect::Distort(slot, _) => Some(*slot),
+            _ => None,
+        });
+        let carriers = carriers(&changed.collect::<Vec<_>>());
+        let kind = PartKind::Cue { index, is_awaited };
+        parts.push(ScenarioPart::new(cue.block, cue.trigger, kind, carriers));
+    }
+    let sent = network.sent_messages().filter(|sent| sent.is_own);
+    let sent = sent.map(|sent| sent.name).collect();
+    Ok(Coverage {
+        parts,
+        may_saturate: names(rig, "allow_saturation", "sent message", sent)?,
+    })
+}
+
+/// The list at a key of `[test]`. Each must be among those `known`.
+fn names(rig: &Document, key: &str, what: &str, known: Vec<String>) -> Result<Vec<String>> {
+    let read = |item: &Node| match item.text(&rig.scope)? {
+        name if known.contains(&name) => Ok(name),
+        name => Err(Error::unknown(&item.place, what, &name, &known)),
+    };
+    let items = rig.test_key(key).map_or(&[][..], Node::one_or_more);
+    items.iter().map(read).collect()
+}

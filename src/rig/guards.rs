@@ -1,0 +1,198 @@
+//! What each check and condition of a test depends on from outside the rig.
+
+use super::{dataflow::Dataflow, document::Document};
+use crate::{
+    blocks::dialogue::has_requests,
+    can::{Quantity, stale_after, uds::ANSWERED},
+    input::{Error, Node, Result},
+    runtime::{
+        BlockInfo, Catalogue, Dependency, Guard, Origin, Station, Subject, Surroundings, Usage,
+        program::Source,
+    },
+};
+
+pub(super) struct GuardPlanner<'a> {
+    rig: &'a Document,
+    catalogue: &'a Catalogue,
+    flow: &'a Dataflow,
+    around: Surroundings<'a>,
+    /// By slot: where it comes from, and what it says of that.
+    origins: Vec<Option<(Origin, Quantity)>>,
+    /// The start of the names that each allowance of silence covers.
+    allowances: Vec<(String, Source)>,
+}
+
+impl<'a> GuardPlanner<'a> {
+    pub(super) fn new(
+        rig: &'a Document,
+        (catalogue, flow): (&'a Catalogue, &'a Dataflow),
+        stations: &[Station],
+        around: Surroundings<'a>,
+    ) -> Result<Self> {
+        let mut planner = Self {
+            rig,
+            catalogue,
+            flow,
+            around,
+            origins: vec![None; catalogue.signals.len()],
+            allowances: Vec::new(),
+        };
+        for station in stations {
+            for (output, slot) in station.received.clone().enumerate() {
+                let found = around.network.quantity(station.node, output);
+                planner.origins[slot] = found.map(|(it, what)| (Origin::Message(it, None), what));
+            }
+        }
+        for (index, link) in around.links.iter().enumerate() {
+            for slot in link.written.clone() {
+                let quantity = match catalogue.signals[slot].name.strip_prefix(&link.name) {
+                    Some(".age" | ".timed_out") => Quantity::Silence,
+                    Some(".count" | ".gaps") => Quantity::Count,
+                    _ => Quantity::Signal(0),
+                };
+                planner.origins[slot] = Some((Origin::Link(index), quantity));
+            }
+        }
+        planner.find_responses()?;
+        planner.read_allowances()?;
+        Ok(planner)
+    }
+
+    /// The signals that diagnostic requests fill with `into`.
+    fn find_responses(&mut self) -> Result<()> {
+        for block in &self.catalogue.blocks {
+            let section = self.rig.section_of(block);
+            let section = section.filter(|section| has_requests(&block.kind, section));
+            let requests = section.and_then(|section| section.get("requests"));
+            let requests = requests.map_or(&[][..], Node::one_or_more);
+            for (index, request) in requests.iter().enumerate().rev() {
+                if let Some(into) = request.get("into") {
+                    let slot = |name: &str| self.catalogue.slot(&format!("{}.{name}", block.name));
+                    let origin = Origin::Response(slot(ANSWERED)?, (index + 1) as f64);
+                    let filled = slot(&into.text(&self.rig.scope)?)?;
+                    self.origins[filled] = Some((origin, Quantity::Signal(0)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_allowances(&mut self) -> Result<()> {
+        let Some(table) = self.rig.test_key("allow_silence") else {
+            return Ok(());
+        };
+        let leaves = table.leaves().map_err(|error| {
+            error.with_help("write `allow_silence.\"BUS.MESSAGE\" = \"a formula that says when\"`")
+        })?;
+        for (name, entry) in leaves {
+            let prefix = format!("{name}.");
+            let outside = || {
+                let signals = self.catalogue.signals.iter().zip(&self.origins);
+                signals.filter_map(|(signal, origin)| origin.map(|_| &*signal.name))
+            };
+            if !outside().any(|signal| signal.starts_with(&prefix)) {
+                let known = outside().filter_map(|signal| signal.strip_suffix(".age"));
+                let what = "received message, bus or link";
+                return Err(Error::unknown(&entry.place, what, &name, known));
+            }
+            let formula = entry.node.formula(&self.rig.scope)?;
+            let condition = self.catalogue.source(&formula, &self.rig.scope)?;
+            self.allowances.push((prefix, condition));
+        }
+        Ok(())
+    }
+
+    /// A guard for each check, and for each of its triggers that reads a value from outside. With
+    /// `guards_scenario`, the conditions of the scenario get one too.
+    pub(super) fn guards(&self, guards_scenario: bool) -> Result<Vec<Guard>> {
+        let is_alone = self.origins.iter().all(Option::is_none);
+        let mut guards = Vec::new();
+        for (id, block) in self.catalogue.blocks.iter().enumerate() {
+            let Some(section) = self.rig.section_of(block) else {
+                continue;
+            };
+            let is_judge = block.kind == "check" && !has_requests(&block.kind, section);
+            let inputs = if is_alone { &[] } else { self.flow.inputs(id) };
+            if is_judge {
+                let (scope, step) = (&self.rig.scope, self.rig.step);
+                let span = |key| section.get(key).map(|node| node.span(scope)).transpose();
+                let from = span("from")?.map_or(0, |from| from.steps_to_cover(step));
+                let first_due = span("period")?.map(|period| stale_after(period, step));
+                let roots = self.flow.roots(inputs.iter().flatten().copied());
+                let dependencies = self.dependencies(&roots, first_due);
+                let subject = Subject::Verdict { from };
+                guards.push(Guard::new((id, subject), dependencies, self.around));
+            }
+            let trigger = trigger_input(block, is_judge)
+                .filter(|_| is_judge || guards_scenario && block.thread.is_none());
+            if let Some((input, slots)) = trigger.and_then(|it| Some((it, inputs.get(it)?))) {
+                let mut roots = self.flow.roots(slots.iter().copied());
+                // A count is no start value, so it may start something before its message comes.
+                let is_count =
+                    |slot: usize| matches!(self.origins[slot], Some((_, Quantity::Count)));
+                roots.retain(|&(slot, is_remembered)| !is_remembered && !is_count(slot));
+                let dependencies = self.dependencies(&roots, None);
+                if !dependencies.is_empty() {
+                    let subject = Subject::Condition(input);
+                    guards.push(Guard::new((id, subject), dependencies, self.around));
+                }
+            }
+        }
+        Ok(guards)
+    }
+
+    /// What a formula depends on.
+    pub(super) fn dependencies_of(&self, source: &Source) -> Vec<Dependency> {
+        self.dependencies(&self.flow.roots(source.slots()), None)
+    }
+
+    /// `first_due` is given for a check of a cycle.
+    fn dependencies(&self, roots: &[(usize, bool)], first_due: Option<u64>) -> Vec<Dependency> {
+        let (mut dependencies, mut listed) = (Vec::new(), Vec::new());
+        for &(slot, is_remembered) in roots {
+            let Some((origin, quantity)) = self.origins[slot] else {
+                continue;
+            };
+            let signal = &self.catalogue.signals[slot].name;
+            let usage = match (first_due, quantity) {
+                (Some(first_due), _) => Usage::Cycle(first_due),
+                (None, Quantity::Signal(_)) if !is_remembered => Usage::Value(slot),
+                (None, Quantity::Signal(_) | Quantity::Count) => Usage::Consequence,
+                (None, Quantity::Silence) => Usage::Silence,
+            };
+            let whole = match origin {
+                Origin::Message(message, _) => self.around.network.received_name(message),
+                Origin::Link(index) => self.around.links[index].name.clone(),
+                Origin::Response(..) => signal.clone(),
+            };
+            // A message can come without a signal, as a multiplexed one does.
+            let part = match (origin, quantity) {
+                (Origin::Message(message, _), Quantity::Signal(index)) => {
+                    Some((signal.clone(), Origin::Message(message, Some(index))))
+                }
+                _ => None,
+            };
+            for (name, origin) in std::iter::once((whole, origin)).chain(part) {
+                if listed.contains(&(origin, usage)) {
+                    continue;
+                }
+                listed.push((origin, usage));
+                let allowances = self.allowances.iter();
+                let allowances = allowances.filter(|(prefix, _)| signal.starts_with(prefix));
+                let allowances = allowances.map(|(_, condition)| condition.clone()).collect();
+                dependencies.push(Dependency::new(name, origin, usage, allowances));
+            }
+        }
+        dependencies
+    }
+}
+
+/// The input at whose turning true a block begins something.
+fn trigger_input(block: &BlockInfo, is_judge: bool) -> Option<usize> {
+    let key = match &*block.kind {
+        _ if is_judge => "after",
+        "check" | "diagnose" | "stimulus" | "action" | "inject" => "when",
+        _ => return None,
+    };
+    block.inputs.iter().position(|(name, _)| name == key)
+}

@@ -1,0 +1,188 @@
+//! Whether a test's scenario really happened, and reached the ECU as it was written.
+
+use super::{Machine, script::cue_owner};
+use crate::{
+    blocks::trigger::NEVER_BEGAN,
+    can::{MessageId, Network},
+    signal::StateVisitor,
+};
+
+/// What kept a run from being the test that was written.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Shortfalls {
+    /// Each part of the scenario that did not happen as written, in words.
+    pub(crate) scenario: Vec<String>,
+    /// Each bus that lost frames which no fault was meant to drop, and how many.
+    pub(crate) losses: Vec<(String, u64)>,
+    /// What the ready condition had no word of.
+    pub(crate) unheard: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum PartKind {
+    /// It acts while it is away from this value, or else from its first.
+    Stimulus(Option<f64>),
+    /// The action or fault that is this cue. One that waits for an operator need not begin.
+    Cue { index: usize, is_awaited: bool },
+}
+
+/// A stimulus, an action or a fault, and what has come of it.
+#[derive(Debug)]
+pub(crate) struct ScenarioPart {
+    block: usize,
+    slot: usize,
+    kind: PartKind,
+    /// The messages that carry what it changes, if that goes nowhere else.
+    carriers: Vec<MessageId>,
+    /// Their frames before this step.
+    frames_before: u64,
+    first_value: f64,
+    is_active: bool,
+    has_acted: bool,
+    has_been_sent: bool,
+}
+
+impl ScenarioPart {
+    pub(crate) fn new(block: usize, slot: usize, kind: PartKind, carriers: Vec<MessageId>) -> Self {
+        Self {
+            block,
+            slot,
+            kind,
+            carriers,
+            frames_before: 0,
+            first_value: 0.0,
+            is_active: false,
+            has_acted: false,
+            has_been_sent: false,
+        }
+    }
+
+    fn frames(&self, network: &Network) -> u64 {
+        let carriers = self.carriers.iter();
+        carriers.map(|&message| network.frames_sent(message)).sum()
+    }
+
+    fn is_sent(&self, network: &Network) -> bool {
+        self.has_been_sent || self.is_active && self.frames(network) > self.frames_before
+    }
+
+    pub(super) fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
+        state.word(&mut self.frames_before);
+        state.number(&mut self.first_value);
+        state.flag(&mut self.is_active);
+        state.flag(&mut self.has_acted);
+        state.flag(&mut self.has_been_sent);
+    }
+}
+
+/// What a test's scenario must do.
+#[derive(Debug, Default)]
+pub(crate) struct Coverage {
+    pub(crate) parts: Vec<ScenarioPart>,
+    /// The messages, as `BUS.MESSAGE`, whose values may saturate.
+    pub(crate) may_saturate: Vec<String>,
+}
+
+impl Machine {
+    /// Notes what acts in the step that has just been computed, before its frames leave.
+    pub(super) fn note_coverage(&mut self) {
+        let program = &mut *self.program;
+        let is_planned = program.steps <= program.planned_end;
+        for part in program.coverage.iter_mut().flat_map(|it| &mut it.parts) {
+            let value = program.signals.values[part.slot];
+            if program.steps == 0 {
+                part.first_value = value;
+            }
+            // No frame leaves at t = 0, unless the rig waits there for an ECU that is not yet listening.
+            part.has_been_sent = program.steps > 1 && part.is_sent(&self.network);
+            part.frames_before = part.frames(&self.network);
+            part.is_active = match part.kind {
+                PartKind::Stimulus(rest) => value != rest.unwrap_or(part.first_value),
+                PartKind::Cue { .. } => value != 0.0,
+            };
+            part.has_acted |= part.is_active && is_planned;
+        }
+    }
+
+    /// Only a rig that was loaded as a test has any.
+    pub(super) fn shortfalls(&mut self) -> Shortfalls {
+        let mut unbegun = Vec::new();
+        self.program.for_each_block(|id, _, block| {
+            unbegun.extend(block.counters().contains(&(NEVER_BEGAN, 1)).then_some(id));
+        });
+        let Some(coverage) = &self.program.coverage else {
+            return Shortfalls::default();
+        };
+        let parts = coverage.parts.iter();
+        let mut scenario: Vec<String> = parts
+            .filter_map(|part| self.shortfall(part, &unbegun))
+            .collect();
+        if let count @ 1.. = self.idle_injections() {
+            scenario.push(format!(
+                "{count} fault(s) that were injected by command touched no frame, or too few: \
+                 let each last a whole cycle of its message"
+            ));
+        }
+        for sent in self.network.sent_messages() {
+            let (name, counts) = (&sent.name, sent.statistics);
+            if counts.conflicts > 0 {
+                scenario.push(format!(
+                    "`{name}` was stopped, because another node sent {} frame(s) with its \
+                     identifier {}: only one node may send it",
+                    counts.conflicts, counts.id
+                ));
+            }
+            if sent.is_own && counts.saturated > 0 && !coverage.may_saturate.contains(name) {
+                scenario.push(format!(
+                    "{} value(s) saturated in `{name}`{}, so the ECU did not get what the test \
+                     gave it: keep within the signal's bits or, if that is meant, list the \
+                     message in `test.allow_saturation`",
+                    counts.saturated,
+                    sent.example(),
+                ));
+            }
+        }
+        let losses = self.network.unexplained_losses().filter(|bus| bus.1 > 0);
+        Shortfalls {
+            scenario,
+            losses: losses.map(|(bus, lost)| (bus.to_owned(), lost)).collect(),
+            unheard: self.missing_for_readiness().map(str::to_owned),
+        }
+    }
+
+    fn shortfall(&self, part: &ScenarioPart, unbegun: &[usize]) -> Option<String> {
+        let name = &self.catalogue().blocks[part.block].name;
+        let never_began = || format!("`{name}` never began, so it tested nothing");
+        let missed = match part.kind {
+            PartKind::Cue { is_awaited, .. } if !part.has_acted => {
+                return is_awaited.then(never_began);
+            }
+            PartKind::Stimulus(_) if !part.has_acted && unbegun.contains(&part.block) => {
+                return Some(never_began());
+            }
+            PartKind::Stimulus(_) if !part.has_acted => {
+                "never moved from its resting value".to_owned()
+            }
+            _ if !part.carriers.is_empty() && !part.is_sent(&self.network) => {
+                "was in no frame: let it last a whole cycle of its message".to_owned()
+            }
+            PartKind::Stimulus(_) => return None,
+            PartKind::Cue { index, .. } => {
+                let cue = &self.program.cues[index];
+                let touched = cue.touched + self.network.touched(cue_owner(index)).unwrap_or(0);
+                match cue.injection()?.frames() {
+                    Some(wanted) if touched < wanted => {
+                        format!("touched {touched} of its {wanted} frame(s): let it last longer")
+                    }
+                    None if touched == 0 => "touched no frame: let it last a whole cycle of its \
+                        message, or give it `frames = 1` in place of `for`"
+                        .to_owned(),
+                    _ => return None,
+                }
+            }
+        };
+        Some(format!(
+            "`{name}` {missed}; if it may do nothing, list it in `test.allow_no_effect`"
+        ))
+    }
+}

@@ -1,0 +1,304 @@
+//! Holding a test to the ECU's own word: whether what a check or a condition reads has really come.
+
+use super::{
+    Machine,
+    program::{Signals, Source, Task},
+};
+use crate::{
+    blocks::check::{Basis, Cause, Validity},
+    can::{Freshness, MessageId, Network},
+    remote::Link,
+    signal::StateVisitor,
+};
+
+/// Where a value from outside the rig comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Origin {
+    /// A message, or its signal of this index.
+    Message(MessageId, Option<usize>),
+    /// The link of this index.
+    Link(usize),
+    /// A diagnostic response, which has come once the signal in this slot has reached this count.
+    Response(usize, f64),
+}
+
+/// How a check reads an origin.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Usage {
+    /// The value in this slot, directly or through formulas.
+    Value(usize),
+    /// What follows from its values or its frames: a plant, a filter, or a count.
+    Consequence,
+    /// Its `age` or `timed_out`, which speak for its silence.
+    Silence,
+    /// Its intervals, with the steps that the first frame may take at the period that is expected.
+    Cycle(u64),
+}
+
+/// The rest of the machine, as a guard sees it.
+#[derive(Clone, Copy)]
+pub(crate) struct Surroundings<'a> {
+    pub(crate) network: &'a Network,
+    pub(crate) links: &'a [Link],
+    /// `None` while the rig is being wired.
+    pub(crate) signals: Option<&'a Signals>,
+    /// The step that is about to be computed.
+    pub(crate) now: u64,
+}
+
+impl Origin {
+    fn freshness(self, around: Surroundings<'_>) -> Freshness {
+        match self {
+            Self::Message(message, signal) => around.network.freshness(message, signal),
+            Self::Link(index) => {
+                let link = &around.links[index];
+                Freshness {
+                    age: link.is_timed_out().map(u64::from),
+                    limit: Some(0),
+                    first_due: Some(link.first_due()),
+                    ..Freshness::default()
+                }
+            }
+            Self::Response(slot, count) => Freshness {
+                age: (around.signals).and_then(|it| (it.values[slot] >= count).then_some(0)),
+                ..Freshness::default()
+            },
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Dependency {
+    name: String,
+    origin: Origin,
+    usage: Usage,
+    /// Its silence is allowed while any of these is true.
+    allowances: Vec<Source>,
+    /// The last step in which it was, or 0.
+    allowed_until: u64,
+    /// The last step before it first came.
+    unheard_until: u64,
+    has_come: bool,
+}
+
+impl Dependency {
+    pub(crate) fn new(name: String, origin: Origin, usage: Usage, allowances: Vec<Source>) -> Self {
+        Self {
+            name,
+            origin,
+            usage,
+            allowances,
+            allowed_until: 0,
+            unheard_until: 0,
+            has_come: false,
+        }
+    }
+
+    /// `from` is the first step of the span that is claimed.
+    fn assess(&mut self, from: u64, around: Surroundings<'_>) -> (Validity, Cause) {
+        let mut fresh = self.origin.freshness(around);
+        if let Usage::Cycle(first_due) = self.usage {
+            // The check itself judges a silence.
+            (fresh.limit, fresh.first_due) = (None, fresh.first_due.max(Some(first_due)));
+        }
+        if let Some(signals) = around.signals {
+            if matches!(self.usage, Usage::Value(slot) if signals.forced().any(|it| it == slot)) {
+                return (Validity::Absent, Cause::Forced);
+            }
+            let mut allowances = self.allowances.iter();
+            if allowances.any(|allowance| allowance.read(&signals.values).abs() > 0.0) {
+                self.allowed_until = around.now;
+            }
+        }
+        if fresh.is_multi_packet {
+            return (Validity::Absent, Cause::MultiPacket);
+        }
+        // After an allowed silence a sender has as long for its next frame as it had for its first.
+        let waited = around.now - self.allowed_until;
+        let is_excused = self.allowed_until > 0 && waited <= fresh.first_due.unwrap_or(0);
+        let when_silent = match self.usage {
+            Usage::Value(_) | Usage::Cycle(_) => Validity::Absent,
+            Usage::Consequence | Usage::Silence => Validity::Valid,
+        };
+        let Some(age) = fresh.age else {
+            if self.has_come {
+                // A time-out has put the safe value back, which its message answers for.
+                return (when_silent, Cause::None);
+            }
+            self.unheard_until = around.now;
+            return match fresh.first_due {
+                _ if is_excused && self.has_witness(around) => (when_silent, Cause::None),
+                Some(due) if waited > due => (Validity::Absent, Cause::Overdue),
+                Some(_) if !is_excused => (when_silent.max(Validity::Early), Cause::NotCome),
+                _ => (when_silent, Cause::NotCome),
+            };
+        };
+        self.has_come = true;
+        // A cycle time that only the frames have shown is known too late to miss the first one.
+        let latest = (fresh.first_due).map(|due| from.max(self.allowed_until.saturating_add(due)));
+        let is_stale = fresh.limit.is_some_and(|limit| age > limit);
+        match self.usage {
+            _ if latest.is_some_and(|latest| self.unheard_until > latest) => {
+                (Validity::Absent, Cause::Overdue)
+            }
+            Usage::Cycle(_) if is_excused && age >= waited => (Validity::Absent, Cause::None),
+            Usage::Silence => (Validity::Valid, Cause::None),
+            _ if is_stale && is_excused => (when_silent, Cause::None),
+            _ if is_stale => (Validity::Absent, Cause::Stale),
+            Usage::Value(_) if fresh.is_overwritten => (Validity::Valid, Cause::Overwritten),
+            _ => (Validity::Valid, Cause::None),
+        }
+    }
+
+    /// Whether something shows that a sender which has never sent this is there at all.
+    fn has_witness(&self, around: Surroundings<'_>) -> bool {
+        matches!(self.origin, Origin::Message(it, _) if around.network.has_heard_beside(it))
+    }
+}
+
+/// What is guarded.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Subject {
+    /// A check's verdict, from this step on.
+    Verdict { from: u64 },
+    /// The condition that is this input of its block. It is false until its values have come.
+    Condition(usize),
+}
+
+/// A block, and all from outside that it depends on.
+#[derive(Debug)]
+pub(crate) struct Guard {
+    pub(super) block: usize,
+    subject: Subject,
+    dependencies: Vec<Dependency>,
+    /// What the block is told in this step.
+    basis: Basis,
+}
+
+impl Guard {
+    pub(crate) fn new(
+        (block, subject): (usize, Subject),
+        dependencies: Vec<Dependency>,
+        around: Surroundings<'_>,
+    ) -> Self {
+        let mut guard = Self {
+            block,
+            subject,
+            dependencies,
+            basis: Basis::default(),
+        };
+        guard.assess(around);
+        guard
+    }
+
+    fn assess(&mut self, around: Surroundings<'_>) {
+        let from = match self.subject {
+            Subject::Verdict { from } => from,
+            Subject::Condition(_) => u64::MAX,
+        };
+        self.basis = Basis::default();
+        for (index, dependency) in self.dependencies.iter_mut().enumerate() {
+            let (validity, cause) = dependency.assess(from, around);
+            // A scenario may well follow a signal that it has forced.
+            if cause == Cause::Forced && matches!(self.subject, Subject::Condition(_)) {
+                continue;
+            }
+            self.basis.validity = self.basis.validity.max(validity);
+            if cause > self.basis.cause.0 {
+                self.basis.cause = (cause, index);
+            }
+            if let Usage::Cycle(_) = dependency.usage {
+                self.basis.intervals = dependency.origin.freshness(around).intervals;
+            }
+        }
+    }
+
+    pub(super) fn is_of_verdict(&self) -> bool {
+        matches!(self.subject, Subject::Verdict { .. })
+    }
+
+    /// Its dependencies, as a cause counts them.
+    pub(super) fn names(&self) -> Vec<String> {
+        self.dependencies.iter().map(|it| it.name.clone()).collect()
+    }
+
+    pub(super) fn tell(&self, task: &mut Task) {
+        match self.subject {
+            Subject::Verdict { .. } => task.set_unwired(&self.basis.to_inputs()),
+            Subject::Condition(input) => {
+                task.muted = (self.basis.validity != Validity::Valid).then_some(input);
+            }
+        }
+    }
+
+    pub(super) fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
+        for dependency in &mut self.dependencies {
+            state.word(&mut dependency.allowed_until);
+            state.word(&mut dependency.unheard_until);
+            state.flag(&mut dependency.has_come);
+        }
+    }
+}
+
+/// What must hold before a test's first step.
+#[derive(Debug)]
+pub(crate) struct Ready {
+    pub(crate) condition: Source,
+    pub(crate) dependencies: Vec<Dependency>,
+}
+
+impl Machine {
+    /// Tells each guarded block how its inputs stand in the step that is about to be computed.
+    pub(super) fn guard_inputs(&mut self) {
+        let program = &mut *self.program;
+        let around = Surroundings {
+            network: &self.network,
+            links: &self.links,
+            signals: Some(&program.signals),
+            now: program.steps + 1,
+        };
+        for guard in &mut program.guards {
+            guard.assess(around);
+            guard.basis.is_overtime = program.steps >= program.planned_end;
+            if let Some(index) = program.task_of[guard.block] {
+                guard.tell(&mut program.tasks[index]);
+            }
+        }
+    }
+
+    /// Whether a check still waits for what a trigger has called for.
+    pub(super) fn has_open_wait(&self) -> bool {
+        let mut waits = self.program.waits.iter();
+        waits.any(|&slot| self.values()[slot] != 0.0)
+    }
+
+    /// Whether the condition for the first step holds, or there is none.
+    pub(super) fn is_ready(&self) -> bool {
+        self.program.ready.as_ref().is_none_or(|ready| {
+            self.missing_for_readiness().is_none()
+                && ready.condition.read(self.values()).abs() > 0.0
+        })
+    }
+
+    /// What the ready condition reads and has no word of: each value must be fresh, and of the
+    /// messages whose status it reads, one must have come.
+    pub(super) fn missing_for_readiness(&self) -> Option<&str> {
+        let all = &self.program.ready.as_ref()?.dependencies;
+        let around = Surroundings {
+            network: &self.network,
+            links: &self.links,
+            signals: Some(&self.program.signals),
+            now: 0,
+        };
+        let is_missing = |dependency: &&Dependency| {
+            let Freshness { age, limit, .. } = dependency.origin.freshness(around);
+            age.is_none_or(|age| limit.is_some_and(|limit| age > limit))
+        };
+        let mut values = all.iter().filter(|it| matches!(it.usage, Usage::Value(_)));
+        let is_silent = all.iter().all(|dependency| is_missing(&dependency));
+        let missing = values
+            .find(is_missing)
+            .or(all.first().filter(|_| is_silent));
+        missing.map(|dependency| &*dependency.name)
+    }
+}
