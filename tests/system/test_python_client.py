@@ -22,7 +22,8 @@ def test_a_trace_has_every_step_however_long(start_rig):
 
 
 def test_commands_act_and_refusals_raise(start_rig):
-    rig = start_rig("quarter-car", {"virtual_ecu": False}, signals=["car.hub.velocity.z"])
+    rig = start_rig("quarter-car", {"virtual_ecu": False}, signals=["car.hub.velocity.z"],
+                    checks=False)
     assert rig.signals()["car.hub.velocity.z"] == "m/s"
     rig.force("road", 0.01)
     rig.step(2)
@@ -35,6 +36,36 @@ def test_commands_act_and_refusals_raise(start_rig):
         rig.run_until("road > 0.03", within="2s")
     with pytest.raises(hardloop.HardloopError, match="did you mean `road`"):
         rig.get("raod")
+
+
+def test_checks_can_be_read_and_an_open_wait_is_waited_out_at_the_close(tmp_path):
+    (tmp_path / "rig.toml").write_text(
+        "format = 1\\nparams.late = 0.3\\ncheck.calm.always = 't <= 0.2'\\n"
+        "check.answers = { after = 't > 0.1', expect = 't > late', within = '0.5s' }"
+    )
+    with hardloop.start(tmp_path / "rig.toml", checks=True) as rig:
+        rig.run_for("200ms")
+        checks = rig.checks()
+        assert (checks["calm"].verdict, checks["calm"].judged) == ("held", (0, 0.2))
+        assert (checks["answers"].verdict, checks["answers"].measured) == ("untried", None)
+    assert rig.report["steps"] == 301
+    rig = hardloop.start(tmp_path / "rig.toml", {"late": 9}, checks=True)
+    rig.run_for("200ms")
+    with pytest.raises(hardloop.HardloopError, match="`answers` failed at t = 0.601 s"):
+        rig.close()
+
+
+def test_a_fault_by_command_must_touch_a_frame():
+    for lasting, is_enough in [("1ms", False), ("10ms", True)]:
+        rig = hardloop.start("quarter-car", checks=True)
+        rig.run_for("3s")
+        rig.inject("drop", message="chassis.CornerEstimates", frames=2, lasting=lasting)
+        rig.run_for("20ms")
+        if is_enough:
+            rig.close()
+        else:
+            with pytest.raises(hardloop.HardloopError, match="touched no frame, or too few"):
+                rig.close()
 
 
 def test_waiting_in_real_time_and_the_report():
@@ -77,6 +108,21 @@ def test_a_rig_that_cannot_start_or_fails_says_why():
         rig.close()
 """
 
+UNEARNED = """
+def test_no_ecu(start_rig):
+    start_rig("quarter-car", {"virtual_ecu": False}).run_for("4s")
+
+
+def test_no_response(start_rig, tmp_path):
+    (tmp_path / "rig.toml").write_text(
+        "format = 1\\nbus.b = {}\\nuds.tester = { request_id = 0x7E0, response_id = 0x7E8 }\\n"
+        "diagnose.codes.requests = ['read-dtcs']"
+    )
+    rig = start_rig(tmp_path / "rig.toml")
+    rig.run_for("3s")
+    assert rig.checks()["codes"].verdict == "failed"
+"""
+
 
 def test_the_installed_client_passes_the_manuals_test_and_others(hardloop, tmp_path, monkeypatch):
     source = shutil.copytree(REPOSITORY / "python", tmp_path / "source")
@@ -94,3 +140,9 @@ def test_the_installed_client_passes_the_manuals_test_and_others(hardloop, tmp_p
     monkeypatch.setenv("PYTHONPATH", str(site))
     monkeypatch.setenv("HARDLOOP", str(hardloop))
     subprocess.run([sys.executable, "-m", "pytest", "test_client.py"], cwd=tmp_path, check=True)
+    (tmp_path / "test_unearned.py").write_text(UNEARNED)
+    command = [sys.executable, "-m", "pytest", "test_unearned.py"]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert ended.returncode == 1 and "2 passed, 2 errors" in ended.stdout, ended.stdout
+    assert "`chassis.DamperCommand` never came" in ended.stdout
+    assert "`codes`, request 1 of 1" in ended.stdout

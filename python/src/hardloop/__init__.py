@@ -3,10 +3,11 @@
 from hardloop.connection import HardloopError
 from hardloop.lockstep import Frame, Lockstep, Tick
 from hardloop.process import start
-from hardloop.rig import Moment, Rig, Trace
+from hardloop.rig import Check, Moment, Rig, Trace
 from hardloop.uds import DiagnosticError, TroubleCode, Uds
 
 __all__ = [
+    "Check",
     "DiagnosticError",
     "Frame",
     "HardloopError",

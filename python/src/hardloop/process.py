@@ -1,5 +1,6 @@
 """A rig in a process of its own."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -14,12 +15,13 @@ from hardloop.rig import Rig
 
 
 class OwnedRig(Rig):
-    """Closing it ends its process, and raises if the rig failed."""
+    """Closing it ends its process, and raises if the rig failed, or a check did not hold."""
 
     report: dict[str, Any] | None = None
     """What `--report` wrote, once it is closed."""
 
-    def __init__(self, command: Sequence[str]) -> None:
+    def __init__(self, command: Sequence[str], *, is_judged: bool = False) -> None:
+        self._is_judged = is_judged
         self._folder = tempfile.TemporaryDirectory(prefix="hardloop-")
         folder = Path(self._folder.name)
         self._log, self._report = folder / "log", folder / "report.json"
@@ -48,8 +50,12 @@ class OwnedRig(Rig):
     def close(self) -> None:
         if not self._log.exists():
             return
-        self._process.terminate()
-        status = self._process.wait()
+        try:
+            if self._is_judged:
+                self._finish()
+        finally:
+            self._process.terminate()
+            status = self._process.wait()
         super().close()
         log = self._log.read_text()
         if self._report.exists() and self._report.stat().st_size:
@@ -57,6 +63,13 @@ class OwnedRig(Rig):
         self._folder.cleanup()
         if status != 0:
             raise HardloopError(f"the rig ended with status {status}:\n{log}")
+
+    def _finish(self) -> None:
+        """Lets the rig run on until no check waits for an answer."""
+        # A rig that has ended already says why by its status.
+        with contextlib.suppress(HardloopError):
+            self._command("finish")
+            self._process.wait()
 
 
 def start(
@@ -66,20 +79,23 @@ def start(
     clock: Literal["free", "realtime"] = "free",
     signals: str | Sequence[str] = (),
     options: Sequence[str] = (),
+    checks: bool = False,
 ) -> OwnedRig:
     """Starts a rig file or a built-in rig, paused at t = 0 and with no end.
 
     `params` are as for `--set`, `signals` as for `--signal`, and `options` go to `hardloop run`.
+    With `checks`, closing it judges its checks and its `[diagnose]` sections.
     The program is `$HARDLOOP`, or else `hardloop` on the path.
     """
     command = [os.environ.get("HARDLOOP", "hardloop"), "run", os.fspath(rig)]
     command += ["--clock", clock, "--paused", "--for", "forever", *options]
+    command += ["--checks"] if checks else []
     for key, value in (params or {}).items():
         command += ["--set", f"{key}={str(value).lower() if isinstance(value, bool) else value}"]
     command += [
         f"--signal={signal}" for signal in ([signals] if isinstance(signals, str) else signals)
     ]
     try:
-        return OwnedRig(command)
+        return OwnedRig(command, is_judged=checks)
     except FileNotFoundError as cause:
         raise HardloopError(f"cannot run `{command[0]}`; install it, or set HARDLOOP") from cause

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable
 from types import TracebackType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -23,6 +23,19 @@ class Moment(NamedTuple):
 
     step: int
     t: float
+
+
+class Check(NamedTuple):
+    """How a check, or a `[diagnose.NAME]`, stands."""
+
+    verdict: Literal["held", "failed", "untried", "open"]
+    """It is open if it has held so far, but a wait or a part of its span is still to come."""
+    words: str
+    failed_at: float | None
+    measured: float | None
+    judged: tuple[float, float] | None
+    """The times of the first and the last step that it has judged."""
+    triggers: int
 
 
 class Trace:
@@ -67,6 +80,10 @@ class Rig:
     def signals(self) -> dict[str, str]:
         """The unit of each signal, by its name."""
         return {it["name"]: it["unit"] for it in self._connection.ask("list")["signals"]}
+
+    def checks(self) -> dict[str, Check]:
+        """How each check and each `[diagnose.NAME]` stands, by its name."""
+        return {it["name"]: _check(it) for it in self._connection.ask("checks")["checks"]}
 
     def get(self, signal: str) -> float:
         return self.get_many(signal)[signal]
@@ -195,6 +212,11 @@ class Rig:
             self._has_ended = True
         elif message.get("ok") and "subscription" in message:
             self._traces[message["subscription"]] = Trace(message["columns"], self._catch_up)
+
+
+def _check(fields: Message) -> Check:
+    known = {name: fields[name] for name in Check._fields}
+    return Check(**known | {"judged": fields["judged"] and tuple(fields["judged"])})
 
 
 def _number(value: float | None) -> float:
