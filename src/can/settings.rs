@@ -9,9 +9,10 @@ use super::wire::Bitrate;
 use crate::input::{Error, Fields, Loader, Place, Result, Scope};
 
 /// Every key of a section.
-pub(super) const KEYS: [&str; 10] = [
+pub(super) const KEYS: [&str; 11] = [
     "interface",
     "dbc",
+    "encoding",
     "bitrate",
     "data_bitrate",
     "listen_only",

@@ -2,7 +2,8 @@
 
 use std::{fmt, ops::Range, path::PathBuf, sync::Arc};
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use super::{Error, Result};
 
@@ -23,6 +24,8 @@ pub struct Source {
     name: String,
     origin: Origin,
     text: String,
+    /// The encoding, if it was guessed to be neither Unicode nor Windows-1252.
+    guessed: Option<&'static Encoding>,
 }
 
 impl Source {
@@ -32,6 +35,7 @@ impl Source {
             name: name.into(),
             origin,
             text: text.replace("\r\n", "\n").replace('\r', "\n"),
+            guessed: None,
         })
     }
 
@@ -57,7 +61,12 @@ impl Source {
         let (text, encoding, is_malformed) = encoding.unwrap_or_else(|| guess(bytes)).decode(bytes);
         // DOS editors end a file with Ctrl-Z, and joined files have a byte-order mark inside.
         let text = text.trim_end_matches('\x1a').replace('\u{feff}', "");
-        let source = Self::new(name, origin, &text);
+        let mut source = Self::new(name, origin, &text);
+        if let Some(source) = Arc::get_mut(&mut source) {
+            let is_guess =
+                stated.is_none() && ![UTF_8, WINDOWS_1252].contains(&encoding.output_encoding());
+            source.guessed = is_guess.then_some(encoding);
+        }
         if is_malformed && stated.is_some() {
             let at = source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
             let message = format!("these bytes are no text in {}", encoding.name());
@@ -76,6 +85,23 @@ impl Source {
             }
             _ => error,
         })
+    }
+
+    /// A warning, if the encoding was guessed from too few characters to be sure.
+    pub(crate) fn doubt_of_encoding(self: &Arc<Self>) -> Option<Error> {
+        const ENOUGH: usize = 40;
+        let (encoding, first) = self.guessed.zip(self.text.find(|c: char| !c.is_ascii()))?;
+        let message = format!(
+            "this is read as {}, which is a guess from a few characters",
+            encoding.name()
+        );
+        let is_few = self
+            .text
+            .chars()
+            .filter(|c| !c.is_ascii())
+            .nth(ENOUGH)
+            .is_none();
+        is_few.then(|| Error::at(&self.place(first..first), message))
     }
 
     /// What errors call this text.
@@ -108,7 +134,15 @@ fn guess(bytes: &[u8]) -> &'static Encoding {
     if str::from_utf8(bytes).is_ok() {
         return UTF_8;
     }
-    encoding_rs::WINDOWS_1252
+    // The detector is shown only words of other scripts, since it takes `µs` for Chinese.
+    let has_word = |line: &&[u8]| line.windows(2).any(|pair| pair[0] & pair[1] >= 0x80);
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    let lines = bytes.split_inclusive(|&byte| byte == b'\n');
+    for line in lines.filter(has_word).take(10_000) {
+        detector.feed(line, false);
+    }
+    // The hint makes Windows-1252 the answer where nothing speaks against it.
+    detector.guess(Some(b"de"), Utf8Detection::Deny)
 }
 
 /// The kind of UTF-16 that a text starts in, if it does.

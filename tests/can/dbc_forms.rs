@@ -1,9 +1,13 @@
 //! DBC files in other encodings, from other tools, and with signals that cannot be used.
 
+use std::fs;
+
 use hardloop::can::Frame;
 
 use crate::cli::Desk;
 use crate::support::{DBC, frame, parse, refusal};
+
+const GBK_LABELS: &[u8] = include_bytes!("cases/gbk_labels.dbc");
 
 /// The signals of a frame, and the warnings, if `signals` are those of its message.
 fn decoded(signals: &str, data: &[u8]) -> (String, Vec<String>) {
@@ -103,6 +107,62 @@ fn a_rig_that_names_a_signal_that_is_left_out_is_told_why() {
         error.contains("`Speed` is left out: it has 800 bits"),
         "{error}"
     );
+}
+
+#[test]
+fn the_encoding_of_a_file_is_guessed_from_its_text() {
+    for (encoding, comment) in [
+        (
+            encoding_rs::GBK,
+            "加速踏板的位置，由发动机控制器周期发送，无效时为最大值",
+        ),
+        (
+            encoding_rs::SHIFT_JIS,
+            "アクセルペダルの位置をエンジンから周期的に送信します",
+        ),
+        (encoding_rs::WINDOWS_1252, "µs"),
+        (encoding_rs::WINDOWS_1252, "µs\nµs\nµm"),
+        (encoding_rs::WINDOWS_1252, "°C"),
+        (encoding_rs::WINDOWS_1252, "m/s²"),
+        (encoding_rs::WINDOWS_1252, "Türöffnung, größer"),
+    ] {
+        let text = format!("{DBC}CM_ BO_ 256 \"{comment}\";\n");
+        let (database, _) = parse(&encoding.encode(&text).0).unwrap();
+        assert_eq!(database.messages()[0].comment, comment);
+    }
+    assert!(parse(GBK_LABELS).unwrap().1[0].contains("a guess from a few characters"));
+    let (database, _) = parse(include_bytes!("cases/gbk_name.dbc")).unwrap();
+    assert_eq!(database.messages()[0].signals[0].name, "踏板位置");
+}
+
+#[test]
+fn an_option_or_a_key_names_the_encoding() {
+    let desk = Desk::with(&[("a.log", "(1.0) can0 123#0100\n")]);
+    fs::write(desk.0.path().join("a.dbc"), GBK_LABELS).unwrap();
+    let out = desk
+        .run(0, "dbc decode a.dbc a.log --labels --encoding gbk")
+        .0;
+    assert!(out.contains(r#""Pos":"打开""#), "{out}");
+    assert!(
+        desk.run(2, "dbc list a.dbc --encoding klingon")
+            .1
+            .contains("unknown encoding")
+    );
+    assert!(
+        desk.run(2, "dbc list a.dbc --encoding utf-8")
+            .1
+            .contains("a.dbc:10:")
+    );
+
+    desk.run(0, "new bench --dbc a.dbc --encoding gbk");
+    let rig = desk.read("bench/rig.toml") + "[bus.car.send.Pedal]\nvalues.Pos = '打开'\n";
+    desk.write("bench/rig.toml", &rig);
+    desk.run(
+        0,
+        "run bench/rig.toml --clock free --for 10ms --set bus.car.log=out.log --record a.mcap",
+    );
+    assert!(desk.read("out.log").contains("123#0100"));
+    desk.run(0, "replay a.mcap");
 }
 
 #[test]

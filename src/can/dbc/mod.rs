@@ -47,7 +47,7 @@ impl Database {
     /// Reads a DBC file's text. What is wrong but harmless becomes a warning in `loader`: the
     /// first of each kind, with a count of the others.
     pub fn parse(source: &Arc<Source>, loader: &mut Loader) -> Result<Self> {
-        let (database, warnings) = Self::read(source)?;
+        let (database, warnings) = Self::read(source, loader)?;
         let mut kinds: Vec<(String, Problem, usize)> = Vec::new();
         for warning in warnings {
             let kind = warning.kind();
@@ -69,7 +69,7 @@ impl Database {
 
     /// As [`parse`](Self::parse), with each warning on its own.
     pub(crate) fn parse_verbosely(source: &Arc<Source>, loader: &mut Loader) -> Result<Self> {
-        let (database, mut warnings) = Self::read(source)?;
+        let (database, mut warnings) = Self::read(source, loader)?;
         if let Some(first_hidden) = warnings.get(MOST_LISTED).map(|warning| warning.at) {
             let hidden = warnings.drain(MOST_LISTED..).count();
             warnings.push(Problem::new(
@@ -84,7 +84,14 @@ impl Database {
     }
 
     /// The database, and the warnings in the file's order.
-    fn read(source: &Arc<Source>) -> Result<(Self, Vec<Problem>)> {
+    fn read(source: &Arc<Source>, loader: &mut Loader) -> Result<(Self, Vec<Problem>)> {
+        if let Some(doubt) = source.doubt_of_encoding() {
+            loader.warn(
+                doubt.with_help(
+                    "name it with the bus's `encoding` or with `--encoding`, such as gbk",
+                ),
+            );
+        }
         let mut warnings = Vec::new();
         let database = parser::parse(source.text(), &mut warnings)
             .and_then(|statements| resolve::resolve(statements, &mut warnings))
