@@ -16,7 +16,8 @@ impl Unconfirmed {
             let filters = needs.filters.as_ref();
             filters.is_none_or(|filters| filters.iter().any(|filter| filter.passes(id)))
         };
-        let mailboxes = needs.mailboxes.iter().enumerate().rev();
+        // The first mailbox is that of an injected flood, whose losses are nobody's.
+        let mailboxes = needs.mailboxes.iter().enumerate().skip(1).rev();
         let entries = mailboxes.map(|(mailbox, frame)| (frame.id(), (mailbox, 0)));
         Self(entries.filter(|&(id, _)| is_heard(id)).collect())
     }
