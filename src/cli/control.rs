@@ -211,7 +211,10 @@ fn watch(client: &mut Client, as_json: bool) -> Result<Exit> {
             return super::unless_reader_left(cause).map(|()| Exit::Success);
         }
         if event["event"] == "ended" {
-            return Ok(Exit::Success);
+            return Ok(match dropped {
+                0 => Exit::Success,
+                _ => Exit::Fault,
+            });
         }
         if let Some(total) = event["dropped"].as_u64().filter(|&total| total > dropped) {
             super::warn(format_args!(

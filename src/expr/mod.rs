@@ -10,7 +10,7 @@ mod units;
 pub use functions::function_names;
 pub use parser::{SyntaxError, check_name};
 use units::Rule;
-pub(crate) use units::{Conflict, Origin, Unit};
+pub(crate) use units::{Origin, Unit};
 
 /// The most values that an expression holds at once.
 const STACK_DEPTH: usize = 16;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Error, Node, Place, Result, Value, slips};
-use crate::expr::{self, Expression};
+use crate::expr::{self, Expression, Unit};
 
 const MOST_PARAMS: usize = 10_000;
 /// Each parameter could otherwise be twice as long as the one before.
@@ -36,6 +36,8 @@ impl std::fmt::Display for Param {
 pub struct Scope {
     params: Vec<(String, Param)>,
     indices: BTreeMap<String, usize>,
+    /// As in release 0.1, for its recordings.
+    pub(crate) formulas_have_no_unit: bool,
 }
 
 impl Scope {
@@ -118,6 +120,22 @@ impl Scope {
                 let error = Error::at(place, format!("in the expression `{text}`: {cause}"));
                 slips::with_remedy(error, text)
             }
+        })
+    }
+
+    /// [`Expression::converted`], for an expression that is written at `place`.
+    pub(crate) fn convert(
+        &self,
+        (expression, place): (&Expression, &Place),
+        unit_of: impl Fn(usize) -> Unit,
+        wanted: &str,
+    ) -> Result<(Expression, Unit)> {
+        if self.formulas_have_no_unit {
+            return Ok((expression.clone(), Unit::Plain));
+        }
+        expression.converted(unit_of, wanted).map_err(|conflict| {
+            let (message, help) = conflict.explain();
+            Error::at(place, message).with_help(help)
         })
     }
 

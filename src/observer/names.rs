@@ -4,6 +4,7 @@ use super::layout::{Reading, Slot};
 use crate::{
     blocks::sensor::Channel,
     dynamics::Dynamics,
+    expr::Unit,
     input::{Error, Result, Scope},
     signal::unit::{self, Conversion},
 };
@@ -43,9 +44,12 @@ impl Models {
         let place = &channel.measures.place;
         let expression = Scope::compile(&channel.measures.text, place)?;
         let (mut variables, mut unit) = (Vec::new(), String::new());
+        let mut units = Vec::new();
         for name in expression.variables() {
             if scope.get(name).is_some() {
-                variables.push(Slot::Constant(scope.number(name, place)?));
+                let number = scope.number(name, place)?;
+                variables.push(Slot::Constant(number));
+                units.push(Unit::Number(number));
                 continue;
             }
             // A simulated sensor names the plant first, and the model stands in for that plant.
@@ -55,6 +59,7 @@ impl Models {
                 return Err(Error::at(place, message).suggesting(within, self.names()));
             };
             variables.push(found.0);
+            units.push(Unit::stated(&found.1, Some(name)));
             unit = found.1;
         }
         let expression = Some(expression).filter(|formula| formula.as_variable().is_none());
@@ -67,8 +72,14 @@ impl Models {
             conversion =
                 unit::conversion(&unit, &channel.unit).ok_or_else(|| Error::at(place, message))?;
         }
-        if expression.is_some() || !channel.unit.is_empty() {
-            unit.clone_from(&channel.unit);
+        // It is converted as a simulated sensor's formula is, or the two would disagree.
+        let unit_of = |index: usize| units[index].clone();
+        let converted = expression.map(|it| scope.convert((&it, place), unit_of, &channel.unit));
+        let (expression, inferred) = converted.transpose()?.unzip();
+        match inferred {
+            _ if !channel.unit.is_empty() => unit.clone_from(&channel.unit),
+            Some(inferred) => unit = inferred.label().unwrap_or_default().to_owned(),
+            None => {}
         }
         Ok((
             Reading {

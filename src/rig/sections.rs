@@ -170,6 +170,7 @@ impl Bench {
         recipe: &Recipe,
         loader: &mut Loader,
     ) -> Result<()> {
+        self.documents[document].scope.formulas_have_no_unit = loader.is_first_edition();
         let tables = self.documents[document].root.entries()?.iter();
         let kinds: Vec<String> = tables.map(|table| table.key.clone()).collect();
         for kind in kinds {

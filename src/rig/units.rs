@@ -6,11 +6,10 @@ use super::{
     slots::{Inputs, Slots},
 };
 use crate::{
-    expr::{Conflict, Expression, Origin, Unit},
-    input::{Error, Result},
+    expr::{Expression, Origin, Unit},
+    input::{Error, Result, Scope},
     part::Need,
     runtime::program::TIME_SLOT,
-    signal::unit::conversion,
 };
 
 /// A pass takes units once round every loop that a delay closes.
@@ -46,13 +45,8 @@ pub(super) fn follow(slots: &mut Slots, elements: &[Element], inputs: &mut [Inpu
     }
     let Units { inferred, .. } = units;
     for (signal, unit) in slots.signals.iter_mut().zip(inferred) {
-        if let Some(Unit::Known(
-            origin @ Origin {
-                signal: Some(_), ..
-            },
-        )) = unit
-        {
-            signal.unit = origin.unit;
+        if let Some(label) = unit.as_ref().and_then(Unit::label) {
+            signal.unit = label.to_owned();
         }
     }
     Ok(())
@@ -127,8 +121,8 @@ impl<'a> Units<'a> {
         match formula {
             Resolved::Term(term) => self.of_term(*term),
             Resolved::Expression(expression, terms) => expression
-                .infer(|index| self.of_term(terms[index]))
-                .map_or(Unit::Plain, |inferred| inferred.unit),
+                .unit(|index| self.of_term(terms[index]))
+                .unwrap_or(Unit::Plain),
         }
     }
 
@@ -172,29 +166,16 @@ impl<'a> Units<'a> {
             Resolved::Term(_) => return Ok(None),
         };
         let terms = terms(formula);
-        let refused = |conflict| refusal(conflict).or_at(place);
-        let mut inferred =
-            (expression.infer(|index| self.of_term(terms[index]))).map_err(refused)?;
-        let converts = |origin: &Origin| !to.is_empty() && conversion(&origin.unit, to).is_some();
-        if let Some(conflict) = inferred.mixed
-            && !inferred.unit.origin().is_some_and(converts)
-        {
-            return Err(refused(conflict));
-        }
-        if let Some((origin, factor)) = inferred.unit.doubt_for(to) {
+        let unit_of = |index: usize| self.of_term(terms[index]);
+        let (converted, unit) = Scope::new().convert((expression, place), unit_of, to)?;
+        if let Some((origin, factor)) = unit.doubt_for(to) {
             let is_declared = !is_bare && states_unit(element, index);
             let is_evident = origin.signal.is_none() && origin.is_converted_by(*factor, to);
             if !is_declared && !is_evident {
                 return Err(doubt(element, need, origin, is_bare).or_at(place));
             }
         }
-        if let Some(conversion) = inferred.unit.conversion_to(to) {
-            inferred.expression.convert(conversion);
-        }
-        Ok(Some(Resolved::Expression(
-            inferred.expression,
-            terms.to_vec(),
-        )))
+        Ok(Some(Resolved::Expression(converted, terms.to_vec())))
     }
 
     fn is_inferred(&self, found: Found) -> bool {
@@ -217,19 +198,11 @@ fn states_unit(element: &Element, input: usize) -> bool {
     element.unit_giver(input) == Some(input) && !matches!(&*element.kind, "bus" | "device")
 }
 
-fn described(Origin { unit, signal }: &Origin) -> String {
-    match signal {
-        Some(signal) => format!("a value in `{unit}` from `{signal}`"),
-        None => format!("a value in `{unit}`"),
-    }
-}
-
 fn doubt(element: &Element, need: &Need, origin: &Origin, is_bare: bool) -> Error {
     let (from, to, text) = (&origin.unit, &need.port.unit, need.source.text.trim());
     let message = format!(
-        "`{}` is in `{to}`, and `{text}` scales {}, so its unit is in doubt",
+        "`{}` is in `{to}`, and `{text}` scales {origin}, so its unit is in doubt",
         element.signal_name(&need.port.name),
-        described(origin)
     );
     let (advice, value) = match is_bare {
         true => (format!("state the unit where `{text}` is computed"), "…"),
@@ -242,31 +215,4 @@ fn doubt(element: &Element, need: &Need, origin: &Origin, is_bare: bool) -> Erro
         "{advice}: `{{ value = \"{value}\", unit = \"{to}\" }}` if it is converted already, \
          or `{{ value = \"{value}\", unit = \"{from}\" }}` to have it converted"
     ))
-}
-
-fn refusal(conflict: Conflict) -> Error {
-    match conflict {
-        Conflict::Mixed(first, second) => {
-            let (a, b) = (described(&first), described(&second));
-            let (name, unit) = (second.signal.as_deref().unwrap_or("…"), &first.unit);
-            Error::new(format!(
-                "{a} meets {b}, so the unit of the result is in doubt"
-            ))
-            .with_help(format!(
-                "name one in `[expression]` in the other's unit, as in \
-                     `{{ value = \"{name}\", unit = \"{unit}\" }}`"
-            ))
-        }
-        Conflict::Scaled(scaled, other) => {
-            let (a, b) = (described(&scaled), described(&other));
-            let (from, to) = (&scaled.unit, &other.unit);
-            Error::new(format!(
-                "{a} is scaled and then meets {b}, so its unit is in doubt"
-            ))
-            .with_help(format!(
-                "name the scaled part in `[expression]` with its unit: `unit = \"{to}\"` if it \
-                     is converted already, or `unit = \"{from}\"` to have it converted"
-            ))
-        }
-    }
 }

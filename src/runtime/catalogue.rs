@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::{
-    program::{Culprit, Failure, Operand, Source},
+    program::{Culprit, Failure, Operand, Source, TIME_SLOT},
     survey::Poses,
 };
 use crate::{
     blocks::check::Reading,
     can::uds::{ANSWERED, FAILED},
+    expr::Unit,
     input::{Error, Formula, Place, Result, Scope},
     sketch::Sketch,
 };
@@ -157,7 +158,15 @@ impl Catalogue {
                     .map(Operand::Signal)
                     .map_err(|error| error.or_at(&formula.place)),
             });
-        let operands = operands.collect::<Result<_>>()?;
+        let operands: Vec<Operand> = operands.collect::<Result<_>>()?;
+        let unit_of = |index: usize| match operands[index] {
+            Operand::Constant(number) => Unit::Number(number),
+            Operand::Signal(slot) => {
+                let SignalInfo { name, unit, .. } = &self.signals[slot];
+                Unit::stated(unit, (slot != TIME_SLOT).then_some(name))
+            }
+        };
+        let (expression, _) = scope.convert((&expression, &formula.place), unit_of, "")?;
         Ok(Source::Expression(expression, operands))
     }
 

@@ -259,3 +259,27 @@ proptest! {
         prop_assert!((found / 3.6 - expected).abs() < 1e-9, "{}", found);
     }
 }
+
+#[test]
+fn an_observer_converts_a_sensors_formula_as_the_sensor_does() {
+    let rig = "plant.p.model = 'builtin:pendulum.model.toml'
+        sensor.encoder = { measures = 'p.hinge.angle + 0.5', unit = 'deg', noise = 0.01 }
+        observer.e = { model = 'builtin:pendulum.model.toml', sensors = ['encoder'], coordinates.sigma = 1 }
+        output = { truth = 'p.hinge.angle', estimate = 'e.hinge.angle' }";
+    let names = ["encoder", "truth", "estimate"];
+    let [read, truth, estimate] = trace(recipe(rig).load().unwrap(), 20, names).map(|it| it[20]);
+    assert!((read - (truth + 0.5).to_degrees()).abs() < 0.05, "{read}");
+    assert!((estimate - truth).abs() < 1e-3, "{estimate}");
+}
+
+#[test]
+fn an_operators_condition_compares_in_one_unit() {
+    let desk = Desk::with_rig(
+        "format = 1\nexpression.fast = { value = '3600 * t', unit = 'km/h' }\n\
+         expression.slow = { value = 20.5, unit = 'm/s' }",
+    );
+    let mut daemon = desk.start("rig.toml --clock free --paused");
+    let until =
+        serde_json::json!({ "command": "step-until", "condition": "fast > slow", "within": "1s" });
+    assert_eq!(daemon.ask(until)["step"], 21);
+}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -26,7 +27,7 @@ LOCKSTEP = "--clock free --set link.radio.patience=10min"
 ASK_THE_CONSOLE = """
 import json, sys
 from websockets.sync.client import connect
-with connect("ws://127.0.0.1:8080/socket", proxy=None) as console:
+with connect(f"ws://127.0.0.1:8080/socket?{sys.argv[2]}", proxy=None) as console:
     console.send(sys.argv[1])
     print(next(it for it in console if "ok" in json.loads(it)))
 """
@@ -110,7 +111,8 @@ def test_a_cut_brings_the_safe_values_and_is_counted(hosts, start, program):
 
     def console(command, **fields):
         request = json.dumps({"command": command, **fields})
-        return json.loads(hosts[1].run(sys.executable, "-c", ASK_THE_CONSOLE, request))
+        token = eventually(lambda: re.search(r"token=\w{32}", computer.log))[0]
+        return json.loads(hosts[1].run(sys.executable, "-c", ASK_THE_CONSOLE, request, token))
 
     def link_on_the_console():
         [link] = console("survey")["links"]
