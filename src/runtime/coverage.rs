@@ -142,6 +142,15 @@ impl Machine {
                 ));
             }
         }
+        for bus in self.network.statistics().buses {
+            for counts in bus.receive.iter().filter(|it| it.other_sources > 0) {
+                scenario.push(format!(
+                    "`{}.{}` came from several J1939 sources, so the checks may have read another \
+                     node than the ECU: give the message a `source`",
+                    bus.name, counts.message
+                ));
+            }
+        }
         let losses = self.network.unexplained_losses().filter(|bus| bus.1 > 0);
         Shortfalls {
             scenario,

@@ -5,7 +5,7 @@ use std::fs;
 use hardloop::can::Frame;
 
 use crate::cli::Desk;
-use crate::support::{DBC, frame, parse, refusal};
+use crate::support::{Bench, DBC, frame, parse, refusal};
 
 const GBK_LABELS: &[u8] = include_bytes!("cases/gbk_labels.dbc");
 
@@ -163,6 +163,29 @@ fn an_option_or_a_key_names_the_encoding() {
     );
     assert!(desk.read("out.log").contains("123#0100"));
     desk.run(0, "replay a.mcap");
+}
+
+#[test]
+fn a_multiplexed_frame_needs_only_the_bytes_of_its_page() {
+    let signals = [
+        ("Page M", "0|8@1+"),
+        ("Small m0", "8|8@1+"),
+        ("Big m1", "8|56@1+"),
+    ];
+    let dbc = format!(
+        "BO_ 802 Reply: 8 A\n{}",
+        signals.map(|(name, at)| signal(name, at)).concat()
+    );
+    let log =
+        "(0.001) can0 322#0018\n(0.001) can0 322#0119\n(0.001) can0 322#00\n(0.001) can0 322#\n";
+    let mut bench = Bench::playing(&dbc, log, "receive.Reply = {}");
+    bench.steps(2);
+    let outputs = ["Reply.Small", "Reply.Big", "Reply.count"];
+    assert_eq!(
+        outputs.map(|name| bench.output(bench.rig, name)),
+        [24.0, 0.0, 1.0]
+    );
+    assert_eq!(bench.network.close().buses[0].receive[0].too_short, 3);
 }
 
 #[test]

@@ -90,6 +90,81 @@ fn saturation_stops_at_the_last_valid_value() {
 }
 
 #[test]
+fn a_code_is_not_read_as_a_value() {
+    let log = "(0.001) can0 18FEEE00#5001000000000000
+        (0.002) can0 18FEEE00#FFFEFF00000000FF
+        (0.003) can0 18FEEE00#FEFFFC00000000EE";
+    let mut bench = Bench::playing(
+        DBC,
+        log,
+        "receive.ET1 = { timeout = '1s', safe.Coolant = 120, ranges.Started = [0, 255] }",
+    );
+    let names = [
+        "Coolant",
+        "Coolant.status",
+        "Switch",
+        "Switch.status",
+        "Mode",
+        "Flag",
+        "Started",
+        "MessageCounter",
+        "MessageChecksum",
+    ];
+    for expected in [
+        [40, 0, 1, 0, 0, 0, 0, 0, 0],
+        [120, 1, 0, 2, 3, 1, 255, 15, 15],
+        [120, 2, 0, 1, 3, 1, 252, 14, 14],
+    ] {
+        bench.step();
+        let seen = names.map(|name| bench.output(bench.rig, &format!("ET1.{name}")));
+        assert_eq!(seen, expected.map(f64::from));
+    }
+    assert!(bench.network.close().notes().concat().contains("ET1 4"));
+}
+
+#[test]
+fn two_sources_are_mixed_only_on_request() {
+    let log = "(0.001) can0 18FEEE0F#3200000000000000
+        (0.002) can0 18FEEE00#3C00000000000000
+        (0.003) can0 14FEEE0F#4600000000000000";
+    let addressed = format!("{DBC}{ADDRESSES}");
+    for (dbc, key, expected, ignored) in [
+        (DBC, "", [10, 10, 30], 1),
+        (DBC, "source = 0", [0, 20, 20], 0),
+        (&addressed, "", [0, 20, 20], 0),
+        (&addressed, "source = 'any'", [10, 20, 30], 0),
+    ] {
+        let mut bench = Bench::playing(dbc, log, &format!("receive.ET1 = {{ {key} }}"));
+        let seen = [(); 3].map(|()| {
+            bench.step();
+            bench.output(bench.rig, "ET1.Coolant")
+        });
+        assert_eq!(seen, expected.map(f64::from), "{key}");
+        assert_eq!(
+            bench.network.close().buses[0].receive[0].other_sources,
+            ignored
+        );
+    }
+}
+
+#[test]
+fn a_test_passes_neither_on_a_code_nor_on_a_source_that_nobody_chose() {
+    let rig = "format = 1\nduration = '30ms'\ncheck.cool.always = 'car.ET1.Coolant < 100'
+        bus.car = { dbc = 'a.dbc', interface = 'log:a.log', receive.ET1.timeout = '50ms' }";
+    for (second, status, cause) in [
+        ("18FEEE00#51", 0, ""),
+        ("18FEEE00#FE", 1, "ET1"),
+        ("18FEEE01#51", 1, "several J1939 sources"),
+    ] {
+        let rest = "00".repeat(7);
+        let log = format!("(0.001) can0 18FEEE00#50{rest}\n(0.010) can0 {second}{rest}\n");
+        let desk = Desk::with(&[("a.dbc", DBC), ("a.log", &log), ("rig.toml", rig)]);
+        let out = desk.run(status, "test rig.toml").0;
+        assert!(out.contains(cause), "{out}");
+    }
+}
+
+#[test]
 fn nothing_ordinary_is_sent_from_the_null_address() {
     let addressed = format!("{DBC}{ADDRESSES}");
     for (dbc, section, id) in [

@@ -124,7 +124,7 @@ impl<'a> Reading<'a> {
             ),
             Cause::Stale => format!(
                 "`{name}` went stale, with nothing valid for longer than its `timeout` or else \
-                 three cycle times: {ALLOW_SILENCE}"
+                 three cycle times, or with a J1939 code for its value: {ALLOW_SILENCE}"
             ),
             Cause::Forced => {
                 format!("`{name}` was forced, so it was not what the ECU sent: judge the plant")

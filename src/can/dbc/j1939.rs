@@ -75,6 +75,11 @@ impl fmt::Display for Indicator {
 }
 
 impl Signal {
+    /// Whether some of its codes are no values.
+    pub fn has_indicators(&self) -> bool {
+        self.max_valid_raw < self.codec.field.max_raw()
+    }
+
     /// What these bits indicate, if they are no value. A reserved code that the value table
     /// names is a value, as the gear "park" is.
     #[inline]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::freshness::{Freshness, History, Quantity};
 use crate::can::codec::{Codec, Kind};
-use crate::can::dbc::Message;
+use crate::can::dbc::{Indicator, Message};
 use crate::can::frame::Frame;
 use crate::can::protection::{Protection, Verdict, Verifier};
 use crate::can::statistics::ReceiveStatistics;
@@ -27,6 +27,24 @@ const INTERVAL: usize = 3;
 const CHECKSUM_ERRORS: usize = 4;
 const COUNTER_ERRORS: usize = 5;
 
+/// What an output takes from a signal.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::can) enum Aspect {
+    /// Its value, or this safe one while it has none.
+    Value(f64),
+    /// 0 for a value, or else which of J1939's codes came.
+    Status,
+}
+
+fn status_of(indicator: Option<Indicator>) -> f64 {
+    match indicator {
+        None => 0.0,
+        Some(Indicator::NotAvailable) => 1.0,
+        Some(Indicator::Error) => 2.0,
+        Some(Indicator::Reserved) => 3.0,
+    }
+}
+
 /// A signal that is read from each frame into an output.
 #[derive(Clone, Debug)]
 struct Read {
@@ -34,9 +52,14 @@ struct Read {
     codec: Codec,
     /// Whether a frame of the full length can lack the signal.
     optional: bool,
+    /// Whether the bits can be a J1939 code, and whether the output tells which.
+    has_codes: bool,
+    is_status: bool,
     safe: f64,
     /// The step, as the history counts them, in which a frame last gave it a value.
     heard_at: Option<u64>,
+    /// Whether the last frame had a code in place of its value.
+    is_withheld: bool,
     /// The last step in which its value changed, and the last in which it did so twice.
     changed_at: Option<u64>,
     overwritten_at: Option<u64>,
@@ -57,6 +80,11 @@ pub(in crate::can) struct Receiver {
     pub statistics: ReceiveStatistics,
     pub message: Arc<Message>,
     pub verifier: Option<Verifier>,
+    /// Whether a multiplexed frame may end with its page.
+    pub(super) takes_short_pages: bool,
+    /// Whether the first J1939 source that is heard is the only one taken, and which that is.
+    pub(super) keeps_to_one_source: bool,
+    source: Option<u64>,
     reads: Vec<Read>,
     has_floats: bool,
     first_output: usize,
@@ -71,16 +99,16 @@ pub(in crate::can) struct Receiver {
 }
 
 impl Receiver {
-    /// Appends to `outputs` one for each of `signals` (an index and a safe value), then the status.
+    /// Appends to `outputs` one for each of `signals` (an index and what to take), then the status.
     pub fn new(
         message: Arc<Message>,
-        signals: &[(usize, f64)],
+        signals: &[(usize, Aspect)],
         protection: Option<Protection>,
         timeout: u64,
         step: Span,
         outputs: &mut Vec<f64>,
     ) -> Self {
-        let read = |&(index, safe): &(usize, f64)| {
+        let read = |&(index, aspect): &(usize, Aspect)| {
             let signal = &message.signals[index];
             let optional =
                 signal.selection.is_some() || signal.codec.field.bytes_needed() > message.length;
@@ -88,8 +116,14 @@ impl Receiver {
                 signal: index,
                 codec: signal.codec,
                 optional,
-                safe,
+                has_codes: signal.has_indicators(),
+                is_status: matches!(aspect, Aspect::Status),
+                safe: match aspect {
+                    Aspect::Value(safe) => safe,
+                    Aspect::Status => status_of(Some(Indicator::NotAvailable)),
+                },
                 heard_at: None,
+                is_withheld: false,
                 changed_at: None,
                 overwritten_at: None,
             }
@@ -105,6 +139,9 @@ impl Receiver {
                 .any(|read| matches!(read.codec.kind, Kind::Float | Kind::Double)),
             history: History::new(&message, timeout, step),
             message,
+            takes_short_pages: true,
+            keeps_to_one_source: false,
+            source: None,
             reads,
             first_output,
             step,
@@ -126,7 +163,16 @@ impl Receiver {
     }
 
     pub fn accept(&mut self, frame: &Frame, stamp_ns: u64, outputs: &mut [f64]) {
-        if frame.length() < self.message.length {
+        if self
+            .source
+            .is_some_and(|source| source != u64::from(frame.id().source()))
+        {
+            self.statistics.other_sources += 1;
+            return;
+        }
+        if frame.length() < self.message.length
+            && (!self.takes_short_pages || self.message.is_cut_short(frame))
+        {
             self.statistics.too_short += 1;
             return;
         }
@@ -177,6 +223,9 @@ impl Receiver {
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         state.word(&mut self.age);
         state.word(&mut self.last_ns);
+        if self.keeps_to_one_source {
+            super::freshness::visit_step(&mut self.source, state);
+        }
         self.verifier
             .iter_mut()
             .for_each(|verifier| verifier.visit_state(state));
@@ -201,12 +250,12 @@ impl Receiver {
         };
         // A page need not have a cycle of its own, so it is as fresh as its message.
         let limit = of_message.limit.filter(|_| !read.optional);
+        let age = (read.heard_at).map(|at| self.history.now().saturating_sub(at));
         Freshness {
-            age: read
-                .heard_at
-                .map(|at| self.history.now().saturating_sub(at)),
+            // The ECU has said that it has no value, so the safe one is stale at once.
+            age: age.map(|age| age.max(read.is_withheld.into())),
             first_due: limit.and(of_message.first_due),
-            limit,
+            limit: read.is_withheld.then_some(0).or(limit),
             is_overwritten: read.overwritten_at == Some(self.history.now()),
             ..of_message
         }
@@ -222,6 +271,7 @@ impl Receiver {
         self.history.visit_state(state);
         for read in &mut self.reads {
             super::freshness::visit_step(&mut read.heard_at, state);
+            state.flag(&mut read.is_withheld);
         }
     }
 
@@ -236,11 +286,28 @@ impl Receiver {
     fn decode(&mut self, frame: &Frame, stamp_ns: u64, outputs: &mut [f64]) {
         let (values, status) = outputs[self.first_output..].split_at_mut(self.reads.len());
         for (index, value) in values.iter_mut().enumerate() {
-            if self.holds(&self.reads[index], frame) {
-                let read = &mut self.reads[index];
-                let before = std::mem::replace(value, read.codec.decode(frame.payload()));
-                read.note(*value != before, self.history.now());
+            if !self.holds(&self.reads[index], frame) {
+                continue;
             }
+            let read = &mut self.reads[index];
+            let raw = read.codec.field.get(frame.payload());
+            let indicator = (read.has_codes)
+                .then(|| self.message.signals[read.signal].indicator(raw))
+                .flatten();
+            read.is_withheld = indicator.is_some() && !read.is_status;
+            let next = match indicator {
+                _ if read.is_status => status_of(indicator),
+                None => read.codec.physical(raw),
+                Some(_) => {
+                    *value = read.safe;
+                    self.statistics.invalid_values += 1;
+                    continue;
+                }
+            };
+            read.note(std::mem::replace(value, next) != next, self.history.now());
+        }
+        if self.keeps_to_one_source {
+            self.source = Some(frame.id().source().into());
         }
         self.age = 0;
         self.statistics.received += 1;

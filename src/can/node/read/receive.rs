@@ -5,16 +5,28 @@ use std::sync::Arc;
 use super::Reader;
 use super::plan::Plan;
 use crate::can::codec::Value;
-use crate::can::dbc::Signal;
+use crate::can::dbc::{NULL_ADDRESS, Signal};
 use crate::can::node::Route;
-use crate::can::node::receiver::Receiver;
+use crate::can::node::receiver::{Aspect, Receiver};
 use crate::can::protection::Protection;
 use crate::input::Result;
 use crate::signal::Port;
 
 impl Reader<'_> {
     pub(super) fn receiver(&mut self, plan: &Plan<'_>) -> Result<()> {
-        let message = Arc::clone(&plan.message);
+        let protection = Protection::read(|key| plan.setting(key), &plan.message, self.scope)?;
+        let mut message = Arc::clone(&plan.message);
+        // A counter and a checksum need every code, whatever their names.
+        for field in protection
+            .iter()
+            .flat_map(Protection::fields)
+            .filter(|_| plan.message.j1939)
+        {
+            let signals = Arc::make_mut(&mut message).signals.iter_mut();
+            for signal in signals.filter(|signal| signal.codec.field.overlaps(&field)) {
+                signal.max_valid_raw = u64::MAX;
+            }
+        }
         let timeout = plan
             .get("timeout")
             .map(|timeout| match timeout.span(self.scope)? {
@@ -48,13 +60,17 @@ impl Reader<'_> {
                 self.node
                     .outputs
                     .push(Port::new(format!("{}.{name}", plan.name), &units[index]));
-                reads.push((index, safe[index]));
+                reads.push((index, Aspect::Value(safe[index])));
+            }
+            if signal.has_indicators() {
+                let name = format!("{}.{}.status", plan.name, signal.name);
+                self.node.outputs.push(Port::new(name, ""));
+                reads.push((index, Aspect::Status));
             }
         }
 
-        let protection = Protection::read(|key| plan.setting(key), &message, self.scope)?;
         let node = &mut self.node;
-        let receiver = Receiver::new(
+        let mut receiver = Receiver::new(
             Arc::clone(&message),
             &reads,
             protection,
@@ -62,6 +78,12 @@ impl Reader<'_> {
             self.step,
             &mut node.published,
         );
+        let is_first_edition = self.loader.is_first_edition();
+        receiver.takes_short_pages = !is_first_edition;
+        receiver.keeps_to_one_source = message.j1939
+            && message.id.source() == NULL_ADDRESS
+            && !plan.takes_any_source()
+            && !is_first_edition;
         for &(status, unit) in receiver.status() {
             let hidden = message.signals.iter().any(|signal| signal.name == status);
             let name = format!(
@@ -82,6 +104,7 @@ fn resting_value(signal: &Signal) -> f64 {
     let (least, most) = signal.codec.range();
     let start = signal
         .start_raw
+        .filter(|&raw| signal.indicator(raw).is_none())
         .map(|raw| signal.codec.physical(raw))
         .filter(|value| value.is_finite());
     start.unwrap_or(0_f64.max(least).min(most))
