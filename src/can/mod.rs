@@ -19,6 +19,7 @@ mod pattern;
 mod protection;
 mod settings;
 mod sighting;
+mod standby;
 mod statistics;
 pub mod uds;
 mod wire;
@@ -34,6 +35,7 @@ pub(crate) use network::{MessageId, Seat};
 pub(crate) use node::{Freshness, Quantity, stale_after};
 pub use node::{Input, NonFinite};
 pub(crate) use sighting::{Sender, Sighting};
+pub(crate) use standby::{Alarm, send_left_frames};
 pub(crate) use statistics::shortlist;
 pub use statistics::{
     BusStatistics, ReceiveStatistics, SendStatistics, Statistics, Totals, Troubles,

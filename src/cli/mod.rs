@@ -40,9 +40,11 @@ use std::{
 
 use clap::{Parser, Subcommand};
 
+pub use crate::sys::fatal::Allocator;
 use crate::{
     input::{Error, Result, printable},
     part::LoadPart,
+    sys::fatal,
 };
 
 /// How a command ended, as its exit status. Bad input is an error, and has status 2.
@@ -92,6 +94,8 @@ enum Command {
     /// Operate a running rig
     #[command(visible_alias = "ctl")]
     Control(control::Arguments),
+    /// Send the safe frames that a service's run has left, if it was killed
+    SendSafe(service::SendSafeArguments),
     /// Send a diagnostic request to an ECU, with no rig
     Uds(uds::Arguments),
     /// Serve the operator's page for a running rig, or for a recording
@@ -139,7 +143,9 @@ pub fn main_with(kinds: &[(&'static str, LoadPart)]) -> ExitCode {
 
 /// Runs the command that this process was given.
 pub fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let command = Arguments::parse().command;
+    let _guard = fatal::Guard::new();
+    let outcome = match command {
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::check(&arguments),
         Command::New(arguments) => new::new(&arguments),
@@ -152,6 +158,7 @@ pub fn main() -> ExitCode {
         Command::Export(arguments) => export::export(&arguments),
         Command::Show(arguments) => show::show(&arguments),
         Command::Control(arguments) => control::control(&arguments),
+        Command::SendSafe(arguments) => service::send_safe(&arguments),
         Command::Uds(arguments) => uds::uds(&arguments),
         #[cfg(feature = "console")]
         Command::Console(arguments) => console::console(&arguments),

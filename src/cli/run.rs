@@ -17,7 +17,11 @@ use crate::{
     record::{self, CsvWriter},
     recording::{self, Pending, Recorder},
     rig::Rig,
-    runtime::{BlockInfo, Clock, Report, Run, program::TIME_SLOT, report::Ending},
+    runtime::{
+        BlockInfo, Clock, Report, Run,
+        program::TIME_SLOT,
+        report::{Ending, RecordingOutcome},
+    },
     suite,
     sys::memory,
 };
@@ -117,6 +121,7 @@ impl Arguments {
 pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     memory::keep_one_heap();
     let mut rig = arguments.load()?;
+    rig.settings.supervision = service::supervision();
     let mut opener = Opener::new(rig.files(), arguments.overwrite);
     opener.reserve(rig.machine.network().files());
     if let Some(recording) = arguments.recording.record.as_deref() {
@@ -140,7 +145,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     }
     #[cfg(feature = "console")]
     let door = arguments.console.open()?;
-    let signals = StopSignals::catch()?;
+    let is_outside = rig.machine.network().outside_interfaces().next().is_some();
+    let signals = StopSignals::catch_for(is_outside || rig.settings.clock == Clock::Realtime)?;
 
     let catalogue = Arc::clone(rig.machine.catalogue());
     let judges = |block: &BlockInfo| matches!(&*block.kind, "check" | "diagnose");
@@ -193,13 +199,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
             .or_else(|| recording.as_ref()?.error())
     };
     let watched = watch(run.controller(), &rig.settings, write_error, &signals);
-    if watched == Watched::Frozen {
-        super::tell(
-            "error: the loop is frozen, so no safe values were sent and there is no report",
-        );
-        // Dropping the run would wait for its thread.
-        std::mem::forget(run);
-        return Ok(Exit::Fault);
+    if let Some(signal) = signals.unusual() {
+        super::tell(format_args!("{signal} has stopped the run"));
     }
     let mut report = match run.finish() {
         Ok(report) => report,
@@ -220,6 +221,9 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     report.csv = csv.map(|writer| writer.finish(report.rows, is_patient));
     if watched == Watched::WriteError && report.ending == Ending::Stopped {
         report.ending = Ending::WriteError;
+    }
+    if signals.is_out_of_time() && report.ending == Ending::Stopped {
+        report.ending = Ending::CpuLimit;
     }
     let exit = conclude(&report, reports, &opener);
     if !is_judged || exit != Exit::Success {
@@ -276,10 +280,12 @@ fn conclude(
         .as_ref()
         .filter(|csv| csv.rows_dropped > 0 && csv.error.is_none())
     {
-        super::warn(format_args!(
-            "the CSV file fell behind, and lacks {} row(s)",
-            csv.rows_dropped
-        ));
+        let rows = csv.rows_dropped;
+        failures.push(format!("the CSV file fell behind, and lacks {rows} row(s)"));
+    }
+    let has_gaps = |it: &RecordingOutcome| it.entries_dropped > 0 && it.error.is_none();
+    if report.recording.as_ref().is_some_and(has_gaps) {
+        failures.push("the recording fell behind, and has gaps".to_owned());
     }
     for failure in &failures {
         super::tell(format_args!("error: {failure}"));

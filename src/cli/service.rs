@@ -1,4 +1,4 @@
-//! Keeping systemd informed. Outside a `Type=notify` service all of it does nothing.
+//! Running under systemd. Outside a `Type=notify` service all of it does nothing.
 
 use std::{
     env, io,
@@ -12,17 +12,53 @@ use std::{
 
 use sd_notify::NotifyState;
 
-use crate::runtime::{Settings, Status};
+use super::Exit;
+use crate::{
+    can,
+    input::Result,
+    runtime::{Settings, Status, Supervision},
+};
 
 const STATUS_EVERY: Duration = Duration::from_secs(1);
 /// The fewest steps that the watchdog must allow for.
 const WATCHED_STEPS: u64 = 4;
 
-/// The control socket of a service whose unit gives it a `RuntimeDirectory`.
-pub(super) fn control_socket() -> Option<PathBuf> {
+#[derive(clap::Args)]
+pub(super) struct SendSafeArguments {
+    /// The service's runtime directory, such as /run/hardloop/NAME
+    folder: PathBuf,
+}
+
+/// `hardloop send-safe`, which the unit runs after its rig, however that has ended.
+pub(super) fn send_safe(arguments: &SendSafeArguments) -> Result<Exit> {
+    let mut exit = Exit::Success;
+    for outcome in can::send_left_frames(&arguments.folder)? {
+        match outcome {
+            Ok(news) => super::tell(news),
+            Err(error) => {
+                super::tell(format_args!("error: {error}"));
+                exit = Exit::Fault;
+            }
+        }
+    }
+    Ok(exit)
+}
+
+/// The `RuntimeDirectory` of a service whose unit gives it one.
+fn runtime_folder() -> Option<PathBuf> {
     env::var_os("NOTIFY_SOCKET")?;
-    let folder = env::split_paths(&env::var_os("RUNTIME_DIRECTORY")?).next()?;
-    Some(folder.join("control.sock"))
+    env::split_paths(&env::var_os("RUNTIME_DIRECTORY")?).next()
+}
+
+pub(super) fn control_socket() -> Option<PathBuf> {
+    Some(runtime_folder()?.join("control.sock"))
+}
+
+pub(super) fn supervision() -> Supervision {
+    Supervision {
+        safe_frames_folder: runtime_folder(),
+        has_watchdog: sd_notify::watchdog_enabled().is_some(),
+    }
 }
 
 /// `sd_notify::notify` knows no abstract socket, and would wait for a manager that does not read.

@@ -1,57 +1,88 @@
 //! The Unix signals that ask a run to stop.
 
-use std::{os::fd::AsFd, time::Duration};
+use std::{os::fd::AsFd, sync::OnceLock, time::Duration};
 
 use nix::{
     poll::{PollFd, PollFlags, PollTimeout, poll},
     sys::{
-        signal::{SigSet, Signal},
+        signal::Signal::{self, *},
         signalfd::{SfdFlags, SignalFd},
     },
 };
 
 use crate::{
     input::{Error, Result},
-    sys::stray_signals,
+    sys::stray_signals::{has_default_action, pass_to_main_thread},
 };
 
+/// These stop a run even if they were ignored, as a script's shell has it for a background job.
+const REQUESTS: [Signal; 3] = [SIGINT, SIGTERM, SIGQUIT];
+/// All else that ends a process, but for the crashes and the real-time signals.
+const ENDING: [Signal; 10] = [
+    SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU, SIGPWR, SIGIO, SIGSTKFLT,
+];
+/// Ctrl-Z, and a background job's use of its terminal.
+const SUSPENDING: [Signal; 3] = [SIGTSTP, SIGTTIN, SIGTTOU];
+
 /// Signals as data, so that no handler ever runs on the loop thread.
-pub(super) struct StopSignals(SignalFd);
+pub(super) struct StopSignals {
+    arrivals: SignalFd,
+    first: OnceLock<i32>,
+}
 
 impl StopSignals {
     /// Call it before starting any thread, so that all inherit the mask.
     pub(super) fn catch() -> Result<Self> {
-        let mut stops = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGQUIT]);
-        if !is_ignored(Signal::SIGHUP) {
-            stops.add(Signal::SIGHUP);
-        }
+        Self::catch_for(false)
+    }
+
+    /// The same, but a process that may drive hardware ends where it would be suspended, since
+    /// that would leave its live values in force.
+    pub(super) fn catch_for(drives_hardware: bool) -> Result<Self> {
+        let suspending = SUSPENDING.into_iter().filter(|_| drives_hardware);
+        let named = ENDING.into_iter().chain(suspending).map(|it| it as i32);
+        let others = named.chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
+        let others = others.filter(|&signal| has_default_action(signal));
+        let stops = pass_to_main_thread(others.chain(REQUESTS.map(|it| it as i32)));
         // With this blocked, a file-size limit is a failed write and not a death with no safe values.
-        let blocked = stops | Signal::SIGXFSZ;
+        let unread = pass_to_main_thread(std::iter::once(SIGXFSZ as i32));
         let flags = SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC;
-        let caught = blocked
-            .thread_block()
-            .and_then(|()| stray_signals::pass_to_main_thread(&blocked))
-            .and_then(|()| SignalFd::with_flags(&stops, flags));
-        caught
-            .map(Self)
-            .map_err(|cause| Error::new(format!("cannot catch signals: {cause}")))
+        let arrivals = (stops.thread_block())
+            .and_then(|()| unread.thread_block())
+            .and_then(|()| SignalFd::with_flags(&stops, flags))
+            .map_err(|cause| Error::new(format!("cannot catch signals: {cause}")))?;
+        Ok(Self {
+            arrivals,
+            first: OnceLock::new(),
+        })
     }
 
     /// Whether one arrives within this time.
     pub(super) fn arrives_within(&self, time: Duration) -> bool {
         let timeout = PollTimeout::try_from(time).unwrap_or(PollTimeout::MAX);
         _ = poll(
-            &mut [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)],
+            &mut [PollFd::new(self.arrivals.as_fd(), PollFlags::POLLIN)],
             timeout,
         );
-        matches!(self.0.read_signal(), Ok(Some(_)))
+        let Ok(Some(arrival)) = self.arrivals.read_signal() else {
+            return false;
+        };
+        _ = self.first.set(arrival.ssi_signo as i32);
+        true
     }
-}
 
-/// `nohup` ignores SIGHUP, and blocking it would undo that.
-fn is_ignored(signal: Signal) -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (signal as i32 - 1) & 1 == 1)
+    /// The name of the first that arrived, unless it is one that is sent to stop a program.
+    pub(super) fn unusual(&self) -> Option<String> {
+        let number = *self.first.get()?;
+        match Signal::try_from(number) {
+            Ok(signal) if REQUESTS.contains(&signal) => None,
+            Ok(signal) => Some(signal.to_string()),
+            Err(_) => Some(format!("signal {number}")),
+        }
+    }
+
+    /// Whether the first was the kernel's, for a limit on CPU time, and nobody's wish.
+    pub(super) fn is_out_of_time(&self) -> bool {
+        self.first.get() == Some(&(SIGXCPU as i32))
+    }
 }

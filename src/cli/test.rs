@@ -61,7 +61,7 @@ pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
     };
     options.jobs = arguments.jobs.map_or(options.jobs, usize::from);
 
-    let signals = StopSignals::catch()?;
+    let signals = StopSignals::catch_for(cases.iter().any(|case| case.is_real_time))?;
     let outcomes = thread::scope(|scope| {
         let tell = |outcome: &Outcome| match arguments.verbose {
             true => _ = opener.print(format_args!("{outcome:#}")),

@@ -1,6 +1,6 @@
 //! What the main thread does while a rig runs.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{progress::Progress, service::Service, signals::StopSignals};
 use crate::can::Troubles;
@@ -9,14 +9,11 @@ use crate::runtime::{Controller, OnFault, Settings, State};
 /// How often the main thread looks at the run, at the start and later.
 const FIRST_GLANCE: Duration = Duration::from_millis(1);
 const GLANCE: Duration = Duration::from_millis(20);
-/// How long a loop that was asked to stop may stand still before it counts as frozen.
-const FROZEN_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Watched {
     Ended,
     WriteError,
-    Frozen,
 }
 
 /// Shows progress, feeds the watchdog and passes on signals until the run ends.
@@ -29,14 +26,12 @@ pub(super) fn watch<'a>(
     let (mut progress, mut service) = (Progress::new(), Service::new());
     let (mut faults, mut troubles) = (0, Troubles::default());
     let (mut outcome, mut glance) = (Watched::Ended, FIRST_GLANCE);
-    let mut stop_asked = None;
+    let mut was_frozen = false;
     let mut write_error = None;
     let mut fpga_news = 0;
-    let patience = FROZEN_AFTER + Duration::from_nanos(settings.step.nanos_after(2));
     loop {
         if signals.arrives_within(glance) {
             run.ask_to_stop();
-            stop_asked.get_or_insert_with(Instant::now);
         }
         glance = GLANCE.min(glance * 2);
         let status = run.status();
@@ -47,9 +42,12 @@ pub(super) fn watch<'a>(
         if status.state == State::Ended {
             break;
         }
-        if stop_asked.is_some_and(|asked: Instant| asked.elapsed() > patience) {
-            outcome = Watched::Frozen;
-            break;
+        if run.is_frozen() && !std::mem::replace(&mut was_frozen, true) {
+            progress.erase();
+            super::tell(format_args!(
+                "error: the loop is frozen at t = {} s, so another thread sends the safe values",
+                status.t
+            ));
         }
         for news in bus_news(
             std::mem::replace(&mut troubles, status.troubles),

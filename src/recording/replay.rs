@@ -202,7 +202,11 @@ impl Replay {
                 })?;
             }
         }
-        if self.reached.is_none() {
+        if self.reached.is_none() && self.recording.manifest.segment > 1 {
+            let note =
+                "the run was cut off as this segment began, so the one before has its last step";
+            self.outcome.notes.push(note.to_owned());
+        } else if self.reached.is_none() {
             return Err(self
                 .recording
                 .error("the run had not begun, so there is nothing to replay"));

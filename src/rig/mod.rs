@@ -188,6 +188,18 @@ impl Recipe {
 
     /// Reads, checks, wires and allocates the rig, and takes it to t = 0. It opens no bus.
     pub fn load(mut self) -> Result<Rig> {
+        let non_finite = self.loader.non_finite.detached();
+        self.loader.non_finite = non_finite.clone();
+        loop {
+            let known = non_finite.count();
+            match self.clone().load_once() {
+                Err(_) if non_finite.count() > known => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn load_once(mut self) -> Result<Rig> {
         let mut loader = std::mem::take(&mut self.loader);
         let document = document::Document::open(&self, &mut loader)?;
         let fabric = self

@@ -4,13 +4,17 @@ use super::sections::Bench;
 use crate::{
     host::LOOP_PRIORITY,
     input::{Error, Fields, Loader, Node, Result, Scope, Value},
-    runtime::{Allowances, Clock, Core, OnFault, OnOverrun, Policy, Realtime, Seat, Settings},
+    runtime::{
+        Allowances, Clock, Core, OnFault, OnOverrun, Policy, Realtime, Seat, Settings, Supervision,
+    },
     signal::Span,
 };
 
 /// Longer than nearly every wake-up takes on an untuned host.
 const DEFAULT_SPIN_US: u32 = 250;
 const DEFAULT_CATCH_UP_MS: u32 = 100;
+/// With the time that noticing and sending take, the safe values are out within a second.
+const DEFAULT_FROZEN_AFTER_MS: u32 = 700;
 /// Each has its own copy of the signals.
 const MOST_THREADS: usize = 64;
 
@@ -33,6 +37,7 @@ pub(super) fn read(bench: &Bench, ready_timeout: Span, loader: &mut Loader) -> R
         ready_timeout,
         realtime: read_realtime(table("realtime"), bench, loader)?,
         policy: read_policy(table("policy"), &rig.scope)?,
+        supervision: Supervision::default(),
     })
 }
 
@@ -111,6 +116,7 @@ fn read_policy(section: &Node, scope: &Scope) -> Result<Policy> {
         "allowed_overruns",
         "on_fault",
         "on_write_error",
+        "frozen_after",
     ];
     let fields = section.fields(&keys)?;
     // Stopping is catching up with no allowance but the one that the rig gives.
@@ -130,7 +136,13 @@ fn read_policy(section: &Node, scope: &Scope) -> Result<Policy> {
         node.choice(scope, "policy", &writes)
     })?;
     let max_catch_up = fields.optional("max_catch_up", |node| node.span(scope))?;
+    let frozen_after = match fields.get("frozen_after") {
+        None => Some(Span::from_millis(DEFAULT_FROZEN_AFTER_MS)),
+        Some(node) if node.text(scope).is_ok_and(|text| text == "forever") => None,
+        Some(node) => Some(node.span(scope)?),
+    };
     Ok(Policy {
+        frozen_after,
         on_overrun,
         max_catch_up: max_catch_up.unwrap_or(Span::from_millis(DEFAULT_CATCH_UP_MS)),
         allowed_overruns: read_allowances(fields.get("allowed_overruns"), stops, scope)?,

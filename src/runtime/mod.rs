@@ -31,6 +31,7 @@ mod summary;
 mod survey;
 #[cfg(feature = "console")]
 mod viewing;
+mod watchdog;
 
 pub use catalogue::{BlockInfo, Catalogue, SignalInfo, Writer};
 pub use controller::{Controller, Moment, Subscription};
@@ -48,5 +49,6 @@ pub(crate) use rerun::{Deed, Rerun};
 pub use run::Run;
 pub use script::{Condition, Sabotage};
 pub(crate) use script::{Cue, Effect, Scenario};
+pub(crate) use settings::Supervision;
 pub use settings::{Allowances, Clock, Core, OnFault, OnOverrun, Policy, Realtime, Seat, Settings};
 pub use status::{State, Status};

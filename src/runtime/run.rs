@@ -19,6 +19,7 @@ use super::{
     program::Worker,
     report::Ending,
     status::Shared,
+    watchdog::Watchdog,
 };
 use crate::{
     can::Pace,
@@ -48,7 +49,7 @@ pub struct Run {
     buses: Vec<String>,
     interfaces: Vec<(String, String)>,
     go: Option<mpsc::Sender<Mode>>,
-    thread: Option<JoinHandle<Finished>>,
+    threads: Option<(JoinHandle<Finished>, Watchdog)>,
     companions: Companions,
 }
 
@@ -93,6 +94,14 @@ impl Run {
             .map(|journal| Arc::clone(&journal.exchange));
         (engine.recorder, engine.journal) = (recorder, journal);
 
+        let no_thread = |cause| Error::new(format!("cannot start a thread: {cause}"));
+        let (watchdog, watched) = Watchdog::start(
+            &engine.machine,
+            &engine.settings,
+            &controller.shared,
+            placement.others.clone(),
+        )
+        .map_err(no_thread)?;
         let (go, gone) = mpsc::channel();
         let (ready, readied) = mpsc::channel();
         let bookings = (placement.loop_thread.clone(), placement.workers.clone());
@@ -101,10 +110,10 @@ impl Run {
             let _ended = ended;
             _ = ready.send(take_seats(&mut engine, &bookings.0, &bookings.1));
             engine.mode = gone.recv().ok()?;
+            watched.begin();
             let ending = engine.run();
             Some((engine, ending))
         });
-        let no_thread = |cause| Error::new(format!("cannot start a thread: {cause}"));
         let mut run = Self {
             controller,
             granted: Granted::default(),
@@ -113,7 +122,7 @@ impl Run {
             buses,
             interfaces,
             go: Some(go),
-            thread: Some(thread.map_err(no_thread)?),
+            threads: Some((thread.map_err(no_thread)?, watchdog)),
             companions,
         };
         let seated = readied
@@ -180,6 +189,7 @@ impl Run {
     fn start_as(&mut self, mode: Mode, state: State) {
         if let Some(go) = self.go.take() {
             self.controller.shared.set_state(state);
+            sys::fatal::note_run();
             self.companions.start();
             _ = go.send(mode);
         }
@@ -188,9 +198,7 @@ impl Run {
     /// Starts the loop if need be, waits for it to end, and closes the buses.
     pub fn finish(mut self) -> Result<Report> {
         self.start();
-        let finished = self.thread.take().and_then(|thread| thread.join().ok()?);
-        let (mut engine, ending) =
-            finished.ok_or_else(|| Error::new("the loop thread panicked"))?;
+        let (mut engine, ending) = self.join()?;
         let granted = std::mem::take(&mut self.granted);
         let mut report = Report::new(
             &mut engine,
@@ -202,15 +210,24 @@ impl Run {
         std::mem::take(&mut self.companions).finish(&mut report);
         Ok(report)
     }
+
+    fn join(&mut self) -> Result<(Box<Engine>, Ending)> {
+        let mut finished = None;
+        if let Some((thread, watchdog)) = self.threads.take() {
+            if watchdog.join() {
+                return Err(Error::new("the loop is frozen, so there is no report"));
+            }
+            finished = thread.join().ok().flatten();
+        }
+        finished.ok_or_else(|| Error::new("the loop thread panicked"))
+    }
 }
 
 impl Drop for Run {
     fn drop(&mut self) {
         self.go = None;
         self.controller.ask_to_stop();
-        if let Some(thread) = self.thread.take() {
-            _ = thread.join();
-        }
+        _ = self.join();
     }
 }
 
@@ -247,6 +264,8 @@ fn open_buses(machine: &mut Machine, settings: &Settings, placement: &Placement)
         Clock::Free => (Pace::Free, 0),
     };
     let cores = placement.others.clone();
+    let folder = settings.supervision.safe_frames_folder.as_deref();
+    machine.network.keep_safe_frames_in(folder);
     machine.network.open(pace, move || {
         // The host refuses these only if it refuses the loop too, which is reported.
         _ = cpu::confine_to(&cores);

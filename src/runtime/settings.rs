@@ -1,5 +1,7 @@
 //! How a rig is to be run.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 
 use crate::{input::Place, signal::Span};
@@ -33,6 +35,16 @@ pub struct Settings {
     pub realtime: Realtime,
     /// What to do when something goes wrong.
     pub policy: Policy,
+    pub(crate) supervision: Supervision,
+}
+
+/// What a service manager does for a run that cannot end by itself.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Supervision {
+    /// Where it finds the safe frames of a process that has died.
+    pub(crate) safe_frames_folder: Option<PathBuf>,
+    /// Whether it ends and restarts a process whose loop is frozen.
+    pub(crate) has_watchdog: bool,
 }
 
 /// What to ask of the host.
@@ -83,6 +95,8 @@ pub struct Policy {
     pub allowed_overruns: Allowances,
     /// What follows a fault in a block.
     pub on_fault: OnFault,
+    /// How late a step may be before the safe values are sent for it, and the run ends.
+    pub frozen_after: Option<Span>,
     /// Whether a file that cannot be written stops the run.
     pub stops_on_write_error: bool,
 }

@@ -70,9 +70,25 @@ pub(super) struct Shared {
     counters: [AtomicU64; 13],
     state: AtomicU8,
     pub(super) is_stop_asked: AtomicBool,
+    /// Whether the watchdog has had the safe values sent.
+    pub(super) is_frozen: AtomicBool,
+    /// Whether the loop has sent them, at its end.
+    pub(super) has_last_frames_sent: AtomicBool,
+    /// Times that the loop has looked up from a wait that has a time-out of its own.
+    pub(super) waits: AtomicU64,
 }
 
 impl Shared {
+    /// A count that stands still only while the loop is frozen.
+    pub(super) fn beats(&self) -> u64 {
+        self.read().turns + self.waits.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn must_stop(&self) -> bool {
+        self.is_stop_asked.load(Relaxed) || self.is_frozen.load(Relaxed)
+    }
+
     #[inline]
     pub(super) fn publish(&self, status: &Status) {
         let values = [

@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod cpu;
+pub(crate) mod fatal;
 pub mod memory;
 pub mod process;
 pub mod profile;

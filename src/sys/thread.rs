@@ -1,13 +1,13 @@
 //! The scheduling of the calling thread, and what has disturbed it.
 
-use std::io;
+use std::{io, os::unix::thread::RawPthread};
 
 use nix::sys::{
     prctl,
     resource::{UsageWho, getrusage},
 };
 use thread_priority::{
-    RealtimeThreadSchedulePolicy, ThreadPriority, ThreadSchedulePolicy,
+    NormalThreadSchedulePolicy, RealtimeThreadSchedulePolicy, ThreadPriority, ThreadSchedulePolicy,
     set_thread_priority_and_policy, thread_native_id,
 };
 
@@ -15,12 +15,31 @@ use thread_priority::{
 pub fn set_fifo(priority: u8) -> io::Result<()> {
     let priority = ThreadPriority::Crossplatform(priority.try_into().map_err(io::Error::other)?);
     let fifo = ThreadSchedulePolicy::Realtime(RealtimeThreadSchedulePolicy::Fifo);
-    set_thread_priority_and_policy(thread_native_id(), priority, fifo).map_err(
-        |cause| match cause {
+    schedule(own_id(), priority, fifo)
+}
+
+/// Takes a thread, which has not been joined, out of `SCHED_FIFO`.
+pub(crate) fn make_ordinary(thread: RawPthread) -> io::Result<()> {
+    let ordinary = ThreadSchedulePolicy::Normal(NormalThreadSchedulePolicy::Other);
+    schedule(thread, ThreadPriority::Min, ordinary)
+}
+
+/// The calling thread.
+pub(crate) fn own_id() -> RawPthread {
+    thread_native_id() as RawPthread
+}
+
+fn schedule(
+    thread: RawPthread,
+    priority: ThreadPriority,
+    policy: ThreadSchedulePolicy,
+) -> io::Result<()> {
+    set_thread_priority_and_policy(thread as libc::pthread_t, priority, policy).map_err(|cause| {
+        match cause {
             thread_priority::Error::OS(code) => io::Error::from_raw_os_error(code),
             other => io::Error::other(other),
-        },
-    )
+        }
+    })
 }
 
 /// Stops the kernel from delaying this thread's timers, by 50 µs, to group them with others.

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from contextlib import closing
+from itertools import pairwise
 
 import pytest
 from harness import REPOSITORY, from_runner, gs_usb
@@ -102,3 +103,56 @@ def test_the_watchdog_restarts_a_process_whose_loop_alone_is_frozen(bench):
     second = int(unit_property(bench, "MainPID"))
     assert second != first
     assert bench.thread(second, "loop").policy == "SCHED_FIFO"
+
+
+FAN_DBC = """BO_ 1024 Fan: 4 Rig
+ SG_ Duty : 0|8@1+ (1,0) [0|100] "%" Ecu
+ SG_ Speed : 8|8@1+ (1,0) [0|255] "" Ecu
+ SG_ Alive : 16|8@1+ (1,0) [0|255] "" Ecu
+ SG_ Sum : 24|8@1+ (1,0) [0|255] "" Ecu
+"""
+FAN_RIG = """format = 1
+step = "20ms"
+realtime.spin = "0us"
+policy.frozen_after = "forever"
+[bus.car]
+dbc = "fan.dbc"
+interface = "vcan0"
+[bus.car.send.Fan]
+every = "20ms"
+signals = { Duty = "90 + 0 * t", Speed = "7 + 0 * t" }
+safe.Duty = 0
+counter = "Alive"
+checksum = { signal = "Sum", method = "xor" }
+"""
+
+
+def test_however_the_process_ends_the_safe_values_are_last_on_the_bus(bench):
+    unit = "hardloop@fan.service"
+    (bench.work / "fan.dbc").write_text(FAN_DBC)
+    (bench.work / "fan.toml").write_text(FAN_RIG)
+    bench.run(f"""
+        systemctl stop {UNIT}
+        install -m 644 fan.dbc fan.toml /etc/hardloop
+        mkdir /etc/systemd/system/{unit}.d
+        printf '[Service]\\nWatchdogSec=20s\\nRestart=no\\n' >/etc/systemd/system/{unit}.d/once.conf
+        systemctl daemon-reload
+    """)
+    # An orderly end has the run's own safe frame, a kill the service's two, and a crash all three.
+    for signal, safe_frames in [("TERM", 1), ("KILL", 2), ("SEGV", 3)]:
+        bench.start(signal, "candump -L vcan0")
+        bench.run(f"systemctl start {unit}")
+        bench.wait_until(f"[ $(grep -c 400#5A {signal}.out) -gt 5 ]")
+        bench.run(f"systemctl kill --signal {signal} {unit}")
+        bench.wait_until(f"systemctl show -p ActiveState {unit} | grep -E '=(failed|inactive)'")
+        bench.wait_until(f"cansend vcan0 7FF#; grep 7FF# {signal}.out")
+        bench.stop(signal)
+
+        heard = re.findall(r" 400#(\w+)", bench.output(f"cat {signal}.out"))
+        frames = [bytes.fromhex(data) for data in heard]
+        duties = [frame[0] for frame in frames]
+        assert duties == [90] * (len(frames) - safe_frames) + [0] * safe_frames, signal
+        assert all(speed == 7 and duty ^ speed ^ n == xor for duty, speed, n, xor in frames)
+        # A kill can fall between a frame and the file, and then one count comes twice.
+        jumps = [(after[2] - before[2]) % 256 for before, after in pairwise(frames)]
+        assert set(jumps) <= {0, 1} and jumps.count(0) <= 1 and jumps[-1] == 1, signal

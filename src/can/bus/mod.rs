@@ -6,6 +6,7 @@ mod step;
 mod testers;
 mod watching;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::dbc::Database;
@@ -15,6 +16,7 @@ use super::link::{BusState, Demands, Interface, Link, Needs, Pace, Service};
 use super::log::{Player, Recorder, Tap};
 use super::node::Node;
 use super::settings::Settings;
+use super::standby::{Alarm, Standby};
 use super::uds::Tester;
 use super::wire::Wire;
 use crate::input::{Error, Place, Result};
@@ -30,7 +32,7 @@ const FLOOD: usize = 0;
 pub(super) struct Member {
     pub name: String,
     pub node: Node,
-    first_mailbox: usize,
+    pub first_mailbox: usize,
 }
 
 /// Whose a mailbox is.
@@ -199,8 +201,20 @@ impl Bus {
         }
     }
 
+    /// Whether it has safe values, and an interface or a log that another thread can send them to.
+    pub fn has_standby(&self) -> bool {
+        let mut senders = self.members.iter().flat_map(|it| &it.node.senders);
+        (self.link.is_some() || self.tap.is_some()) && senders.any(|it| it.has_safe_frames())
+    }
+
     /// Opens the interface, and the log if there is one.
-    pub fn open(&mut self, service: &mut Service, pace: Pace) -> Result<()> {
+    pub fn open(
+        &mut self,
+        service: &mut Service,
+        pace: Pace,
+        alarm: &Alarm,
+        safe_frames_folder: Option<&Path>,
+    ) -> Result<()> {
         let nodes = || self.members.iter().map(|member| &member.node);
         let mut filters: Vec<Filter> = nodes().flat_map(Node::filters).collect();
         let responses = self.testers.iter().map(|it| it.settings().transport.from);
@@ -225,6 +239,16 @@ impl Bus {
         self.link = service
             .connect(&mut self.settings.interface, needs)
             .map_err(|error| error.or_at(&self.settings.place))?;
+
+        let mut standby = Standby::new(&self.members, alarm);
+        if let (Interface::SocketCan(name), Some(folder)) =
+            (&self.settings.interface, safe_frames_folder)
+        {
+            standby.keep_in(folder, name, &self.wire.sealers)?;
+        }
+        if self.link.is_some() {
+            service.stand_by_last(std::mem::take(&mut standby));
+        }
 
         let Some((path, place)) = &self.settings.log else {
             return Ok(());

@@ -21,13 +21,14 @@ use super::frame::{Filter, Frame, Id};
 use super::log::Tap;
 use super::node::Outgoing;
 use super::protection::Sealers;
+use super::standby::Standby;
 use super::wire::Bitrate;
 use crate::sys::clock;
 pub(super) use controller::{bitrate_of, is_near};
 pub(super) use event::{BusState, Event};
 pub use interface::Interface;
-pub(super) use service::Service;
 use service::Signals;
+pub(super) use service::{Service, send_once};
 
 /// When a watched frame left, while it has not.
 const NOT_YET: u64 = u64::MAX;
@@ -152,11 +153,13 @@ impl Link {
 struct Inbox {
     incoming: rtrb::Producer<(Frame, u64)>,
     tap: Option<Tap>,
+    standby: Standby,
     counters: Arc<Counters>,
 }
 
 impl Inbox {
     fn deliver(&mut self, frame: Frame, arrived_ns: u64) {
+        self.standby.give_way_to(&frame);
         if let Some(tap) = &mut self.tap {
             tap.record(arrived_ns, &frame, false);
         }

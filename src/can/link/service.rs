@@ -11,12 +11,16 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use super::{
-    Counters, Event, Inbox, Interface, Link, Needs, Pace, Sent, Transport, WITHDRAWN, slcan,
-    socketcan,
+    Counters, Demands, Event, Inbox, Interface, Link, Needs, Pace, Sent, Transport, WITHDRAWN,
+    bitrate_of, slcan, socketcan,
 };
+use crate::can::dbc::Database;
+use crate::can::frame::Frame;
 use crate::can::log::Tap;
 use crate::can::node::Outgoing;
 use crate::can::protection::Sealers;
+use crate::can::standby::Standby;
+use crate::can::wire::Bitrate;
 use crate::input::{Error, Result};
 use crate::sys::clock;
 
@@ -98,7 +102,9 @@ impl Port {
                 }
             }
             self.blocked_since = None;
-            if !self.sealers.advance(&mut outgoing) {
+            let has_copy = self.sealers.advance(&mut outgoing);
+            self.inbox.standby.follow(&outgoing.frame, &self.sealers);
+            if !has_copy {
                 let left_at = &self.inbox.counters.left_at[outgoing.mailbox];
                 if left_at.load(Ordering::Relaxed) >= WITHDRAWN {
                     left_at.store(clock::now(), Ordering::Relaxed);
@@ -108,8 +114,23 @@ impl Port {
         }
     }
 
+    /// Puts the safe frames in the place of all that waits.
+    fn take_over(&mut self) {
+        while let Some(mailbox) = self.backlog.pop_front() {
+            self.unsent[mailbox] = None;
+            self.drop_frame(mailbox);
+        }
+        for (outgoing, _) in self.inbox.standby.safe_frames() {
+            self.unsent[outgoing.mailbox] = Some(outgoing);
+            self.backlog.push_back(outgoing.mailbox);
+        }
+    }
+
     /// Sends what it can, and tells whether that was everything.
     fn transmit(&mut self, pace: Pace) -> bool {
+        if self.inbox.standby.takes_over() {
+            self.take_over();
+        }
         while let Some(&mailbox) = self.backlog.front() {
             self.unsent[mailbox] =
                 self.unsent[mailbox].and_then(|outgoing| self.try_send(outgoing));
@@ -129,6 +150,10 @@ impl Port {
             let Ok(outgoing) = self.outgoing.pop() else {
                 break;
             };
+            if self.inbox.standby.has_taken_over() {
+                self.drop_frame(outgoing.mailbox);
+                continue;
+            }
             let waiting = if self.backlog.is_empty() {
                 self.try_send(outgoing)
             } else {
@@ -140,7 +165,11 @@ impl Port {
                 _ => {}
             }
         }
-        self.transport.flush() && self.backlog.is_empty() && self.outgoing.is_empty()
+        let is_flushed = self.transport.flush() && self.backlog.is_empty();
+        if is_flushed {
+            self.inbox.standby.note_all_sent();
+        }
+        is_flushed && self.outgoing.is_empty()
     }
 
     /// A transport gives a batch at a time. This ends at the latest when the queue is full.
@@ -224,6 +253,13 @@ impl Service {
         }
     }
 
+    /// Gives the interface that was connected last its safe frames.
+    pub fn stand_by_last(&mut self, standby: Standby) {
+        if let Some(port) = self.ports.last_mut() {
+            port.inbox.standby = standby;
+        }
+    }
+
     pub(super) fn attach(&mut self, transport: Box<dyn Transport>, needs: Needs) -> Link {
         let mailboxes = needs.mailboxes.len();
         let counters = Arc::new(Counters {
@@ -241,6 +277,7 @@ impl Service {
             inbox: Inbox {
                 incoming: to_loop,
                 tap: None,
+                standby: Standby::default(),
                 counters: Arc::clone(&counters),
             },
             sealers: needs.sealers,
@@ -305,6 +342,33 @@ impl Drop for Service {
         // A panic there has been printed, and the loop has counted its frames as dropped since.
         drop(self.thread.take().map(JoinHandle::join));
     }
+}
+
+/// Sends frames on a SocketCAN interface, as it is set up, and returns how many did not leave.
+pub(in crate::can) fn send_once(interface: &str, frames: &[Frame]) -> Result<u64> {
+    let usual = Bitrate::of(&Database::default());
+    let mut sealers = Sealers::default();
+    sealers.add(None, frames.len());
+    let needs = Needs {
+        filters: Some(Vec::new()),
+        mailboxes: frames.to_vec(),
+        sealers,
+        demands: Demands {
+            sends: true,
+            fd_message: None,
+            bitrate: bitrate_of(interface, usual).unwrap_or(usual),
+        },
+    };
+    let mut service = Service::new(Pace::RealTime)?;
+    let transport = socketcan::Socket::open(interface, &needs)?;
+    let mut link = service.attach(Box::new(transport), needs);
+    for (mailbox, &frame) in frames.iter().enumerate() {
+        // The queue has room for a frame of each mailbox.
+        link.send(Outgoing::new(frame, mailbox));
+    }
+    service.start(|| ())?;
+    drop(service);
+    Ok((0..frames.len()).map(|mailbox| link.dropped(mailbox)).sum())
 }
 
 fn serve(mut ports: Vec<Port>, signals: &Signals, pace: Pace) {

@@ -5,7 +5,7 @@ mod logs;
 mod seat;
 mod testing;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::audit::Audit;
@@ -18,6 +18,7 @@ use super::monitor::{Chart, Traffic};
 use super::node::{Input, Node, NonFinite};
 use super::settings::{KEYS, Settings};
 use super::sighting::Sighting;
+use super::standby::{Alarm, AlarmOnPanic};
 use super::statistics::{Statistics, Totals, Troubles};
 use crate::input::{self, Error, Fields, Loader, Result, Scope, Source};
 use crate::signal::{Port, Span, StateVisitor};
@@ -63,6 +64,9 @@ pub struct Arrival {
 /// these allocates or locks. A step without samples sends the values last sampled, so cyclic
 /// frames go on while a plant is paused.
 pub struct Network {
+    /// It is dropped first, while the threads that it calls on are still there.
+    alarm: AlarmOnPanic,
+    safe_frames_folder: Option<PathBuf>,
     step: Span,
     buses: Vec<Bus>,
     databases: Vec<(Arc<Source>, Arc<Database>)>,
@@ -73,6 +77,8 @@ impl Network {
     /// A network of no buses, for a loop of this step.
     pub fn new(step: Span) -> Self {
         Self {
+            alarm: AlarmOnPanic::default(),
+            safe_frames_folder: None,
             step,
             buses: Vec::new(),
             databases: Vec::new(),
@@ -256,11 +262,31 @@ impl Network {
     ) -> Result<()> {
         let mut service = Service::new(pace)?;
         for bus in &mut self.buses {
-            bus.open(&mut service, pace)?;
+            bus.open(
+                &mut service,
+                pace,
+                &self.alarm.0,
+                self.safe_frames_folder.as_deref(),
+            )?;
         }
         service.start(on_thread_start)?;
         self.service = Some(service);
         Ok(())
+    }
+
+    /// Has [`open`](Self::open) keep the safe frames of each SocketCAN interface in a file there.
+    pub(crate) fn keep_safe_frames_in(&mut self, folder: Option<&Path>) {
+        self.safe_frames_folder = folder.map(Path::to_owned);
+    }
+
+    /// What makes other threads send the safe values, and keep back every later frame.
+    pub(crate) fn alarm(&self) -> Alarm {
+        self.alarm.0.clone()
+    }
+
+    /// Whether the [`alarm`](Self::alarm) has any to send, to an interface or a log.
+    pub(crate) fn has_standby(&self) -> bool {
+        self.buses.iter().any(Bus::has_standby)
     }
 
     /// Decodes the frames that have arrived since the last step.

@@ -79,6 +79,13 @@ impl Protection {
             .chain(self.fixed.iter().map(|&(field, _)| field))
     }
 
+    /// The count that is this many frames after `count`.
+    #[inline]
+    fn count_after(&self, count: u64, frames: u64) -> u64 {
+        let last = self.counter.map_or(0, |counter| counter.max - counter.min);
+        (0..frames).fold(count, |count, _| if count >= last { 0 } else { count + 1 })
+    }
+
     /// How far a frame's counter is above its least value.
     fn count_in(&self, frame: &Frame) -> u64 {
         self.counter.map_or(0, |counter| {
@@ -134,16 +141,31 @@ impl Sealers {
         frame
     }
 
+    /// The frame as it would go to the wire after `ahead` others of its message.
+    pub fn seal_ahead(&self, outgoing: &Outgoing, ahead: u64) -> Frame {
+        let mut frame = outgoing.frame;
+        if let Some(index) = self.of_mailbox[outgoing.mailbox] {
+            let Sealer { protection, count } = &self.sealers[index];
+            protection.stamp(&mut frame, protection.count_after(*count, ahead));
+        }
+        frame
+    }
+
+    /// Goes on counting from a frame of this mailbox that other sealers have sealed.
+    pub fn resume_after(&mut self, mailbox: usize, frame: &Frame) {
+        if let Some(index) = self.of_mailbox[mailbox] {
+            let Sealer { protection, count } = &mut self.sealers[index];
+            *count = protection.count_after(protection.count_in(frame), 1);
+        }
+    }
+
     /// Notes that a sealed frame has left. Returns whether `outgoing` still has a copy to send.
     #[inline]
     pub fn advance(&mut self, outgoing: &mut Outgoing) -> bool {
         let tamper = &mut outgoing.tamper;
         if let Some(index) = self.of_mailbox[outgoing.mailbox].filter(|_| !tamper.frozen) {
             let Sealer { protection, count } = &mut self.sealers[index];
-            let is_last = protection
-                .counter
-                .is_none_or(|counter| *count >= counter.max - counter.min);
-            *count = if is_last { 0 } else { *count + 1 };
+            *count = protection.count_after(*count, 1);
         }
         let has_copy = tamper.copies > 0 && !tamper.lost;
         (tamper.copies, tamper.frozen) = (tamper.copies.saturating_sub(1), true);

@@ -130,7 +130,14 @@ impl Engine {
         self.note_state();
         self.emit();
         let shared = Arc::clone(&self.shared);
-        let is_stopping = move || shared.is_stop_asked.load(Relaxed);
+        let is_all_in_lockstep = self.machine.lockstep.keeps_time_on(&self.machine.network);
+        let is_stopping = move || {
+            // A slow program freezes the loop only for what keeps its own time, and has had frames.
+            if is_all_in_lockstep || shared.read().turns == 0 {
+                shared.waits.fetch_add(1, Relaxed);
+            }
+            shared.must_stop()
+        };
         self.machine.lockstep.join(is_stopping);
         match self.settings.clock {
             Clock::Realtime => self.run_in_real_time(),
@@ -139,13 +146,19 @@ impl Engine {
         // A fault that stopped the run has sent them already.
         if self.ending != Some(Ending::Fault) {
             self.machine.network.go_safe(clock::now());
+            self.shared.has_last_frames_sent.store(true, Relaxed);
             if let (Err(failure), false) = (self.machine.program.settle(), self.mode == Mode::Safe)
             {
                 self.note_fault(failure, self.machine.program.steps);
                 self.ending = Some(Ending::Fault);
             }
         }
-        let ending = self.ending.unwrap_or(Ending::Finished);
+        self.shared.has_last_frames_sent.store(true, Relaxed);
+        let ending = match self.ending {
+            Some(Ending::Fault) => Ending::Fault,
+            _ if self.shared.is_frozen.load(Relaxed) => Ending::Frozen,
+            ending => ending.unwrap_or(Ending::Finished),
+        };
         self.end_links(ending);
         self.publish();
         ending
@@ -160,7 +173,7 @@ impl Engine {
                 Standing::Failed => self.end(Ending::ProgramFailed),
             }
         }
-        if self.shared.is_stop_asked.load(Relaxed) {
+        if self.shared.must_stop() {
             self.ask_to_stop();
         }
         self.ending.is_none() && (self.periods_left > 0 || self.is_in_overtime())

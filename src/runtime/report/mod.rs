@@ -54,6 +54,10 @@ pub enum Ending {
     ProgramFailed,
     /// A link's peer could not go on in lockstep.
     LinkBroken,
+    /// The loop stood still for longer than its policy allows.
+    Frozen,
+    /// The process used up its limit on CPU time.
+    CpuLimit,
 }
 
 /// The figures of a run. It displays as the summary that `hardloop run` prints.
@@ -331,6 +335,14 @@ impl Report {
             most_consecutive_overruns: in_a_row,
             ..
         } = self.timing;
+        failures.extend(match self.ending {
+            Ending::Frozen => Some(format!(
+                "stopped after step {}: the loop was frozen for longer than `policy.frozen_after`",
+                self.steps
+            )),
+            Ending::CpuLimit => Some("the process has reached its limit on CPU time".to_owned()),
+            _ => None,
+        });
         let excess = match self.ending {
             Ending::TooManyOverruns => Some(format!("{overruns} overrun(s)")),
             Ending::TooManyConsecutiveOverruns => Some(format!("{in_a_row} overrun(s) in a row")),
@@ -362,7 +374,11 @@ impl Report {
         failures.extend(cause.map(|cause| format!("the recording ends early: {cause}")));
         if self.troubles.failed_logs > 0 {
             failures.push("a bus's log could not be written".to_owned());
+        } else if (self.frames.buses.iter()).any(|bus| bus.events.contains_key("not_logged")) {
+            failures.push("a bus's log fell behind, and lacks frames".to_owned());
         }
+        let dead = self.devices.iter().filter(|device| device.panicked);
+        failures.extend(dead.map(|it| format!("the thread of the device `{}` panicked", it.name)));
         if let count @ 1.. = self.refused_effects {
             failures.push(format!("{count} of the scenario's forces and faults did not happen: there were too many at once"));
         }
