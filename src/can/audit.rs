@@ -124,7 +124,7 @@ impl Audit {
             path: path.to_owned(),
             channel: bus.settings.channel.clone(),
         };
-        let omissions = capture.read(|time, frame| {
+        let (omissions, _) = capture.read(|time, frame| {
             let id = frame.id();
             let first_sight = || match expectations
                 .iter()

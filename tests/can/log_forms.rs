@@ -216,6 +216,21 @@ fn a_capture_is_played_at_its_true_times() {
 }
 
 #[test]
+fn a_played_log_has_the_error_frames_of_its_own_channel() {
+    for log in [
+        "(0.001) can0 200#0000\n(0.002) can0 20000004#\n(0.002) can1 20000004#\n(0.003) can0 20000004#",
+        "0.001 1 200 Rx d 0\n0.002 1 ErrorFrame\n0.002 2 ErrorFrame\n0.003 CANFD 1 Rx ErrorFrame",
+    ] {
+        let mut bench = Bench::playing(DBC, log, "receive.Command = {}");
+        let counts = [(); 4].map(|()| {
+            bench.step();
+            bench.output(bench.rig, "error_frames")
+        });
+        assert_eq!(counts, [0.0, 1.0, 2.0, 2.0], "{log}");
+    }
+}
+
+#[test]
 fn a_capture_with_no_times_or_two_clocks_is_not_played() {
     for (log, cause) in [
         ("can0 200 [2] 00 00", "candump -L"),

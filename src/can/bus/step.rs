@@ -174,6 +174,7 @@ impl Bus {
                     .for_each(|tap| tap.record(time_ns, frame, false));
                 admit(frame, (stamp_ns, times(time_ns).1));
             });
+            self.condition.1 = player.error_frames(now_ns);
         }
         if let Some(link) = &mut self.link {
             link.drain(|frame, arrived_ns| {
@@ -182,7 +183,7 @@ impl Bus {
             self.condition = (link.state(), link.count(Event::ErrorFrame));
         }
         self.hold_testers();
-        if self.link.is_some() || self.stand_in.is_some() {
+        if self.link.is_some() || self.player.is_some() || self.stand_in.is_some() {
             let (state, error_frames) = self.condition;
             self.members
                 .iter_mut()

@@ -86,9 +86,14 @@ impl Parser {
     }
 
     fn event<'a>(&self, time: Stamp, event: &[&'a str]) -> Parsed<'a> {
+        let has_any = |kinds| event.iter().take(4).any(|word| is_one_of(word, kinds));
+        if let ["CAN" | "CANFD", channel, _, ..] | [channel, _, ..] = *event
+            && has_any(&["ErrorFrame"])
+        {
+            return Ok(Line::ErrorFrame(channel, Some(time)));
+        }
         // A transmit request has not crossed the bus, and J1939TP repeats frames that have.
-        let no_frames = ["ErrorFrame", "OverloadFrame", "TxRq", "J1939TP"];
-        if event.iter().take(4).any(|word| is_one_of(word, &no_frames)) {
+        if has_any(&["OverloadFrame", "TxRq", "J1939TP"]) {
             return Ok(Line::Event);
         }
         // A log with symbolic channels has `CAN 1`, or the network's name, in place of `1`.

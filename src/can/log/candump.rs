@@ -86,7 +86,7 @@ impl Parser {
         if is_xl {
             return Ok(Line::Unread);
         } else if number & libc::CAN_ERR_FLAG != 0 {
-            return Ok(Line::Event);
+            return Ok(Line::ErrorFrame(channel, stamp));
         }
         // The number of digits tells the kind, so that 00000012 stays extended.
         let id = Id::new(number & !Id::EXTENDED_FLAG, digits.len() > 3)

@@ -1,6 +1,6 @@
 //! One bus in a log file, with times that can be played.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::{Omissions, Reader, Stamp};
@@ -49,16 +49,20 @@ impl Capture {
     }
 
     /// Gives `take` each frame of the bus with its time. A log with none is an error.
-    pub fn read(&self, take: impl FnMut(Stamp, &Frame)) -> Result<Omissions> {
+    /// The result also has the times of the bus's error frames.
+    pub fn read(&self, take: impl FnMut(Stamp, &Frame)) -> Result<(Omissions, Vec<Stamp>)> {
         let mut reader = Reader::open(&self.path)?;
         reader.candump.sum = self.survey()?.0.then_some(Stamp(0));
-        self.scan(&mut reader, take)
+        reader.error_frames = Some(BTreeMap::new());
+        let (omissions, channel) = self.scan(&mut reader, take)?;
+        let error_frames = reader.error_frames.and_then(|mut all| all.remove(&channel));
+        Ok((omissions, error_frames.unwrap_or_default()))
     }
 
     /// Whether each time counts from the frame before, and what the log lacks.
     fn survey(&self) -> Result<(bool, Omissions)> {
         let (mut reader, mut order) = (Reader::open(&self.path)?, Order::default());
-        let omissions = self.scan(&mut reader, |time, _| order.add(time))?;
+        let (omissions, _) = self.scan(&mut reader, |time, _| order.add(time))?;
         // `candump -t d` and `-t z` print alike, but the times of the first hardly ever rise.
         let are_gaps =
             reader.candump.starts_at_zero == Some(true) && 4 * order.not_rising >= order.frames;
@@ -72,11 +76,12 @@ impl Capture {
         }
     }
 
+    /// The result also has the bus's channel.
     fn scan(
         &self,
         reader: &mut Reader<'_>,
         mut take: impl FnMut(Stamp, &Frame),
-    ) -> Result<Omissions> {
+    ) -> Result<(Omissions, String)> {
         let (file, mut channels) = (self.path.display(), BTreeSet::<String>::new());
         let omissions = reader.read_all(|record| {
             if !channels.contains(record.channel) {
@@ -104,7 +109,10 @@ impl Capture {
                 Err(Error::new(format!("`{file}` holds several channels"))
                     .with_help(format!("set the bus's `channel` to one of: {list}")))
             }
-            _ => Ok(omissions),
+            chosen => Ok((
+                omissions,
+                (chosen.clone().or(channels.pop_first())).unwrap_or_default(),
+            )),
         }
     }
 }

@@ -41,7 +41,9 @@ impl fmt::Display for Record<'_> {
 /// What a line holds.
 enum Line<'a> {
     Frame(Record<'a>),
-    /// A header, an error frame, or an event that is no CAN frame.
+    /// An error frame, with its channel and its time.
+    ErrorFrame(&'a str, Option<Stamp>),
+    /// A header, or an event that is no CAN frame.
     Event,
     /// The logger's note that it lost this many frames.
     Dropped(u64),

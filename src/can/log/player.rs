@@ -12,6 +12,8 @@ const OWN_ZERO_NS: Range<i64> = 0..1_000_000_000;
 pub(in crate::can) struct Player {
     /// In order of time, from the start of the run.
     frames: Vec<(u64, Frame)>,
+    /// The times of the error frames, likewise.
+    errors: Vec<u64>,
     /// The index of the next frame to play.
     pub next: usize,
 }
@@ -20,7 +22,7 @@ impl Player {
     /// Keeps the frames that are `wanted` in memory, so that a step reads no file.
     pub fn load(capture: &Capture, wanted: impl Fn(Id) -> bool) -> Result<Self> {
         let (mut timed, mut first) = (Vec::new(), Stamp(i64::MAX));
-        capture.read(|time, frame| {
+        let (_, errors) = capture.read(|time, frame| {
             first = first.min(time);
             timed.extend(wanted(frame.id()).then_some((time, *frame)));
         })?;
@@ -34,7 +36,18 @@ impl Player {
             .collect();
         frames.sort_by_key(|&(time_ns, _)| time_ns);
         frames.shrink_to_fit();
-        Ok(Self { frames, next: 0 })
+        let mut errors: Vec<_> = errors.into_iter().map(|time| time.since(zero)).collect();
+        errors.sort_unstable();
+        Ok(Self {
+            frames,
+            errors,
+            next: 0,
+        })
+    }
+
+    /// How many error frames the log has up to the time `now_ns`.
+    pub fn error_frames(&self, now_ns: u64) -> u64 {
+        self.errors.partition_point(|&time_ns| time_ns <= now_ns) as u64
     }
 
     /// Gives `take` each frame up to the time `now_ns`, with its own time.

@@ -1,13 +1,14 @@
 //! Reading a log of either format and any size, a line at a time.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{Line, Record, asc, candump};
+use super::{Line, Record, Stamp, asc, candump};
 use crate::input::{Error, Result, wide_encoding};
 
 /// Far longer than a frame's line, and short enough to refuse a file of another kind at once.
@@ -64,6 +65,8 @@ pub struct Reader<'a> {
     /// The first line that NUL bytes stand in place of.
     first_hole: Option<u64>,
     pub(super) candump: candump::Parser,
+    /// The times of each channel's error frames, if they are wanted.
+    pub(super) error_frames: Option<BTreeMap<String, Vec<Stamp>>>,
 }
 
 impl<'a> Reader<'a> {
@@ -84,6 +87,7 @@ impl<'a> Reader<'a> {
             line_number: 0,
             after_carriage_return: false,
             first_hole: None,
+            error_frames: None,
             candump: candump::Parser::default(),
         })
     }
@@ -116,6 +120,11 @@ impl<'a> Reader<'a> {
             is_log |= !matches!(parsed, Line::Foreign | Line::Unread);
             match parsed {
                 Line::Frame(record) => take(&record)?,
+                Line::ErrorFrame(channel, time) => {
+                    if let Some(times) = &mut self.error_frames {
+                        times.entry(channel.to_owned()).or_default().extend(time);
+                    }
+                }
                 Line::Dropped(count) => omissions.dropped = omissions.dropped.saturating_add(count),
                 Line::Unread => {
                     omissions.unread += 1;
