@@ -208,3 +208,22 @@ fn a_safe_value_outside_a_real_range_is_refused_with_the_edit() {
         assert!(Bench::with(DBC, "1ms", &section(keys)).is_ok(), "{keys}");
     }
 }
+
+#[test]
+fn a_panic_that_drops_the_network_leaves_the_safe_values() {
+    let section = "interface = 'slcan://127.0.0.1:0'\nsend.Fan = { every = '1ms', values.Duty = 90, safe.Duty = 1 }";
+    let mut bench = Bench::with(DBC, "1ms", section).unwrap();
+    bench
+        .network
+        .open(hardloop::can::Pace::Free, || ())
+        .unwrap();
+    let client = crate::slcan::Client::open(&bench);
+    bench.steps(3);
+    let panicking = std::thread::spawn(move || {
+        let _bench = bench;
+        std::panic::resume_unwind(Box::new(()));
+    });
+    let frames = client.rest();
+    assert!(panicking.join().is_err());
+    assert_eq!(frames.last().unwrap(), "t20080100000000000000");
+}

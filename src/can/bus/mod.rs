@@ -258,8 +258,14 @@ impl Bus {
             Interface::Slcan(_) => (&self.name, Some(clock::now())),
             Interface::Virtual | Interface::Log(_) => (&self.name, None),
         };
-        let (recorder, tap) =
-            Recorder::start(path, channel, origin_ns, pace).map_err(|error| error.or_at(place))?;
+        let (recorder, tap) = Recorder::start(
+            path,
+            channel,
+            origin_ns,
+            pace,
+            (standby, self.wire.sealers.clone()),
+        )
+        .map_err(|error| error.or_at(place))?;
         self.recorder = Some(recorder);
         match self.link {
             Some(_) => service.tap_last(tap),

@@ -166,8 +166,9 @@ impl Port {
             }
         }
         let is_flushed = self.transport.flush() && self.backlog.is_empty();
-        if is_flushed {
-            self.inbox.standby.note_all_sent();
+        let Inbox { standby, tap, .. } = &mut self.inbox;
+        if standby.has_taken_over() && is_flushed && tap.iter().all(Tap::is_written) {
+            standby.note_all_sent();
         }
         is_flushed && self.outgoing.is_empty()
     }

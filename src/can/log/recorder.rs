@@ -11,6 +11,8 @@ use std::time::{Duration, Instant, SystemTime};
 use super::{Record, Stamp, asc};
 use crate::can::frame::Frame;
 use crate::can::link::Pace;
+use crate::can::protection::Sealers;
+use crate::can::standby::Standby;
 use crate::input::{Error, Result};
 
 /// Frames on their way to the file: a second of a full 1 Mbit/s bus.
@@ -43,6 +45,14 @@ pub(in crate::can) struct Tap {
 }
 
 impl Tap {
+    /// Whether every frame so far is in the file, or never will be.
+    pub fn is_written(&self) -> bool {
+        let Progress {
+            offered, written, ..
+        } = &*self.progress;
+        written.load(Relaxed) >= offered.load(Relaxed) || self.queue.is_abandoned()
+    }
+
     /// `sent` tells the rig's own frames from those that it hears.
     pub fn record(&mut self, time_ns: u64, frame: &Frame, sent: bool) {
         while self.pace == Pace::Free && self.queue.is_full() && !self.queue.is_abandoned() {
@@ -72,6 +82,10 @@ struct Writer {
     /// The time of the log's start on the frames' clock, and since 1970.
     origin_ns: u64,
     start: Stamp,
+    standby: Standby,
+    sealers: Sealers,
+    /// The time of the last frame.
+    last_ns: u64,
 }
 
 impl Recorder {
@@ -79,11 +93,13 @@ impl Recorder {
     ///
     /// `origin_ns` is the present time on the clock that stamps the frames, if that is a real one.
     /// Without it the log's times are the run's own, and no bit of it depends on the date.
+    /// The `standby` is that of an in-process bus, which has no CAN thread to send its safe frames.
     pub fn start(
         path: &Path,
         channel: &str,
         origin_ns: Option<u64>,
         pace: Pace,
+        (standby, sealers): (Standby, Sealers),
     ) -> Result<(Self, Tap)> {
         let failed = |cause| {
             Error::new(format!(
@@ -107,6 +123,9 @@ impl Recorder {
             channel: channel.replace(char::is_whitespace, "_"),
             origin_ns: origin_ns.unwrap_or(0),
             start: Stamp::after(origin_ns.map_or(0, |_| since_1970)),
+            standby,
+            sealers,
+            last_ns: 0,
         };
         let (queue, mut entries) = rtrb::RingBuffer::new(QUEUE);
         let progress = Arc::new(Progress::default());
@@ -199,15 +218,25 @@ impl Writer {
             let is_last = entries.is_abandoned();
             // Whatever was pushed before the tap was dropped must be seen after it.
             std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+            let has_ended = self.standby.has_taken_over();
+            let takes_over = self.standby.takes_over();
             let count = entries.slots();
             for entry in std::iter::from_fn(|| entries.pop().ok()).take(count) {
-                self.format(&mut text, &entry)?;
+                if !has_ended {
+                    self.standby.follow_sealed(&entry.frame, &mut self.sealers);
+                    self.last_ns = entry.time_ns;
+                    self.format(&mut text, &entry)?;
+                }
+            }
+            if takes_over {
+                self.format_safe_frames(&mut text)?;
             }
             if is_last && self.is_asc {
                 asc::write_footer(&mut text)?;
             }
             self.file.write_all(&text)?;
             text.clear();
+            self.standby.note_all_sent();
             progress.written.fetch_add(count as u64, Relaxed);
             if is_last {
                 return Ok(());
@@ -216,6 +245,23 @@ impl Writer {
                 thread::sleep(LOOK_EVERY);
             }
         }
+    }
+
+    /// The bus's time has stood still since its last frame.
+    fn format_safe_frames(&mut self, text: &mut Vec<u8>) -> io::Result<()> {
+        for (mut outgoing, sent) in self.standby.safe_frames() {
+            let (time_ns, frame) = (self.last_ns, self.sealers.seal(&outgoing));
+            self.sealers.advance(&mut outgoing);
+            self.format(
+                text,
+                &Entry {
+                    time_ns,
+                    frame,
+                    sent,
+                },
+            )?;
+        }
+        Ok(())
     }
 
     fn format(

@@ -141,9 +141,10 @@ impl Standby {
         }
     }
 
-    /// Whether this is the moment to send [`Standby::safe_frames`]. That is true once.
+    /// Whether this is the moment to send [`Standby::safe_frames`]. That is true once, if there are any.
     pub fn takes_over(&mut self) -> bool {
-        let is_due = !self.has_taken_over && (self.alarm.0.load(Relaxed) || fatal::is_dying());
+        let is_ready = !self.has_taken_over && !self.entries.is_empty();
+        let is_due = is_ready && (self.alarm.0.load(Relaxed) || fatal::is_dying());
         self.has_taken_over |= is_due;
         is_due
     }
