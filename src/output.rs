@@ -54,6 +54,22 @@ impl Claim {
         }))
     }
 
+    /// Takes the first of `bus.1.log`, `bus.2.log` and so on, for `bus.log`, that does not exist.
+    pub(crate) fn take_numbered(path: &Path) -> Result<Self> {
+        for number in 1..u32::MAX {
+            let numbered = match path.extension() {
+                Some(ending) => path.with_extension(format!("{number}.{}", ending.display())),
+                None => path.with_extension(number.to_string()),
+            };
+            if fs::symlink_metadata(&numbered).is_err()
+                && let Some(claim) = Self::try_take(&numbered)?.filter(|it| !it.holds_data())
+            {
+                return Ok(claim);
+            }
+        }
+        Err(Error::unwritable(path, &io::ErrorKind::StorageFull.into()))
+    }
+
     /// A stream that is open already, such as standard output. Errors call it `path`.
     pub(crate) fn of_stream(path: &Path, file: File) -> Self {
         Self {
@@ -73,9 +89,14 @@ impl Claim {
         self.is_regular && !is_empty(&self.file)
     }
 
+    /// Lets the file stay, though it may be new and empty.
+    pub(crate) fn keep(&mut self) {
+        self.is_unused = false;
+    }
+
     /// Empties the file, and gives it for writing.
     pub(crate) fn begin(&mut self) -> io::Result<File> {
-        self.is_unused = false;
+        self.keep();
         if self.is_regular {
             self.file.set_len(0)?;
         }
@@ -93,7 +114,7 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        if self.is_unused {
+        if self.is_unused && is_empty(&self.file) {
             _ = fs::remove_file(&self.path);
         }
     }
@@ -114,7 +135,7 @@ pub(crate) fn is_same_file(a: &Path, b: &Path) -> bool {
 }
 
 /// A file's device and inode. One that does not exist yet has its folder's, and its name.
-fn identity(path: &Path) -> Option<(u64, u64, Option<&OsStr>)> {
+pub(crate) fn identity(path: &Path) -> Option<(u64, u64, Option<&OsStr>)> {
     if let Ok(file) = path.metadata() {
         return Some((file.dev(), file.ino(), None));
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::dbc::Database;
 use super::link::{Interface, bitrate_of, is_near};
-use super::log::Capture;
+use super::log::{Capture, LogFile};
 use super::wire::Bitrate;
 use crate::input::{Error, Fields, Loader, Place, Result, Scope};
 
@@ -35,6 +35,8 @@ pub(super) struct Settings {
     pub capture: Option<Capture>,
     /// The log to write, and where it is named.
     pub log: Option<(PathBuf, Place)>,
+    /// Its file, from just before a run until its end.
+    pub log_file: Option<LogFile>,
 }
 
 impl Settings {
@@ -107,6 +109,7 @@ impl Settings {
             channel,
             capture,
             log,
+            log_file: None,
         })
     }
 }

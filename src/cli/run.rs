@@ -12,6 +12,7 @@ use super::{
     watch::{Watched, watch},
 };
 use crate::{
+    can::log::ExistingLog,
     control::{Operator, Server},
     input::{Error, Result},
     record::{self, CsvWriter},
@@ -123,7 +124,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     let mut rig = arguments.load()?;
     rig.settings.supervision = service::supervision();
     let mut opener = Opener::new(rig.files(), arguments.overwrite);
-    opener.reserve(rig.machine.network().files());
+    opener.reserve(rig.machine.bus_files().iter().map(PathBuf::as_path));
     if let Some(recording) = arguments.recording.record.as_deref() {
         rig.machine.network().leave_for_recording(recording)?;
         opener.reserve(std::iter::once(recording));
@@ -137,6 +138,10 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
             Report::to_hdr_log,
         ),
     ];
+    let numbered_logs = rig.machine.claim_logs(match arguments.overwrite {
+        true => ExistingLog::Replace,
+        false => ExistingLog::Keep,
+    })?;
     let socket = arguments.control.clone().or_else(service::control_socket);
     if arguments.paused && socket.is_none() && !arguments.has_console() {
         return Err(
@@ -178,6 +183,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
         .transpose()?;
     let recording = recording.map(Pending::start).transpose()?;
     announce(&run);
+    numbered_logs.iter().for_each(super::warn);
     let csv = csv_file.as_mut().zip(rows).map(|(file, rows)| {
         let started = CsvWriter::start(file.begin()?, &names, rows);
         started.map_err(|cause| Error::new(format!("cannot start the CSV writer: {cause}")))

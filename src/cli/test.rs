@@ -50,12 +50,18 @@ pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
     remarks.warnings.iter().for_each(super::warn);
     let inputs: Vec<_> = cases.iter().flat_map(|case| case.files.clone()).collect();
     let mut opener = Opener::new(&inputs, arguments.overwrite);
+    let bus_files = cases.iter().flat_map(|case| &case.bus_files);
+    opener.reserve(bus_files.map(PathBuf::as_path));
+    if arguments.overwrite {
+        suite::refuse_shared_logs(&cases)?;
+    }
     let (junit, html) = (
         opener.open(arguments.junit.as_deref())?,
         opener.open(arguments.html.as_deref())?,
     );
     let mut options = Options {
         retries: arguments.retries,
+        replaces_logs: arguments.overwrite,
         recordings: arguments.record.clone(),
         ..Options::default()
     };

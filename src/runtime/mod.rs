@@ -16,6 +16,7 @@ mod estimates;
 mod guard;
 mod journal;
 mod links;
+mod logs;
 mod machine;
 mod pacer;
 mod placement;

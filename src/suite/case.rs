@@ -12,7 +12,7 @@ use super::{
     Case, Options, Outcome, Verdict, bench_lock::BenchLock, evidence::Evidence, judge::judge,
 };
 use crate::{
-    can::Interface,
+    can::{Interface, log::ExistingLog},
     input::{Error, Result},
     record,
     recording::{self, Destination, Pending, Recorder},
@@ -131,11 +131,17 @@ fn run_command(
 }
 
 fn run_rig(
-    rig: Rig,
+    mut rig: Rig,
     mut environment: Environment,
     options: &Options,
     outcome: &mut Outcome,
 ) -> Result<()> {
+    outcome
+        .notes
+        .extend(rig.machine.claim_logs(match options.replaces_logs {
+            true => ExistingLog::Replace,
+            false => ExistingLog::KeepEvenIfInUse,
+        })?);
     let catalogue = Arc::clone(rig.machine.catalogue());
     let mut evidence = Evidence::new(&catalogue);
     let (tap, mut rows) = record::tap(evidence.slots.clone(), 1);

@@ -1,7 +1,7 @@
 //! From files and folders to cases, each of which is known to load.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -9,7 +9,8 @@ use std::{
 
 use super::look::Look;
 use crate::{
-    input::{Error, Loader, Node, Result, Source},
+    input::{Error, Loader, Node, Place, Result, Source},
+    output::identity,
     rig::{Recipe, Rig},
 };
 
@@ -28,6 +29,9 @@ pub struct Case {
     pub is_real_time: bool,
     /// The files that it reads.
     pub files: Vec<Arc<Source>>,
+    /// The captures that its buses play, and the logs that they write.
+    pub bus_files: Vec<PathBuf>,
+    logs: Vec<(PathBuf, Place)>,
 }
 
 /// What a reader should know beside the cases.
@@ -112,7 +116,7 @@ impl Found {
             for (log, place) in rig.machine.network().logs() {
                 if !self.logs.insert(log.to_owned()) {
                     let message = format!(
-                        "several tests write `{}`, so it will not be the log of each",
+                        "several tests write `{}`, so all but the first get a numbered file",
                         log.display()
                     );
                     let help = "put a parameter in its name, as in `run-{speed}.log`";
@@ -134,6 +138,25 @@ fn labelled(name: &str, label: &str) -> String {
     }
 }
 
+/// Refuses a log that another test writes or plays too, since replacing it would lose that one.
+pub fn refuse_shared_logs(cases: &[Case]) -> Result<()> {
+    let mut uses = HashMap::<_, usize>::new();
+    for file in cases.iter().flat_map(|case| &case.bus_files) {
+        *uses.entry(identity(file)).or_default() += 1;
+    }
+    let mut logs = cases.iter().flat_map(|case| &case.logs);
+    let shared = logs.find(|(log, _)| identity(log).is_some() && uses[&identity(log)] > 1);
+    let Some((log, place)) = shared else {
+        return Ok(());
+    };
+    let message = format!(
+        "several tests use `{}`, so it cannot be replaced",
+        log.display()
+    );
+    let help = "put a parameter in its name, as in `run-{speed}.log`, or leave out `--overwrite`";
+    Err(Error::at(place, message).with_help(help))
+}
+
 impl Case {
     fn new(rig: &Rig, label: &str, recipe: Recipe) -> Result<Self> {
         let name = &rig.settings.name;
@@ -147,6 +170,10 @@ impl Case {
             is_real_time: rig.procedure.is_real_time
                 || !rig.machine.lockstep.keeps_time_on(rig.machine.network()),
             files: rig.files().to_vec(),
+            bus_files: rig.machine.bus_files(),
+            logs: (rig.machine.network().logs())
+                .map(|(log, place)| (log.to_owned(), place.clone()))
+                .collect(),
             recipe,
         })
     }

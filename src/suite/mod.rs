@@ -19,7 +19,7 @@ use std::{
     thread,
 };
 
-pub use discover::{Case, Remarks, discover};
+pub use discover::{Case, Remarks, discover, refuse_shared_logs};
 pub(crate) use judge::judge_run;
 pub use junit::to_junit;
 pub use outcome::{CheckOutcome, Outcome, Verdict};
@@ -35,6 +35,8 @@ pub struct Options {
     pub retries: u32,
     /// The folder for a recording of each test that does not pass.
     pub recordings: Option<PathBuf>,
+    /// Whether a bus log that exists is replaced. If not, a numbered one is written beside it.
+    pub replaces_logs: bool,
     /// Once this is set, running tests end and no others start.
     pub is_cancelled: AtomicBool,
 }
@@ -45,6 +47,7 @@ impl Default for Options {
             jobs: thread::available_parallelism().map_or(1, usize::from),
             retries: 0,
             recordings: None,
+            replaces_logs: false,
             is_cancelled: AtomicBool::new(false),
         }
     }

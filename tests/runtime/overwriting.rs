@@ -110,3 +110,59 @@ fn a_second_run_cannot_write_what_a_first_is_writing() {
     assert_eq!(desk.read("a.csv").lines().count(), 4);
     assert_eq!(desk.read("a.csv"), desk.read("b.csv"));
 }
+
+#[test]
+fn a_bus_log_that_exists_is_kept_unless_it_is_to_be_overwritten() {
+    for command in [RUN, "test rig.toml"] {
+        let desk = desk();
+        desk.write("drive.log", CAPTURE);
+        let logged = format!("{command} --set bus.car.log=drive.log");
+        for numbered in ["drive.1.log", "drive.2.log"] {
+            let ended = desk.hardloop(&logged).expect(0, "");
+            assert!((ended.out + &ended.err).contains(&format!("is `{numbered}`")));
+            assert!(desk.read(numbered).contains(" car 200#01\n"));
+        }
+        assert_eq!(desk.read("drive.log"), CAPTURE);
+        desk.hardloop(&format!("{logged} --overwrite"))
+            .expect(0, "");
+        assert_eq!(desk.read("drive.log"), desk.read("drive.1.log"));
+        assert!(!desk.path("drive.3.log").exists());
+    }
+}
+
+#[test]
+fn a_bus_log_is_never_a_rig_or_another_runs() {
+    let desk = desk();
+    desk.write("other.toml", RIG);
+    desk.hardloop(&format!("{RUN} --set bus.car.log=other.toml --overwrite"))
+        .expect(2, "never overwritten");
+    assert_eq!(desk.read("other.toml"), RIG);
+    // The second time, the first run has a numbered file.
+    for _ in 0..2 {
+        let mut daemon = desk.start("rig.toml --clock free --paused --set bus.car.log=bus.log");
+        for option in ["", "--overwrite"] {
+            desk.hardloop(&format!("{RUN} --set bus.car.log=bus.log {option}"))
+                .expect(2, "another run is writing");
+        }
+        daemon.tell("step");
+        daemon.stop().expect(0, "");
+    }
+    assert!(desk.read("bus.log").contains("200#01") && desk.read("bus.1.log").contains("200#01"));
+    assert!(!desk.path("bus.2.log").exists());
+}
+
+#[test]
+fn tests_that_share_a_logs_name_each_get_a_file() {
+    let desk = desk();
+    let sweep = "test rig.toml --jobs 3 --set bus.car.log=a.log \
+                 --set test.sweep={'bus.car.send.FanState.signals.Duty'=[1,2,3]}";
+    desk.hardloop(&format!("{sweep} --overwrite"))
+        .expect(2, "several tests use `a.log`");
+    desk.hardloop(sweep).expect(0, "");
+    let mut first_frames = ["a.log", "a.1.log", "a.2.log"].map(|name| {
+        let log = desk.read(name);
+        log.split_whitespace().nth(2).unwrap().to_owned()
+    });
+    first_frames.sort();
+    assert_eq!(first_frames, ["200#01", "200#02", "200#03"]);
+}

@@ -3,6 +3,7 @@
 mod asc;
 mod candump;
 mod capture;
+mod file;
 mod player;
 mod reader;
 mod recorder;
@@ -12,6 +13,8 @@ use std::fmt;
 
 use super::frame::Frame;
 pub use capture::Capture;
+pub use file::ExistingLog;
+pub(super) use file::LogFile;
 pub(super) use player::Player;
 pub use reader::{Omissions, Reader};
 pub(super) use recorder::{Recorder, Tap};

@@ -1,11 +1,11 @@
 //! The files that a network's buses read and write.
 
-use std::ffi::OsStr;
-use std::os::unix::fs::MetadataExt;
-use std::path::{self, Path};
+use std::path::Path;
 
 use super::Network;
+use crate::can::log::{ExistingLog, LogFile};
 use crate::input::{Error, Loader, Origin, Place, Result};
+use crate::output::is_same_file;
 
 impl Network {
     /// The logs that the buses read and write.
@@ -22,6 +22,38 @@ impl Network {
     fn captures(&self) -> impl Iterator<Item = &Path> {
         let captures = self.buses.iter().flat_map(|bus| &bus.settings.capture);
         captures.map(|capture| capture.path.as_path())
+    }
+
+    /// Takes the file of each log that has none yet. Returns a line for each that is numbered.
+    pub(crate) fn claim_logs(&mut self, existing: ExistingLog) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        for bus in &mut self.buses {
+            let (Some((path, place)), None) = (&mut bus.settings.log, &bus.settings.log_file)
+            else {
+                continue;
+            };
+            let file = LogFile::take(path, existing).map_err(|error| error.or_at(place))?;
+            if file.path() != path {
+                notes.push(format!(
+                    "`{}` is kept, so the log of bus `{}` is `{}`; `--overwrite` replaces it",
+                    path.display(),
+                    bus.name,
+                    file.path().display()
+                ));
+                *path = file.path().to_owned();
+            }
+            bus.settings.log_file = Some(file);
+        }
+        Ok(notes)
+    }
+
+    /// Lets other runs have the logs, which are finished.
+    pub(super) fn release_logs(&mut self) {
+        let files = self
+            .buses
+            .iter_mut()
+            .map(|bus| bus.settings.log_file.take());
+        files.flatten().for_each(LogFile::close);
     }
 
     /// Refuses a log at the path of a recording.
@@ -61,17 +93,4 @@ impl Network {
         }
         Ok(())
     }
-}
-
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    a == b || identity(a).is_some_and(|a| identity(b) == Some(a))
-}
-
-/// A file's device and inode. One that does not exist yet has its folder's, and its name.
-fn identity(path: &Path) -> Option<(u64, u64, Option<&OsStr>)> {
-    if let Ok(file) = path.metadata() {
-        return Some((file.dev(), file.ino(), None));
-    }
-    let folder = path::absolute(path).ok()?.parent()?.metadata().ok()?;
-    Some((folder.dev(), folder.ino(), path.file_name()))
 }

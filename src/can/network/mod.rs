@@ -14,6 +14,7 @@ use super::dbc::Database;
 use super::frame::Frame;
 use super::injection::{Injection, Targets};
 use super::link::{Interface, Pace, Service};
+use super::log::ExistingLog;
 use super::monitor::{Chart, Traffic};
 use super::node::{Input, Node, NonFinite};
 use super::settings::{KEYS, Settings};
@@ -260,6 +261,7 @@ impl Network {
         pace: Pace,
         on_thread_start: impl FnOnce() + Send + 'static,
     ) -> Result<()> {
+        self.claim_logs(ExistingLog::Keep)?;
         let mut service = Service::new(pace)?;
         for bus in &mut self.buses {
             bus.open(
@@ -470,6 +472,7 @@ impl Network {
     pub fn close(&mut self) -> Statistics {
         self.service = None;
         self.buses.iter_mut().for_each(Bus::close);
+        self.release_logs();
         self.statistics()
     }
 }
