@@ -68,13 +68,19 @@ pub fn load(
         node.choice(scope, "integrator", &Rule::ALL)
     })?;
     let mut flight = Flight::read(section, scope, loader)?;
-    if let Some(warning) = step_warning(&mut flight, rule, step) {
-        loader.warn(warning.or_at(&chosen.unwrap_or(section).place));
+    if let Some((doubt, is_unstable)) = judge_step(&mut flight, rule, step) {
+        let doubt = doubt.or_at(&chosen.unwrap_or(section).place);
+        // A recording of such a run must still open.
+        if is_unstable && !loader.is_sealed() {
+            return Err(doubt);
+        }
+        loader.warn(doubt);
     }
     Ok(Box::new(Aircraft::new(flight, rule, step.seconds(), seed)))
 }
 
-fn step_warning(flight: &mut Flight, rule: Rule, step: Span) -> Option<Error> {
+/// What is wrong with the step, and whether a mode would grow at it.
+fn judge_step(flight: &mut Flight, rule: Rule, step: Span) -> Option<(Error, bool)> {
     // A body at rest has no modes to judge by.
     let modes = flight.linearize(&[], &[]).ok()?.modes;
     let decaying = modes
@@ -107,7 +113,7 @@ fn step_warning(flight: &mut Flight, rule: Rule, step: Span) -> Option<Error> {
         "keep the step under {:.2}ms{advice}",
         1e3 * SAFE_PART * limit
     );
-    Some(Error::new(message).with_help(help))
+    Some((Error::new(message).with_help(help), step.seconds() >= limit))
 }
 
 impl Flight {

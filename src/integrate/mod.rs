@@ -1,9 +1,9 @@
 //! Fixed-step integration rules. None of them allocates in a step.
 
 mod explicit;
+mod implicit;
 mod rk4;
-mod trapezoidal;
 
 pub use explicit::{Explicit, Rule};
+pub use implicit::Implicit;
 pub use rk4::Rk4;
-pub use trapezoidal::Trapezoidal;

@@ -1,6 +1,8 @@
 //! The ways of turning a description into equations.
 
 use super::coordinates::{self, Layout};
+use super::description::Description;
+use super::rotors;
 use super::skeleton::Skeleton;
 use crate::input::{Error, Result};
 
@@ -38,11 +40,13 @@ impl Formulation {
     }
 
     /// The formulation that this choice means for `skeleton`, if it can run it.
-    pub(super) fn resolve(self, skeleton: &Skeleton) -> Result<Self> {
+    pub(super) fn resolve(self, description: &Description, skeleton: &Skeleton) -> Result<Self> {
         let is_shallow =
             || coordinates::couplings(skeleton) <= SHALLOW * skeleton.tree.len() as f64;
+        // In a plane natural coordinates are quicker, but only relative ones follow a spin exactly.
+        let prefers_relative = || !skeleton.planar || rotors::has_rotor(description, skeleton);
         match self {
-            Self::Auto if !skeleton.planar && is_shallow() => Ok(Self::SemiRecursive),
+            Self::Auto if prefers_relative() && is_shallow() => Ok(Self::SemiRecursive),
             Self::Auto => Ok(Self::Penalty),
             Self::SemiRecursive if coordinates::couplings(skeleton) > MOST_COUPLINGS => Err(
                 Error::new("this model's chains and loops are too long for `semi-recursive`")

@@ -50,10 +50,13 @@ mod plan;
 mod plausibility;
 mod rigid;
 mod road;
+mod rotors;
 mod section;
 mod skeleton;
 pub mod space;
 mod system;
+mod turning;
+mod turns;
 
 pub use description::Description;
 pub use file::read;

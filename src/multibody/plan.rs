@@ -2,16 +2,21 @@
 
 use std::sync::Arc;
 
-use super::analysis::{self, Mobility};
+use super::analysis::{self, Mended, Mobility};
 use super::coordinates::Part;
 use super::description::Description;
 use super::equations::Equations;
 use super::formulation::Formulation;
 use super::rigid::BodyState;
+use super::rotors;
 use super::skeleton::Skeleton;
-use super::system::{Augmented, Explicit, MOST_ITERATIONS, System, Trouble};
+use super::system::{Augmented, Explicit, MAX_SUBSTEPS, MOST_ITERATIONS, System, Trouble};
+use super::turns::Turns;
 use crate::input::{Error, Result};
 use crate::linalg::{Analyse, Solver, SymmetricMatrix};
+
+/// A balanced wheel's spin counts for at least this much, so that it never loses count of its turns.
+const LEAST_SPIN_WEIGHT: f64 = 0.03;
 
 /// How to simulate a description.
 #[derive(Clone)]
@@ -31,24 +36,36 @@ pub(super) struct Plan {
     pub settings: Settings,
     /// The links at t = 0, for the inputs' defaults.
     pub start: Vec<BodyState>,
+    pub turns: Turns,
+    mended: Option<Mended>,
+    /// The elements whose contacts the sub-steps follow.
+    stiff: Vec<usize>,
 }
 
 impl Plan {
     /// The plan, and a system in its starting state.
-    pub fn new(description: Description, mut settings: Settings) -> Result<(Self, System)> {
-        let skeleton = Skeleton::welded(&description)?;
+    pub fn new(mut description: Description, mut settings: Settings) -> Result<(Self, System)> {
+        let mut skeleton = Skeleton::welded(&description)?;
+        let mended = analysis::mend_rounding(&mut description, &mut skeleton)?;
         let start = analysis::assemble(&description, &skeleton)?;
         analysis::check_inertia(&description, &skeleton, &start)?;
-        settings.formulation = settings.formulation.resolve(&skeleton)?;
+        settings.formulation = settings.formulation.resolve(&description, &skeleton)?;
         let mut plan = Self {
             description,
             skeleton,
             settings,
             start,
+            turns: Turns::default(),
+            mended,
+            stiff: Vec::new(),
         };
         let mut system = plan.system(&[])?;
         if let Some(place) = &plan.description.equilibrium {
-            let found = system.find_equilibrium(&mut system.velocity.clone());
+            let mut turns = Turns::of_every_angle(&plan.description, &plan.skeleton);
+            let mut follow = |system: &mut System| turns.follow(system, plan.start.len());
+            let found = system.find_equilibrium(&mut system.velocity.clone(), &mut follow);
+            turns.keep_far_ones();
+            plan.turns = turns;
             found.map_err(|trouble| Error::at(place, plan.explain(trouble, &system)))?;
             system.locate();
             plan.start = (0..plan.start.len())
@@ -57,6 +74,15 @@ impl Plan {
         }
         analysis::launch(&plan.description, &plan.skeleton, &mut plan.start)?;
         system.place(&plan.start);
+        let stiff = system.stiff_elements(plan.settings.step);
+        plan.stiff = stiff.map_err(|trouble| {
+            let cause = plan.explain(trouble, &system);
+            Error::at(
+                &plan.description.place,
+                format!("the model cannot start: {cause}"),
+            )
+        })?;
+        system.track(&plan.stiff);
         Ok((plan, system))
     }
 
@@ -73,7 +99,30 @@ impl Plan {
         let solver = self.solver(&matrix)?;
         let mut system = System::new(equations, matrix, solver, skeleton.constraint_weight());
         system.place(&self.start);
+        system.track(&self.stiff);
+        if self.settings.formulation == Formulation::SemiRecursive {
+            system.equations.turning.links = self.spin_weights(&mut system);
+        }
         Ok(system)
+    }
+
+    /// The square of how much each link's angular velocity counts in relative coordinates. That of
+    /// a balanced wheel counts by how fast it makes its carrier nutate.
+    fn spin_weights(&self, system: &mut System) -> Vec<(usize, f64)> {
+        let axles = rotors::axles(&self.description, &self.skeleton)
+            .into_iter()
+            .enumerate();
+        let axles: Vec<_> = axles
+            .filter_map(|(link, axle)| Some((link, axle?)))
+            .collect();
+        let mut weights: Vec<_> = (1..self.start.len()).map(|link| (link, 1.0)).collect();
+        // A matrix that cannot be factored here fails again, with its own words, at the start.
+        let mobilities = system.tilting_mobilities(&axles).unwrap_or_default();
+        for (&(link, axle), mobility) in axles.iter().zip(mobilities) {
+            let moment = axle.dot(self.skeleton.links[link].inertia * axle);
+            weights[link - 1].1 = (moment * mobility).max(LEAST_SPIN_WEIGHT).powi(2);
+        }
+        weights
     }
 
     /// What steps `system` in the `index-1` formulation. The others need nothing more.
@@ -112,11 +161,16 @@ impl Plan {
                 self.description.bodies[self.skeleton.links[link].body].name
             ),
             Part::Joint(joint) => format!("the joint `{}`", self.description.joints[joint].name),
+            Part::Element(element) => format!(
+                "the force element `{}`",
+                self.description.elements[element].name
+            ),
         }
     }
 
     /// What went wrong, in the model's own names.
     pub fn explain(&self, trouble: Trouble, system: &System) -> String {
+        let name = |part: Option<Part>| part.map_or("a part".to_owned(), |part| self.name(part));
         match trouble {
             Trouble::Solver(cause) => match cause.coordinate() {
                 Some(coordinate) => {
@@ -126,7 +180,7 @@ impl Plan {
                 None => cause.reason().to_owned(),
             },
             Trouble::NotConverged => format!(
-                "{MOST_ITERATIONS} Newton iterations did not converge: the step is too long for this motion"
+                "{MOST_ITERATIONS} Newton iterations did not converge, however short the sub-steps were made"
             ),
             Trouble::Locked(part, gap) => {
                 let driven = self
@@ -143,9 +197,20 @@ impl Plan {
             }
             Trouble::SingularPose => "the mechanism reached a singular pose".to_owned(),
             Trouble::Drifted => "the joints drifted open".to_owned(),
-            Trouble::LostCount => "a body turned by half a turn or more in one step, \
-                so its angle lost count. Shorten the step"
-                .to_owned(),
+            Trouble::LostCount(rate) => format!(
+                "a body turned by half a turn or more in one step, so its angle lost count. A step of {} would do",
+                rounded_down(2.0 / rate)
+            ),
+            Trouble::StepTooLong(part, step) => format!(
+                "{} moves too fast for {MAX_SUBSTEPS} sub-steps to follow. A step of {} would do",
+                name(part),
+                rounded_down(step)
+            ),
+            Trouble::Unstable(element, step) => format!(
+                "{} is too stiff for RK4, which would diverge. A step of {} would do",
+                self.name(Part::Element(element)),
+                rounded_down(step / 2.0)
+            ),
             Trouble::NoEquilibrium => {
                 "the model has no static equilibrium: something keeps moving".to_owned()
             }
@@ -173,6 +238,9 @@ impl Plan {
                 "force elements"
             ),
         )];
+        lines.extend(self.mended.map(|Mended { joint, by }| {
+            format!("rounded geometry: joints moved so that the loops close, `{}` the most, by {by:.1e} m or rad", description.joints[joint].name)
+        }));
         let mut used = vec![false; system.equations.error.len()];
         system
             .equations
@@ -182,7 +250,7 @@ impl Plan {
             self.settings.formulation.name(),
             count(system.velocity.len(), "coordinate", "coordinates"),
             count(
-                used.iter().filter(|&&used| used).count(),
+                used.iter().filter(|&&used| used).count() - system.equations.frictions.len(),
                 "constraint",
                 "constraints"
             ),
@@ -212,5 +280,19 @@ impl Plan {
             },
         ));
         lines
+    }
+}
+
+/// A step as a rig writes it: the next below these seconds that begins with 1, 2 or 5.
+fn rounded_down(seconds: f64) -> String {
+    let nanoseconds = (seconds * 1e9).clamp(1.0, 1e12) as u64;
+    let decade = 10_u64.pow(nanoseconds.ilog10());
+    let digit = [5, 2]
+        .into_iter()
+        .find(|digit| digit * decade <= nanoseconds);
+    match digit.unwrap_or(1) * decade {
+        long @ 1_000_000.. => format!("{}ms", long / 1_000_000),
+        short @ 1_000.. => format!("{}us", short / 1_000),
+        shortest => format!("{shortest}ns"),
     }
 }

@@ -15,6 +15,9 @@ use crate::input::{Error, Result};
 /// A length or an inertia below this share of its link's counts as zero.
 const NEGLIGIBLE: f64 = 1e-9;
 
+/// The error that some arithmetic leaves in a position, as a share of it.
+pub(super) const ROUND_OFF: f64 = 8.0 * f64::EPSILON;
+
 /// Which of a link's rotations have inertia or move something.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Shape {
@@ -263,6 +266,33 @@ impl Skeleton {
         }
     }
 
+    /// The round-off in a position, which grows with the distance from the origin.
+    pub fn round_off(&self) -> f64 {
+        let farthest = self
+            .links
+            .iter()
+            .map(|link| link.centre.norm())
+            .fold(0.0, f64::max);
+        ROUND_OFF * farthest
+    }
+
+    /// For each link, the first that joints or forces connect it to, other than through the ground.
+    pub fn groups(&self, description: &Description) -> Vec<usize> {
+        let elements = description
+            .elements
+            .iter()
+            .map(|element| element.bodies.map(|body| self.link_of[body]));
+        let joints = self.connections.iter().map(|connection| connection.links);
+        let pairs = joints
+            .chain(elements)
+            .chain(self.gears.iter().flat_map(GearEquation::pairs));
+        let mut sets = Sets::of(
+            self.links.len(),
+            pairs.filter(|pair| !pair.contains(&GROUND)),
+        );
+        (0..self.links.len()).map(|link| sets.first(link)).collect()
+    }
+
     /// Every link as drawn.
     pub fn drawn(&self) -> Vec<BodyState> {
         self.links
@@ -365,7 +395,8 @@ impl Link {
             self.shape = Shape::Particle;
         } else if !held_whole && !planar && moment > 0.0 {
             let (least, axis) = self.inertia.principal()[0];
-            let on_axis = |arm: &Vec3| arm.across(axis).norm() <= NEGLIGIBLE * self.size;
+            let tolerance = NEGLIGIBLE * self.size + ROUND_OFF * self.centre.norm();
+            let on_axis = |arm: &Vec3| arm.across(axis).norm() <= tolerance;
             if least <= NEGLIGIBLE * moment && arms.iter().all(on_axis) {
                 self.shape = Shape::Rod(axis);
             }

@@ -99,26 +99,30 @@ fn each_integrator_shows_its_order_in_flight() {
 }
 
 #[test]
-fn check_warns_of_a_step_that_is_too_long_and_is_right() {
-    let check = |integrator| hardloop("check f16-doublet --set step=30Hz --set", &[integrator]);
-    check("integrator=ab3").assert(
-        0,
-        &[
-            "too long for ab3",
-            "20.200 rad/s, is unstable",
-            "under 21.60ms",
-        ],
-    );
-    assert_eq!(check("integrator=rk4").err, "");
+fn a_step_that_is_unstable_is_refused_and_one_that_is_barely_stable_gets_a_warning() {
+    let check = |step: &str, integrator| {
+        hardloop(
+            &format!("check f16-doublet --set step={step} --set"),
+            &[integrator],
+        )
+    };
+    let words = [
+        "too long for ab3",
+        "20.200 rad/s, is unstable",
+        "under 21.60ms",
+    ];
+    check("30Hz", "integrator=ab3").assert(2, &words);
+    check("40Hz", "integrator=ab3").assert(0, &["is barely stable"]);
+    assert_eq!(check("30Hz", "integrator=rk4").err, "");
 
-    let wobble = |integrator| {
+    let wobble = |step, integrator| {
         let recipe = Recipe::new("f16-doublet")
-            .set("step", "30Hz")
+            .set("step", step)
             .set("integrator", integrator);
         let mut flown = Flown::new(recipe);
         (flown.until(20.0).get("de_deg") - flown.until(20.03).get("de_deg")).abs()
     };
-    assert!(wobble("ab3") > 0.1 && wobble("rk4") < 1e-9);
+    assert!(wobble("50Hz", "ab3") < 1e-9 && wobble("30Hz", "rk4") < 1e-9);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! From the drawn pose to a starting state that suits the joints.
 
 use super::cartesian::{Cartesian, Row, idle_rows, visit_rows};
+use super::rounding::ROUNDING;
 use crate::input::{Error, Result};
 use crate::linalg::SolveError;
 use crate::multibody::description::{Description, GROUND};
@@ -20,11 +21,11 @@ const MOST_MOVES: usize = 500;
 const JOINT_RESISTANCE: f64 = 1e-5;
 const FREE_RESISTANCE: f64 = 1e-8;
 
-/// The pose nearest the drawn one in which every joint is closed and has its `initial` value.
-pub(in crate::multibody) fn assemble(
+/// The joints' equations, and then one for each joint whose starting value is given.
+pub(super) fn starting_conditions(
     description: &Description,
     skeleton: &Skeleton,
-) -> Result<Vec<BodyState>> {
+) -> Vec<Condition> {
     let mut conditions = skeleton.conditions();
     for connection in &skeleton.connections {
         let joint = &description.joints[connection.joint];
@@ -41,13 +42,31 @@ pub(in crate::multibody) fn assemble(
             });
         }
     }
+    conditions
+}
+
+/// The pose nearest the drawn one in which every joint is closed and has its `initial` value.
+pub(in crate::multibody) fn assemble(
+    description: &Description,
+    skeleton: &Skeleton,
+) -> Result<Vec<BodyState>> {
+    let mut conditions = starting_conditions(description, skeleton);
     let mut links = follow_tree(description, skeleton);
-    let closed =
-        |links: &[BodyState]| worst_gap(skeleton, &conditions, links).0 <= CLOSED * skeleton.size;
-    if !closed(&links) {
-        close(skeleton, &conditions, &mut links).map_err(|cause| unsolvable(description, cause))?;
+    let tolerance = (CLOSED * skeleton.size).max(skeleton.round_off());
+    let gap =
+        |conditions: &[Condition], links: &[BodyState]| worst_gap(skeleton, conditions, links).0;
+    let unsolvable = |cause| unsolvable(description, cause);
+    if gap(&conditions, &links) > tolerance {
+        close(skeleton, &conditions, &mut links, None).map_err(unsolvable)?;
     }
-    if closed(&links) {
+    // Rounded `initial` values of several joints in one loop can only nearly agree.
+    if (tolerance..ROUNDING * skeleton.size).contains(&gap(&conditions, &links)) {
+        let joints = skeleton.conditions();
+        let drives = conditions.split_off(joints.len()).into_iter();
+        conditions.extend(drives.filter(|it| description.joints[it.joint].drive.is_some()));
+        close(skeleton, &conditions, &mut links, None).map_err(unsolvable)?;
+    }
+    if gap(&conditions, &links) <= tolerance {
         for gear in &skeleton.gears {
             gear.check_turns(description, &links)?;
         }
@@ -64,7 +83,7 @@ fn unsolvable(description: &Description, cause: SolveError) -> Error {
 }
 
 /// Gives the tree's joints their initial values, each carrying all that hangs from it.
-fn follow_tree(description: &Description, skeleton: &Skeleton) -> Vec<BodyState> {
+pub(super) fn follow_tree(description: &Description, skeleton: &Skeleton) -> Vec<BodyState> {
     let mut links = skeleton.drawn();
     for branch in &skeleton.tree {
         let Some(connection) = branch.connection.map(|index| skeleton.connections[index]) else {
@@ -88,7 +107,11 @@ fn follow_tree(description: &Description, skeleton: &Skeleton) -> Vec<BodyState>
 }
 
 /// The largest error, and the sum of the squares.
-fn worst_gap(skeleton: &Skeleton, conditions: &[Condition], links: &[BodyState]) -> (f64, f64) {
+pub(super) fn worst_gap(
+    skeleton: &Skeleton,
+    conditions: &[Condition],
+    links: &[BodyState],
+) -> (f64, f64) {
     let (mut worst, mut squares) = (0.0_f64, 0.0);
     visit_rows(skeleton, conditions, links, |_, _, error| {
         worst = worst.max(error.abs());
@@ -97,11 +120,29 @@ fn worst_gap(skeleton: &Skeleton, conditions: &[Condition], links: &[BodyState])
     (worst, squares)
 }
 
-/// Levenberg-Marquardt on the joints' errors.
-fn close(
+/// The links after `factor` times a `motion` of `problem`.
+pub(super) fn move_links(
+    problem: &Cartesian,
+    links: &[BodyState],
+    motion: &[f64],
+    factor: f64,
+) -> Vec<BodyState> {
+    let mut moved = links.to_vec();
+    for (index, link) in moved.iter_mut().enumerate().skip(1) {
+        let (slide, turn) = problem.twist(index, motion);
+        link.centre += slide * factor;
+        link.rotation = Mat3::exp(turn * factor) * link.rotation;
+    }
+    moved
+}
+
+/// Levenberg-Marquardt on the joints' errors. With a `slack`, it leaves a gap of rounding size that
+/// only a motion with a smaller squared slope could close, as that motion would be a long one.
+pub(super) fn close(
     skeleton: &Skeleton,
     conditions: &[Condition],
     links: &mut Vec<BodyState>,
+    slack: Option<f64>,
 ) -> std::result::Result<(), SolveError> {
     let mut problem = Cartesian::new(skeleton);
     let (mut damping, mut squares) = (1e-3, worst_gap(skeleton, conditions, links).1);
@@ -121,19 +162,17 @@ fn close(
             .zip(downhill)
             .map(|(x, slope)| x * (slope + damping * x))
             .sum();
-        let mut trial = links.clone();
-        for (index, link) in trial.iter_mut().enumerate().skip(1) {
-            let (slide, turn) = problem.twist(index, &change);
-            link.centre += slide;
-            link.rotation = Mat3::exp(turn) * link.rotation;
-        }
-        let left = worst_gap(skeleton, conditions, &trial).1;
+        let trial = move_links(&problem, links, &change, 1.0);
+        let (gap, left) = worst_gap(skeleton, conditions, &trial);
+        let has_stalled = slack.is_some_and(|slack| damping <= 10.0 * slack)
+            && gap <= ROUNDING * skeleton.size
+            && left > 0.9 * squares;
         if travel <= LONGEST_MOVE * skeleton.size && squares - left > 0.25 * promised {
-            (*links, squares, damping) = (trial, left, (damping / 3.0).max(1e-11));
+            (*links, squares, damping) = (trial, left, (damping / 3.0).max(slack.unwrap_or(1e-11)));
         } else {
             damping *= 4.0;
         }
-        if travel < 1e-14 * skeleton.size {
+        if has_stalled || travel < (1e-14 * skeleton.size).max(skeleton.round_off() / 8.0) {
             break;
         }
     }
@@ -296,7 +335,7 @@ pub(in crate::multibody) fn launch(
             break;
         }
     }
-    let missed = |wish: &&Wish| (problem.dot(&wish.0, &rates) - wish.1).abs() > 1e-6 * fastest;
+    let missed = |wish: &&Wish| (problem.dot(&wish.0, &rates) - wish.1).abs() > ROUNDING * fastest;
     if let Some((_, _, (name, place))) = wishes.iter().find(missed) {
         return Err(Error::at(
             place,

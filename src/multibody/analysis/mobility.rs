@@ -7,6 +7,7 @@ use super::cartesian::{Cartesian, Row, idle_rows, visit_rows};
 use crate::input::{Error, Result};
 use crate::linalg::SolveError;
 use crate::multibody::description::Description;
+use crate::multibody::joint::Condition;
 
 use crate::multibody::rigid::{BodyState, Wrench};
 use crate::multibody::skeleton::{Shape, Skeleton};
@@ -37,9 +38,10 @@ type Solved<T> = std::result::Result<T, SolveError>;
 fn find_another(
     known: &mut Vec<Vec<f64>>,
     length: usize,
+    seed: u64,
     mut filter: impl FnMut(&mut [f64]) -> Solved<()>,
 ) -> Solved<bool> {
-    let mut random = Pcg64Mcg::seed_from_u64(known.len() as u64);
+    let mut random = Pcg64Mcg::seed_from_u64(seed);
     let mut vector: Vec<f64> = (0..length)
         .map(|_| random.random_range(-1.0..1.0))
         .collect();
@@ -57,50 +59,79 @@ fn find_another(
 }
 
 /// The equations of the joints and the drives, those that stop idle rotations, and any others.
-struct Held {
+pub(super) struct Held {
     problem: Cartesian,
     rows: Vec<Row>,
+    slack: f64,
 }
 
 impl Held {
-    fn new(skeleton: &Skeleton, links: &[BodyState], mut rows: Vec<Row>) -> Solved<Self> {
-        visit_rows(
-            skeleton,
-            &skeleton.driven_conditions(),
-            links,
-            |_, row, _| rows.push(row),
-        );
+    fn new(skeleton: &Skeleton, links: &[BodyState], rows: Vec<Row>) -> Solved<Self> {
+        Self::by(skeleton, &skeleton.driven_conditions(), links, rows, SLACK)
+    }
+
+    /// With `conditions` for the joints and the drives, and this `slack` for [`SLACK`].
+    pub fn by(
+        skeleton: &Skeleton,
+        conditions: &[Condition],
+        links: &[BodyState],
+        mut rows: Vec<Row>,
+        slack: f64,
+    ) -> Solved<Self> {
+        visit_rows(skeleton, conditions, links, |_, row, _| rows.push(row));
         rows.extend(idle_rows(skeleton, links));
         let mut problem = Cartesian::new(skeleton);
-        problem.reset(SLACK);
+        problem.reset(slack);
         rows.iter().for_each(|row| problem.add(row, 1.0));
         problem.factor()?;
-        Ok(Self { problem, rows })
+        Ok(Self {
+            problem,
+            rows,
+            slack,
+        })
+    }
+
+    pub fn problem(&self) -> &Cartesian {
+        &self.problem
+    }
+
+    /// A motion that no equation resists, if there is one. Each `seed` gives another.
+    pub fn any_motion(&mut self, seed: u64) -> Solved<Option<Vec<f64>>> {
+        let mut found = Vec::new();
+        self.find_seeded_motion(&mut found, seed)?;
+        Ok(found.pop())
     }
 
     /// Finds one more motion that no equation resists.
     fn find_motion(&mut self, known: &mut Vec<Vec<f64>>) -> Solved<bool> {
-        find_another(known, self.problem.unknowns(), |motion| {
-            motion.iter_mut().for_each(|x| *x *= SLACK);
+        self.find_seeded_motion(known, known.len() as u64)
+    }
+
+    fn find_seeded_motion(&mut self, known: &mut Vec<Vec<f64>>, seed: u64) -> Solved<bool> {
+        find_another(known, self.problem.unknowns(), seed, |motion| {
+            motion.iter_mut().for_each(|x| *x *= self.slack);
             self.problem.solve(motion)
         })
     }
 
     /// Finds one more combination of the equations that resists no motion.
-    fn find_redundancy(&mut self, known: &mut Vec<Vec<f64>>) -> Solved<bool> {
-        find_another(known, self.rows.len(), |weights| {
-            let mut motion = self.problem.zeros();
-            self.rows
-                .iter()
-                .zip(&*weights)
-                .for_each(|(row, &weight)| self.problem.spread(row, weight, &mut motion));
-            self.problem.solve(&mut motion)?;
-            self.rows
-                .iter()
-                .zip(weights)
-                .for_each(|(row, weight)| *weight -= self.problem.dot(row, &motion));
-            Ok(())
+    pub fn find_redundancy(&mut self, known: &mut Vec<Vec<f64>>) -> Solved<bool> {
+        find_another(known, self.rows.len(), known.len() as u64, |weights| {
+            self.balance(weights)
         })
+    }
+
+    /// All but removes from a combination of the equations the part that resists some motion.
+    pub fn balance(&mut self, weights: &mut [f64]) -> Solved<()> {
+        let mut motion = self.problem.zeros();
+        for (row, &weight) in self.rows.iter().zip(&*weights) {
+            self.problem.spread(row, weight, &mut motion);
+        }
+        self.problem.solve(&mut motion)?;
+        for (row, weight) in self.rows.iter().zip(weights) {
+            *weight -= self.problem.dot(row, &motion);
+        }
+        Ok(())
     }
 }
 

@@ -5,7 +5,9 @@ mod assembly;
 mod cartesian;
 mod mobility;
 mod reactions;
+mod rounding;
 
 pub(super) use assembly::{assemble, launch};
 pub(super) use mobility::{Mobility, check_inertia, count_freedoms};
 pub(super) use reactions::Reactions;
+pub(super) use rounding::{Mended, mend_rounding};

@@ -14,6 +14,7 @@ pub(super) use relative::{couplings, relative};
 
 use super::joint::Condition;
 use super::rigid::{BodyState, Motion, Wrench};
+use super::space::Vec3;
 use crate::linalg::SymmetricMatrix;
 
 /// A set of coordinates, before anything has been computed in them.
@@ -34,6 +35,9 @@ pub(super) trait Coordinates: Send {
 
     /// Moves the positions by `factor` times `direction`.
     fn displace(&mut self, direction: &[f64], factor: f64);
+
+    /// The largest slide in `direction`, and the largest turn where a coordinate is an angle.
+    fn reach(&self, direction: &[f64]) -> [f64; 2];
 
     /// Takes the positions and the velocities that give these states of the links.
     fn place(&mut self, links: &[BodyState], velocity: &mut [f64]);
@@ -64,6 +68,9 @@ pub(super) trait Coordinates: Send {
 
     /// Sets `force` to `Q - M a`, where Q is gravity, inertial forces, and `loads` on named links.
     fn unbalanced(&mut self, acceleration: &[f64], loads: &[(usize, Wrench)], force: &mut [f64]);
+
+    /// Adds a torque on any link to `force`.
+    fn add_torque(&self, link: usize, torque: Vec3, force: &mut [f64]);
 
     /// Overwrites the values of the matrix with the mass matrix.
     fn set_mass(&mut self, values: &mut [f64]);
@@ -99,6 +106,9 @@ pub(super) trait Internal {
     /// Visits each entry as its row, its coordinate and its value, always in the same order.
     fn visit(&self, entry: &mut dyn FnMut(usize, usize, f64));
 
+    /// The length that each row holds, or `None` where it holds no length.
+    fn lengths(&self) -> Vec<Option<f64>>;
+
     /// What a row holds together.
     fn owner(&self, row: usize) -> Part;
 }
@@ -108,4 +118,5 @@ pub(super) trait Internal {
 pub(super) enum Part {
     Link(usize),
     Joint(usize),
+    Element(usize),
 }

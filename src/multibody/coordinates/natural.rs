@@ -236,6 +236,10 @@ impl<const D: usize> Coordinates for Natural<D> {
             .for_each(|(q, x)| *q += factor * x);
     }
 
+    fn reach(&self, direction: &[f64]) -> [f64; 2] {
+        [direction.iter().fold(0.0, |most, x| x.abs().max(most)), 0.0]
+    }
+
     fn place(&mut self, links: &[BodyState], velocity: &mut [f64]) {
         let velocity = velocity.as_chunks_mut::<D>().0;
         for ((node, q), v) in self.nodes.iter().zip(&mut self.q).zip(velocity) {
@@ -346,6 +350,15 @@ impl<const D: usize> Coordinates for Natural<D> {
         for &(link, wrench) in loads {
             self.frames[link].add_wrench(self.levers[link], wrench, force);
         }
+    }
+
+    fn add_torque(&self, link: usize, torque: Vec3, force: &mut [f64]) {
+        let frame = &self.frames[link];
+        frame.add_wrench::<D>(
+            frame.pose(&self.q).2,
+            Wrench::couple(torque),
+            force.as_chunks_mut().0,
+        );
     }
 
     fn set_mass(&mut self, values: &mut [f64]) {

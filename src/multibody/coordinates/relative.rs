@@ -1,9 +1,9 @@
 //! Relative coordinates on a spanning tree. The joints that are left out of it are cut, and close
 //! their loops as constraints.
 //!
-//! Twists, wrenches and inertias are all taken about one point, so that the recursions along the
-//! tree are plain sums. That point follows the first joint, which keeps the digits of a car that
-//! has driven far.
+//! Twists, wrenches and inertias are all taken about one point for each tree that stands on the
+//! ground, so that the recursions along it are plain sums. That point follows its first joint, which
+//! keeps the digits of a car that has driven far.
 
 use std::ops::Range;
 
@@ -43,6 +43,7 @@ struct Member {
     depth: usize,
     blocks: Range<usize>,
     coordinates: Range<usize>,
+    reference: Vec3,
     /// From the reference point to the centre of mass.
     arm: Vec3,
     twist: Twist,
@@ -199,22 +200,21 @@ impl Relative {
         matrix
     }
 
-    fn reference(&self) -> Vec3 {
-        self.hinges.first().map_or(Vec3::ZERO, |hinge| {
-            hinge.pivot(&self.links[GROUND], &self.q)
-        })
-    }
-
     /// Finds the pose of a hinge's link from its parent's, and the hinge's axes.
     #[inline(always)]
-    fn pose(&mut self, hinge: usize, reference: Vec3) {
+    fn pose(&mut self, hinge: usize) {
         let hinge = &self.hinges[hinge];
         let parent = &self.links[hinge.parent];
         let pivot = hinge.pivot(parent, &self.q);
+        let reference = match hinge.parent {
+            GROUND => pivot,
+            parent => self.members[parent].reference,
+        };
         let offset = pivot - reference;
         let rotation = hinge.turn(parent.rotation, offset, &self.q, &mut self.axes);
         let (link, reach) = (&mut self.links[hinge.link], rotation * hinge.to_centre);
-        self.members[hinge.link].arm = offset + reach;
+        let member = &mut self.members[hinge.link];
+        (member.reference, member.arm) = (reference, offset + reach);
         (link.centre, link.rotation) = (pivot + reach, rotation);
     }
 
@@ -266,6 +266,15 @@ impl Coordinates for Relative {
             .for_each(|hinge| hinge.displace(&mut self.q, direction, factor));
     }
 
+    fn reach(&self, direction: &[f64]) -> [f64; 2] {
+        let mut reach = [0.0; 2];
+        for (axis, x) in self.axes.iter().zip(direction) {
+            let most = &mut reach[usize::from(axis.angular != Vec3::ZERO)];
+            *most = x.abs().max(*most);
+        }
+        reach
+    }
+
     fn place(&mut self, links: &[BodyState], velocity: &mut [f64]) {
         for hinge in &self.hinges {
             hinge.place(
@@ -282,9 +291,8 @@ impl Coordinates for Relative {
             |_| {
                 let same = |(a, b): (&f64, &f64)| a.to_bits() == b.to_bits();
                 if self.posed.is_empty() || !self.q.iter().zip(&self.posed).all(same) {
-                    let reference = self.reference();
                     for hinge in 0..self.hinges.len() {
-                        self.pose(hinge, reference);
+                        self.pose(hinge);
                     }
                     self.posed.clone_from(&self.q);
                     self.has_inertias = false;
@@ -297,7 +305,6 @@ impl Coordinates for Relative {
     }
 
     fn locate_link(&mut self, mut link: usize, velocity: &[f64]) {
-        let reference = self.reference();
         self.posed.clear();
         self.path.clear();
         while link != GROUND {
@@ -305,7 +312,7 @@ impl Coordinates for Relative {
             link = self.members[link].parent;
         }
         while let Some(hinge) = self.path.pop() {
-            self.pose(hinge, reference);
+            self.pose(hinge);
             self.carry(hinge, velocity);
         }
     }
@@ -429,6 +436,15 @@ impl Coordinates for Relative {
                 }
             },
         );
+    }
+
+    fn add_torque(&self, mut link: usize, torque: Vec3, force: &mut [f64]) {
+        while link != GROUND {
+            for coordinate in self.members[link].coordinates.clone() {
+                force[coordinate] += self.axes[coordinate].angular.dot(torque);
+            }
+            link = self.members[link].parent;
+        }
     }
 
     fn set_mass(&mut self, values: &mut [f64]) {

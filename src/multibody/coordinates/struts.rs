@@ -355,6 +355,20 @@ impl<const D: usize> Internal for Struts<D> {
         }
     }
 
+    fn lengths(&self) -> Vec<Option<f64>> {
+        let struts = self.struts.iter().map(|strut| strut.length);
+        let simple = struts.chain(self.tethers.iter().map(|tether| tether.length));
+        let length = |product: &Product| {
+            let [a, b] = &product.forms;
+            (a.terms == b.terms && a.constant == b.constant).then(|| product.value.sqrt())
+        };
+        let bundled = self
+            .bundles
+            .iter()
+            .flat_map(|bundle| [0, 1, 2].map(|lane| bundle.products.get(lane).and_then(length)));
+        simple.map(Some).chain(bundled).collect()
+    }
+
     fn owner(&self, row: usize) -> Part {
         self.owners[row]
     }

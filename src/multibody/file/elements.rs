@@ -5,14 +5,11 @@ use super::reader::Reader;
 use crate::input::{Fields, Node, Result, Scope};
 use crate::multibody::description::GROUND;
 use crate::multibody::forces::{
-    Applied, Brake, Curve, Force, Incline, Inline, Law, Payload, Quantity,
+    Applied, Brake, Coulomb, Curve, Force, Incline, Inline, Law, Payload, Quantity,
 };
 use crate::multibody::measure::{Gauge, Measure};
 use crate::multibody::rigid::BodyState;
 use crate::multibody::space::Vec3;
-
-/// The rate below which friction fades, unless a model gives another.
-pub(super) const FRICTION_SPEED: f64 = 0.01;
 
 /// An element's two bodies, and what it does.
 pub(super) type Read = Result<([usize; 2], Box<dyn Force>)>;
@@ -186,9 +183,11 @@ fn friction(reader: &mut Reader, item: &Item) -> Read {
     let limit = reader.quantity(line.effort()?, item.scope)?;
     let speed = line
         .fields
-        .optional("speed", |node| node.positive(item.scope))?
-        .unwrap_or(FRICTION_SPEED);
-    line.obeying(Law::Friction { limit, speed })
+        .optional("speed", |node| node.positive(item.scope))?;
+    line.obeying(match speed {
+        Some(speed) => Law::Friction { limit, speed },
+        None => Law::Coulomb(Coulomb::new(limit)),
+    })
 }
 
 fn brake(reader: &mut Reader, item: &Item) -> Read {

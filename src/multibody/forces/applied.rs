@@ -52,6 +52,10 @@ impl Force for Applied {
         ]
     }
 
+    fn turns_with_body(&self) -> bool {
+        self.force != [Quantity::Constant(0.0); 3] && self.torque.is_some() || self.follows_body
+    }
+
     fn joins(&self) -> bool {
         false
     }

@@ -1,6 +1,6 @@
 //! Elements that act along one length or angle: springs, dampers, stops, friction and actuators.
 
-use super::{Curve, Force, Hold, Instant, Load, Outline, Quantity};
+use super::{Contact, Coulomb, Curve, Force, Hold, Instant, Load, Outline, Quantity};
 use crate::multibody::measure::{Gauge, Measure};
 use crate::signal::StateVisitor;
 
@@ -36,6 +36,8 @@ pub enum Law {
         /// The damping beyond it.
         damping: f64,
     },
+    /// Friction that holds a load below its limit.
+    Coulomb(Coulomb),
     /// `-limit·tanh(ẋ / speed)`.
     Friction {
         /// The force when sliding.
@@ -57,31 +59,9 @@ pub struct Response {
     pub damping: f64,
 }
 
-impl Response {
-    /// A spring and a damper that can only push, pressed in by `depth` at `rate`. The damper's
-    /// force is held within the spring's, so that the sum neither pulls nor jumps on touching.
-    pub fn contact(depth: f64, rate: f64, stiffness: f64, damping: f64) -> Self {
-        let (elastic, viscous) = (stiffness * depth, damping * rate);
-        if depth <= 0.0 || viscous <= -elastic {
-            Self::default()
-        } else if viscous >= elastic {
-            Self {
-                force: 2.0 * elastic,
-                stiffness: 2.0 * stiffness,
-                damping: 0.0,
-            }
-        } else {
-            Self {
-                force: elastic + viscous,
-                stiffness,
-                damping,
-            }
-        }
-    }
-}
-
 impl Law {
-    fn respond(&self, x: f64, rate: f64, signals: &[f64]) -> Response {
+    /// `before` is as in [`Instant::before`].
+    fn respond(&self, [x, rate]: [f64; 2], before: Option<[f64; 2]>, signals: &[f64]) -> Response {
         match self {
             Self::Spring {
                 rest,
@@ -91,7 +71,10 @@ impl Law {
                 damping,
             } => {
                 let (stretch, damping) = (x - rest.get(signals), damping.get(signals));
-                let (tension, slope) = curve.as_ref().map_or((0.0, 0.0), |c| c.at(stretch));
+                let (tension, slope) = curve.as_ref().map_or((0.0, 0.0), |curve| match before {
+                    Some([from, _]) => curve.reached_from(from, stretch),
+                    None => curve.at(stretch),
+                });
                 let stiffness = stiffness.get(signals);
                 let force = preload.get(signals) - stiffness * stretch - tension - damping * rate;
                 Response {
@@ -114,15 +97,21 @@ impl Law {
                 stiffness,
                 damping,
             } => {
-                if x < low {
-                    return Response::contact(low - x, -rate, stiffness, damping);
-                }
-                let contact = Response::contact(x - high, rate, stiffness, damping);
+                let side = |end: f64, sign: f64| {
+                    let pressed = |[x, rate]: [f64; 2]| [sign * (x - end), sign * rate];
+                    Response::contact(pressed([x, rate]), before.map(pressed), stiffness, damping)
+                };
+                let (lower, upper) = (side(low, -1.0), side(high, 1.0));
                 Response {
-                    force: -contact.force,
-                    ..contact
+                    force: lower.force - upper.force,
+                    stiffness: lower.stiffness + upper.stiffness,
+                    damping: lower.damping + upper.damping,
                 }
             }
+            Self::Coulomb(coulomb) => Response {
+                force: coulomb.force(signals),
+                ..Response::default()
+            },
             Self::Friction { limit, speed } => {
                 let (limit, ratio) = (limit.get(signals).abs(), rate / speed);
                 let share = ratio.tanh();
@@ -181,9 +170,11 @@ pub struct Inline {
 impl Force for Inline {
     fn apply(&self, at: &Instant, load: &mut Load) {
         let reading = self.gauge.read(at.bodies);
-        let response = self
-            .law
-            .respond(reading.value, reading.rate(at.bodies), at.signals);
+        let response = self.law.respond(
+            [reading.value, reading.rate(at.bodies)],
+            at.before,
+            at.signals,
+        );
         load.push(&reading.gradient, response.force);
         load.stiffen(&reading.gradient, response.stiffness, response.damping);
     }
@@ -193,7 +184,7 @@ impl Force for Inline {
             Law::Spring { .. } => "spring",
             Law::Damper { .. } => "damper",
             Law::Actuator(_) => "actuator",
-            Law::Stop { .. } | Law::Friction { .. } => return None,
+            Law::Stop { .. } | Law::Coulomb(_) | Law::Friction { .. } => return None,
         };
         match self.gauge.measure {
             Measure::Distance(points) => Some(Outline::Line(kind, points)),
@@ -203,6 +194,65 @@ impl Force for Inline {
 
     fn holds(&self) -> [Hold; 2] {
         Hold::along(self.gauge.measure)
+    }
+
+    fn contact(&self, at: &Instant) -> Option<Contact> {
+        let reading = self.gauge.read(at.bodies);
+        let moving = Contact {
+            position: reading.value,
+            rate: reading.rate(at.bodies),
+            gradient: reading.gradient,
+            is_angle: self.gauge.measure.is_angle(),
+            ..Contact::default()
+        };
+        match &self.law {
+            &Law::Stop {
+                range,
+                stiffness,
+                damping,
+            } => Some(moving.outside(range, stiffness, damping)),
+            Law::Spring {
+                rest,
+                stiffness,
+                curve,
+                ..
+            } => {
+                let still = self.law.respond([reading.value, 0.0], None, at.signals);
+                let position = reading.value - rest.get(at.signals);
+                Some(Contact {
+                    position,
+                    segment: curve
+                        .as_ref()
+                        .map_or(Contact::WHOLE_LINE, |curve| curve.ends(position)),
+                    stiffness: still.stiffness.max(0.0),
+                    damping: still.damping,
+                    deflection: (still.force / still.stiffness).abs(),
+                    max_stiffness: (stiffness.get(at.signals)
+                        + curve.as_ref().map_or(0.0, Curve::max_slope))
+                    .max(0.0),
+                    ..moving
+                })
+            }
+            _ => None,
+        }
+    }
+
+    fn is_linear(&self) -> bool {
+        matches!(
+            self.law,
+            Law::Spring {
+                stiffness: Quantity::Constant(_),
+                curve: None,
+                ..
+            }
+        )
+    }
+
+    fn coulomb(&mut self) -> Option<(Measure, &mut Coulomb)> {
+        match &mut self.law {
+            Law::Coulomb(coulomb) => Some((self.gauge.measure, coulomb)),
+            _ => None,
+        }
     }
 
     fn energy(&self, at: &Instant) -> f64 {
@@ -225,14 +275,14 @@ impl Force for Inline {
             1 => reading.rate(at.bodies),
             _ => {
                 self.law
-                    .respond(reading.value, reading.rate(at.bodies), at.signals)
+                    .respond([reading.value, reading.rate(at.bodies)], None, at.signals)
                     .force
             }
         }
     }
 
     fn has_state(&self) -> bool {
-        self.gauge.measure.is_angle()
+        self.gauge.measure.is_angle() || matches!(self.law, Law::Coulomb(_))
     }
 
     fn advance(&mut self, at: &Instant) {
@@ -241,6 +291,9 @@ impl Force for Inline {
 
     fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         state.number(&mut self.gauge.last);
+        if let Law::Coulomb(coulomb) = &mut self.law {
+            coulomb.visit_state(state);
+        }
     }
 }
 
@@ -276,8 +329,8 @@ mod tests {
                 (0.9, -0.4),
             ] {
                 let slope = |f: &dyn Fn(f64) -> f64| (f(-1e-6) - f(1e-6)) / 2e-6;
-                let force = |x, rate| law.respond(x, rate, &[]).force;
-                let response = law.respond(x, rate, &[]);
+                let force = |x, rate| law.respond([x, rate], None, &[]).force;
+                let response = law.respond([x, rate], None, &[]);
                 assert!((response.stiffness - slope(&|d| force(x + d, rate))).abs() < 1e-6);
                 assert!((response.damping - slope(&|d| force(x, rate + d))).abs() < 1e-6);
                 if !matches!(law, Law::Damper { .. }) {

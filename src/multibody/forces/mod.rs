@@ -2,7 +2,9 @@
 
 mod applied;
 mod brake;
+mod contact;
 mod curve;
+mod friction;
 mod incline;
 mod inline;
 mod payload;
@@ -10,7 +12,9 @@ mod tyre;
 
 pub use applied::Applied;
 pub use brake::Brake;
+pub use contact::Contact;
 pub use curve::Curve;
+pub use friction::Coulomb;
 pub use incline::Incline;
 pub use inline::{Inline, Law, Response};
 pub use payload::Payload;
@@ -51,6 +55,8 @@ pub struct Instant<'a> {
     /// The time since the element's own state was last advanced: zero between steps, and up to
     /// one step within one.
     pub elapsed: f64,
+    /// The position and the rate of its [`Contact`] at the start of a trapezoidal step, within one.
+    pub before: Option<[f64; 2]>,
 }
 
 /// The most directions in which one element can be stiff.
@@ -71,6 +77,19 @@ impl Load {
     pub(super) fn clear(&mut self) {
         self.wrenches = Default::default();
         self.directions = 0;
+    }
+
+    /// Each direction's damping and stiffness, added up with these gains.
+    #[inline(always)]
+    pub(super) fn tangent(
+        &self,
+        [damping_gain, stiffness_gain]: [f64; 2],
+    ) -> [f64; STIFF_DIRECTIONS] {
+        let mut weights = [0.0; STIFF_DIRECTIONS];
+        for (k, weight) in weights.iter_mut().enumerate().take(self.directions) {
+            *weight = damping_gain * self.damping[k] + stiffness_gain * self.stiffness[k];
+        }
+        weights
     }
 
     /// Adds `force`, acting to increase the quantity x that has this gradient.
@@ -152,6 +171,26 @@ pub trait Force: Send + Duplicate {
 
     /// How it turns gravity for every body, if it does.
     fn incline(&self) -> Option<Incline> {
+        None
+    }
+
+    /// Whether its force, or the place of that, turns with a body that it holds whole.
+    fn turns_with_body(&self) -> bool {
+        false
+    }
+
+    /// Its contact, if it has one. It must have one at every instant or at none.
+    fn contact(&self, _at: &Instant) -> Option<Contact> {
+        None
+    }
+
+    /// Whether that contact is only a spring of one fixed stiffness.
+    fn is_linear(&self) -> bool {
+        false
+    }
+
+    /// Its friction that sticks, if it has one, and what that acts along.
+    fn coulomb(&mut self) -> Option<(Measure, &mut Coulomb)> {
         None
     }
 

@@ -163,6 +163,26 @@ fn offer_frame(name: &str, frame: Frame, skeleton: &Skeleton, offer: Offer) {
     }
 }
 
+/// Every angle that is an output, with its links.
+pub(in crate::multibody) fn angles(
+    description: &Description,
+    skeleton: &Skeleton,
+) -> Vec<([usize; 2], Gauge)> {
+    let mut angles = Vec::new();
+    catalogue(
+        description,
+        skeleton,
+        |_| true,
+        &mut |_, _, probe| match probe {
+            Probe::Gauge(links, gauge, 0) if gauge.measure.is_angle() => {
+                angles.push((links, gauge))
+            }
+            _ => {}
+        },
+    );
+    angles
+}
+
 /// The name of every output.
 pub(in crate::multibody) fn names(description: &Description, skeleton: &Skeleton) -> Vec<String> {
     let mut names = Vec::new();

@@ -2,7 +2,7 @@
 
 mod catalogue;
 
-pub(super) use self::catalogue::names;
+pub(super) use self::catalogue::{angles, names};
 
 use self::catalogue::catalogue;
 use super::analysis::Reactions;
@@ -12,6 +12,7 @@ use super::rigid::{BodyState, Motion};
 use super::skeleton::Skeleton;
 use super::space::{Mat3, Vec3};
 use super::system::System;
+use super::turns::Turns;
 use crate::signal::StateVisitor;
 
 /// A vector that a frame has.
@@ -78,6 +79,7 @@ impl Outputs {
         name: &str,
         description: &Description,
         skeleton: &Skeleton,
+        turns: &Turns,
     ) -> Option<(usize, &'static str)> {
         if let Some(index) = self.requested.iter().position(|known| known.0 == name) {
             return Some((index, self.requested[index].1));
@@ -99,6 +101,7 @@ impl Outputs {
             | Probe::Quaternion(frame, _)
             | Probe::SideSlip(frame) => frame.link = self.watch(frame.link),
             Probe::Gauge(links, gauge, order) => {
+                turns.wind(*links, gauge);
                 *links = links.map(|link| self.watch(link));
                 if *order == 0 && gauge.measure.is_angle() {
                     self.angles.push((self.probes.len(), gauge.last));

@@ -6,6 +6,8 @@ use super::{System, Trouble, largest};
 const MOST_MOVES: u32 = 5000;
 /// The longest move, in link sizes.
 const LONGEST_MOVE: f64 = 0.05;
+/// The same in radians, where a coordinate is an angle.
+const LONGEST_TURN: f64 = 0.2;
 /// The acceleration that counts as rest, in link sizes per second squared.
 const AT_REST: f64 = 1e-10;
 /// The range of the square of the time that a move stands for, in s².
@@ -16,28 +18,36 @@ impl System {
     ///
     /// Each move is an implicit step from rest, so the search goes downhill to a stable pose, and
     /// leaves alone what nothing restores, such as a car's place on the road.
-    pub fn find_equilibrium(&mut self, saved_velocity: &mut [f64]) -> Result<(), Trouble> {
+    /// `follow` sees the state after each move, to count turns.
+    pub fn find_equilibrium(
+        &mut self,
+        saved_velocity: &mut [f64],
+        follow: &mut dyn FnMut(&mut Self),
+    ) -> Result<(), Trouble> {
         saved_velocity.copy_from_slice(&self.velocity);
         for vector in [&mut self.velocity, &mut self.acceleration, &mut self.second] {
             vector.fill(0.0);
         }
-        let found = self.sink();
+        let found = self.sink(follow);
         self.velocity.copy_from_slice(saved_velocity);
         self.moved();
         found
     }
 
-    fn sink(&mut self) -> Result<(), Trouble> {
+    fn sink(&mut self, follow: &mut dyn FnMut(&mut Self)) -> Result<(), Trouble> {
         let (size, mut patience) = (self.equations.size, 1e-4);
         for _ in 0..MOST_MOVES {
             self.newton(0.0, 0.0, patience, false)?;
             let travel = patience * largest(&self.change);
-            let share = (LONGEST_MOVE * size / travel).min(1.0);
+            let [slide, turn] = self.equations.coordinates.reach(&self.change);
+            let share =
+                ((LONGEST_MOVE * size / slide).min(LONGEST_TURN / turn) / patience).min(1.0);
             self.equations
                 .coordinates
                 .displace(&self.change, patience * share);
             self.advance_elements(0.0);
-            let round_off = 64.0 * f64::EPSILON * largest(self.equations.coordinates.positions());
+            follow(self);
+            let round_off = 8.0 * self.round_off();
             if travel <= (AT_REST * size * patience).max(round_off) {
                 return Ok(());
             }

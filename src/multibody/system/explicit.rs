@@ -1,5 +1,6 @@
 //! The index-1 step: the augmented system with Baumgarte's stabilisation, by the RK4 rule.
 
+use super::stability::FastestMode;
 use super::{System, Trouble, largest};
 use crate::integrate::Rk4;
 use crate::linalg::{Solver, SymmetricMatrix};
@@ -18,6 +19,9 @@ const SOFTNESS: f64 = 1e-2;
 
 /// Near a singular pose, the joints answer a force with at least this many times as much.
 const LEVERAGE: f64 = 20.0;
+
+/// The power iterations that find the fastest mode at the start.
+const STARTING_ITERATIONS: u32 = 30;
 
 /// Notices a singular pose, where the augmented system would pick a branch by round-off.
 ///
@@ -192,12 +196,17 @@ pub(in crate::multibody) struct Explicit {
     rule: Rk4,
     /// The positions, and then the velocities.
     state: Vec<f64>,
+    fastest: FastestMode,
+    /// The lookout's memory before a trial.
+    saved: Vec<f64>,
 }
 
 impl Explicit {
     pub fn new(augmented: Augmented, solver: Box<dyn Solver>, system: &System) -> Self {
         let dimension = 2 * system.velocity.len();
         Self {
+            fastest: FastestMode::new(augmented.lookout.force.clone()),
+            saved: augmented.lookout.last.clone(),
             augmented,
             solver,
             rule: Rk4::new(dimension),
@@ -211,6 +220,7 @@ impl Explicit {
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         state.numbers(&mut self.augmented.lookout.last);
+        self.fastest.visit_state(state);
     }
 
     /// Forgets the poses before a jump.
@@ -218,19 +228,44 @@ impl Explicit {
         self.augmented.lookout.last.fill(0.0);
     }
 
-    /// Advances by `h`. Unless `inputs_changed`, the first stage is the last step's result.
-    pub fn step(
+    /// Starts a run, whose accelerations have just been solved for, unless `step` is unstable.
+    pub fn start(&mut self, system: &mut System, step: f64) -> Result<(), Trouble> {
+        self.restart();
+        self.fastest.restart();
+        // Each verdict is true, but the last has the best step to advise.
+        let unknowns = system.velocity.len();
+        let mut verdict = Ok(());
+        for _ in 0..STARTING_ITERATIONS {
+            verdict =
+                self.fastest
+                    .check(&mut system.equations, &mut *system.solver, unknowns, step);
+        }
+        verdict
+    }
+
+    /// Forgets a trial.
+    pub(super) fn undo(&mut self) {
+        self.augmented.lookout.last.copy_from_slice(&self.saved);
+    }
+
+    /// Moves the state on by `step`, out of a whole step of `h`. Unless it `is_stale`, the first
+    /// stage is the last step's result.
+    pub(super) fn try_step(
         &mut self,
         system: &mut System,
+        step: f64,
         h: f64,
-        inputs_changed: bool,
+        is_stale: bool,
     ) -> Result<(), Trouble> {
         let Self {
             augmented,
             solver,
             rule,
             state,
+            saved,
+            ..
         } = self;
+        saved.copy_from_slice(&augmented.lookout.last);
         let half = system.velocity.len();
         let enter = |system: &mut System, state: &[f64]| {
             system
@@ -243,8 +278,8 @@ impl Explicit {
         };
         state[..half].copy_from_slice(system.equations.coordinates.positions());
         state[half..].copy_from_slice(&system.velocity);
-        rule.step(state, h, |elapsed, state, rate| {
-            if elapsed > 0.0 || inputs_changed {
+        rule.step(state, step, |elapsed, state, rate| {
+            if elapsed > 0.0 || is_stale {
                 enter(system, state);
                 augmented.accelerate(system, &mut **solver, elapsed, h)?;
             }
@@ -253,8 +288,21 @@ impl Explicit {
             Ok::<(), Trouble>(())
         })?;
         enter(system, state);
-        system.advance(h);
-        augmented.accelerate(system, &mut **solver, 0.0, h)?;
+        Ok(())
+    }
+
+    /// Solves for the accelerations after a sub-step that stands, and judges the method.
+    pub(super) fn finish_step(
+        &mut self,
+        system: &mut System,
+        step: f64,
+        h: f64,
+    ) -> Result<(), Trouble> {
+        self.augmented
+            .accelerate(system, &mut *self.solver, 0.0, h)?;
+        let unknowns = self.augmented.unknowns.len();
+        self.fastest
+            .check(&mut system.equations, &mut *self.solver, unknowns, step)?;
         if largest(&system.equations.error) > DRIFTED * system.equations.size {
             return Err(system.locked_or(Trouble::Drifted));
         }

@@ -1,13 +1,16 @@
 //! The index-3 augmented Lagrangian step with projections, by the trapezoidal rule.
 
+use super::substeps::Rule;
 use super::{BROKEN, MOST_ITERATIONS, System, Trouble, add, largest};
-use crate::integrate::Trapezoidal;
+use crate::integrate::Implicit;
 
 /// An iteration that changes no velocity by more than this many link sizes a second is the last:
 /// what it leaves is of second order in that.
 const SETTLED_SPEED: f64 = 2e-3;
 /// The same for positions, in link sizes.
 const SETTLED_TRAVEL: f64 = 1e-5;
+/// Both shrink by this in a sub-step with contacts, whose forces are stiff and have kinks.
+const CONTACT_FINENESS: f64 = 1e-3;
 /// The joints' error at which iterating may stop, in link sizes.
 const CLOSED: f64 = 1e-7;
 /// At a kink in a force the iteration may hop between two sides. A hop this small is accepted.
@@ -17,11 +20,33 @@ const TOLERATED_TRAVEL: f64 = 1e-4;
 const MEMORY: f64 = 0.99;
 
 impl System {
-    /// Advances by `h`, and returns the Newton iterations that it took.
-    pub fn step_implicitly(&mut self, h: f64) -> Result<u32, Trouble> {
-        let rule = Trapezoidal::new(h);
+    /// Moves the state on by `step`, out of a whole step of `h`, and returns the Newton iterations
+    /// that it took. What integrates itself is left where it was.
+    pub(super) fn try_implicit_step(
+        &mut self,
+        step: f64,
+        h: f64,
+        rule: Rule,
+    ) -> Result<u32, Trouble> {
+        let rule = match rule {
+            Rule::BackwardEuler => Implicit::backward_euler(step),
+            _ => Implicit::trapezoidal(step),
+        };
         let (size, gain) = (self.equations.size, rule.position_gain());
-        let settled = size * SETTLED_TRAVEL.min(SETTLED_SPEED * h / 2.0);
+        let mut settled = size * SETTLED_TRAVEL.min(SETTLED_SPEED * step / 2.0);
+        let mut tolerated = size * TOLERATED_TRAVEL;
+        if step < h {
+            let (noise, share) = (self.round_off(), step / h);
+            let fineness = if self.contacts.is_empty() {
+                1.0
+            } else {
+                CONTACT_FINENESS
+            };
+            (settled, tolerated) = (
+                settled * fineness + noise,
+                tolerated * share * share + 10.0 * noise,
+            );
+        }
         rule.predict(&self.acceleration, &mut self.velocity, &mut self.change);
         self.equations.coordinates.displace(&self.change, 1.0);
         self.multipliers
@@ -30,7 +55,7 @@ impl System {
         let mut iterations = 0;
         loop {
             iterations += 1;
-            let gap = self.newton(h, rule.velocity_gain(), gain, iterations > 1)?;
+            let gap = self.newton(step, rule.velocity_gain(), gain, iterations > 1)?;
             let travel =
                 gain * rule.correct(&self.change, &mut self.acceleration, &mut self.velocity);
             self.equations.coordinates.displace(&self.change, gain);
@@ -38,14 +63,16 @@ impl System {
                 break;
             }
             if iterations == MOST_ITERATIONS {
-                self.judge(travel, gap)?;
-                break;
+                if gap <= BROKEN * size && travel <= tolerated {
+                    break;
+                }
+                return Err(self.locked_or(Trouble::NotConverged));
             }
         }
         if !self.rows.is_empty() {
-            self.project(h)?;
+            self.project(step)?;
         }
-        self.advance(h);
+        self.moved();
         Ok(iterations)
     }
 
@@ -99,16 +126,6 @@ impl System {
             *multiplier += penalty * *row;
         }
         Ok(largest(&self.rows))
-    }
-
-    /// Decides about a step that has used all its iterations.
-    #[cold]
-    fn judge(&mut self, travel: f64, gap: f64) -> Result<(), Trouble> {
-        let size = self.equations.size;
-        if gap <= BROKEN * size && travel <= TOLERATED_TRAVEL * size {
-            return Ok(());
-        }
-        Err(self.locked_or(Trouble::NotConverged))
     }
 
     /// Projects the velocities and the accelerations onto the constraints. The last iteration's

@@ -1,17 +1,30 @@
 //! A mechanism's state in some coordinates, and the augmented Lagrangian solves that keep its
 //! positions, velocities and accelerations on the constraints.
 
+mod balance;
+mod contacts;
 mod equilibrium;
 mod explicit;
 mod implicit;
 mod pinning;
+mod stability;
+mod sticking;
+mod substeps;
 
+pub(super) use balance::Balance;
 pub(super) use explicit::{Augmented, Explicit};
 pub(super) use pinning::{Pin, Pinning, Precision};
 
-use super::coordinates::Part;
+pub(super) use substeps::{Effort, MAX_SUBSTEPS};
+
+use self::contacts::Tracked;
+use self::sticking::Slip;
+use self::substeps::Substeps;
+use super::coordinates::{Coupling, Part};
+use super::description::GROUND;
 use super::equations::Equations;
-use super::rigid::{BodyState, Motion};
+use super::rigid::{BodyState, Motion, Wrench};
+use super::skeleton::ROUND_OFF;
 use super::space::Vec3;
 use crate::linalg::{SolveError, Solver, SymmetricMatrix};
 use crate::signal::StateVisitor;
@@ -31,8 +44,12 @@ pub(super) enum Trouble {
     NoEquilibrium,
     SingularPose,
     Drifted,
-    /// Half a turn or more in one step.
-    LostCount,
+    /// An output turned by half a turn or more in one step, at this rate.
+    LostCount(f64),
+    /// This part needs more sub-steps than a step may take. So short a step would do.
+    StepTooLong(Option<Part>, f64),
+    /// RK4 is unstable on this element at any step longer than this.
+    Unstable(usize, f64),
 }
 
 impl From<SolveError> for Trouble {
@@ -59,6 +76,12 @@ pub(super) struct System {
     matrix: SymmetricMatrix,
     solver: Box<dyn Solver>,
     evaluated: Evaluated,
+    contacts: Vec<Tracked>,
+    /// Whether each of them holds the present state as its start.
+    are_contacts_read: bool,
+    /// One for each of the equations' frictions.
+    slips: Vec<Slip>,
+    substeps: Substeps,
     /// Scratch space: two vectors of coordinates and one of constraint rows.
     change: Vec<f64>,
     second: Vec<f64>,
@@ -82,9 +105,21 @@ fn add(sum: &mut [f64], terms: &[f64]) {
         .for_each(|(sum, term)| *sum += term);
 }
 
+/// The acceleration that a unit force gives along the first row of `coupling`, by these factors.
+fn mobility(
+    coupling: &Coupling,
+    solver: &mut dyn Solver,
+    room: &mut [f64],
+) -> Result<f64, Trouble> {
+    room.fill(0.0);
+    coupling.add_transposed(Vec3::X, room);
+    solver.solve(room)?;
+    Ok(coupling.multiply(room).0[0].max(0.0))
+}
+
 impl System {
     pub fn new(
-        equations: Equations,
+        mut equations: Equations,
         matrix: SymmetricMatrix,
         solver: Box<dyn Solver>,
         weight: f64,
@@ -93,7 +128,12 @@ impl System {
             vec![0.0; matrix.dimension()],
             vec![0.0; equations.error.len()],
         );
+        let positions = equations.coordinates.positions().len();
         Self {
+            contacts: Vec::new(),
+            are_contacts_read: false,
+            slips: vec![Slip::default(); equations.frictions.len()],
+            substeps: Substeps::new([positions, zeros.len(), rows.len(), equations.signals.len()]),
             equations,
             velocity: zeros.clone(),
             acceleration: zeros.clone(),
@@ -125,6 +165,30 @@ impl System {
     /// Notes that the positions, the velocities or the drives have changed.
     pub fn moved(&mut self) {
         self.evaluated = Evaluated::Nothing;
+        self.are_contacts_read = false;
+    }
+
+    /// Notes that the signals have changed.
+    pub fn signalled(&mut self) {
+        self.are_contacts_read = false;
+    }
+
+    /// The round-off in a position, at the state that was last located.
+    fn round_off(&mut self) -> f64 {
+        let coordinates = &mut self.equations.coordinates;
+        let own = largest(coordinates.positions());
+        // Natural coordinates are positions themselves, and do not locate every link.
+        let links = if coordinates.internal().is_some() {
+            &[]
+        } else {
+            coordinates.links()
+        };
+        ROUND_OFF
+            * links
+                .iter()
+                .fold(own.max(self.equations.size), |most, link| {
+                    most.max(largest(&link.centre.0))
+                })
     }
 
     /// Notes that only the drives' accelerations have changed.
@@ -178,6 +242,35 @@ impl System {
         self.equations
             .assemble(self.weight, self.matrix.values_mut());
         Ok(self.solver.factor(&self.matrix)?)
+    }
+
+    /// The same with the payloads, and as if no friction stuck.
+    fn factor_without_friction(&mut self) -> Result<(), Trouble> {
+        let values = self.matrix.values_mut();
+        self.equations
+            .assemble_without_friction(self.weight, values);
+        self.equations.add_payloads(values);
+        Ok(self.solver.factor(&self.matrix)?)
+    }
+
+    /// In relative coordinates, the mean angular acceleration across its axle that a unit torque
+    /// gives each of these links.
+    pub fn tilting_mobilities(&mut self, axles: &[(usize, Vec3)]) -> Result<Vec<f64>, Trouble> {
+        self.factor()?;
+        let mut of_axle = |&(link, axle): &(usize, Vec3)| {
+            let (coordinates, links) = (&self.equations.coordinates, [GROUND, link]);
+            let mut coupling = Coupling::new(links, &coordinates.blocks(links), &self.matrix);
+            let mut sum = 0.0;
+            for normal in (coordinates.links()[link].rotation * axle).normals() {
+                coordinates.fill(
+                    &[[Wrench::default(), Wrench::couple(normal)]],
+                    &mut coupling,
+                );
+                sum += mobility(&coupling, &mut *self.solver, &mut self.change)?;
+            }
+            Ok(sum / 2.0)
+        };
+        axles.iter().map(&mut of_axle).collect()
     }
 
     /// Sets `change` to the least change, by kinetic energy, that cancels the errors in `rows`.
@@ -274,7 +367,7 @@ impl System {
 
     /// Ends a step of `h` for everything that integrates itself.
     fn advance(&mut self, h: f64) {
-        self.moved();
+        self.replanned();
         self.equations
             .drives
             .iter_mut()
@@ -300,6 +393,10 @@ impl System {
         ] {
             state.numbers(numbers);
         }
+        self.substeps.visit_state(state);
+        self.contacts
+            .iter_mut()
+            .for_each(|contact| contact.visit_state(state));
         if state.is_restoring() {
             self.moved();
         }

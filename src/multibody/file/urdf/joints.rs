@@ -6,9 +6,9 @@ use super::{Mount, usable};
 use crate::input::xml::Element as Tag;
 use crate::input::{Error, Result};
 use crate::multibody::description::{Body, Joint};
-use crate::multibody::file::elements::FRICTION_SPEED;
+
 use crate::multibody::file::reader::Reader;
-use crate::multibody::forces::{Element, Inline, Law, Quantity};
+use crate::multibody::forces::{Coulomb, Element, Inline, Law, Quantity};
 use crate::multibody::gear::Gear;
 use crate::multibody::joint::{Geometry, JointKind};
 use crate::multibody::space::Vec3;
@@ -224,13 +224,7 @@ fn losses(joint: Tag) -> Result<Vec<(&'static str, Law)>> {
     }
     if friction > 0.0 {
         let limit = Quantity::Constant(friction);
-        laws.push((
-            "friction",
-            Law::Friction {
-                limit,
-                speed: FRICTION_SPEED,
-            },
-        ));
+        laws.push(("friction", Law::Coulomb(Coulomb::new(limit))));
     }
     Ok(laws)
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 pub use self::magic::MagicFormula;
 pub use self::rolling::{Grip, RollingTyre};
 use super::inline::Response;
-use super::{Force, Hold, Instant, Load, Outline, Quantity};
+use super::{Contact, Force, Hold, Instant, Load, Outline, Quantity};
 use crate::multibody::rigid::Wrench;
 use crate::multibody::road::Surface;
 use crate::multibody::space::Vec3;
@@ -53,21 +53,36 @@ impl VerticalTyre {
         )
     }
 
-    /// The deflection, and the response to it along the gradient.
-    fn respond(&self, at: &Instant) -> (f64, Response, Wrench) {
+    /// The deflection and its rate, and the direction in which it pushes.
+    #[inline(always)]
+    fn press(&self, at: &Instant) -> ([f64; 2], Wrench) {
         let (wheel, arm) = (at.bodies[1], at.bodies[1].arm(self.hub));
         let (height, slope) = self.ground(wheel.centre + arm, at.signals);
         let deflection = height + self.radius - (wheel.centre + arm).dot(self.up);
         let rate = self.road_rate.get(at.signals) + wheel.velocity_at(arm).dot(slope - self.up);
-        let response = Response::contact(deflection, rate, self.stiffness, self.damping);
-        (deflection, response, Wrench::at(arm, self.up))
+        ([deflection, rate], Wrench::at(arm, self.up))
+    }
+
+    #[inline(always)]
+    fn respond(&self, pressed: [f64; 2], at: &Instant) -> Response {
+        Response::contact(pressed, at.before, self.stiffness, self.damping)
+    }
+
+    fn contact_at(&self, [position, rate]: [f64; 2], support: Wrench) -> Contact {
+        let moving = Contact {
+            position,
+            rate,
+            gradient: [Wrench::default(), support],
+            ..Contact::default()
+        };
+        moving.outside([f64::NEG_INFINITY, 0.0], self.stiffness, self.damping)
     }
 }
 
 impl Force for VerticalTyre {
     fn apply(&self, at: &Instant, load: &mut Load) {
-        let (_, response, gradient) = self.respond(at);
-        let gradient = [Wrench::default(), gradient];
+        let (pressed, support) = self.press(at);
+        let (response, gradient) = (self.respond(pressed, at), [Wrench::default(), support]);
         load.push(&gradient, response.force);
         load.stiffen(&gradient, response.stiffness, response.damping);
     }
@@ -80,8 +95,13 @@ impl Force for VerticalTyre {
         [Hold::Whole, Hold::Point(self.hub)]
     }
 
+    fn contact(&self, at: &Instant) -> Option<Contact> {
+        let (pressed, support) = self.press(at);
+        Some(self.contact_at(pressed, support))
+    }
+
     fn energy(&self, at: &Instant) -> f64 {
-        self.stiffness * self.respond(at).0.max(0.0).powi(2) / 2.0
+        self.stiffness * self.press(at).0[0].max(0.0).powi(2) / 2.0
     }
 
     fn outputs(&self) -> &'static [(&'static str, &'static str)] {
@@ -90,8 +110,8 @@ impl Force for VerticalTyre {
 
     fn output(&self, index: usize, at: &Instant) -> f64 {
         match index {
-            0 => self.respond(at).1.force,
-            1 => self.respond(at).0,
+            0 => self.respond(self.press(at).0, at).force,
+            1 => self.press(at).0[0],
             _ => self.ground(at.bodies[1].point(self.hub), at.signals).0,
         }
     }

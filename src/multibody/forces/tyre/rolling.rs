@@ -6,7 +6,7 @@
 
 use super::VerticalTyre;
 use super::magic::{Combined, MagicFormula};
-use crate::multibody::forces::{Force, Hold, Instant, Load, Outline, Quantity, Response};
+use crate::multibody::forces::{Contact, Force, Hold, Instant, Load, Outline, Quantity, Response};
 use crate::multibody::rigid::Wrench;
 use crate::multibody::space::Vec3;
 use crate::signal::StateVisitor;
@@ -54,11 +54,27 @@ pub struct RollingTyre {
     is_released: bool,
 }
 
+/// How the wheel stands on the road.
+struct Stance {
+    road_height: f64,
+    /// How far the tyre is pressed in, and the rate of that.
+    pressed: [f64; 2],
+    /// From the wheel's centre of mass to its hub.
+    arm: Vec3,
+    axle: Vec3,
+    forward: Vec3,
+    /// The direction from the hub to the lowest point of the rim.
+    spoke: Vec3,
+    /// A unit force from the road at that point.
+    support: Wrench,
+}
+
 /// How the wheel meets the road.
-struct Contact {
+struct Footprint {
     road_height: f64,
     depth: f64,
     normal: Response,
+    load: f64,
     friction: f64,
     /// The hub's speed along the wheel.
     speed: f64,
@@ -97,7 +113,8 @@ impl RollingTyre {
         }
     }
 
-    fn contact(&self, at: &Instant) -> Contact {
+    #[inline(always)]
+    fn stance(&self, at: &Instant) -> Stance {
         let (tyre, wheel, signals) = (&self.vertical, at.bodies[1], at.signals);
         let (arm, axle) = (wheel.arm(tyre.hub), wheel.rotation * self.grip.axle);
         let (road_height, mut slope) = tyre.ground(wheel.centre + arm, signals);
@@ -108,25 +125,51 @@ impl RollingTyre {
             tyre.up
         };
         let forward = axle.cross(normal).unit();
-        let (left, spoke) = (normal.cross(forward), axle.cross(forward));
+        let spoke = axle.cross(forward);
 
         // Camber shortens the wheel's reach towards the road.
         let sunk = road_height + tyre.radius - (wheel.centre + arm).dot(tyre.up);
         let depth = sunk * normal.dot(tyre.up) - tyre.radius * (1.0 + spoke.dot(normal));
-        let rim = |pressed: f64| arm + spoke * (tyre.radius - pressed.clamp(0.0, tyre.radius));
-        let support = Wrench::at(rim(0.0), normal);
+        let support = Wrench::at(arm + spoke * tyre.radius, normal);
         let rate = tyre.road_rate.get(signals) - wheel.power(support);
-        let response = Response::contact(depth, rate, tyre.stiffness, tyre.damping);
+        Stance {
+            road_height,
+            pressed: [depth, rate],
+            arm,
+            axle,
+            forward,
+            spoke,
+            support,
+        }
+    }
+
+    fn footprint(&self, at: &Instant) -> Footprint {
+        let (tyre, wheel, signals) = (&self.vertical, at.bodies[1], at.signals);
+        let Stance {
+            road_height,
+            pressed,
+            arm,
+            axle,
+            forward,
+            spoke,
+            support,
+        } = self.stance(at);
+        let (depth, left) = (pressed[0], support.force.cross(forward));
+        let response = tyre.respond(pressed, at);
+        // What a step needs of the force as the tyre touches or lets go is not a load to grip by.
+        let load = Response::contact(pressed, None, tyre.stiffness, tyre.damping).force;
+        let rim = |pressed: f64| arm + spoke * (tyre.radius - pressed.clamp(0.0, tyre.radius));
 
         // The belt hardly stretches, so the wheel rolls as if pressed in by a third as much.
         let (patch, belt) = (rim(depth), rim(depth / 3.0));
         let (x, y) = tyre.below(wheel.centre + patch, signals);
         let tread_speed = wheel.angular_velocity.dot(axle) * tyre.radius;
-        let drag = self.grip.rolling_resistance * response.force * tyre.radius;
-        Contact {
+        let drag = self.grip.rolling_resistance * load * tyre.radius;
+        Footprint {
             road_height,
             depth,
             normal: response,
+            load,
             friction: (tyre.surface.friction(x, y) * self.grip.grip.get(signals))
                 .max(LEAST_FRICTION),
             speed: wheel.velocity_at(arm).dot(forward),
@@ -140,10 +183,10 @@ impl RollingTyre {
     }
 
     /// Integrates the carcass's deflection over `elapsed`, by the trapezoidal rule.
-    fn shear(&self, contact: &Contact, elapsed: f64) -> Shear {
+    fn shear(&self, contact: &Footprint, elapsed: f64) -> Shear {
         let (grip, half) = (&self.grip, elapsed / 2.0);
-        let overload = contact.normal.force / grip.rated_load - 1.0;
-        let load = contact.normal.force / (1.0 + grip.load_sensitivity * overload);
+        let overload = contact.load / grip.rated_load - 1.0;
+        let load = contact.load / (1.0 + grip.load_sensitivity * overload);
         let steady = Combined::of(
             &grip.curves,
             contact.sliding,
@@ -207,7 +250,7 @@ const OUTPUTS: [(&str, &str); 11] = [
 
 impl Force for RollingTyre {
     fn apply(&self, at: &Instant, load: &mut Load) {
-        let contact = self.contact(at);
+        let contact = self.footprint(at);
         let mut act = |direction: usize, response: Response| {
             let gradient = [Wrench::default(), contact.gradients[direction]];
             load.push(&gradient, response.force);
@@ -228,9 +271,14 @@ impl Force for RollingTyre {
         [Hold::Whole; 2]
     }
 
+    fn contact(&self, at: &Instant) -> Option<Contact> {
+        let stance = self.stance(at);
+        Some(self.vertical.contact_at(stance.pressed, stance.support))
+    }
+
     fn energy(&self, at: &Instant) -> f64 {
         let sheared = [0, 1].map(|k| self.stiffness[k] * self.deflection[k].powi(2));
-        let pressed = self.vertical.stiffness * self.contact(at).depth.max(0.0).powi(2);
+        let pressed = self.vertical.stiffness * self.stance(at).pressed[0].max(0.0).powi(2);
         (pressed + sheared[0] + sheared[1]) / 2.0
     }
 
@@ -239,7 +287,7 @@ impl Force for RollingTyre {
     }
 
     fn output(&self, index: usize, at: &Instant) -> f64 {
-        let contact = self.contact(at);
+        let contact = self.footprint(at);
         let slip = |k: usize| contact.sliding[k] / contact.speed.abs().max(CRAWL);
         match index {
             0 => contact.normal.force,
@@ -268,7 +316,7 @@ impl Force for RollingTyre {
     }
 
     fn advance(&mut self, at: &Instant) {
-        let shear = self.shear(&self.contact(at), at.elapsed);
+        let shear = self.shear(&self.footprint(at), at.elapsed);
         (self.deflection, self.deflection_rate) = (shear.deflection, shear.deflection_rate);
     }
 

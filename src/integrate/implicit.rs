@@ -1,34 +1,41 @@
-//! The trapezoidal rule for second-order systems.
+//! The trapezoidal rule and backward Euler, for second-order systems.
 
-/// One step of `v₁ = v₀ + h(a₀ + a₁)/2`, `q₁ = q₀ + h(v₀ + v₁)/2`.
+/// One step of `v₁ = v₀ + h((1 − θ)a₀ + θa₁)`, `q₁ = q₀ + h((1 − θ)v₀ + θv₁)`.
 ///
 /// The unknown is the change in acceleration. Solving for the change in position instead would
 /// divide its round-off by h².
 #[derive(Clone, Copy, Debug)]
-pub struct Trapezoidal {
+pub struct Implicit {
     h: f64,
+    /// θh.
+    gain: f64,
 }
 
-impl Trapezoidal {
-    /// The rule for a step of `h` seconds.
-    pub fn new(h: f64) -> Self {
-        Self { h }
+impl Implicit {
+    /// θ = ½, for a step of `h` seconds. It is of second order, and damps nothing.
+    pub fn trapezoidal(h: f64) -> Self {
+        Self { h, gain: h / 2.0 }
+    }
+
+    /// θ = 1. It is of first order, and damps whatever is fast for the step.
+    pub fn backward_euler(h: f64) -> Self {
+        Self { h, gain: h }
     }
 
     /// ∂v₁/∂a₁, which weighs damping in the tangent matrix.
     pub fn velocity_gain(self) -> f64 {
-        self.h / 2.0
+        self.gain
     }
 
     /// ∂q₁/∂a₁, which weighs stiffness in the tangent matrix.
     pub fn position_gain(self) -> f64 {
-        self.h * self.h / 4.0
+        self.gain * self.gain
     }
 
     /// Advances `velocity` as if the acceleration held, and sets `travel` to the distance covered.
     pub fn predict(self, acceleration: &[f64], velocity: &mut [f64], travel: &mut [f64]) {
         for ((v, a), travel) in velocity.iter_mut().zip(acceleration).zip(travel) {
-            *travel = self.h * (*v + self.velocity_gain() * a);
+            *travel = self.h * (*v + self.gain * a);
             *v += self.h * a;
         }
     }

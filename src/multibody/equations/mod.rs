@@ -1,31 +1,43 @@
 //! The terms of `M a + Jᵀλ = Q`, `Φ = 0`, in any coordinates.
 
+mod elements;
+
 use super::coordinates::{Coordinates, Coupling, Layout, Part};
-use super::description::{Description, GROUND};
+use super::description::Description;
 use super::drive::Drive;
-use super::forces::{Force, Incline, Instant, Load};
+use super::forces::{Force, Incline, Load};
 use super::gear::{GearEquation, GearRow};
 use super::joint::{Condition, Equation};
-use super::measure::Reading;
+use super::measure::{Measure, Reading};
 use super::rigid::Wrench;
 use super::skeleton::Skeleton;
 use super::space::Vec3;
+use super::turning::Turning;
 use crate::linalg::SymmetricMatrix;
 use crate::signal::StateVisitor;
-use crate::sys::profile::Phase;
 
 /// A joint's equation. It takes three rows, of which the unused stay zero.
 struct Constraint {
     condition: Condition,
+    /// None for a friction that slides.
     rows: usize,
     coupling: Coupling,
+}
+
+/// A friction that can stick. It has a constraint, which holds only while it does.
+#[derive(Clone, Copy)]
+pub(super) struct Friction {
+    pub element: usize,
+    pub measure: Measure,
 }
 
 /// A force element between two links.
 pub(super) struct Acting {
     pub force: Box<dyn Force>,
     pub load: Load,
-    coupling: Coupling,
+    pub coupling: Coupling,
+    /// What [`Instant::before`](super::forces::Instant::before) is within this step.
+    pub before: Option<[f64; 2]>,
 }
 
 /// The inertia of an element that adds a point mass. Its coupling holds the point's Jacobian.
@@ -38,11 +50,14 @@ struct Carried {
     bias: Vec3,
 }
 
-/// The rows are those of the coordinates themselves, then the joints', the gears', and last the drives'.
+/// The rows are those of the coordinates themselves, then the frictions', the joints', the gears',
+/// and last the drives'.
 pub(super) struct Equations {
     pub coordinates: Box<dyn Coordinates>,
     pub elements: Vec<Acting>,
     pub drives: Vec<Drive>,
+    pub frictions: Vec<Friction>,
+    pub turning: Turning,
     /// The values of the model's expressions of its inputs.
     pub signals: Vec<f64>,
     /// Φ.
@@ -122,12 +137,48 @@ impl Equations {
         }
         let elements = description.elements.iter().map(|element| Acting {
             force: element.force.duplicate(),
+            before: None,
             load: Load::default(),
             coupling: couple(element.bodies.map(|body| skeleton.link_of[body])),
         });
-        let elements: Vec<_> = elements.collect();
+        let mut elements: Vec<_> = elements.collect();
+        let frictions = elements
+            .iter_mut()
+            .enumerate()
+            .filter_map(|(element, acting)| {
+                let (measure, _) = acting.force.coulomb()?;
+                Some(Friction { element, measure })
+            });
+        let frictions: Vec<_> = frictions.collect();
+        let held = frictions.iter().map(|friction| {
+            let coupling = elements[friction.element].coupling.clone();
+            let condition = Condition {
+                joint: 0,
+                links: coupling.links,
+                equation: Equation::Equals(friction.measure, 0.0),
+            };
+            Constraint {
+                condition,
+                rows: 0,
+                coupling,
+            }
+        });
+        constraints.splice(0..0, held);
         let internal_rows = coordinates.internal().map_or(0, |internal| internal.rows());
         let zeros = vec![0.0; internal_rows + 3 * constraints.len()];
+        let joints = constraints
+            .iter()
+            .enumerate()
+            .take(constraints.len() - drives.len() - gears.len());
+        let rods = joints
+            .skip(frictions.len())
+            .filter_map(|(index, constraint)| match constraint.condition.equation {
+                Equation::Equals(Measure::Distance(_), length) => {
+                    Some((internal_rows + 3 * index, length))
+                }
+                _ => None,
+            });
+        let turning = Turning::new(&*coordinates, rods);
         let carried = |element| Carried {
             element,
             mass: 0.0,
@@ -154,6 +205,8 @@ impl Equations {
             coordinates,
             elements,
             drives,
+            frictions,
+            turning,
             constraints,
             gears,
             internal_rows,
@@ -169,6 +222,9 @@ impl Equations {
         let mut readings = [Reading::default(); 3];
         let gears = first_drive - self.gears.len()..first_drive;
         for (index, constraint) in self.constraints.iter_mut().enumerate() {
+            if constraint.rows == 0 {
+                continue;
+            }
             if gears.contains(&index) {
                 let (gear, row) = (
                     &mut self.gears[index - gears.start],
@@ -214,173 +270,25 @@ impl Equations {
         }
     }
 
-    /// Evaluates the force elements at the located state, `elapsed` into a step.
-    pub fn apply_forces(&mut self, elapsed: f64) {
-        let _phase = Phase::Forces.enter();
-        self.loads.clear();
-        let tilt = self.tilt();
-        if tilt.0 != [0.0; 3] {
-            let weight = |(link, &mass)| (link, Wrench::at(Vec3::ZERO, tilt * mass));
-            self.loads
-                .extend(self.masses.iter().enumerate().skip(1).map(weight));
-        }
-        let states = self.coordinates.links();
-        for element in &mut self.elements {
-            let links = element.coupling.links;
-            let bodies = [&states[links[0]], &states[links[1]]];
-            element.load.clear();
-            element.force.apply(
-                &Instant {
-                    bodies,
-                    signals: &self.signals,
-                    elapsed,
-                },
-                &mut element.load,
-            );
-            for side in (0..2).filter(|&side| links[side] != GROUND) {
-                self.loads.push((links[side], element.load.wrenches[side]));
-            }
-        }
-        for payload in &mut self.payloads {
-            let Acting {
-                force, coupling, ..
-            } = &mut self.elements[payload.element];
-            let (Some((point, mass)), body) = (force.mass(), &states[coupling.links[1]]) else {
-                continue;
-            };
-            (payload.mass, payload.arm) = (mass.get(&self.signals), body.arm(point));
-            let gradients =
-                Vec3::AXES.map(|axis| [Wrench::default(), Wrench::at(payload.arm, axis)]);
-            let inward = body
-                .angular_velocity
-                .cross(body.angular_velocity.cross(payload.arm));
-            payload.bias = inward - tilt
-                + Vec3(gradients.map(|gradient| self.coordinates.bias(coupling.links, &gradient)));
-            self.coordinates.fill(&gradients, coupling);
-        }
-    }
-
-    /// What inclines add to the acceleration of gravity, at the located state.
-    pub fn tilt(&self) -> Vec3 {
-        self.inclines
-            .iter()
-            .fold(Vec3::ZERO, |sum, (element, incline)| {
-                sum + incline.tilt(&self.instant(*element))
-            })
-    }
-
-    /// The force with which a payload resists `acceleration`.
-    fn resistance(&self, payload: &Carried, acceleration: &[f64]) -> Vec3 {
-        (self.elements[payload.element]
-            .coupling
-            .multiply(acceleration)
-            + payload.bias)
-            * -payload.mass
-    }
-
-    /// What an element does to each of its links, the inertia of its mass included.
-    pub fn wrenches(&self, element: usize, acceleration: &[f64]) -> [Wrench; 2] {
-        let mut wrenches = self.elements[element].load.wrenches;
-        for payload in self
-            .payloads
-            .iter()
-            .filter(|payload| payload.element == element)
-        {
-            wrenches[1] += Wrench::at(payload.arm, self.resistance(payload, acceleration));
-        }
-        wrenches
-    }
-
-    /// Adds the payloads to the mass matrix in `values`.
-    pub fn add_payloads(&self, values: &mut [f64]) {
-        for payload in &self.payloads {
-            self.elements[payload.element]
-                .coupling
-                .add_normal([payload.mass; 3], values);
-        }
-    }
-
-    /// The kinetic and the potential energy at the located state.
-    pub fn energy(&self, velocity: &[f64]) -> [f64; 2] {
-        let [mut kinetic, mut potential] = self.coordinates.energy(velocity);
-        for (index, element) in self.elements.iter().enumerate() {
-            let at = self.instant(index);
-            potential += element.force.energy(&at);
-            if let Some((point, mass)) = element.force.mass() {
-                let speed = at.bodies[1].velocity_at(at.bodies[1].arm(point));
-                kinetic += 0.5 * mass.get(at.signals) * speed.dot(speed);
-            }
-        }
-        [kinetic, potential]
-    }
-
-    /// What an element sees of the located state, between steps.
-    pub fn instant(&self, element: usize) -> Instant<'_> {
-        let (links, states) = (
-            self.elements[element].coupling.links,
-            self.coordinates.links(),
-        );
-        Instant {
-            bodies: links.map(|link| &states[link]),
-            signals: &self.signals,
-            elapsed: 0.0,
-        }
-    }
-
-    pub fn has_inclines(&self) -> bool {
-        !self.inclines.is_empty()
-    }
-
-    pub fn has_stateful_elements(&self) -> bool {
-        !self.stateful.is_empty() || !self.gears.is_empty()
-    }
-
-    /// The most by which the gears can speed up a motion.
-    pub fn speed_up(&self) -> f64 {
-        let gears = self.gears.iter();
-        gears
-            .map(|gear| gear.equation.speed_up(self.size))
-            .product()
-    }
-
-    /// Shows each element that keeps a state the located state, and counts the gears' turns.
-    pub fn update_elements(&mut self, elapsed: f64, update: impl Fn(&mut dyn Force, &Instant)) {
-        let states = self.coordinates.links();
-        for gear in &mut self.gears {
-            gear.advance(states, elapsed);
-        }
-        for &index in &self.stateful {
-            let element = &mut self.elements[index];
-            let bodies = element.coupling.links.map(|link| &states[link]);
-            update(
-                &mut *element.force,
-                &Instant {
-                    bodies,
-                    signals: &self.signals,
-                    elapsed,
-                },
-            );
-        }
-    }
-
-    /// Sets `force` to `Q - M a`.
-    pub fn unbalanced(&mut self, acceleration: &[f64], force: &mut [f64]) {
-        self.coordinates
-            .unbalanced(acceleration, &self.loads, force);
-        for payload in &self.payloads {
-            self.elements[payload.element]
-                .coupling
-                .add_transposed(self.resistance(payload, acceleration), force);
-        }
-    }
-
     /// Sets `values` to `M + weight JᵀJ`.
     pub fn assemble(&mut self, weight: f64, values: &mut [f64]) {
+        self.assemble_without_friction(weight, values);
+        for held in self.constraints[..self.frictions.len()]
+            .iter()
+            .filter(|held| held.rows > 0)
+        {
+            held.coupling.add_normal([weight, 0.0, 0.0], values);
+        }
+    }
+
+    /// The same, as if no friction stuck.
+    #[inline(always)]
+    pub fn assemble_without_friction(&mut self, weight: f64, values: &mut [f64]) {
         self.coordinates.set_mass(values);
         if let Some(internal) = self.coordinates.internal() {
             internal.add_normal(weight, values);
         }
-        for constraint in &self.constraints {
+        for constraint in &self.constraints[self.frictions.len()..] {
             let weights = if constraint.rows == 1 {
                 [weight, 0.0, 0.0]
             } else {
@@ -390,19 +298,33 @@ impl Equations {
         }
     }
 
-    /// Adds the elements' damping and stiffness, each times its gain, to `values`.
-    pub fn add_tangent(&mut self, damping_gain: f64, stiffness_gain: f64, values: &mut [f64]) {
-        for Acting { load, coupling, .. } in
-            self.elements.iter_mut().filter(|e| e.load.directions > 0)
-        {
-            let mut weights = [0.0; 3];
-            for (k, weight) in weights.iter_mut().enumerate().take(load.directions) {
-                *weight = damping_gain * load.damping[k] + stiffness_gain * load.stiffness[k];
-            }
-            self.coordinates
-                .fill(&load.gradients[..load.directions], coupling);
-            coupling.add_normal(weights, values);
-        }
+    pub fn friction_row(&self, index: usize) -> usize {
+        self.internal_rows + 3 * index
+    }
+
+    /// Makes a friction's constraint hold it at the located state, or lets it go.
+    pub fn hold_friction(&mut self, index: usize, holds: bool) {
+        let (Friction { element, measure }, row) =
+            (self.frictions[index], self.friction_row(index));
+        let anchor = measure.read(self.instant(element).bodies).value;
+        let held = &mut self.constraints[index];
+        (held.rows, held.condition.equation) =
+            (usize::from(holds), Equation::Equals(measure, anchor));
+        held.coupling.columns.fill(Vec3::ZERO);
+        (self.error[row], self.bias[row]) = (0.0, 0.0);
+    }
+
+    /// The square of the fastest rate of turning that a step must follow, as last constrained.
+    #[inline(always)]
+    pub fn fastest_turn_squared(&self) -> f64 {
+        self.turning.fastest_squared(&self.bias, &*self.coordinates)
+    }
+
+    /// The part that turns so fast.
+    #[cold]
+    pub fn fastest_part(&self) -> Option<Part> {
+        self.turning
+            .fastest_part(&self.bias, &*self.coordinates, |row| self.owner(row))
     }
 
     /// Sets `rows` to `J x`.
@@ -441,15 +363,20 @@ impl Equations {
             internal.visit(entry);
         }
         for (index, constraint) in self.constraints.iter().enumerate() {
-            constraint
-                .coupling
-                .visit(self.internal_rows + 3 * index, constraint.rows, entry);
+            constraint.coupling.visit(
+                self.internal_rows + 3 * index,
+                constraint.rows.max(1),
+                entry,
+            );
         }
     }
 
     /// What a row holds together.
     pub fn owner(&self, row: usize) -> Option<Part> {
         match row.checked_sub(self.internal_rows) {
+            Some(row) if row / 3 < self.frictions.len() => {
+                Some(Part::Element(self.frictions[row / 3].element))
+            }
             Some(row) => Some(Part::Joint(self.constraints.get(row / 3)?.condition.joint)),
             None => Some(self.coordinates.internal()?.owner(row)),
         }
@@ -463,6 +390,16 @@ impl Equations {
             .for_each(|drive| drive.visit_state(state));
         for gear in &mut self.gears {
             gear.visit_state(state);
+        }
+        for index in 0..self.frictions.len() {
+            let mut rows = self.constraints[index].rows;
+            state.count(&mut rows);
+            if state.is_restoring() {
+                self.hold_friction(index, rows > 0);
+            }
+            if let Equation::Equals(_, anchor) = &mut self.constraints[index].condition.equation {
+                state.number(anchor);
+            }
         }
         for &index in &self.stateful {
             self.elements[index].force.visit_state(state);

@@ -1,6 +1,8 @@
 //! A mechanism that runs.
 
-use super::description::{Command, Description};
+mod start;
+
+use super::description::Description;
 use super::drawing;
 use super::forces::Element;
 use super::formulation::Formulation;
@@ -8,7 +10,7 @@ use super::independent::{self, Independent};
 use super::outputs::{self, Outputs};
 use super::plan::{Plan, Settings};
 use super::plausibility;
-use super::system::{Explicit, Precision, System, Trouble};
+use super::system::{Balance, Effort, Explicit, Precision, System, Trouble};
 use crate::dynamics::{Dynamics, ErrorStates, Input, Output};
 use crate::input::{self, Error};
 use crate::linalg::SolveError;
@@ -16,9 +18,6 @@ use crate::signal::{Fault, Port, Snapshot, StateVisitor};
 use crate::sketch::Sketch;
 use crate::sys::profile::Phase;
 
-/// The longest move of a drive between two assemblies at the start, in link sizes.
-const DRIVE_INCREMENT: f64 = 0.1;
-const MOST_DRIVE_INCREMENTS: f64 = 200.0;
 /// A correction is made in pieces of a radian, up to this many.
 const MOST_CORRECTION_PIECES: f64 = 1024.0;
 
@@ -27,6 +26,8 @@ pub struct Mechanism {
     plan: Plan,
     system: System,
     explicit: Option<Explicit>,
+    /// Only for a plant: an observer's corrections outweigh what this would mend.
+    balance: Option<Balance>,
     /// The system as loaded.
     loaded: Snapshot,
     outputs: Outputs,
@@ -37,7 +38,8 @@ pub struct Mechanism {
     spare: Vec<f64>,
     trouble: Option<Trouble>,
     iterations: u32,
-    most_iterations: u32,
+    /// The most that any step has taken.
+    most: Effort,
     clipped_efforts: u64,
 }
 
@@ -49,6 +51,12 @@ impl Mechanism {
             loaded: Snapshot::of(|state| system.visit_state(state)),
             spare: system.velocity.clone(),
             explicit: plan.explicit(&system)?,
+            balance: Some(Balance::new(
+                &plan.description,
+                &plan.skeleton,
+                &system,
+                plan.settings.formulation == Formulation::Index1,
+            )),
             element_states: Vec::new(),
             plan,
             system,
@@ -56,7 +64,7 @@ impl Mechanism {
             independent: None,
             trouble: None,
             iterations: 0,
-            most_iterations: 0,
+            most: Effort::default(),
             clipped_efforts: 0,
         };
         if let Err(fault) = mechanism.start(&mechanism.plan.defaults()) {
@@ -69,8 +77,17 @@ impl Mechanism {
         Ok(mechanism)
     }
 
-    /// Evaluates the model's expressions, and says whether any changed.
+    /// Takes the inputs of the present instant, and says whether any signal changed.
     fn take_inputs(&mut self, inputs: &[f64]) -> Result<bool, Trouble> {
+        let changed = self.evaluate_signals(inputs)?;
+        if changed {
+            self.system.signalled();
+        }
+        Ok(changed)
+    }
+
+    /// Evaluates the model's expressions, and says whether any changed.
+    fn evaluate_signals(&mut self, inputs: &[f64]) -> Result<bool, Trouble> {
         let mut changed = false;
         let values = &mut self.system.equations.signals;
         for (index, signal) in self.plan.description.signals.iter().enumerate() {
@@ -81,100 +98,6 @@ impl Mechanism {
             changed |= std::mem::replace(&mut values[index], new) != new;
         }
         Ok(changed)
-    }
-
-    fn try_start(&mut self, inputs: &[f64]) -> Result<(), Trouble> {
-        self.loaded.restore(|state| self.system.visit_state(state));
-        let changed = self.take_inputs(inputs)?;
-        self.outputs.restart();
-        self.position_drives()?;
-        // Inputs such as a driving torque leave no equilibrium. That of the defaults then stands.
-        if changed
-            && self.plan.description.equilibrium.is_some()
-            && self.system.find_equilibrium(&mut self.spare).is_err()
-        {
-            self.loaded.restore(|state| self.system.visit_state(state));
-            self.take_inputs(inputs)?;
-            self.outputs.restart();
-            self.position_drives()?;
-        }
-        self.pace_drives()?;
-        self.system.locate();
-        self.system
-            .equations
-            .update_elements(0.0, |force, at| force.start(at));
-        // The second solve refines the first, which started from nothing.
-        self.system.accelerate(2)?;
-        self.system.accelerate(2)?;
-        self.explicit.iter_mut().for_each(Explicit::restart);
-        self.independent.iter_mut().for_each(Independent::restart);
-        self.follow();
-        self.iterations = 0;
-        Ok(())
-    }
-
-    /// Takes the driven joints to their commands in small moves, so that no loop changes branch.
-    fn position_drives(&mut self) -> Result<(), Trouble> {
-        let equations = &self.system.equations;
-        let remaining = |drive: &super::drive::Drive, signals: &[f64]| match drive.command {
-            Command::Position(target) => target.get(signals) - drive.position,
-            Command::Rate(_) => 0.0,
-        };
-        let distances = equations
-            .drives
-            .iter()
-            .map(|d| remaining(d, &equations.signals).abs() * d.scale);
-        let longest = distances.fold(0.0, f64::max) * equations.speed_up();
-        let moves = (longest / (DRIVE_INCREMENT * equations.size)).ceil();
-        for left in (1..=moves.clamp(1.0, MOST_DRIVE_INCREMENTS) as u32).rev() {
-            let equations = &mut self.system.equations;
-            for drive in &mut equations.drives {
-                drive.position += remaining(drive, &equations.signals) / f64::from(left);
-            }
-            self.system.moved();
-            self.system.close()?;
-            if left > 1 {
-                count_turns(&mut self.system, &mut self.outputs);
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives each driven joint the rate that it is told, or none.
-    fn pace_drives(&mut self) -> Result<(), Trouble> {
-        let equations = &mut self.system.equations;
-        for drive in &mut equations.drives {
-            drive.acceleration = 0.0;
-            drive.rate = match drive.command {
-                Command::Rate(rate) => rate.get(&equations.signals),
-                Command::Position(_) => 0.0,
-            };
-        }
-        self.system.project_velocity()
-    }
-
-    fn try_place_drives(&mut self, inputs: &[f64]) -> Result<(), Trouble> {
-        if self.system.equations.drives.is_empty() {
-            return Ok(());
-        }
-        self.take_inputs(inputs)?;
-        self.position_drives()?;
-        self.pace_drives()?;
-        self.system.locate();
-        self.follow();
-        self.try_correct(&[], inputs)
-    }
-
-    fn try_shift_drives(&mut self, from: &[f64], to: &[f64]) -> Result<(), Trouble> {
-        for (inputs, share) in [(from, -1.0), (to, 1.0)] {
-            self.take_inputs(inputs)?;
-            let equations = &mut self.system.equations;
-            for drive in &mut equations.drives {
-                drive.shift(&equations.signals, share);
-            }
-        }
-        self.system.replanned();
-        Ok(())
     }
 
     /// Corrects by `error`, if there is any, and steps. Drives follow `inputs`, and forces reach
@@ -206,26 +129,32 @@ impl Mechanism {
             self.system.replanned();
             changed = true;
         }
-        if let Some(explicit) = &mut self.explicit {
-            explicit.step(&mut self.system, h, changed)?;
-        } else {
-            // The rule starts from the acceleration at the start of the step, which inputs change.
-            if changed {
-                self.system.accelerate(1)?;
+        // The trapezoidal rule starts from the acceleration at the start of the step, which inputs
+        // change. So does the choice of the frictions that stick.
+        if changed && (self.explicit.is_none() || !self.system.equations.frictions.is_empty()) {
+            self.system.accelerate(1)?;
+            if self.system.settle_friction()? {
+                self.explicit.iter_mut().for_each(Explicit::restart);
             }
-            if let Some(inputs) = end_inputs {
-                self.take_inputs(inputs)?;
-            }
-            self.iterations = self.system.step_implicitly(h)?;
         }
-        self.most_iterations = self.most_iterations.max(self.iterations);
+        if let Some(inputs) = end_inputs {
+            self.system.begin_ramp();
+            self.evaluate_signals(inputs)?;
+        }
+        let effort = self
+            .system
+            .step(h, self.explicit.as_mut(), self.balance.as_mut(), changed)?;
+        self.iterations = effort.iterations;
+        self.most.iterations = self.most.iterations.max(effort.iterations);
+        self.most.substeps = self.most.substeps.max(effort.substeps);
         self.clipped_efforts += self
             .plan
             .description
             .clipped_efforts(&self.system.equations.signals);
         self.follow();
-        if self.outputs.fastest_turn() * h >= std::f64::consts::PI {
-            return Err(Trouble::LostCount);
+        let rate = self.outputs.fastest_turn();
+        if rate * h >= std::f64::consts::PI {
+            return Err(Trouble::LostCount(rate));
         }
         Ok(())
     }
@@ -234,7 +163,8 @@ impl Mechanism {
         let _phase = Phase::Assembly.enter();
         self.take_inputs(inputs)?;
         self.move_by(error, Precision::Fine)?;
-        self.system.accelerate(2)
+        self.system.accelerate(2)?;
+        self.system.settle_friction().map(drop)
     }
 
     /// Moves the error states, and leaves the accelerations out of date.
@@ -242,6 +172,7 @@ impl Mechanism {
         if !error.iter().all(|error| error.is_finite()) {
             return Err(SolveError::NonFinite.into());
         }
+        self.system.release_friction();
         if let Some(independent) = &mut self.independent {
             // Turns can be counted only over moves of well under half a turn.
             let angles = independent
@@ -269,6 +200,7 @@ impl Mechanism {
         // Elements keep their states' rates, which must suit the corrected state.
         self.system.locate();
         self.system.advance_elements(0.0);
+        self.system.engage_friction(true);
         self.explicit.iter_mut().for_each(Explicit::restart);
         self.outputs.follow(&mut self.system);
         Ok(())
@@ -295,19 +227,25 @@ impl Mechanism {
                 Fault::NotConverged
             }
             Trouble::Locked(..) => Fault::Other("the mechanism locked"),
-            Trouble::LostCount => Fault::Other("an angle lost count of its turns"),
+            Trouble::LostCount(_) => Fault::Other("an angle lost count of its turns"),
+            Trouble::StepTooLong(..) | Trouble::Unstable(..) => {
+                Fault::Other("the step is too long")
+            }
         })
     }
 
     /// Builds the system again with room for independent coordinates, in the same state.
     fn make_independent(&mut self) -> Option<Independent> {
         let plan = &self.plan;
-        let freedoms = independent::choose(
+        let mut freedoms = independent::choose(
             &plan.description,
             &plan.skeleton,
             &plan.start,
             &plan.mobility()?,
         );
+        for freedom in &mut freedoms {
+            plan.turns.wind(freedom.links, &mut freedom.gauge);
+        }
         let mut system = plan
             .system(
                 &freedoms
@@ -320,6 +258,7 @@ impl Mechanism {
         Snapshot::of(|state| self.system.visit_state(state))
             .restore(|state| system.visit_state(state));
         self.explicit = plan.explicit(&system).ok()?;
+        self.balance = None;
         self.system = system;
         let mut independent = Independent::new(freedoms, &self.system, solver);
         independent.follow(&mut self.system);
@@ -346,7 +285,11 @@ impl Mechanism {
                 force: freedom.conjugate(effort),
             });
         }
-        self.system = self.plan.system(&[]).ok()?;
+        let mut system = self.plan.system(&[]).ok()?;
+        // The elements that were there have counted the turns of the equilibrium.
+        self.loaded.restore(|state| self.system.visit_state(state));
+        system.equations.take_turns(&mut self.system.equations);
+        self.system = system;
         self.loaded = Snapshot::of(|state| self.system.visit_state(state));
         self.independent = Some(self.make_independent()?);
         self.start(&self.plan.defaults()).ok()
@@ -363,9 +306,12 @@ impl Dynamics for Mechanism {
     }
 
     fn request_output(&mut self, name: &str) -> Option<Output> {
-        let (index, unit) =
-            self.outputs
-                .request(name, &self.plan.description, &self.plan.skeleton)?;
+        let (index, unit) = self.outputs.request(
+            name,
+            &self.plan.description,
+            &self.plan.skeleton,
+            &self.plan.turns,
+        )?;
         Some(Output {
             index,
             unit: unit.to_owned(),
@@ -438,6 +384,9 @@ impl Dynamics for Mechanism {
     fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         self.system.visit_state(state);
         self.outputs.visit_state(state);
+        self.balance
+            .iter_mut()
+            .for_each(|balance| balance.visit_state(state));
         self.explicit
             .iter_mut()
             .for_each(|explicit| explicit.visit_state(state));
@@ -499,7 +448,10 @@ impl Dynamics for Mechanism {
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
-        let mut counters = vec![("most_iterations", self.most_iterations.into())];
+        let mut counters = vec![("most_iterations", self.most.iterations.into())];
+        if self.most.substeps > 1 {
+            counters.push(("most_substeps", self.most.substeps.into()));
+        }
         if !self.plan.description.effort_limits.is_empty() {
             counters.push(("clipped_efforts", self.clipped_efforts));
         }
