@@ -194,7 +194,7 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
         (
             AN_ASC,
             "0.100000",
-            "-0.100000",
+            "0.1O0000",
             ":2: the time is not a number",
         ),
         (A_URDF, URDF, "", "this file is empty"),
@@ -279,33 +279,18 @@ fn a_file_s_text_is_no_escape_code_and_no_formula() {
 }
 
 #[test]
-fn a_table_that_may_be_misread_is_refused_or_warned_of() {
+fn a_table_that_may_be_misread_is_refused() {
     let desk = Desk::with_rig(
         "format = 1\nstimulus.s = { shape = 'profile', file = 'a.csv', column = 'v' }",
     );
     desk.write("a.csv", "t,v,Force, front\n0,1,2\n1,2,3\n");
     desk.hardloop("check rig.toml")
         .expect(2, "4 names, and no row over 3 cells");
-    desk.write("a.csv", "elapsed,time,v\n0,1700000000,1\n1,1700000001,2\n");
+    desk.write("a.csv", "n,v\n0,1\n1,2\n");
     desk.hardloop("check rig.toml")
-        .expect(0, "begins at t = 1700000000 s");
-    let ended =
-        desk.hardloop("run rig.toml --clock free --for 1s --csv - --set stimulus.s.time=elapsed");
-    assert!(
-        ended.out.ends_with("1.0,2.0\n") && !ended.err.contains("begins at"),
-        "{}",
-        ended.err
-    );
-}
-
-#[test]
-fn a_log_whose_times_do_not_rise_is_warned_of() {
-    let desk = Desk::with_rig("format = 1\nbus.a.interface = 'log:a.log'");
-    desk.write(
-        "a.log",
-        "(0.021) can0 100#\n(0.019) can0 100#\n(0.020) can0 100#\n",
-    );
-    desk.hardloop("check rig.toml").expect(0, "2 of 3 frames");
+        .expect(2, "as with `time = \"n\"`");
+    let ended = desk.hardloop("run rig.toml --clock free --for 1s --csv - --set stimulus.s.time=n");
+    assert!(ended.out.ends_with("1.0,2.0\n"), "{}", ended.err);
 }
 
 #[test]

@@ -139,7 +139,7 @@ fn a_table_past_a_limit_is_refused() {
             "at most 20000000 cells",
         ),
         (
-            format!("{header}\n{}", "1,2\n".repeat(2000)),
+            format!("{header}\n{}", "1,2\n".repeat(2001)),
             "at most 20000000 cells",
         ),
     ] {
