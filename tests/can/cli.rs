@@ -292,7 +292,7 @@ send.Speed = { every = "1ms", signals.Vehicle = "model.State.Speed" }
         desk.run(
             0,
             &format!(
-                "run rig.toml --clock free --for 5ms --set bus.car.send.Speed.units.Vehicle={unit}"
+                "run rig.toml --clock free --for 5ms --overwrite --set bus.car.send.Speed.units.Vehicle={unit}"
             ),
         );
         // 10 m/s is 36 km/h, and 3600 is 0x0E10.
