@@ -155,7 +155,7 @@ fn rounded_starting_angles_need_only_nearly_agree() {
     };
     assert_near(
         Run::new(&model("0.5236"), "", Auto, 1e-3).get("pivot1.angle"),
-        0.523_599,
+        std::f64::consts::FRAC_PI_6,
         1e-5,
     );
     assert!(refusal(&model("0.6")).contains("cannot close"));
