@@ -94,6 +94,8 @@ fn spoil(way: usize, share: f64, desk: &Desk) -> Vec<(&'static str, String)> {
                     "bus.car.interface",
                     format!("log:{}", desk.path("fan.log").display()),
                 ),
+                ("bus.car.send.Coolant.every", "100ms".to_owned()),
+                ("inject.lost.enabled", "false".to_owned()),
                 (
                     "step",
                     if share < 0.5 { "50ms" } else { "100ms" }.to_owned(),

@@ -243,7 +243,7 @@ def test_tests_on_vcan_own_their_ecu_and_take_turns(guest, tmp_path):
         interface = "vcan0"
         dbc = "builtin:suspension.dbc"
         send.CornerEstimates = { every = "20ms", counter = "Counter" }
-        receive.DamperCommand = {}
+        receive.DamperCommand.timeout = "10min"
         [check.heard]
         always = "chassis.DamperCommand.count > 3"
         from = "20ms"
