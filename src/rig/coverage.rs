@@ -60,7 +60,7 @@ pub(super) fn read(
         let is_timed = |section: &Node| section.get("at").or(section.get("when")).is_some();
         let is_awaited = rig.section_of(block).is_some_and(is_timed);
         let changed = cue.effects.iter().filter_map(|effect| match effect {
-            Effect::Distort(slot, _) => Some(*slot),
+            Effect::Distort(slot, _) | Effect::Set(slot, _) => Some(*slot),
             _ => None,
         });
         let carriers = carriers(&changed.collect::<Vec<_>>());
@@ -71,6 +71,7 @@ pub(super) fn read(
     let sent = sent.map(|sent| sent.name).collect();
     Ok(Coverage {
         parts,
+        failed_before_reset: None,
         may_saturate: names(rig, "allow_saturation", "sent message", sent)?,
     })
 }

@@ -1,6 +1,9 @@
 //! Which signals each signal is computed from, and which it goes into.
 
-use std::{collections::HashSet, ops::Range};
+use std::{
+    collections::{BTreeSet, HashSet},
+    ops::Range,
+};
 
 use crate::runtime::{Catalogue, program::PlannedBlock};
 
@@ -54,17 +57,16 @@ impl Dataflow {
         self.nodes[block].outputs.clone()
     }
 
-    /// The signals that no block writes and that these depend on, in order, each with whether it
+    /// These signals and all that they depend on, in order, each with whether it
     /// reaches them through a block with memory. One that does both is listed twice.
-    pub(super) fn roots(&self, slots: impl IntoIterator<Item = usize>) -> Vec<(usize, bool)> {
+    pub(super) fn sources(&self, slots: impl IntoIterator<Item = usize>) -> Vec<(usize, bool)> {
         let mut pending: Vec<_> = slots.into_iter().map(|slot| (slot, false)).collect();
-        let (mut seen, mut expanded, mut roots) = (HashSet::new(), HashSet::new(), Vec::new());
+        let (mut seen, mut expanded) = (BTreeSet::new(), HashSet::new());
         while let Some((slot, is_remembered)) = pending.pop() {
             if !seen.insert((slot, is_remembered)) {
                 continue;
             }
             let Some(id) = self.writers[slot] else {
-                roots.push((slot, is_remembered));
                 continue;
             };
             let node = &self.nodes[id];
@@ -76,8 +78,7 @@ impl Dataflow {
             };
             pending.extend(inputs.iter().flatten().map(|&slot| (slot, is_remembered)));
         }
-        roots.sort_unstable();
-        roots
+        seen.into_iter().collect()
     }
 
     /// These signals and all that follow from them without memory. `None` if any goes into a

@@ -118,20 +118,20 @@ impl<'a> GuardPlanner<'a> {
                 let span = |key| section.get(key).map(|node| node.span(scope)).transpose();
                 let from = span("from")?.map_or(0, |from| from.steps_to_cover(step));
                 let first_due = span("period")?.map(|period| stale_after(period, step));
-                let roots = self.flow.roots(inputs.iter().flatten().copied());
-                let dependencies = self.dependencies(&roots, first_due);
+                let sources = self.flow.sources(inputs.iter().flatten().copied());
+                let dependencies = self.dependencies(&sources, first_due);
                 let subject = Subject::Verdict { from };
                 guards.push(Guard::new((id, subject), dependencies, self.around));
             }
             let trigger = trigger_input(block, is_judge)
                 .filter(|_| is_judge || guards_scenario && block.thread.is_none());
             if let Some((input, slots)) = trigger.and_then(|it| Some((it, inputs.get(it)?))) {
-                let mut roots = self.flow.roots(slots.iter().copied());
+                let mut sources = self.flow.sources(slots.iter().copied());
                 // A count is no start value, so it may start something before its message comes.
                 let is_count =
                     |slot: usize| matches!(self.origins[slot], Some((_, Quantity::Count)));
-                roots.retain(|&(slot, is_remembered)| !is_remembered && !is_count(slot));
-                let dependencies = self.dependencies(&roots, None);
+                sources.retain(|&(slot, is_remembered)| !is_remembered && !is_count(slot));
+                let dependencies = self.dependencies(&sources, None);
                 if !dependencies.is_empty() {
                     let subject = Subject::Condition(input);
                     guards.push(Guard::new((id, subject), dependencies, self.around));
@@ -143,44 +143,60 @@ impl<'a> GuardPlanner<'a> {
 
     /// What a formula depends on.
     pub(super) fn dependencies_of(&self, source: &Source) -> Vec<Dependency> {
-        self.dependencies(&self.flow.roots(source.slots()), None)
+        self.dependencies(&self.flow.sources(source.slots()), None)
     }
 
     /// `first_due` is given for a check of a cycle.
-    fn dependencies(&self, roots: &[(usize, bool)], first_due: Option<u64>) -> Vec<Dependency> {
-        let (mut dependencies, mut listed) = (Vec::new(), Vec::new());
-        for &(slot, is_remembered) in roots {
-            let Some((origin, quantity)) = self.origins[slot] else {
-                continue;
-            };
+    fn dependencies(&self, sources: &[(usize, bool)], first_due: Option<u64>) -> Vec<Dependency> {
+        let mut dependencies: Vec<Dependency> = Vec::new();
+        let outside = sources
+            .iter()
+            .filter_map(|&(slot, is_remembered)| Some((slot, is_remembered, self.origins[slot]?)));
+        for (slot, is_remembered, (origin, quantity)) in outside.clone() {
             let signal = &self.catalogue.signals[slot].name;
             let usage = match (first_due, quantity) {
                 (Some(first_due), _) => Usage::Cycle(first_due),
-                (None, Quantity::Signal(_)) if !is_remembered => Usage::Value(slot),
-                (None, Quantity::Signal(_) | Quantity::Count) => Usage::Consequence,
                 (None, Quantity::Silence) => Usage::Silence,
-            };
-            let whole = match origin {
-                Origin::Message(message, _) => self.around.network.received_name(message),
-                Origin::Link(index) => self.around.links[index].name.clone(),
-                Origin::Response(..) => signal.clone(),
+                (None, Quantity::Count) => Usage::Consequence,
+                (None, _) if is_remembered => Usage::Consequence,
+                (None, _) => Usage::Value,
             };
             // A message can come without a signal, as a multiplexed one does.
-            let part = match (origin, quantity) {
-                (Origin::Message(message, _), Quantity::Signal(index)) => {
-                    Some((signal.clone(), Origin::Message(message, Some(index))))
+            let (whole, part) = match (origin, quantity) {
+                (Origin::Message(id, _), Quantity::Signal(index) | Quantity::Selector(index)) => {
+                    let part = (signal.clone(), Origin::Message(id, Some(index)));
+                    (self.around.network.received_name(id), Some(part))
                 }
-                _ => None,
+                (Origin::Message(id, _), _) => (self.around.network.received_name(id), None),
+                (Origin::Link(index), _) => (self.around.links[index].name.clone(), None),
+                (Origin::Response(..), _) => (signal.clone(), None),
             };
+            let follows_pages = (outside.clone())
+                .any(|(.., other)| other.0 == origin && matches!(other.1, Quantity::Selector(_)));
+            let mut own = 0;
             for (name, origin) in std::iter::once((whole, origin)).chain(part) {
-                if listed.contains(&(origin, usage)) {
-                    continue;
-                }
-                listed.push((origin, usage));
+                let known = dependencies
+                    .iter()
+                    .position(|it| (it.origin, it.usage) == (origin, usage));
+                own = known.unwrap_or(dependencies.len());
                 let allowances = self.allowances.iter();
                 let allowances = allowances.filter(|(prefix, _)| signal.starts_with(prefix));
-                let allowances = allowances.map(|(_, condition)| condition.clone()).collect();
-                dependencies.push(Dependency::new(name, origin, usage, allowances));
+                dependencies.extend(known.is_none().then(|| Dependency {
+                    name,
+                    origin,
+                    usage,
+                    path: Vec::new(),
+                    follows_pages,
+                    allowances: allowances.map(|(_, it)| it.clone()).collect(),
+                    state: Default::default(),
+                }));
+            }
+            if !is_remembered {
+                let copies = self.flow.copies(&[slot], |_| false).unwrap_or_default();
+                let is_read = |copy: &usize| sources.binary_search(&(*copy, false)).is_ok();
+                dependencies[own]
+                    .path
+                    .extend(copies.into_iter().filter(is_read));
             }
         }
         dependencies

@@ -1,8 +1,8 @@
 //! Whether a test's scenario really happened, and reached the ECU as it was written.
 
-use super::{Machine, script::cue_owner};
+use super::{Effect, Machine, script::cue_owner};
 use crate::{
-    blocks::trigger::NEVER_BEGAN,
+    blocks::{check::WAITING, trigger::NEVER_BEGAN},
     can::{MessageId, Network},
     signal::StateVisitor,
 };
@@ -81,6 +81,8 @@ pub(crate) struct Coverage {
     pub(crate) parts: Vec<ScenarioPart>,
     /// The messages, as `BUS.MESSAGE`, whose values may saturate.
     pub(crate) may_saturate: Vec<String>,
+    /// The slot of a check whose failure a reset has wiped out, and the time of that failure.
+    pub(crate) failed_before_reset: Option<(usize, f64)>,
 }
 
 impl Machine {
@@ -98,9 +100,28 @@ impl Machine {
             part.frames_before = part.frames(&self.network);
             part.is_active = match part.kind {
                 PartKind::Stimulus(rest) => value != rest.unwrap_or(part.first_value),
-                PartKind::Cue { .. } => value != 0.0,
+                // What it has set lasts until something sets another value.
+                PartKind::Cue { index, .. } => match &program.cues[index].effects[..] {
+                    effects if effects.iter().any(|it| matches!(it, Effect::Set(..))) => {
+                        let holds = |it: &Effect| matches!(*it, Effect::Set(slot, to) if program.signals.values[slot] == to);
+                        (value != 0.0 || part.has_acted) && effects.iter().any(holds)
+                    }
+                    _ => value != 0.0,
+                },
             };
-            part.has_acted |= part.is_active && is_planned;
+            let has_begun = matches!(part.kind, PartKind::Cue { .. }) && value != 0.0;
+            part.has_acted |= (part.is_active || has_begun) && is_planned;
+        }
+    }
+
+    /// Keeps a failure that a reset is about to wipe out. One that could still mend is none.
+    pub(super) fn keep_failure(&mut self) {
+        let (t, program) = (self.time(), &mut *self.program);
+        let checks = program.waits.iter().map(|slot| slot - WAITING);
+        let mut checks = checks.map(|slot| (slot, &program.signals.values[slot..]));
+        let failed = checks.find(|(_, own)| own[0] < 0.0 && own[1] < t);
+        if let (Some(coverage), Some((slot, own))) = (&mut program.coverage, failed) {
+            coverage.failed_before_reset.get_or_insert((slot, own[1]));
         }
     }
 
@@ -117,6 +138,12 @@ impl Machine {
         let mut scenario: Vec<String> = parts
             .filter_map(|part| self.shortfall(part, &unbegun))
             .collect();
+        if let Some((slot, t)) = coverage.failed_before_reset {
+            let name = &self.catalogue().signals[slot].name;
+            scenario.push(format!(
+                "check `{name}` failed at t = {t} s, before a reset"
+            ));
+        }
         if let count @ 1.. = self.idle_injections() {
             scenario.push(format!(
                 "{count} fault(s) that were injected by command touched no frame, or too few: \

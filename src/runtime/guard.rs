@@ -25,8 +25,8 @@ pub(crate) enum Origin {
 /// How a check reads an origin.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Usage {
-    /// The value in this slot, directly or through formulas.
-    Value(usize),
+    /// Its value, directly or through formulas.
+    Value,
     /// What follows from its values or its frames: a plant, a filter, or a count.
     Consequence,
     /// Its `age` or `timed_out`, which speak for its silence.
@@ -69,11 +69,20 @@ impl Origin {
 
 #[derive(Debug)]
 pub(crate) struct Dependency {
-    name: String,
-    origin: Origin,
-    usage: Usage,
+    pub(crate) name: String,
+    pub(crate) origin: Origin,
+    pub(crate) usage: Usage,
+    /// The slots that its value passes on the way to the check, none of which may be forced.
+    pub(crate) path: Vec<usize>,
+    /// Whether the check reads the message's selector too, and so minds the pages itself.
+    pub(crate) follows_pages: bool,
     /// Its silence is allowed while any of these is true.
-    allowances: Vec<Source>,
+    pub(crate) allowances: Vec<Source>,
+    pub(crate) state: DependencyState,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct DependencyState {
     /// The last step in which it was, or 0.
     allowed_until: u64,
     /// The last step before it first came.
@@ -82,18 +91,6 @@ pub(crate) struct Dependency {
 }
 
 impl Dependency {
-    pub(crate) fn new(name: String, origin: Origin, usage: Usage, allowances: Vec<Source>) -> Self {
-        Self {
-            name,
-            origin,
-            usage,
-            allowances,
-            allowed_until: 0,
-            unheard_until: 0,
-            has_come: false,
-        }
-    }
-
     /// `from` is the first step of the span that is claimed.
     fn assess(&mut self, from: u64, around: Surroundings<'_>) -> (Validity, Cause) {
         let mut fresh = self.origin.freshness(around);
@@ -101,58 +98,70 @@ impl Dependency {
             // The check itself judges a silence.
             (fresh.limit, fresh.first_due) = (None, fresh.first_due.max(Some(first_due)));
         }
+        if fresh.is_on_a_page && self.follows_pages {
+            (fresh.limit, fresh.first_due) = (None, None);
+        }
         if let Some(signals) = around.signals {
-            if matches!(self.usage, Usage::Value(slot) if signals.forced().any(|it| it == slot)) {
+            if signals.forced().any(|slot| self.path.contains(&slot)) {
                 return (Validity::Absent, Cause::Forced);
             }
             let mut allowances = self.allowances.iter();
             if allowances.any(|allowance| allowance.read(&signals.values).abs() > 0.0) {
-                self.allowed_until = around.now;
+                self.state.allowed_until = around.now;
             }
         }
         if fresh.is_multi_packet {
             return (Validity::Absent, Cause::MultiPacket);
         }
         // After an allowed silence a sender has as long for its next frame as it had for its first.
-        let waited = around.now - self.allowed_until;
-        let is_excused = self.allowed_until > 0 && waited <= fresh.first_due.unwrap_or(0);
+        let waited = around.now - self.state.allowed_until;
+        let is_excused = self.state.allowed_until > 0 && waited <= fresh.first_due.unwrap_or(0);
         let when_silent = match self.usage {
-            Usage::Value(_) | Usage::Cycle(_) => Validity::Absent,
+            Usage::Value | Usage::Cycle(_) => Validity::Absent,
             Usage::Consequence | Usage::Silence => Validity::Valid,
         };
         let Some(age) = fresh.age else {
-            if self.has_come {
-                // A time-out has put the safe value back, which its message answers for.
-                return (when_silent, Cause::None);
+            if self.state.has_come {
+                // A time-out has put the safe value back.
+                return match is_excused || fresh.limit.is_none() {
+                    true => (when_silent, Cause::None),
+                    false => (Validity::Absent, Cause::Stale),
+                };
             }
-            self.unheard_until = around.now;
+            self.state.unheard_until = around.now;
             return match fresh.first_due {
                 _ if is_excused && self.has_witness(around) => (when_silent, Cause::None),
                 Some(due) if waited > due => (Validity::Absent, Cause::Overdue),
-                Some(_) if !is_excused => (when_silent.max(Validity::Early), Cause::NotCome),
+                Some(_) if !is_excused => (when_silent.max(Validity::Early), Cause::NotDue),
                 _ => (when_silent, Cause::NotCome),
             };
         };
-        self.has_come = true;
+        self.state.has_come = true;
         // A cycle time that only the frames have shown is known too late to miss the first one.
-        let latest = (fresh.first_due).map(|due| from.max(self.allowed_until.saturating_add(due)));
-        let is_stale = fresh.limit.is_some_and(|limit| age > limit);
+        let latest =
+            (fresh.first_due).map(|due| from.max(self.state.allowed_until.saturating_add(due)));
+        // An event is as fresh as its sender's cyclic messages.
+        let is_event = fresh.limit.is_none() && !matches!(self.usage, Usage::Cycle(_));
+        let is_orphan = is_event
+            && matches!(self.origin, Origin::Message(it, None) if around.network.has_sender_stopped(it));
+        let is_stale = is_orphan || !fresh.is_fresh();
         match self.usage {
-            _ if latest.is_some_and(|latest| self.unheard_until > latest) => {
+            _ if latest.is_some_and(|latest| self.state.unheard_until > latest) => {
                 (Validity::Absent, Cause::Overdue)
             }
             Usage::Cycle(_) if is_excused && age >= waited => (Validity::Absent, Cause::None),
             Usage::Silence => (Validity::Valid, Cause::None),
             _ if is_stale && is_excused => (when_silent, Cause::None),
+            _ if is_orphan => (Validity::Absent, Cause::SenderStopped),
             _ if is_stale => (Validity::Absent, Cause::Stale),
-            Usage::Value(_) if fresh.is_overwritten => (Validity::Valid, Cause::Overwritten),
+            Usage::Value if fresh.is_overwritten => (Validity::Valid, Cause::Overwritten),
             _ => (Validity::Valid, Cause::None),
         }
     }
 
     /// Whether something shows that a sender which has never sent this is there at all.
     fn has_witness(&self, around: Surroundings<'_>) -> bool {
-        matches!(self.origin, Origin::Message(it, _) if around.network.has_heard_beside(it))
+        matches!(self.origin, Origin::Message(it, _) if around.network.hears_beside(it))
     }
 }
 
@@ -233,9 +242,9 @@ impl Guard {
 
     pub(super) fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         for dependency in &mut self.dependencies {
-            state.word(&mut dependency.allowed_until);
-            state.word(&mut dependency.unheard_until);
-            state.flag(&mut dependency.has_come);
+            state.word(&mut dependency.state.allowed_until);
+            state.word(&mut dependency.state.unheard_until);
+            state.flag(&mut dependency.state.has_come);
         }
     }
 }
@@ -290,11 +299,8 @@ impl Machine {
             signals: Some(&self.program.signals),
             now: 0,
         };
-        let is_missing = |dependency: &&Dependency| {
-            let Freshness { age, limit, .. } = dependency.origin.freshness(around);
-            age.is_none_or(|age| limit.is_some_and(|limit| age > limit))
-        };
-        let mut values = all.iter().filter(|it| matches!(it.usage, Usage::Value(_)));
+        let is_missing = |it: &&Dependency| !it.origin.freshness(around).is_fresh();
+        let mut values = all.iter().filter(|it| it.usage == Usage::Value);
         let is_silent = all.iter().all(|dependency| is_missing(&dependency));
         let missing = values
             .find(is_missing)

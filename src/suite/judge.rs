@@ -5,7 +5,7 @@ use super::{
     evidence::{Evidence, Watched},
 };
 use crate::{
-    can::uds::DialogueOutcome,
+    can::{BusStatistics, uds::DialogueOutcome},
     rig::Procedure,
     runtime::{
         Catalogue, Clock, Report,
@@ -87,6 +87,18 @@ pub(super) fn judge(
                     outcome.blame(Verdict::Failed, reason);
                 }
             }
+        }
+        // A request may be meant to go unanswered, but something must show that an ECU is there.
+        let is_deserted =
+            |bus: &&BusStatistics| bus.totals.received == 0 && !bus.diagnostics.is_empty();
+        let deserted = report.frames.buses.iter().find(is_deserted);
+        if let Some(bus) = deserted.filter(|_| outcome.verdict == Verdict::Passed) {
+            let reason = format!(
+                "nothing came on `{}`, so no ECU need have heard the requests: add one that is \
+                 answered, such as `tester-present`",
+                bus.name
+            );
+            outcome.blame(Verdict::Failed, reason);
         }
         for shortfall in &report.shortfalls.scenario {
             outcome.blame(Verdict::Failed, shortfall);

@@ -144,7 +144,7 @@ impl Trace {
             start.is_some_and(|start| *step >= start + within)
         };
         let waited_out = starts.last().map(|start| start + within);
-        let waited_out = waited_out.filter(|&step| step > STEPS && span.until.is_none());
+        let waited_out = waited_out.filter(|&step| step > *span.steps().end());
         let judged = Vec::from_iter(span.steps().filter(is_judged).chain(waited_out));
         !judged.is_empty() && judged.iter().all(|&step| self.0[step].0 <= band)
     }

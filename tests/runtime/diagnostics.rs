@@ -235,7 +235,7 @@ fn a_request_leaves_the_ecu_time_for_the_tester_present_before_it() {
         let (_, desk) = test(sections, frames);
         assert_says(
             &desk.hardloop("test rig.toml --set uds.abs.timeout=99ms"),
-            0,
+            i32::from(frames.is_empty()),
             "",
         );
         let sent = requests(&desk);

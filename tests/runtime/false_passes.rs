@@ -719,3 +719,120 @@ fn every_report_carries_the_warnings_and_the_files_that_were_left_out() {
         assert!(desk.read(report).contains("judged from 0.0"));
     }
 }
+
+#[test]
+fn a_page_that_stops_is_stale_unless_the_check_follows_the_selector() {
+    let desk =
+        bench("bus.car.receive.Paged.timeout = '50ms'\ncheck.c.always = 'car.Paged.First == 0'");
+    desk.write(
+        "ecu.toml",
+        &ECU.replace("values.Page = 'page'", "signals.Page = 't > 0.3'"),
+    );
+    twins(
+        &desk,
+        "",
+        (1, "`car.Paged.First` went stale"),
+        "check.c.while=car.Paged.Page==0",
+    );
+}
+
+#[test]
+fn an_event_is_stale_once_its_senders_cyclic_messages_are() {
+    let desk = bench(&format!("{DIES}check.c.always = 'car.Event.Code == 1'"));
+    let event = "\nsend.Event = { on_change = true, signals.Code = 't > 0.01' }";
+    desk.write("ecu.toml", &format!("{ECU}{event}"));
+    twins(
+        &desk,
+        "check.c.from=50ms",
+        (1, "its sender's cyclic messages"),
+        &format!("check.c.from=50ms {LIVES}"),
+    );
+}
+
+#[test]
+fn a_forced_formula_on_the_way_to_a_check_is_not_the_ecus_word() {
+    let desk = bench(
+        "expression = { duty = 'car.FanState.Duty', other = 'duty + 1' }\n\
+         action.cheat = { at = '0s', force.duty = 40 }\naction.aside = { at = '0s', force.other = 0 }\n\
+         check.c.always = 'duty == 40'",
+    );
+    twins(
+        &desk,
+        "ecu.fan.params.duty=9",
+        (1, "was forced"),
+        "action.cheat.enabled=false",
+    );
+}
+
+#[test]
+fn a_request_that_expects_no_response_still_needs_an_ecu() {
+    let desk = bench(
+        "uds.tester = { request_id = 0x7E0, response_id = 0x7E8, timeout = '20ms' }\ncheck.c.requests = ['raw 3E 80']",
+    );
+    twins(&desk, NO_ECU, (1, "nothing came on `car`"), "");
+}
+
+#[test]
+fn a_flood_does_not_excuse_a_bus_that_is_overloaded_without_it() {
+    let desk = bench(
+        "bus.car.send.Coolant.every = '1ms'\ncheck.c.always = 't >= 0'\n\
+         inject.f = { bus = 'car', kind = 'flood', id = 0x7FF, load = 0.01, at = '0s' }",
+    );
+    twins(&desk, "bus.car.bitrate=50000", (4, "dropped frame(s)"), "");
+}
+
+#[test]
+fn a_value_that_is_set_and_set_back_between_two_frames_is_named() {
+    let desk = bench(
+        "check.c.always = 't >= 0'\nexpression.knob = 0\n\
+         bus.car.send.Coolant = { every = '100ms', phase = '0ms', signals.Temperature = 'knob' }\n\
+         action = { up = { at = '510ms', set.knob = 99 }, down = { at = '550ms', set.knob = 0 } }",
+    );
+    twins(
+        &desk,
+        "",
+        (1, "`up` was in no frame"),
+        "action.down.at=650ms",
+    );
+}
+
+#[test]
+fn a_cyclic_messages_first_frame_is_no_response() {
+    let desk = bench(
+        "check.c = { after = 't >= 0.1', expect = 'car.FanState.Duty == 40', within = '0.8s' }\n\
+         bus.car.receive.FanState.timeout = '0.5s'",
+    );
+    desk.write(
+        "ecu.toml",
+        &format!("{ECU}\nsend.FanState.every = '400ms'\nsend.FanState.phase = '300ms'"),
+    );
+    twins(
+        &desk,
+        "",
+        (1, "already true"),
+        "check.c.allow_already_true=true",
+    );
+}
+
+#[test]
+fn the_time_to_settle_outlasts_until() {
+    let desk = bench(
+        "check.c = { settles = 't > 0.4 and t < 0.9', to = 0, band = 0.1, after = 't == 0 or t == 0.4', within = '200ms', until = '0.5s' }",
+    );
+    twins(
+        &desk,
+        "",
+        (1, "failed at t = 0.6 s"),
+        "check.c.settles=(t>0.4)*(t<0.55)",
+    );
+}
+
+#[test]
+fn a_reset_does_not_wipe_out_a_failure() {
+    let desk = bench("check.c.never = 't == 0.01'");
+    let mut run = desk.start("rig.toml --checks --paused --clock free");
+    run.ask(serde_json::json!({ "command": "step", "count": 20 }));
+    run.tell("reset");
+    run.stop()
+        .expect(1, "check `c` failed at t = 0.01 s, before a reset");
+}

@@ -18,6 +18,8 @@ pub(crate) enum Cause {
     None,
     /// Every trigger came before `from`.
     TriggeredEarly,
+    /// The one wait began at t = 0, and ended before a first frame was due.
+    DueEarly,
     /// The answer was there before every trigger.
     AlreadyTrue,
     /// A trigger came too soon after the one before to start the time to settle again.
@@ -26,11 +28,15 @@ pub(crate) enum Cause {
     ReferenceAhead,
     /// An answer is due, or was and did not come.
     Unanswered,
-    /// A dependency has not come, and need not have yet.
+    /// A dependency has not come, and has no time by which it must.
     NotCome,
+    /// It has one, which is still ahead.
+    NotDue,
     /// It did not come when it was due.
     Overdue,
     Stale,
+    /// It is an event, and the cyclic messages of its sender are stale.
+    SenderStopped,
     Forced,
     /// Frames came faster than steps, and no step saw the value of one.
     Overwritten,
@@ -39,23 +45,31 @@ pub(crate) enum Cause {
 }
 
 impl Cause {
-    const ALL: [Self; 13] = [
+    const ALL: [Self; 16] = [
         Self::None,
         Self::TriggeredEarly,
+        Self::DueEarly,
         Self::AlreadyTrue,
         Self::Retriggered,
         Self::UntilAhead,
         Self::ReferenceAhead,
         Self::Unanswered,
         Self::NotCome,
+        Self::NotDue,
         Self::Overdue,
         Self::Stale,
+        Self::SenderStopped,
         Self::Forced,
         Self::Overwritten,
         Self::MultiPacket,
     ];
     /// Leaves room for more causes, since recordings hold the codes.
     const RADIX: usize = 100;
+
+    /// Whether a dependency still has its start values.
+    pub(super) fn is_awaited(self) -> bool {
+        matches!(self, Self::NotCome | Self::NotDue)
+    }
 
     /// Whether the check fails at once.
     pub(crate) fn is_fatal(self) -> bool {

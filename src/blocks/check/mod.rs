@@ -179,7 +179,7 @@ impl Check {
         }
         if is_due && !self.is_final {
             let own = finding.map_or(Cause::None, |finding| finding.cause);
-            let is_waiting = self.rule.is_waiting(self.until == Some(self.now));
+            let is_waiting = self.rule.is_waiting();
             let cause = match () {
                 () if lapse != Cause::None => lapse.code(dependency),
                 () if is_waiting => Cause::Unanswered.code(0),

@@ -1,13 +1,13 @@
 //! What each kind of check demands.
 
 use super::{
-    Cause, Finding, Phase, Sample, Validity,
+    Finding, Phase, Sample, Validity,
     wait::{Answers, IS_WAITING, Settles},
 };
 use crate::blocks::profile::{HAIR, Profile};
 
 /// How many numbers every rule remembers. A sliding window's squares come after them.
-const REGISTERS: usize = 7;
+const REGISTERS: usize = 8;
 /// The register in which `eventually` keeps whether it has come true.
 const HAS_HAPPENED: usize = 0;
 
@@ -59,14 +59,9 @@ impl Rule {
         }
     }
 
-    /// Whether a wait is open. One for an answer outlasts `until`; the time to settle does not,
-    /// because all that it claims would lie after that.
-    pub(super) fn is_waiting(&self, is_at_until: bool) -> bool {
-        match self.kind {
-            Kind::Answers(_) => self.memory[IS_WAITING] != 0.0,
-            Kind::Settles(_) => self.memory[IS_WAITING] != 0.0 && !is_at_until,
-            _ => false,
-        }
+    /// Whether a wait is open, which outlasts the check's span.
+    pub(super) fn is_waiting(&self) -> bool {
+        matches!(self.kind, Kind::Answers(_) | Kind::Settles(_)) && self.memory[IS_WAITING] != 0.0
     }
 
     /// Whether the rest of its span can add nothing.
@@ -124,7 +119,7 @@ impl Rule {
 fn eventually(registers: &mut Registers, sample: Sample<'_>) -> Option<Finding> {
     let [has_happened, is_left_over, since, ..] = registers;
     let is_true = sample.is_true(0);
-    if sample.basis.validity != Validity::Absent && sample.basis.cause.0 == Cause::NotCome {
+    if sample.basis.validity != Validity::Absent && sample.basis.cause.0.is_awaited() {
         *is_left_over = f64::from(is_true);
     }
     if !sample.is_valid() || *has_happened != 0.0 {

@@ -99,7 +99,20 @@ impl<'a> Reading<'a> {
     fn explanation(&self) -> Option<String> {
         let name = self.dependency;
         Some(match self.cause {
+            Cause::None
+                if self.judged.is_none()
+                    && self.standing == Standing::Untried
+                    && !name.is_empty() =>
+            {
+                format!(
+                    "it judges no step in which `{name}` is silent: to demand silence, judge its `count`, \
+                 `age` or `timed_out`"
+                )
+            }
             Cause::None => return None,
+            Cause::DueEarly => "`within` ran out before the first frame was due: wait for the \
+                ECU with `test.ready`"
+                .to_owned(),
             Cause::TriggeredEarly => "`after` turned true only before `from`".to_owned(),
             Cause::AlreadyTrue => "`expect` was already true at every trigger: make it false \
                 first or, if that is meant, add `allow_already_true = true`"
@@ -115,8 +128,9 @@ impl<'a> Reading<'a> {
                 "the last trigger had no answer in time".to_owned()
             }
             Cause::Unanswered => "the run was stopped during the wait after a trigger".to_owned(),
-            Cause::NotCome => format!(
-                "`{name}` never came, so the check had only its start values: is the ECU on the bus?"
+            Cause::NotCome | Cause::NotDue => format!(
+                "`{name}` never came, so the check had only its start values: is the ECU on the \
+                 bus? If it need not come, say so in `test.allow_silence`"
             ),
             Cause::Overdue => format!(
                 "`{name}` never came, or not when it was due: is the ECU on the bus? If it \
@@ -124,10 +138,16 @@ impl<'a> Reading<'a> {
             ),
             Cause::Stale => format!(
                 "`{name}` went stale, with nothing valid for longer than its `timeout` or else \
-                 three cycle times, or with a J1939 code for its value: {ALLOW_SILENCE}"
+                 three cycle times, by the DBC or by its own frames, or with a J1939 code for its \
+                 value: if it is slower, or an event, give it a longer `timeout`; {ALLOW_SILENCE}"
+            ),
+            Cause::SenderStopped => format!(
+                "`{name}` went stale, because its sender's cyclic messages all did: {ALLOW_SILENCE}"
             ),
             Cause::Forced => {
-                format!("`{name}` was forced, so it was not what the ECU sent: judge the plant")
+                format!(
+                    "`{name}` was forced on its way to the check, so it was not what the ECU sent"
+                )
             }
             Cause::Overwritten => format!(
                 "`{name}` changed twice in one step, so the check missed a value: shorten `step`"

@@ -31,6 +31,7 @@ impl Answers {
             answered,
             longest,
             ignored,
+            may_be_true,
         ] = registers;
         let now = sample.now as f64;
         let is_true = sample.is_true(0) && sample.basis.validity != Validity::Absent;
@@ -41,21 +42,30 @@ impl Answers {
                 Phase::Within if is_already_true && !self.allows_already_true => {
                     *ignored = f64::from(Cause::AlreadyTrue as u8);
                 }
-                Phase::Within => (*is_waiting, *since) = (1.0, now),
+                Phase::Within => {
+                    (*is_waiting, *since) = (1.0, now);
+                    // A cyclic message's first frame cannot show that anything has changed.
+                    let is_unseen = sample.basis.validity == Validity::Absent
+                        && sample.basis.cause.0 == Cause::NotDue;
+                    *may_be_true = f64::from(is_unseen && now > 0.0 && !self.allows_already_true);
+                }
                 Phase::After | Phase::Overtime => {}
             }
         }
         let is_judged = sample.is_valid() && (sample.phase == Phase::Within || *is_waiting != 0.0);
+        if sample.is_valid() && std::mem::take(may_be_true) != 0.0 && is_true {
+            (*is_waiting, *ignored) = (0.0, f64::from(Cause::AlreadyTrue as u8));
+        }
         if *is_waiting != 0.0 && is_true && sample.is_valid() {
             (*is_waiting, *answered) = (0.0, *answered + 1.0);
             *longest = longest.max(now - *since);
         }
         let is_due = *is_waiting != 0.0 && now - *since >= self.within as f64;
         // What is true from the start may fall due before the ECU's first frame does.
-        let is_early = !sample.is_valid() && sample.basis.cause.0 == Cause::NotCome;
+        let is_early = !sample.is_valid() && sample.basis.cause.0 == Cause::NotDue;
         let is_late = is_due && !(is_early && *since == 0.0);
         if is_due {
-            *is_waiting = 0.0;
+            (*is_waiting, *ignored) = (0.0, f64::from(Cause::DueEarly as u8));
         }
         Finding {
             triggers: *answered + *is_waiting + f64::from(is_late),
@@ -91,6 +101,7 @@ impl Settles {
             last,
             judged,
             largest,
+            _,
         ] = registers;
         let (now, within) = (sample.now as f64, self.within as f64);
         let takes_triggers = match sample.phase {

@@ -68,8 +68,13 @@ impl Bus {
 
     pub fn unexplained_losses(&self) -> u64 {
         let (count, mark) = self.injector.explained;
-        let lost = mark.unwrap_or_else(|| self.all_losses());
-        lost.saturating_sub(count) + self.injector.overflowed
+        let lost = match mark {
+            // No fault accounts for what the bus loses without it.
+            _ if self.planned_load() > 1.0 => self.all_losses(),
+            Some(mark) => mark.saturating_sub(count),
+            None => self.all_losses().saturating_sub(count),
+        };
+        lost + self.injector.overflowed
     }
 
     pub fn add_troubles(&self, sum: &mut Troubles) {

@@ -52,10 +52,24 @@ impl Network {
         freshness
     }
 
-    /// Whether any message has come on the bus of this one.
-    pub(crate) fn has_heard_beside(&self, MessageId(id, _): MessageId) -> bool {
-        let node = self.node(id);
-        (0..node.receivers.len()).any(|message| node.freshness(message, None).age.is_some())
+    /// Whether any message is fresh on the bus of this one.
+    pub(crate) fn hears_beside(&self, MessageId(id, _): MessageId) -> bool {
+        let mut all = (0..self.node(id).receivers.len()).map(|index| MessageId(id, index));
+        all.any(|message| self.freshness(message, None).is_fresh())
+    }
+
+    /// Whether the node that sends this message has had cyclic ones, and they are all stale.
+    pub(crate) fn has_sender_stopped(&self, MessageId(id, index): MessageId) -> bool {
+        let receivers = &self.node(id).receivers;
+        let senders = &receivers[index].message.senders;
+        let is_its =
+            |&other: &usize| !senders.is_empty() && receivers[other].message.senders == *senders;
+        let others = (0..receivers.len()).filter(is_its);
+        let others = others.map(|other| self.freshness(MessageId(id, other), None));
+        let mut cyclic = others
+            .filter(|it| it.age.and(it.limit).is_some())
+            .peekable();
+        cyclic.peek().is_some() && cyclic.all(|it| !it.is_fresh())
     }
 
     /// Shows `state` what [`freshness`](Self::freshness) depends on.

@@ -28,6 +28,8 @@ pub(crate) fn stale_after(cycle: Span, step: Span) -> u64 {
 pub(crate) enum Quantity {
     /// The signal of this index.
     Signal(usize),
+    /// The same, if it selects the message's page.
+    Selector(usize),
     /// A figure that stands still when the message does, such as `count`.
     Count,
     /// One that tells when it does: `age`, and `timed_out` if it has a `timeout`.
@@ -48,10 +50,18 @@ pub(crate) struct Freshness {
     pub age_of_backlog: u64,
     /// Whether it last came, or can only come, in several frames.
     pub is_multi_packet: bool,
+    /// Whether the signal is multiplexed, so that the limits hold only if its pages take turns.
+    pub is_on_a_page: bool,
     /// Whether a frame brought the signal a value that the next replaced, with no step between.
     pub is_overwritten: bool,
     /// The shortest and the longest interval that ended since the last step, in seconds.
     pub intervals: [f64; 2],
+}
+
+impl Freshness {
+    pub fn is_fresh(&self) -> bool {
+        (self.age).is_some_and(|age| self.limit.is_none_or(|limit| age <= limit))
+    }
 }
 
 /// When a message's valid frames came.
@@ -149,6 +159,7 @@ impl History {
             limit: self.limit,
             first_due: self.limit.map(|it| it.saturating_add(self.start_delay)),
             is_multi_packet: self.is_multi_packet,
+            is_on_a_page: false,
             is_overwritten: false,
             intervals: self.intervals,
         }

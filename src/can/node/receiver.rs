@@ -1,5 +1,6 @@
 //! A message that a node receives.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::freshness::{Freshness, History, Quantity};
@@ -45,6 +46,12 @@ fn status_of(indicator: Option<Indicator>) -> f64 {
     }
 }
 
+fn count_pages(message: &Message) -> u64 {
+    let selections = message.signals.iter().flat_map(|signal| &signal.selection);
+    let pages: HashSet<_> = selections.map(|it| (it.selector, &it.ranges)).collect();
+    pages.len().max(1) as u64
+}
+
 /// A signal that is read from each frame into an output.
 #[derive(Clone, Debug)]
 struct Read {
@@ -87,6 +94,8 @@ pub(in crate::can) struct Receiver {
     source: Option<u64>,
     reads: Vec<Read>,
     has_floats: bool,
+    /// How many frames it takes to bring every signal.
+    pages: u64,
     first_output: usize,
     step: Span,
     /// The most steps without a frame that are no time-out.
@@ -137,6 +146,7 @@ impl Receiver {
             has_floats: reads
                 .iter()
                 .any(|read| matches!(read.codec.kind, Kind::Float | Kind::Double)),
+            pages: count_pages(&message),
             history: History::new(&message, timeout, step),
             message,
             takes_short_pages: true,
@@ -235,6 +245,9 @@ impl Receiver {
     pub(super) fn quantity(&self, output: usize) -> Option<Quantity> {
         let index = output.checked_sub(self.first_output)?;
         match index.checked_sub(self.reads.len()) {
+            None if self.message.signals[self.reads[index].signal].is_selector => {
+                Some(Quantity::Selector(index))
+            }
             None => Some(Quantity::Signal(index)),
             Some(AGE) => Some(Quantity::Silence),
             Some(TIMED_OUT) if self.timeout < u64::MAX => Some(Quantity::Silence),
@@ -248,14 +261,15 @@ impl Receiver {
         let Some(read) = signal.and_then(|index| self.reads.get(index)) else {
             return of_message;
         };
-        // A page need not have a cycle of its own, so it is as fresh as its message.
-        let limit = of_message.limit.filter(|_| !read.optional);
+        let pages = if read.optional { self.pages } else { 1 };
+        let in_turn = |steps: Option<u64>| steps.map(|steps| steps.saturating_mul(pages));
         let age = (read.heard_at).map(|at| self.history.now().saturating_sub(at));
         Freshness {
             // The ECU has said that it has no value, so the safe one is stale at once.
             age: age.map(|age| age.max(read.is_withheld.into())),
-            first_due: limit.and(of_message.first_due),
-            limit: read.is_withheld.then_some(0).or(limit),
+            first_due: in_turn(of_message.first_due),
+            limit: read.is_withheld.then_some(0).or(in_turn(of_message.limit)),
+            is_on_a_page: read.optional && !read.is_withheld,
             is_overwritten: read.overwritten_at == Some(self.history.now()),
             ..of_message
         }

@@ -197,6 +197,9 @@ impl Program {
     pub(crate) fn succeed(&mut self, old: &mut Self) {
         self.follow(old, false);
         self.planned_end = old.planned_end;
+        if let (Some(new), Some(old)) = (&mut self.coverage, &old.coverage) {
+            new.failed_before_reset = old.failed_before_reset;
+        }
         std::mem::swap(&mut self.costs, &mut old.costs);
         for (new, old) in self.groups.iter_mut().zip(&mut old.groups) {
             new.worker = old.worker.take();
