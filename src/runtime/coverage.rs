@@ -1,6 +1,10 @@
 //! Whether a test's scenario really happened, and reached the ECU as it was written.
 
-use super::{Effect, Machine, script::cue_owner};
+use super::{
+    Effect, Machine,
+    program::{Program, TIME_SLOT},
+    script::cue_owner,
+};
 use crate::{
     blocks::{check::WAITING, trigger::NEVER_BEGAN},
     can::{MessageId, Network},
@@ -85,6 +89,19 @@ pub(crate) struct Coverage {
     pub(crate) failed_before_reset: Option<(usize, f64)>,
 }
 
+impl Program {
+    /// Keeps a failure that a reset is about to wipe out. One that could still mend is none.
+    pub(super) fn keep_failure(&mut self) {
+        let values = &self.signals.values;
+        let mut checks = self.waits.iter().map(|slot| slot - WAITING);
+        let failed =
+            checks.find(|&slot| values[slot] < 0.0 && values[slot + 1] < values[TIME_SLOT]);
+        if let (Some(coverage), Some(slot)) = (&mut self.coverage, failed) {
+            (coverage.failed_before_reset).get_or_insert((slot, values[slot + 1]));
+        }
+    }
+}
+
 impl Machine {
     /// Notes what acts in the step that has just been computed, before its frames leave.
     pub(super) fn note_coverage(&mut self) {
@@ -111,17 +128,6 @@ impl Machine {
             };
             let has_begun = matches!(part.kind, PartKind::Cue { .. }) && value != 0.0;
             part.has_acted |= (part.is_active || has_begun) && is_planned;
-        }
-    }
-
-    /// Keeps a failure that a reset is about to wipe out. One that could still mend is none.
-    pub(super) fn keep_failure(&mut self) {
-        let (t, program) = (self.time(), &mut *self.program);
-        let checks = program.waits.iter().map(|slot| slot - WAITING);
-        let mut checks = checks.map(|slot| (slot, &program.signals.values[slot..]));
-        let failed = checks.find(|(_, own)| own[0] < 0.0 && own[1] < t);
-        if let (Some(coverage), Some((slot, own))) = (&mut program.coverage, failed) {
-            coverage.failed_before_reset.get_or_insert((slot, own[1]));
         }
     }
 

@@ -156,7 +156,9 @@ fn every_failure_has_a_name_that_a_rig_can_expect() {
             &format!("`q`, request 1 of 1, `read F190`: {name}: "),
         );
         let check = format!("[check.q]\nrequests = [{{ send = 'read F190', error = '{name}' }}]");
-        assert_eq!(test(&check, frames).0.status, 0, "{name}");
+        // An empty bus meets no expectation.
+        let status = i32::from(frames.is_empty());
+        assert_eq!(test(&check, frames).0.status, status, "{name}");
     }
 }
 

@@ -123,6 +123,7 @@ impl Program {
 
     /// Goes back to t = 0. Forces stay.
     pub(crate) fn reset(&mut self) {
+        self.keep_failure();
         let initial = std::mem::take(&mut self.initial);
         initial.restore(|state| self.visit_state(state));
         self.initial = initial;
