@@ -15,7 +15,7 @@ use super::{
     bitrate_of, slcan, socketcan,
 };
 use crate::can::dbc::Database;
-use crate::can::frame::Frame;
+use crate::can::frame::{Filter, Frame};
 use crate::can::log::Tap;
 use crate::can::node::Outgoing;
 use crate::can::protection::Sealers;
@@ -351,7 +351,8 @@ pub(in crate::can) fn send_once(interface: &str, frames: &[Frame]) -> Result<u64
     let mut sealers = Sealers::default();
     sealers.add(None, frames.len());
     let needs = Needs {
-        filters: Some(Vec::new()),
+        // These let the controller's confirmations in.
+        filters: Some(frames.iter().map(|it| Filter::exact(it.id())).collect()),
         mailboxes: frames.to_vec(),
         sealers,
         demands: Demands {

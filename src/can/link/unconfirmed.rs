@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Counters, Needs};
-use crate::can::frame::Id;
+use crate::can::frame::{Frame, Id};
 
 /// For each identifier, its first mailbox and how many of its frames are unconfirmed.
 pub(super) struct Unconfirmed(BTreeMap<Id, (usize, u64)>);
@@ -16,8 +16,9 @@ impl Unconfirmed {
             let filters = needs.filters.as_ref();
             filters.is_none_or(|filters| filters.iter().any(|filter| filter.passes(id)))
         };
-        // The first mailbox is that of an injected flood, whose losses are nobody's.
-        let mailboxes = needs.mailboxes.iter().enumerate().skip(1).rev();
+        // A flood and a program send any identifier, so their mailboxes are blank.
+        let mailboxes = needs.mailboxes.iter().enumerate().rev();
+        let mailboxes = mailboxes.filter(|&(_, frame)| *frame != Frame::BLANK);
         let entries = mailboxes.map(|(mailbox, frame)| (frame.id(), (mailbox, 0)));
         Self(entries.filter(|&(id, _)| is_heard(id)).collect())
     }

@@ -166,26 +166,26 @@ impl Socket {
 
     /// Asks the kernel how the interface is. Not every driver tells when it gets better.
     fn look(&mut self, inbox: &Inbox) {
-        self.last_look = Some(Instant::now());
-        if self.socket.is_none() {
-            let Ok((socket, controller)) = connect(&self.name, self.filters.as_deref()) else {
-                return;
-            };
-            let was_unfit = self.is_unfit;
-            self.is_unfit = controller.check(&self.name, self.demands).is_err();
-            if self.is_unfit {
-                return inbox.add(Event::Reconfigured, u64::from(!was_unfit));
-            }
-            (self.socket, self.controller) = (Some(socket), controller);
-            inbox.enter(controller.state);
-        } else if let Ok(controller) = Controller::read(&self.name) {
+        // A socket has its own word of an interface that is down.
+        let found = Controller::read(&self.name).ok();
+        let Some(controller) = found.filter(|it| it.state != BusState::Down) else {
+            return;
+        };
+        if self.socket.is_some() {
             // With no controller, only a carrier that comes back tells of a change.
-            let has_news = controller.is_real() || controller.state != self.controller.state;
-            // The socket has its own word of an interface that is down.
-            if has_news && controller.state != BusState::Down {
+            if controller.is_real() || controller.state != self.controller.state {
                 inbox.enter(controller.state);
                 self.controller = controller;
             }
+        } else if controller.check(&self.name, self.demands).is_err() {
+            let was_unfit = std::mem::replace(&mut self.is_unfit, true);
+            inbox.add(Event::Reconfigured, u64::from(!was_unfit));
+        } else if let Ok((socket, controller)) = connect(&self.name, self.filters.as_deref())
+            // It may have been set up anew in between.
+            && controller.check(&self.name, self.demands).is_ok()
+        {
+            (self.socket, self.controller, self.is_unfit) = (Some(socket), controller, false);
+            inbox.enter(controller.state);
         }
     }
 
@@ -220,6 +220,8 @@ impl Transport for Socket {
             && self.last_look.is_some_and(|it| it.elapsed() >= LOOK_EVERY)
         {
             self.look(inbox);
+            // From its end, so that on a slow host one look does not follow another at once.
+            self.last_look = Some(Instant::now());
         }
     }
 
