@@ -181,17 +181,17 @@ fn a_page_or_an_event_that_never_came_is_no_answer_and_one_that_nothing_reads_is
 
 #[test]
 fn a_test_that_wants_silence_says_when() {
-    let desk = bench(&format!(
-        "inject.dead = {{ bus = 'car', kind = 'silent-node', node = 'fan', at = '200ms', for = '300ms' }}\n\
+    let desk = bench(
+        "inject.dead = { bus = 'car', kind = 'silent-node', node = 'fan', at = '200ms', for = '300ms' }\n\
          bus.car.receive.FanState.timeout = '50ms'\n\
-         filter.fan_speed = {{ input = 'car.FanState.Duty', frequency = 5 }}\n\
-         action.reset = {{ at = '200ms', for = '300ms' }}\n\
+         filter.fan_speed = { input = 'car.FanState.Duty', frequency = 5 }\n\
+         action.reset = { at = '200ms', for = '300ms' }\n\
          test.allow_silence.car.FanState = 'reset'\n[check]\n\
-         notices = {{ after = 'reset', expect = 'car.FanState.timed_out', within = '60ms' }}\n\
+         notices = { after = 'reset', expect = 'car.FanState.timed_out', within = '60ms' }\n\
          coasts.eventually = 't > 0.3 and fan_speed < 1'\n\
          steady.always = 'car.FanState.Duty == 40'\n\
-         on_time = {{ cycle = 'car.FanState', period = '10ms', tolerance = '1ms' }}"
-    ));
+         on_time = { cycle = 'car.FanState', period = '10ms', tolerance = '1ms' }",
+    );
     let unsaid = "test.allow_silence.car.FanState=false";
     twins(&desk, unsaid, (1, "say when in `test.allow_silence`"), "");
     twins(&desk, "inject.dead.for=400ms", (1, "went stale"), "");
