@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::{Bitrate, Frame, Id, Sender, Sighting, dbc::Database};
+use super::{Bitrate, Frame, Id, Sender, Sighting, dbc::Database, injection::MAX_FLOODED};
 
 /// How many identifiers are followed, on all buses. Frames of others are only counted.
 const MOST_IDENTIFIERS: usize = 1024;
@@ -135,6 +135,8 @@ pub(crate) struct Traffic {
     pub(super) mishaps: Vec<(usize, Id, Mishaps)>,
     /// Each controller's state, and its count of error frames.
     pub(super) states: Vec<(&'static str, u64)>,
+    /// The bus and the identifier of each injected flood, and the frames that it has made.
+    pub(super) flooded: Vec<(usize, Id, u64)>,
     unfollowed: u64,
     now: u64,
 }
@@ -148,6 +150,7 @@ impl Traffic {
             tracks: room_for_tracks(!buses.is_empty()),
             mishaps: room(filler, messages),
             states: room(("", 1), buses.len()),
+            flooded: room((filler.0, filler.1, 0), MAX_FLOODED * buses.len()),
             unfollowed: 0,
             now: 0,
         }
@@ -221,11 +224,21 @@ impl Traffic {
             })
         });
         let errors = MISHAPS.iter().zip(mishaps).filter(|(_, count)| **count > 0);
+        let flood = track.and_then(|track| {
+            let mut floods = self.flooded.iter();
+            floods.find(|flood| (flood.0, flood.1) == (track.bus, id))
+        });
+        // A flood crosses the wire as a virtual ECU's frames do. More frames than it made are not its own.
+        let sender = |track: &Track| match (track.sender, flood) {
+            (Sender::Ecu, Some(&(_, _, made))) if track.count <= made => json!("flood"),
+            (sender, _) => json!(sender),
+        };
         json!({
             "id": format!("0x{id}"),
             "name": message.map(|message| &message.name),
             "comment": message.map(|message| &message.comment),
-            "from": track.map(|track| track.sender),
+            "from": track.map(sender),
+            "was_flooded": flood.is_some(),
             "count": track.map_or(0, |track| track.count),
             "rate_hz": track.map_or(0.0, |track| self.rate(track, period)),
             "age_s": track.map(|track| self.now.saturating_sub(track.last) as f64 * period),

@@ -64,7 +64,7 @@ pub(super) fn watch<'a>(
         if let (None, Some(cause)) = (write_error, failed_write().or(failed_log)) {
             write_error = Some(cause);
             if settings.policy.stops_on_write_error {
-                run.ask_to_stop();
+                run.stop_for(format!("a file cannot be written: {cause}"));
                 outcome = Watched::WriteError;
             } else {
                 progress.erase();

@@ -23,7 +23,13 @@ const FOREIGN_HOST: Refusal = Refusal(
 const FOREIGN_ORIGIN: Refusal = Refusal("403 Forbidden", "another site may not use the console");
 const NO_TOKEN: Refusal = Refusal(
     "401 Unauthorized",
-    "this console needs its token: open the address that hardloop printed, or add `?token=` and the token",
+    "this console needs its token: open the address that hardloop printed, which holds it",
+);
+const NO_GIVEN_TOKEN: Refusal = Refusal(
+    "401 Unauthorized",
+    "this console needs its token: add `?token=` and the token to the address. It was given when \
+     the console was started, in the file of `--console-token-file` or `--token-file`, or in \
+     HARDLOOP_CONSOLE_TOKEN",
 );
 
 /// Who may use a console, and for what.
@@ -153,6 +159,7 @@ impl Guard {
         let has_cookie = cookies_in(head).any(|it| is_same_secret(it, &self.cookie));
         match is_open || has_token || has_cookie && assets::find(&head.path).is_some() {
             true => Ok(()),
+            false if self.is_token_secret => Err(NO_GIVEN_TOKEN),
             false => Err(NO_TOKEN),
         }
     }
@@ -166,7 +173,12 @@ impl Guard {
 
 fn tokens_in(head: &Head) -> impl Iterator<Item = &str> {
     let (query, headers) = (head.query.split('&'), head.all("authorization"));
-    let bearers = headers.filter_map(|it| it.strip_prefix("Bearer "));
+    let bearers = headers.filter_map(|it| {
+        let (scheme, token) = it.split_once(' ')?;
+        scheme
+            .eq_ignore_ascii_case("bearer")
+            .then(|| token.trim_start())
+    });
     (query.filter_map(|it| it.strip_prefix("token="))).chain(bearers)
 }
 
@@ -283,6 +295,8 @@ mod tests {
         assert!(!guard.url(address).contains(TOKEN));
         for (header, expected) in [
             (format!("Authorization: Bearer {TOKEN}"), 200),
+            (format!("authorization: bearer  {TOKEN}"), 200),
+            (format!("Authorization: Basic {TOKEN}"), 401),
             (format!("Cookie: a=b; hardloop-80={}", guard.cookie), 200),
             (format!("Authorization: Bearer {TOKEN}0"), 401),
             (format!("Authorization: Bearer {}", &TOKEN[..15]), 401),

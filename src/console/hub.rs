@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{control::json::items, input::Result};
 
+const RUN_HAS_ENDED: &str = "the run has ended";
 const TICK: Duration = Duration::from_millis(33);
 const SURVEY_EVERY: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_millis(250);
@@ -70,16 +71,19 @@ pub(super) fn run(shared: &Shared) {
         let began = Instant::now();
         hub.seats.clone_from(&lock(&shared.seats));
         if let Err(error) = hub.tick() {
-            _ = hub.pass_on_rows(u64::MAX);
-            hub.tell_all(json!({ "error": error.message() }), "lost");
+            hub.sign_off(match error.message() {
+                // A run that ends in order says so first.
+                RUN_HAS_ENDED => "the rig has hung up",
+                cause => cause,
+            });
             (hub.contact, hub.feed, hub.last) = (None, None, None);
             (hub.history, hub.epoch) = (History::default(), hub.epoch.wrapping_add(1));
             thread::sleep(RETRY);
         }
         thread::sleep(TICK.saturating_sub(began.elapsed()));
     }
-    _ = hub.pass_on_rows(u64::MAX);
-    hub.tell_all(json!({}), "ended");
+    hub.seats.clone_from(&lock(&shared.seats));
+    hub.sign_off("the console has been stopped");
     shared.has_ended.store(true, Relaxed);
 }
 
@@ -135,12 +139,35 @@ impl Hub<'_> {
     }
 
     /// Returns the message's length.
-    fn tell_all(&self, fields: Value, name: &str) -> usize {
+    fn tell_all(&self, fields: Value, name: &'static str) -> usize {
         let message = event(fields, name);
         for seat in &self.seats {
-            seat.send(message.clone());
+            match name {
+                "pose" | "survey" => seat.send_newest(name, message.clone()),
+                _ => seat.send(message.clone()),
+            }
         }
         message.len()
+    }
+
+    /// Sends the last rows, and then how the run ended. If it has not, the browsers are told `cause`.
+    fn sign_off(&mut self, cause: &str) {
+        _ = self.pass_on_rows(u64::MAX);
+        let feed = self.feed.as_mut().map(|(feed, _)| feed);
+        match self.shared.source.last_view(feed) {
+            Some(mut last) => {
+                if last["survey"].is_object() {
+                    self.add_counts(&mut last["survey"]);
+                }
+                self.tell_all(last, "ended")
+            }
+            None => self.tell_all(json!({ "error": cause }), "lost"),
+        };
+    }
+
+    fn add_counts(&self, survey: &mut Value) {
+        survey["samples_dropped"] = lock(&self.shared.counts).samples_dropped.into();
+        survey["clients"] = self.seats.len().into();
     }
 
     fn tick(&mut self) -> Result<()> {
@@ -175,8 +202,10 @@ impl Hub<'_> {
         let shown = followed.and_then(|()| Ok(self.seats.is_empty() || self.show(&contact)?));
         // The feed is still there, so this is the same run, as when its program is at a breakpoint.
         let is_current = shown.unwrap_or_else(|error| {
-            self.tell_all(json!({ "error": error.message() }), "stalled");
-            thread::sleep(RETRY);
+            if error.message() != RUN_HAS_ENDED {
+                self.tell_all(json!({ "error": error.message() }), "stalled");
+                thread::sleep(RETRY);
+            }
             true
         });
         self.contact = is_current.then_some(contact);
@@ -194,10 +223,11 @@ impl Hub<'_> {
             return Ok(true);
         }
         self.next_survey = now + SURVEY_EVERY;
+        let read_ms = self.shared.clock_ms();
         let mut survey = self.ask("survey")?;
         let is_current = survey["revision"] == contact.revision;
-        survey["samples_dropped"] = lock(&self.shared.counts).samples_dropped.into();
-        survey["clients"] = self.seats.len().into();
+        survey["read_ms"] = read_ms.into();
+        self.add_counts(&mut survey);
         self.tell_all(survey, "survey");
         Ok(is_current)
     }

@@ -5,68 +5,71 @@ use std::{
     time::{Duration, Instant},
 };
 
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Source, source::parse};
-use crate::input::Result;
+use super::{
+    Source,
+    source::{Driver, parse},
+};
+use crate::input::{Error, Result};
 
 /// How long the forces outlast the browser's last word.
 pub(super) const GRIP: Duration = Duration::from_secs(1);
 
+#[derive(Deserialize)]
+struct Drive {
+    values: BTreeMap<String, f64>,
+    /// Whether it believes that it has control already. If it is wrong, it does not get it back.
+    #[serde(default)]
+    continues: bool,
+}
+
 pub(super) struct Levers<'a> {
     source: &'a Source,
-    held: BTreeMap<String, f64>,
+    driver: Option<Driver<'a>>,
     heard: Instant,
-    /// When all were last forced, changed or not, in case someone had released them.
-    renewed: Instant,
 }
 
 impl<'a> Levers<'a> {
     pub(super) fn new(source: &'a Source) -> Self {
         Self {
             source,
-            held: BTreeMap::new(),
+            driver: None,
             heard: Instant::now(),
-            renewed: Instant::now(),
         }
     }
 
-    /// Holds these signals at their values, and lets go of all others.
-    pub(super) fn drive(&mut self, values: &Value) -> Result<()> {
-        let wanted: BTreeMap<String, f64> = parse(values.clone())?;
-        self.heard = Instant::now();
-        self.let_go(|signal| !wanted.contains_key(signal));
-        let renews = self.renewed.elapsed() > GRIP;
-        if renews {
-            self.renewed = self.heard;
+    /// Holds the request's signals at their values, and lets go of all others.
+    pub(super) fn drive(&mut self, request: Value) -> Result<()> {
+        let Drive { values, continues } = parse(request)?;
+        if values.is_empty() {
+            self.let_go();
+            return Ok(());
         }
-        for (signal, value) in wanted {
-            // One that is not answered may still take effect, so it is noted first.
-            if self.held.insert(signal.clone(), value) != Some(value) || renews {
-                let force = json!({ "command": "force", "signal": signal, "value": value });
-                let forced = self.source.answer(force);
-                forced.inspect_err(|_| self.let_go(|_| true))?;
+        let mut driver = match self.driver.take() {
+            Some(driver) => driver,
+            None if continues => {
+                let cause = "the controls were released when this page was silent for 1 s";
+                return Err(Error::new(cause));
             }
-        }
+            None => self.source.driver()?,
+        };
+        driver.drive(values)?;
+        (self.driver, self.heard) = (Some(driver), Instant::now());
         Ok(())
     }
 
     pub(super) fn let_go_if_abandoned(&mut self) {
         if self.heard.elapsed() > GRIP {
-            self.let_go(|_| true);
+            self.let_go();
         }
     }
 
-    fn let_go(&mut self, is_chosen: impl Fn(&str) -> bool) {
-        for (signal, _) in self.held.extract_if(.., |signal, _| is_chosen(signal)) {
-            // It is refused if someone else has released it, or if the run is over.
-            _ = (self.source).answer(json!({ "command": "release", "signal": signal }));
+    fn let_go(&mut self) {
+        if let Some(mut driver) = self.driver.take() {
+            // If this fails, the end of its lease does the same.
+            _ = driver.drive(BTreeMap::new());
         }
-    }
-}
-
-impl Drop for Levers<'_> {
-    fn drop(&mut self) {
-        self.let_go(|_| true);
     }
 }

@@ -23,6 +23,7 @@ use std::{
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     thread::{self, JoinHandle},
+    time::Instant,
 };
 
 pub use guard::Access;
@@ -77,6 +78,7 @@ impl Door {
             counts: Mutex::default(),
             is_closing: AtomicBool::new(false),
             has_ended: AtomicBool::new(false),
+            started: Instant::now(),
         });
         let mut console = Console {
             shared: Arc::clone(&shared),
@@ -98,7 +100,7 @@ pub struct Console {
 }
 
 impl Console {
-    /// Sends the browsers the last samples, tells them that the run is over, and hangs up.
+    /// Sends the browsers the last samples, tells them how the run ended if it has, and hangs up.
     pub fn close(mut self) -> ControlCounts {
         self.shared.is_closing.store(true, Relaxed);
         for thread in self.threads.drain(..) {
@@ -122,6 +124,14 @@ struct Shared {
     is_closing: AtomicBool,
     /// Whether the hub has said all.
     has_ended: AtomicBool,
+    started: Instant,
+}
+
+impl Shared {
+    /// The clock by which a page knows the age of its data.
+    fn clock_ms(&self) -> f64 {
+        self.started.elapsed().as_secs_f64() * 1e3
+    }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -40,7 +40,9 @@ pub(super) fn thin(numbers: Vec<f64>, width: usize, most: usize) -> Vec<f64> {
         return numbers;
     }
     let mut thinned = Vec::new();
-    for stretch in numbers.chunks(width * rows.div_ceil((most / 2).max(1))) {
+    // An even length keeps earlier pairs whole, so a pair always bounds the steps that it spans.
+    let length = rows.div_ceil((most / 2).max(1)).next_multiple_of(2);
+    for stretch in numbers.chunks(width * length) {
         let pair = thinned.len();
         thinned.resize(pair + 2 * width, f64::NAN);
         for column in 0..width {

@@ -1,6 +1,6 @@
 //! What the hub and one browser's threads have between them.
 
-use std::{collections::VecDeque, sync::Mutex};
+use std::sync::Mutex;
 
 use serde_json::Value;
 use tungstenite::Message;
@@ -9,12 +9,25 @@ use super::lock;
 
 /// A browser that is this far behind is dropped.
 const MOST_QUEUED_BYTES: usize = 8 << 20;
+/// Samples begin with the id of their list and their epoch.
+const SAMPLES_HEAD: usize = 16;
 
 #[derive(Default)]
 struct Outbox {
-    messages: VecDeque<Message>,
+    /// Each with its kind, if a newer one of that kind replaces it.
+    messages: Vec<(Option<&'static str>, Message)>,
     bytes: usize,
     has_overflowed: bool,
+}
+
+impl Outbox {
+    fn push(&mut self, kind: Option<&'static str>, message: Message) {
+        self.has_overflowed |= self.bytes > MOST_QUEUED_BYTES;
+        if !self.has_overflowed {
+            self.bytes += message.len();
+            self.messages.push((kind, message));
+        }
+    }
 }
 
 /// The signals that a browser plots.
@@ -47,19 +60,46 @@ pub(super) fn text(message: &Value) -> Message {
 impl Seat {
     /// Queues a message, and never waits.
     pub(super) fn send(&self, message: Message) {
-        let mut outbox = lock(&self.outbox);
-        outbox.has_overflowed |= outbox.bytes > MOST_QUEUED_BYTES;
-        if !outbox.has_overflowed {
-            outbox.bytes += message.len();
-            outbox.messages.push_back(message);
-        }
+        lock(&self.outbox).push(None, message);
     }
 
-    pub(super) fn next_message(&self) -> Option<Message> {
-        let mut outbox = lock(&self.outbox);
-        let message = outbox.messages.pop_front()?;
-        outbox.bytes -= message.len();
-        Some(message)
+    /// The same, in place of any older one of its kind, so a slow browser skips what is outdated.
+    pub(super) fn send_newest(&self, kind: &'static str, message: Message) {
+        let outbox = &mut *lock(&self.outbox);
+        for (_, old) in outbox.messages.extract_if(.., |it| it.0 == Some(kind)) {
+            outbox.bytes -= old.len();
+        }
+        outbox.push(Some(kind), message);
+    }
+
+    /// All that is queued. Samples that follow each other are joined, to be drawn once.
+    pub(super) fn take_messages(&self) -> Vec<Message> {
+        let queued = {
+            let mut outbox = lock(&self.outbox);
+            outbox.bytes = 0;
+            std::mem::take(&mut outbox.messages)
+        };
+        let (mut messages, mut samples) = (Vec::new(), Vec::new());
+        let finish = |samples: &mut Vec<u8>| {
+            (!samples.is_empty()).then(|| Message::binary(std::mem::take(samples)))
+        };
+        for (_, message) in queued {
+            match message {
+                Message::Binary(more) if samples.starts_with(&more[..SAMPLES_HEAD]) => {
+                    samples.extend(&more[SAMPLES_HEAD..]);
+                }
+                Message::Binary(more) => {
+                    messages.extend(finish(&mut samples));
+                    samples.extend(&more[..]);
+                }
+                text => {
+                    messages.extend(finish(&mut samples));
+                    messages.push(text);
+                }
+            }
+        }
+        messages.extend(finish(&mut samples));
+        messages
     }
 
     pub(super) fn has_overflowed(&self) -> bool {

@@ -1,13 +1,16 @@
 //! What a console shows: a run in this process, one behind a control socket, or a recording.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::remote::Remote;
 use crate::{
-    control::{Client, Operator, Request, json::items},
+    control::{Client, Lease, Operator, Request, json::items},
     input::{Error, Result},
     recording::{Playback, Player},
     runtime::Subscription,
@@ -15,6 +18,7 @@ use crate::{
 
 /// The most numbers taken from a feed at once. A free clock could keep it full for ever.
 const MOST_DRAINED: usize = 1 << 19;
+const UNCHANGEABLE: &str = "a recording cannot be changed";
 const SPEEDS: std::ops::RangeInclusive<f64> = 0.001..=1000.0;
 
 /// The rig behind a console.
@@ -36,6 +40,21 @@ enum Move {
     Step { count: Option<u64> },
     Seek { step: u64 },
     Speed { factor: f64 },
+}
+
+/// One browser's lease on the signals that it drives.
+pub(super) enum Driver<'a> {
+    Run(Lease<'a>),
+    Socket(Client),
+}
+
+impl Driver<'_> {
+    pub(super) fn drive(&mut self, values: BTreeMap<String, f64>) -> Result<()> {
+        match self {
+            Self::Run(lease) => lease.drive(&values),
+            Self::Socket(client) => client.ask(&Request::Drive { values }).map(drop),
+        }
+    }
 }
 
 pub(super) fn parse<T: DeserializeOwned>(request: Value) -> Result<T> {
@@ -68,6 +87,27 @@ impl Source {
         matches!(self.0, Kind::Recording(..))
     }
 
+    /// Whether this request only moves a recording, which changes nothing.
+    pub(super) fn only_plays(&self, request: &Value) -> bool {
+        self.is_recording() && Move::deserialize(request).is_ok()
+    }
+
+    pub(super) fn driver(&self) -> Result<Driver<'_>> {
+        match &self.0 {
+            Kind::Run(operator) => Ok(Driver::Run(operator.lease())),
+            Kind::Socket(remote) => Client::connect(&remote.path).map(Driver::Socket),
+            Kind::Recording(..) => Err(Error::new(UNCHANGEABLE)),
+        }
+    }
+
+    /// How the run stood at its end, if it has ended in order. A socket says so in its `feed`.
+    pub(super) fn last_view(&self, feed: Option<&mut Feed>) -> Option<Value> {
+        match &self.0 {
+            Kind::Run(operator) => operator.last_view(),
+            _ => feed?.last_view.take(),
+        }
+    }
+
     /// The hub has its feed, so a recording can begin to fill the plots.
     pub(super) fn begin(&self) {
         if let Kind::Recording(_, playback) = &self.0 {
@@ -91,11 +131,14 @@ impl Source {
                 Ok(Feed {
                     since: subscription.since.step,
                     dropped: 0,
+                    last_view: None,
                     end: End::Queue(subscription),
                 })
             }
             Kind::Socket(remote) => {
                 let mut client = Client::connect(&remote.path)?;
+                // Whoever has asked for a survey is sent the last one.
+                client.ask(&Request::Survey {})?;
                 let reply = client.ask(&Request::Subscribe {
                     signals: signals.to_vec(),
                     every: None,
@@ -103,6 +146,7 @@ impl Source {
                 Ok(Feed {
                     since: reply["step"].as_u64().unwrap_or_default(),
                     dropped: 0,
+                    last_view: None,
                     end: End::Socket(client),
                 })
             }
@@ -132,8 +176,17 @@ fn ask_recording(operator: &Operator, playback: &Playback, request: Value) -> Re
         }
         return Ok(json!({}));
     }
+    if request["command"] == "track" {
+        let from = request["from"].as_u64().unwrap_or_default();
+        return Ok(playback.overview().tracks(from as usize));
+    }
     match parse(request)? {
+        // A jump can take long, and the views must follow the slider meanwhile.
+        Request::Pose {} if let Some((moment, poses)) = playback.poses_at_goal() => {
+            Ok(operator.describe_poses(moment, poses))
+        }
         request @ (Request::Status {} | Request::Describe {} | Request::Survey {}) => {
+            let was_seeking = playback.transport().goal.is_some();
             let (mut reply, transport) = (operator.answer(&request)?, playback.transport());
             reply["state"] = json!(if transport.is_playing {
                 "running"
@@ -145,6 +198,7 @@ fn ask_recording(operator: &Operator, playback: &Playback, request: Value) -> Re
             reply["recording"] = json!({
                 "steps": transport.steps,
                 "goal": transport.goal,
+                "is_seeking": was_seeking || transport.goal.is_some(),
                 "speed": transport.speed,
                 "notes": transport.notes,
             });
@@ -154,7 +208,7 @@ fn ask_recording(operator: &Operator, playback: &Playback, request: Value) -> Re
         | Request::Get { .. }
         | Request::Pose {}
         | Request::Terrain { .. }) => operator.answer(&request),
-        _ => Err(Error::new("a recording cannot be changed")),
+        _ => Err(Error::new(UNCHANGEABLE)),
     }
 }
 
@@ -164,6 +218,7 @@ pub(super) struct Feed {
     pub(super) since: u64,
     /// The rows that it has lost so far.
     pub(super) dropped: u64,
+    last_view: Option<Value>,
     end: End,
 }
 
@@ -193,6 +248,9 @@ impl Feed {
                     let cells = items(&event["rows"]).flat_map(items);
                     numbers.extend(cells.map(|cell| cell.as_f64().unwrap_or(f64::NAN)));
                     self.dropped = event["dropped"].as_u64().unwrap_or(self.dropped);
+                    if event["event"] == "ended" {
+                        self.last_view = Some(event);
+                    }
                 }
                 reply.map(drop)
             }

@@ -39,11 +39,13 @@ const SEND_BUFFER: usize = 128 << 10;
 const GLANCE: Duration = Duration::from_millis(15);
 /// After this silence a browser is told that the connection lives, though the rig may not.
 const BEAT: Duration = Duration::from_secs(2);
-/// The most messages that go out between two looks at the requests.
-const BURST: usize = 64;
+/// A page that is not ready for this long has hung, or its computer has gone.
+const MAX_UNREADY: Duration = Duration::from_secs(60);
+/// How long a browser has to read the last messages.
+const LINGER: Duration = Duration::from_secs(1);
 /// The commands that change nothing.
-const LOOKS: [&str; 8] = [
-    "status", "list", "get", "describe", "survey", "pose", "terrain", "watch",
+const LOOKS: [&str; 9] = [
+    "status", "list", "get", "describe", "survey", "pose", "terrain", "track", "watch",
 ];
 
 pub(super) fn serve(mut stream: TcpStream, head: &Head, shared: &Shared) -> io::Result<()> {
@@ -102,6 +104,21 @@ fn is_late(cause: &tungstenite::Error) -> bool {
     matches!(cause, tungstenite::Error::Io(cause) if kinds.contains(&cause.kind()))
 }
 
+/// What a page says once it has begun on a burst of messages. From the first such word on, each
+/// burst waits for one, so no queue builds up in a slow browser.
+#[derive(Deserialize)]
+struct Ready {
+    /// The page's clock.
+    ready_ms: f64,
+}
+
+/// Closing with requests unread would reset the connection, and lose what is still on its way.
+fn hang_up(socket: &mut WebSocket<TcpStream>) {
+    _ = socket.close(None);
+    let began = Instant::now();
+    while began.elapsed() < LINGER && socket.read().err().as_ref().is_none_or(is_late) {}
+}
+
 /// Returns whether the browser was dropped: for stalling, for flooding, or for too long a message.
 fn converse(
     socket: &mut WebSocket<TcpStream>,
@@ -110,22 +127,34 @@ fn converse(
     shared: &Shared,
 ) -> bool {
     let mut spoke = Instant::now();
+    // A paced burst begins with the page's last `ready_ms`, and the time here when that came.
+    let (mut is_paced, mut opening) = (false, None);
     while !seat.has_overflowed() {
         let has_ended = shared.has_ended.load(Relaxed);
-        if spoke.elapsed() > BEAT {
-            seat.send(seat::text(&json!({ "event": "beat" })));
-        }
-        for message in std::iter::from_fn(|| seat.next_message()).take(BURST) {
-            if let Err(cause) = socket.send(message) {
-                return is_late(&cause);
+        if !is_paced || opening.is_some() || has_ended {
+            let mut burst = seat.take_messages();
+            if burst.is_empty() && spoke.elapsed() > BEAT {
+                burst.push(seat::text(&json!({ "event": "beat" })));
             }
-            spoke = Instant::now();
+            let opening = opening.take_if(|_| !burst.is_empty());
+            for message in opening.into_iter().chain(burst) {
+                if let Err(cause) = socket.send(message) {
+                    return is_late(&cause);
+                }
+                spoke = Instant::now();
+            }
+        } else if spoke.elapsed() > MAX_UNREADY {
+            return true;
         }
         if has_ended {
-            _ = socket.close(None);
+            hang_up(socket);
             return false;
         }
         match socket.read() {
+            Ok(Message::Text(text)) if let Ok(Ready { ready_ms }) = serde_json::from_str(&text) => {
+                let clocks = json!({ "event": "burst", "page_ms": ready_ms, "server_ms": shared.clock_ms() });
+                (is_paced, opening) = (true, Some(seat::text(&clocks)));
+            }
             Ok(request @ (Message::Text(_) | Message::Binary(_))) => {
                 if requests.try_send(request).is_err() {
                     return true;
@@ -168,14 +197,14 @@ fn answer(request: Value, levers: &mut Levers<'_>, seat: &Seat, shared: &Shared)
         return Err(Error::new("a request is a JSON object with a `command`"));
     };
     if !LOOKS.contains(&command) {
-        if shared.guard.is_read_only {
+        if shared.guard.is_read_only && !shared.source.only_plays(&request) {
             return Err(Error::new("this console is read-only"));
         }
         lock(&shared.counts).commands += 1;
     }
     match command {
         "watch" => watch(request, seat, shared),
-        "drive" => levers.drive(&request["values"]).map(|()| json!({})),
+        "drive" => levers.drive(request).map(|()| json!({})),
         "param" => change_parameters(request, shared),
         _ => shared.source.answer(request),
     }

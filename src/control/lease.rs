@@ -1,7 +1,7 @@
-//! Forces that end with the client that made them.
+//! Forces that end with the client that made them, and the one client that drives.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{
         Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -10,23 +10,77 @@ use std::{
 };
 
 use crate::{
-    input::Result,
+    input::{Error, Result},
     runtime::{Controller, Moment, State},
 };
 
 /// A client that says nothing for this long has died, or is stopped.
 const TIMEOUT: Duration = Duration::from_secs(3);
+/// How often a driver looks whether the scenario has released its signals.
+const CHECK_EVERY: Duration = Duration::from_millis(500);
 
-/// Which lease holds the force on each slot. A force that is not here stays until it is released.
+struct Force {
+    value: f64,
+    /// Without one, it stays until it is released.
+    lease: Option<u64>,
+}
+
+#[derive(Default)]
+struct Forces {
+    by_slot: HashMap<usize, Force>,
+    /// The lease that drives.
+    driver: Option<u64>,
+    /// The values that it holds, over any force in `by_slot`.
+    driven: BTreeMap<usize, f64>,
+}
+
+fn name_of(run: &Controller, slot: usize) -> &str {
+    &run.catalogue().signals[slot].name
+}
+
+/// Returns whether the force is gone. A loop that stands still releases none.
+fn unforce(run: &Controller, slot: usize) -> bool {
+    run.unforce(name_of(run, slot)).is_ok() || is_answering(run)
+}
+
+/// Whether a command that failed was refused. If not, it may still take effect.
+fn is_answering(run: &Controller) -> bool {
+    run.forced().is_ok()
+}
+
+impl Forces {
+    /// Gives the chosen driven signals back to their forces from before, or to their writers.
+    fn give_back(&mut self, run: &Controller, is_chosen: impl Fn(usize) -> bool) {
+        let is_given_back = |slot| match self.by_slot.get(&slot) {
+            Some(before) => run.force(name_of(run, slot), before.value).is_ok(),
+            None => unforce(run, slot),
+        };
+        (self.driven).retain(|&slot, _| !(is_chosen(slot) && is_given_back(slot)));
+        self.driver.take_if(|_| self.driven.is_empty());
+    }
+
+    /// Ends the drive if it holds this slot, which another client has just forced or released.
+    fn take_from_driver(&mut self, run: &Controller, slot: usize) {
+        if self.driven.remove(&slot).is_some() {
+            self.give_back(run, |_| true);
+        }
+    }
+}
+
+/// Who holds each force of the clients'.
 #[derive(Default)]
 pub(super) struct Holders {
-    by_slot: Mutex<HashMap<usize, u64>>,
+    forces: Mutex<Forces>,
     leases: AtomicU64,
 }
 
 impl Holders {
-    fn lock(&self) -> MutexGuard<'_, HashMap<usize, u64>> {
-        self.by_slot.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, Forces> {
+        self.forces.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn is_driven(&self) -> bool {
+        self.lock().driver.is_some()
     }
 
     /// Forces a signal, which passes from whoever held it to `lease`, or to nobody.
@@ -36,34 +90,51 @@ impl Holders {
         (signal, value): (&str, f64),
         lease: Option<u64>,
     ) -> Result<Moment> {
-        let (slot, mut holders) = (run.catalogue().slot(signal)?, self.lock());
+        let (slot, mut forces) = (run.catalogue().slot(signal)?, self.lock());
         let forced = run.force(signal, value);
-        match lease {
-            // One that is not answered may still take effect.
-            Some(lease) => _ = holders.insert(slot, lease),
-            None if forced.is_ok() => _ = holders.remove(&slot),
-            None => {}
+        if forced.is_ok() || lease.is_some() && !is_answering(run) {
+            forces.by_slot.insert(slot, Force { value, lease });
+            forces.take_from_driver(run, slot);
         }
         forced
     }
 
     /// Releases one signal, or all.
     pub(super) fn release(&self, run: &Controller, signal: Option<&str>) -> Result<Moment> {
-        let mut holders = self.lock();
         let Some(signal) = signal else {
-            return run.release_all().inspect(|_| holders.clear());
+            let mut forces = self.lock();
+            return run.release_all().inspect(|_| *forces = Forces::default());
         };
-        let slot = run.catalogue().slot(signal)?;
-        run.release(signal).inspect(|_| _ = holders.remove(&slot))
+        self.end_force(run, signal, Controller::release)
+    }
+
+    /// Releases a signal, and leaves the injected faults on it.
+    pub(super) fn unforce(&self, run: &Controller, signal: &str) -> Result<Moment> {
+        self.end_force(run, signal, Controller::unforce)
+    }
+
+    fn end_force(
+        &self,
+        run: &Controller,
+        signal: &str,
+        end: fn(&Controller, &str) -> Result<Moment>,
+    ) -> Result<Moment> {
+        let (slot, mut forces) = (run.catalogue().slot(signal)?, self.lock());
+        let moment = end(run, signal)?;
+        forces.by_slot.remove(&slot);
+        forces.take_from_driver(run, slot);
+        Ok(moment)
     }
 }
 
 /// One client's hold on its forces. Dropping it releases them.
-pub(super) struct Lease<'a> {
+pub(crate) struct Lease<'a> {
     run: &'a Controller,
     holders: &'a Holders,
     id: u64,
     renewed: Instant,
+    /// While it believes that it drives, when its forces were last seen in place.
+    checked: Option<Instant>,
 }
 
 impl<'a> Lease<'a> {
@@ -73,11 +144,60 @@ impl<'a> Lease<'a> {
             holders,
             id: holders.leases.fetch_add(1, Relaxed),
             renewed: Instant::now(),
+            checked: None,
         }
     }
 
     pub(super) fn force(&self, signal: &str, value: f64) -> Result<Moment> {
         self.holders.force(self.run, (signal, value), Some(self.id))
+    }
+
+    /// Holds these signals at their values, and lets go of all others. After a refusal it holds none.
+    pub(crate) fn drive(&mut self, values: &BTreeMap<String, f64>) -> Result<()> {
+        let mut forces = self.holders.lock();
+        let outcome = match values.is_empty() {
+            true => Ok(()),
+            false => self.move_levers(&mut forces, values),
+        };
+        if outcome.is_err() || values.is_empty() {
+            self.checked = None;
+            if forces.driver == Some(self.id) {
+                forces.give_back(self.run, |_| true);
+            }
+        }
+        outcome
+    }
+
+    fn move_levers(&mut self, forces: &mut Forces, values: &BTreeMap<String, f64>) -> Result<()> {
+        let run = self.run;
+        let released =
+            || Error::new("the controls have been released, or forced by another client");
+        let slot = |(name, &value): (&String, _)| Ok((run.catalogue().slot(name)?, value));
+        let wanted: BTreeMap<usize, f64> = values.iter().map(slot).collect::<Result<_>>()?;
+        match (forces.driver, self.checked) {
+            (driver, Some(_)) if driver != Some(self.id) => return Err(released()),
+            (Some(driver), _) if driver != self.id => {
+                return Err(Error::new("someone else has control"));
+            }
+            _ => {}
+        }
+        if self.checked.is_none_or(|it| it.elapsed() > CHECK_EVERY) {
+            let (_, forced) = run.forced()?;
+            forces.by_slot.retain(|slot, _| forced.contains(slot));
+            if !forces.driven.keys().all(|slot| forced.contains(slot)) {
+                return Err(released());
+            }
+            self.checked = Some(Instant::now());
+        }
+        forces.give_back(run, |slot| !wanted.contains_key(&slot));
+        forces.driver = Some(self.id);
+        for (slot, value) in wanted {
+            // One that is not answered may still take effect, so it is noted first.
+            if forces.driven.insert(slot, value) != Some(value) {
+                run.force(name_of(run, slot), value)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn renew(&mut self) {
@@ -91,16 +211,17 @@ impl<'a> Lease<'a> {
         }
     }
 
-    /// Returns whether all are released. A loop that stands still releases none.
+    /// Returns whether all are released.
     fn release(&self) -> bool {
-        let mut holders = self.holders.lock();
-        holders.retain(|&slot, holder| {
-            let is_free = |(_, forced): (_, Vec<usize>)| !forced.contains(&slot);
-            let name = &self.run.catalogue().signals[slot].name;
-            *holder != self.id
-                || self.run.release(name).is_err() && !self.run.forced().is_ok_and(is_free)
+        let forces = &mut *self.holders.lock();
+        let is_own = |force: &Force| force.lease == Some(self.id);
+        forces.by_slot.retain(|slot, force| {
+            !is_own(force) || !forces.driven.contains_key(slot) && !unforce(self.run, *slot)
         });
-        holders.values().all(|&holder| holder != self.id)
+        if forces.driver == Some(self.id) {
+            forces.give_back(self.run, |_| true);
+        }
+        forces.driver != Some(self.id) && !forces.by_slot.values().any(is_own)
     }
 }
 

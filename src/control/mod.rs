@@ -10,6 +10,8 @@ mod session;
 mod views;
 
 pub use client::Client;
+#[cfg(feature = "console")]
+pub(crate) use lease::Lease;
 pub use operator::Operator;
 pub use protocol::{PROTOCOL, Request};
 pub use server::Server;

@@ -36,7 +36,7 @@ pub struct Operator {
     asking: Arc<Mutex<()>>,
     /// How often the parameters have changed.
     revision: Arc<AtomicU64>,
-    holders: Arc<Holders>,
+    pub(super) holders: Arc<Holders>,
 }
 
 impl Operator {
@@ -57,7 +57,15 @@ impl Operator {
         &self.run
     }
 
-    pub(super) fn lease(&self) -> Lease<'_> {
+    /// Once the run has been finished, an operator that reads its last state.
+    pub(super) fn after_the_end(&self) -> Option<Self> {
+        Some(Self {
+            run: self.run.after_the_end()?,
+            ..self.clone()
+        })
+    }
+
+    pub(crate) fn lease(&self) -> Lease<'_> {
         Lease::new(&self.run, &self.holders)
     }
 
@@ -90,10 +98,14 @@ impl Operator {
             Request::Set { signal, value } => run.set(signal, *value),
             Request::Force { signal, value } => self.holders.force(run, (signal, *value), None),
             Request::Release { signal } => self.holders.release(run, signal.as_deref()),
-            Request::Lease {} => Err(Error::new("a lease needs a connection")),
+            Request::Unforce { signal } => self.holders.unforce(run, signal),
+            Request::Lease {} | Request::Drive { .. } => {
+                Err(Error::new("a lease needs a connection"))
+            }
             Request::Param { values } => self.change(values),
             Request::Inject { fault } => self.inject(fault),
             Request::Withdraw {} => run.withdraw(),
+            Request::WithdrawFault { fault } => run.withdraw_fault(*fault),
             Request::Uds {
                 tester,
                 request,
@@ -161,7 +173,7 @@ impl Operator {
         Ok(merged(json!(moment), lists))
     }
 
-    fn get(&self, signals: &[String]) -> Result<Value> {
+    pub(super) fn get(&self, signals: &[String]) -> Result<Value> {
         let names: Vec<&str> = signals.iter().map(String::as_str).collect();
         let (moment, values) = self.run.get(&names)?;
         let values: Map<_, _> = signals

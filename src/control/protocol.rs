@@ -1,5 +1,7 @@
 //! The requests of the control protocol.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -26,12 +28,19 @@ pub enum Request {
     Lease {},
     /// Ends the force on `signal`, or on all.
     Release { signal: Option<String> },
+    /// Ends the force on `signal`, and leaves any fault that `inject` has put on it.
+    Unforce { signal: String },
+    /// Holds these signals at their `values` under a lease, for one client at a time. With no
+    /// values it lets go, and the forces from before come back.
+    Drive { values: BTreeMap<String, f64> },
     /// Gives these `values` to parameters or dotted keys, at one moment.
     Param { values: Map<String, Value> },
     /// Begins a `fault`, given by the keys of `[inject.NAME]`. Of the timing it takes only `for`.
     Inject { fault: Map<String, Value> },
     /// Ends every fault that `inject` began.
     Withdraw {},
+    /// Ends the `fault` that `survey` lists with this id.
+    WithdrawFault { fault: u64 },
     /// Has a `tester` send a diagnostic `request`, perhaps a `functional` one, and waits for its end.
     Uds {
         tester: Option<String>,

@@ -32,6 +32,8 @@ struct Session<'a> {
     subscriptions: Vec<(u64, Subscription)>,
     last_subscription: u64,
     lease: Option<Lease<'a>>,
+    /// Whether it has asked for a survey, and so gets the last one when the run ends.
+    has_surveyed: bool,
     counts: ControlCounts,
 }
 
@@ -48,6 +50,7 @@ pub(super) fn serve(
         subscriptions: Vec::new(),
         last_subscription: 0,
         lease: None,
+        has_surveyed: false,
         counts: ControlCounts::default(),
     };
     session.counts.clients = 1;
@@ -76,7 +79,9 @@ impl Session<'_> {
         while self.is_talking || !self.subscriptions.is_empty() {
             if is_closing.load(Relaxed) {
                 self.send_samples()?;
-                return self.send(&json!({ "event": "ended" }));
+                let last = self.has_surveyed.then(|| self.operator.last_view());
+                let ended = json!({ "event": "ended" });
+                return self.send(&merged(ended, last.flatten().unwrap_or_default()));
             }
             self.read()?;
             while let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
@@ -158,7 +163,12 @@ impl Session<'_> {
 
     fn answer(&mut self, request: &Request) -> Result<Value> {
         self.counts.commands += u64::from(!matches!(request, Request::Lease {}));
+        self.has_surveyed |= matches!(request, Request::Survey {});
         match request {
+            Request::Drive { values } => {
+                let lease = self.lease.get_or_insert_with(|| self.operator.lease());
+                lease.drive(values).map(|()| self.now())
+            }
             Request::Lease {} => {
                 self.lease.get_or_insert_with(|| self.operator.lease());
                 Ok(self.now())

@@ -47,19 +47,26 @@ impl Operator {
 
     /// What changes: the status, the timing, the buses, the links, the forces and the checks.
     pub(super) fn survey(&self) -> Result<Value> {
-        let (run, catalogue) = (self.run(), self.run().catalogue());
-        let surveyed = run.survey(self.period())?;
-        let (_, mut forced) = run.forced()?;
-        forced.sort_unstable();
-        forced.dedup();
-        let forced = forced.iter().map(|&slot| &catalogue.signals[slot].name);
+        let surveyed = self.run().survey(self.period())?;
         let about = json!({
             "revision": self.revision(),
-            "forced": forced.collect::<Vec<_>>(),
+            "is_driven": self.holders.is_driven(),
             "checks": self.verdicts(&["check"])?.1,
             "links": self.link_states()?,
         });
         Ok(merged(merged(self.status(), surveyed), about))
+    }
+
+    /// The last survey, pose and values of a run that has been finished, and why it ended.
+    pub(crate) fn last_view(&self) -> Option<Value> {
+        let ended = self.after_the_end()?;
+        let signals = ended.run().catalogue().signals.iter();
+        let names = Vec::from_iter(signals.map(|signal| signal.name.clone()));
+        Some(json!({
+            "survey": ended.survey().ok()?,
+            "pose": ended.pose().ok()?,
+            "values": ended.get(&names).ok()?["values"].take(),
+        }))
     }
 
     fn link_states(&self) -> Result<Value> {
@@ -115,13 +122,17 @@ impl Operator {
 
     pub(super) fn pose(&self) -> Result<Value> {
         let (moment, poses) = self.run().poses()?;
+        Ok(self.describe_poses(moment, poses))
+    }
+
+    pub(crate) fn describe_poses(&self, moment: Moment, poses: Vec<(usize, Vec<f64>)>) -> Value {
         let blocks = &self.run().catalogue().blocks;
         let poses = poses.into_iter().map(|(id, pose)| {
             let numbers = pose.into_iter().map(rounded);
             (blocks[id].name.clone(), numbers.collect::<Value>())
         });
         let poses = json!({ "poses": poses.collect::<Map<_, _>>() });
-        Ok(merged(json!(moment), poses))
+        merged(json!(moment), poses)
     }
 
     pub(super) fn terrain(&self, plant: &str, x: &[f64], y: &[f64]) -> Result<Value> {

@@ -3,6 +3,8 @@
 mod export;
 mod format;
 #[cfg(feature = "console")]
+mod overview;
+#[cfg(feature = "console")]
 mod playback;
 mod reader;
 mod recorder;

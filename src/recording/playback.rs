@@ -7,11 +7,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Recording, Replay, reader::Event};
+use super::{
+    Recording, Replay,
+    overview::{self, Overview, Poses},
+    reader::Event,
+};
 use crate::{
     input::{Error, Result},
     rig::{Recipe, Tuning},
-    runtime::{Controller, Order, Settings},
+    runtime::{Controller, Moment, Order, Settings},
 };
 
 const REST: Duration = Duration::from_millis(2);
@@ -36,7 +40,10 @@ pub(crate) struct Transport {
 }
 
 /// A recording on a thread of its own. It opens no bus. Dropping it ends the thread.
-pub(crate) struct Playback(Arc<Mutex<Transport>>);
+pub(crate) struct Playback {
+    transport: Arc<Mutex<Transport>>,
+    overview: Arc<Mutex<Overview>>,
+}
 
 /// A recording that is ready to play, and what an operator of it needs.
 pub(crate) struct Player {
@@ -48,8 +55,13 @@ pub(crate) struct Player {
     damage: Option<String>,
 }
 
-fn lock(transport: &Mutex<Transport>) -> MutexGuard<'_, Transport> {
-    transport.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn spawn(name: &str, job: impl FnOnce() + Send + 'static) -> Result<()> {
+    let spawned = thread::Builder::new().name(name.into()).spawn(job);
+    (spawned.map(drop)).map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))
 }
 
 fn replay_of(path: &Path, fmus: &[PathBuf]) -> Result<Replay> {
@@ -67,7 +79,22 @@ impl Transport {
 
 impl Playback {
     pub(crate) fn transport(&self) -> MutexGuard<'_, Transport> {
-        lock(&self.0)
+        lock(&self.transport)
+    }
+
+    pub(crate) fn overview(&self) -> MutexGuard<'_, Overview> {
+        lock(&self.overview)
+    }
+
+    /// While a jump is being computed, the poses near where it is to end.
+    pub(crate) fn poses_at_goal(&self) -> Option<(Moment, Poses)> {
+        let (goal, step) = {
+            let transport = self.transport();
+            (transport.goal?, transport.step)
+        };
+        // A step forward must not show the sample before it.
+        let poses = self.overview().poses_near(goal);
+        poses.filter(|(moment, _)| step > goal || step < moment.step)
     }
 }
 
@@ -115,12 +142,26 @@ impl Player {
             shown: (SHOWN_BEFORE_JUMP_S / self.replay.recording.manifest.step_s) as u64,
             notes: Vec::new(),
         }));
+        let overview = Arc::default();
+        self.start_overview(Arc::downgrade(&overview))?;
         let shared = Arc::downgrade(&transport);
-        let thread = thread::Builder::new().name("playback".into());
-        thread
-            .spawn(move || self.play(&shared, &retuned))
-            .map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?;
-        Ok(Playback(transport))
+        spawn("playback", move || self.play(&shared, &retuned))?;
+        Ok(Playback {
+            transport,
+            overview,
+        })
+    }
+
+    fn start_overview(&self, shared: Weak<Mutex<Overview>>) -> Result<()> {
+        let (path, fmus, steps) = (self.path.clone(), self.fmus.clone(), self.steps);
+        spawn("overview", move || {
+            let change = |change: &mut dyn FnMut(&mut Overview)| {
+                shared.upgrade().map(|it| change(&mut lock(&it))).is_some()
+            };
+            // The playback meets the same damage, and tells of it.
+            _ = replay_of(&path, &fmus).and_then(|it| overview::compute(it, steps, change));
+            change(&mut |overview| overview.is_complete = true);
+        })
     }
 
     fn play(mut self, shared: &Weak<Mutex<Transport>>, retuned: &dyn Fn(Tuning)) {

@@ -353,6 +353,8 @@ impl Replay {
                 Deed::Replace(Box::new(changed.machine))
             }
             Order::Withdraw => Deed::Withdraw,
+            Order::WithdrawFault { place } => Deed::WithdrawAt(place),
+            Order::Unforce { signal } => Deed::Unforce(slot(&signal)?),
             Order::Uds {
                 tester,
                 request,

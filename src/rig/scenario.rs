@@ -181,7 +181,7 @@ pub(super) fn read_fault(spec: &Node, aim: Aim<'_>, seed: u64) -> Result<Effect>
         if spec.get("message").or(spec.get("bus")).is_none() {
             return Err(spec.error("a fault needs a `signal`, a `message` or a `bus`"));
         }
-        return aim.frames.read(spec, scope).map(Effect::Frames);
+        return Ok(Effect::Frames(aim.frames.read(spec, scope)?.seeded(seed)));
     };
     let missing = || {
         spec.error("missing key `kind`")
@@ -207,12 +207,7 @@ pub(super) fn read_fault(spec: &Node, aim: Aim<'_>, seed: u64) -> Result<Effect>
         },
         _ => Distortion::held_at(fields.number_or("value", 0.0, scope)?),
     };
-    let probability = fields.number_or("probability", 1.0, scope)?;
-    if !(0.0..=1.0).contains(&probability) {
-        return Err(fields
-            .require("probability")?
-            .error("a probability is from 0 to 1"));
-    }
+    let probability = Targets::probability(fields, scope)?;
     let slot = target(&signal.text(scope)?, &signal.place, aim)?;
     Ok(Effect::Distort(
         slot,

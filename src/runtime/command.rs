@@ -23,8 +23,12 @@ pub(super) enum Action {
     Force(usize, f64),
     /// One slot, or all.
     Release(Option<usize>),
-    /// Begins a fault that lasts this many steps.
-    Inject(Effect, u64),
+    /// Ends the force on a slot, and leaves the faults that were injected by a command.
+    Unforce(usize),
+    /// Begins a fault that lasts this many steps, and fills in its place.
+    Inject(Effect, u64, usize),
+    /// Ends the fault in this place.
+    WithdrawAt(usize),
     /// Ends every fault that was injected by a command.
     Withdraw,
     /// Sends a diagnostic request, and fills in what the tester's `commands` is once it ends.
@@ -107,10 +111,20 @@ impl Engine {
                 }
                 self.resample();
             }
-            Action::Inject(fault, steps) => {
-                if !self.machine.inject(*fault, *steps) {
-                    return Err("too many faults are injected; withdraw them first");
+            Action::Unforce(slot) => {
+                if !self.machine.unforce(*slot) {
+                    return Err("it is not forced");
                 }
+                self.resample();
+            }
+            Action::Inject(fault, steps, place) => {
+                *place = (self.machine.inject(*fault, *steps)).ok_or(
+                    "too many faults are injected, or a second flood; withdraw them first",
+                )?;
+                self.resample();
+            }
+            Action::WithdrawAt(place) => {
+                self.machine.withdraw_at(*place);
                 self.resample();
             }
             Action::Withdraw => {

@@ -1,7 +1,7 @@
 //! Operating a run from other threads.
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering::Relaxed},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, atomic::Ordering::Relaxed},
     thread,
     time::{Duration, Instant},
 };
@@ -16,7 +16,7 @@ use super::{
     machine::Incident,
     program::{MOST_FORCES, TIME_SLOT},
     status::Shared,
-    survey::Injected,
+    survey::{Injected, LastState},
 };
 use crate::{
     can::Chart,
@@ -71,13 +71,18 @@ pub struct Controller {
     pub(super) channel: Arc<Mutex<Channel>>,
     pub(super) faults: Arc<Mutex<FaultLog>>,
     pub(super) charts: Arc<[Chart]>,
-    pub(super) injected: Arc<Mutex<Vec<Injected>>>,
+    pub(super) injected: Arc<Mutex<Injected>>,
     pub(super) shape: Arc<[u64]>,
     pub(super) patience: Duration,
     pub(crate) fabric: Arc<Fabric>,
     pub(super) locks_memory: bool,
     pub(super) journal: Option<Arc<Exchange>>,
     pub(super) link_news: Vec<Arc<LinkNews>>,
+    pub(super) last_state: Arc<OnceLock<LastState>>,
+    /// Whether `last_state` answers in place of the loop.
+    pub(super) is_after_the_end: bool,
+    /// The failure outside the loop for which it was asked to stop.
+    pub(super) stop_cause: Arc<OnceLock<String>>,
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -170,6 +175,12 @@ impl Controller {
         )
     }
 
+    /// Ends a signal's force, and leaves any fault from [`inject`](Self::inject) on it.
+    pub(crate) fn unforce(&self, name: &str) -> Result<Moment> {
+        let (slot, signal) = (self.catalogue.slot(name)?, name.to_owned());
+        self.command_on(name, Action::Unforce(slot), Order::Unforce { signal })
+    }
+
     /// Releases every forced signal.
     pub fn release_all(&self) -> Result<Moment> {
         self.command(Action::Release(None), Order::Release { signal: None })
@@ -195,20 +206,30 @@ impl Controller {
 
     /// Injects a fault for this many steps, or until it is withdrawn.
     pub fn inject(&self, fault: Sabotage, steps: Option<u64>) -> Result<Moment> {
-        let action = Action::Inject(fault.effect, steps.unwrap_or(u64::MAX));
+        let action = Action::Inject(fault.effect, steps.unwrap_or(u64::MAX), 0);
         let order = Order::Inject {
             fault: fault.keys.clone(),
             steps,
         };
-        let moment = self.command(action, order)?;
-        self.note_injected(fault.keys, moment.step, steps);
+        let mut injected = lock(&self.injected);
+        let (moment, Action::Inject(_, _, place)) = self.send(action, Some(order))? else {
+            unreachable!("a reply is its own request")
+        };
+        injected.note(place, fault.keys);
         Ok(moment)
+    }
+
+    /// Ends the fault that a survey lists with this `id`.
+    pub(crate) fn withdraw_fault(&self, id: u64) -> Result<Moment> {
+        // While this is held, no other fault can take its place.
+        let injected = lock(&self.injected);
+        let place = (injected.place_of(id)).ok_or_else(|| Error::new("that fault has ended"))?;
+        self.command(Action::WithdrawAt(place), Order::WithdrawFault { place })
     }
 
     /// Ends every fault from [`inject`](Self::inject).
     pub fn withdraw(&self) -> Result<Moment> {
         self.command(Action::Withdraw, Order::Withdraw)
-            .inspect(|_| self.note_withdrawn())
     }
 
     fn run_to_pause(&self, count: u64, until: Option<Condition>) -> Result<Moment> {
@@ -254,6 +275,12 @@ impl Controller {
     /// Asks the run to end, without waiting for the loop to hear of it.
     pub fn ask_to_stop(&self) {
         self.shared.is_stop_asked.store(true, Relaxed);
+    }
+
+    /// The same, for a failure outside the loop that its watchers must hear of.
+    pub(crate) fn stop_for(&self, cause: String) {
+        _ = self.stop_cause.set(cause);
+        self.ask_to_stop();
     }
 
     /// Samples `t` and these signals after every `every` steps.
@@ -327,7 +354,10 @@ impl Controller {
     }
 
     pub(super) fn call(&self, action: Action) -> Result<(Moment, Action)> {
-        self.send(action, None)
+        match self.stand_in() {
+            Some(last) => last.answer(action),
+            None => self.send(action, None),
+        }
     }
 
     pub(super) fn send(&self, action: Action, order: Option<Order>) -> Result<(Moment, Action)> {

@@ -37,6 +37,9 @@ pub(crate) enum Order {
     Release {
         signal: Option<String>,
     },
+    Unforce {
+        signal: String,
+    },
     Param {
         values: Vec<(String, String)>,
     },
@@ -45,6 +48,9 @@ pub(crate) enum Order {
         steps: Option<u64>,
     },
     Withdraw,
+    WithdrawFault {
+        place: usize,
+    },
     Uds {
         tester: String,
         request: String,

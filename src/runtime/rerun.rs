@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{
     Catalogue, Controller, FaultReport, Machine, Question, Sabotage, Settings,
     command::Action,
+    controller::lock,
     engine::{Engine, Mode},
     journal::Turn,
     run::connect,
@@ -20,9 +21,11 @@ pub(crate) enum Deed {
     Set(usize, f64),
     Force(usize, f64),
     Release(Option<usize>),
+    Unforce(usize),
     Replace(Box<Machine>),
     Inject(Sabotage, Option<u64>),
     Withdraw,
+    WithdrawAt(usize),
     Ask(Box<Question>),
     Reset,
     Finish,
@@ -127,23 +130,27 @@ impl Rerun {
     }
 
     pub(crate) fn act(&mut self, deed: Deed) -> Result<()> {
+        let mut keys = Vec::new();
         let mut action = match deed {
             Deed::Set(slot, value) => Action::Set(slot, value),
             Deed::Force(slot, value) => Action::Force(slot, value),
             Deed::Release(slot) => Action::Release(slot),
             Deed::Replace(machine) => Action::Swap(machine.program),
+            Deed::Unforce(slot) => Action::Unforce(slot),
             Deed::Inject(fault, steps) => {
-                self.1.note_injected(fault.keys, self.0.steps, steps);
-                Action::Inject(fault.effect, steps.unwrap_or(u64::MAX))
+                keys = fault.keys;
+                Action::Inject(fault.effect, steps.unwrap_or(u64::MAX), 0)
             }
-            Deed::Withdraw => {
-                self.1.note_withdrawn();
-                Action::Withdraw
-            }
+            Deed::Withdraw => Action::Withdraw,
+            Deed::WithdrawAt(place) => Action::WithdrawAt(place),
             Deed::Ask(question) => Action::Ask(question, 0),
             Deed::Reset => Action::Reset,
             Deed::Finish => Action::Finish,
         };
-        self.0.act(&mut action).map_err(Error::new)
+        self.0.act(&mut action).map_err(Error::new)?;
+        if let Action::Inject(_, _, place) = action {
+            lock(&self.1.injected).note(place, keys);
+        }
+        Ok(())
     }
 }

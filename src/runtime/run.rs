@@ -208,6 +208,7 @@ impl Run {
             self.controller.faults(),
         );
         std::mem::take(&mut self.companions).finish(&mut report);
+        self.controller.keep_last_state(&mut engine, &report);
         Ok(report)
     }
 
@@ -302,6 +303,9 @@ pub(super) fn connect(mut machine: Machine, settings: Settings) -> (Controller, 
         locks_memory: false,
         journal: None,
         link_news: Vec::new(),
+        last_state: Arc::default(),
+        is_after_the_end: false,
+        stop_cause: Arc::default(),
     };
     let mailbox = Mailbox {
         requests: their_requests,

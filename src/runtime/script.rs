@@ -174,11 +174,10 @@ impl Machine {
         self.note_coverage();
     }
 
-    /// Begins an operator's fault, for this many steps. Returns false if there is no room.
-    pub(super) fn inject(&mut self, fault: Effect, steps: u64) -> bool {
-        let Some(place) = self.script.injected.iter().position(|&left| left == 0) else {
-            return false;
-        };
+    /// Begins an operator's fault, for this many steps, and returns its place if there is room.
+    pub(super) fn inject(&mut self, fault: Effect, steps: u64) -> Option<usize> {
+        let place = self.script.injected.iter().position(|&left| left == 0);
+        let place = place.or_else(|| (0..MOST_INJECTED).find(|&it| self.steps_left(it) == 0))?;
         let has_begun = self.begin(place as u32 + 1, fault);
         if has_begun {
             (self.script.injected[place], self.script.has_injected) = (steps.max(1), true);
@@ -187,7 +186,37 @@ impl Machine {
                 _ => 0,
             };
         }
-        has_begun
+        has_begun.then_some(place)
+    }
+
+    /// The steps left of the operator's fault in this place. One that has been released with its
+    /// signal, or has touched all its frames, has none.
+    pub(super) fn steps_left(&self, place: usize) -> u64 {
+        let (wanted, owner) = (self.script.wanted[place], place as u32 + 1);
+        let is_on = match self.network.touched(owner) {
+            Some(touched) => wanted == 0 || touched < wanted,
+            None => self.program.signals.owners().any(|(_, by)| by == owner),
+        };
+        if is_on {
+            self.script.injected[place]
+        } else {
+            0
+        }
+    }
+
+    /// Ends the operator's fault in this place.
+    pub(super) fn withdraw_at(&mut self, place: usize) {
+        if place < MOST_INJECTED {
+            self.undo(place as u32 + 1);
+            self.script.injected[place] = 0;
+        }
+    }
+
+    /// Ends the operator's force on a signal, or else the scenario's. The operator's faults stay.
+    pub(super) fn unforce(&mut self, slot: usize) -> bool {
+        let signals = &mut self.program.signals;
+        signals.release(|forced, by| forced == slot && by == OPERATOR) > 0
+            || signals.release(|forced, by| forced == slot && !is_operators_fault(by)) > 0
     }
 
     /// Ends every fault of the operator's.
@@ -228,12 +257,13 @@ impl Machine {
         let signals = &mut self.program.signals;
         match effect {
             Effect::Distort(slot, distortion) => return signals.force(slot, owner, distortion),
-            Effect::Frames(injection) => return self.network.inject(owner, injection),
+            Effect::Frames(injection) => {
+                // A fault that begins again chooses other frames.
+                return (self.network).inject(owner, injection.seeded(self.program.steps));
+            }
             Effect::Set(slot, value) => signals.set(slot, value),
             Effect::Release(slot) => {
-                signals.release(|forced, by| {
-                    forced == slot && (by == OPERATOR || by > LAST_INJECTED_OWNER)
-                });
+                signals.release(|forced, by| forced == slot && !is_operators_fault(by));
             }
             Effect::Stop => self.script.has_stopped = true,
         }
@@ -251,6 +281,10 @@ impl Machine {
         self.program.signals.release(|_, by| by == owner);
         self.network.withdraw(owner);
     }
+}
+
+pub(super) fn is_operators_fault(owner: u32) -> bool {
+    (1..=LAST_INJECTED_OWNER).contains(&owner)
 }
 
 pub(super) fn cue_owner(index: usize) -> u32 {

@@ -3,7 +3,11 @@
 //! The loop copies numbers into room that the asker has made. They become words on the asker's
 //! thread.
 
+mod last_state;
+
 use serde_json::{Value, json};
+
+pub(super) use last_state::LastState;
 
 use super::{
     Controller, Moment,
@@ -12,6 +16,8 @@ use super::{
     controller::lock,
     costs::Account,
     engine::{Engine, Mode},
+    program::MOST_FORCES,
+    script::{MOST_INJECTED, is_operators_fault},
     statistics::Durations,
 };
 use crate::{can::Traffic, input::Result};
@@ -19,11 +25,37 @@ use crate::{can::Traffic, input::Result};
 /// The index of each block that has a sketch, and its pose.
 pub(crate) type Poses = Vec<(usize, Vec<f64>)>;
 
-/// A fault that an operator has injected.
+type Keys = Vec<(String, String)>;
+
+/// The keys of the fault that an operator last put in each place. The loop knows if it still acts.
+#[derive(Default)]
 pub(super) struct Injected {
-    keys: Vec<(String, String)>,
-    /// The count of steps at which it ends.
-    until: Option<u64>,
+    /// Each with an id, which counts from 1.
+    places: [(u64, Keys); MOST_INJECTED],
+    last_id: u64,
+}
+
+impl Injected {
+    pub(super) fn note(&mut self, place: usize, keys: Keys) {
+        self.last_id += 1;
+        self.places[place] = (self.last_id, keys);
+    }
+
+    pub(super) fn place_of(&self, id: u64) -> Option<usize> {
+        self.places.iter().position(|it| id > 0 && it.0 == id)
+    }
+
+    fn describe(&self, now: u64, steps_left: &[u64]) -> Value {
+        let places = self.places.iter().zip(steps_left);
+        let mut lasting = Vec::from_iter(places.filter(|(_, left)| **left > 0));
+        lasting.sort_by_key(|((id, _), _)| *id);
+        let describe = |((id, keys), &left): (&(u64, Keys), &u64)| {
+            // One without an end counts down from the greatest number.
+            let until = (left < u64::MAX / 2).then(|| now + left);
+            json!({ "id": id, "fault": keys.iter().cloned().collect::<Value>(), "until_step": until })
+        };
+        lasting.into_iter().map(describe).collect()
+    }
 }
 
 struct Times {
@@ -54,6 +86,10 @@ pub(super) struct Survey {
     frame: Times,
     accounts: Vec<Account>,
     traffic: Traffic,
+    /// The forced slots, but for those that only an operator's fault is on.
+    forced: Vec<usize>,
+    /// The steps left of each of the operator's faults.
+    injected: [u64; MOST_INJECTED],
 }
 
 impl Engine {
@@ -64,6 +100,10 @@ impl Engine {
         self.machine.program.read_accounts(&mut survey.accounts);
         self.monitor.copy_to(&mut survey.traffic, self.turns);
         self.machine.network.add_mishaps(&mut survey.traffic);
+        let forces = self.machine.program.signals.owners();
+        let forces = forces.filter(|&(_, owner)| !is_operators_fault(owner));
+        survey.forced.extend(forces.map(|(slot, _)| slot));
+        survey.injected = std::array::from_fn(|place| self.machine.steps_left(place));
     }
 
     pub(super) fn read_poses(&mut self, poses: &mut Poses) {
@@ -76,23 +116,42 @@ impl Engine {
 }
 
 impl Controller {
-    /// The timing, the cost of each block, the buses, and the injected faults. `period` is the
-    /// loop's, in seconds.
+    /// The timing, the cost of each block, the buses, the forces and the injected faults.
+    /// `period` is the loop's, in seconds.
     pub(crate) fn survey(&self, period: f64) -> Result<Value> {
+        if let Some(last) = self.stand_in() {
+            return Ok(last.survey.clone());
+        }
+        let room = Action::Survey(self.room_for_survey());
+        let (moment, Action::Survey(survey)) = self.call(room)? else {
+            unreachable!("a reply is its own request")
+        };
+        Ok(self.describe_survey(*survey, moment.step, period))
+    }
+
+    fn room_for_survey(&self) -> Box<Survey> {
         let unread = Account {
             total_ns: 0,
             longest_ns: u64::MAX,
         };
-        let room = Box::new(Survey {
+        let mut forced = vec![usize::MAX; MOST_FORCES];
+        forced.clear();
+        Box::new(Survey {
             wake: Times::NONE,
             work: Times::NONE,
             frame: Times::NONE,
             accounts: vec![unread; self.catalogue.accounts.len()],
             traffic: Traffic::room_for(&self.charts),
-        });
-        let (moment, Action::Survey(survey)) = self.call(Action::Survey(room))? else {
-            unreachable!("a reply is its own request")
-        };
+            forced,
+            injected: [0; MOST_INJECTED],
+        })
+    }
+
+    fn describe_survey(&self, mut survey: Survey, step: u64, period: f64) -> Value {
+        survey.forced.sort_unstable();
+        survey.forced.dedup();
+        let forced = survey.forced.iter();
+        let forced = forced.map(|&slot| &self.catalogue.signals[slot].name);
         let accounts = self.catalogue.accounts.iter().zip(&survey.accounts);
         let blocks =
             accounts
@@ -106,15 +165,16 @@ impl Controller {
                         "max_ns": account.longest_ns,
                     })
                 });
-        Ok(json!({
+        json!({
             "wake_latency_ns": survey.wake.describe(),
             "step_time_ns": survey.work.describe(),
             "frame_latency_ns": survey.frame.describe(),
             "blocks": blocks.collect::<Value>(),
             "buses": survey.traffic.describe(&self.charts, period),
             "frames_not_listed": survey.traffic.unfollowed(),
-            "injected": self.describe_injected(moment.step),
-        }))
+            "forced": forced.collect::<Vec<_>>(),
+            "injected": lock(&self.injected).describe(step, &survey.injected),
+        })
     }
 
     /// The pose of each block that has a sketch. One that cannot be read is NaN.
@@ -123,32 +183,5 @@ impl Controller {
             (moment, Action::Pose(poses)) => Ok((moment, poses)),
             _ => unreachable!("a reply is its own request"),
         }
-    }
-
-    pub(super) fn note_injected(&self, keys: Vec<(String, String)>, now: u64, steps: Option<u64>) {
-        let until = steps.map(|steps| now.saturating_add(steps.max(1)));
-        let mut injected = lock(&self.injected);
-        injected.retain(|fault| fault.lasts_at(now));
-        injected.push(Injected { keys, until });
-    }
-
-    pub(super) fn note_withdrawn(&self) {
-        lock(&self.injected).clear();
-    }
-
-    fn describe_injected(&self, now: u64) -> Value {
-        let injected = lock(&self.injected);
-        let lasting = injected.iter().filter(|fault| fault.lasts_at(now));
-        let describe = |fault: &Injected| {
-            let keys = fault.keys.iter().cloned().collect::<Value>();
-            json!({ "fault": keys, "until_step": fault.until })
-        };
-        lasting.map(describe).collect()
-    }
-}
-
-impl Injected {
-    fn lasts_at(&self, step: u64) -> bool {
-        self.until.is_none_or(|until| step < until)
     }
 }

@@ -2,6 +2,8 @@
 
 use super::{
     Controller, Rerun, Settings,
+    controller::lock,
+    engine::Mode,
     pacer::Overruns,
     statistics::{Lap, Statistics},
 };
@@ -38,6 +40,15 @@ impl Rerun {
         engine.publish();
     }
 
+    /// The pose of each block that has a sketch.
+    pub(crate) fn poses(&mut self) -> Vec<(usize, Vec<f64>)> {
+        let mut poses = self.catalogue().room_for_poses();
+        if self.0.mode != Mode::Safe {
+            self.0.machine.program.read_poses(&mut poses, true);
+        }
+        poses
+    }
+
     /// Takes the recorded timing of the last turn.
     pub(crate) fn note_timing(&mut self, wake: Option<u64>, work: u64, is_overrun: bool) {
         let lap = Lap {
@@ -56,6 +67,6 @@ impl Rerun {
         engine.monitor = Monitor::new(engine.machine.has_buses());
         (engine.statistics, engine.overruns) = (Statistics::new(), Overruns::default());
         (engine.mode, engine.turns) = (fresh.0.mode, 0);
-        self.1.note_withdrawn();
+        *lock(&self.1.injected) = Default::default();
     }
 }

@@ -156,6 +156,41 @@ fn a_silent_node_is_one_of_the_dbc_or_a_virtual_ecu() {
 }
 
 #[test]
+fn a_probability_is_the_share_of_frames_touched_and_a_saved_state_repeats_the_draws() {
+    let size = |bench: &mut Bench| {
+        Snapshot::of(|it| bench.network.visit_state(it))
+            .words()
+            .len()
+    };
+    let received = |bench: &Bench| bench.network.statistics().buses[0].receive[0].received;
+    for (probability, least, most) in [(0.0, 400, 400), (0.25, 265, 335), (1.0, 0, 0)] {
+        let (mut bench, _) = from_ecu();
+        let plain = size(&mut bench);
+        let keys = format!("kind = 'drop', message = 'chassis.State', probability = {probability}");
+        inject(&mut bench, &keys);
+        bench.steps(4000);
+        assert!((least..=most).contains(&received(&bench)), "{probability}");
+        assert_eq!(size(&mut bench), plain);
+
+        let saved = Snapshot::of(|state| bench.network.visit_state(state));
+        let mut go_on = || {
+            saved.restore(|state| bench.network.visit_state(state));
+            Vec::from_iter((0..300).map(|_| bench.steps(1).len()))
+        };
+        assert_eq!(go_on(), go_on());
+    }
+    let (bench, _) = from_ecu();
+    assert!(read(&bench, "kind = 'flood', probability = 0.5").is_err());
+    assert!(
+        read(
+            &bench,
+            "kind = 'drop', message = 'chassis.State', probability = 2"
+        )
+        .is_err()
+    );
+}
+
+#[test]
 fn a_flood_takes_its_share_and_starves_only_what_it_outranks() {
     for (keys, received, load) in [
         ("id = 0", 0, 1.0),

@@ -23,6 +23,8 @@ impl Bus {
     pub fn add_mishaps(&self, bus: usize, traffic: &mut Traffic) {
         let (state, error_frames) = self.condition;
         traffic.states.push((state.name(), error_frames));
+        let flooded = self.injector.flooded.iter();
+        (traffic.flooded).extend(flooded.map(|&(id, made)| (bus, id, made)));
         for (index, member) in self.members.iter().enumerate() {
             let first = traffic.mishaps.len();
             traffic

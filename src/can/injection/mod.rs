@@ -2,6 +2,9 @@
 
 mod targets;
 
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+
 use super::frame::{Filter, Frame, Id, Payload};
 use super::node::Outgoing;
 use crate::signal::StateVisitor;
@@ -14,6 +17,10 @@ const MAX_ACTIVE: usize = 16;
 const MAX_HELD: usize = 256;
 /// How long the frames that a fault has crowded out may take to drain after it.
 const DRAIN_NS: u64 = 100_000_000;
+/// A probability is kept in this many parts, to fit the spare bits of a saved word.
+const PARTS: u32 = 1 << 27;
+/// The most identifiers of floods that one bus remembers.
+pub(super) const MAX_FLOODED: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
@@ -57,9 +64,26 @@ pub struct Injection {
     flips: Payload,
     /// How many frames it is to touch, or 0 for all.
     frames: u32,
+    /// The share of its frames that it leaves alone, in [`PARTS`].
+    spared: u32,
+    /// What decides whether it spares the next frame. It stays 0 if it spares none.
+    draw: u32,
 }
 
 impl Injection {
+    /// Makes its choice of frames depend on `seed` too.
+    pub(crate) fn seeded(mut self, seed: u64) -> Self {
+        if self.spared > 0 {
+            self.draw = Pcg64Mcg::seed_from_u64(seed ^ u64::from(self.draw) << 32).random();
+        }
+        self
+    }
+
+    fn spares_this_frame(&self) -> bool {
+        self.spared > 0
+            && Pcg64Mcg::seed_from_u64(self.draw.into()).random::<u32>() % PARTS < self.spared
+    }
+
     /// How many frames it is to touch, if not all.
     pub(crate) fn frames(&self) -> Option<u64> {
         (self.frames > 0).then_some(self.frames.into())
@@ -162,6 +186,8 @@ impl Active {
     /// How many more frames it may touch. Before the first step none count, so one that counts waits.
     fn frames_left(&self, is_counting: bool) -> u64 {
         match self.injection.frames() {
+            // However long a test waits to be ready, its frames meet the same draws.
+            None if !is_counting && self.injection.spared > 0 => 0,
             None => u64::MAX,
             Some(_) if !is_counting => 0,
             Some(frames) => frames.saturating_sub(self.touched),
@@ -186,6 +212,8 @@ pub(super) struct Injector {
     aftermath_ns: u64,
     /// The bus's lost frames that are accounted for, and its total when that last began to hold.
     pub explained: (u64, Option<u64>),
+    /// The identifier of each flood so far, and the frames made with it.
+    pub flooded: Vec<(Id, u64)>,
 }
 
 impl Injector {
@@ -201,6 +229,7 @@ impl Injector {
             is_counting: true,
             aftermath_ns: 0,
             explained: (0, None),
+            flooded: Vec::with_capacity(MAX_FLOODED),
         }
     }
 
@@ -251,14 +280,18 @@ impl Injector {
     pub fn judge(&mut self, id: Id) -> (Tamper, u64) {
         let (mut tamper, mut delay_ns) = (Tamper::NONE, 0_u64);
         let (parties, is_counting) = (&self.parties, self.is_counting);
-        let acts = |active: &Active| {
+        let is_aimed = |active: &Active| {
             active.frames_left(is_counting) > 0 && active.injection.is_aimed_at(id, parties)
         };
+        let acts = |active: &Active| is_aimed(active) && !active.injection.spares_this_frame();
         let loses = |active: &Active| active.injection.loses_frames();
         tamper.lost = self.active.iter().any(|it| loses(it) && acts(it));
-        for active in self.active.iter_mut().filter(|active| acts(active)) {
+        for active in self.active.iter_mut().filter(|active| is_aimed(active)) {
+            let is_spared = active.injection.spares_this_frame();
+            let draws = u32::from(active.injection.spared > 0);
+            active.injection.draw = active.injection.draw.wrapping_add(draws);
             // Nobody sees what else is done to a frame that is lost.
-            if tamper.lost && !loses(active) {
+            if is_spared || tamper.lost && !loses(active) {
                 continue;
             }
             active.touched += u64::from(is_counting);
@@ -310,6 +343,14 @@ impl Injector {
         flood.touched += u64::from(count) * u64::from(is_counting);
         self.flood_ahead_ns = (ahead_ns + due * gap_ns).saturating_sub(step_ns);
         self.affected += u64::from(count);
+        if let Some((_, made)) = self.flooded.iter_mut().find(|(id, _)| *id == filter.id) {
+            *made += u64::from(count);
+        } else {
+            if self.flooded.len() == MAX_FLOODED {
+                self.flooded.remove(0);
+            }
+            self.flooded.push((filter.id, count.into()));
+        }
         (count > 0).then_some((filter.id, count))
     }
 
@@ -322,6 +363,8 @@ impl Injector {
             amount: 0,
             flips: [0; 64],
             frames: 0,
+            spared: 0,
+            draw: 0,
         };
         visit_list(
             &mut self.active,
@@ -341,12 +384,16 @@ impl Injector {
                 // The counts share words with the rest, so a state has the size of format 1.
                 let mut words = [
                     u64::from(*owner) | u64::from(injection.frames) << 32,
-                    injection.kind as u64 | (*touched).min(u32::MAX.into()) << 32,
-                    injection.filter.mask.into(),
+                    injection.kind as u64
+                        | u64::from(injection.spared) << 4
+                        | (*touched).min(u32::MAX.into()) << 32,
+                    u64::from(injection.filter.mask) | u64::from(injection.draw) << 32,
                 ];
                 words.iter_mut().for_each(|word| state.word(word));
                 (*owner, injection.frames) = (words[0] as u32, (words[0] >> 32) as u32);
                 injection.kind = Kind::ALL[words[1] as u32 as usize % Kind::ALL.len()];
+                (injection.spared, injection.draw) =
+                    (words[1] as u32 >> 4, (words[2] >> 32) as u32);
                 (*touched, injection.filter.mask) = (words[1] >> 32, words[2] as u32);
                 injection.filter.id.visit_state(state);
                 state.word(&mut injection.amount);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Injection, Kind, MAX_HELD, Party};
+use super::{Injection, Kind, MAX_HELD, PARTS, Party};
 use crate::can::bus::{Bus, Member};
 use crate::can::dbc::{Database, Message};
 use crate::can::frame::{Filter, Frame, Id, Payload};
@@ -11,7 +11,7 @@ use crate::can::wire::Bitrate;
 use crate::input::{self, Error, Fields, Result, Scope};
 use crate::signal::Span;
 
-/// Each kind's name, and its keys beside `kind` and `frames`.
+/// Each kind's name, and its keys beside `kind`, `frames` and `probability`.
 const KINDS: [(&str, (Kind, &[&str])); 9] = [
     ("drop", (Kind::Drop, &["message"])),
     ("delay", (Kind::Delay, &["message", "by"])),
@@ -118,6 +118,14 @@ impl Targets {
         }
     }
 
+    /// Reads the `probability` of any fault, which is 1 unless it is given.
+    pub(crate) fn probability(fields: Fields<'_>, scope: &Scope) -> Result<f64> {
+        match fields.number_or("probability", 1.0, scope)? {
+            share @ 0.0..=1.0 => Ok(share),
+            _ => Err((fields.require("probability")?).error("a probability is from 0 to 1")),
+        }
+    }
+
     /// The values that `kind` can have.
     pub fn kinds() -> impl Iterator<Item = &'static str> {
         KINDS.iter().map(|(name, _)| *name)
@@ -129,7 +137,14 @@ impl Targets {
             .get("kind")
             .ok_or_else(|| spec.error("missing key `kind`"))?;
         let (kind, keys) = named.choice(scope, "kind of fault", &KINDS)?;
-        let fields = spec.fields(&[&["kind", "frames"], keys].concat())?;
+        // A flood acts on no frame: its `load` says how many it makes.
+        let chance = if kind == Kind::Flood {
+            &[][..]
+        } else {
+            &["probability"]
+        };
+        let fields = spec.fields(&[&["kind", "frames"], chance, keys].concat())?;
+        let spared = ((1.0 - Self::probability(fields, scope)?) * f64::from(PARTS)).round() as u32;
         let frames = fields.optional("frames", |node| node.integer(scope, 1..=i32::MAX.into()))?;
         let frames = frames.unwrap_or(0) as u32;
         if keys[0] == "bus" {
@@ -153,6 +168,8 @@ impl Targets {
                 amount,
                 flips: [0; 64],
                 frames,
+                spared,
+                draw: 0,
             });
         }
 
@@ -171,6 +188,8 @@ impl Targets {
             amount: 0,
             flips: [0; 64],
             frames,
+            spared,
+            draw: 0,
         };
         match kind {
             Kind::Delay => injection.amount = subject.delay(fields.require("by")?, scope)?,

@@ -1,9 +1,9 @@
 // What nobody may overlook, above every view: stale data, a failed block, forces and faults.
 
 import { button, byId, fill, h, setText } from "./dom.js";
-import { count, duration, number } from "./format.js";
-import { order } from "./link.js";
-import { canChange, on, state } from "./store.js";
+import { count, duration, moment, number } from "./format.js";
+import { ask, order } from "./link.js";
+import { canChange, faulted, isInTouch, on, state } from "./store.js";
 import { poll } from "./watching.js";
 
 const warnings = h("div");
@@ -13,16 +13,36 @@ const faults = h("fieldset", { id: "injected", className: "alert forced", hidden
 let chips = new Map();
 let shownFaults = "";
 
+/** @type {Record<string, string>} */
+const ENDINGS = { finished: "has ended", stopped: "was stopped" };
+
 function linkWarning() {
   const age = `${Math.round((performance.now() - state.heard) / 1000)} s old`;
   const shown = state.heard > 0 ? ` What is shown is ${age}.` : "";
   return {
     connecting: "",
     live: "",
-    stale: `The data is stale: the rig does not answer.${shown}`,
+    stale: `The data is stale: the rig does not answer, or this browser cannot keep up.${shown}`,
     lost: `No connection: ${state.problem}. Trying again.${shown}`,
-    ended: "The run has ended. This page will follow the next one at this address.",
+    ended: "",
   }[state.link];
+}
+
+/** How the run ended, each line with its tone. @param {Survey} last */
+function endingLines({ ending = "", failures = [], checks, t, step_s }) {
+  const isOrderly = ending in ENDINGS && failures.length === 0;
+  const how = isOrderly ? ENDINGS[ending] : "has failed";
+  const cause = isOrderly
+    ? ""
+    : `: ${failures.join("; ").replaceAll("`", "") || ending.replaceAll("-", " ")}`;
+  const failed = checks.filter((check) => check.verdict === "failed").map((check) => check.name);
+  return [
+    [
+      isOrderly ? "dim" : "bad",
+      `The run ${how} at t = ${moment(t, step_s)}${cause}. This is its last state.`,
+    ],
+    ["bad", failed.length > 0 ? `Checks that failed: ${failed.join(", ")}.` : ""],
+  ];
 }
 
 /** @param {Survey["links"][0]} link */
@@ -39,14 +59,17 @@ function showWarnings() {
   const fault = survey?.state === "safe" ? survey.last_fault : null;
   const lost = survey?.samples_dropped ?? 0;
   const lines = [
-    [state.link === "ended" ? "dim" : "bad", linkWarning()],
+    ["bad", linkWarning()],
+    ...(survey && state.link === "ended" ? endingLines(survey) : []),
     [
       "bad",
       fault
         ? `${fault.block} failed at t = ${number(fault.t)} s: ${fault.cause}. The buses carry safe values until a reset.`
         : "",
     ],
-    ...(survey?.links ?? []).filter((link) => !link.is_up).map((link) => ["bad", peerWarning(link)]),
+    ...(survey?.links ?? [])
+      .filter((link) => isInTouch() && !link.is_up)
+      .map((link) => ["bad", peerWarning(link)]),
     ["dim", lost > 0 ? `The console fell behind, and its plots lack ${count(lost)} rows.` : ""],
     ...(survey?.recording?.notes ?? []).map((note) => ["dim", `Note: ${note}.`]),
   ];
@@ -55,35 +78,49 @@ function showWarnings() {
   fill(warnings, ...said.map(([tone, text]) => h("div", `alert ${tone}`, text)));
 }
 
+/** The bar also lists what the scenario forces, which `release` leaves. */
+async function releaseAll() {
+  const listed = [...chips.keys()];
+  if (!(await order("release"))) return;
+  // Each that has gone already is refused.
+  for (const signal of listed) await ask("unforce", { signal }).catch(() => {});
+}
+
 function showForces() {
-  const forced = state.survey?.forced ?? [];
+  const forced = (isInTouch() && state.survey?.forced) || [];
   if (forced.join() !== [...chips.keys()].join()) {
     const chip = (/** @type {string} */ signal) =>
-      button("", () => order("release", { signal }), "Release it");
+      button("", () => order("unforce", { signal }), "Release it");
     chips = new Map(forced.map((signal) => [signal, chip(signal)]));
-    const all = button("Release all", () => order("release"));
+    const all = button("Release all", releaseAll);
     fill(forces, h("span", "badge forced", "Forced"), ...chips.values(), h("span", "grow"), all);
   }
   for (const [signal, chip] of chips) setText(chip, `${signal} = ${number(state.values.get(signal))}  ×`);
   forces.hidden = forced.length === 0;
 }
 
+/** @param {Survey["injected"][0]} injected */
+function faultChip({ id, fault: { kind = "a fault from before this recording", ...keys } }) {
+  const rest = Object.entries(keys).map(([key, value]) => `${key} ${value}`);
+  return button(
+    `${kind}: ${rest.join(", ")}  ×`,
+    () => order("withdraw-fault", { fault: id }),
+    "Withdraw it",
+  );
+}
+
 function showFaults() {
-  const injected = state.survey?.injected ?? [];
-  const words = injected.map(({ fault: { kind, ...keys } }) => {
-    const rest = Object.entries(keys).map(([key, value]) => `${key} ${value}`);
-    return `${kind}: ${rest.join(", ")}`;
-  });
-  faults.hidden = words.length === 0;
-  if (words.join() === shownFaults) return;
-  shownFaults = words.join();
+  const injected = (isInTouch() && state.survey?.injected) || [];
+  faults.hidden = injected.length === 0;
+  if (JSON.stringify(injected) === shownFaults) return;
+  shownFaults = JSON.stringify(injected);
   const all = button("Withdraw all", () => order("withdraw"));
-  fill(faults, h("span", "badge forced", "Injected"), h("span", "grow", words.join("  ·  ")), all);
+  fill(faults, h("span", "badge forced", "Injected"), ...injected.map(faultChip), h("span", "grow"), all);
 }
 
 export function startAlerts() {
   fill(byId("alerts"), warnings, forces, faults);
-  poll(() => state.survey?.forced ?? []);
+  poll(() => [...(state.survey?.forced ?? []), ...faulted()]);
   on(["survey", "values", "link"], () => {
     forces.disabled = faults.disabled = !canChange();
     showWarnings();

@@ -2,11 +2,11 @@
 
 import { bar, byId, fill, h, isShown, morph, table } from "./dom.js";
 import { count, duration, number, unit } from "./format.js";
-import { isForced, on, state } from "./store.js";
+import { isInTouch, markOf, on, state } from "./store.js";
 
 const MOST_MESSAGES = 150;
 /** @type {Record<string, string>} */
-const SENDERS = { rig: "rig", ecu: "ECU", outside: "outside" };
+const SENDERS = { rig: "rig", ecu: "ECU", outside: "outside", flood: "flood" };
 
 const filter = h("input", {
   type: "search",
@@ -17,16 +17,20 @@ const filter = h("input", {
 /** @param {Bus} bus @param {CanMessage} message */
 function decoded(bus, message) {
   const signals = message.signals.map(({ name, value, unit: units, label, comment }) => {
-    const mark = isForced(`${bus.name}.${message.name}.${name}`) && h("span", "badge forced", "Forced");
+    const signal = `${bus.name}.${message.name}.${name}`;
+    const why = markOf(signal);
+    // A force on a received signal changes what the rig reads, and not the frame.
+    const mark = !!why && h("span", "badge forced", `${why} to ${number(state.values.get(signal))}`);
     const text = label ?? number(value === null ? null : Number(value.toPrecision(12)));
     const title = comment || name;
     const parts = [
       h("span", "dim grow cut", name),
-      mark,
+      !!why && h("span", "dim", "on the bus"),
       h("span", "number", text),
       h("span", "unit dim", unit(units)),
+      mark,
     ];
-    return h("div", { className: "row", title }, ...parts);
+    return h("div", { className: why ? "row marked" : "row", title }, ...parts);
   });
   const bytes = message.data?.map((byte) => byte.toString(16).toUpperCase().padStart(2, "0")).join(" ");
   return h(
@@ -42,10 +46,10 @@ function row(bus, message) {
   const errors = Object.entries(message.errors).map(
     ([kind, times]) => `${kind.replaceAll("_", " ")} ${count(times)}`,
   );
-  const isSilent = message.rate_hz === 0 && message.count !== 1;
-  const isInjected = state.survey?.injected.some(
-    ({ fault }) => fault.message === `${bus.name}.${message.name}`,
-  );
+  const isFlood = message.from === "flood" || (message.was_flooded && message.from === "ecu");
+  const isSilent = isInTouch() && message.rate_hz === 0 && message.count !== 1 && !isFlood;
+  const isInjected =
+    isFlood || state.survey?.injected.some(({ fault }) => fault.message === `${bus.name}.${message.name}`);
   const name = h("div", { title: message.comment ?? "" }, message.name ?? h("span", "dim", "not in the DBC"));
   return [
     h("span", "number", message.id),
@@ -54,12 +58,12 @@ function row(bus, message) {
     h(
       "span",
       isSilent ? "bad" : "number",
-      isSilent ? "silent" : `${Number(message.rate_hz.toPrecision(3))} Hz`,
+      isSilent ? "silent" : isInTouch() ? `${Number(message.rate_hz.toPrecision(3))} Hz` : "–",
     ),
     h(
       "span",
       isSilent ? "number bad" : "number",
-      message.age_s === 0 ? "0 ms" : duration((message.age_s ?? NaN) * 1e9),
+      !isInTouch() ? "–" : message.age_s === 0 ? "0 ms" : duration((message.age_s ?? NaN) * 1e9),
     ),
     h("span", "number", count(message.count)),
     h(
@@ -81,15 +85,17 @@ function card(bus) {
     "div",
     "row",
     h("strong", {}, bus.name),
-    h("span", `badge ${bus.state === "active" ? "good" : "bad"}`, bus.state.replace("_", "-")),
+    isInTouch()
+      ? h("span", `badge ${bus.state === "active" ? "good" : "bad"}`, bus.state.replace("_", "-"))
+      : h("span", "badge dim", state.link === "ended" ? "ended" : "unknown"),
     h(
       "span",
       "dim grow",
       `${bus.interface} · ${bus.bitrate / 1000} kbit/s · ${count(bus.error_frames)} error frames`,
     ),
     h("span", "dim", "Load"),
-    bar(bus.load),
-    h("span", "number load", `${(100 * bus.load).toFixed(1)}%`),
+    bar(isInTouch() ? bus.load : 0),
+    h("span", "number load", isInTouch() ? `${(100 * bus.load).toFixed(1)}%` : "–"),
   );
   const headings = ["ID", "Message", "From", "Rate>", "Age>", "Frames>", "Errors", "Signals"];
   const rows = messages.slice(0, MOST_MESSAGES).map((message) => row(bus, message));
@@ -123,4 +129,6 @@ export function startCan() {
   filter.oninput = show;
   fill(page, filter, cards);
   on(["survey", "view"], show);
+  on(["link"], () => isInTouch() || show());
+  on(["values"], () => state.link === "ended" && show());
 }

@@ -7,11 +7,16 @@ import { on, state } from "./store.js";
 /** @type {Record<string, string>} */
 const TONES = { held: "good", failed: "bad" };
 
+/** Without quotes, and without the endless digits of a time such as 1/600 s. @param {string} words */
+function plain(words) {
+  return words.replaceAll("`", "").replace(/\d+\.\d{10,}(?= s)/g, (t) => Number(t).toFixed(5));
+}
+
 /** @param {Check} check */
-function row({ name, demand, verdict, failed_at, measure, measured }) {
+function row({ name, words, verdict, failed_at, measure, measured }) {
   return [
     h("span", `badge ${TONES[verdict] ?? "dim"}`, verdict),
-    h("div", {}, h("div", {}, name), h("div", "dim", demand?.replaceAll("`", "") ?? "")),
+    h("div", {}, h("div", {}, name), h("div", "dim", plain(words))),
     h(
       "div",
       {},
@@ -30,7 +35,9 @@ export function startChecks() {
       ? "The rig was started without its checks. Start it with --for-console to see them."
       : "This rig has no checks.";
     const body =
-      checks.length > 0 ? table(["So far", "Check", "Found>"], checks.map(row)) : h("p", "empty", excuse);
+      checks.length > 0
+        ? table([state.link === "ended" ? "Verdict" : "So far", "Check", "Found>"], checks.map(row))
+        : h("p", "empty", excuse);
     morph(card, h("div", {}, h("h2", {}, "Checks"), body));
   });
 }

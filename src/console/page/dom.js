@@ -76,11 +76,18 @@ export function isShown(element) {
 
 let toastTimer = 0;
 
-/** Shows an error for a while. @param {string} text */
-export function toast(text) {
-  const box = Object.assign(byId("toast"), { textContent: text, hidden: false });
-  const hide = () => (box.hidden = true);
-  box.onclick = hide;
+export function hideToast() {
+  byId("toast").hidden = true;
+}
+
+/** Shows an error for a while. @param {unknown} error */
+export function toast(error) {
+  Object.assign(byId("toast"), { textContent: wordsOf(error), hidden: false, onclick: hideToast });
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(hide, 10000);
+  toastTimer = setTimeout(hideToast, 10000);
+}
+
+/** @param {unknown} error */
+export function wordsOf(error) {
+  return error instanceof Error ? error.message : String(error);
 }

@@ -1,7 +1,7 @@
 // The form that injects a fault.
 
-import { byId, fill, h } from "./dom.js";
-import { order } from "./link.js";
+import { byId, fill, h, toast } from "./dom.js";
+import { ask, order } from "./link.js";
 import { canChange, on, state } from "./store.js";
 
 /**
@@ -29,6 +29,8 @@ const KINDS = {
 const kind = h("select", { name: "kind" });
 const fields = h("fieldset", "form");
 const targets = h("datalist", { id: "targets" });
+const submit = h("button", "primary", "Inject");
+let isAwaited = false;
 
 /** @param {string} key */
 function choices(key) {
@@ -41,23 +43,44 @@ function choices(key) {
 function build() {
   const keys = KINDS[kind.value];
   const [target] = Object.keys(keys);
-  const chance = target === "bus" ? {} : { probability: "1?" };
-  const inputs = Object.entries({ ...keys, ...chance, for: "until it is withdrawn, or such as 500ms?" }).map(
-    ([name, hint]) => {
-      const input = h("input", {
-        name,
-        placeholder: hint.replace(/\?$/, ""),
-        required: !hint.endsWith("?"),
-        autocomplete: "off",
-      });
-      if (name === target) {
-        input.setAttribute("list", targets.id);
-        input.onfocus = () => fill(targets, ...choices(target).map((it) => new Option(it)));
-      }
-      return h("label", {}, h("span", {}, name), input);
-    },
-  );
-  fill(fields, h("label", {}, h("span", {}, "kind"), kind), ...inputs, h("button", "primary", "Inject"));
+  const chance = kind.value === "flood" ? {} : { probability: "1?" };
+  const frames = target === "signal" ? {} : { frames: "all, or how many end it?" };
+  const inputs = Object.entries({
+    ...keys,
+    ...chance,
+    ...frames,
+    for: "until it is withdrawn, or such as 500ms?",
+  }).map(([name, hint]) => {
+    const input = h("input", {
+      name,
+      placeholder: hint.replace(/\?$/, ""),
+      required: !hint.endsWith("?"),
+      autocomplete: "off",
+    });
+    if (name === target) {
+      input.setAttribute("list", targets.id);
+      input.onfocus = () => fill(targets, ...choices(target).map((it) => new Option(it)));
+    }
+    return h("label", {}, h("span", {}, name), input);
+  });
+  fill(fields, h("label", {}, h("span", {}, "kind"), kind), ...inputs, submit);
+}
+
+/** Injects a fault, unless the same one is on already. @param {Record<string, unknown>} fault */
+async function inject(fault) {
+  if (isAwaited) return;
+  isAwaited = true;
+  const identity = (/** @type {Record<string, unknown>} */ keys) =>
+    JSON.stringify(
+      Object.entries(keys)
+        .filter(([key]) => key !== "for")
+        .sort(),
+    );
+  // The last survey may be from before the last click.
+  const { injected } = await ask("survey").catch(() => ({ injected: [] }));
+  if (injected.some((it) => identity(it.fault) === identity(fault))) toast("This fault is injected already.");
+  else await order("inject", { fault });
+  isAwaited = false;
 }
 
 export function startFaults() {
@@ -73,8 +96,9 @@ export function startFaults() {
   form.onsubmit = (event) => {
     event.preventDefault();
     const given = [...new FormData(form)].filter(([, value]) => value !== "");
-    order("inject", { fault: Object.fromEntries(given) });
+    inject(Object.fromEntries(given));
   };
+  submit.addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
   fill(byId("faults"), h("h2", {}, "Inject a fault"), form);
   build();
   on(["link", "tuning"], () => (fields.disabled = !canChange()));

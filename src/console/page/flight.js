@@ -33,6 +33,14 @@ function find() {
   return { name, isPlant: false, units: Object.fromEntries(units) };
 }
 
+/** @param {number[]} place North, east and altitude, in the aircraft's units. @returns {Vector} */
+export function positionOf(place) {
+  const [north, east, up] = ["north", "east", "altitude"].map(
+    (name, index) => (place[index] || 0) * (aircraft?.units[name] === "ft" ? FOOT : 1),
+  );
+  return [north, -east, up];
+}
+
 /** @param {number} t @param {(name: string, index: number) => number | null | undefined} read */
 function update(t, read) {
   const units = aircraft?.units ?? {};
@@ -40,8 +48,7 @@ function update(t, read) {
     Object.keys(units).map((name, index) => [name, read(name, index) ?? NaN]),
   );
   if (!NEEDED.every((name) => Number.isFinite(readings[name]))) return;
-  const metres = (/** @type {string} */ name) => (readings[name] || 0) * (units[name] === "ft" ? FOOT : 1);
-  flight = { t, position: [metres("north"), -metres("east"), metres("altitude")], readings, units };
+  flight = { t, position: positionOf([readings.north, readings.east, readings.altitude]), readings, units };
 }
 
 /** The signal that tells of the link which brings the aircraft's signals, if one does. */

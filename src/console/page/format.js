@@ -66,7 +66,10 @@ export function scaleOf(marks, step) {
 
 /** A time of the run, with the digits that tell one step from the next. @param {number} t @param {number} step */
 export function moment(t, step) {
-  return `${t.toFixed(clamp(Math.ceil(-Math.log10(step)), 1, 9))} s`;
+  const least = clamp(Math.ceil(-Math.log10(step) - 1e-9), 1, 9);
+  const isEnough = (/** @type {number} */ digits) =>
+    Math.abs(Number(step.toFixed(digits)) - step) < 1e-6 * step;
+  return `${t.toFixed([least, least + 1].find(isEnough) ?? least + 2)} s`;
 }
 
 /** @param {number} value @param {number} low @param {number} high */

@@ -31,7 +31,8 @@ export function drawGrid(painter, [x, y, z], reach) {
   painter.flush();
 }
 
-export class Road {
+/** The road about one point. */
+class Patch {
   /** @type {{ corners: Vector[], colour: Vector }[]} */
   tiles = [];
   place = "";
@@ -82,13 +83,22 @@ export class Road {
     }
     return tiles;
   }
+}
 
-  /** @param {Painter} painter @param {Vector} focus */
-  draw(painter, focus) {
-    this.fetch(focus);
-    for (const { corners, colour } of this.tiles) {
+export class Road {
+  /** @param {string} plant @param {() => void} changed */
+  constructor(plant, changed) {
+    this.patches = [new Patch(plant, changed), new Patch(plant, changed)];
+  }
+
+  /** @param {Painter} painter @param {Vector[]} foci The vehicle, and what a camera that stands still looks at. */
+  draw(painter, foci) {
+    foci.forEach((focus, index) => this.patches[index].fetch(focus));
+    for (const { corners, colour } of this.patches.slice(0, foci.length).flatMap((patch) => patch.tiles)) {
       const [x, y] = mix(corners[0], corners[2], 0.5);
-      const away = Math.hypot((x - focus[0]) / (LENGTH - TILE), (y - focus[1]) / (WIDTH - 1));
+      const away = Math.min(
+        ...foci.map((it) => Math.hypot((x - it[0]) / (LENGTH - TILE), (y - it[1]) / (WIDTH - 1))),
+      );
       if (away < 1) painter.face(corners, mix(colour, PAINT.backdrop, away ** 2));
     }
     painter.flush();

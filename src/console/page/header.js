@@ -7,7 +7,7 @@ import { canOperate, on, state } from "./store.js";
 
 const SPEEDS = [0.01, 0.1, 0.25, 0.5, 1, 2, 5, 10];
 /** @type {Record<string, string>} */
-const TONES = { running: "good", live: "good", safe: "bad", stale: "bad", lost: "bad" };
+const TONES = { running: "good", live: "good", safe: "bad", stale: "bad", lost: "bad", failed: "bad" };
 
 const name = h("h1", "cut", "hardloop");
 const description = h("p", "dim cut");
@@ -27,7 +27,30 @@ const transport = h(
   button("Step", () => order("step"), "One step, and then pause"),
   button("Reset", () => order("reset"), "Back to the start"),
 );
-let isSeeking = false;
+let isDragged = false;
+/** @type {number | null} Where the slider has been put, until the server has been told. */
+let wish = null;
+/** When the server last took a position. A survey from before then would pull the slider back. */
+let soughtAt = 0;
+
+/** Sends the slider's newest position, one request at a time. */
+async function sendWishes() {
+  if (soughtAt === Infinity) return;
+  soughtAt = Infinity;
+  while (wish !== null) {
+    const step = wish;
+    wish = null;
+    await order("seek", { step });
+  }
+  soughtAt = performance.now();
+}
+
+function stateName() {
+  const { link, survey } = state;
+  if (link === "ended" && survey?.failures?.length) return "failed";
+  if (link !== "live" || !survey) return link;
+  return survey.recording?.is_seeking ? "seeking" : survey.state;
+}
 
 /** @param {string} id @param {string} text */
 function badge(id, text) {
@@ -35,7 +58,7 @@ function badge(id, text) {
 }
 
 function show() {
-  const { rig, link } = state;
+  const { rig, pose } = state;
   const status = state.survey ?? rig;
   const recording = status?.recording;
   transport.disabled = !canOperate();
@@ -44,17 +67,19 @@ function show() {
     badges,
     !!rig?.read_only && badge("read-only", "read-only"),
     !!recording && badge("recording", "recording"),
-    badge("state", link === "live" && status ? status.state : link),
+    badge("state", stateName()),
   );
   if (!rig || !status) return;
   document.title = `${rig.rig} · hardloop`;
   setText(name, rig.rig);
   setText(description, rig.description);
   setText(toggle, isRunning() ? "Pause" : recording ? "Play" : "Resume");
-  setText(clock, moment(status.t, rig.step_s));
+  // During a jump the 3D view is at its goal already, and the other views are on their way.
+  document.body.classList.toggle("seeking", !!recording?.is_seeking);
+  setText(clock, moment(recording?.is_seeking && pose ? pose.t : status.t, rig.step_s));
   const overruns = rig.clock === "free" ? "free clock" : `${count(status.overruns)} overruns`;
   setText(pace, `${duration(rig.step_s * 1e9)} step · ${overruns}`);
-  if (recording && !isSeeking) {
+  if (recording && !isDragged && (state.heard >= soughtAt || !state.survey)) {
     [seek.min, seek.max] = recording.steps.map(String);
     seek.value = String(recording.goal ?? status.step);
     if (document.activeElement !== speed) speed.value = String(recording.speed);
@@ -62,11 +87,17 @@ function show() {
 }
 
 export function startHeader() {
-  seek.oninput = () => (isSeeking = true);
-  seek.onchange = () => order("seek", { step: Number(seek.value) }).then(() => (isSeeking = false));
+  seek.oninput = () => {
+    wish = Number(seek.value);
+    sendWishes();
+  };
+  seek.onpointerdown = () => (isDragged = true);
+  for (const type of ["pointerup", "pointercancel", "blur"])
+    addEventListener(type, () => (isDragged = false));
   speed.onchange = () => order("speed", { factor: Number(speed.value) });
   const title = h("div", "title grow", name, description);
   fill(byId("header"), h("img", { src: "icon.svg", alt: "" }), title, pace, clock, badges, transport);
   on(["tuning", "survey", "link"], show);
+  on(["pose"], () => state.survey?.recording?.is_seeking && show());
   show();
 }

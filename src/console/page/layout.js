@@ -81,10 +81,9 @@ export function addTrace(name, index = -1) {
   arrange(plots.map((plot, at) => (at === index ? [...new Set([...plot, name])] : plot)));
 }
 
-/** Takes a signal from the plot of this index, or else from all. @param {string} name */
-export function removeTrace(name, index = -1) {
-  const others = (/** @type {string[]} */ plot) => plot.filter((it) => it !== name);
-  arrange(plots.map((plot, at) => (index < 0 || at === index ? others(plot) : plot)));
+/** Takes a signal from the plot of this index. @param {string} name @param {number} index */
+export function removeTrace(name, index) {
+  arrange(plots.map((plot, at) => (at === index ? plot.filter((it) => it !== name) : plot)));
 }
 
 export function startLayout() {

@@ -1,11 +1,13 @@
 // The connection to the server. It reconnects by itself, and knows when its data is stale.
 
-import { toast } from "./dom.js";
+import { hideToast, toast } from "./dom.js";
 import { forgetSamples, takeSamples } from "./series.js";
-import { describe, emit, state } from "./store.js";
+import { describe, emit, isInTouch, state, takeValues } from "./store.js";
 import { token } from "./token.js";
 
 const STALE_MS = 1500;
+/** The loop answers one request in a step, so a rig with a long step needs this many for a survey. */
+const SURVEY_STEPS = 8;
 /** A connection that is silent for this long is given up, as after a pulled cable. */
 const SILENT_MS = 12000;
 const RETRY_MS = 1000;
@@ -16,6 +18,9 @@ let socket = null;
 const pending = new Map();
 let lastId = 0;
 let lastWord = 0;
+let opened = 0;
+/** What takes the server's clock to the page's. It errs towards older data. */
+let clockOffset = NaN;
 
 /** @param {Health} link */
 function setLink(link, problem = "") {
@@ -33,41 +38,74 @@ export function ask(command, fields = {}) {
   });
 }
 
-/** Sends a command, shows any refusal, and tells whether it was obeyed. @param {string} command */
+/** Sends the operator's command, shows any refusal, and tells whether it was obeyed. @param {string} command */
 export async function order(command, fields = {}) {
   try {
     await ask(command, fields);
+    hideToast();
     return true;
   } catch (error) {
-    toast(error instanceof Error ? error.message : String(error));
+    toast(error);
     return false;
   }
+}
+
+/** The server sends one burst for each of these, and skips what is outdated by then. */
+function sayReady() {
+  socket?.send(JSON.stringify({ ready_ms: performance.now() }));
+}
+
+function isFresh() {
+  return performance.now() - state.heard <= STALE_MS + SURVEY_STEPS * 1000 * (state.rig?.step_s ?? 0);
+}
+
+/** @param {Pose} pose */
+function takePose(pose) {
+  if (JSON.stringify(state.pose) === JSON.stringify(pose)) return;
+  state.pose = pose;
+  emit("pose");
+}
+
+/** @param {{ survey?: Survey, pose: Pose, values: Reply["values"] }} last How the run stood at its end. */
+function end({ survey, pose, values }) {
+  if (!survey) return setLink("lost", "the rig has gone, and did not say how its run ended");
+  state.survey = survey;
+  setLink("ended");
+  emit("survey");
+  // A model that has failed has no pose.
+  if (survey.ending !== "fault") takePose(pose);
+  takeValues(values);
+  emit("values");
 }
 
 /** @param {string} text */
 function hear(text) {
   const message = JSON.parse(text);
   switch (message.event) {
+    case "burst":
+      clockOffset = message.page_ms - message.server_ms;
+      return sayReady();
     case "rig":
-      if (state.link !== "live" && state.link !== "stale") forgetSamples();
+      if (!isInTouch()) forgetSamples();
       return describe(message);
-    case "survey":
-      [state.survey, state.heard] = [message, performance.now()];
-      if (state.link !== "live") setLink("live");
+    case "survey": {
+      [state.survey, state.heard] = [message, message.read_ms + clockOffset || opened];
+      const link = isFresh() ? "live" : "stale";
+      if (state.link !== link) setLink(link);
       return emit("survey");
+    }
     case "pose":
-      if (JSON.stringify(state.pose) === JSON.stringify(message)) return;
-      state.pose = message;
-      return emit("pose");
+      return takePose(message);
     case "beat":
       return;
     case "stalled":
       return setLink("stale");
     case "lost":
     case "refused":
-      return setLink("lost", message.error);
+      // How a run ended stays on show until there is another.
+      return state.link === "ended" ? undefined : setLink("lost", message.error);
     case "ended":
-      return setLink("ended");
+      return end(message);
   }
   const asker = pending.get(message.id);
   pending.delete(message.id);
@@ -97,7 +135,8 @@ async function askWhyRefused() {
   // With its token, this gets as far as being told that it is no WebSocket.
   const response = await fetch(socketUrl()).catch(() => null);
   if (response?.status !== 401 || state.link === "live") return;
-  setLink("lost", "the console has another token now, so open the address that hardloop printed");
+  const advice = (await response.text()).replace(/^.*?: /, "").trim();
+  setLink("lost", `the console has another token now, so ${advice}`);
 }
 
 function connect() {
@@ -105,7 +144,8 @@ function connect() {
   url.protocol = url.protocol.replace("http", "ws");
   socket = new WebSocket(url);
   socket.binaryType = "arraybuffer";
-  lastWord = performance.now();
+  [lastWord, opened, clockOffset] = [performance.now(), performance.now(), NaN];
+  socket.onopen = sayReady;
   socket.onclose = () => {
     hangUp();
     askWhyRefused();
@@ -120,9 +160,8 @@ function connect() {
 export function startLink() {
   connect();
   setInterval(() => {
-    const now = performance.now();
-    if (now - lastWord > SILENT_MS) hangUp();
-    if (state.link === "live" && now - state.heard > STALE_MS) setLink("stale");
+    if (performance.now() - lastWord > SILENT_MS) hangUp();
+    if (state.link === "live" && !isFresh()) setLink("stale");
     else if (state.link !== "live") emit("link");
-  }, 500);
+  }, 250);
 }

@@ -13,13 +13,18 @@ let zoom = 1;
 /** @param {import("./surface.js").Pen} pen @param {number} width @param {number} height */
 function draw(pen, width, height) {
   if (!track.now) return;
-  const {
-    position: [x, y],
-    heading,
-  } = track.now;
+  const { position, heading } = track.now;
+  const legs = track.recorded?.legs.map((leg) => leg.map((point) => point.position)) ?? [];
+  const points = [...legs.flat(), ...track.points, position];
+  const middle = (/** @type {number} */ axis) => {
+    const values = points.map((point) => point[axis]);
+    return (Math.min(...values) + Math.max(...values)) / 2;
+  };
+  // A recording's whole track stands still, unless the map is too close to hold it.
+  const [x, y] = track.recorded && zoom >= 1 ? [middle(0), middle(1)] : position;
   const room = (/** @type {Vector} */ point) =>
     Math.max(Math.abs(point[0] - x) / height, Math.abs(point[1] - y) / width);
-  const needed = track.points.reduce((most, point) => Math.max(most, 2.3 * room(point)), aircraft ? 5 : 0.2);
+  const needed = points.reduce((most, point) => Math.max(most, 2.3 * room(point)), aircraft ? 5 : 0.2);
   const metresPerPixel = zoom * 1.25 ** Math.ceil(Math.log(needed) / Math.log(1.25));
   const place = (/** @type {number[]} */ [up, left]) => [
     width / 2 - (left - y) / metresPerPixel,
@@ -32,7 +37,9 @@ function draw(pen, width, height) {
     line(pen, COLOURS.grid, 1, place([up, y - reach]), place([up, y + reach]));
   for (const left of multiples(y - reach, y + reach, step))
     line(pen, COLOURS.grid, 1, place([x - reach, left]), place([x + reach, left]));
-  line(pen, COLOURS.accent, 2, ...track.points.map(place), place([x, y]));
+  for (const leg of legs) line(pen, COLOURS.dim, 1.5, ...leg.map(place));
+  line(pen, COLOURS.accent, 2, ...track.points.map(place), place(position));
+  if (track.recorded?.isComplete === false) label(pen, "Computing the rest…", 12, 34, "left");
 
   const [right, bottom] = [12 + step / metresPerPixel, height - 12];
   line(pen, COLOURS.dim, 1.5, [12, bottom - 4], [12, bottom], [right, bottom], [right, bottom - 4]);
@@ -44,7 +51,8 @@ function draw(pen, width, height) {
     "left",
   );
   label(pen, aircraft ? "N ↑" : "x ↑", width - 12, 17, "right");
-  pen.translate(width / 2, height / 2);
+  const [across, down] = place(position);
+  pen.translate(across, down);
   pen.rotate(-heading);
   polygon(pen, COLOURS.text, [0, -10], [7, 8], [0, 4], [-7, 8]);
 }

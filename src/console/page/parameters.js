@@ -7,21 +7,48 @@ import { canChange, on, state } from "./store.js";
 const fields = h("fieldset", "form");
 const apply = h("button", "primary", "Apply");
 
-function changes() {
-  const changed = [...fields.querySelectorAll("input")].filter((it) => it.value !== it.defaultValue);
-  return changed.map(({ name, value }) => [name, value]);
+const inputs = () => [...fields.querySelectorAll("input")];
+const isEdited = (/** @type {HTMLInputElement} */ input) => input.value !== input.defaultValue;
+
+function markEdits() {
+  for (const input of inputs()) input.classList.toggle("changed", isEdited(input));
+  apply.disabled = !inputs().some(isEdited);
+}
+
+/** Takes the rig's values, but for those that are being edited. */
+function update() {
+  const params = state.rig?.params ?? {};
+  if (
+    Object.keys(params).join() !==
+    inputs()
+      .map(({ name }) => name)
+      .join()
+  )
+    build();
+  for (const input of inputs()) {
+    const [typed, value] = [isEdited(input) ? input.value : null, String(params[input.name])];
+    input.defaultValue = value;
+    if (input.value !== (typed ?? value)) input.value = typed ?? value;
+  }
+  markEdits();
+}
+
+async function send() {
+  const values = Object.fromEntries(
+    inputs()
+      .filter(isEdited)
+      .map(({ name, value }) => [name, value]),
+  );
+  if (!(await order("param", { values }))) return;
+  for (const input of inputs()) input.defaultValue = values[input.name] ?? input.defaultValue;
+  markEdits();
 }
 
 function build() {
-  const labels = Object.entries(state.rig?.params ?? {}).map(([name, value]) => {
-    const input = h("input", { name, className: "number", defaultValue: String(value), autocomplete: "off" });
-    input.oninput = () => {
-      input.classList.toggle("changed", input.value !== input.defaultValue);
-      apply.disabled = changes().length === 0;
-    };
+  const labels = Object.keys(state.rig?.params ?? {}).map((name) => {
+    const input = h("input", { name, className: "number", autocomplete: "off", oninput: markEdits });
     return h("label", {}, h("span", "cut", name), input);
   });
-  apply.disabled = true;
   const note =
     labels.length > 0 ? "The state is kept. A starting value shows at the next reset." : "This rig has none.";
   fill(fields, ...labels, labels.length > 0 && apply, h("p", "dim", note));
@@ -31,9 +58,10 @@ export function startParameters() {
   const form = h("form", {}, fields);
   form.onsubmit = (event) => {
     event.preventDefault();
-    order("param", { values: Object.fromEntries(changes()) });
+    send();
   };
   fill(byId("parameters"), h("h2", {}, "Parameters"), form);
-  on(["tuning"], build);
+  on(["rig"], build);
+  on(["tuning"], update);
   on(["link", "tuning"], () => (fields.disabled = !canChange()));
 }

@@ -4,18 +4,22 @@ import { button, h, setText } from "./dom.js";
 import { envelope } from "./envelope.js";
 import { clamp, multiples, number, roundUp, scaleOf, tick, unit } from "./format.js";
 import { addTrace, removeTrace, sigmaOf } from "./layout.js";
-import { isForced, signalOf, state } from "./store.js";
+import { markOf, signalOf, state } from "./store.js";
 import { clipped, COLOURS, label, line, polygon, Surface } from "./surface.js";
 import { timebase } from "./timebase.js";
 
 const [LEFT, RIGHT, TOP, BOTTOM] = [58, 12, 6, 18];
+/** Values that all lie below this are the rounding errors of a zero, and get no axis of their own. */
+const ROUNDING = 1e-12;
 
 /** @typedef {import("./envelope.js").Column} Column */
 
 /** @param {string} name @param {number} order @param {number} plot */
 function makeTrace(name, order, plot) {
   const colour = COLOURS.traces[order % COLOURS.traces.length];
-  const [swatch, value, mark] = [h("i"), h("span", "number"), h("span", "badge forced", "Forced")];
+  const [swatch, value, mark] = [h("i"), h("span", "number"), h("span", "badge forced")];
+  const title = "Only the least and the greatest value of these steps have reached this page";
+  const thinned = h("span", { className: "dim thinned", title }, "thinned");
   swatch.style.background = colour;
   const units = h("span", "dim", unit(state.signals.get(name)?.unit ?? ""));
   const remove = Object.assign(
@@ -23,18 +27,29 @@ function makeTrace(name, order, plot) {
     { className: "plain" },
   );
   const band = h("span", "dim");
-  const legend = h("span", "trace row", swatch, h("span", "cut", name), value, units, band, mark, remove);
+  const legend = h(
+    "span",
+    "trace row",
+    swatch,
+    h("span", "cut", name),
+    value,
+    units,
+    band,
+    thinned,
+    mark,
+    remove,
+  );
   legend.dataset.name = name;
-  return { name, sigma: sigmaOf(name), colour, legend, value, band, mark };
+  return { name, sigma: sigmaOf(name), colour, legend, value, band, thinned, mark };
 }
 
 /** The least and the greatest value, with a margin. @param {{ low: number, high: number }[]} columns */
 function extent(columns) {
   const low = columns.reduce((least, column) => Math.min(least, column.low), Infinity);
   const high = columns.reduce((most, column) => Math.max(most, column.high), -Infinity);
-  if (low > high) return [-1, 1];
   const size = Math.max(Math.abs(low), Math.abs(high));
-  const margin = high - low > 1e-9 * size ? 0.08 * (high - low) : 0.05 * size || 1;
+  if (low > high || size < ROUNDING) return [-1, 1];
+  const margin = high - low > 1e-9 * size ? 0.08 * (high - low) : 0.05 * size;
   return [low - margin, high + margin];
 }
 
@@ -61,12 +76,25 @@ export class Plot {
       timebase.cursor = cursor;
       timebase.changed();
     };
-    surface.onZoom((factor, event) => timebase.zoom(factor, share(event.offsetX - LEFT)));
+    const pointAt = (/** @type {number} */ x) => point(clamp(share(x - LEFT), 0, 1));
+    surface.onZoom((factor, x) => {
+      // Plots that went on would carry the point away.
+      timebase.hold();
+      pointAt(x);
+      timebase.zoom(factor, clamp(share(x - LEFT), 0, 1));
+    });
     surface.onDrag((dx) => dx !== 0 && (timebase.hold().end -= share(dx) * timebase.span));
-    surface.canvas.addEventListener("pointermove", (event) =>
-      point(clamp(share(event.offsetX - LEFT), 0, 1)),
-    );
-    surface.canvas.onpointerleave = () => point(null);
+    for (const type of /** @type {const} */ (["pointerdown", "pointermove"])) {
+      surface.canvas.addEventListener(
+        type,
+        (event) => surface.pointers.size < 2 && pointAt(surface.xOf(event)),
+      );
+    }
+    // A finger leaves the cursor where it was lifted, or nobody could read it.
+    surface.canvas.onpointerleave = (event) => {
+      if (event.pointerType !== "touch") point(null);
+    };
+    surface.canvas.onpointercancel = () => point(null);
     surface.canvas.ondblclick = () => {
       timebase.held = null;
       timebase.changed();
@@ -74,26 +102,34 @@ export class Plot {
   }
 
   showLegend() {
-    const { cursor, end, span } = timebase;
-    const read = (/** @type {string} */ name) => {
+    const { cursorTime, end, held } = timebase;
+    /** @type {(name: string | undefined) => number[]} */
+    const read = (name) => {
       const series = timebase.seriesOf(name);
-      if (cursor !== null) return series?.at(end - span * (1 - cursor));
+      if (!series || name === undefined) return [NaN, NaN];
+      if (cursorTime !== null) return series.read(cursorTime) ?? [NaN, NaN];
       // A paused rig has no new sample to show a force by.
-      const isPresent = !timebase.held && state.survey?.state !== "running";
-      return (isPresent ? state.values.get(signalOf(name)) : undefined) ?? series?.at(end);
+      const present = !held && state.survey?.state !== "running" && state.values.get(signalOf(name));
+      if (typeof present === "number") return [present, present];
+      const step = state.rig?.step_s ?? 1;
+      return series.read(Math.min(series.end, Math.round(end / step) * step)) ?? [NaN, NaN];
     };
-    for (const { name, sigma, value, band, mark } of this.traces) {
-      setText(value, number(read(name)));
-      const reach = Number((3 * ((sigma ? read(sigma) : NaN) ?? NaN)).toPrecision(2));
+    for (const { name, sigma, value, band, thinned, mark } of this.traces) {
+      const [low, high] = read(name);
+      thinned.hidden = !(low < high);
+      setText(value, low < high ? `${number(low)} to ${number(high)}` : number(low));
+      const reach = Number((3 * read(sigma)[1]).toPrecision(2));
       setText(band, `3σ ${number(reach).replace(/(\.\d*[1-9])0+$/, "$1")}`);
       band.hidden = !sigma;
-      mark.hidden = !isForced(name);
+      // A present force says nothing of a value from the past.
+      setText(mark, held || cursorTime !== null ? "" : markOf(name));
+      mark.hidden = !mark.textContent;
     }
   }
 
   /** @param {import("./surface.js").Pen} pen @param {number} width @param {number} height */
   draw(pen, width, height) {
-    const { end, span, cursor } = timebase;
+    const { end, span, cursorTime } = timebase;
     const [start, across, down] = [end - span, width - LEFT - RIGHT, height - TOP - BOTTOM];
     const read = (/** @type {string | undefined} */ name) =>
       envelope(timebase.seriesOf(name), start, end, across);
@@ -147,8 +183,6 @@ export class Plot {
       }
     });
     if (origin) label(pen, `the axis counts from ${origin}`, LEFT + across - 4, TOP + 7, "right");
-    if (cursor !== null) {
-      line(pen, COLOURS.dim, 1, [LEFT + cursor * across, TOP], [LEFT + cursor * across, TOP + down]);
-    }
+    if (cursorTime !== null) line(pen, COLOURS.dim, 1, [x(cursorTime), TOP], [x(cursorTime), TOP + down]);
   }
 }

@@ -10,10 +10,11 @@ import { timebase } from "./timebase.js";
 
 const stack = h("div", { id: "stack" });
 const readout = h("span", { id: "readout", className: "dim grow cut" });
+const notice = h("div", { id: "held", className: "alert forced", hidden: true });
 const pause = button(
   "Pause plots",
   () => {
-    timebase.held = timebase.held ? null : timebase.hold();
+    [timebase.held, timebase.cursor] = [timebase.held ? null : timebase.hold(), null];
     refresh();
   },
   "The rig goes on. Drag a plot to look back, and scroll to zoom.",
@@ -22,9 +23,13 @@ const pause = button(
 let shown = [];
 
 function showTexts() {
-  const { cursor, end, span, held } = timebase;
-  const at =
-    cursor === null ? "" : ` · cursor at ${moment(end - span * (1 - cursor), state.rig?.step_s ?? 1)}`;
+  const { cursorTime, span, held, isOutdated } = timebase;
+  const at = cursorTime === null ? "" : ` · cursor at ${moment(cursorTime, state.rig?.step_s ?? 1)}`;
+  const past = state.rig?.recording ? "the jump back" : "the reset, or an earlier run";
+  setText(notice, `These plots are paused, and show the time before ${past}.`);
+  notice.hidden = !isOutdated;
+  stack.classList.toggle("outdated", isOutdated);
+  setText(pause, held ? "Resume plots" : "Pause plots");
   setText(readout, `${duration(span * 1e9)}${at}`);
   pause.ariaPressed = String(held !== null);
   for (const plot of shown) plot.showLegend();
@@ -46,6 +51,13 @@ function build() {
   showTexts();
 }
 
+/** Brings the plot of this signal into view, and draws the eye to it. @param {string} name */
+export function reveal(name) {
+  const plot = shown.find(({ traces }) => traces.some((trace) => trace.name === name));
+  plot?.element.scrollIntoView({ block: "nearest" });
+  plot?.element.animate({ background: ["#4cc2ff55", "transparent"] }, 900);
+}
+
 export function startPlots() {
   const tools = h(
     "div",
@@ -57,13 +69,14 @@ export function startPlots() {
     pause,
     button("Default", () => arrange(null), "Go back to the rig's own plots"),
   );
-  fill(byId("plots"), tools, stack);
+  fill(byId("plots"), tools, notice, stack);
   timebase.changed = refresh;
   on(["rig"], () => {
     const usual = Math.min(aircraft ? 30 : 10, 20000 * (state.rig?.step_s ?? 1));
     [timebase.span, timebase.held] = [Math.min(usual, state.rig?.duration_s ?? usual), null];
   });
   on(["rig", "layout"], build);
-  on(["samples"], () => timebase.held ?? redraw());
-  on(["values", "survey"], showTexts);
+  // The time under a cursor that stands still moves with the plots.
+  on(["samples"], () => timebase.held ?? (timebase.cursor === null ? redraw() : refresh()));
+  on(["values", "survey", "link"], showTexts);
 }

@@ -2,13 +2,13 @@
 
 import { drawAircraft } from "./aircraft.js";
 import { button, byId, fill, h } from "./dom.js";
-import { aircraft, flight } from "./flight.js";
+import { aircraft, flight, positionOf } from "./flight.js";
 import { clamp } from "./format.js";
 import { add, mix, norm, radians, sub } from "./geometry.js";
 import { drawGrid, drawShadow, Road } from "./ground.js";
 import { MechanismFigure } from "./mechanism.js";
 import { Painter } from "./painter.js";
-import { on, state } from "./store.js";
+import { emit, on, state } from "./store.js";
 import { Surface } from "./surface.js";
 import { track } from "./track.js";
 
@@ -86,7 +86,7 @@ function draw(pen, width, height) {
   if (!figure && flight) drawAircraft(painter, flight, track.points);
   if (!figure || !pose || !swept) return;
   if (road) {
-    road.draw(painter, figure.course(pose).position);
+    road.draw(painter, [figure.course(pose).position, ...(isFollowing ? [] : [target])]);
     const [place, { wheels }] = [figure.placing(pose), figure.model];
     wheels.forEach(({ body, hub, radius }, index) => {
       const [x, y] = place(body, hub);
@@ -119,8 +119,9 @@ function loadFigure() {
 }
 
 function choose() {
-  track.clear();
   loadFigure();
+  const isPlanar = figure?.model.planar;
+  track.begin(choice.value, figure ? ([x, y, z]) => (isPlanar ? [x, -z, y] : [x, y, z]) : positionOf);
   resetCamera();
 }
 
@@ -157,4 +158,5 @@ export function startScene() {
     move();
   });
   on(["pose"], move);
+  on(["survey"], async () => (await track.recorded?.fetch()) && emit("pose"));
 }

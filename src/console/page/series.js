@@ -1,6 +1,6 @@
 // The samples of the signals that are watched.
 
-import { emit } from "./store.js";
+import { emit, state } from "./store.js";
 
 /** When a series has this many samples, its oldest quarter is forgotten. */
 const MOST_SAMPLES = 1 << 17;
@@ -19,7 +19,8 @@ export class Series {
   }
 
   makeRoom() {
-    const forgotten = this.length < MOST_SAMPLES ? 0 : this.length / 4;
+    let forgotten = this.length < MOST_SAMPLES ? 0 : this.length / 4;
+    if (this.spansSteps(forgotten - 1)) forgotten++;
     for (const key of /** @type {const} */ (["t", "values"])) {
       const room = new Float64Array(Math.min(2 * this.length, MOST_SAMPLES));
       room.set(this[key].subarray(forgotten));
@@ -48,6 +49,28 @@ export class Series {
     return this.values[this.countTo(t) - 1] ?? NaN;
   }
 
+  /** Whether a sample and the next are the least and the greatest of more steps. @param {number} index */
+  spansSteps(index) {
+    const { t, values, length } = this;
+    const isWide = t[index + 1] - t[index] > 1.5 * (state.rig?.step_s ?? Infinity);
+    return index + 1 < length && isWide && !Number.isNaN(values[index] + values[index + 1]);
+  }
+
+  /**
+   * The bounds of the value in the step that ends at `t`. They are equal unless the server has
+   * thinned the samples there, and there are none where it has sent no sample.
+   * @param {number} t @returns {[number, number] | null}
+   */
+  read(t) {
+    const slack = (state.rig?.step_s ?? 0) / 4;
+    const index = this.countTo(t + slack) - 1;
+    const isOnSample = t - this.t[index] <= slack;
+    const pair = (isOnSample ? [index, index - 1] : [index]).find((it) => this.spansSteps(it));
+    if (pair === undefined) return isOnSample ? [this.values[index], this.values[index]] : null;
+    const ends = this.values.subarray(pair, pair + 2);
+    return [Math.min(...ends), Math.max(...ends)];
+  }
+
   copy() {
     const { t, values, length } = this;
     return Object.assign(new Series(), { t: t.slice(), values: values.slice(), length });
@@ -58,6 +81,8 @@ export class Series {
 export const series = new Map();
 let watchId = 0;
 let epoch = NaN;
+/** How often the samples have been forgotten: at a reset, a jump back, or another run. */
+export let generation = 0;
 
 /** Keeps the series of these signals only. @param {string[]} names @returns The list's id. */
 export function keepSeries(names) {
@@ -68,6 +93,7 @@ export function keepSeries(names) {
 }
 
 export function forgetSamples() {
+  generation++;
   for (const each of series.values()) each.length = 0;
 }
 

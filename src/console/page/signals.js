@@ -2,9 +2,10 @@
 
 import { button, byId, fill, h, setText } from "./dom.js";
 import { count, number, unit } from "./format.js";
-import { addTrace, isPlotted, removeTrace } from "./layout.js";
+import { addTrace, isPlotted } from "./layout.js";
 import { order } from "./link.js";
-import { canChange, isForced, on, signalOf, state } from "./store.js";
+import { reveal } from "./plots.js";
+import { canChange, isForced, markOf, on, signalOf, state } from "./store.js";
 import { poll } from "./watching.js";
 
 const MOST_LISTED = 120;
@@ -43,7 +44,7 @@ function openEditor(name, row) {
     input,
     h("button", "primary", "Force"),
     isForced(name)
-      ? button("Release", () => send("release"))
+      ? button("Release", () => send("unforce"))
       : !!state.signals.get(name)?.settable && button("Set", set, "Change this constant"),
     button("×", () => form.remove(), "Cancel"),
   );
@@ -60,7 +61,10 @@ function openEditor(name, row) {
 function makeRow(name) {
   const title = `${signalOf(name)}\nClick to plot it. Shift-click or drag it to join a plot.`;
   const plot = h("button", { className: "plain grow cut", title }, name);
-  plot.onclick = (event) => (isPlotted(name) ? removeTrace(name) : addTrace(name, event.shiftKey ? 0 : -1));
+  plot.onclick = (event) => {
+    if (event.shiftKey || !isPlotted(name)) addTrace(name, event.shiftKey ? 0 : -1);
+    reveal(name);
+  };
   const value = h("span", "number");
   const edit = h("button", { className: "edit", onclick: () => openEditor(name, row) }, "Force");
   const units = h("span", "unit dim cut", unit(state.signals.get(name)?.unit ?? ""));
@@ -97,7 +101,7 @@ function showValues() {
   for (const { name, row, value, edit } of rows) {
     setText(value, number(state.values.get(signalOf(name))));
     row.classList.toggle("plotted", isPlotted(name));
-    row.classList.toggle("is-forced", isForced(name));
+    row.classList.toggle("is-forced", markOf(name) !== "");
     edit.disabled = !canChange();
   }
 }

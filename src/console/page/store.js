@@ -15,7 +15,7 @@ export const state = {
   link: "connecting",
   /** Why the link is not live. */
   problem: "",
-  /** When the last survey came, on the page's clock. */
+  /** When the last survey was read from the rig, at the earliest, on the page's clock. */
   heard: 0,
 };
 
@@ -41,19 +41,42 @@ export function signalOf(name) {
   return state.signals.get(name)?.name ?? name;
 }
 
+/** Whether the last survey can still be true. Forces end with the console that made them. */
+export function isInTouch() {
+  return state.link === "live" || state.link === "stale";
+}
+
 /** @param {string} name */
 export function isForced(name) {
-  return state.survey?.forced.includes(signalOf(name)) ?? false;
+  return state.link !== "lost" && (state.survey?.forced.includes(signalOf(name)) ?? false);
 }
 
-/** Whether the rig can be paused and stepped from here. */
+/** The signals that an injected fault is on. */
+export function faulted() {
+  return (state.survey?.injected ?? []).flatMap(({ fault }) =>
+    fault.signal ? [signalOf(fault.signal)] : [],
+  );
+}
+
+/** Why a signal does not have its writer's value, or nothing. @param {string} name */
+export function markOf(name) {
+  if (isForced(name)) return "Forced";
+  return state.link !== "lost" && faulted().includes(signalOf(name)) ? "Injected" : "";
+}
+
+/** Whether the rig can be paused and stepped from here. Playing a recording changes nothing. */
 export function canOperate() {
-  return state.link === "live" && state.rig?.read_only === false;
+  return state.rig?.recording ? isInTouch() : canChange();
 }
 
-/** Whether it can be forced, tuned and provoked. */
+/** Whether it can be forced, tuned and provoked. Stale data must not keep anyone from releasing it. */
 export function canChange() {
-  return canOperate() && !state.rig?.recording;
+  return isInTouch() && state.rig?.read_only === false && !state.rig.recording;
+}
+
+/** @param {Record<string, number | null>} values */
+export function takeValues(values) {
+  state.values = new Map(Object.entries(values).map(([name, value]) => [name, value ?? NaN]));
 }
 
 /** @param {Rig} rig */

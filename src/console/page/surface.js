@@ -19,12 +19,44 @@ export function font(size, weight = 400) {
   return `${weight} ${size}px Inter, "Segoe UI", Roboto, "Liberation Sans", system-ui, sans-serif`;
 }
 
+/** A drag begins this many pixels from where the pointer went down, so that a tap is none. */
+const DRAG_PIXELS = 4;
+const LONGEST_REST_MS = 500;
+
+/** @type {Set<Surface>} */
+const due = new Set();
+let isDrawing = false;
+
+/** Draws all that is due, and rests for as long as that took: a slow browser drops frames, and stays current. */
+function drawDue() {
+  if (isDrawing || due.size === 0) return;
+  isDrawing = true;
+  requestAnimationFrame(() => {
+    const began = performance.now();
+    const goOn = () => {
+      isDrawing = false;
+      drawDue();
+    };
+    // This runs once the browser has painted the frame too.
+    setTimeout(() => setTimeout(goOn, Math.min(performance.now() - began, LONGEST_REST_MS)));
+    for (const surface of [...due]) {
+      due.delete(surface);
+      surface.paint();
+    }
+  });
+}
+
 export class Surface {
   canvas = h("canvas");
   box = h("div", "surface", this.canvas);
   width = 0;
   height = 0;
-  isDue = false;
+  /** @type {Map<number, { x: number, y: number, isDragged: boolean }>} The pointers that are down. */
+  pointers = new Map();
+  /** @type {(dx: number, dy: number, event: PointerEvent) => void} */
+  drag = () => {};
+  /** @type {(factor: number, x: number) => void} */
+  zoom = () => {};
 
   /** @param {(pen: Pen, width: number, height: number) => void} draw */
   constructor(draw) {
@@ -33,49 +65,80 @@ export class Surface {
       [this.width, this.height] = [contentRect.width, contentRect.height];
       this.refresh();
     }).observe(this.box);
+    this.canvas.addEventListener("pointerdown", (event) => {
+      this.canvas.setPointerCapture(event.pointerId);
+      this.pointers.set(event.pointerId, { x: this.xOf(event), y: event.clientY, isDragged: false });
+    });
+    this.canvas.addEventListener("pointermove", (event) => this.follow(event));
+    for (const type of /** @type {const} */ (["pointerup", "pointercancel"])) {
+      this.canvas.addEventListener(type, (event) => this.pointers.delete(event.pointerId));
+    }
   }
 
   refresh() {
-    if (this.isDue || this.width === 0) return;
-    this.isDue = true;
-    requestAnimationFrame(() => {
-      this.isDue = false;
-      const { canvas, width, height } = this;
-      const pen = canvas.getContext("2d", { alpha: false });
-      if (!pen || width < 40 || height < 40) return;
-      const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
-      if (canvas.width !== across || canvas.height !== down) {
-        [canvas.width, canvas.height] = [across, down];
-      }
-      pen.save();
-      pen.scale(across / width, down / height);
-      Object.assign(pen, {
-        fillStyle: COLOURS.card,
-        font: font(11),
-        textBaseline: "middle",
-        lineJoin: "round",
-      });
-      pen.fillRect(0, 0, width, height);
-      this.draw(pen, width, height);
-      pen.restore();
-    });
+    if (this.width === 0) return;
+    due.add(this);
+    drawDue();
   }
 
-  /** @param {(dx: number, dy: number, event: PointerEvent) => void} move */
-  onDrag(move) {
-    const { canvas } = this;
-    canvas.addEventListener("pointerdown", (event) => canvas.setPointerCapture(event.pointerId));
-    canvas.addEventListener("pointermove", (event) => {
-      if (canvas.hasPointerCapture(event.pointerId)) move(event.movementX, event.movementY, event);
+  paint() {
+    const { canvas, width, height } = this;
+    const pen = canvas.getContext("2d", { alpha: false });
+    if (!pen || width < 40 || height < 40) return;
+    const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+    if (canvas.width !== across || canvas.height !== down) {
+      [canvas.width, canvas.height] = [across, down];
+    }
+    pen.save();
+    pen.scale(across / width, down / height);
+    Object.assign(pen, {
+      fillStyle: COLOURS.card,
+      font: font(11),
+      textBaseline: "middle",
+      lineJoin: "round",
     });
+    pen.fillRect(0, 0, width, height);
+    this.draw(pen, width, height);
+    pen.restore();
   }
 
-  /** @param {(factor: number, event: WheelEvent) => void} zoom A factor above 1 shows more. */
+  /** @param {MouseEvent} event */
+  xOf(event) {
+    return event.clientX - this.canvas.getBoundingClientRect().left;
+  }
+
+  /** One pointer drags, and two pinch. @param {PointerEvent} event */
+  follow(event) {
+    const own = this.pointers.get(event.pointerId);
+    if (!own) return;
+    const other = [...this.pointers.values()].find((it) => it !== own);
+    const [x, y] = [this.xOf(event), event.clientY];
+    if (other) {
+      const [before, after] = [
+        Math.hypot(own.x - other.x, own.y - other.y),
+        Math.hypot(x - other.x, y - other.y),
+      ];
+      // About the finger that stood still, so that each keeps the point that it is on.
+      if (before > 0 && after > 0) this.zoom(before / after, other.x);
+    } else {
+      if (!own.isDragged && Math.hypot(x - own.x, y - own.y) < DRAG_PIXELS) return;
+      this.drag(x - own.x, y - own.y, event);
+    }
+    Object.assign(own, { x, y, isDragged: true });
+  }
+
+  /** @param {Surface["drag"]} drag */
+  onDrag(drag) {
+    this.drag = drag;
+  }
+
+  /** By the wheel or by two fingers. @param {Surface["zoom"]} zoom A factor above 1 shows more. */
   onZoom(zoom) {
+    this.zoom = zoom;
     const turn = (/** @type {WheelEvent} */ event) => {
       event.preventDefault();
       const pixels = event.deltaY * (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 33);
-      zoom(Math.exp(pixels / 500), event);
+      zoom(Math.exp(pixels / 500), this.xOf(event));
     };
     this.canvas.addEventListener("wheel", turn, { passive: false });
   }

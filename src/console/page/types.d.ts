@@ -64,7 +64,13 @@ interface Status {
   overruns: number;
   frames_dropped: number;
   last_fault: { block: string; cause: string; t: number } | null;
-  recording?: { steps: [number, number]; goal: number | null; speed: number; notes: string[] };
+  recording?: {
+    steps: [number, number];
+    goal: number | null;
+    is_seeking: boolean;
+    speed: number;
+    notes: string[];
+  };
 }
 
 interface Rig extends Status {
@@ -92,6 +98,7 @@ interface CanMessage {
   name: string | null;
   comment: string | null;
   from: string | null;
+  was_flooded: boolean;
   count: number;
   rate_hz: number;
   age_s: number | null;
@@ -111,7 +118,7 @@ interface Bus {
 }
 interface Check {
   name: string;
-  demand: string | null;
+  words: string;
   verdict: string;
   failed_at: number | null;
   measure: string | null;
@@ -125,10 +132,14 @@ interface Survey extends Status {
   buses: Bus[];
   frames_not_listed: number;
   forced: string[];
-  injected: { fault: Record<string, string>; until_step: number | null }[];
+  is_driven: boolean;
+  injected: { id: number; fault: Record<string, string>; until_step: number | null }[];
   checks: Check[];
   links: { name: string; is_up: boolean; age_s: number; samples: number }[];
   samples_dropped: number;
+  /** Only in the last one of a run. */
+  ending?: string;
+  failures?: string[];
 }
 
 interface Pose {
@@ -142,4 +153,8 @@ interface Reply {
   values: Record<string, number | null>;
   heights: number[];
   frictions: number[];
+  /** Each row is the step, `t` and three coordinates. */
+  tracks: Record<string, [number, number, number | null, number, number][]>;
+  is_complete: boolean;
+  injected: Survey["injected"];
 }

@@ -1,8 +1,9 @@
 // Asking the server for the signals that the views need.
 
-import { ask, order } from "./link.js";
+import { toast } from "./dom.js";
+import { ask } from "./link.js";
 import { keepSeries } from "./series.js";
-import { emit, on, signalOf, state } from "./store.js";
+import { emit, on, signalOf, state, takeValues } from "./store.js";
 
 /** @type {(() => string[])[]} */
 const streamed = [];
@@ -42,15 +43,15 @@ async function readValues() {
   const forced = state.survey?.forced ?? [];
   const reply = await ask("get", { signals: gather([...polled, ...streamed]) }).catch(() => null);
   isPolling = false;
-  if (!reply) return;
-  state.values = new Map(Object.entries(reply.values).map(([name, value]) => [name, value ?? NaN]));
+  if (!reply || state.link === "ended") return;
+  takeValues(reply.values);
   forgetNewlyForced(forced);
   emit("values");
 }
 
 async function watch() {
   const signals = gather(streamed);
-  isUnwatched = !(await order("watch", { watch: keepSeries(signals), signals }));
+  isUnwatched = !(await ask("watch", { watch: keepSeries(signals), signals }).catch(toast));
 }
 
 export function startWatching() {

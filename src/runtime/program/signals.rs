@@ -128,6 +128,11 @@ impl Signals {
         self.forces.iter().map(|force| force.slot)
     }
 
+    /// The slot and the owner of each force and fault.
+    pub(crate) fn owners(&self) -> impl Iterator<Item = (usize, u32)> {
+        self.forces.iter().map(|force| (force.slot, force.owner))
+    }
+
     /// The value that a signal's writer gave it, whether it is forced or not.
     pub(super) fn natural(&self, slot: usize) -> f64 {
         let force = self.forces.iter().find(|force| force.slot == slot);

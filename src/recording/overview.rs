@@ -1,0 +1,151 @@
+//! The poses of a whole recording, computed ahead of its playback: for the map, and for the slider.
+
+use serde_json::{Map, Value, json};
+
+use super::{Replay, reader::Event};
+use crate::{
+    input::Result,
+    runtime::{Catalogue, Moment},
+    sketch::{BODY_POSE, Figure},
+};
+
+const MAX_SAMPLES: usize = 8000;
+const MAX_NUMBERS: usize = 1 << 22;
+/// The outputs, or the signals, that place an aircraft.
+const PLACE: [&str; 3] = ["north", "east", "altitude"];
+
+pub(super) type Poses = Vec<(usize, Vec<f64>)>;
+
+/// Where the three coordinates of a track are.
+enum Coordinates {
+    /// The place of a pose among the poses, and indices in it.
+    Pose(usize, [usize; 3]),
+    /// With the slot that tells whether their link is down, if they come over one.
+    Slots([usize; 3], Option<usize>),
+}
+
+struct Sample {
+    moment: Moment,
+    poses: Poses,
+    /// One for each track.
+    points: Vec<[f64; 3]>,
+}
+
+/// It grows until `is_complete`.
+#[derive(Default)]
+pub(crate) struct Overview {
+    tracks: Vec<String>,
+    samples: Vec<Sample>,
+    /// The steps from one sample to the next.
+    stride: u64,
+    pub(super) is_complete: bool,
+}
+
+fn all_three(find: impl Fn(&str) -> Option<usize>) -> Option<[usize; 3]> {
+    Some([find(PLACE[0])?, find(PLACE[1])?, find(PLACE[2])?])
+}
+
+/// Each vehicle and aircraft, and each set of signals that is named as an aircraft's are.
+fn find_tracks(catalogue: &Catalogue) -> Vec<(String, Coordinates)> {
+    let blocks = catalogue.blocks.iter();
+    let plants = blocks.filter_map(|block| Some((&block.name, &block.sketch.as_ref()?.0)));
+    let of_plant = |(place, (name, figure)): (usize, (&String, &Figure))| {
+        let indices = match figure {
+            Figure::Aircraft { readings } => {
+                all_three(|wanted| readings.iter().position(|(name, _)| name == wanted))?
+            }
+            Figure::Mechanism { bodies, wheels, .. } => {
+                wheels.iter().find(|wheel| wheel.axle.is_some())?;
+                let moving = bodies[1..].iter().enumerate().rev();
+                let (heaviest, _) = moving.max_by(|a, b| a.1.mass.total_cmp(&b.1.mass))?;
+                [0, 1, 2].map(|axis| BODY_POSE * heaviest + axis)
+            }
+        };
+        Some((name.clone(), Coordinates::Pose(place, indices)))
+    };
+    let mut tracks = Vec::from_iter(plants.enumerate().filter_map(of_plant));
+    let signals = catalogue.signals.iter();
+    for prefix in signals.filter_map(|signal| signal.name.strip_suffix(".north")) {
+        let slots = all_three(|name| catalogue.slot(&format!("{prefix}.{name}")).ok());
+        if let Some(slots) = slots.filter(|_| tracks.iter().all(|(name, _)| name != prefix)) {
+            let link = prefix.split('.').next().unwrap_or(prefix);
+            let timed_out = catalogue.slot(&format!("{link}.timed_out")).ok();
+            tracks.push((prefix.to_owned(), Coordinates::Slots(slots, timed_out)));
+        }
+    }
+    tracks
+}
+
+/// Computes the recording through, from the first of `steps` to the last. `change` applies its
+/// argument to the overview, and returns false if nobody wants that any more.
+pub(super) fn compute(
+    mut replay: Replay,
+    (first, last): (u64, u64),
+    change: impl Fn(&mut dyn FnMut(&mut Overview)) -> bool,
+) -> Result<()> {
+    let tracks = find_tracks(replay.rerun.catalogue());
+    let numbers: usize = replay.rerun.poses().iter().map(|it| it.1.len()).sum();
+    if numbers == 0 && tracks.is_empty() {
+        return Ok(());
+    }
+    let samples = (MAX_NUMBERS / numbers.max(1)).clamp(1, MAX_SAMPLES);
+    let stride = (last - first).div_ceil(samples as u64).max(1);
+    change(&mut |overview| {
+        overview.tracks = tracks.iter().map(|(name, _)| name.clone()).collect();
+        overview.stride = stride;
+    });
+    let (mut due, mut before) = (first, f64::NEG_INFINITY);
+    while let Some((_, event)) = replay.recording.next_event()? {
+        let Event::Row { step, values } = event else {
+            replay.follow(event)?;
+            continue;
+        };
+        replay.compare(step, &values);
+        let recorded = replay.slots.iter().copied().zip(values.iter().copied());
+        replay.rerun.show(step, recorded, false);
+        let t = values[0];
+        let was_reset = t < std::mem::replace(&mut before, t);
+        if step < due && step != last && !was_reset {
+            continue;
+        }
+        due = step + stride;
+        let (poses, signals) = (replay.rerun.poses(), replay.rerun.values());
+        let points = tracks.iter().map(|(_, coordinates)| match coordinates {
+            Coordinates::Pose(place, indices) => indices.map(|index| poses[*place].1[index]),
+            Coordinates::Slots(_, Some(timed_out)) if signals[*timed_out] != 0.0 => [f64::NAN; 3],
+            Coordinates::Slots(slots, _) => slots.map(|slot| signals[slot]),
+        });
+        let mut sample = Some(Sample {
+            moment: Moment { step, t },
+            points: points.collect(),
+            poses,
+        });
+        if !change(&mut |overview| overview.samples.extend(sample.take())) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+impl Overview {
+    /// The samples from the index `from` on. Each row of a track is the step, `t` and its coordinates.
+    pub(crate) fn tracks(&self, from: usize) -> Value {
+        let samples = self.samples.get(from..).unwrap_or_default();
+        let track = |(index, name): (usize, &String)| {
+            let rows = samples.iter().map(|Sample { moment, points, .. }| {
+                let [a, b, c] = points[index];
+                json!([moment.step, moment.t, a, b, c])
+            });
+            (name.clone(), rows.collect::<Value>())
+        };
+        let tracks: Map<_, _> = self.tracks.iter().enumerate().map(track).collect();
+        json!({ "tracks": tracks, "is_complete": self.is_complete })
+    }
+
+    /// The poses at this step, or just before it, if it has got so far.
+    pub(super) fn poses_near(&self, step: u64) -> Option<(Moment, Poses)> {
+        let reached = self.samples.partition_point(|it| it.moment.step <= step);
+        let sample = self.samples[..reached].last()?;
+        (step - sample.moment.step <= self.stride).then(|| (sample.moment, sample.poses.clone()))
+    }
+}
