@@ -1,17 +1,20 @@
 """Fixtures of the system tests."""
 
 import importlib
+import json
 import os
 import shutil
+import subprocess
 from contextlib import closing
 
 import pytest
 from harness import REPOSITORY, from_runner
-from harness.console import Served
+from harness.console import PATIENCE, Served
 from harness.guest import Guest
 from harness.image import Image
 from harness.kernel import Kernel
 from harness.zynq import board_binary
+from playwright.sync_api import expect, sync_playwright
 
 
 @pytest.fixture(scope="session")
@@ -78,3 +81,63 @@ def serve(hardloop, tmp_path):
     for served in started:
         served.process.kill()
         served.process.wait()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+
+
+@pytest.fixture
+def new_page(browser):
+    """Opens pages that must raise no error, and fetch nothing from another server."""
+    pages, problems = [], []
+
+    def note(request):
+        if not request.url.startswith("http://127.0.0.1:"):
+            problems.append(request.url)
+
+    def start(width=1200, height=700, **options):
+        pages.append(browser.new_page(viewport={"width": width, "height": height}, **options))
+        pages[-1].set_default_timeout(1000 * PATIENCE)
+        pages[-1].on("pageerror", lambda error: problems.append(error))
+        pages[-1].on("request", note)
+        return pages[-1]
+
+    yield start
+    for page in pages:
+        page.close()
+    assert problems == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+@pytest.fixture
+def control(hardloop, tmp_path):
+    """Gives a command to the rig whose control socket is `socket` in the test's folder."""
+
+    def ask(*command):
+        arguments = [hardloop, "control", tmp_path / "socket", "--json", *map(str, command)]
+        return json.loads(subprocess.check_output(arguments))
+
+    ask.value = lambda name: ask("get", name)["values"][name]
+    return ask
+
+
+@pytest.fixture
+def open_rig(serve, page, tmp_path):
+    """Starts a rig on the free clock, paused, and opens its page."""
+
+    def start(rig, *options, page=page):
+        fixed = ["--clock=free", "--paused", "--for=forever", "--control", tmp_path / "socket"]
+        served = serve("run", rig, *fixed, "--console", "127.0.0.1:0", *options)
+        page.goto(served.url)
+        expect(page.locator("#state")).to_have_text("paused")
+        return served
+
+    return start

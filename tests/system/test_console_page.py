@@ -1,92 +1,31 @@
 """The console's page in headless Chromium. Each effect is read from the rig's control socket."""
 
-import json
 import os
-import shutil
 import signal
 import subprocess
 
 import pytest
-from harness.console import PATIENCE, until, wait_for_control
-from playwright.sync_api import expect, sync_playwright
+from harness.console import until, wait_for_control
+from harness.page import (
+    BAND,
+    FIRST_TRACE,
+    FLAG,
+    LAST_SAMPLE,
+    SKY,
+    hold_key,
+    pixels,
+    row_of,
+    steps_while,
+    while_driving,
+)
+from playwright.sync_api import expect
 
-expect.set_options(timeout=1000 * PATIENCE)
-
-# How many pixels of a canvas are near a colour.
-COUNT_PIXELS = """(canvas, colour) => {
-    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-    let count = 0;
-    for (let at = 0; at < data.length; at += 4) {
-        count += colour.every((part, k) => Math.abs(data[at + k] - part) < 14);
-    }
-    return count;
-}"""
-# The time of a signal's last sample on the page, or 0 if that is no number.
-LAST_SAMPLE = """async (name) => {
-    const series = (await import("/series.js")).series.get(name);
-    return Number.isFinite(series?.at(Infinity)) ? series.end : 0;
-}"""
 # A canvas's picture once the page has drawn the pose, or null if it has none.
 PICTURE = """async (canvas) => {
     if (!(await import("/store.js")).state.pose) return null;
     for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
     return canvas.toDataURL();
 }"""
-FIRST_TRACE, BAND, SKY = [76, 194, 255], [72, 49, 68], [47, 122, 198]
-FLAG = [255, 107, 107]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-
-
-@pytest.fixture
-def page(browser):
-    """A page that must raise no error, and fetch nothing from another server."""
-    page = browser.new_page(viewport={"width": 1200, "height": 700})
-    page.set_default_timeout(1000 * PATIENCE)
-    problems = []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("request", lambda it: it.url.startswith("http://127.0.0.1:") or problems.append(it.url))
-    yield page
-    page.close()
-    assert problems == []
-
-
-@pytest.fixture
-def control(hardloop, tmp_path):
-    def ask(*command):
-        arguments = [hardloop, "control", tmp_path / "socket", "--json", *map(str, command)]
-        return json.loads(subprocess.check_output(arguments))
-
-    ask.value = lambda name: ask("get", name)["values"][name]
-    return ask
-
-
-@pytest.fixture
-def open_rig(serve, page, tmp_path):
-    """Starts a rig on the free clock, paused, and opens its page."""
-
-    def start(rig, *options):
-        fixed = ["--clock=free", "--paused", "--for=forever", "--control", tmp_path / "socket"]
-        served = serve("run", rig, *fixed, "--console", "127.0.0.1:0", *options)
-        page.goto(served.url)
-        expect(page.locator("#state")).to_have_text("paused")
-        return served
-
-    return start
-
-
-def pixels(locator, colour):
-    return locator.evaluate(COUNT_PIXELS, colour)
-
-
-def row_of(page, name):
-    page.get_by_label("Search signals").fill(name)
-    return page.locator(f'.signal[data-name="{name}"]')
 
 
 def test_a_signal_is_found_plotted_and_read_at_the_cursor(open_rig, page, control):
@@ -182,18 +121,17 @@ def test_the_f16_is_flown_by_keyboard(open_rig, page, control):
     open_rig("f16")
     instruments = page.locator("#instruments canvas")
     level = until(lambda: pixels(instruments, SKY))
-    page.get_by_role("button", name="Take control").click()
 
-    page.keyboard.down("ArrowDown")
-    until(lambda: control.value("pilot.pitch") == 1)
-    control("step", 900)
+    hold_key(
+        page, "ArrowDown", steps_while(control, lambda: control.value("pilot.pitch") == 1, 900)
+    )
     assert control.value("jet.pitch") > 15 and control.value("jet.load_factor") > 1.5
     until(lambda: pixels(instruments, SKY) > 1.2 * level)
     page.keyboard.up("ArrowDown")
 
-    page.keyboard.down("ArrowRight")
-    until(lambda: (control.value("pilot.pitch"), control.value("pilot.roll")) == (0, 0.6))
-    control("step", 600)
+    stick = ["pilot.pitch", "pilot.roll"]
+    rolling = steps_while(control, lambda: [control.value(it) for it in stick] == [0, 0.6], 600)
+    hold_key(page, "ArrowRight", rolling)
     assert control.value("jet.roll") > 30
     expect(page.locator("#forced")).to_contain_text("pilot.roll")
     page.keyboard.press("Escape")
@@ -211,10 +149,8 @@ def test_the_f16_is_flown_over_a_link_and_flagged_without_it(open_rig, page, con
     until(lambda: pixels(instruments, SKY))
     expect(alerts).not_to_contain_text("radio")
 
-    page.get_by_role("button", name="Take control").click()
-    page.keyboard.down("ArrowRight")
-    until(lambda: control.value("pilot.roll") == 0.6)
-    control("step", 500)
+    rolling = steps_while(control, lambda: control.value("pilot.roll") == 0.6, 500)
+    hold_key(page, "ArrowRight", rolling)
     assert control.value("radio.jet.roll") > 20
 
     control("force", "radio.timed_out", 1)
@@ -236,10 +172,13 @@ def test_the_car_is_driven_by_game_pad(open_rig, page, control):
     page.add_init_script("""navigator.getGamepads = () => [{
         connected: true, axes: [-0.54, 0], buttons: { 7: { value: 1 } } }]""")
     open_rig("full-car")
-    page.get_by_role("button", name="Take control").click()
-    until(lambda: control.value("driver.throttle") == 1)
-    until(lambda: control.value("steering") == pytest.approx(1))
-    control("step", 250)
+
+    def follows_the_pad():
+        return [control.value(it) for it in ["driver.throttle", "steering"]] == pytest.approx(
+            [1, 1]
+        )
+
+    while_driving(page, steps_while(control, follows_the_pad, 250))
     assert control.value("yaw") > 0.05 and control.value("speed") > 11
     expect(page.locator("#map")).to_be_visible()
 
@@ -254,7 +193,7 @@ def test_markup_in_a_users_names_stays_text(open_rig, page, control, tmp_path):
         description = "{markup}"
         params.text = "{markup}"
         bus.b = {{ interface = "virtual", dbc = "bus.dbc", send.Message.every = "1ms" }}
-        check."{markup}".always = "t < 1"
+        check."holds {markup}".always = "t < 1"
         output."{markup}" = {{ value = "2 * t", unit = "{markup}" }}""")
     open_rig(tmp_path / "rig.toml")
     control("step", 10)
@@ -310,7 +249,7 @@ def test_an_attached_page_goes_stale_and_follows_the_next_run(hardloop, serve, p
 
         rig.terminate()
         rig.wait()
-        expect(state).to_have_text("lost")
+        expect(state).to_have_text("ended")
         console.process.kill()
         console.process.wait()
         rig = daemon("skyhook-ecu")
