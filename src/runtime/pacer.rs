@@ -135,6 +135,7 @@ mod tests {
             },
             on_fault: OnFault::Stop,
             stops_on_write_error: false,
+            frozen_after: None,
         }
     }
 
