@@ -110,6 +110,21 @@ fn both_fingers_of_a_gripper_stop_at_their_limits() {
 }
 
 #[test]
+fn a_leader_with_no_mass_stops_the_fingers_that_follow_it() {
+    let leader = "<link name='nut'/><joint name='screw' type='prismatic'>
+        <parent link='base'/><child link='nut'/><limit lower='0' upper='0.02'/></joint>";
+    let finger = limb(
+        "finger",
+        "prismatic",
+        "<mimic joint='screw' multiplier='2'/>",
+    );
+    let mut run = load(&[leader.to_owned(), finger], Auto).unwrap();
+    run.set("screw.effort", 20.0);
+    run.advance(0.6);
+    assert_near(run.get("finger.position"), 0.04, 5e-5);
+}
+
+#[test]
 fn efforts_are_clipped_and_counted() {
     let parts = [limb(
         "spin",
@@ -188,7 +203,7 @@ fn a_followers_limits_of_the_wrong_sign_do_not_lock_a_gripper() {
     ];
     assert!(warnings(&parts)[0].contains("the limits of `twin` leave no travel"));
     let mut run = load(&parts, Auto).unwrap();
-    run.advance(2.0);
+    run.advance(4.0);
     assert_near(run.get("pin.angle"), 0.8, 1e-3);
 }
 

@@ -14,10 +14,14 @@ use crate::multibody::gear::Gear;
 use crate::multibody::joint::JointKind;
 use crate::multibody::space::{Mat3, Vec3};
 
-/// A stop gives way by at most this many metres or radians under its joint's whole effort.
-const GIVE: f64 = 1e-4;
-/// All that a joint carries swings on its stop at this many rad/s or more.
-const STOP_FREQUENCY: f64 = 1000.0;
+/// A stop gives way by this many metres or radians under its joint's whole effort.
+const GIVE: f64 = 1e-3;
+/// But all that the joint moves swings on it at from the first to the second of these, in rad/s.
+/// A softer stop lets an impact through, and a stiffer one needs too many sub-steps.
+const STOP_FREQUENCIES: [f64; 2] = [1000.0, 5000.0];
+const STOP_DAMPING_RATIO: f64 = 0.3;
+/// In kg or kg·m², for a joint whose only mass is what an including file adds.
+const ASSUMED_INERTIA: f64 = 0.1;
 /// Limits are often typed to three or four decimals.
 const ROUNDING: f64 = 1e-3;
 
@@ -53,10 +57,17 @@ impl Limits {
         })
     }
 
-    /// The stop at the ends of the range, for a joint that carries this inertia.
+    /// The stop at the ends of the range, for a joint that moves this inertia.
     pub fn stop(&self, inertia: f64, mount: &Mount) -> Option<Law> {
-        let firm = (self.effort.unwrap_or(0.0) / GIVE).max(inertia * STOP_FREQUENCY.powi(2));
-        let [stiffness, damping] = mount.stop.unwrap_or([firm, 2.0 * (firm * inertia).sqrt()]);
+        let inertia = if inertia > 0.0 {
+            inertia
+        } else {
+            ASSUMED_INERTIA
+        };
+        let [least, most] = STOP_FREQUENCIES.map(|frequency| inertia * frequency * frequency);
+        let stiffness = (self.effort.unwrap_or(0.0) / GIVE).max(least).min(most);
+        let damping = 2.0 * STOP_DAMPING_RATIO * (stiffness * inertia).sqrt();
+        let [stiffness, damping] = mount.stop.unwrap_or([stiffness, damping]);
         Some(Law::Stop {
             range: self.range?,
             stiffness,
@@ -76,7 +87,8 @@ fn bound(limit: Tag, name: &str) -> Result<f64> {
 #[derive(Clone, Copy)]
 struct Moments(f64, Vec3, Mat3);
 
-/// For each axis, the mass or the moment of inertia of all that hangs from it, as drawn.
+/// For each axis, the mass or the moment of inertia of all that hangs from it and from the joints
+/// of its train of mimics, as drawn.
 pub(super) fn carried_inertias(model: &Description, axes: &[Axis]) -> Vec<f64> {
     let Some(first) = axes.first() else {
         return Vec::new();
@@ -113,7 +125,18 @@ pub(super) fn carried_inertias(model: &Description, axes: &[Axis]) -> Vec<f64> {
             _ => (along.dot(inertia * along) + pivot.dot(pivot * mass - moment * 2.0)).max(0.0),
         }
     };
-    axes.iter().map(inertia).collect()
+    let mut inertias: Vec<f64> = axes.iter().map(inertia).collect();
+    let earlier = model
+        .gears
+        .partition_point(|gear| gear.joints[1] < first.joint);
+    for train in trains(axes, &model.gears[earlier..]).unwrap_or_default() {
+        let reflected = |it: &Follower| inertias[it.axis] * it.ratio * it.ratio;
+        let at_leader: f64 = train.iter().map(reflected).sum();
+        for follower in train.iter().filter(|it| it.ratio != 0.0) {
+            inertias[follower.axis] = at_leader / follower.ratio.powi(2);
+        }
+    }
+    inertias
 }
 
 /// A joint as `ratio` times the joint that leads its train of mimics, plus `offset`.
