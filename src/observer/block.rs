@@ -159,9 +159,9 @@ impl Observer {
                 .position(|channel| channel.is_alive() && channel.is_disagreeing());
             let cause = Cause::Innovations(blamed.unwrap_or(0));
             self.start_again(cause, self.age < settled || rejections.is_some());
-        } else if let Some(cause) =
-            self.validity
-                .test(self.age, &self.channels, &mut self.filter.model)
+        } else if let Some(cause) = self
+            .validity
+            .test(self.age, &self.channels, &mut self.filter)
         {
             self.start_again(cause, true);
         } else if self.lacks_input()
@@ -211,6 +211,7 @@ impl Observer {
     fn is_valid(&self) -> bool {
         self.phase == Phase::Running
             && self.validity.is_consistent()
+            && self.filter.model.is_trusted()
             && !self.channels.iter().all(Channel::has_failed)
     }
 

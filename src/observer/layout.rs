@@ -21,6 +21,8 @@ pub struct Layout {
     pub extras: Vec<Extra>,
     /// What the filter needs gradients of. Those of the sensors come first.
     pub readings: Vec<Reading>,
+    /// What is 0 where the rig does not trust its model.
+    pub valid_while: Option<Reading>,
     /// The states that are generalised forces.
     pub forces: Range<usize>,
     /// How many inputs the rig gives. Those of the forces follow.

@@ -47,6 +47,12 @@ impl Model {
         self.dynamics.is_plausible()
     }
 
+    /// Whether the rig's `valid_while` holds, as last measured.
+    pub fn is_trusted(&self) -> bool {
+        let condition = self.layout.valid_while.as_ref();
+        condition.is_none_or(|condition| self.evaluate(condition).abs() > 0.0)
+    }
+
     /// An input as the rig gives it.
     pub fn known(&self, input: usize) -> f64 {
         self.known[input]

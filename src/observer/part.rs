@@ -14,7 +14,7 @@ use super::{
 use crate::{
     blocks::plant,
     dynamics::{Dynamics, Output},
-    input::{Error, Loader, Node, Place, Result, Scope},
+    input::{Error, Formula, Loader, Node, Place, Result, Scope},
     part::{Context, Need, Part},
     signal::{Block, Span},
 };
@@ -34,6 +34,7 @@ const KEYS: &[&str] = &[
     "window",
     "idle_after",
     "input_timeout",
+    "valid_while",
 ];
 
 /// What is added to each input that varies, to see whether an unknown then shows.
@@ -92,6 +93,9 @@ pub fn load(
     };
     wiring.add_sensors(fields, &settings, context)?;
     wiring.add_feeds(fields, context)?;
+    wiring.layout.valid_while = fields.optional("valid_while", |node| {
+        read_condition(node, &mut wiring.models, scope)
+    })?;
     let place = fields.require("sensors")?.place.clone();
     Ok(Box::new(ObserverPart {
         wiring,
@@ -100,6 +104,32 @@ pub fn load(
         taps: Vec::new(),
         granted: Vec::new(),
     }))
+}
+
+/// A formula of parameters, and of the model's outputs and inputs.
+fn read_condition(node: &Node, models: &mut Models, scope: &Scope) -> Result<Reading> {
+    let Formula { text, place } = node.formula(scope)?;
+    let expression = Scope::compile(&text, &place)?;
+    let slot = |name: &String| match scope.get(name) {
+        Some(_) => scope.number(name, &place).map(Slot::Constant),
+        None => models.find(name).map(|found| found.0).ok_or_else(|| {
+            Error::unknown(
+                &place,
+                "output of the observer's model",
+                name,
+                models.names(),
+            )
+        }),
+    };
+    Ok(Reading {
+        variables: expression
+            .variables()
+            .iter()
+            .map(slot)
+            .collect::<Result<_>>()?,
+        expression: Some(expression),
+        ..Reading::of(Slot::Constant(0.0))
+    })
 }
 
 impl ObserverPart {

@@ -1,8 +1,8 @@
 //! Whether the estimates of the unknowns and the biases are ones that the rig allows for.
 
 use super::{
+    filter::Filter,
     layout::{Layout, Slot},
-    model::Model,
     settings::{Method, Settings},
     validity::Cause,
 };
@@ -12,7 +12,12 @@ use crate::signal::StateVisitor;
 const FAR: f64 = 5.0;
 /// It is at an end of its range once it has gone this share of the way there.
 const AT_BOUND: f64 = 0.95;
-/// Either must last this long to count. A wide prior lets a young estimate swing to its bounds.
+/// A shorter share will do for an estimate that is also this many standard deviations out.
+const NEAR_BOUND: f64 = 0.75;
+const UNLIKELY: f64 = 2.5;
+/// In both cases the filter must be sure of the move, by this many of its own standard deviations.
+const SURE: f64 = 3.0;
+/// A failure must last this long to count. A wide prior lets a young estimate swing to its bounds.
 const PERSISTENCE_MS: u32 = 250;
 
 /// What the rig says of one extra state, before any measurement.
@@ -79,20 +84,27 @@ impl Priors {
     }
 
     /// Moves the priors on to this test, and returns the first lasting failure.
-    pub fn test(&mut self, model: &Model) -> Option<Cause> {
-        let mut first = None;
+    pub fn test(&mut self, filter: &Filter) -> Option<Cause> {
+        let (model, mut first) = (&filter.model, None);
         for prior in &mut self.priors {
             prior.variance = prior.kept * prior.variance + prior.added;
             let offset = model.value(Slot::Extra(prior.extra));
+            let sigmas = offset.abs() / prior.variance.max(prior.initial_variance).sqrt();
+            let share = if sigmas > UNLIKELY {
+                NEAR_BOUND
+            } else {
+                AT_BOUND
+            };
             let is_at_bound = prior.range.is_some_and(|(input, (low, high))| {
                 // An input that is expected at a bound, as a load that cannot be negative is, may stay there.
                 let expected = model.known(input);
-                let reaches = |room: f64, moved: f64| room > 0.0 && moved >= AT_BOUND * room;
+                let reaches = |room: f64, moved: f64| room > 0.0 && moved >= share * room;
                 reaches(high - expected, offset) || reaches(expected - low, -offset)
             });
-            let is_far = offset * offset > FAR * FAR * prior.variance.max(prior.initial_variance);
-            let failure = is_at_bound.then_some(Cause::AtBound(prior.extra));
-            let failure = failure.or(is_far.then_some(Cause::FarFromPrior(prior.extra)));
+            // An estimate that the sensors say little of may wander there, and its σ shows that.
+            let is_sure = || offset.abs() > SURE * filter.sigma_of_extra(prior.extra);
+            let failure = (is_at_bound && is_sure()).then_some(Cause::AtBound(prior.extra));
+            let failure = failure.or((sigmas > FAR).then_some(Cause::FarFromPrior(prior.extra)));
             prior.failures = match failure {
                 Some(_) => (prior.failures + 1).min(self.persistence),
                 None => prior.failures.saturating_sub(1),

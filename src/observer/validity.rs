@@ -1,7 +1,7 @@
 //! Whether a running filter can be believed: the tests of its consistency, and what follows when
 //! one fails.
 
-use super::{channel::Channel, layout::Layout, model::Model, priors::Priors, settings::Settings};
+use super::{channel::Channel, filter::Filter, layout::Layout, priors::Priors, settings::Settings};
 use crate::signal::{Consistency, RestartCause, StateVisitor};
 
 /// The unknowns and the model's state are tested this often.
@@ -10,12 +10,20 @@ const TEST_EVERY_MS: u32 = 20;
 const RESTART_AFTER_MS: u32 = 500;
 /// It is valid again once it has been consistent for this long.
 const PROBATION_MS: u32 = 1000;
+/// A filter that is valid for less than this between two restarts was believed too soon, so its
+/// probation doubles, up to this many times.
+const RELAPSE_MS: u32 = 30_000;
+const MAX_DOUBLINGS: u64 = 3;
+/// A start where the model does not hold would be wrong too, so it is put off for up to this long.
+const MAX_DEFERRAL_MS: u32 = 10_000;
 
 /// Why a filter is not believed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     ModelFailed,
     Implausible,
+    /// The rig's `valid_while` was false.
+    Untrusted,
     /// Those of this channel are too large.
     Innovations(usize),
     /// This extra state sits at an end of its range.
@@ -24,16 +32,30 @@ pub enum Cause {
     FarFromPrior(usize),
 }
 
-pub struct Validity {
-    priors: Priors,
-    /// The steps of [`TEST_EVERY_MS`], [`RESTART_AFTER_MS`] and [`PROBATION_MS`].
+/// The constants above, in steps.
+struct Times {
     test_every: u64,
     restart_after: u64,
     probation: u64,
+    relapse: u64,
+    max_deferral: u64,
+}
+
+pub struct Validity {
+    priors: Priors,
+    times: Times,
     /// Counts steps up while a test fails, and down while none does.
     inconsistent: u64,
     /// The consistent steps that must pass before it is valid.
     probation_left: u64,
+    /// The steps for which it has been valid since its last restart.
+    valid_for: u64,
+    /// One more than the times in a row that this was short.
+    streak: u64,
+    /// The steps for which `valid_while` has been false since it was last valid, and whether a
+    /// test failed in them.
+    untrusted: u64,
+    is_restart_due: bool,
     steps: u64,
     steps_not_valid: u64,
     step: f64,
@@ -49,6 +71,7 @@ impl Validity {
                 Cause::Implausible,
                 "its model had a negative mass or an impossible tyre slip".to_owned(),
             ),
+            (Cause::Untrusted, "`valid_while` was false".to_owned()),
         ];
         for (index, channel) in channels.iter().enumerate() {
             let words = format!("`{}` disagreed with it", channel.rules.name);
@@ -67,14 +90,22 @@ impl Validity {
                 ),
             ]);
         }
-        let test_every = settings.steps(TEST_EVERY_MS);
-        Self {
-            priors: Priors::new(layout, settings, test_every),
-            test_every,
+        let times = Times {
+            test_every: settings.steps(TEST_EVERY_MS),
             restart_after: settings.steps(RESTART_AFTER_MS),
             probation: settings.steps(PROBATION_MS),
+            relapse: settings.steps(RELAPSE_MS),
+            max_deferral: settings.steps(MAX_DEFERRAL_MS),
+        };
+        Self {
+            priors: Priors::new(layout, settings, times.test_every),
+            times,
             inconsistent: 0,
             probation_left: 0,
+            valid_for: 0,
+            streak: 0,
+            untrusted: 0,
+            is_restart_due: false,
             steps: 0,
             steps_not_valid: 0,
             step: layout.step,
@@ -86,28 +117,47 @@ impl Validity {
     }
 
     pub fn reset(&mut self) {
-        (self.inconsistent, self.probation_left) = (0, 0);
+        (self.inconsistent, self.probation_left, self.streak) = (0, 0, 0);
+        (self.valid_for, self.untrusted, self.is_restart_due) = (0, 0, false);
         (self.steps, self.steps_not_valid) = (0, 0);
         self.causes.iter_mut().for_each(|(.., count)| *count = 0);
         self.priors.restart();
     }
 
     /// Tests a filter that has run for `age` steps. Returns a cause once it should start again.
-    pub fn test(&mut self, age: u64, channels: &[Channel], model: &mut Model) -> Option<Cause> {
-        if !age.is_multiple_of(self.test_every) {
+    pub fn test(&mut self, age: u64, channels: &[Channel], filter: &mut Filter) -> Option<Cause> {
+        let (every, is_trusted) = (self.times.test_every, filter.model.is_trusted());
+        if !is_trusted {
+            self.untrusted += 1;
+            self.probation_left = self.probation_left.max(self.times.probation);
+        }
+        if !age.is_multiple_of(every) {
             return None;
         }
-        let of_priors = self.priors.test(model);
-        let failure = (!model.is_plausible()).then_some(Cause::Implausible);
+        let of_priors = self.priors.test(filter);
+        let failure = (!filter.model.is_plausible()).then_some(Cause::Implausible);
         let failure = failure.or(of_priors).or_else(|| test_innovations(channels));
-        if failure.is_some() {
-            self.inconsistent += self.test_every;
-            self.probation_left = self.probation;
-        } else {
-            self.inconsistent = self.inconsistent.saturating_sub(self.test_every);
-            self.probation_left = self.probation_left.saturating_sub(self.test_every);
+        if !is_trusted {
+            self.is_restart_due |= failure.is_some();
+            self.inconsistent = 0;
+            return (self.untrusted >= self.times.max_deferral).then_some(Cause::Untrusted);
         }
-        failure.filter(|_| self.inconsistent >= self.restart_after)
+        let failure = self.is_restart_due.then_some(Cause::Untrusted).or(failure);
+        if failure.is_some() {
+            self.inconsistent += every;
+            self.probation_left = self.probation_left.max(self.times.probation);
+            return failure.filter(|_| self.inconsistent >= self.times.restart_after);
+        }
+        self.inconsistent = self.inconsistent.saturating_sub(every);
+        // A filter that has just been wrong cannot outvote a sensor.
+        let objects = |channel: &Channel| channel.is_alive() && channel.innovations.are_large();
+        if !channels.iter().any(objects) {
+            self.probation_left = self.probation_left.saturating_sub(every);
+        }
+        if self.is_consistent() {
+            self.untrusted = 0;
+        }
+        None
     }
 
     pub fn is_consistent(&self) -> bool {
@@ -117,12 +167,23 @@ impl Validity {
     pub fn note_restart(&mut self, cause: Cause) {
         let counted = self.causes.iter_mut().find(|(known, ..)| *known == cause);
         counted.into_iter().for_each(|(.., count)| *count += 1);
-        self.inconsistent = 0;
+        (self.inconsistent, self.untrusted, self.is_restart_due) = (0, 0, false);
         self.priors.restart();
+        // A filter that passes its tests may start again only because one sensor stays wrong.
+        if self.is_consistent() && cause != Cause::ModelFailed {
+            return;
+        }
+        self.streak = match std::mem::take(&mut self.valid_for) {
+            0 => self.streak.max(1),
+            steps if steps < self.times.relapse => self.streak + 1,
+            _ => 1,
+        };
+        self.probation_left = self.times.probation << (self.streak - 1).min(MAX_DOUBLINGS);
     }
 
     pub fn note_step(&mut self, is_valid: bool) {
         self.steps += 1;
+        self.valid_for += u64::from(is_valid);
         self.steps_not_valid += u64::from(!is_valid);
     }
 
@@ -143,9 +204,13 @@ impl Validity {
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         self.priors.visit_state(state);
+        state.flag(&mut self.is_restart_due);
         let words = [
             &mut self.inconsistent,
             &mut self.probation_left,
+            &mut self.valid_for,
+            &mut self.streak,
+            &mut self.untrusted,
             &mut self.steps,
             &mut self.steps_not_valid,
         ];

@@ -166,7 +166,7 @@ fn faults_of_its_sensors_are_flagged_and_it_recovers() {
         (
             "travel_fl.stuck",
             "sensor.travel_fl.source",
-            format!("if({}, 0.246, chassis.Travel.FL / 1000)", within(2.0, 3.0)),
+            format!("if({}, 246, chassis.Travel.FL)", within(2.0, 3.0)),
         ),
         (
             "imu.stuck",
@@ -254,8 +254,44 @@ fn one_bad_frame_does_not_spoil_a_start() {
     );
     let first = valid.iter().position(|&valid| valid == 1.0).unwrap() + 1;
     let (_folder, rig) = with_ecu(&format!(
-        "sensor.travel_fl.source = 'chassis.Travel.FL / 1000 + 0.05 * (round(t * 250) == {first})'"
+        "sensor.travel_fl.source = 'chassis.Travel.FL + 50 * (round(t * 250) == {first})'"
     ));
     let [mass] = record(rig, 1.0, ["observer.mass - 2000"]);
     assert!(rms(&mass[rows(0.5, 1.0)]) < 60.0, "{}", rms(&mass));
+}
+
+#[test]
+fn its_error_bars_hold_under_braking_or_it_is_not_valid() {
+    let locking = "if(t < 3, 20, 0)";
+    for (target, friction, least_valid) in [
+        ("clamp(20 - 3 * (t - 3), 0, 20)", "1", 0.95),
+        ("clamp(20 - 6.5 * (t - 3), 0, 20)", "1", 0.4),
+        (locking, "1", 0.35),
+        (locking, "0.2", 0.25),
+    ] {
+        let rig = Recipe::new("full-car-observer")
+            .set("driver.driver.target_speed", target)
+            .set("lane_offset", "0")
+            .set("plant.car.params.left_friction", friction)
+            .set("plant.car.params.right_friction", friction);
+        let report = run(rig);
+        // A start at rest is too sure of the mass.
+        for (name, share) in [
+            ("side_slip", 0.95),
+            ("speed", 0.95),
+            ("tyre_force_fl", 0.95),
+            ("mass", 0.8),
+        ] {
+            let mut estimates = report.estimates.iter();
+            let estimate = estimates.find(|it| it.name == name).unwrap();
+            assert!(
+                estimate.within_3_sigma.unwrap() >= share,
+                "{target}: {report}"
+            );
+            assert!(
+                estimate.rows as f64 > least_valid * report.rows as f64,
+                "{target}: {report}"
+            );
+        }
+    }
 }

@@ -9,6 +9,8 @@ mod harness;
 mod linear;
 mod mistakes;
 mod quarter_car;
+mod real_cars;
 mod riccati;
 mod sensors;
 mod spring;
+mod validity;

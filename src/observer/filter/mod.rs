@@ -230,6 +230,11 @@ impl Filter {
             .sqrt()
     }
 
+    /// The standard deviation of a state that the observer adds to its model's.
+    pub fn sigma_of_extra(&self, extra: usize) -> f64 {
+        self.covariance.sigma(self.layout.model_states() + extra)
+    }
+
     /// Allows for the measurements before it in how far one lies from the model's reading.
     pub fn innovation(&mut self, channel: usize, residual: f64, noise_variance: f64) -> Innovation {
         let [mean, variance] = self
