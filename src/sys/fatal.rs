@@ -18,7 +18,7 @@ use std::{
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
 
 /// The signals that a thread gets for its own fault, and so cannot leave to another.
-pub(crate) const CRASHES: [Signal; 7] = [
+const CRASHES: [Signal; 7] = [
     Signal::SIGSEGV,
     Signal::SIGBUS,
     Signal::SIGILL,
@@ -47,6 +47,12 @@ pub(crate) fn is_dying() -> bool {
 /// After this, a lack of memory is a fault at run time, and not bad input.
 pub(crate) fn note_run() {
     HAS_RUN.store(true, SeqCst);
+}
+
+/// Keeps a crash signal that another process sends off the calling thread. A thread that sends the
+/// safe values would otherwise wait for itself in the handler.
+pub(crate) fn spare_this_thread() {
+    _ = SigSet::from_iter(CRASHES).thread_block();
 }
 
 /// Delays the end of a dying process until it is dropped.

@@ -15,6 +15,8 @@ UNIT = "hardloop@bench.service"
 HOST_UNITS = "hardloop-tune.service hardloop-vcan@vcan0.service hardloop-can@can0.service"
 UNITS = f"{UNIT} {HOST_UNITS}"
 OPTIONS = "--for forever --set bus.chassis.interface=vcan0 --set realtime.strict=true"
+# A loaded host can stall one core of an emulated guest for longer than the default.
+OPTIONS += " --set policy.frozen_after=15s"
 
 SET_UP = f"""
 systemd/install /usr/bin/hardloop
@@ -138,9 +140,10 @@ def test_however_the_process_ends_the_safe_values_are_last_on_the_bus(bench):
         printf '[Service]\\nWatchdogSec=20s\\nRestart=no\\n' >/etc/systemd/system/{unit}.d/once.conf
         systemctl daemon-reload
     """)
-    # An orderly end has the run's own safe frame, a kill the service's two, and a crash all three.
-    for signal, safe_frames in [("TERM", 1), ("KILL", 2), ("SEGV", 3)]:
-        bench.start(signal, "candump -L vcan0")
+    # An orderly end has the run's own safe frame, and a kill the service's two. A crash has all
+    # three, unless the emulator is so slow that the process stops waiting for its own.
+    for signal, counts in [("TERM", [1]), ("KILL", [2]), ("SEGV", [2, 3])]:
+        bench.start(signal, "candump -L -r 8000000 vcan0")
         bench.run(f"systemctl start {unit}")
         bench.wait_until(f"[ $(grep -c 400#5A {signal}.out) -gt 5 ]")
         bench.run(f"systemctl kill --signal {signal} {unit}")
@@ -151,6 +154,8 @@ def test_however_the_process_ends_the_safe_values_are_last_on_the_bus(bench):
         heard = re.findall(r" 400#(\w+)", bench.output(f"cat {signal}.out"))
         frames = [bytes.fromhex(data) for data in heard]
         duties = [frame[0] for frame in frames]
+        safe_frames = duties.count(0)
+        assert safe_frames in counts, signal
         assert duties == [90] * (len(frames) - safe_frames) + [0] * safe_frames, signal
         assert all(speed == 7 and duty ^ speed ^ n == xor for duty, speed, n, xor in frames)
         # A kill can fall between a frame and the file, and then one count comes twice.

@@ -22,7 +22,7 @@ use crate::can::protection::Sealers;
 use crate::can::standby::Standby;
 use crate::can::wire::Bitrate;
 use crate::input::{Error, Result};
-use crate::sys::clock;
+use crate::sys::{clock, fatal};
 
 /// Frames that each queue holds: a quarter of a second of a full 1 Mbit/s bus.
 const QUEUE: usize = 2048;
@@ -309,6 +309,7 @@ impl Service {
             .name("hardloop-can".into())
             .stack_size(STACK_BYTES)
             .spawn(move || {
+                fatal::spare_this_thread();
                 on_start();
                 serve(ports, &signals, pace);
             });

@@ -134,6 +134,7 @@ impl Recorder {
             .name("hardloop-canlog".into())
             .stack_size(128 * 1024)
             .spawn(move || {
+                crate::sys::fatal::spare_this_thread();
                 if let Err(cause) = writer.run(&mut entries, &shared) {
                     shared.failure.get_or_init(|| cause);
                 }
