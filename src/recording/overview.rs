@@ -97,7 +97,7 @@ pub(super) fn compute(
     let (mut due, mut before) = (first, f64::NEG_INFINITY);
     while let Some((_, event)) = replay.recording.next_event()? {
         let Event::Row { step, values } = event else {
-            replay.follow(event)?;
+            replay.follow_for_viewer(event)?;
             continue;
         };
         replay.compare(step, &values);

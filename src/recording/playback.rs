@@ -256,10 +256,10 @@ impl Player {
                     replay.rerun.note_timing(wake, work, is_overrun);
                 }
                 Event::Order(Order::Param { .. }) => {
-                    replay.follow(event)?;
+                    replay.follow_for_viewer(event)?;
                     retuned(replay.tuning.clone());
                 }
-                _ => replay.follow(event)?,
+                _ => replay.follow_for_viewer(event)?,
             }
         }
         Ok(None)

@@ -89,6 +89,8 @@ pub struct Replay {
     odd_turns: u64,
     /// Whether a step has been computed and not yet compared.
     owes_row: bool,
+    /// Whether nothing is computed, for want of a state to go on from.
+    pub(super) lacks_state: bool,
     pub(super) outcome: Replayed,
 }
 
@@ -165,6 +167,7 @@ impl Replay {
             reached: None,
             odd_turns: 0,
             owes_row: false,
+            lacks_state: false,
             outcome,
         })
     }
@@ -230,7 +233,28 @@ impl Replay {
         Ok(self.outcome)
     }
 
-    pub(super) fn follow(&mut self, event: Event) -> Result<()> {
+    /// As [`follow`](Self::follow), for a viewer. Where a saved state does not fit, the rows go on
+    /// alone until one does.
+    #[cfg(feature = "console")]
+    pub(super) fn follow_for_viewer(&mut self, event: Event) -> Result<()> {
+        let Event::State { step, .. } = event else {
+            return if self.lacks_state {
+                Ok(())
+            } else {
+                self.follow(event)
+            };
+        };
+        self.lacks_state = self.follow(event).is_err();
+        self.outcome.notes.extend(self.lacks_state.then(|| {
+            format!(
+                "from step {step} on, only the signals are played: the 3D view, the map and the \
+                 frames cannot be computed again from the state that was saved there"
+            )
+        }));
+        Ok(())
+    }
+
+    fn follow(&mut self, event: Event) -> Result<()> {
         match event {
             Event::State {
                 turn,
@@ -382,7 +406,7 @@ impl Replay {
 
     pub(super) fn compare(&mut self, step: u64, recorded: &[f64]) {
         self.owes_row = false;
-        if self.outcome.difference.is_some() {
+        if self.outcome.difference.is_some() || self.lacks_state {
             return;
         }
         // Inputs come first, because a difference in one is the cause of the others.
