@@ -61,7 +61,8 @@ def main(trips: float = 24, minutes: float = 5, period: float = 60) -> int:
     (observer,) = (block for block in report["blocks"] if block["name"] == "observer.estimate")
     valid_s = errors["speed"]["rows"] * report["step_s"]
     print(f"valid for {valid_s:.0f} s, {observer['counters']}")
-    is_bounded = valid_s > 0.98 * 60 * minutes * trips
+    # The grip can wander to its bound while the car stands, and each restart costs about 2 s.
+    is_bounded = valid_s > 0.96 * 60 * minutes * trips
     for name, (most_rms, most) in LIMITS.items():
         rms, peak = errors[name]["rms_error"], peaks[f"{name}_error"]
         print(f"{name}: RMS error {rms:.3g} (limit {most_rms}), greatest {peak:.3g} (limit {most})")
