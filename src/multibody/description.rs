@@ -43,6 +43,8 @@ pub struct Description {
     pub(super) signals: Vec<Signal>,
     /// Each effort that is clipped, as it is asked for, and its limit.
     pub(super) effort_limits: Vec<(Quantity, f64)>,
+    /// Whether it is from a recording of a run that was not refused, which must still play.
+    pub(super) starts_if_unstable: bool,
 }
 
 /// A rigid body. Point masses and slender bars are those whose inertia is singular.
@@ -191,6 +193,7 @@ impl Description {
             inputs: Vec::new(),
             signals: Vec::new(),
             effort_limits: Vec::new(),
+            starts_if_unstable: false,
         }
     }
 

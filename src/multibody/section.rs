@@ -41,11 +41,12 @@ pub fn load(
         .get("model")
         .ok_or_else(|| section.error("missing key `model`"))?;
     let source = loader.referenced(&model.text(scope)?, &scope.place_of(model))?;
-    let description = super::read(
+    let mut description = super::read(
         &source,
         section.get("params").map(|params| (params, scope)),
         loader,
     )?;
+    description.starts_if_unstable = loader.is_first_edition();
     let settings = Settings {
         step: step.seconds(),
         formulation,

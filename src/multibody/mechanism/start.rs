@@ -40,7 +40,10 @@ impl Mechanism {
         let h = self.plan.settings.step;
         let step = self.system.start_substeps(h, self.explicit.is_some())?;
         if let Some(explicit) = &mut self.explicit {
-            explicit.start(&mut self.system, step)?;
+            match explicit.start(&mut self.system, step) {
+                Err(Trouble::Unstable(..)) if self.plan.description.starts_if_unstable => {}
+                started => started?,
+            }
         }
         self.follow();
         self.iterations = 0;

@@ -115,13 +115,21 @@ impl Reader<'_> {
     /// Couples and limits the joints, and gives each its effort and its losses.
     pub(super) fn equip_joints(&mut self, axes: &mut [Axis], mount: &Mount) -> Result<()> {
         let first_gear = self.model.gears.len();
-        for axis in axes.iter_mut() {
-            self.add_mimic(axis)?;
-            if !mount.ignores_limits {
+        if self.loader.is_first_edition() {
+            // A recording of release 0.1 has no mimics, and only the stops that it asked for.
+            for axis in axes.iter_mut().filter(|_| mount.stop.is_some()) {
                 axis.limits = Limits::read(axis.tag, self.loader)?;
+                axis.limits.effort = None;
             }
+        } else {
+            for axis in axes.iter_mut() {
+                self.add_mimic(axis)?;
+                if !mount.ignores_limits {
+                    axis.limits = Limits::read(axis.tag, self.loader)?;
+                }
+            }
+            self.start_within_limits(axes, first_gear, mount)?;
         }
-        self.start_within_limits(axes, first_gear, mount)?;
         self.start_coupled_joints()?;
         let inertias = limits::carried_inertias(self.model, axes);
         for (axis, inertia) in axes.iter().zip(inertias) {
