@@ -216,7 +216,8 @@ class Rig:
 
 def _check(fields: Message) -> Check:
     known = {name: fields[name] for name in Check._fields}
-    return Check(**known | {"judged": fields["judged"] and tuple(fields["judged"])})
+    known["judged"] = known["judged"] and tuple(known["judged"])
+    return Check(**known)
 
 
 def _number(value: float | None) -> float:
