@@ -63,4 +63,4 @@ pub use file::read;
 pub use formulation::Formulation;
 pub use mechanism::Mechanism;
 pub use plan::Settings;
-pub use section::{KEYS, load};
+pub use section::{KEYS, load, load_smooth};

@@ -19,6 +19,28 @@ pub fn load(
     loader: &mut Loader,
     step: Span,
 ) -> Result<Box<dyn Dynamics>> {
+    // A recording of release 0.1 has friction that creeps.
+    let is_smooth = loader.is_first_edition();
+    read(section, scope, loader, step, is_smooth)
+}
+
+/// The same with smooth friction throughout, so that every coordinate answers to a force.
+pub fn load_smooth(
+    section: &Node,
+    scope: &Scope,
+    loader: &mut Loader,
+    step: Span,
+) -> Result<Box<dyn Dynamics>> {
+    read(section, scope, loader, step, true)
+}
+
+fn read(
+    section: &Node,
+    scope: &Scope,
+    loader: &mut Loader,
+    step: Span,
+    is_smooth: bool,
+) -> Result<Box<dyn Dynamics>> {
     let solvers: Vec<_> = SolverKind::ALL
         .iter()
         .map(|&kind| (kind.name(), (kind, false)))
@@ -47,6 +69,9 @@ pub fn load(
         loader,
     )?;
     description.starts_if_unstable = loader.is_first_edition();
+    for element in description.elements.iter_mut().filter(|_| is_smooth) {
+        element.force.smooth_friction();
+    }
     let settings = Settings {
         step: step.seconds(),
         formulation,

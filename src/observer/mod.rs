@@ -25,3 +25,4 @@ mod states;
 mod validity;
 
 pub use part::{LoadModel, ModelSource, load};
+pub(crate) use settings::needs_smooth_model;

@@ -1,7 +1,7 @@
 //! The keys of `[observer.NAME]` that choose the filter and its timing.
 
 use crate::{
-    input::{Fields, Result},
+    input::{Fields, Node, Result, Scope},
     part::Context,
     signal::Span,
 };
@@ -44,6 +44,18 @@ pub struct Settings {
     pub window: u64,
     pub idle_after: u64,
     pub period: Span,
+}
+
+/// Whether a section's filter needs every state to answer to a small change of the others, which
+/// one that friction holds does not.
+pub fn needs_smooth_model(section: &Node, scope: &Scope) -> bool {
+    let method = section
+        .get("filter")
+        .map(|node| node.choice(scope, "filter", FILTERS));
+    matches!(
+        method,
+        Some(Ok(Method::Force | Method::Discrete | Method::Unscented))
+    )
 }
 
 impl Settings {

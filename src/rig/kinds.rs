@@ -91,10 +91,13 @@ fn load_fmu(section: &Node, _: &mut Context<'_>) -> Result<Box<dyn Part>> {
 }
 
 fn load_observer(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> {
-    let is_aircraft = flight::is_aircraft(section, context.scope, context.loader)?;
-    observer::load(
-        section,
-        context,
-        if is_aircraft { AIRCRAFT } else { MECHANISMS },
-    )
+    let source = match flight::is_aircraft(section, context.scope, context.loader)? {
+        true => AIRCRAFT,
+        false if observer::needs_smooth_model(section, context.scope) => ModelSource {
+            load: multibody::load_smooth,
+            ..MECHANISMS
+        },
+        false => MECHANISMS,
+    };
+    observer::load(section, context, source)
 }

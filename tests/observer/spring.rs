@@ -128,3 +128,26 @@ fn a_source_is_followed_through_an_expression_to_its_samples() {
     };
     assert_eq!(sigma("calibrated"), sigma("x"));
 }
+
+#[test]
+fn the_filters_that_need_a_smooth_model_follow_a_block_that_friction_has_held() {
+    let folder = tempfile::tempdir().unwrap();
+    let rubbing = format!("{MODEL}\nfriction.rub = {{ joint = 'rail', force = 6 }}");
+    let model = write(&folder, "rubbing.model.toml", &rubbing);
+    for filter in ["error-ekf-force", "discrete-ekf", "unscented"] {
+        let text = format!(
+            "step = '2ms'
+             plant.p = {{ model = '{model}', inputs.push = '4 + 12 * sin(3 * max(t - 1, 0))' }}
+             sensor.x = {{ measures = 'p.rail.position', noise = 0.001 }}
+             [observer.e]
+             model = '{model}'
+             sensors = 'x'
+             filter = '{filter}'
+             unknown.push = {{ sigma = 10, drift = 30 }}"
+        );
+        let error = "e.rail.position - p.rail.position";
+        let [error, valid] = record(rig(&text), 4.0, [error, "e.valid"]);
+        assert!(rms(&error[250..]) < 0.002, "{filter}: {}", rms(&error));
+        assert!(rms(&valid) > 0.9, "{filter}: {}", rms(&valid));
+    }
+}

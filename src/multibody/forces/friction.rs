@@ -1,7 +1,10 @@
 //! Coulomb's friction, which sticks.
 
-use super::Quantity;
+use super::{Law, Quantity};
 use crate::signal::StateVisitor;
+
+/// The `speed` of the smooth law, where that stands in for this one.
+const SMOOTH_SPEED: f64 = 0.01;
 
 /// While it slides its force is the limit. While it sticks, the system holds it by a constraint,
 /// and tells it the force that this takes.
@@ -21,6 +24,13 @@ impl Coulomb {
             limit,
             direction: 0.0,
             holding: 0.0,
+        }
+    }
+
+    pub(super) fn smoothed(self) -> Law {
+        Law::Friction {
+            limit: self.limit,
+            speed: SMOOTH_SPEED,
         }
     }
 

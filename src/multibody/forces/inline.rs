@@ -248,6 +248,12 @@ impl Force for Inline {
         )
     }
 
+    fn smooth_friction(&mut self) {
+        if let Law::Coulomb(coulomb) = self.law {
+            self.law = coulomb.smoothed();
+        }
+    }
+
     fn coulomb(&mut self) -> Option<(Measure, &mut Coulomb)> {
         match &mut self.law {
             Law::Coulomb(coulomb) => Some((self.gauge.measure, coulomb)),

@@ -194,6 +194,9 @@ pub trait Force: Send + Duplicate {
         None
     }
 
+    /// Gives friction that sticks the smooth law instead.
+    fn smooth_friction(&mut self) {}
+
     /// The potential energy that it holds.
     fn energy(&self, _at: &Instant) -> f64 {
         0.0
