@@ -51,6 +51,8 @@ struct Hub<'a> {
     epoch: u32,
     /// The step and `t` of the last row.
     last: Option<(f64, f64)>,
+    /// The time from one row to the next, or 0 before there have been two.
+    period: f64,
     next_pose: Instant,
     next_survey: Instant,
 }
@@ -64,6 +66,7 @@ pub(super) fn run(shared: &Shared) {
         history: History::default(),
         epoch: 0,
         last: None,
+        period: 0.0,
         next_pose: Instant::now(),
         next_survey: Instant::now(),
     };
@@ -257,9 +260,12 @@ impl Hub<'_> {
         let rows = numbers.chunks_exact(2 + signals.len());
         for row in rows.take_while(|row| row[0] as u64 <= last_step) {
             let (step, t) = (row[0], row[1]);
+            // Rows that are missing can hide a reset, after which less time has passed than steps.
+            let is_one_run =
+                |steps: f64, time: f64| time > 0.0 && time > (steps - 0.5) * self.period;
             match self.last.replace((step, t)) {
-                Some((before, then)) if t > then && step == before + 1.0 => {}
-                Some((_, then)) if t > then => {
+                Some((before, then)) if t > then && step == before + 1.0 => self.period = t - then,
+                Some((before, then)) if is_one_run(step - before, t - then) => {
                     // A row of NaN breaks the lines where rows are missing.
                     self.publish(&signals, std::mem::take(&mut unbroken));
                     self.publish(&Arc::default(), vec![then.midpoint(t)]);

@@ -170,8 +170,11 @@ impl<'a> Lease<'a> {
 
     fn move_levers(&mut self, forces: &mut Forces, values: &BTreeMap<String, f64>) -> Result<()> {
         let run = self.run;
-        let released =
-            || Error::new("the controls have been released, or forced by another client");
+        let released = || {
+            Error::new(
+                "the controls have been released, or forced by another client, or were not heard from for 3 s",
+            )
+        };
         let slot = |(name, &value): (&String, _)| Ok((run.catalogue().slot(name)?, value));
         let wanted: BTreeMap<usize, f64> = values.iter().map(slot).collect::<Result<_>>()?;
         match (forces.driver, self.checked) {

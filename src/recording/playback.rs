@@ -15,7 +15,7 @@ use super::{
 use crate::{
     input::{Error, Result},
     rig::{Recipe, Tuning},
-    runtime::{Controller, Moment, Order, Settings},
+    runtime::{Controller, Moment, Order, Settings, Turn},
 };
 
 const REST: Duration = Duration::from_millis(2);
@@ -53,6 +53,8 @@ pub(crate) struct Player {
     steps: (u64, u64),
     /// Why the file cannot be read beyond its last step, if it cannot.
     damage: Option<String>,
+    /// The step after which a block first failed, if one did.
+    fault: Option<u64>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -101,12 +103,20 @@ impl Playback {
 impl Player {
     /// Reads the file through once, to learn its length. It runs no FMU but `fmus`.
     pub(crate) fn open(path: &Path, fmus: &[PathBuf]) -> Result<Self> {
-        let (mut recording, mut steps) = (Recording::open(path)?, None);
+        let (mut recording, mut steps, mut fault) = (Recording::open(path)?, None, None);
         let damage = loop {
             match recording.next_event() {
                 Ok(Some((_, Event::Row { step, .. }))) => {
                     steps.get_or_insert((step, step)).1 = step;
                 }
+                Ok(Some((
+                    _,
+                    Event::Turn {
+                        kind: Turn::Fault,
+                        step,
+                        ..
+                    },
+                ))) => fault = fault.or(Some(step)),
                 Ok(Some(_)) => {}
                 Ok(None) => break recording.is_cut_off().then(|| "the file is cut off".into()),
                 Err(error) => break Some(error.to_string()),
@@ -119,6 +129,7 @@ impl Player {
             fmus: fmus.to_vec(),
             replay: replay_of(path, fmus)?,
             damage,
+            fault,
         })
     }
 
@@ -186,7 +197,9 @@ impl Player {
             if speed.is_none() || goal.is_some() {
                 due = Instant::now();
             }
-            let is_due = goal.is_some() || speed.is_some() && Instant::now() >= due;
+            // A fault that ended the run comes after its last row.
+            let owes_fault = !has_ended && reached == Some(self.steps.1) && reached == self.fault;
+            let is_due = owes_fault || goal.is_some() || speed.is_some() && Instant::now() >= due;
             if !is_due || self.replay.rerun.is_backed_up() {
                 lock(&transport).notes = self.notes();
                 thread::sleep(REST);
@@ -222,7 +235,14 @@ impl Player {
                 first.step, first.words
             )
         });
-        let notes = outcome.notes.iter().cloned();
+        // Its cause is known once it has been computed again.
+        let is_told = outcome
+            .notes
+            .iter()
+            .any(|note| note.starts_with("as recorded"));
+        let fault = (self.fault.filter(|_| !is_told))
+            .map(|step| format!("as recorded, a block fails in step {}", step + 1));
+        let notes = outcome.notes.iter().cloned().chain(fault);
         notes.chain(difference).chain(self.damage.clone()).collect()
     }
 

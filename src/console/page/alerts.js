@@ -3,7 +3,7 @@
 import { button, byId, fill, h, setText } from "./dom.js";
 import { count, duration, moment, number } from "./format.js";
 import { ask, order } from "./link.js";
-import { canChange, faulted, isInTouch, on, state } from "./store.js";
+import { canChange, faulted, isInTouch, on, signalOf, state } from "./store.js";
 import { poll } from "./watching.js";
 
 const warnings = h("div");
@@ -24,23 +24,28 @@ function linkWarning() {
     live: "",
     stale: `The data is stale: the rig does not answer, or this browser cannot keep up.${shown}`,
     lost: `No connection: ${state.problem}. Trying again.${shown}`,
-    ended: "",
+    ended: state.problem && `No connection: ${state.problem}. Trying again.`,
   }[state.link];
 }
 
 /** How the run ended, each line with its tone. @param {Survey} last */
 function endingLines({ ending = "", failures = [], checks, t, step_s }) {
-  const isOrderly = ending in ENDINGS && failures.length === 0;
+  const causes = failures.join("; ").replaceAll("`", "");
+  const isOrderly = ending in ENDINGS;
   const how = isOrderly ? ENDINGS[ending] : "has failed";
-  const cause = isOrderly
-    ? ""
-    : `: ${failures.join("; ").replaceAll("`", "") || ending.replaceAll("-", " ")}`;
+  const cause = isOrderly ? "" : `: ${causes || ending.replaceAll("-", " ")}`;
   const failed = checks.filter((check) => check.verdict === "failed").map((check) => check.name);
+  const posed = state.pose && Object.keys(state.pose.poses).length > 0 ? state.pose.t : t;
+  const but =
+    posed === t
+      ? ""
+      : `, but for the 3D view, the map and the instruments, which show ${moment(posed, step_s)}`;
   return [
     [
       isOrderly ? "dim" : "bad",
-      `The run ${how} at t = ${moment(t, step_s)}${cause}. This is its last state.`,
+      `The run ${how} at t = ${moment(t, step_s)}${cause}. This is its last state${but}.`,
     ],
+    ["bad", isOrderly && causes ? `Before that, ${causes}.` : ""],
     ["bad", failed.length > 0 ? `Checks that failed: ${failed.join(", ")}.` : ""],
   ];
 }
@@ -71,7 +76,9 @@ function showWarnings() {
       .filter((link) => isInTouch() && !link.is_up)
       .map((link) => ["bad", peerWarning(link)]),
     ["dim", lost > 0 ? `The console fell behind, and its plots lack ${count(lost)} rows.` : ""],
-    ...(survey?.recording?.notes ?? []).map((note) => ["dim", `Note: ${note}.`]),
+    ...(survey?.recording?.notes ?? []).map((note) =>
+      note.startsWith("as recorded") ? ["bad", `A${note.slice(1)}.`] : ["dim", `Note: ${note}.`],
+    ),
   ];
   const said = lines.filter(([, text]) => text);
   if (warnings.textContent === said.map(([, text]) => text).join("")) return;
@@ -86,11 +93,21 @@ async function releaseAll() {
   for (const signal of listed) await ask("unforce", { signal }).catch(() => {});
 }
 
+/**
+ * The next chip slides under the pointer, so a double click's second half must not count.
+ * @param {string} text @param {() => unknown} act @param {string} title
+ */
+function chipButton(text, act, title) {
+  const chip = button(text, () => {}, title);
+  chip.onclick = (event) => event.detail > 1 || act();
+  return chip;
+}
+
 function showForces() {
   const forced = (isInTouch() && state.survey?.forced) || [];
   if (forced.join() !== [...chips.keys()].join()) {
     const chip = (/** @type {string} */ signal) =>
-      button("", () => order("unforce", { signal }), "Release it");
+      chipButton("", () => order("unforce", { signal }), "Release it");
     chips = new Map(forced.map((signal) => [signal, chip(signal)]));
     const all = button("Release all", releaseAll);
     fill(forces, h("span", "badge forced", "Forced"), ...chips.values(), h("span", "grow"), all);
@@ -102,8 +119,9 @@ function showForces() {
 /** @param {Survey["injected"][0]} injected */
 function faultChip({ id, fault: { kind = "a fault from before this recording", ...keys } }) {
   const rest = Object.entries(keys).map(([key, value]) => `${key} ${value}`);
-  return button(
-    `${kind}: ${rest.join(", ")}  ×`,
+  const isOverridden = state.survey?.forced.includes(signalOf(String(keys.signal)));
+  return chipButton(
+    `${kind}: ${rest.join(", ")}${isOverridden ? " (overridden by a force)" : ""}  ×`,
     () => order("withdraw-fault", { fault: id }),
     "Withdraw it",
   );
@@ -112,8 +130,9 @@ function faultChip({ id, fault: { kind = "a fault from before this recording", .
 function showFaults() {
   const injected = (isInTouch() && state.survey?.injected) || [];
   faults.hidden = injected.length === 0;
-  if (JSON.stringify(injected) === shownFaults) return;
-  shownFaults = JSON.stringify(injected);
+  const shown = JSON.stringify([injected, state.survey?.forced]);
+  if (shown === shownFaults) return;
+  shownFaults = shown;
   const all = button("Withdraw all", () => order("withdraw"));
   fill(faults, h("span", "badge forced", "Injected"), ...injected.map(faultChip), h("span", "grow"), all);
 }

@@ -120,7 +120,7 @@ function hangUp() {
   socket = null;
   for (const { reject } of pending.values()) reject(new Error("The connection was lost."));
   pending.clear();
-  if (state.link !== "ended" && state.link !== "lost") setLink("lost", "the server does not answer");
+  if (state.link !== "lost") setLink(state.link === "ended" ? "ended" : "lost", "the server does not answer");
   setTimeout(connect, RETRY_MS);
 }
 

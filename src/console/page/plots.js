@@ -26,8 +26,11 @@ function showTexts() {
   const { cursorTime, span, held, isOutdated } = timebase;
   const at = cursorTime === null ? "" : ` · cursor at ${moment(cursorTime, state.rig?.step_s ?? 1)}`;
   const past = state.rig?.recording ? "the jump back" : "the reset, or an earlier run";
-  setText(notice, `These plots are paused, and show the time before ${past}.`);
-  notice.hidden = !isOutdated;
+  const shows = isOutdated ? `the time before ${past}` : "an earlier time than the other views";
+  setText(notice, `These plots are paused, and show ${shows}.`);
+  const newest = Math.max(...[...(held?.series.values() ?? [])].map((it) => it.end));
+  const isBehind = held !== null && (state.survey?.t ?? 0) > newest + (state.rig?.step_s ?? 0) / 2;
+  notice.hidden = !isOutdated && !isBehind;
   stack.classList.toggle("outdated", isOutdated);
   setText(pause, held ? "Resume plots" : "Pause plots");
   setText(readout, `${duration(span * 1e9)}${at}`);

@@ -50,6 +50,8 @@ async function readValues() {
 }
 
 async function watch() {
+  isUnwatched = state.link === "ended";
+  if (isUnwatched) return;
   const signals = gather(streamed);
   isUnwatched = !(await ask("watch", { watch: keepSeries(signals), signals }).catch(toast));
 }
