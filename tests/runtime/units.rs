@@ -283,3 +283,16 @@ fn an_operators_condition_compares_in_one_unit() {
         serde_json::json!({ "command": "step-until", "condition": "fast > slow", "within": "1s" });
     assert_eq!(daemon.ask(until)["step"], 21);
 }
+
+#[test]
+fn a_scaled_value_is_not_taken_for_radians_or_added_to_another_unit() {
+    for formula in [
+        "tan(steer / ratio)",
+        "slow + speed * bare",
+        "max(slow, speed * bare)",
+    ] {
+        let error = sent(formula, "ms").unwrap_err().to_string();
+        assert!(error.contains("its unit is in doubt"), "{formula}: {error}");
+    }
+    assert_sent(&[("sin(steer * pi / 180)", "ms", 1.0)]);
+}

@@ -94,7 +94,9 @@ impl Database {
         }
         let mut warnings = Vec::new();
         let database = parser::parse(source.text(), &mut warnings)
-            .and_then(|statements| resolve::resolve(statements, &mut warnings))
+            .and_then(|statements| {
+                resolve::resolve(statements, loader.is_first_edition(), &mut warnings)
+            })
             .map_err(|problem| problem.located(source))?;
         warnings.sort_by_key(|warning| warning.at);
         Ok((database, warnings))

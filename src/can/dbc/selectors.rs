@@ -8,7 +8,11 @@ const MAX_DEPTH: usize = 64;
 
 /// Gives each `m3` signal that no `SG_MUL_VAL_` mentions its selector, and a flaw to each signal
 /// whose presence cannot be told. Selectors are then counted among the signals that have no flaw.
-pub(super) fn link(signals: &mut [SignalText], warnings: &mut Vec<Problem>) {
+pub(super) fn link(
+    signals: &mut [SignalText],
+    is_first_edition: bool,
+    warnings: &mut Vec<Problem>,
+) {
     let is_root = |text: &SignalText| {
         text.signal.is_selector && text.selected_by.is_none() && text.signal.selection.is_none()
     };
@@ -31,6 +35,8 @@ pub(super) fn link(signals: &mut [SignalText], warnings: &mut Vec<Problem>) {
                 let ranges = vec![(value, value)];
                 text.signal.selection = Some(Selection { selector, ranges });
             }
+            // Release 0.1 read all pages at once, and its recordings have their signals.
+            [] if is_first_edition => {}
             [] if has_one_page => {
                 let message = format!(
                     "`{}` is multiplexed, but its message has one page and no selector (`M`); it is read as always present",
@@ -39,7 +45,9 @@ pub(super) fn link(signals: &mut [SignalText], warnings: &mut Vec<Problem>) {
                 warnings.push(Problem::new(text.at, message));
             }
             [] => {
-                text.flaw = Some("it is multiplexed, but its message has no selector (`M`)".into())
+                text.flaw = Some(
+                    "it is multiplexed, but its message has no selector: mark that with `M`".into(),
+                )
             }
             _ => {
                 text.flaw = Some(

@@ -9,6 +9,8 @@ use crate::input::{Error, Result};
 
 /// Loggers write the two directions a little out of order. A longer step back is a new clock.
 const MAX_DISORDER_NS: u64 = 1_000_000_000;
+/// A time beyond this is no gap between two frames.
+const LONGEST_GAP_NS: u64 = 60_000_000_000;
 
 /// One bus in a log file.
 #[derive(Clone, Debug)]
@@ -25,6 +27,7 @@ struct Order {
     latest: Option<Stamp>,
     frames: u64,
     not_rising: u64,
+    falling: u64,
     /// The times on each side of the first long step back.
     restart: Option<(Stamp, Stamp)>,
 }
@@ -34,6 +37,7 @@ impl Order {
         self.frames += 1;
         if let Some(latest) = self.latest.filter(|&latest| time <= latest) {
             self.not_rising += 1;
+            self.falling += u64::from(time < latest);
             if latest.since(time) > MAX_DISORDER_NS {
                 self.restart.get_or_insert((latest, time));
             }
@@ -66,6 +70,18 @@ impl Capture {
         // `candump -t d` and `-t z` print alike, but the times of the first hardly ever rise.
         let are_gaps =
             reader.candump.starts_at_zero == Some(true) && 4 * order.not_rising >= order.frames;
+        let is_short = order
+            .latest
+            .is_some_and(|it| it.since(Stamp(0)) < LONGEST_GAP_NS);
+        if !are_gaps && is_short && order.frames > 4 && 2 * order.falling > order.frames {
+            let file = self.path.display();
+            return Err(
+                Error::new(format!("most times in `{file}` do not rise")).with_help(
+                    "if they are the gaps of `candump -t d`, keep its first line, whose time is 0; \
+                 or else sort the log by time",
+                ),
+            );
+        }
         match order.restart.filter(|_| !are_gaps) {
             Some((from, to)) => Err(Error::new(format!(
                 "the time in `{}` goes back from {from} to {to}",

@@ -73,11 +73,17 @@ impl Conflict {
         match self {
             Self::Mixed(first, second) => {
                 let (name, unit) = (second.signal.as_deref().unwrap_or("…"), &first.unit);
+                let difference = match first.is_temperature() {
+                    true => format!(
+                        ", or with `1 * {name}` if it is a difference in degrees of that size"
+                    ),
+                    false => String::new(),
+                };
                 (
                     format!("{first} meets {second}, so the unit of the result is in doubt"),
                     format!(
                         "name one in `[expression]` in the other's unit, as in \
-                         `{{ value = \"{name}\", unit = \"{unit}\" }}`"
+                         `{{ value = \"{name}\", unit = \"{unit}\" }}`{difference}"
                     ),
                 )
             }

@@ -147,6 +147,12 @@ impl Walk {
             Rule::Distort => plain(result.unmixed()?.scaled(None)),
             Rule::Drop => result.unmixed().map(|_| plain(Unit::Plain))?,
             Rule::TakeAngle => {
+                if let Some((origin, factor)) = result.unit.doubt_for("rad")
+                    && origin.signal.is_some()
+                    && !origin.is_converted_by(*factor, "rad")
+                {
+                    return Err(Conflict::Scaled(origin.clone(), Origin::of_function("rad")));
+                }
                 let conversion = result.unit.conversion_to("rad");
                 self.0.extend(conversion.map(|it| (result.last, it)));
                 plain(Unit::Plain)
@@ -170,8 +176,8 @@ fn plain(unit: Unit) -> Operand {
 fn common_unit(a: Unit, b: Unit) -> Result<Unit, Conflict> {
     for (known, other) in [(&a, &b), (&b, &a)] {
         if let (Some(wanted), Unit::Doubtful(scaled)) = (known.origin(), other)
-            && let [(origin, factor @ Some(_))] = &scaled[..]
-            && origin.conversion_to(&wanted.unit).is_some()
+            && let Some((origin, factor)) = other.doubt_for(&wanted.unit)
+            && (origin.signal.is_some() || scaled.len() == 1 && factor.is_some())
         {
             // The other operand shows what the user converts to, and the factor that it was done.
             return match origin.is_converted_by(*factor, &wanted.unit) {

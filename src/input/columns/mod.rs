@@ -187,10 +187,14 @@ impl Columns {
     /// The column of numbers that has a name of the time, with or without a unit. Failing that it
     /// is the first, if that has a unit of time or no name.
     pub(crate) fn time(&self, loader: &Loader) -> Result<usize> {
+        let is_in_time = |column| self.unit_of(column, "s").map(|unit| is_unit_of(unit, "s"));
+        let is_timed = is_in_time(0) == Some(true);
         let rank = |column: usize| {
             let name = &*self.headings[column].name;
             let stem = unit_in_name(name, "s").map_or(name, |(stem, _)| stem);
-            let is_known = |&rank: &usize| rank < 2 || !loader.is_first_edition();
+            // The rarer names mean other things too: `Tempo` is a speed in German.
+            let may_be_time = !is_timed && is_in_time(column) != Some(false);
+            let is_known = |&rank: &usize| rank < 2 || may_be_time && !loader.is_first_edition();
             let rank = time_rank(stem).filter(|rank| is_known(rank) && self.has_values(column))?;
             Some((rank > 1, stem != name, rank, column))
         };
@@ -198,9 +202,6 @@ impl Columns {
             return Ok(column);
         }
         let Heading { name, place, .. } = &self.headings[0];
-        let is_timed = self
-            .unit_of(0, "s")
-            .is_some_and(|unit| is_unit_of(unit, "s"));
         // A recorded run has taken the first.
         if is_timed || !self.has_header || name == "T" || loader.is_first_edition() {
             return Ok(0);

@@ -185,3 +185,15 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_first_column_in_seconds_is_the_time_whatever_another_is_called() {
+    for header in [
+        "Laufzeit [s],Tempo",
+        "Zeit_rel [s],Tempo [km/h]",
+        "x_s,seconds",
+    ] {
+        let table = table(&format!("{header}\n0,0\n1,60\n")).unwrap();
+        assert_eq!(table.time(&Loader::new()).unwrap(), 0, "{header}");
+    }
+}

@@ -73,6 +73,7 @@ impl Engine {
     pub(super) fn run_free(&mut self) {
         let origin = clock::now();
         let mut began = origin;
+        let is_heard_live = !self.machine.lockstep.keeps_time_on(&self.machine.network);
         while self.goes_on() {
             let is_paused = self.mode == Mode::PauseAfter(0);
             let is_backed_up = self
@@ -86,7 +87,8 @@ impl Engine {
                     thread::sleep(REST);
                 }
                 self.take_command();
-                self.rests += 1;
+                // To hardware that keeps its own time, waiting for a reader is a freeze.
+                self.rests += u64::from(is_paused || !(is_backed_up && is_heard_live));
                 self.publish();
                 began = clock::now();
                 continue;

@@ -66,6 +66,11 @@ impl Reader<'_> {
         // A message that only goes while it is active may have its rate as its cycle time.
         let is_gated = is_event_driven && triggers.iter().any(|(_, it)| it.inactive_raw.is_some());
         let fast_cycle = span_of(message.fast_cycle_ms).or(cycle.filter(|_| is_gated));
+        // With no rate to go at while it is active, its changes would be lost.
+        let follows_changes = on_any_change || triggers.iter().any(|(_, it)| it.on_change);
+        if is_gated && !follows_changes && period.or(fast_cycle).is_none() {
+            return Ok(None);
+        }
         let start_delay = span_of(message.start_delay_ms)
             .filter(|_| has_send_types && plan.get("phase").is_none());
         let events = has_events.then(|| EventRules {
