@@ -165,10 +165,14 @@ fn a_dbc_past_a_limit_is_refused() {
 #[test]
 fn xml_past_a_limit_is_refused() {
     let nested = "<a b='/>'>".repeat(200) + &"</a>".repeat(200);
-    for (root, arguments) in [("robot", CHECK), ("DAVEfunc", DAVEML)] {
+    // Nothing inside an element that URDF ignores is parsed.
+    for (root, arguments, when_nested) in [
+        ("robot", CHECK, "has no `link`"),
+        ("DAVEfunc", DAVEML, "more than 200 deep"),
+    ] {
         for (before, inside, cause) in [
-            ("", &*nested, "more than 200 deep"),
-            ("", &*"<a/>".repeat(4_000_000), "at most 4000000 tags"),
+            ("", &*nested, when_nested),
+            ("", &*"<link/>".repeat(4_000_000), "at most 4000000 tags"),
             (
                 "<!DOCTYPE a [<!ENTITY a 'b'>]>",
                 "&a;",
