@@ -143,6 +143,54 @@ fn a_loop_that_is_redundant_only_as_drawn_is_mended_too() {
     }
 }
 
+/// Three equal cranks that turn fully under one rod, askew, with every vector typed to `digits` places.
+fn coupled_cranks(digits: usize, is_planar: bool) -> String {
+    let lean = if is_planar { 0.0 } else { 0.5 };
+    let turn = Mat3::from_roll_pitch_yaw(Vec3([lean, -lean, 0.4]));
+    let typed = |vector: [f64; 3]| {
+        format!(
+            "{:.digits$?}",
+            &(turn * Vec3(vector)).0[..3 - usize::from(is_planar)]
+        )
+    };
+    let axis = if is_planar {
+        String::new()
+    } else {
+        format!(", axis = {}", typed([0.0, 0.0, 1.0]))
+    };
+    let mut text = format!(
+        "format = 1\nplanar = {is_planar}\ngravity = {}
+        body.rod = {{ mass = 1, centre = {}, inertia = 0.1 }}",
+        typed([0.0; 3]),
+        typed([0.7, 0.23, 0.0])
+    );
+    for (i, x) in [0.0, 0.5, 1.0].into_iter().enumerate() {
+        let [pivot, centre, pin] =
+            [0.0, 0.5, 1.0].map(|share| typed([x + 0.2 * share, 0.23 * share, 0.0]));
+        let rate = if i == 0 { ", initial_rate = 10" } else { "" };
+        text += &format!(
+            "\nbody.crank{i} = {{ mass = 1, centre = {centre}, inertia = 0.01 }}
+            joint.pivot{i} = {{ type = 'revolute', bodies = ['ground', 'crank{i}'], at = {pivot}{axis}{rate} }}
+            joint.pin{i} = {{ type = 'revolute', bodies = ['crank{i}', 'rod'], at = {pin}{axis} }}"
+        );
+    }
+    text
+}
+
+#[test]
+fn rounded_parallel_cranks_pass_their_flat_poses() {
+    for (digits, is_planar) in [(4, true), (10, true), (6, false)] {
+        let mut run = Run::new(&coupled_cranks(digits, is_planar), "", Auto, 1e-3);
+        let start = run.get("energy");
+        for step in 1..=700 {
+            run.advance(1e-3);
+            assert_near(run.get("energy"), start, 1e-3);
+            assert_near(run.get("pivot0.force.x"), 0.0, 30.0);
+            assert_near(run.get("pivot0.angle"), 0.01 * f64::from(step), 5e-3);
+        }
+    }
+}
+
 #[test]
 fn rounded_starting_angles_need_only_nearly_agree() {
     let model = |second: &str| {

@@ -6,6 +6,7 @@ mod cartesian;
 mod mobility;
 mod reactions;
 mod rounding;
+mod singular;
 
 pub(super) use assembly::{assemble, launch};
 pub(super) use mobility::{Mobility, check_inertia, count_freedoms};

@@ -10,6 +10,7 @@ use nalgebra::{DMatrix, DVector};
 use super::assembly::{close, follow_tree, move_links, starting_conditions, worst_gap};
 use super::cartesian::{Cartesian, visit_rows};
 use super::mobility::Held;
+use super::singular::close_singular_poses;
 use crate::input::{Error, Result};
 use crate::multibody::description::Description;
 use crate::multibody::joint::{Geometry, JointKind};
@@ -38,10 +39,12 @@ const MAX_ROUNDS: usize = 40;
 /// Beyond these sizes the dense algebra would slow the loading down.
 const MAX_LINKS: usize = 300;
 const MAX_REDUNDANCIES: usize = 60;
+/// A singular pose that is open by over this many times the rounding found elsewhere was meant to be.
+const SAME_ROUNDING: f64 = 100.0;
 /// The numbers that can change in a joint: two points, two axes and a length.
 const NUMBERS: usize = 13;
 
-type Pose = Vec<BodyState>;
+pub(super) type Pose = Vec<BodyState>;
 
 /// The joint that was moved most, and by how many metres or radians.
 #[derive(Clone, Copy, Debug)]
@@ -123,7 +126,27 @@ fn mend(
     let gears = std::mem::take(&mut skeleton.gears);
     let mut poses = explore(skeleton, start, slack);
     let is_exact = close_all(skeleton, &mut poses, slack).is_some();
+    if let Some((share, _)) = largest_move(&typed, skeleton)
+        && is_exact
+        && share > 0.0
+    {
+        let widest = (SAME_ROUNDING * share).min(ROUNDING) * skeleton.size;
+        close_singular_poses(skeleton, poses, slack, widest);
+    }
     skeleton.gears = gears;
+    let (share, mended) = largest_move(&typed, skeleton)?;
+    if !is_exact || share > ROUNDING || share == 0.0 {
+        skeleton.connections = typed;
+        return None;
+    }
+    for connection in &skeleton.connections {
+        description.joints[connection.joint].geometry = connection.geometry;
+    }
+    Some(mended)
+}
+
+/// The joint that is farthest from where it was typed, and that distance in link sizes or radians.
+fn largest_move(typed: &[Connection], skeleton: &Skeleton) -> Option<(f64, Mended)> {
     let moves = typed.iter().zip(&skeleton.connections).map(|(typed, now)| {
         let (a, b) = (typed.geometry, now.geometry);
         let length = |geometry: Geometry| match geometry.kind {
@@ -141,15 +164,7 @@ fn mend(
         };
         ((slid / skeleton.size).max(turned), mended)
     });
-    let (share, mended) = moves.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    if !is_exact || share > ROUNDING || share == 0.0 {
-        skeleton.connections = typed;
-        return None;
-    }
-    for connection in &skeleton.connections {
-        description.joints[connection.joint].geometry = connection.geometry;
-    }
-    Some(mended)
+    moves.max_by(|a, b| a.0.total_cmp(&b.0))
 }
 
 /// The pose closed as far as it can be without moving the mechanism, if rounding explains the rest.
@@ -174,18 +189,28 @@ fn redundancies(skeleton: &Skeleton, pose: &[BodyState], slack: f64) -> Option<V
 
 /// The start, and poses along the motions that the mechanism was meant to have.
 fn explore(skeleton: &Skeleton, start: Pose, slack: f64) -> Vec<Pose> {
-    let mut poses = vec![start.clone()];
-    for sign in [1.0, -1.0] {
-        let (mut pose, mut heading) = (start.clone(), None);
-        for stride in 0..STRIDES {
-            let Some((next, motion)) =
-                stride_from(skeleton, &pose, heading.as_deref(), sign, stride, slack)
-            else {
-                break;
-            };
-            poses.push(next.clone());
-            (pose, heading) = (next, Some(motion));
-        }
+    let [ahead, behind] = [1.0, -1.0].map(|sign| walk(skeleton, &start, sign, STRIDES, slack));
+    [vec![start], ahead, behind].concat()
+}
+
+/// The poses after each of up to so many strides from `start`, one way or the other by `sign`.
+pub(super) fn walk(
+    skeleton: &Skeleton,
+    start: &[BodyState],
+    sign: f64,
+    strides: usize,
+    slack: f64,
+) -> Vec<Pose> {
+    let (mut poses, mut heading) = (Vec::new(), None);
+    for stride in 0..strides {
+        let pose = poses.last().map_or(start, Vec::as_slice);
+        let Some((next, motion)) =
+            stride_from(skeleton, pose, heading.as_deref(), sign, stride, slack)
+        else {
+            break;
+        };
+        poses.push(next);
+        heading = Some(motion);
     }
     poses
 }
@@ -237,46 +262,81 @@ fn close_all(skeleton: &mut Skeleton, poses: &mut Vec<Pose>, slack: f64) -> Opti
     let counts: Vec<usize> = poses.iter().map(count).collect();
     let (fewest, mut counts) = (*counts.iter().min()?, counts.into_iter());
     poses.retain(|_| counts.next() == Some(fewest));
-    let exact = (EXACT * skeleton.size).max(skeleton.round_off());
     let mut last = f64::INFINITY;
     for _ in 0..MAX_ROUNDS {
-        let (mut slopes, mut gaps) = (Vec::new(), Vec::new());
+        let mut gaps = Gaps::default();
         for pose in poses.iter() {
-            let mut errors = Vec::new();
-            visit_rows(skeleton, &skeleton.conditions(), pose, |_, _, error| {
-                errors.push(error)
-            });
-            let derivatives = derivatives(skeleton, pose);
-            for weights in redundancies(skeleton, pose, slack)? {
-                gaps.push(weights.iter().zip(&errors).map(|(a, b)| a * b).sum::<f64>());
-                let mut slope = vec![0.0; NUMBERS * skeleton.connections.len()];
-                for &(row, number, value) in &derivatives {
-                    slope[number] += weights[row] * value;
-                }
-                slopes.extend(slope);
-            }
+            let combinations = redundancies(skeleton, pose, slack)?;
+            gaps.add(skeleton, pose, combinations.iter().map(Vec::as_slice));
         }
-        let worst = largest(&gaps);
-        if worst <= exact || worst <= NEARLY_EXACT * skeleton.size && worst > last / 2.0 {
+        let worst = gaps.worst();
+        if gaps.are_exact(skeleton) || worst <= NEARLY_EXACT * skeleton.size && worst > last / 2.0 {
             return Some(());
         }
         last = worst;
-        let slopes = DMatrix::from_vec(slopes.len() / gaps.len(), gaps.len(), slopes);
-        let gaps = DVector::from_vec(gaps);
-        // Damping by the square of the gaps keeps Newton's speed, though the equations are redundant too.
-        let mut normal = slopes.tr_mul(&slopes);
-        let damping =
-            (10.0 * gaps.norm() / skeleton.size).powi(2) + 1e-13 * normal.diagonal().max();
-        normal.set_diagonal(&normal.diagonal().add_scalar(damping));
-        let change = -(slopes * normal.cholesky()?.solve(&gaps));
-        for (index, change) in change.as_slice().as_chunks().0.iter().enumerate() {
-            skeleton.connections[index] = changed(skeleton, index, change);
-        }
+        gaps.narrow(skeleton, 1e-13)?;
         for pose in poses.iter_mut() {
             *pose = nearly_closed(skeleton, std::mem::take(pose), slack)?;
         }
     }
     None
+}
+
+/// The errors that no motion can close, and their slopes by the joints' numbers.
+#[derive(Default)]
+pub(super) struct Gaps {
+    gaps: Vec<f64>,
+    slopes: Vec<f64>,
+}
+
+impl Gaps {
+    /// Adds these redundant combinations of the equations in one pose.
+    pub fn add<'a>(
+        &mut self,
+        skeleton: &Skeleton,
+        pose: &[BodyState],
+        combinations: impl Iterator<Item = &'a [f64]>,
+    ) {
+        let mut errors = Vec::new();
+        visit_rows(skeleton, &skeleton.conditions(), pose, |_, _, error| {
+            errors.push(error)
+        });
+        let derivatives = derivatives(skeleton, pose);
+        for weights in combinations {
+            self.gaps
+                .push(weights.iter().zip(&errors).map(|(a, b)| a * b).sum());
+            let mut slope = vec![0.0; NUMBERS * skeleton.connections.len()];
+            for &(row, number, value) in &derivatives {
+                slope[number] += weights[row] * value;
+            }
+            self.slopes.extend(slope);
+        }
+    }
+
+    pub fn worst(&self) -> f64 {
+        largest(&self.gaps)
+    }
+
+    pub fn are_exact(&self, skeleton: &Skeleton) -> bool {
+        self.worst() <= (EXACT * skeleton.size).max(skeleton.round_off())
+    }
+
+    /// Moves the joints by one step, which is damped by at least this share of the steepest slope's square.
+    pub fn narrow(self, skeleton: &mut Skeleton, least_damping: f64) -> Option<()> {
+        let Self { gaps, slopes } = self;
+        let slopes = DMatrix::from_vec(slopes.len() / gaps.len(), gaps.len(), slopes);
+        let gaps = DVector::from_vec(gaps);
+        // Damping by the square of the gaps keeps Newton's speed, though the equations are redundant too.
+        let mut normal = slopes.tr_mul(&slopes);
+        let damping =
+            (10.0 * gaps.norm() / skeleton.size).powi(2) + least_damping * normal.diagonal().max();
+        normal.set_diagonal(&normal.diagonal().add_scalar(damping));
+        let change = -(slopes * normal.cholesky()?.solve(&gaps));
+        for (index, change) in change.as_slice().as_chunks().0.iter().enumerate() {
+            skeleton.connections[index] = changed(skeleton, index, change);
+        }
+        Some(())
+    }
 }
 
 /// Each derivative of an equation by a number of its joint, as its row, its column and its value.
