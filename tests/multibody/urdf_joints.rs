@@ -124,6 +124,44 @@ fn a_leader_with_no_mass_stops_the_fingers_that_follow_it() {
     assert_near(run.get("finger.position"), 0.04, 5e-5);
 }
 
+/// A robot of one link that weighs next to nothing, on a hinge with a range of ±0.5 rad.
+fn flange(effort: f64) -> String {
+    robot(&[format!(
+        "<link name='flange'><inertial><mass value='0.02'/><inertia ixx='5e-6' iyy='5e-6' izz='5e-6'/></inertial></link>
+         <joint name='wrist' type='revolute'><parent link='base'/><child link='flange'/>
+           <axis xyz='0 1 0'/><limit lower='-0.5' upper='0.5' effort='{effort}'/></joint>"
+    )])
+}
+
+#[test]
+fn a_limit_holds_a_tool_that_the_including_file_adds() {
+    let model = "format = 1
+        include.r = { model = 'r.urdf' }
+        body.tool = { mass = 5, centre = [0.3, 0, 0], inertia = 0.01 }
+        joint.bolts = { type = 'fixed', bodies = ['r.flange', 'tool'] }";
+    for effort in [0.0, 50.0] {
+        for formulation in formulations() {
+            let files = [("cell.toml", model), ("r.urdf", &flange(effort))];
+            let mut run = load_files(&files, formulation, 1e-3).unwrap();
+            for _ in 0..1000 {
+                run.advance(1e-3);
+                assert!(run.get("r.wrist.angle") < 0.505);
+            }
+            assert_near(run.get("r.wrist.angle"), 0.5, 1e-4);
+        }
+    }
+}
+
+#[test]
+fn a_light_links_limit_holds_its_effort() {
+    for (limit, effort) in [(10.0, 10.0), (1000.0, 50.0)] {
+        let mut run = load_files(&[("r.urdf", &flange(limit))], Auto, 1e-3).unwrap();
+        run.set("wrist.effort", effort);
+        run.advance(0.1);
+        assert_near(run.get("wrist.angle"), 0.5, 0.0101);
+    }
+}
+
 #[test]
 fn efforts_are_clipped_and_counted() {
     let parts = [limb(
@@ -145,6 +183,7 @@ fn placeholders_are_no_limits() {
     for (limit, keys) in [
         ("lower='0' upper='0' effort='0'", ""),
         ("effort='-1' velocity='-1'", ""),
+        ("effort='' velocity=''", ""),
         ("lower='-inf' upper='inf' effort='inf'", ""),
         ("lower='-1e16' upper='1e16' effort='1e9'", ""),
         ("lower='0' upper='0.1' effort='1'", "limits = false"),

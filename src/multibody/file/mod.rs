@@ -85,6 +85,9 @@ pub fn read(
     reader
         .read_parts(file, &scope)
         .map_err(|error| tally.explain(error))?;
+    for stops in &reader.names.stops {
+        stops.size_for_loads(reader.model);
+    }
     Ok(model)
 }
 

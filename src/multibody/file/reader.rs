@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::item::{Item, Names};
 use super::tally::Tally;
-use super::urdf::Pose;
+use super::urdf::{Pose, Stops};
 use crate::dynamics::Input;
 use crate::input::{Error, Fields, Loader, Node, Result, Scope, Value};
 use crate::multibody::description::{Description, GROUND, Signal};
@@ -31,6 +31,8 @@ pub(super) struct Namespace {
     pub bodies: Names<usize>,
     pub joints: Names<usize>,
     pub inputs: Names<Quantity>,
+    /// The stops of each URDF robot.
+    pub stops: Vec<Stops>,
     /// Everything that has outputs.
     parts: Names<()>,
 }
@@ -43,6 +45,7 @@ impl Namespace {
             bodies: Names::new("body"),
             joints: Names::new("joint"),
             inputs: Names::new("input"),
+            stops: Vec::new(),
             parts: Names::new("part"),
         };
         names.borrow_body("ground".to_owned(), GROUND);
@@ -62,6 +65,7 @@ impl Namespace {
         self.bodies.adopt(part, names.bodies);
         self.joints.adopt(part, names.joints);
         self.inputs.adopt(part, names.inputs);
+        self.stops.extend(names.stops);
     }
 }
 

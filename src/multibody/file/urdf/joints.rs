@@ -1,6 +1,7 @@
 //! A URDF file's joints, and what acts on them.
 
 use super::limits::{self, Limits};
+use super::loads::{Stop, Stops};
 use super::xml::{Pose, first, number, numbers};
 use super::{Mount, usable};
 use crate::input::xml::Element as Tag;
@@ -132,6 +133,7 @@ impl Reader<'_> {
         }
         self.start_coupled_joints()?;
         let inertias = limits::carried_inertias(self.model, axes);
+        let mut stops = Vec::new();
         for (axis, inertia) in axes.iter().zip(inertias) {
             let joint = self.model.joints[axis.joint].clone();
             let Some(gauge) = joint.gauge(0) else {
@@ -144,7 +146,15 @@ impl Reader<'_> {
             }
             let mut laws = vec![("motor", Law::Actuator(effort))];
             laws.extend(losses(axis.tag)?);
-            laws.extend(axis.limits.stop(inertia, mount).map(|stop| ("limit", stop)));
+            if let Some(stop) = axis.limits.stop(inertia, mount.stop) {
+                stops.push(Stop {
+                    element: self.model.elements.len() + laws.len(),
+                    joint: axis.joint,
+                    limits: axis.limits,
+                    inertia,
+                });
+                laws.push(("limit", stop));
+            }
             self.model
                 .elements
                 .extend(laws.into_iter().map(|(role, law)| Element {
@@ -152,6 +162,10 @@ impl Reader<'_> {
                     bodies: joint.bodies,
                     force: Box::new(Inline { gauge, law }),
                 }));
+        }
+        if !stops.is_empty() && mount.stop.is_none() {
+            let joints = axes[0].joint..self.model.joints.len();
+            self.names.stops.push(Stops { joints, stops });
         }
         Ok(())
     }

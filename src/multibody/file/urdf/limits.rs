@@ -19,6 +19,10 @@ const GIVE: f64 = 1e-3;
 /// But all that the joint moves swings on it at from the first to the second of these, in rad/s.
 /// A softer stop lets an impact through, and a stiffer one needs too many sub-steps.
 const STOP_FREQUENCIES: [f64; 2] = [1000.0, 5000.0];
+/// A very light link's stop still gives by no more than this, unless it would swing faster than
+/// this many rad/s. Only a placeholder of an effort asks for that.
+const MOST_GIVE: f64 = 1e-2;
+const HIGHEST_FREQUENCY: f64 = 2e5;
 const STOP_DAMPING_RATIO: f64 = 0.3;
 /// In kg or kg·m², for a joint whose only mass is what an including file adds.
 const ASSUMED_INERTIA: f64 = 0.1;
@@ -32,13 +36,15 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    /// Exporters write zeros for what they do not know, so those are no limit.
+    /// Exporters write zeros, or an empty effort, for what they do not know, so those are no limit.
     pub fn read(joint: Tag, loader: &mut Loader) -> Result<Self> {
         let Some(limit) = first(joint, "limit") else {
             return Ok(Self::default());
         };
-        let effort =
-            Some(bound(limit, "effort")?).filter(|&effort| effort > 0.0 && effort.is_finite());
+        let effort = match limit.attribute("effort") {
+            Some(text) if text.trim().is_empty() => None,
+            _ => Some(bound(limit, "effort")?).filter(|&effort| effort > 0.0 && effort.is_finite()),
+        };
         if !matches!(joint.require("type")?, "revolute" | "prismatic") {
             return Ok(Self {
                 range: None,
@@ -57,17 +63,20 @@ impl Limits {
         })
     }
 
-    /// The stop at the ends of the range, for a joint that moves this inertia.
-    pub fn stop(&self, inertia: f64, mount: &Mount) -> Option<Law> {
+    /// The stop at the ends of the range, for a joint that moves this inertia. `given` is a
+    /// stiffness and a damping of the user's own.
+    pub fn stop(&self, inertia: f64, given: Option<[f64; 2]>) -> Option<Law> {
         let inertia = if inertia > 0.0 {
             inertia
         } else {
             ASSUMED_INERTIA
         };
         let [least, most] = STOP_FREQUENCIES.map(|frequency| inertia * frequency * frequency);
-        let stiffness = (self.effort.unwrap_or(0.0) / GIVE).max(least).min(most);
+        let effort = self.effort.unwrap_or(0.0);
+        let holding = (effort / MOST_GIVE).min(inertia * HIGHEST_FREQUENCY.powi(2));
+        let stiffness = (effort / GIVE).max(least).min(most).max(holding);
         let damping = 2.0 * STOP_DAMPING_RATIO * (stiffness * inertia).sqrt();
-        let [stiffness, damping] = mount.stop.unwrap_or([stiffness, damping]);
+        let [stiffness, damping] = given.unwrap_or([stiffness, damping]);
         Some(Law::Stop {
             range: self.range?,
             stiffness,

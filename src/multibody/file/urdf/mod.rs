@@ -3,11 +3,13 @@
 mod ignored;
 mod joints;
 mod limits;
+mod loads;
 mod xml;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub(super) use loads::Stops;
 pub(super) use xml::Pose;
 
 use self::xml::{first, number, origin, required, warn_of_slips};
