@@ -156,3 +156,33 @@ fn an_incline_turns_gravity_about_its_body_s_heading() {
         assert_near(run.get("sledge.specific_force.x"), 0.3 * g, 1e-6);
     }
 }
+
+#[test]
+fn a_damper_that_is_stiff_for_the_step_does_not_ring() {
+    for damping in [1e4, 1e5, 2e6, 1e9] {
+        let model = block(&format!(
+            "damper.d = {{ joint = 'rail', damping = {damping} }}"
+        ));
+        let mut run = Run::new(&model, "", Penalty, 1e-3);
+        for push in [100.0, -100.0] {
+            run.set("push", push);
+            for _ in 0..10 {
+                run.advance(1e-3);
+                assert_near(run.get("d.force"), -push, 2.0);
+            }
+            assert_near(run.get("rail.rate") * damping, push, 1e-3);
+        }
+    }
+}
+
+#[test]
+fn a_damper_comes_to_rest_on_the_steep_part_of_its_curve() {
+    let curve = "[[-1, -110], [-0.001, -100], [0.001, 100], [1, 110]]";
+    let model = block(&format!("damper.d = {{ joint = 'rail', curve = {curve} }}"));
+    let mut run = Run::new(&model, "", Penalty, 1e-3);
+    run.set("push", 170.0);
+    run.advance(0.01);
+    run.set("push", 0.0);
+    run.advance(0.012);
+    assert_near(run.get("d.force"), 0.0, 1e-3);
+}

@@ -1,4 +1,4 @@
-//! Forces whose stiffness jumps: stops and tyres. A spring counts as a contact that never opens.
+//! Forces whose stiffness jumps: stops and tyres. A spring or a damper counts as a contact that never opens.
 
 use super::Response;
 use crate::multibody::rigid::Wrench;
@@ -19,6 +19,8 @@ pub struct Contact {
     pub deflection: f64,
     /// The stiffness of the stiffest segment.
     pub max_stiffness: f64,
+    /// For a damper, which has no stiffness, its damping at the steepest. Otherwise zero.
+    pub max_damping: f64,
 }
 
 impl Contact {

@@ -233,6 +233,15 @@ impl Force for Inline {
                     ..moving
                 })
             }
+            Law::Damper { damping, curve } => Some(Contact {
+                segment: Contact::WHOLE_LINE,
+                damping: self
+                    .law
+                    .respond([reading.value, moving.rate], None, at.signals)
+                    .damping,
+                max_damping: damping.get(at.signals) * curve.as_ref().map_or(1.0, Curve::max_slope),
+                ..moving
+            }),
             _ => None,
         }
     }
@@ -243,6 +252,9 @@ impl Force for Inline {
             Law::Spring {
                 stiffness: Quantity::Constant(_),
                 curve: None,
+                ..
+            } | Law::Damper {
+                damping: Quantity::Constant(_),
                 ..
             }
         )

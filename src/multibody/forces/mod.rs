@@ -184,7 +184,7 @@ pub trait Force: Send + Duplicate {
         None
     }
 
-    /// Whether that contact is only a spring of one fixed stiffness.
+    /// Whether that contact is only a spring of one fixed stiffness, or a damper that no signal changes.
     fn is_linear(&self) -> bool {
         false
     }

@@ -29,6 +29,10 @@ const STEADY: f64 = 0.02;
 const MAX_WEIGHED_SPRINGS: usize = 1000;
 /// A damper's force is held within the spring's, so it quickens a contact by only about this much.
 const MAX_DAMPING_RATIO: f64 = 4.0;
+/// The trapezoidal rule rings on a damper in a step of over this many of its time constants.
+const RINGING: f64 = 2.0;
+/// No first sub-step for a damper is under this share of the step.
+const SHORTEST_DECAY: f64 = 1e-9;
 
 /// A contact through one sub-step.
 #[derive(Clone, Copy, Default)]
@@ -156,7 +160,10 @@ impl System {
             self.constrain();
             self.start_contacts(Rule::Trapezoidal)?;
             // Another pose may make a spring somewhat stiffer.
-            let is_stiff = |it: &&Tracked| it.frequency(&it.start) * h > SOFT / 1.5;
+            let is_stiff = |it: &&Tracked| {
+                it.frequency(&it.start) * h > SOFT / 1.5
+                    || it.start.max_damping * it.mobility * h > RINGING / 1.5
+            };
             stiff.extend(self.contacts.iter().filter(is_stiff).map(|it| it.element));
         }
         Ok(stiff)
@@ -222,6 +229,27 @@ impl System {
         for tracked in &mut self.contacts {
             (tracked.phase, tracked.is_vibrating, tracked.flight) = (0.0, false, None);
         }
+    }
+
+    /// The longest first sub-step of a step of `h`. The trapezoidal rule ends a decay in a sub-step
+    /// of two of its time constants, so sub-steps that double from the shortest end them all.
+    pub(super) fn first_step_for_dampers(&mut self, h: f64) -> f64 {
+        self.begin_contacts();
+        let dampers = self.contacts.iter().filter(|it| it.start.max_damping > 0.0);
+        let decay = dampers.fold(0.0, |most, it| (it.start.damping * it.mobility).max(most));
+        if decay * h > RINGING {
+            (0.5 / decay).max(SHORTEST_DECAY * h)
+        } else {
+            f64::INFINITY
+        }
+    }
+
+    /// Whether Newton's iteration may hop to and fro over a steep part of a damper's curve in a
+    /// sub-step this long. That hardly shows in the positions, and the damper would never come to rest.
+    pub(super) fn may_hop_a_damper(&self, step: f64) -> bool {
+        self.contacts
+            .iter()
+            .any(|it| (it.start.max_damping - it.start.damping) * it.mobility * step > RINGING)
     }
 
     /// The sub-step in which to damp out chatter, unless that would spoil another contact's impact.

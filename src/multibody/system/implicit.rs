@@ -63,7 +63,7 @@ impl System {
                 break;
             }
             if iterations == MOST_ITERATIONS {
-                if gap <= BROKEN * size && travel <= tolerated {
+                if gap <= BROKEN * size && travel <= tolerated && !self.may_hop_a_damper(step) {
                     break;
                 }
                 return Err(self.locked_or(Trouble::NotConverged));

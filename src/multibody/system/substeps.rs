@@ -168,6 +168,9 @@ impl System {
         let (mut left, mut effort) = (h, Effort::default());
         // After a trial is undone, the sub-steps grow again by doubling.
         let (mut ceiling, mut retry, mut failure) = (f64::INFINITY, None, None);
+        if explicit.is_none() {
+            ceiling = self.first_step_for_dampers(h);
+        }
         while effort.substeps < MAX_SUBSTEPS {
             effort.substeps += 1;
             self.begin_contacts();
