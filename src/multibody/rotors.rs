@@ -44,10 +44,12 @@ pub(super) fn axles(description: &Description, skeleton: &Skeleton) -> Vec<Optio
             };
             skeleton.planar || axis.normals().into_iter().all(is_even)
         };
+        // An axle that cannot tilt meets only the moment of inertia about itself.
+        let is_fixed = branch.parent == GROUND;
         spindles[branch.link] = spindle(skeleton, branch).filter(|&spindle| {
             link.connections.len() == usize::from(branch.connection.is_some())
                 && is_on(link.centre, spindle, link.size)
-                && is_symmetric(spindle.1)
+                && (is_fixed || is_symmetric(spindle.1))
         });
     }
     for element in &description.elements {

@@ -175,3 +175,18 @@ fn rk4_faults_as_soon_as_a_spring_grows_too_stiff() {
             .contains("`coil` is too stiff")
     );
 }
+
+#[test]
+fn an_uneven_rotor_on_a_fixed_axle_may_turn_far_in_a_step() {
+    let model = "format = 1
+        body.rotor = { mass = 1, centre = [0, 0, 0], inertia = [0.01, 0.015, 0.02] }
+        joint.axle = { type = 'revolute', bodies = ['ground', 'rotor'], at = [0, 0, 0], axis = [0, 0.6, 0.8], initial_rate = 3000 }
+        force.motor = { body = 'rotor', torque = [0, 0.6, 0.8] }";
+    let mut run = Run::new(model, "", Auto, 1e-2);
+    run.advance(0.5);
+    let rate = 3000.0 + 0.5 / (0.36 * 0.015 + 0.64 * 0.02);
+    assert_near(run.get("axle.rate"), rate, 1e-6);
+    // The bearing takes the product of inertia times the square of the rate.
+    let couple = 0.48 * (0.02 - 0.015) * rate * rate;
+    assert_near(run.vector("axle.torque").norm(), couple, 1e-4 * couple);
+}
