@@ -126,7 +126,7 @@ pub(super) fn console(arguments: &Arguments) -> Result<Exit> {
             "name a control socket or a recording; to start a rig, use `run RIG --console ADDRESS:PORT`",
         )
     })?;
-    let signals = StopSignals::catch()?;
+    let signals = StopSignals::catch_for(false)?;
     let source = match file.file_type().is_socket() {
         true => Source::socket(&path)?,
         false => Source::recording(&path, &arguments.fmus)?,

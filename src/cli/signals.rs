@@ -32,12 +32,9 @@ pub(super) struct StopSignals {
 
 impl StopSignals {
     /// Call it before starting any thread, so that all inherit the mask.
-    pub(super) fn catch() -> Result<Self> {
-        Self::catch_for(false)
-    }
-
-    /// The same, but a process that may drive hardware ends where it would be suspended, since
-    /// that would leave its live values in force.
+    ///
+    /// A process that may drive hardware ends where it would be suspended, since that would leave
+    /// its live values in force.
     pub(super) fn catch_for(drives_hardware: bool) -> Result<Self> {
         let suspending = SUSPENDING.into_iter().filter(|_| drives_hardware);
         let named = ENDING.into_iter().chain(suspending).map(|it| it as i32);
