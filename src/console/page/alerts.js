@@ -24,7 +24,7 @@ function linkWarning() {
     live: "",
     stale: `The data is stale: the rig does not answer, or this browser cannot keep up.${shown}`,
     lost: `No connection: ${state.problem}. Trying again.${shown}`,
-    ended: state.problem && `No connection: ${state.problem}. Trying again.`,
+    ended: "",
   }[state.link];
 }
 
@@ -40,10 +40,11 @@ function endingLines({ ending = "", failures = [], checks, t, step_s }) {
     posed === t
       ? ""
       : `, but for the 3D view, the map and the instruments, which show ${moment(posed, step_s)}`;
+  const gone = state.problem && " There is no connection to its console any more.";
   return [
     [
       isOrderly ? "dim" : "bad",
-      `The run ${how} at t = ${moment(t, step_s)}${cause}. This is its last state${but}.`,
+      `The run ${how} at t = ${moment(t, step_s)}${cause}. This is its last state${but}.${gone}`,
     ],
     ["bad", isOrderly && causes ? `Before that, ${causes}.` : ""],
     ["bad", failed.length > 0 ? `Checks that failed: ${failed.join(", ")}.` : ""],
