@@ -2,31 +2,7 @@
 
 use std::{env, fs, io, path::Path};
 
-#[cfg(feature = "suitesparse")]
-fn link_suitesparse() {
-    let shim = "src/linalg/suitesparse/shim.c";
-    println!("cargo::rerun-if-changed={shim}");
-    cc::Build::new()
-        .file(shim)
-        .include("/usr/include/suitesparse")
-        .compile("suitesparse_shim");
-    for library in ["klu", "umfpack", "cholmod"] {
-        println!("cargo::rustc-link-lib={library}");
-    }
-}
-
-#[cfg(feature = "fmu")]
-fn link_fmu_logger() {
-    let shim = "src/fmu/logger.c";
-    println!("cargo::rerun-if-changed={shim}");
-    cc::Build::new().file(shim).compile("fmu_logger");
-}
-
 fn main() -> io::Result<()> {
-    #[cfg(feature = "fmu")]
-    link_fmu_logger();
-    #[cfg(feature = "suitesparse")]
-    link_suitesparse();
     #[cfg(feature = "console")]
     embed("src/console/page", "page.rs")?;
     embed("rigs", "built_in.rs")

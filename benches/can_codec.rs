@@ -1,14 +1,14 @@
 //! The cost of decoding and encoding a frame: `can_codec FILE.dbc LOG` prints the nanoseconds of
 //! each, over the frames of a log. `benches/run can_bus` sets them beside cantools'.
 
-use std::hint::black_box;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::{hint::black_box, path::PathBuf, time::Duration};
 
-use hardloop::can::Frame;
-use hardloop::can::dbc::{Database, Message};
-use hardloop::can::log::Reader;
 use hardloop::input::{Loader, Result};
+use hardloop_can::{
+    Frame,
+    dbc::{Database, Message},
+    log::Reader,
+};
 use nix::time::{ClockId, clock_gettime};
 
 const PASSES: u32 = 20;

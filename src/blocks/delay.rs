@@ -1,7 +1,7 @@
 //! `[delay.NAME]`: a signal as it was some time ago. It can close a loop.
 
 use super::{direct_input, single_output};
-use crate::{
+use hardloop_core::{
     input::{self, Node},
     part::{Context, Need, Part, Timing},
     signal::{Block, Fault, StateVisitor},

@@ -6,8 +6,8 @@ use super::{
     check::{self, Standing},
     trigger::{self, Trigger},
 };
-use crate::{
-    can::uds::{ANSWERED, FAILED},
+use hardloop_can::uds::{ANSWERED, FAILED};
+use hardloop_core::{
     input::{Formula, Node, Result},
     part::{Context, Need, Part, Ready},
     signal::{Block, Fault, Port, StateVisitor},

@@ -4,7 +4,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, PI, TAU};
 
 use super::{direct_input, single_output};
-use crate::{
+use hardloop_core::{
     input::{self, Fields, Node},
     part::{Context, Part},
     signal::{Block, Fault, StateVisitor},

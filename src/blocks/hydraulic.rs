@@ -1,7 +1,7 @@
 //! `[hydraulic.NAME]`: the pressure in a brake cylinder behind an inlet and an outlet valve.
 
 use super::{direct_input, single_output};
-use crate::{
+use hardloop_core::{
     input::{self, Formula, Node},
     part::{Context, Need, Part},
     signal::{Block, Fault, StateVisitor},

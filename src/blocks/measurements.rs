@@ -1,6 +1,6 @@
 //! `[measurements.NAME]`: the columns of a CSV file as signals, each row at its own time.
 
-use crate::{
+use hardloop_core::{
     dynamics::Output,
     input::{self, Columns, Error, Loader, Node},
     part::{Context, Need, Part},

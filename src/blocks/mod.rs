@@ -8,14 +8,12 @@ pub mod filter;
 pub mod hydraulic;
 pub mod measurements;
 pub mod pid;
-pub mod plant;
 mod profile;
-pub mod sensor;
 pub mod stimulus;
 pub mod table;
 pub mod trigger;
 
-use crate::{
+use hardloop_core::{
     input::{Fields, Node, Result, Scope},
     part::{Need, Part, Ready},
     signal::{Block, Port, Span},

@@ -1,7 +1,7 @@
 //! `[pid.NAME]`: a PID controller with limits that do not wind it up.
 
 use super::{direct_input, single_output};
-use crate::{
+use hardloop_core::{
     input::{self, Node},
     part::{Context, Part},
     signal::{Block, Fault, StateVisitor},

@@ -1,6 +1,6 @@
 //! One column of a CSV file against its time.
 
-use crate::{
+use hardloop_core::{
     input::{Columns, Fields, Result},
     part::Context,
 };

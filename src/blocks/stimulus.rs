@@ -7,7 +7,7 @@ use super::{
     profile::Profile,
     trigger::{self, Trigger},
 };
-use crate::{
+use hardloop_core::{
     input::{self, Fields, Node, Scope},
     part::{Context, Part, Ready},
     signal::{Block, Fault, Port, Span, StateVisitor},

@@ -1,7 +1,7 @@
 //! `[table.NAME]`: a curve or a map, interpolated linearly and held beyond its ends.
 
 use super::{direct_input, single_output};
-use crate::{
+use hardloop_core::{
     input::{self, Node, Scope},
     part::{Context, Part},
     signal::{Block, Fault},

@@ -1,6 +1,6 @@
 //! When something of a scenario begins and ends, counted in steps so that it is exact.
 
-use crate::{
+use hardloop_core::{
     input::{self, Fields, Formula, Node},
     part::{Context, Need, Part, Ready},
     signal::{Block, Fault, Port, StateVisitor},

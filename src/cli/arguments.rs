@@ -2,11 +2,8 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use crate::{
-    input::Result,
-    rig::{Recipe, Rig},
-    signal::Span,
-};
+use crate::rig::{Recipe, Rig};
+use hardloop_core::{input::Result, signal::Span};
 
 #[derive(clap::Args)]
 pub(super) struct RigArguments {

@@ -6,7 +6,8 @@ use super::{
     Exit,
     arguments::{self, RigArguments},
 };
-use crate::{device::Attachment, input::Result, rig::Rig};
+use crate::{io::device::Attachment, rig::Rig};
+use hardloop_core::input::Result;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {

@@ -12,9 +12,9 @@ use super::{Exit, control::socket_path, signals::StopSignals};
 use crate::{
     console::{Access, Console, Door, Source},
     control::Operator,
-    input::{Error, Loader, Result},
     runtime::Settings,
 };
+use hardloop_core::input::{Error, Result};
 
 const TOKEN_VARIABLE: &str = "HARDLOOP_CONSOLE_TOKEN";
 
@@ -66,12 +66,13 @@ fn access(is_read_only: bool, token_file: Option<&Path>, hosts: &[String]) -> Re
     let token = match token_file {
         Some(path) => {
             // An error's place would quote the token.
-            let file = Loader::new()
-                .read(path)
-                .map_err(|error| match error.place() {
-                    Some(_) => Error::new(format!("{}: {}", path.display(), error.message())),
-                    None => error,
-                })?;
+            let file =
+                crate::built_in::loader()
+                    .read(path)
+                    .map_err(|error| match error.place() {
+                        Some(_) => Error::new(format!("{}: {}", path.display(), error.message())),
+                        None => error,
+                    })?;
             Some(file.text().trim().to_owned())
         }
         None => env::var_os(TOKEN_VARIABLE).map(|token| token.to_string_lossy().into_owned()),

@@ -10,10 +10,10 @@ use crate::{
         Client, Request,
         json::{items, plain},
     },
-    input::{Error, Result},
-    record::csv_header,
-    runtime::report::Nanos,
+    recording::csv_header,
+    report::Nanos,
 };
+use hardloop_core::input::{Error, Result};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {

@@ -3,10 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Exit;
-use crate::{
-    flight::daveml::{Mismatch, Model},
-    input::{Error, Loader, Result},
-};
+use hardloop_core::input::{Error, Result};
+use hardloop_models::flight::daveml::{Mismatch, Model};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -23,7 +21,7 @@ pub(super) fn daveml(command: &Command) -> Result<Exit> {
 }
 
 fn check(path: &Path) -> Result<Exit> {
-    let mut loader = Loader::new();
+    let mut loader = crate::built_in::loader();
     let source = loader.read(path)?;
     let (model, checks) = Model::check(&source, &mut loader)?;
     loader.warnings().iter().for_each(super::warn);

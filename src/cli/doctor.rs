@@ -10,8 +10,10 @@ use super::{
 };
 use crate::{
     host::{Condition, Latency, StepFit, Verdict},
+    report::Nanos,
+};
+use hardloop_core::{
     input::{Error, Result},
-    runtime::report::Nanos,
     signal::Span,
     sys::cpu,
 };

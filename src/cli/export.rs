@@ -6,10 +6,8 @@ use super::{
     Exit,
     files::{Opener, begin},
 };
-use crate::{
-    input::Result,
-    recording::{self, Exports, Recording},
-};
+use crate::recording::{self, Exports, Recording};
+use hardloop_core::input::Result;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("formats").required(true).multiple(true))]

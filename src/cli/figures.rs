@@ -3,7 +3,7 @@
 use hdrhistogram::Histogram;
 use serde::Serialize;
 
-use crate::input::{Error, Result, printable_json};
+use hardloop_core::input::{Error, Result, printable_json};
 
 /// The spread of a time, in nanoseconds.
 #[derive(Serialize)]

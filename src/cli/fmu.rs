@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::Exit;
-use crate::{fmu::Listing, input::Result};
+use hardloop_core::input::Result;
+use hardloop_models::fmu::Listing;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {

@@ -6,13 +6,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
 use super::{Exit, arguments::wall_time, figures::json};
-use crate::{
-    fpga::{
-        Core, Options, Wait,
-        self_test::{self, Trial},
-    },
-    input::{Error, Result},
-    runtime::report::Nanos,
+use crate::report::Nanos;
+use hardloop_core::input::{Error, Result};
+use hardloop_numerics::fpga::{
+    Core, Options, Wait,
+    self_test::{self, Trial},
 };
 
 /// About the size of a full car's system.

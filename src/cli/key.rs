@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Exit;
-use crate::input::{Error, Result};
+use hardloop_core::input::{Error, Result};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -15,7 +15,7 @@ pub(super) struct Arguments {
 pub(super) fn key(Arguments { file }: &Arguments) -> Result<Exit> {
     use std::{fs::File, io::Write, os::unix::fs::OpenOptionsExt};
 
-    let (key, name) = (crate::remote::Key::generate()?, file.display());
+    let (key, name) = (crate::io::link::Key::generate()?, file.display());
     let mut options = File::options();
     (options.write(true).create_new(true).mode(0o600).open(file))
         .and_then(|mut made| made.write_all(key.text().as_bytes()))

@@ -5,10 +5,8 @@ use super::{
     figures::{json, table},
     trim::{self, without_noise},
 };
-use crate::{
-    flight::{Mode, Value},
-    input::Result,
-};
+use hardloop_core::input::Result;
+use hardloop_models::flight::{Mode, Value};
 
 #[derive(clap::Args)]
 #[group(id = "linearize")]

@@ -6,7 +6,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::Exit;
-use crate::input::{Error, Result};
+use hardloop_core::input::{Error, Result};
 
 #[derive(clap::Args)]
 pub(super) struct ManualArguments {

@@ -40,8 +40,8 @@ use std::{
 
 use clap::{Parser, Subcommand};
 
-pub use crate::sys::fatal::Allocator;
-use crate::{
+pub use hardloop_core::sys::fatal::Allocator;
+use hardloop_core::{
     input::{Error, Result, printable},
     part::LoadPart,
     sys::fatal,

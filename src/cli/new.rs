@@ -1,15 +1,19 @@
 //! `hardloop new`.
 
-use std::fmt::{self, Write as _};
-use std::fs::{self, File};
-use std::io::Write as _;
-use std::path::{Path, PathBuf};
+use std::{
+    fmt::{self, Write as _},
+    fs::{self, File},
+    io::Write as _,
+    path::{Path, PathBuf},
+};
 
-use super::Exit;
-use super::dbc::argument;
-use crate::can::dbc::{Database, Message};
-use crate::can::{Bitrate, shortlist};
-use crate::input::{Error, Loader, Result, built_in_name, printable};
+use super::{Exit, dbc::argument};
+use hardloop_can::{
+    Bitrate,
+    dbc::{Database, Message},
+    shortlist,
+};
+use hardloop_core::input::{Error, Result, built_in_name, printable};
 
 const RIG_FILE: &str = "rig.toml";
 /// The periods tried for messages that have none, until the bus is no busier than this.
@@ -54,7 +58,10 @@ pub(super) fn new(arguments: &Arguments) -> Result<Exit> {
     );
 
     let bytes = match built_in {
-        Some(_) => Ok(Loader::new().read(&arguments.dbc)?.text().into()),
+        Some(_) => Ok(crate::built_in::loader()
+            .read(&arguments.dbc)?
+            .text()
+            .into()),
         None => fs::read(&arguments.dbc),
     };
     let bytes = bytes.map_err(|cause| {

@@ -5,7 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::runtime::{Clock, Settings, State, Status, report::Nanos};
+use crate::{
+    report::Nanos,
+    runtime::{Clock, Settings, State, Status},
+};
 
 const REDRAW: Duration = Duration::from_millis(200);
 const FIRST_LOG_LINE: Duration = Duration::from_secs(1);

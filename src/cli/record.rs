@@ -2,11 +2,8 @@
 
 use std::{fs, path::PathBuf};
 
-use crate::{
-    input::Result,
-    recording::{Destination, Recording, Rotation},
-    signal::Span,
-};
+use crate::recording::{Destination, Recording, Rotation};
+use hardloop_core::{input::Result, signal::Span};
 
 const SMALLEST_QUOTA: u64 = 100_000_000;
 

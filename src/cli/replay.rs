@@ -10,11 +10,10 @@ use super::{
     files::{Opener, begin},
 };
 use crate::{
-    input::{Error, Result},
-    record,
-    recording::{Recording, Replay},
+    recording::{self, Recording, Replay},
     rig::Recipe,
 };
+use hardloop_core::input::{Error, Result};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -56,13 +55,13 @@ pub(super) fn replay(arguments: &Arguments) -> Result<Exit> {
     let path = arguments.csv.as_deref();
     let failure = |cause| Error::unwritable(path.unwrap_or(Path::new("")), &cause);
     let mut csv = begin(opener.open(path)?)?.map(BufWriter::new);
-    let header = record::csv_header(&replay.columns());
+    let header = recording::csv_header(&replay.columns());
     csv.iter_mut()
         .try_for_each(|csv| csv.write_all(header.as_bytes()))
         .map_err(failure)?;
     let replayed = replay.run(|row| {
         csv.iter_mut()
-            .try_for_each(|csv| record::write_csv_row(csv, row.iter().copied()))
+            .try_for_each(|csv| recording::write_csv_row(csv, row.iter().copied()))
             .map_err(failure)
     })?;
     csv.iter_mut().try_for_each(Write::flush).map_err(failure)?;

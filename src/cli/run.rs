@@ -12,18 +12,19 @@ use super::{
     watch::{Watched, watch},
 };
 use crate::{
-    can::log::ExistingLog,
     control::{Operator, Server},
-    input::{Error, Result},
-    record::{self, CsvWriter},
-    recording::{self, Pending, Recorder},
+    recording::{self, CsvWriter, Pending, Recorder},
     rig::Rig,
     runtime::{
         BlockInfo, Clock, Report, Run,
         program::TIME_SLOT,
         report::{Ending, RecordingOutcome},
     },
-    suite,
+    testing,
+};
+use hardloop_can::log::ExistingLog;
+use hardloop_core::{
+    input::{Error, Result},
     sys::memory,
 };
 
@@ -160,7 +161,10 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     let (names, slots): (Vec<String>, Vec<usize>) = std::iter::once(("t".to_owned(), TIME_SLOT))
         .chain(columns)
         .unzip();
-    let (recorder, rows) = csv_file.is_some().then(|| record::tap(slots, 1)).unzip();
+    let (recorder, rows) = csv_file
+        .is_some()
+        .then(|| hardloop_core::tap::tap(slots, 1))
+        .unzip();
     let destination = arguments.recording.destination(arguments.overwrite)?;
     if let (Some(recording::Destination::Segments(..)), Some(name)) =
         (&destination, rig.machine.unrestorable())
@@ -235,7 +239,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     if !is_judged || exit != Exit::Success {
         return Ok(exit);
     }
-    let outcome = suite::judge_run(&report, &rig.procedure, &catalogue);
+    let outcome = testing::judge_run(&report, &rig.procedure, &catalogue);
     super::tell(outcome.to_string().trim_end());
     Ok(super::test::exit_of(outcome.verdict))
 }

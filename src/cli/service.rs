@@ -13,11 +13,9 @@ use std::{
 use sd_notify::NotifyState;
 
 use super::Exit;
-use crate::{
-    can,
-    input::Result,
-    runtime::{Settings, Status, Supervision},
-};
+use crate::runtime::{Settings, Status, Supervision};
+use hardloop_can as can;
+use hardloop_core::input::Result;
 
 const STATUS_EVERY: Duration = Duration::from_secs(1);
 /// The fewest steps that the watchdog must allow for.

@@ -8,10 +8,8 @@ use std::{
 };
 
 use super::Exit;
-use crate::{
-    input::{BUILT_IN_FILES, Error, Loader, Origin, Result, Source, built_in_name},
-    rig::{Recipe, built_in_rigs},
-};
+use crate::rig::{Recipe, built_in_rigs};
+use hardloop_core::input::{Error, Loader, Origin, Result, Source, built_in_name};
 
 const HEADER: (&str, &str) = ("hardloop.h", include_str!("../../include/hardloop.h"));
 
@@ -35,13 +33,13 @@ pub(super) fn show(arguments: &Arguments) -> Result<Exit> {
         return Ok(Exit::Success);
     };
     let name = built_in_name(name).unwrap_or(name);
-    let mut loader = Loader::new();
+    let mut loader = crate::built_in::loader();
     let source = loader
         .built_in(name)
         .or_else(|| loader.built_in(&format!("{name}.toml")))
         .or_else(|| (name == HEADER.0).then(|| Source::new(HEADER.0, Origin::BuiltIn, HEADER.1)));
     let source = source.ok_or_else(|| {
-        let files = BUILT_IN_FILES
+        let files = crate::built_in::FILES
             .iter()
             .map(|&(file, _)| file)
             .chain([HEADER.0])
@@ -77,7 +75,7 @@ pub(super) fn show(arguments: &Arguments) -> Result<Exit> {
 
 /// Adds each built-in file that one of `files` names, though only another parameter may need it.
 fn add_named_files(files: &mut Vec<Arc<Source>>, loader: &mut Loader) {
-    while let Some((name, _)) = BUILT_IN_FILES.iter().find(|(name, _)| {
+    while let Some((name, _)) = crate::built_in::FILES.iter().find(|(name, _)| {
         let quoted = format!("\"{name}\"");
         files.iter().all(|file| file.name() != *name)
             && files.iter().any(|file| file.text().contains(&quoted))

@@ -10,7 +10,7 @@ use nix::{
     },
 };
 
-use crate::{
+use hardloop_core::{
     input::{Error, Result},
     sys::stray_signals::{has_default_action, pass_to_main_thread},
 };

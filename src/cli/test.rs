@@ -8,10 +8,8 @@ use std::{
 };
 
 use super::{Exit, arguments::assignment, files::Opener, signals::StopSignals};
-use crate::{
-    input::{Error, Result},
-    suite::{self, Options, Outcome, Verdict},
-};
+use crate::testing::{self, Options, Outcome, Verdict};
+use hardloop_core::input::{Error, Result};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -46,14 +44,14 @@ pub(super) struct Arguments {
 
 pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
     let began = Instant::now();
-    let (cases, remarks) = suite::discover(&arguments.rigs, &arguments.changes)?;
+    let (cases, remarks) = testing::discover(&arguments.rigs, &arguments.changes)?;
     remarks.warnings.iter().for_each(super::warn);
     let inputs: Vec<_> = cases.iter().flat_map(|case| case.files.clone()).collect();
     let mut opener = Opener::new(&inputs, arguments.overwrite);
     let bus_files = cases.iter().flat_map(|case| &case.bus_files);
     opener.reserve(bus_files.map(PathBuf::as_path));
     if arguments.overwrite {
-        suite::refuse_shared_logs(&cases)?;
+        testing::refuse_shared_logs(&cases)?;
     }
     let (junit, html) = (
         opener.open(arguments.junit.as_deref())?,
@@ -74,7 +72,7 @@ pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
             false => _ = opener.print(outcome),
         };
         let (cases, options) = (&cases, &options);
-        let running = scope.spawn(move || suite::run(cases, options, tell));
+        let running = scope.spawn(move || testing::run(cases, options, tell));
         while !running.is_finished() {
             options
                 .is_cancelled
@@ -86,11 +84,11 @@ pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
     })?;
     let written = [
         junit.map_or(Ok(()), |mut file| {
-            file.write(suite::to_junit(&outcomes, &remarks.left_out).as_bytes())
+            file.write(testing::to_junit(&outcomes, &remarks.left_out).as_bytes())
         }),
         html.map_or(Ok(()), |mut file| {
             file.write(
-                suite::to_page(&outcomes, &remarks.left_out)
+                testing::to_page(&outcomes, &remarks.left_out)
                     .to_string()
                     .as_bytes(),
             )

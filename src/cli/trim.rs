@@ -1,10 +1,8 @@
 //! `hardloop trim`.
 
 use super::{Exit, arguments::RigArguments, figures::json};
-use crate::{
-    flight::{Flight, Value},
-    input::Result,
-};
+use hardloop_core::input::Result;
+use hardloop_models::flight::{Flight, Value};
 
 /// The arguments that `trim` and `linearize` share.
 #[derive(clap::Args)]

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::{Exit, arguments::assignment};
-use crate::{
-    can::{
-        Interface, Network, Pace,
-        uds::{self, Answer, Request},
-    },
-    control::json::items,
-    input::{self, Error, Loader, Node, Origin, Result, Scope, Source},
+use crate::control::json::items;
+use hardloop_can::{
+    Interface, Network, Pace,
+    uds::{self, Answer, Request},
+};
+use hardloop_core::{
+    input::{self, Error, Node, Origin, Result, Scope, Source},
     signal::Span,
     sys::clock,
 };
@@ -105,7 +105,7 @@ fn network(arguments: &Arguments) -> Result<Network> {
         tester.set(&[key], value, &format!("--set {key}={value}"))?;
     }
     let (mut network, scope) = (Network::new(Span::from_nanos(STEP_NS)), Scope::new());
-    network.add_bus(name, &bus, &scope, &mut Loader::new())?;
+    network.add_bus(name, &bus, &scope, &mut crate::built_in::loader())?;
     network.add_tester(TESTER, &tester, &scope)?;
     Ok(network)
 }

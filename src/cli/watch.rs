@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{progress::Progress, service::Service, signals::StopSignals};
-use crate::can::Troubles;
 use crate::runtime::{Controller, OnFault, Settings, State};
+use hardloop_can::Troubles;
 
 /// How often the main thread looks at the run, at the start and later.
 const FIRST_GLANCE: Duration = Duration::from_millis(1);

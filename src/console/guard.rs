@@ -12,7 +12,7 @@ use super::{
     assets,
     http::{Head, Refusal},
 };
-use crate::input::{Error, Result};
+use hardloop_core::input::{Error, Result};
 
 const TOKEN_LENGTHS: std::ops::RangeInclusive<usize> = 16..=256;
 

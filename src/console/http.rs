@@ -7,7 +7,7 @@ use std::{
 };
 
 const LONGEST_HEAD: usize = 16 << 10;
-const MOST_HEADERS: usize = 64;
+const MAX_HEADERS: usize = 64;
 /// How long a request may take to arrive, and a client to take what is sent to it.
 pub(super) const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -74,7 +74,7 @@ impl Head {
         if bytes.len() > LONGEST_HEAD {
             return Err(TOO_LONG);
         }
-        let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
+        let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
         let mut request = httparse::Request::new(&mut headers);
         match request.parse(bytes) {
             Ok(httparse::Status::Complete(_)) => {}

@@ -16,7 +16,8 @@ use super::{
     seat::{self, Seat, Watch},
     source::Feed,
 };
-use crate::{control::json::items, input::Result};
+use crate::control::json::items;
+use hardloop_core::input::Result;
 
 const RUN_HAS_ENDED: &str = "the run has ended";
 const TICK: Duration = Duration::from_millis(33);
@@ -25,11 +26,11 @@ const RETRY: Duration = Duration::from_millis(250);
 /// A pose that has more bytes than this is read less often, in proportion.
 const POSE_BYTES_PER_TICK: usize = 32 << 10;
 /// The most rows of one tick. Faster rigs are thinned; a recording that jumps is thinned less.
-const MOST_ROWS: [usize; 2] = [256, 4096];
+const MAX_ROWS: [usize; 2] = [256, 4096];
 /// The most numbers that are kept of the past, of a run and of a recording.
-const MOST_REMEMBERED: [usize; 2] = [1 << 20, 1 << 22];
+const MAX_REMEMBERED: [usize; 2] = [1 << 20, 1 << 22];
 /// How many signals are followed while nobody watches them, of a run and of a recording.
-const MOST_STANDING: [usize; 2] = [48, 512];
+const MAX_STANDING: [usize; 2] = [48, 512];
 
 /// What is known of the rig while it can be reached.
 struct Contact {
@@ -122,7 +123,7 @@ impl Contact {
             .chain(signals.iter().copied().filter(|_| is_recording))
             .flat_map(|name| [name.to_owned(), format!("{name}.sigma")])
             .filter(|name| names.contains(name))
-            .take(MOST_STANDING[usize::from(is_recording)])
+            .take(MAX_STANDING[usize::from(is_recording)])
             .collect();
         let mut greeting = rig.clone();
         greeting["read_only"] = shared.guard.is_read_only.into();
@@ -286,7 +287,7 @@ impl Hub<'_> {
             return;
         }
         let kind = usize::from(self.shared.source.is_recording());
-        let mut numbers = thin(numbers, 1 + signals.len(), MOST_ROWS[kind]);
+        let mut numbers = thin(numbers, 1 + signals.len(), MAX_ROWS[kind]);
         numbers.shrink_to_fit();
         let batch = Batch {
             signals: Arc::clone(signals),
@@ -298,7 +299,7 @@ impl Hub<'_> {
                 seat.send(self.samples(watch, &batch.project(&watch.signals)));
             }
         }
-        self.history.add(batch, MOST_REMEMBERED[kind]);
+        self.history.add(batch, MAX_REMEMBERED[kind]);
     }
 
     fn samples(&self, watch: &Watch, numbers: &[f64]) -> Message {

@@ -12,7 +12,7 @@ use super::{
     Source,
     source::{Driver, parse},
 };
-use crate::input::{Error, Result};
+use hardloop_core::input::{Error, Result};
 
 /// How long the forces outlast the browser's last word.
 pub(super) const GRIP: Duration = Duration::from_secs(1);
@@ -25,13 +25,13 @@ struct Drive {
     continues: bool,
 }
 
-pub(super) struct Levers<'a> {
+pub(super) struct HeldForces<'a> {
     source: &'a Source,
     driver: Option<Driver<'a>>,
     heard: Instant,
 }
 
-impl<'a> Levers<'a> {
+impl<'a> HeldForces<'a> {
     pub(super) fn new(source: &'a Source) -> Self {
         Self {
             source,

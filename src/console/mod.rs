@@ -31,10 +31,8 @@ use guard::Guard;
 use seat::Seat;
 pub use source::Source;
 
-use crate::{
-    input::{Error, Result},
-    runtime::report::ControlCounts,
-};
+use crate::runtime::report::ControlCounts;
+use hardloop_core::input::{Error, Result};
 
 /// An address that is held, and at which nothing is served yet.
 pub struct Door {

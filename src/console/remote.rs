@@ -10,10 +10,8 @@ use std::{
 use serde_json::Value;
 
 use super::{lock, spawn};
-use crate::{
-    control::{Client, Request},
-    input::{Error, Result},
-};
+use crate::control::{Client, Request};
+use hardloop_core::input::{Error, Result};
 
 const RENEW_EVERY: Duration = Duration::from_millis(500);
 

@@ -8,7 +8,7 @@ use tungstenite::Message;
 use super::lock;
 
 /// A browser that is this far behind is dropped.
-const MOST_QUEUED_BYTES: usize = 8 << 20;
+const MAX_QUEUED_BYTES: usize = 8 << 20;
 /// Samples begin with the id of their list and their epoch.
 const SAMPLES_HEAD: usize = 16;
 
@@ -22,7 +22,7 @@ struct Outbox {
 
 impl Outbox {
     fn push(&mut self, kind: Option<&'static str>, message: Message) {
-        self.has_overflowed |= self.bytes > MOST_QUEUED_BYTES;
+        self.has_overflowed |= self.bytes > MAX_QUEUED_BYTES;
         if !self.has_overflowed {
             self.bytes += message.len();
             self.messages.push((kind, message));

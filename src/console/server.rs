@@ -18,7 +18,7 @@ use super::{
 };
 
 /// Browsers included. Further ones wait in the kernel's queue.
-const MOST_CONNECTIONS: usize = 48;
+const MAX_CONNECTIONS: usize = 48;
 const GLANCE_MS: u16 = 50;
 
 pub(super) fn run(listener: &TcpListener, shared: &Arc<Shared>) {
@@ -28,7 +28,7 @@ pub(super) fn run(listener: &TcpListener, shared: &Arc<Shared>) {
         _ = poll(&mut [readable], GLANCE_MS);
         connections.retain(|connection| !connection.is_finished());
         let accepted = match connections.len() {
-            MOST_CONNECTIONS.. => Err(io::ErrorKind::ResourceBusy.into()),
+            MAX_CONNECTIONS.. => Err(io::ErrorKind::ResourceBusy.into()),
             _ => listener.accept(),
         };
         match accepted {

@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 use super::remote::Remote;
 use crate::{
     control::{Client, Lease, Operator, Request, json::items},
-    input::{Error, Result},
     recording::{Playback, Player},
     runtime::Subscription,
 };
+use hardloop_core::input::{Error, Result};
 
 /// The most numbers taken from a feed at once. A free clock could keep it full for ever.
-const MOST_DRAINED: usize = 1 << 19;
+const MAX_DRAINED: usize = 1 << 19;
 const UNCHANGEABLE: &str = "a recording cannot be changed";
 const SPEEDS: std::ops::RangeInclusive<f64> = 0.001..=1000.0;
 
@@ -232,7 +232,7 @@ impl Feed {
     pub(super) fn drain(&mut self, numbers: &mut Vec<f64>) -> Result<()> {
         match &mut self.end {
             End::Queue(Subscription { rows, .. }) => {
-                while numbers.len() < MOST_DRAINED
+                while numbers.len() < MAX_DRAINED
                     && let Some((step, row)) = rows.pop()
                 {
                     numbers.push(step as f64);

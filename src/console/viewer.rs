@@ -24,14 +24,14 @@ use tungstenite::{
 use super::{
     Shared,
     http::{Head, Refusal},
-    levers::{self, Levers},
+    levers::{self, HeldForces},
     lock,
     seat::{self, Seat, Watch},
 };
-use crate::input::{Error, Result};
+use hardloop_core::input::{Error, Result};
 
-const MOST_VIEWERS: usize = 16;
-const MOST_WATCHED: usize = 128;
+const MAX_VIEWERS: usize = 16;
+const MAX_WATCHED: usize = 128;
 const LONGEST_REQUEST: usize = 64 << 10;
 const QUEUED_REQUESTS: usize = 64;
 /// Left to itself the kernel would hold megabytes for a browser that has stalled.
@@ -69,7 +69,7 @@ pub(super) fn serve(mut stream: TcpStream, head: &Head, shared: &Shared) -> io::
 
     let Some(seat) = take_a_seat(shared) else {
         // A page cannot read the status of a handshake that failed, so it is told this way.
-        let error = format!("the console has {MOST_VIEWERS} clients already");
+        let error = format!("the console has {MAX_VIEWERS} clients already");
         _ = socket.send(seat::text(&json!({ "event": "refused", "error": error })));
         _ = socket.close(None);
         return Ok(());
@@ -90,7 +90,7 @@ pub(super) fn serve(mut stream: TcpStream, head: &Head, shared: &Shared) -> io::
 fn take_a_seat(shared: &Shared) -> Option<Arc<Seat>> {
     let mut seats = lock(&shared.seats);
     let mut counts = lock(&shared.counts);
-    if seats.len() == MOST_VIEWERS {
+    if seats.len() == MAX_VIEWERS {
         counts.clients_refused += 1;
         return None;
     }
@@ -169,7 +169,7 @@ fn converse(
 }
 
 fn obey(queue: Receiver<Message>, seat: &Seat, shared: &Shared) {
-    let mut levers = Levers::new(&shared.source);
+    let mut levers = HeldForces::new(&shared.source);
     loop {
         levers.let_go_if_abandoned();
         let message = match queue.recv_timeout(levers::GRIP / 10) {
@@ -191,7 +191,12 @@ fn obey(queue: Receiver<Message>, seat: &Seat, shared: &Shared) {
     }
 }
 
-fn answer(request: Value, levers: &mut Levers<'_>, seat: &Seat, shared: &Shared) -> Result<Value> {
+fn answer(
+    request: Value,
+    levers: &mut HeldForces<'_>,
+    seat: &Seat,
+    shared: &Shared,
+) -> Result<Value> {
     let Some(command) = request["command"].as_str() else {
         lock(&shared.counts).bad_requests += 1;
         return Err(Error::new("a request is a JSON object with a `command`"));
@@ -229,8 +234,8 @@ fn watch(request: Value, seat: &Seat, shared: &Shared) -> Result<Value> {
         signals: Vec<String>,
     }
     let Wish { watch: id, signals } = super::source::parse(request)?;
-    if signals.len() > MOST_WATCHED {
-        let message = format!("a client can watch at most {MOST_WATCHED} signals");
+    if signals.len() > MAX_WATCHED {
+        let message = format!("a client can watch at most {MAX_WATCHED} signals");
         return Err(Error::new(message));
     }
     let values = json!({ "command": "get", "signals": signals });

@@ -10,7 +10,7 @@ use std::{
 use serde_json::{Value, json};
 
 use super::Request;
-use crate::input::{Error, Result};
+use hardloop_core::input::{Error, Result};
 
 /// A connection to a running rig.
 #[derive(Debug)]

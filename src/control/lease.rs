@@ -9,10 +9,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{
-    input::{Error, Result},
-    runtime::{Controller, Moment, State},
-};
+use crate::runtime::{Controller, Moment, State};
+use hardloop_core::input::{Error, Result};
 
 /// A client that says nothing for this long has died, or is stopped.
 const TIMEOUT: Duration = Duration::from_secs(3);

@@ -16,10 +16,12 @@ use super::{
     lease::{Holders, Lease},
 };
 use crate::{
-    can::uds::COMMANDS,
-    input::{Error, Result},
     rig::Tuning,
     runtime::{Clock, Controller, Moment, Settings, Writer},
+};
+use hardloop_can::uds::COMMANDS;
+use hardloop_core::{
+    input::{Error, Result},
     signal::Span,
 };
 

@@ -14,13 +14,13 @@ use std::{
 use nix::poll::{PollFd, PollFlags, poll};
 
 use super::{Operator, session};
-use crate::{
+use crate::runtime::report::ControlCounts;
+use hardloop_core::{
     input::{Error, Result},
-    runtime::report::ControlCounts,
     socket::SocketFile,
 };
 
-const MOST_CLIENTS: usize = 32;
+const MAX_CLIENTS: usize = 32;
 const GLANCE_MS: u16 = 20;
 
 /// The control socket of a run.
@@ -87,9 +87,9 @@ fn serve(
                 continue;
             }
         };
-        if sessions.len() == MOST_CLIENTS {
+        if sessions.len() == MAX_CLIENTS {
             counts.clients_refused += 1;
-            let refusal = Error::new(format!("there are {MOST_CLIENTS} clients already"));
+            let refusal = Error::new(format!("there are {MAX_CLIENTS} clients already"));
             _ = writeln!(stream, "{}", session::refusal(&refusal));
             continue;
         }

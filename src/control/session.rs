@@ -10,10 +10,8 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{Operator, Request, json::merged, lease::Lease};
-use crate::{
-    input::{Error, Result},
-    runtime::{Subscription, report::ControlCounts},
-};
+use crate::runtime::{Subscription, report::ControlCounts};
+use hardloop_core::input::{Error, Result};
 
 const LONGEST_LINE: usize = 1 << 20;
 const GLANCE: Duration = Duration::from_millis(10);

@@ -5,12 +5,10 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::{Operator, json::merged};
-use crate::{
-    input::{Error, Result},
-    runtime::{Catalogue, Moment},
-};
+use crate::runtime::{Catalogue, Moment};
+use hardloop_core::input::{Error, Result};
 
-const MOST_TERRAIN_POINTS: usize = 1 << 14;
+const MAX_TERRAIN_POINTS: usize = 1 << 14;
 
 fn links(catalogue: &Catalogue) -> impl Iterator<Item = &str> {
     let blocks = catalogue.blocks.iter();
@@ -136,9 +134,9 @@ impl Operator {
     }
 
     pub(super) fn terrain(&self, plant: &str, x: &[f64], y: &[f64]) -> Result<Value> {
-        if x.len().saturating_mul(y.len()) > MOST_TERRAIN_POINTS {
+        if x.len().saturating_mul(y.len()) > MAX_TERRAIN_POINTS {
             return Err(Error::new(format!(
-                "a grid can have at most {MOST_TERRAIN_POINTS} points"
+                "a grid can have at most {MAX_TERRAIN_POINTS} points"
             )));
         }
         let tuning = self.tuning();

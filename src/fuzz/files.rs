@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::accepted;
-use crate::{
-    can::{Frame, Network, dbc::Database, log::Reader},
-    flight::{daveml::Model, read_numbers},
+use hardloop_can::{Frame, Network, dbc::Database, log::Reader};
+use hardloop_core::{
     input::{Columns, Loader, Node, Origin, Param, Scope, Source},
     signal::{Span, unit},
 };
+use hardloop_models::flight::{daveml::Model, read_numbers};
 
 pub(super) fn file(name: &str, bytes: &[u8]) -> Option<Arc<Source>> {
     accepted(Source::decode(name, Origin::File(name.into()), bytes))
@@ -32,7 +32,7 @@ pub fn csv(bytes: &[u8]) -> bool {
 }
 
 pub fn daveml(bytes: &[u8]) -> bool {
-    let checked = |source| accepted(Model::check(&source, &mut Loader::new()));
+    let checked = |source| accepted(Model::check(&source, &mut crate::built_in::loader()));
     let Some((mut model, _)) = file("a.dml", bytes).and_then(checked) else {
         return false;
     };
@@ -112,7 +112,7 @@ pub fn fmu(bytes: &[u8]) -> bool {
         packed.write_all(text).unwrap();
     }
     let lists = |archive| {
-        let listing = accepted(crate::fmu::Listing::from_bytes("a.fmu", archive));
+        let listing = accepted(hardloop_models::fmu::Listing::from_bytes("a.fmu", archive));
         listing.map(|it| (it.to_text(true), it.to_json())).is_some()
     };
     lists(bytes.to_vec()) | lists(packed.finish().unwrap().into_inner())

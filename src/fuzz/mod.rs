@@ -33,8 +33,8 @@ pub const TARGETS: &[(&str, Target)] = &[
 ];
 
 /// The value, if there is one. An error must be fit to show on a terminal.
-fn accepted<T>(result: crate::input::Result<T>) -> Option<T> {
-    let check = |error: &crate::input::Error| {
+fn accepted<T>(result: hardloop_core::input::Result<T>) -> Option<T> {
+    let check = |error: &hardloop_core::input::Error| {
         assert!(!error.message().is_empty());
         assert!(!error.to_string().contains(['\x1b', '\r', '\0']));
     };

@@ -1,13 +1,13 @@
 //! Messages from a peer.
 
-use crate::{
-    can::{
-        Format, Frame, Id,
-        isotp::{Address, Channel, Heard, Road, Settings},
-        link::slcan::{parse_line, write_line},
-    },
+use crate::io::{
+    link::wire::Message,
     lockstep::protocol::{RECORD, answer_length, read_frame, write_frame},
-    remote::wire::Message,
+};
+use hardloop_can::{
+    Format, Frame, Id,
+    isotp::{Address, Channel, Heard, Road, Settings},
+    link::slcan::{parse_line, write_line},
 };
 
 /// No request gets in without the token.

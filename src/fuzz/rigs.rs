@@ -7,12 +7,12 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::{accepted, files::file};
 use crate::{
-    can::{Format, Frame, Id},
     control::{Operator, Request},
     recording::{Exports, Recording, Replay, export},
     rig::{Recipe, Rig},
     runtime::{Clock, Rerun, Run, Turn},
 };
+use hardloop_can::{Format, Frame, Id};
 
 /// Parts one file of an input from the next.
 const FORM_FEED: u8 = 0x0c;

@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::isolation::boot_with;
-use super::tree::Tree;
-use super::{Check, Finding, TUNE};
-use crate::sys::cpu::parse_list;
+use super::{Check, Finding, TUNE, isolation::boot_with, tree::Tree};
+use hardloop_core::sys::cpu::parse_list;
 
 /// What `hardloop-tune` gives them: more than any rig may have.
 pub(super) const CAN_THREAD_PRIORITY: u32 = 90;

@@ -6,8 +6,10 @@ use hdrhistogram::Histogram;
 use serde::Serialize;
 
 use super::LOOP_PRIORITY;
-use crate::signal::Span;
-use crate::sys::{self, clock, cpu};
+use hardloop_core::{
+    signal::Span,
+    sys::{self, clock, cpu},
+};
 
 const PERIOD_NS: u64 = 1_000_000;
 const LONGEST_NS: u64 = 60_000_000_000;

@@ -1,9 +1,11 @@
 //! The kernel's text files under a root. What cannot be read is absent.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-use crate::sys::cpu::parse_list;
+use hardloop_core::sys::cpu::parse_list;
 
 pub(super) struct Tree {
     root: PathBuf,

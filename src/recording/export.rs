@@ -6,11 +6,13 @@ use std::{
 };
 
 use super::{Recording, reader::Event};
-use crate::{
-    can::Sender,
-    can::log::{Record, Stamp},
+use crate::recording::{self, mdf::MdfWriter};
+use hardloop_can::{
+    Sender,
+    log::{Record, Stamp},
+};
+use hardloop_core::{
     input::{Error, Result},
-    record::{self, mdf::MdfWriter},
     signal::Port,
 };
 
@@ -49,7 +51,7 @@ pub fn export(mut recording: Recording, exports: Exports) -> Result<Vec<String>>
         exports.candump.map(BufWriter::new),
     );
     csv.iter_mut()
-        .try_for_each(|csv| csv.write_all(record::csv_header(&names).as_bytes()))
+        .try_for_each(|csv| csv.write_all(recording::csv_header(&names).as_bytes()))
         .map_err(unwritable)?;
 
     // MDF wants names that differ, and a time that always rises, which `t` does not at a reset.
@@ -78,7 +80,7 @@ pub fn export(mut recording: Recording, exports: Exports) -> Result<Vec<String>>
                 let timed = std::iter::once(last_time).chain(values.iter().copied());
                 let in_csv = csv
                     .as_mut()
-                    .map_or(Ok(()), |csv| record::write_csv_row(csv, row));
+                    .map_or(Ok(()), |csv| recording::write_csv_row(csv, row));
                 in_csv.and(mdf.as_mut().map_or(Ok(()), |mdf| mdf.add_row(timed)))
             }
             Event::Frame {

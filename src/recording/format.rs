@@ -4,7 +4,8 @@ use std::{fs::File, io::Read, sync::OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{linalg::Isa, rig::Stored, runtime::Order};
+use crate::{rig::Stored, runtime::Order};
+use hardloop_numerics::linalg::Isa;
 
 pub(super) const VERSION: u32 = 1;
 pub(super) const MANIFEST: &str = "hardloop.json";
@@ -121,7 +122,7 @@ pub(super) struct FrameMessage {
     pub(super) bus: String,
     /// As `candump -L` writes it.
     pub(super) frame: String,
-    pub(super) from: crate::can::Sender,
+    pub(super) from: hardloop_can::Sender,
     /// The kernel's stamp, or the time on an in-process bus.
     pub(super) stamp_ns: u64,
 }

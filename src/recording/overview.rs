@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::{Replay, reader::Event};
-use crate::{
+use crate::runtime::{Catalogue, Moment};
+use hardloop_core::{
     input::Result,
-    runtime::{Catalogue, Moment},
     sketch::{BODY_POSE, Figure},
 };
 

@@ -13,10 +13,10 @@ use super::{
     reader::Event,
 };
 use crate::{
-    input::{Error, Result},
     rig::{Recipe, Tuning},
     runtime::{Controller, Moment, Order, Settings, Turn},
 };
+use hardloop_core::input::{Error, Result};
 
 const REST: Duration = Duration::from_millis(2);
 /// Of all that a jump passes over, subscribers get the last so many seconds.

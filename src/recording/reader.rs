@@ -6,10 +6,12 @@ use super::format::{
     CDR, CommandMessage, FrameMessage, MANIFEST, Manifest, Topic, VERSION, file_attachment,
 };
 use crate::{
-    can::{Frame, Sender},
-    input::{Error, Result},
-    record::mcap::{Reader, Record},
+    recording::mcap::{Reader, Record},
     runtime::{Order, Turn},
+};
+use hardloop_can::{Frame, Sender};
+use hardloop_core::{
+    input::{Error, Result},
     signal::Snapshot,
 };
 
@@ -196,7 +198,7 @@ fn parse(
                     .iter()
                     .position(|bus| *bus == message.bus)
                     .ok_or("names no bus of the rig")?,
-                frame: crate::can::log::parse_frame(&message.frame).ok_or("holds no frame")?,
+                frame: hardloop_can::log::parse_frame(&message.frame).ok_or("holds no frame")?,
                 sender: message.from,
                 stamp: message.stamp_ns,
             }

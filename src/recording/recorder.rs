@@ -13,19 +13,21 @@ use std::{
 use super::{
     Destination,
     format::{Build, Manifest, Signal, VERSION},
-    scribe::{Scribe, utc_now_ns},
+    scribe::{Encoder, utc_now_ns},
     segments::Segments,
 };
 use crate::{
-    input::{Error, Result},
-    record::Tap,
     rig::{Stored, Tuning},
     runtime::{Clock, JournalReader, Machine, Run, Settings, journal, report::RecordingOutcome},
+};
+use hardloop_core::{
+    input::{Error, Result},
+    tap::Tap,
 };
 
 /// With the time that the disk takes, a crash loses less than a second.
 const COMMIT_EVERY: Duration = Duration::from_millis(250);
-const MOST_PENDING_BYTES: usize = 4 << 20;
+const MAX_PENDING_BYTES: usize = 4 << 20;
 const IDLE_PAUSE: Duration = Duration::from_millis(5);
 /// How long a disk may take over the end of a recording.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -88,7 +90,7 @@ impl Pending {
         } = self;
         manifest.start_utc_ns = utc_now_ns();
         let segments = Segments::new(destination, &manifest.name, manifest.start_utc_ns);
-        let scribe = Scribe::new(segments, manifest)?;
+        let scribe = Encoder::new(segments, manifest)?;
 
         let (progress, dropped) = (Arc::new(Progress::default()), Box::new(reader.dropped()));
         let shared = Arc::clone(&progress);
@@ -134,7 +136,7 @@ fn describe(machine: &Machine, settings: &Settings, tuning: &Tuning) -> Manifest
 }
 
 /// Returns the last file, and how many there are.
-fn record(mut scribe: Scribe, mut journal: JournalReader, progress: &Progress) -> (PathBuf, u64) {
+fn record(mut scribe: Encoder, mut journal: JournalReader, progress: &Progress) -> (PathBuf, u64) {
     let copied = copy(&mut scribe, &mut journal, progress);
     let files = (scribe.path.clone(), scribe.segments());
     if let Err(error) = copied.and_then(|()| scribe.close()) {
@@ -143,7 +145,7 @@ fn record(mut scribe: Scribe, mut journal: JournalReader, progress: &Progress) -
     files
 }
 
-fn copy(scribe: &mut Scribe, journal: &mut JournalReader, progress: &Progress) -> Result<()> {
+fn copy(scribe: &mut Encoder, journal: &mut JournalReader, progress: &Progress) -> Result<()> {
     let (mut payload, mut committed) = (Vec::new(), Instant::now());
     loop {
         let is_last_call = progress.is_last_call.load(SeqCst) || journal.is_abandoned();
@@ -152,7 +154,7 @@ fn copy(scribe: &mut Scribe, journal: &mut JournalReader, progress: &Progress) -
             None if is_last_call => return Ok(()),
             None => thread::park_timeout(IDLE_PAUSE),
         }
-        if scribe.pending() >= MOST_PENDING_BYTES || committed.elapsed() >= COMMIT_EVERY {
+        if scribe.pending() >= MAX_PENDING_BYTES || committed.elapsed() >= COMMIT_EVERY {
             committed = Instant::now();
             scribe.commit()?;
         }

@@ -4,11 +4,11 @@ use std::{collections::VecDeque, fmt};
 
 use super::{Recording, format::Build, reader::Event};
 use crate::{
-    can::{Frame, Sender},
-    input::{Error, Result},
     rig::{Recipe, Tuning},
     runtime::{Deed, Order, Rerun, Turn, Writer},
 };
+use hardloop_can::{Frame, Sender};
+use hardloop_core::input::{Error, Result};
 
 /// The tolerance where this is not the build, or these are not the kernels, that recorded.
 const FOREIGN_TOLERANCE: f64 = 1e-6;

@@ -9,10 +9,12 @@ use super::{
     segments::Segments,
 };
 use crate::{
-    can::{Sender, Sighting},
-    input::{Error, Result},
-    record::mcap::Writer,
+    recording::mcap::Writer,
     runtime::{Entry, JournalReader, Order, When},
+};
+use hardloop_can::{FrameEvent, Sender};
+use hardloop_core::{
+    input::{Error, Result},
     sys::clock,
 };
 
@@ -24,7 +26,7 @@ pub(super) fn utc_now_ns() -> u64 {
         .map_or(0, |since| since.as_nanos() as u64)
 }
 
-pub(super) struct Scribe {
+pub(super) struct Encoder {
     segments: Segments,
     pub(super) path: PathBuf,
     file: Writer,
@@ -34,7 +36,7 @@ pub(super) struct Scribe {
     is_rotating: bool,
     inputs: Option<Vec<u8>>,
     /// Frames wait for their turn, which says what their stamps are relative to.
-    frames: Vec<Sighting>,
+    frames: Vec<FrameEvent>,
     next_clock: u64,
 }
 
@@ -44,7 +46,7 @@ fn words(values: &[u64]) -> Vec<u8> {
         .collect()
 }
 
-impl Scribe {
+impl Encoder {
     pub(super) fn new(mut segments: Segments, mut manifest: Manifest) -> Result<Self> {
         let (path, file) = begin(&mut segments, &mut manifest)?;
         let (began, inputs, frames) = (None, None, Vec::new());
@@ -153,7 +155,7 @@ impl Scribe {
     }
 
     fn write_frames(&mut self, when: When, now: u64) {
-        for Sighting {
+        for FrameEvent {
             bus,
             frame,
             arrived_ns,

@@ -12,7 +12,7 @@ use nix::{
     unistd::linkat,
 };
 
-use crate::{
+use hardloop_core::{
     input::{Error, Result},
     output::{Claim, is_held},
     signal::{Date, Span},

@@ -1,10 +1,8 @@
 //! A rig's aircraft by itself, to trim or to linearise.
 
 use super::{Recipe, document::Document};
-use crate::{
-    flight::{self, Flight},
-    input::{Entry, Error, Node, Result, Value},
-};
+use hardloop_core::input::{Entry, Error, Node, Result, Value};
+use hardloop_models::flight::{self, Flight};
 
 impl Recipe {
     /// The aircraft of the rig's `plant`, or its only one, and the warnings of reading it.

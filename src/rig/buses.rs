@@ -4,8 +4,8 @@ use super::{
     element::{Body, Element},
     sections::Bench,
 };
-use crate::{
-    can::NodeId,
+use hardloop_can::NodeId;
+use hardloop_core::{
     input::{Entry, Error, Loader, Result},
     part::Need,
     signal::Port,

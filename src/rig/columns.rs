@@ -6,7 +6,7 @@ use super::{
     element::{Body, Element},
     sections::Bench,
 };
-use crate::{
+use hardloop_core::{
     expr,
     input::{Error, Formula, Result},
     part::Need,

@@ -3,10 +3,10 @@
 use super::{dataflow::Dataflow, document::Document};
 use crate::{
     blocks::stimulus,
-    can::{MessageId, Network},
-    input::{Error, Node, Result},
     runtime::{Catalogue, Coverage, Cue, Effect, PartKind, ScenarioPart, Station},
 };
+use hardloop_can::{MessageId, Network};
+use hardloop_core::input::{Error, Node, Result};
 
 /// The kinds of block that follow a scenario, and pass nothing of it on to an ECU.
 const ONLOOKERS: [&str; 5] = ["check", "diagnose", "stimulus", "action", "inject"];

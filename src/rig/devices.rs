@@ -4,10 +4,8 @@ use super::{
     element::{Body, Element},
     sections::{Bench, COMMON_KEYS, ONLY_FRAMES, suggest_common_key, without_keys},
 };
-use crate::{
-    device::{self, Attachment, LoadDevice},
-    input::{Loader, Result},
-};
+use crate::io::device::{self, Attachment, LoadDevice};
+use hardloop_core::input::{Loader, Result};
 
 pub(super) const KINDS: [(&str, LoadDevice); 2] = [
     ("joystick", device::joystick::load),

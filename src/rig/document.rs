@@ -9,12 +9,9 @@ use super::{
     sweep::Sweep,
     swept_key::SweptKey,
 };
-use crate::{
-    input::{
-        BUILT_IN_FILES, Error, Loader, Node, Origin, Place, Result, Scope, Source, Value,
-        built_in_name,
-    },
-    runtime::BlockInfo,
+use crate::runtime::BlockInfo;
+use hardloop_core::{
+    input::{Error, Loader, Node, Origin, Place, Result, Scope, Source, Value, built_in_name},
     signal::Span,
 };
 
@@ -60,7 +57,7 @@ pub struct BuiltIn {
 
 /// Every built-in rig.
 pub fn built_in_rigs() -> Vec<BuiltIn> {
-    let rigs = BUILT_IN_FILES.iter().filter_map(|&(file, text)| {
+    let rigs = crate::built_in::FILES.iter().filter_map(|&(file, text)| {
         // Parts of rigs have a second extension, as in `.model.toml`.
         let name = file
             .strip_suffix(".toml")

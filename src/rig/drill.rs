@@ -1,15 +1,13 @@
 //! `[drill]`: a mishap on purpose.
 
 use super::document::Document;
-use crate::{
-    input::{Error, Loader, Node, Result},
-    runtime::{Catalogue, Drill, Mishap, program::PlannedBlock},
-};
+use crate::runtime::{BlockFault, Catalogue, Drill, program::PlannedBlock};
+use hardloop_core::input::{Error, Loader, Node, Result};
 
-const FAULTS: &[(&str, Mishap)] = &[
-    ("non-finite", Mishap::NonFinite),
-    ("not-converged", Mishap::NotConverged),
-    ("panic", Mishap::Panic),
+const FAULTS: &[(&str, BlockFault)] = &[
+    ("non-finite", BlockFault::NonFinite),
+    ("not-converged", BlockFault::NotConverged),
+    ("panic", BlockFault::Panic),
 ];
 
 /// Wraps each block that a drill names.
@@ -23,7 +21,7 @@ pub(super) fn arm(
     for section in rig.root.get("drill").map_or(&[][..], Node::one_or_more) {
         let fields = section.fields(&["block", "at", "stall", "fault"])?;
         let mishap = match (fields.get("stall"), fields.get("fault")) {
-            (Some(stall), None) => Mishap::Stall(stall.span(scope)?),
+            (Some(stall), None) => BlockFault::Stall(stall.span(scope)?),
             (None, Some(fault)) => fault.choice(scope, "fault", FAULTS)?,
             _ => return Err(section.error("a drill has either a `stall` or a `fault`")),
         };

@@ -1,6 +1,6 @@
 //! One writer of signals, before it is wired.
 
-use crate::{
+use hardloop_core::{
     input::Place,
     part::{Need, Part},
     signal::Port,

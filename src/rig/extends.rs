@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, path::Path, sync::Arc};
 
-use crate::input::{BUILT_IN_FILES, Loader, Node, Origin, Result, Scope, Source, Value};
+use hardloop_core::input::{Loader, Node, Origin, Result, Scope, Source, Value};
 
 const DEEPEST_CHAIN: usize = 16;
 /// What describes one file, and would be wrong of a file that extends it.
@@ -33,7 +33,11 @@ pub(super) fn by_short_name(
     loader: &mut Loader,
 ) -> Option<Result<Arc<Source>>> {
     let file = format!("{name}.toml");
-    if name.contains('.') || !BUILT_IN_FILES.iter().any(|(known, _)| *known == file) {
+    if name.contains('.')
+        || !crate::built_in::FILES
+            .iter()
+            .any(|(known, _)| *known == file)
+    {
         return None;
     }
     for own in [path, &path.with_extension("toml"), &path.join("rig.toml")] {

@@ -3,10 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use super::document::Document;
-use crate::{
-    fpga::{Choice, Fabric, Options, Wait},
-    input::{Loader, Result},
-};
+use hardloop_core::input::{Loader, Result};
+use hardloop_numerics::fpga::{Choice, Fabric, Options, Wait};
 
 pub(super) fn read(rig: &Document, loader: &Loader) -> Result<Arc<Fabric>> {
     // A replay opens no device, not even for a linked rig, whose results it has recorded.

@@ -3,13 +3,13 @@
 use super::{dataflow::Dataflow, document::Document};
 use crate::{
     blocks::dialogue::has_requests,
-    can::{Quantity, stale_after, uds::ANSWERED},
-    input::{Error, Node, Result},
     runtime::{
         BlockInfo, Catalogue, Dependency, Guard, Origin, Station, Subject, Surroundings, Usage,
         program::Source,
     },
 };
+use hardloop_can::{Quantity, stale_after, uds::ANSWERED};
+use hardloop_core::input::{Error, Node, Result};
 
 pub(super) struct GuardPlanner<'a> {
     rig: &'a Document,

@@ -3,21 +3,23 @@
 use std::sync::OnceLock;
 
 use super::Recipe;
-#[cfg(feature = "fmu")]
-use crate::fmu::load as load_fmu;
-use crate::{
-    blocks::{self, plant::Plant},
-    flight,
+use crate::blocks;
+use hardloop_core::{
     input::{Node, Result},
-    multibody,
-    observer::{self, ModelSource},
     part::{Context, LoadPart, Part},
+};
+#[cfg(feature = "fmu")]
+use hardloop_models::fmu::load as load_fmu;
+use hardloop_models::{
+    flight, multibody,
+    observer::{self, ModelSource},
+    plant::Plant,
 };
 
 const KINDS: &[(&str, LoadPart)] = &[
     ("plant", load_plant),
     ("fmu", load_fmu),
-    ("sensor", blocks::sensor::load),
+    ("sensor", hardloop_models::sensor::load),
     ("observer", load_observer),
     ("measurements", blocks::measurements::load),
     ("table", blocks::table::load),

@@ -2,14 +2,12 @@
 
 use serde::Serialize;
 
-use crate::{
-    input::{Entry, Error, Fields, Loader, Node, Result, Scope},
-    runtime::Catalogue,
-};
+use crate::runtime::Catalogue;
+use hardloop_core::input::{Entry, Error, Fields, Loader, Node, Result, Scope};
 
 const DEFAULT_SWEEP_S: f64 = 0.3;
-const MOST_PLOTS: usize = 12;
-const MOST_TRACES: usize = 8;
+const MAX_PLOTS: usize = 12;
+const MAX_TRACES: usize = 8;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Layout {
@@ -52,8 +50,8 @@ pub(super) fn read(
     };
     let mut layout = Layout::default();
     if let Some(plots) = fields.get("plots") {
-        for plot in at_most(MOST_PLOTS, "plots", plots, plots.list()?)? {
-            let traces = at_most(MOST_TRACES, "signals in a plot", plot, plot.one_or_more())?;
+        for plot in at_most(MAX_PLOTS, "plots", plots, plots.list()?)? {
+            let traces = at_most(MAX_TRACES, "signals in a plot", plot, plot.one_or_more())?;
             let names = traces.iter().filter_map(|name| signal(name).transpose());
             layout.plots.push(names.collect::<Result<_>>()?);
         }

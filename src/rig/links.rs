@@ -7,10 +7,10 @@ use super::{
     sections::{Bench, ONLY_FRAMES},
 };
 use crate::{
-    input::{Error, Loader, Node, Result, Scope},
-    remote::{Link, Section},
+    io::link::{Link, Section},
     runtime::{Companion, Machine},
 };
+use hardloop_core::input::{Error, Loader, Node, Result, Scope};
 
 /// A link, and the element that holds its signals. What it sends is the next element.
 pub(super) struct PlannedLink {

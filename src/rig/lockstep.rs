@@ -1,7 +1,7 @@
 //! `[lockstep.NAME]`: outside programs that keep the rig's time.
 
 use super::sections::Bench;
-use crate::input::Result;
+use hardloop_core::input::Result;
 
 impl Bench {
     pub(super) fn read_lockstep(&mut self) -> Result<()> {

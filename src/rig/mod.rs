@@ -49,13 +49,13 @@ pub use procedure::Procedure;
 pub(crate) use stored::Stored;
 pub use tuning::Tuning;
 
-pub use crate::shell::ShellCommand;
-use crate::{
-    fpga::Fabric,
+use crate::runtime::{Machine, Settings};
+pub use hardloop_core::shell::ShellCommand;
+use hardloop_core::{
     input::{Error, Loader, Result, Source},
     part::LoadPart,
-    runtime::{Machine, Settings},
 };
+use hardloop_numerics::fpga::Fabric;
 
 /// Which rig to load, and what to change in it.
 #[derive(Clone, Debug)]
@@ -107,7 +107,7 @@ impl Recipe {
             has_checks: false,
             is_for_console: false,
             kinds: kinds::of_program(),
-            loader: Loader::new(),
+            loader: crate::built_in::loader(),
             invitation: None,
             fabric: None,
         }
@@ -207,7 +207,7 @@ impl Recipe {
             .clone()
             .map_or_else(|| fpga::read(&document, &loader), Ok)?;
         self.fabric = Some(Arc::clone(&fabric));
-        loader.fpga = Some(fabric.clone());
+        loader.provide::<Arc<dyn hardloop_numerics::linalg::Offload>>(fabric.clone());
         let mut bench = sections::Bench::read(document, &self, &mut loader)?;
         let procedure = procedure::read(bench.root())?;
         let settings = settings::read(&bench, procedure.ready_timeout, &mut loader)?;
@@ -244,7 +244,7 @@ impl Recipe {
         machine.fabric = fabric;
         machine.network().check_logs(&loader)?;
         for (log, place) in machine.network().logs().filter(|_| !loader.is_sealed()) {
-            crate::record::spare_recording(log).map_err(|error| error.or_at(place))?;
+            crate::recording::spare_recording(log).map_err(|error| error.or_at(place))?;
         }
         let tuning = Tuning {
             layout: layout::read(console.as_ref(), &scope, machine.catalogue(), &mut loader)?,

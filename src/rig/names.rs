@@ -6,13 +6,13 @@ use super::{
     element::{Body, Element},
     sections::Bench,
 };
-use crate::{
+use hardloop_core::{
     expr::Expression,
     input::{Error, Formula, Place, Result, Scope},
     signal::Port,
 };
 
-const MOST_SIGNALS: usize = 200_000;
+const MAX_SIGNALS: usize = 200_000;
 
 /// A signal, before the signals have slots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,12 +115,12 @@ impl Names {
     }
 
     fn check_count(&self, place: &Place) -> Result<()> {
-        if self.known.len() <= MOST_SIGNALS {
+        if self.known.len() <= MAX_SIGNALS {
             return Ok(());
         }
         Err(Error::at(
             place,
-            format!("a rig has at most {MOST_SIGNALS} signals"),
+            format!("a rig has at most {MAX_SIGNALS} signals"),
         ))
     }
 

@@ -1,7 +1,7 @@
 //! `[test]`: what surrounds a run when it is a test, and what makes it valid.
 
 use super::document::Document;
-use crate::{
+use hardloop_core::{
     input::{Node, Result},
     shell::ShellCommand,
     signal::Span,

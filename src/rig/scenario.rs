@@ -9,13 +9,13 @@ use super::{
 };
 use crate::{
     blocks::trigger,
-    can::Targets,
-    input::{Error, Node, Place, Result, Scope},
     runtime::{
         Catalogue, Cue, Effect, Ready, Scenario, Station, Surroundings, Writer,
         program::{Distortion, Source, TIME_SLOT},
     },
 };
+use hardloop_can::Targets;
+use hardloop_core::input::{Error, Node, Place, Result, Scope};
 
 /// Each kind of fault on a signal, and its own keys.
 const SIGNAL_FAULTS: &[(&str, &[&str])] = &[

@@ -13,10 +13,12 @@ use super::{
 };
 use crate::{
     blocks::{check, dialogue},
-    can::Network,
+    io::lockstep::Lockstep,
+};
+use hardloop_can::Network;
+use hardloop_core::{
     expr,
     input::{self, Entry, Error, Loader, Node, Place, Result, Value},
-    lockstep::Lockstep,
     part::{Context, LoadPart, Need},
 };
 
@@ -24,7 +26,7 @@ use crate::{
 pub(super) const COMMON_KEYS: [&str; 3] = ["enabled", "every", "thread"];
 pub(super) const ONLY_FRAMES: &str = "a virtual ECU shares nothing with the world but frames";
 const RESERVED_NAMES: [&str; 2] = ["t", "output"];
-const MOST_SECTIONS: usize = 50_000;
+const MAX_SECTIONS: usize = 50_000;
 
 /// Everything that a rig is made of, read but not wired.
 pub(super) struct Bench {
@@ -105,8 +107,8 @@ impl Bench {
         {
             return Err(Error::at(place, cause));
         }
-        if self.declared.len() == MOST_SECTIONS {
-            let message = format!("a rig has at most {MOST_SECTIONS} blocks and formulas");
+        if self.declared.len() == MAX_SECTIONS {
+            let message = format!("a rig has at most {MAX_SECTIONS} blocks and formulas");
             return Err(Error::at(place, message));
         }
         if RESERVED_NAMES.contains(&key.as_str()) {

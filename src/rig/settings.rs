@@ -3,10 +3,12 @@
 use super::sections::Bench;
 use crate::{
     host::LOOP_PRIORITY,
-    input::{Error, Fields, Loader, Node, Result, Scope, Value},
     runtime::{
         Allowances, Clock, Core, OnFault, OnOverrun, Policy, Realtime, Seat, Settings, Supervision,
     },
+};
+use hardloop_core::{
+    input::{Error, Fields, Loader, Node, Result, Scope, Value},
     signal::Span,
 };
 
@@ -16,7 +18,7 @@ const DEFAULT_CATCH_UP_MS: u32 = 100;
 /// With the time that noticing and sending take, the safe values are out within a second.
 const DEFAULT_FROZEN_AFTER_MS: u32 = 700;
 /// Each has its own copy of the signals.
-const MOST_THREADS: usize = 64;
+const MAX_THREADS: usize = 64;
 
 pub(super) fn read(bench: &Bench, ready_timeout: Span, loader: &mut Loader) -> Result<Settings> {
     let rig = bench.root();
@@ -50,8 +52,8 @@ fn read_realtime(section: &Node, bench: &Bench, loader: &mut Loader) -> Result<R
         if let Some(name) = element.thread.as_deref()
             && !names.contains(&name)
         {
-            if names.len() == MOST_THREADS {
-                let message = format!("a rig has at most {MOST_THREADS} worker threads");
+            if names.len() == MAX_THREADS {
+                let message = format!("a rig has at most {MAX_THREADS} worker threads");
                 return Err(Error::at(&element.place, message));
             }
             names.push(name);

@@ -7,13 +7,13 @@ use super::{
     names::{Found, Names, Resolved, Term},
     sections::Bench,
 };
-use crate::{
+use crate::runtime::{
+    BlockInfo, SignalInfo, Writer,
+    program::{Operand, PlannedBlock, Source, TIME_SLOT, Wire},
+};
+use hardloop_core::{
     input::{Error, Loader, Result},
     part::Need,
-    runtime::{
-        BlockInfo, SignalInfo, Writer,
-        program::{Operand, PlannedBlock, Source, TIME_SLOT, Wire},
-    },
     signal::unit::{self, Conversion},
 };
 

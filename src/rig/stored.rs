@@ -8,10 +8,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{Recipe, Tuning};
-use crate::{
-    fpga::{Choice, Fabric},
-    input::{Loader, Origin, Source},
-};
+use hardloop_core::input::{Loader, Origin, Source};
+use hardloop_numerics::fpga::{Choice, Fabric};
 
 /// The rules by which rigs are read. A recording of release 0.1 names none, which reads as 0.
 const EDITION: u32 = 1;
@@ -46,7 +44,7 @@ impl Recipe {
     /// The rig that is the first of these files, and reads no others.
     pub(crate) fn sealed(files: Vec<Arc<Source>>) -> Option<Self> {
         let recipe = Self::from_source(Arc::clone(files.first()?));
-        let loader = Loader::sealed(files);
+        let loader = Loader::sealed(files).with_built_in(crate::built_in::FILES);
         Some(Self { loader, ..recipe })
     }
 }

@@ -1,8 +1,8 @@
 //! `[test.sweep]`: one rig as many cases.
 
-use crate::input::{Entry, Node, Result, Scope, Value};
+use hardloop_core::input::{Entry, Node, Result, Scope, Value};
 
-const MOST_CASES: usize = 100_000;
+const MAX_CASES: usize = 100_000;
 
 /// Keys, and the values that each one takes. The last varies fastest.
 #[derive(Default)]
@@ -29,8 +29,8 @@ impl Sweep {
                 Value::Table(_) => read_range(node)?,
                 _ => node.one_or_more().to_vec(),
             };
-            if !(1..=MOST_CASES).contains(&values.len().saturating_mul(self.cases())) {
-                return Err(node.error(format!("a sweep must have from 1 to {MOST_CASES} cases")));
+            if !(1..=MAX_CASES).contains(&values.len().saturating_mul(self.cases())) {
+                return Err(node.error(format!("a sweep must have from 1 to {MAX_CASES} cases")));
             }
             self.0.push((format!("{prefix}{key}"), values));
         }
@@ -88,7 +88,7 @@ fn read_range(range: &Node) -> Result<Vec<Node>> {
         .integer(&scope, i64::MIN..=i64::MAX)?;
     let last = fields
         .require("last")?
-        .integer(&scope, first..=first.saturating_add(MOST_CASES as i64))?;
+        .integer(&scope, first..=first.saturating_add(MAX_CASES as i64))?;
     let node = |whole| Node {
         value: Value::Integer(whole),
         place: range.place.clone(),

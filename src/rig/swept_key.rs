@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{document::Document, sections::Bench};
-use crate::input::{Error, Node, Place, Scope, Value};
+use hardloop_core::input::{Error, Node, Place, Scope, Value};
 
 /// The keys whose values reach no step and no verdict.
 const INERT_KEYS: [&str; 3] = ["description", "console", "output"];

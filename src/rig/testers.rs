@@ -5,11 +5,9 @@ use super::{
     element::{Body, Element},
     sections::Bench,
 };
-use crate::{
-    blocks::dialogue::{has_requests, takes_requests},
-    can::NodeId,
-    input::{Place, Result},
-};
+use crate::blocks::dialogue::{has_requests, takes_requests};
+use hardloop_can::NodeId;
+use hardloop_core::input::{Place, Result};
 
 impl Bench {
     /// The blocks and the buses have been read.

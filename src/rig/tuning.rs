@@ -7,11 +7,9 @@ use super::{
     layout::Layout,
     scenario::{self, Aim},
 };
-use crate::{
-    can::{Targets, uds},
-    input::{Error, Formula, Node, Place, Result, Scope, Source, Value},
-    runtime::{Catalogue, Condition, Controller, Moment, Order, Question, Sabotage},
-};
+use crate::runtime::{Catalogue, Condition, Controller, InjectedFault, Moment, Order, Question};
+use hardloop_can::{Targets, uds};
+use hardloop_core::input::{Error, Formula, Node, Place, Result, Scope, Source, Value};
 
 /// A rig's parameters, and the means to change them while it runs.
 #[derive(Clone)]
@@ -45,7 +43,7 @@ impl Tuning {
     }
 
     /// The fault that these keys describe, which are those of `[inject.NAME]` without its timing.
-    pub fn fault(&self, keys: &[(&str, &str)]) -> Result<Sabotage> {
+    pub fn fault(&self, keys: &[(&str, &str)]) -> Result<InjectedFault> {
         let place = Place::of_argument("the fault", "");
         let mut spec = Node {
             value: Value::Table(Vec::new()),
@@ -60,7 +58,7 @@ impl Tuning {
             scope: &self.scope,
             is_first_edition: self.is_first_edition(),
         };
-        Ok(Sabotage {
+        Ok(InjectedFault {
             effect: scenario::read_fault(&spec, aim, self.seed)?,
             keys: owned(keys),
         })

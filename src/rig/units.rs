@@ -5,15 +5,15 @@ use super::{
     names::{Found, Resolved, Term},
     slots::{Inputs, Slots},
 };
-use crate::{
+use crate::runtime::program::TIME_SLOT;
+use hardloop_core::{
     expr::{Expression, Origin, Unit},
     input::{Error, Result, Scope},
     part::Need,
-    runtime::program::TIME_SLOT,
 };
 
 /// A pass takes units once round every loop that a delay closes.
-const MOST_PASSES: usize = 64;
+const MAX_PASSES: usize = 64;
 
 /// The input that a signal with no unit of its own is computed from.
 #[derive(Clone, Copy)]
@@ -71,7 +71,7 @@ impl<'a> Units<'a> {
             inferred: inferred.collect(),
         };
         let order = units.sources_first(&givers);
-        for _ in 0..MOST_PASSES {
+        for _ in 0..MAX_PASSES {
             let mut has_changed = false;
             for &slot in &order {
                 let unit = givers[slot].map(|giver| units.of_output(giver));

@@ -11,13 +11,11 @@ use super::{
     slots::{Inputs, Slots},
     units,
 };
-use crate::{
-    input::{Error, Loader, Result},
-    runtime::{Catalogue, Machine, Station, Surroundings, program::Plan},
-};
+use crate::runtime::{Catalogue, Machine, Station, Surroundings, program::Plan};
+use hardloop_core::input::{Error, Loader, Result};
 
 /// A plant that nothing reads shows all its outputs, unless it has more than this.
-const MOST_UNASKED_OUTPUTS: usize = 256;
+const MAX_UNASKED_OUTPUTS: usize = 256;
 
 pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Result<Machine> {
     let columns = bench.read_columns(&recipe.signals)?;
@@ -182,7 +180,7 @@ fn show_unread_plants(bench: &mut Bench, names: &mut Names) {
             && element.document == 0
             && names.outputs[id].is_empty()
             && let all = part.output_names()
-            && all.len() <= MOST_UNASKED_OUTPUTS
+            && all.len() <= MAX_UNASKED_OUTPUTS
         {
             for output in all {
                 names.request(id, element, &output);

@@ -6,9 +6,9 @@ use super::{
     program::{Culprit, Failure, Operand, Source, TIME_SLOT},
     survey::Poses,
 };
-use crate::{
-    blocks::check::Reading,
-    can::uds::{ANSWERED, FAILED},
+use crate::blocks::check::Reading;
+use hardloop_can::uds::{ANSWERED, FAILED};
+use hardloop_core::{
     expr::Unit,
     input::{Error, Formula, Place, Result, Scope},
     sketch::Sketch,

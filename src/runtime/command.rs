@@ -4,11 +4,12 @@
 
 use super::{
     Condition, Effect, Entry, Question,
-    engine::{Engine, MOST_TAPS, Mode},
-    program::{Distortion, MOST_FORCES, OPERATOR, Program},
+    engine::{Engine, MAX_SUBSCRIPTIONS, Mode},
+    program::{Distortion, MAX_FORCES, OPERATOR, Program},
     survey::{Poses, Survey},
 };
-use crate::{can::uds::Answer, record::Tap};
+use hardloop_can::uds::Answer;
+use hardloop_core::tap::Tap;
 
 pub(super) enum Action {
     /// Fills in the values of these slots.
@@ -86,7 +87,7 @@ impl Engine {
                     *value = program.signals.values[*slot];
                 }
             }
-            Action::Forced(slots) => slots.extend(program.signals.forced().take(MOST_FORCES)),
+            Action::Forced(slots) => slots.extend(program.signals.forced().take(MAX_FORCES)),
             Action::Survey(survey) => self.survey(survey),
             Action::Pose(poses) => self.read_poses(poses),
             Action::Set(slot, _) if program.signals.forced().any(|forced| forced == *slot) => {
@@ -181,7 +182,7 @@ impl Engine {
 
     fn add_tap(&mut self, offered: &mut Option<Tap>) -> Result<(), &'static str> {
         let abandoned = self.subscribers.iter().position(Tap::is_abandoned);
-        if abandoned.is_none() && self.subscribers.len() == MOST_TAPS {
+        if abandoned.is_none() && self.subscribers.len() == MAX_SUBSCRIPTIONS {
             return Err("there are too many subscriptions");
         }
         let spent = abandoned.map(|index| self.subscribers.swap_remove(index));

@@ -10,22 +10,22 @@ use rtrb::{Consumer, Producer};
 use serde::Serialize;
 
 use super::{
-    Catalogue, Condition, FaultReport, Machine, Sabotage, State, Status, Writer,
+    Catalogue, Condition, FaultReport, InjectedFault, Machine, State, Status, Writer,
     command::{Action, Request},
     journal::{Exchange, Order},
     machine::Incident,
-    program::{MOST_FORCES, TIME_SLOT},
+    program::{MAX_FORCES, TIME_SLOT},
     status::Shared,
     survey::{Injected, LastState},
 };
-use crate::{
-    can::Chart,
-    fpga::Fabric,
+use crate::io::link::LinkNews;
+use hardloop_can::Chart;
+use hardloop_core::{
     input::{Error, Result},
-    record::{self, Rows},
-    remote::LinkNews,
     sys::memory,
+    tap::Rows,
 };
+use hardloop_numerics::fpga::Fabric;
 
 pub(super) const POLL: Duration = Duration::from_micros(200);
 /// How many steps a changed rig must survive, beside the run, before it takes over.
@@ -123,7 +123,7 @@ impl Controller {
 
     /// The slots of the signals that are forced.
     pub fn forced(&self) -> Result<(Moment, Vec<usize>)> {
-        let mut room = vec![usize::MAX; MOST_FORCES];
+        let mut room = vec![usize::MAX; MAX_FORCES];
         room.clear();
         match self.call(Action::Forced(room))? {
             (moment, Action::Forced(slots)) => Ok((moment, slots)),
@@ -205,7 +205,7 @@ impl Controller {
     }
 
     /// Injects a fault for this many steps, or until it is withdrawn.
-    pub fn inject(&self, fault: Sabotage, steps: Option<u64>) -> Result<Moment> {
+    pub fn inject(&self, fault: InjectedFault, steps: Option<u64>) -> Result<Moment> {
         let action = Action::Inject(fault.effect, steps.unwrap_or(u64::MAX), 0);
         let order = Order::Inject {
             fault: fault.keys.clone(),
@@ -289,7 +289,7 @@ impl Controller {
         let slots = std::iter::once(Ok(TIME_SLOT))
             .chain(slots)
             .collect::<Result<_>>()?;
-        let (tap, rows) = record::tap(slots, every);
+        let (tap, rows) = hardloop_core::tap::tap(slots, every);
         self.keep_in_memory();
         let (since, _) = self.call(Action::Tap(Some(tap)))?;
         Ok(Subscription { since, rows })

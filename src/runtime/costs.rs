@@ -1,6 +1,6 @@
 //! Where the time of a step goes.
 
-use crate::sys::clock;
+use hardloop_core::sys::clock;
 
 /// The loop's own work: commands, samples and statistics.
 pub(crate) const RUNTIME: usize = 0;

@@ -5,11 +5,9 @@ use super::{
     program::{Program, TIME_SLOT},
     script::cue_owner,
 };
-use crate::{
-    blocks::{check::WAITING, trigger::NEVER_BEGAN},
-    can::{MessageId, Network},
-    signal::StateVisitor,
-};
+use crate::blocks::{check::WAITING, trigger::NEVER_BEGAN};
+use hardloop_can::{MessageId, Network};
+use hardloop_core::signal::StateVisitor;
 
 /// What kept a run from being the test that was written.
 #[derive(Clone, Debug, Default)]

@@ -5,10 +5,8 @@ use std::thread;
 use super::{
     Condition, Controller, Moment, State, command::Action, controller::POLL, journal::Order,
 };
-use crate::{
-    can::uds::{Answer, Request, Settings},
-    input::Result,
-};
+use hardloop_can::uds::{Answer, Request, Settings};
+use hardloop_core::input::Result;
 
 /// An operator can force the signal that ends a wait, so the tester is asked too.
 const STEPS_BETWEEN_LOOKS: u64 = 1000;

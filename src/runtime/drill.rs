@@ -1,12 +1,12 @@
 //! Making a block fail on purpose, to rehearse the fault policy with the real ECU.
 
-use crate::{
+use hardloop_core::{
     signal::{Block, Fault, Span, StateVisitor},
     sys::clock,
 };
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Mishap {
+pub(crate) enum BlockFault {
     Stall(Span),
     NonFinite,
     NotConverged,
@@ -16,7 +16,7 @@ pub(crate) enum Mishap {
 /// A block that has a mishap in one of its steps.
 pub(crate) struct Drill {
     pub(crate) block: Box<dyn Block>,
-    pub(crate) mishap: Mishap,
+    pub(crate) mishap: BlockFault,
     /// Which of the block's own steps, counted from 1.
     pub(crate) at: u64,
     pub(crate) steps: u64,
@@ -33,11 +33,13 @@ impl Block for Drill {
         self.steps += 1;
         match self.mishap {
             _ if self.steps != self.at => {}
-            Mishap::Stall(span) => _ = clock::spin_until(clock::now().saturating_add(span.nanos())),
-            Mishap::NonFinite if outputs.is_empty() => return Err(Fault::NonFinite),
-            Mishap::NonFinite => outputs.fill(f64::NAN),
-            Mishap::NotConverged => return Err(Fault::NotConverged),
-            Mishap::Panic => panic!("this panic is a drill"),
+            BlockFault::Stall(span) => {
+                _ = clock::spin_until(clock::now().saturating_add(span.nanos()))
+            }
+            BlockFault::NonFinite if outputs.is_empty() => return Err(Fault::NonFinite),
+            BlockFault::NonFinite => outputs.fill(f64::NAN),
+            BlockFault::NotConverged => return Err(Fault::NotConverged),
+            BlockFault::Panic => panic!("this panic is a drill"),
         }
         Ok(())
     }
@@ -71,7 +73,7 @@ impl Block for Drill {
         self.block.counters()
     }
 
-    fn consistency(&self) -> Option<crate::signal::Consistency> {
+    fn consistency(&self) -> Option<hardloop_core::signal::Consistency> {
         self.block.consistency()
     }
 

@@ -5,9 +5,9 @@ use serde::Serialize;
 use super::{Catalogue, program::TIME_SLOT};
 
 /// The most estimates that get figures.
-const MOST_ESTIMATES: usize = 16;
+const MAX_ESTIMATES: usize = 16;
 /// The most points of a plot. When they are used up, each stands for twice as many rows.
-const MOST_POINTS: usize = 1024;
+const MAX_POINTS: usize = 1024;
 
 /// One row of an estimate.
 #[derive(Clone, Copy, Debug, Default)]
@@ -92,11 +92,11 @@ impl Estimates {
                 error_squares: 0.0,
                 sigmas: 0.0,
                 within: 0,
-                samples: vec![EstimateSample::default(); MOST_POINTS],
+                samples: vec![EstimateSample::default(); MAX_POINTS],
             })
         });
         Self {
-            tracks: tracks.take(MOST_ESTIMATES).collect(),
+            tracks: tracks.take(MAX_ESTIMATES).collect(),
             valid: slot("valid"),
             rows: 0,
             shift: 0,
@@ -108,10 +108,10 @@ impl Estimates {
         if self.valid.is_some_and(|slot| values[slot] == 0.0) {
             return;
         }
-        if self.rows >> self.shift == MOST_POINTS as u64 {
+        if self.rows >> self.shift == MAX_POINTS as u64 {
             self.shift += 1;
             for samples in self.tracks.iter_mut().map(|track| &mut track.samples) {
-                for point in 0..MOST_POINTS / 2 {
+                for point in 0..MAX_POINTS / 2 {
                     samples[point] = samples[2 * point].or_worse(samples[2 * point + 1]);
                 }
             }

@@ -6,10 +6,10 @@ use super::{
 };
 use crate::{
     blocks::check::{Basis, Cause, Validity},
-    can::{Freshness, MessageId, Network},
-    remote::Link,
-    signal::StateVisitor,
+    io::link::Link,
 };
+use hardloop_can::{Freshness, MessageId, Network};
+use hardloop_core::signal::StateVisitor;
 
 /// Where a value from outside the rig comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]

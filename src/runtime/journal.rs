@@ -15,12 +15,13 @@ use rtrb::{Consumer, Producer, RingBuffer};
 use serde::{Deserialize, Serialize};
 
 use super::{Machine, controller::lock};
-use crate::{can::Sighting, signal::Snapshot};
+use hardloop_can::FrameEvent;
+use hardloop_core::signal::Snapshot;
 
 const QUEUED_ENTRIES: usize = 1 << 15;
 /// Rows to ride out a slow disk with, as far as they fit in 32 MiB.
 const QUEUED_ROWS: usize = 4096;
-const MOST_QUEUED_WORDS: usize = 4 << 20;
+const MAX_QUEUED_WORDS: usize = 4 << 20;
 
 /// A command that changed the run, by names, so that it holds in any layout of the signals.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -82,7 +83,7 @@ pub(crate) enum Entry {
         is_safe: bool,
         follows_gap: bool,
     },
-    Frame(Sighting),
+    Frame(FrameEvent),
     /// The values that came from outside and are no frames follow. `now` is the clock that the
     /// buses were given.
     Turn {
@@ -147,7 +148,7 @@ pub(crate) fn journal(machine: &mut Machine) -> (Journal, JournalReader) {
     let state = Snapshot::of(|state| machine.visit_state(state));
     let inputs = Snapshot::of(|state| machine.visit_inputs(state));
     let row = machine.values().len() + inputs.words().len();
-    let room = (QUEUED_ROWS * row).min(MOST_QUEUED_WORDS) + 4 * (state.words().len() + row);
+    let room = (QUEUED_ROWS * row).min(MAX_QUEUED_WORDS) + 4 * (state.words().len() + row);
     let (entries, their_entries) = RingBuffer::new(QUEUED_ENTRIES);
     let (words, their_words) = RingBuffer::new(room);
     let exchange = Arc::new(Exchange {

@@ -8,9 +8,9 @@ use super::{
     program::{Culprit, Failure},
     report::Ending,
 };
-use crate::{
+use crate::io::link::{Link, LinkNews, Readiness};
+use hardloop_core::{
     input::Result,
-    remote::{Link, LinkNews, Readiness},
     signal::{Fault, Span},
     sys::cpu,
 };

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Machine;
-use crate::{can::log::ExistingLog, input::Result};
+use hardloop_can::log::ExistingLog;
+use hardloop_core::input::Result;
 
 impl Machine {
     /// The captures that its buses play, and the logs that they write.

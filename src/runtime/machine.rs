@@ -10,15 +10,13 @@ use super::{
     program::{Culprit, Failure, Program, TIME_SLOT},
     script::Script,
 };
-use crate::{
-    can::{Arrival, Network, NodeId, Sighting},
-    device::Attachment,
-    fpga::{Choice, Fabric},
-    lockstep::Lockstep,
-    remote::Link,
+use crate::io::{device::Attachment, link::Link, lockstep::Lockstep};
+use hardloop_can::{Arrival, FrameEvent, Network, NodeId};
+use hardloop_core::{
     signal::{Fault, StateVisitor},
     sys::clock,
 };
+use hardloop_numerics::fpga::{Choice, Fabric};
 
 /// A CAN node and its signals.
 pub(crate) struct Station {
@@ -57,7 +55,7 @@ impl FaultReport {
                 Fault::NotConverged => "not-converged",
                 Fault::Singular => "singular",
                 Fault::Panicked => "panic",
-                Fault::Other(_) => "other",
+                _ => "other",
             },
             cause: catalogue.cause(failure, detail),
         }
@@ -209,7 +207,7 @@ impl Machine {
         &mut self,
         now: u64,
         taken: impl FnMut(&Arrival),
-        seen: impl FnMut(Sighting),
+        seen: impl FnMut(FrameEvent),
     ) -> Result<(), Failure> {
         let is_alone = self.devices.is_empty() && self.lockstep.is_empty() && self.links.is_empty();
         if is_alone && self.stations.is_empty() {
@@ -237,7 +235,7 @@ impl Machine {
         &mut self,
         now: u64,
         taken: impl FnMut(&Arrival),
-        seen: impl FnMut(Sighting),
+        seen: impl FnMut(FrameEvent),
     ) {
         self.network.begin_period(self.program.steps > 0);
         self.receive(taken, seen);
@@ -293,7 +291,7 @@ impl Machine {
         FaultReport::new(self.catalogue(), incident, detail)
     }
 
-    fn receive(&mut self, taken: impl FnMut(&Arrival), seen: impl FnMut(Sighting)) {
+    fn receive(&mut self, taken: impl FnMut(&Arrival), seen: impl FnMut(FrameEvent)) {
         self.program.costs.switch_to(CAN_RECEIVE);
         self.network.begin_watched_step(taken, seen);
         self.lockstep.tick(&mut self.network);

@@ -5,7 +5,7 @@
 use serde::Serialize;
 
 use super::{OnOverrun, Policy};
-use crate::signal::Span;
+use hardloop_core::signal::Span;
 
 /// The deadlines that a run missed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

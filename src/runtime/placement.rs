@@ -5,7 +5,7 @@ use std::fs::File;
 use serde::Serialize;
 
 use super::{Clock, Core, Seat, Settings};
-use crate::{
+use hardloop_core::{
     input::{Error, Result},
     sys::{
         cpu::{self, Claim},

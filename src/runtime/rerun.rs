@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use super::{
-    Catalogue, Controller, FaultReport, Machine, Question, Sabotage, Settings,
+    Catalogue, Controller, FaultReport, InjectedFault, Machine, Question, Settings,
     command::Action,
     controller::lock,
     engine::{Engine, Mode},
     journal::Turn,
     run::connect,
 };
-use crate::{
-    can::{Frame, Sighting},
+use hardloop_can::{Frame, FrameEvent};
+use hardloop_core::{
     input::{Error, Result},
     signal::Snapshot,
 };
@@ -23,7 +23,7 @@ pub(crate) enum Deed {
     Release(Option<usize>),
     Unforce(usize),
     Replace(Box<Machine>),
-    Inject(Sabotage, Option<u64>),
+    Inject(InjectedFault, Option<u64>),
     Withdraw,
     WithdrawAt(usize),
     Ask(Box<Question>),
@@ -108,7 +108,7 @@ impl Rerun {
         turn: Turn,
         step: u64,
         now: u64,
-        mut seen: impl FnMut(Sighting),
+        mut seen: impl FnMut(FrameEvent),
     ) -> Option<FaultReport> {
         self.0.turns += 1;
         let (monitor, turns) = (&mut self.0.monitor, self.0.turns);

@@ -21,12 +21,12 @@ use super::{
     status::Shared,
     watchdog::Watchdog,
 };
-use crate::{
-    can::Pace,
-    host::Condition,
+use crate::host::Condition;
+use hardloop_can::Pace;
+use hardloop_core::{
     input::{Error, Result},
-    record::Tap,
     sys::{self, cpu},
+    tap::Tap,
 };
 
 /// Real-time stacks are locked whole, so they are small. No step recurses.

@@ -4,16 +4,17 @@ use super::{
     Coverage, Guard, Machine, Ready,
     program::{Distortion, OPERATOR, Source},
 };
-use crate::{can::Injection, signal::StateVisitor};
+use hardloop_can::Injection;
+use hardloop_core::signal::StateVisitor;
 
 /// How many faults an operator can inject at once.
-pub(super) const MOST_INJECTED: usize = 16;
+pub(super) const MAX_INJECTED: usize = 16;
 /// Owners up to this are an operator's faults, and those above are the scenario's.
-const LAST_INJECTED_OWNER: u32 = MOST_INJECTED as u32;
+const LAST_INJECTED_OWNER: u32 = MAX_INJECTED as u32;
 
 /// A fault that is ready to be injected. [`Tuning::fault`](crate::rig::Tuning::fault) makes one.
 #[derive(Clone, Debug)]
-pub struct Sabotage {
+pub struct InjectedFault {
     pub(crate) effect: Effect,
     /// What it was read from, for a recording.
     pub(crate) keys: Vec<(String, String)>,
@@ -91,10 +92,10 @@ pub(crate) struct Scenario {
 #[derive(Debug, Default)]
 pub(super) struct Script {
     /// The steps left of each of the operator's faults. Zero is a free place.
-    injected: [u64; MOST_INJECTED],
+    injected: [u64; MAX_INJECTED],
     has_injected: bool,
     /// The frames that each of those is to touch, or 0 for any.
-    wanted: [u64; MOST_INJECTED],
+    wanted: [u64; MAX_INJECTED],
     /// Those that ended before they had touched a frame, or all of theirs.
     idle: u64,
     pub(super) has_stopped: bool,
@@ -177,7 +178,7 @@ impl Machine {
     /// Begins an operator's fault, for this many steps, and returns its place if there is room.
     pub(super) fn inject(&mut self, fault: Effect, steps: u64) -> Option<usize> {
         let place = self.script.injected.iter().position(|&left| left == 0);
-        let place = place.or_else(|| (0..MOST_INJECTED).find(|&it| self.steps_left(it) == 0))?;
+        let place = place.or_else(|| (0..MAX_INJECTED).find(|&it| self.steps_left(it) == 0))?;
         let has_begun = self.begin(place as u32 + 1, fault);
         if has_begun {
             (self.script.injected[place], self.script.has_injected) = (steps.max(1), true);
@@ -206,7 +207,7 @@ impl Machine {
 
     /// Ends the operator's fault in this place.
     pub(super) fn withdraw_at(&mut self, place: usize) {
-        if place < MOST_INJECTED {
+        if place < MAX_INJECTED {
             self.undo(place as u32 + 1);
             self.script.injected[place] = 0;
         }
@@ -222,11 +223,11 @@ impl Machine {
     /// Ends every fault of the operator's.
     pub(super) fn withdraw(&mut self) {
         (1..=LAST_INJECTED_OWNER).for_each(|owner| self.undo(owner));
-        (self.script.injected, self.script.has_injected) = ([0; MOST_INJECTED], false);
+        (self.script.injected, self.script.has_injected) = ([0; MAX_INJECTED], false);
     }
 
     fn age_injected(&mut self) {
-        for place in 0..MOST_INJECTED {
+        for place in 0..MAX_INJECTED {
             let (wanted, owner) = (self.script.wanted[place], place as u32 + 1);
             let is_spent = wanted > 0 && self.network.touched(owner) >= Some(wanted);
             let left = if is_spent {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::{input::Place, signal::Span};
+use hardloop_core::{input::Place, signal::Span};
 
 /// What paces the steps. It changes no result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

@@ -3,7 +3,7 @@
 use hdrhistogram::Histogram;
 
 use super::bins::Bins;
-use crate::sys::thread::Disturbances;
+use hardloop_core::sys::thread::Disturbances;
 
 const LONGEST_NS: u64 = 3_600_000_000_000;
 const WORST_STEPS: usize = 10;

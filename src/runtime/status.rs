@@ -7,7 +7,7 @@ use std::sync::atomic::{
 
 use serde::Serialize;
 
-use crate::can::Troubles;
+use hardloop_can::Troubles;
 
 /// What the loop is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

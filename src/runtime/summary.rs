@@ -6,7 +6,7 @@ use super::{Catalogue, estimates::Estimate};
 
 /// The most columns that get figures. A wide recording must not slow the loop for a summary
 /// that nobody could read.
-const MOST_COLUMNS: usize = 64;
+const MAX_COLUMNS: usize = 64;
 
 /// One output column over a whole run.
 #[derive(Clone, Debug, Serialize)]
@@ -59,7 +59,7 @@ impl Summary {
             squares: 0.0,
         };
         Self {
-            columns: columns.iter().take(MOST_COLUMNS).map(column).collect(),
+            columns: columns.iter().take(MAX_COLUMNS).map(column).collect(),
             rows: 0,
         }
     }

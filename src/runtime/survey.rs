@@ -16,11 +16,12 @@ use super::{
     controller::lock,
     costs::Account,
     engine::{Engine, Mode},
-    program::MOST_FORCES,
-    script::{MOST_INJECTED, is_operators_fault},
+    program::MAX_FORCES,
+    script::{MAX_INJECTED, is_operators_fault},
     statistics::Durations,
 };
-use crate::{can::Traffic, input::Result};
+use hardloop_can::Traffic;
+use hardloop_core::input::Result;
 
 /// The index of each block that has a sketch, and its pose.
 pub(crate) type Poses = Vec<(usize, Vec<f64>)>;
@@ -31,7 +32,7 @@ type Keys = Vec<(String, String)>;
 #[derive(Default)]
 pub(super) struct Injected {
     /// Each with an id, which counts from 1.
-    places: [(u64, Keys); MOST_INJECTED],
+    places: [(u64, Keys); MAX_INJECTED],
     last_id: u64,
 }
 
@@ -89,7 +90,7 @@ pub(super) struct Survey {
     /// The forced slots, but for those that only an operator's fault is on.
     forced: Vec<usize>,
     /// The steps left of each of the operator's faults.
-    injected: [u64; MOST_INJECTED],
+    injected: [u64; MAX_INJECTED],
 }
 
 impl Engine {
@@ -134,7 +135,7 @@ impl Controller {
             total_ns: 0,
             longest_ns: u64::MAX,
         };
-        let mut forced = vec![usize::MAX; MOST_FORCES];
+        let mut forced = vec![usize::MAX; MAX_FORCES];
         forced.clear();
         Box::new(Survey {
             wake: Times::NONE,
@@ -143,7 +144,7 @@ impl Controller {
             accounts: vec![unread; self.catalogue.accounts.len()],
             traffic: Traffic::room_for(&self.charts),
             forced,
-            injected: [0; MOST_INJECTED],
+            injected: [0; MAX_INJECTED],
         })
     }
 

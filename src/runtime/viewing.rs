@@ -7,7 +7,8 @@ use super::{
     pacer::Overruns,
     statistics::{Lap, Statistics},
 };
-use crate::{can::Monitor, record::Tap};
+use hardloop_can::Monitor;
+use hardloop_core::tap::Tap;
 
 impl Rerun {
     pub(crate) fn handle(&self) -> (Controller, Settings) {

@@ -13,7 +13,8 @@ use std::{
 };
 
 use super::{Clock, Controller, Machine, Settings, State, status::Shared};
-use crate::{can::Alarm, sys};
+use hardloop_can::Alarm;
+use hardloop_core::sys;
 
 const TICK: Duration = Duration::from_millis(25);
 /// How long a loop that was asked to stop may take over that, besides two steps.

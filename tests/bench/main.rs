@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use hardloop::linalg::SolverKind;
+use hardloop_numerics::linalg::SolverKind;
 use nalgebra::DMatrix;
 use serde_json::Value;
 

@@ -1,6 +1,5 @@
-use hardloop::can::codec::{ByteOrder, Codec, Field, Kind, Value};
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use hardloop_can::codec::{ByteOrder, Codec, Field, Kind, Value};
+use proptest::{prelude::*, test_runner::RngSeed};
 
 /// The payload bit of each of a field's bits, least significant first, walked one at a time.
 fn walk(field: &Field) -> Vec<usize> {

@@ -1,6 +1,8 @@
-use hardloop::can::dbc::{Database, SendType};
-use hardloop::can::{Format, Id};
 use hardloop::input::Source;
+use hardloop_can::{
+    Format, Id,
+    dbc::{Database, SendType},
+};
 
 use crate::support::{DBC, frame, outside_files, parse};
 

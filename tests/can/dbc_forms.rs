@@ -2,10 +2,12 @@
 
 use std::fs;
 
-use hardloop::can::Frame;
+use hardloop_can::Frame;
 
-use crate::cli::Desk;
-use crate::support::{Bench, DBC, frame, parse, refusal};
+use crate::{
+    cli::Desk,
+    support::{Bench, DBC, frame, parse, refusal},
+};
 
 const GBK_LABELS: &[u8] = include_bytes!("cases/gbk_labels.dbc");
 

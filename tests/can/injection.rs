@@ -1,10 +1,14 @@
-use hardloop::can::{Frame, Injection, NodeId, Pace};
-use hardloop::input::{Node, Result, Scope, Source};
-use hardloop::signal::Snapshot;
+use hardloop::{
+    input::{Node, Result, Scope, Source},
+    signal::Snapshot,
+};
+use hardloop_can::{Frame, Injection, NodeId, Pace};
 
-use crate::allocations;
-use crate::slcan::{Client, served};
-use crate::support::{Bench, DBC};
+use crate::{
+    allocations,
+    slcan::{Client, served},
+    support::{Bench, DBC},
+};
 
 const GUARD: &str = "counter = 'Gear', checksum = { signal = 'Temperature', method = 'sum' }";
 

@@ -1,9 +1,10 @@
 //! Two channels back to back, and one against frames that are written out from the standard.
 
-use hardloop::can::isotp::{Address, Channel, Failure, Heard, Road, Settings};
-use hardloop::can::{Format, Frame, Id};
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use hardloop_can::{
+    Format, Frame, Id,
+    isotp::{Address, Channel, Failure, Heard, Road, Settings},
+};
+use proptest::{prelude::*, test_runner::RngSeed};
 
 const STEP_NS: u64 = 1_000_000;
 const ROAD: Road = Road {

@@ -1,10 +1,11 @@
 //! J1939's addresses, and its codes that are no values.
 
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::{prelude::*, test_runner::RngSeed};
 
-use crate::cli::Desk;
-use crate::support::{Bench, parse, refusal};
+use crate::{
+    cli::Desk,
+    support::{Bench, parse, refusal},
+};
 
 const DBC: &str = r#"BU_: Engine Cab Tester
 BO_ 2364539904 EEC1: 8 Engine
@@ -35,10 +36,7 @@ fn sent(dbc: &str, section: &str, value: f64) -> String {
             "send.'*'.every = '1s'\nrest_bus.ecu = ['Engine', 'Cab', 'Tester']\n{section}"
         ))
         .unwrap();
-    bench
-        .network
-        .open(hardloop::can::Pace::Free, || ())
-        .unwrap();
+    bench.network.open(hardloop_can::Pace::Free, || ()).unwrap();
     bench.network.sample(ecu, &[value]).unwrap();
     bench.steps(2);
     bench.network.close();

@@ -1,12 +1,12 @@
 //! Logs as candump, CANoe and their peers write them.
 
-use hardloop::can::log::Reader;
-use hardloop::can::{Format, Frame, Id};
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use hardloop_can::{Format, Frame, Id, log::Reader};
+use proptest::{prelude::*, test_runner::RngSeed};
 
-use crate::cli::Desk;
-use crate::support::{Bench, DBC, refusal};
+use crate::{
+    cli::Desk,
+    support::{Bench, DBC, refusal},
+};
 
 const PEDAL: &str = r#"BU_: A B
 BO_ 291 Pedal: 2 A

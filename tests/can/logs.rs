@@ -1,12 +1,12 @@
 use std::time::Instant;
 
-use hardloop::can::Pace;
-use hardloop::can::log::Reader;
-use hardloop::input::Result;
-use hardloop::rig::Recipe;
+use hardloop::{input::Result, rig::Recipe};
+use hardloop_can::{Pace, log::Reader};
 
-use crate::slcan::Client;
-use crate::support::{Bench, DBC, refusal};
+use crate::{
+    slcan::Client,
+    support::{Bench, DBC, refusal},
+};
 
 /// Each frame of a log as a candump line.
 fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<String>> {

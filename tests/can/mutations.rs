@@ -1,10 +1,11 @@
 //! Seeded damage to sound files. `fuzz/run` searches far wider.
 
-use hardloop::can::Frame;
-use hardloop::can::log::Reader;
-use proptest::prelude::*;
-use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
+use hardloop_can::{Frame, log::Reader};
+use proptest::{
+    prelude::*,
+    sample::{Index, select},
+    test_runner::RngSeed,
+};
 
 use crate::support::{Bench, DBC, parse};
 

@@ -1,5 +1,5 @@
-use hardloop::can::{NonFinite, Pace};
 use hardloop::signal::Snapshot;
+use hardloop_can::{NonFinite, Pace};
 
 use crate::support::{Bench, DBC, frame, refusal};
 

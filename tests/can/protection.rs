@@ -1,7 +1,9 @@
-use hardloop::can::{Frame, Pace};
+use hardloop_can::{Frame, Pace};
 
-use crate::slcan::{Client, step_until_stalled};
-use crate::support::{Bench, refusal};
+use crate::{
+    slcan::{Client, step_until_stalled},
+    support::{Bench, refusal},
+};
 
 const DBC: &str = r#"BU_: Car Ecu
 BO_ 740 Steer: 5 Car

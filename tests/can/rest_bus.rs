@@ -1,8 +1,10 @@
-use hardloop::can::Pace;
+use hardloop_can::Pace;
 
-use crate::allocations;
-use crate::slcan::{Client, served};
-use crate::support::{Bench, refusal};
+use crate::{
+    allocations,
+    slcan::{Client, served},
+    support::{Bench, refusal},
+};
 
 const DBC: &str = r#"BU_: Engine Brakes Steering
 BO_ 16 Engine_1: 1 Engine

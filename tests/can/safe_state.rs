@@ -31,7 +31,7 @@ SG_MUL_VAL_ 2 Cell Inner 5-7;
 "#;
 
 /// A virtual ECU sends `message` every step with these keys, and the rig listens.
-struct Pair(Bench, hardloop::can::NodeId);
+struct Pair(Bench, hardloop_can::NodeId);
 
 impl Pair {
     fn new(message: &str, keys: &str) -> Self {
@@ -213,10 +213,7 @@ fn a_safe_value_outside_a_real_range_is_refused_with_the_edit() {
 fn a_panic_that_drops_the_network_leaves_the_safe_values() {
     let section = "interface = 'slcan://127.0.0.1:0'\nsend.Fan = { every = '1ms', values.Duty = 90, safe.Duty = 1 }";
     let mut bench = Bench::with(DBC, "1ms", section).unwrap();
-    bench
-        .network
-        .open(hardloop::can::Pace::Free, || ())
-        .unwrap();
+    bench.network.open(hardloop_can::Pace::Free, || ()).unwrap();
     let client = crate::slcan::Client::open(&bench);
     bench.steps(3);
     let panicking = std::thread::spawn(move || {

@@ -1,9 +1,13 @@
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpStream;
-use std::time::Duration;
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpStream,
+    time::Duration,
+};
 
-use hardloop::can::link::slcan::{parse_line, write_line};
-use hardloop::can::{Interface, Pace};
+use hardloop_can::{
+    Interface, Pace,
+    link::slcan::{parse_line, write_line},
+};
 
 use crate::support::Bench;
 

@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use hardloop::can::dbc::Database;
-use hardloop::can::{Format, Frame, Id, Network, NodeId, Pace};
 use hardloop::input::{Loader, Node, Origin, Result, Scope, Source};
+use hardloop_can::{Format, Frame, Id, Network, NodeId, Pace, dbc::Database};
 
 pub const DBC: &str = r#"VERSION ""
 BU_: Plant Ecu
@@ -36,7 +35,7 @@ pub fn frame(id: u32, data: &[u8]) -> Frame {
 
 /// The database in `bytes`, and its warnings.
 pub fn parse(bytes: &[u8]) -> Result<(Database, Vec<String>)> {
-    let mut loader = Loader::new();
+    let mut loader = hardloop::built_in::loader();
     let database = Database::parse(
         &Source::decode("a.dbc", Origin::BuiltIn, bytes)?,
         &mut loader,
@@ -90,7 +89,10 @@ impl Bench {
     pub fn with(dbc: &str, step: &str, section: &str) -> Result<Self> {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("bus.dbc"), dbc).unwrap();
-        let (mut network, mut loader) = (Network::new(step.parse().unwrap()), Loader::new());
+        let (mut network, mut loader) = (
+            Network::new(step.parse().unwrap()),
+            hardloop::built_in::loader(),
+        );
         let rig = network.add_bus(
             "chassis",
             &read(folder.path(), section)?,

@@ -1,4 +1,4 @@
-use hardloop::can::{Bitrate, Format, Frame, Id};
+use hardloop_can::{Bitrate, Format, Frame, Id};
 
 use crate::support::{Bench, frame};
 

@@ -1,9 +1,7 @@
 //! DAVE-ML: NASA's files with their own check cases, and small files of ours.
 
-use hardloop::{
-    flight::daveml::Model,
-    input::{Loader, Source},
-};
+use hardloop::input::Source;
+use hardloop_models::flight::daveml::Model;
 
 use crate::support::{Folder, assert_near, hardloop, outside};
 
@@ -65,7 +63,11 @@ fn table(attributes: &str, points: &str, values: &str) -> String {
 }
 
 fn evaluate(text: &str, x: f64) -> (f64, bool) {
-    let mut model = Model::compile(&Source::inline("a.dml", text), &mut Loader::new()).unwrap();
+    let mut model = Model::compile(
+        &Source::inline("a.dml", text),
+        &mut hardloop::built_in::loader(),
+    )
+    .unwrap();
     model.set(model.find("x").unwrap(), x);
     let is_outside = model.evaluate(false);
     (model.get(model.find("y").unwrap()), is_outside)
@@ -147,8 +149,11 @@ fn what_is_unsupported_or_wrong_is_refused_by_name() {
         (file("", "<function>"), "invalid XML"),
         ("<html/>".to_owned(), "this is not DAVE-ML"),
     ] {
-        let error =
-            Model::compile(&Source::inline("a.dml", &text), &mut Loader::new()).unwrap_err();
+        let error = Model::compile(
+            &Source::inline("a.dml", &text),
+            &mut hardloop::built_in::loader(),
+        )
+        .unwrap_err();
         assert!(
             error.to_string().contains(cause),
             "no `{cause}` in: {error}"

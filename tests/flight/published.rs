@@ -1,9 +1,7 @@
 //! Trims and modes: the University of Minnesota's manual (Russell, 2003), and Stevens and Lewis.
 
-use hardloop::{
-    flight::{Flight, Mode},
-    rig::Recipe,
-};
+use hardloop::rig::Recipe;
+use hardloop_models::flight::{Flight, Mode};
 
 use crate::support::{assert_digits, assert_near, f16, hardloop, outside};
 

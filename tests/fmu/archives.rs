@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use hardloop::fmu::Listing;
+use hardloop_models::fmu::Listing;
 use zip::write::SimpleFileOptions;
 
 use crate::support::*;

@@ -3,10 +3,12 @@
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use crate::bench::Bench;
-use crate::model::{CAPACITY, Model};
-use crate::systems::System;
-use crate::window::*;
+use crate::{
+    bench::Bench,
+    model::{CAPACITY, Model},
+    systems::System,
+    window::*,
+};
 
 fn system(n: usize) -> System {
     System::definite(&mut Pcg64Mcg::seed_from_u64(n as u64), n, 3)
@@ -16,7 +18,7 @@ fn system(n: usize) -> System {
 fn whatever_it_holds_at_power_up_it_names_itself_and_works() {
     for seed in 0..8 {
         let mut core = Bench::new(seed);
-        let identity = core.read_all(&[IDENTITY, VERSION, MOST_UNKNOWNS]);
+        let identity = core.read_all(&[IDENTITY, VERSION, MAX_UNKNOWNS]);
         assert_eq!(identity, [0x484C_4F50, 0x1_0000, 64]);
         let others: Vec<_> = (COMMAND..=IRQ_ACK).step_by(4).collect();
         assert_eq!(core.read_all(&others), [0; 10]);

@@ -1,15 +1,17 @@
 //! The matrices of the built-in cars, which decide the number format.
 
-use hardloop::linalg::Specimen;
 use hardloop::rig::Recipe;
+use hardloop_numerics::linalg::Specimen;
 use nalgebra::{DMatrix, DVector};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use crate::bench::Bench;
-use crate::model::{CAPACITY, Model};
-use crate::systems::System;
-use crate::window::{FACTOR, SOLVE, Window};
+use crate::{
+    bench::Bench,
+    model::{CAPACITY, Model},
+    systems::System,
+    window::{FACTOR, SOLVE, Window},
+};
 
 /// The first matrix that a rig factors in its first step.
 fn tangent(rig: &str, formulation: &str) -> System {

@@ -1,11 +1,13 @@
 //! The register window as docs/fpga-core.md gives it, written apart from the driver's.
 
-use crate::model::{CAPACITY, Failure, Model, Row};
-use crate::systems::System;
+use crate::{
+    model::{CAPACITY, Failure, Model, Row},
+    systems::System,
+};
 
 pub const IDENTITY: u32 = 0x00;
 pub const VERSION: u32 = 0x04;
-pub const MOST_UNKNOWNS: u32 = 0x08;
+pub const MAX_UNKNOWNS: u32 = 0x08;
 pub const COMMAND: u32 = 0x10;
 pub const SIZE: u32 = 0x14;
 pub const MULTIPLIERS: u32 = 0x18;

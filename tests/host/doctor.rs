@@ -2,9 +2,8 @@
 
 use std::process::{Command, Output};
 
-use hardloop::host::Latency;
-use hardloop::signal::Span;
-use hardloop::sys::cpu::{self, Claim};
+use hardloop::{host::Latency, signal::Span};
+use hardloop_core::sys::cpu::{self, Claim};
 use hdrhistogram::Histogram;
 use serde_json::Value;
 

@@ -1,9 +1,11 @@
 //! A solver that says it is real-time never calls the allocator.
 
-use hardloop::linalg::Analyse;
+use hardloop_numerics::linalg::Analyse;
 
-use crate::allocations;
-use crate::systems::{SIZE_MIXES, System, methods, random_pattern, random_vector, seeded};
+use crate::{
+    allocations,
+    systems::{SIZE_MIXES, System, methods, random_pattern, random_vector, seeded},
+};
 
 #[test]
 fn factoring_and_solving_allocate_nothing() {

@@ -1,4 +1,4 @@
-use hardloop::linalg::{Pattern, SymmetricMatrix};
+use hardloop_numerics::linalg::{Pattern, SymmetricMatrix};
 
 use crate::systems::{SIZE_MIXES, System, random_pattern, random_vector, seeded};
 

@@ -1,8 +1,8 @@
 //! The solvers inside a mechanism.
 
-use hardloop::linalg::{Isa, Method, SolverKind};
-use hardloop::multibody::Formulation;
 use hardloop::rig::Recipe;
+use hardloop_models::multibody::Formulation;
+use hardloop_numerics::linalg::{Isa, Method, SolverKind};
 
 use crate::systems::methods;
 

@@ -1,4 +1,4 @@
-use hardloop::linalg::{
+use hardloop_numerics::linalg::{
     Analyse, Method, Ordering, Pattern, SolverInfo, SolverKind, SymmetricMatrix,
 };
 

@@ -1,6 +1,6 @@
 //! The augmented matrix `[[M, Jᵀ], [J, -E]]`, and other matrices that are not positive definite.
 
-use hardloop::linalg::{Analyse, Method, Pattern, SolveError};
+use hardloop_numerics::linalg::{Analyse, Method, Pattern, SolveError};
 use nalgebra::DVector;
 use rand::RngExt;
 use rand_pcg::Pcg64;

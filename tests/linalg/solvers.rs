@@ -1,4 +1,6 @@
-use hardloop::linalg::{Analyse, Ordering, Pattern, SolveError, SolverKind, SymmetricMatrix};
+use hardloop_numerics::linalg::{
+    Analyse, Ordering, Pattern, SolveError, SolverKind, SymmetricMatrix,
+};
 
 use crate::systems::{
     SIZE_MIXES, System, grid_pattern, methods, pivots, random_pattern, random_vector, seeded,

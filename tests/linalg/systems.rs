@@ -1,6 +1,6 @@
 //! Seeded random systems, and the ways of solving them.
 
-use hardloop::linalg::{Isa, Method, Ordering, Pattern, SolverKind, SymmetricMatrix};
+use hardloop_numerics::linalg::{Isa, Method, Ordering, Pattern, SolverKind, SymmetricMatrix};
 use nalgebra::{DMatrix, DVector};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;

@@ -1,10 +1,12 @@
 //! Once a mechanism is set up, nothing that it does calls the allocator.
 
-use hardloop::dynamics::Dynamics;
 use hardloop::signal::Snapshot;
+use hardloop_core::dynamics::Dynamics;
 
-use crate::allocations;
-use crate::support::{Run, formulations};
+use crate::{
+    allocations,
+    support::{Run, formulations},
+};
 
 #[test]
 fn starting_stepping_measuring_and_correcting_allocate_nothing() {

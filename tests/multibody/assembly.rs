@@ -1,9 +1,11 @@
 //! From a rough drawing to a starting state, and the models that have none.
 
-use hardloop::multibody::Formulation::{Auto, SemiRecursive};
+use hardloop_models::multibody::Formulation::{Auto, SemiRecursive};
 
-use crate::errors::refusal;
-use crate::support::{Run, assert_near, formulations, try_load};
+use crate::{
+    errors::refusal,
+    support::{Run, assert_near, formulations, try_load},
+};
 
 /// Drawn by eye, with its elbow up.
 const FOUR_BAR: &str = "format = 1

@@ -1,7 +1,7 @@
 //! Stops, tyres and stiff curves add no energy, and bounce alike at any step.
 
-use hardloop::dynamics::Dynamics;
-use hardloop::multibody::Formulation::{self, Auto, Penalty, SemiRecursive};
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::Formulation::{self, Auto, Penalty, SemiRecursive};
 
 use crate::support::{Run, assert_near, formulations};
 

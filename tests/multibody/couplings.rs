@@ -1,7 +1,7 @@
 //! Gears and racks, against closed forms.
 
-use hardloop::dynamics::Dynamics;
-use hardloop::multibody::Formulation::{self, Auto};
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::Formulation::{self, Auto};
 use rand::{RngExt, SeedableRng};
 
 use crate::support::{Run, assert_near, formulations, load_files, try_load};

@@ -1,8 +1,8 @@
 //! Far from the origin, and many turns from the drawing.
 
-use hardloop::dynamics::Dynamics;
-use hardloop::input::BUILT_IN_FILES;
-use hardloop::multibody::space::Vec3;
+use hardloop::built_in::FILES as BUILT_IN_FILES;
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::space::Vec3;
 
 use crate::support::{Run, assert_near, formulations, load_files};
 

@@ -1,7 +1,7 @@
 //! Mistakes in a model file get the file, the line, the cause and the nearest right name.
 
-use hardloop::input::BUILT_IN_FILES;
-use hardloop::multibody::Formulation::Auto;
+use hardloop::built_in::FILES as BUILT_IN_FILES;
+use hardloop_models::multibody::Formulation::Auto;
 
 use crate::support::try_load;
 

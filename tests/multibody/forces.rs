@@ -1,6 +1,6 @@
 //! Force elements against closed forms.
 
-use hardloop::multibody::Formulation::Penalty;
+use hardloop_models::multibody::Formulation::Penalty;
 
 use crate::support::{Run, assert_near, formulations};
 

@@ -1,10 +1,12 @@
 //! Friction holds a load below its force, and slides as Coulomb says above it.
 
-use hardloop::dynamics::Dynamics;
-use hardloop::multibody::Formulation::Auto;
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::Formulation::Auto;
 
-use crate::forces::block;
-use crate::support::{Run, assert_near, formulations};
+use crate::{
+    forces::block,
+    support::{Run, assert_near, formulations},
+};
 
 const PUSHED: &str = "format = 1
     planar = true

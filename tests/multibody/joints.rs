@@ -1,8 +1,8 @@
 //! Joints, their drives and their reactions, against closed forms.
 
-use hardloop::dynamics::Dynamics;
-use hardloop::multibody::Formulation::{Penalty, SemiRecursive};
 use hardloop::signal::Fault;
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::Formulation::{Penalty, SemiRecursive};
 
 use crate::support::{Run, assert_near, formulations};
 

@@ -1,8 +1,8 @@
 //! What an observer needs: independent coordinates that can be read and corrected.
 
-use hardloop::dynamics::Dynamics;
-use hardloop::multibody::Formulation::Penalty;
 use hardloop::signal::Snapshot;
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::Formulation::Penalty;
 
 use crate::support::{Run, assert_near, formulations, try_load};
 

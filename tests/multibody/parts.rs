@@ -1,10 +1,11 @@
 //! Model files that include others.
 
-use hardloop::dynamics::Dynamics;
-use hardloop::input::Source;
-use hardloop::multibody::Formulation::Auto;
-use hardloop::multibody::space::{Mat3, Vec3};
-use hardloop::rig::Recipe;
+use hardloop::{input::Source, rig::Recipe};
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::{
+    Formulation::Auto,
+    space::{Mat3, Vec3},
+};
 
 use crate::support::{assert_near, column, load_files};
 

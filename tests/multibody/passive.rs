@@ -3,9 +3,11 @@
 
 use std::fmt::Write;
 
-use hardloop::dynamics::Dynamics;
-use hardloop::multibody::Formulation::{self, Auto};
-use hardloop::multibody::space::{Mat3, Vec3};
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::{
+    Formulation::{self, Auto},
+    space::{Mat3, Vec3},
+};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 

@@ -1,8 +1,8 @@
 //! The quarter car, a spatial linkage, against statics and the balance of momentum and energy.
 
-use hardloop::dynamics::Dynamics;
-use hardloop::multibody::Formulation::Penalty;
 use hardloop::signal::{Fault, Snapshot};
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::Formulation::Penalty;
 
 use crate::support::{Run, assert_near, formulations};
 

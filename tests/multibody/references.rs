@@ -1,9 +1,8 @@
 //! The built-in models against trajectories that were computed in other ways.
 
-use hardloop::dynamics::Dynamics;
-use hardloop::multibody::Formulation::{Auto, Index1, Penalty, SemiRecursive};
-use hardloop::rig::Recipe;
-use hardloop::signal::Fault;
+use hardloop::{rig::Recipe, signal::Fault};
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::Formulation::{Auto, Index1, Penalty, SemiRecursive};
 
 use crate::support::{self, Run, assert_near};
 

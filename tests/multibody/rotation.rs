@@ -1,10 +1,12 @@
 //! Bodies that turn far in one step, and forces that are too stiff for the explicit rule.
 
-use hardloop::dynamics::Dynamics;
-use hardloop::multibody::Formulation::{Auto, Index1, Penalty};
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::Formulation::{Auto, Index1, Penalty};
 
-use crate::joints::SLIDER_CRANK;
-use crate::support::{Run, assert_near, formulations, try_load};
+use crate::{
+    joints::SLIDER_CRANK,
+    support::{Run, assert_near, formulations, try_load},
+};
 
 fn rotor(offset: f64, shaft: &str, extra: &str) -> String {
     format!(

@@ -1,12 +1,16 @@
 //! Loops whose axes and points were typed to a few digits move as the exact ones do.
 
-use hardloop::dynamics::Dynamics;
-use hardloop::input::BUILT_IN_FILES;
-use hardloop::multibody::Formulation::Auto;
-use hardloop::multibody::space::{Mat3, Vec3};
+use hardloop::built_in::FILES as BUILT_IN_FILES;
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::{
+    Formulation::Auto,
+    space::{Mat3, Vec3},
+};
 
-use crate::errors::refusal;
-use crate::support::{Run, assert_near, formulations, load_files};
+use crate::{
+    errors::refusal,
+    support::{Run, assert_near, formulations, load_files},
+};
 
 /// A parallelogram arm, with its two pivots rolled upright by these angles.
 fn arm(rolls: [&str; 2]) -> String {

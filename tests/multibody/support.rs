@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use hardloop::dynamics::Dynamics;
-use hardloop::input::{Loader, Node, Result, Scope, Source};
-use hardloop::linalg::Method;
-use hardloop::multibody::space::Vec3;
-use hardloop::multibody::{self, Formulation, Mechanism, Settings};
-use hardloop::runtime::Machine;
+use hardloop::{
+    input::{Loader, Node, Result, Scope, Source},
+    runtime::Machine,
+};
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::{self, Formulation, Mechanism, Settings, space::Vec3};
+use hardloop_numerics::linalg::Method;
 
 /// Every formulation but `auto`.
 pub fn formulations() -> impl Iterator<Item = Formulation> {
@@ -21,7 +22,7 @@ pub fn try_load(
     formulation: Formulation,
     step: f64,
 ) -> Result<Mechanism> {
-    let built_in = Loader::new().built_in(&format!("{model}.model.toml"));
+    let built_in = hardloop::built_in::loader().built_in(&format!("{model}.model.toml"));
     let source = built_in.unwrap_or_else(|| Source::inline("test.model.toml", model));
     load_source(&source, params, formulation, step)
 }
@@ -33,7 +34,11 @@ fn load_source(
     step: f64,
 ) -> Result<Mechanism> {
     let params = Node::parse(&Source::inline("rig.toml", params))?;
-    let description = multibody::read(source, Some((&params, &Scope::new())), &mut Loader::new())?;
+    let description = multibody::read(
+        source,
+        Some((&params, &Scope::new())),
+        &mut hardloop::built_in::loader(),
+    )?;
     Mechanism::new(
         description,
         Settings {
@@ -50,7 +55,7 @@ pub fn load_files(files: &[(&str, &str)], formulation: Formulation, step: f64) -
     files
         .iter()
         .for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
-    let source = Loader::new().read(&folder.path().join(files[0].0))?;
+    let source = hardloop::built_in::loader().read(&folder.path().join(files[0].0))?;
     Ok(Run::of(load_source(&source, "", formulation, step)?, step))
 }
 

@@ -1,8 +1,8 @@
 //! URDF files. The system tests compare real robots with Pinocchio.
 
-use hardloop::dynamics::Dynamics;
 use hardloop::input::{Loader, Source};
-use hardloop::multibody::{self, Formulation::Auto};
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::{self, Formulation::Auto};
 
 use crate::support::{assert_near, formulations, load_files};
 
@@ -92,7 +92,7 @@ fn limits_cannot_have_only_a_damping() {
 #[test]
 fn a_misspelt_attribute_gets_a_warning() {
     let warnings = |text: &str| {
-        let mut loader = Loader::new();
+        let mut loader = hardloop::built_in::loader();
         multibody::read(&Source::inline("arm.urdf", text), None, &mut loader).unwrap();
         let all = loader.warnings().iter();
         all.map(|warning| warning.message().to_owned())

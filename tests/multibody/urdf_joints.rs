@@ -1,8 +1,11 @@
 //! What a URDF file says of its joints: mimics, limits, planar joints and quaternions.
 
-use hardloop::dynamics::Dynamics;
 use hardloop::input::{Loader, Result, Source};
-use hardloop::multibody::{self, Formulation, Formulation::Auto};
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::{
+    self,
+    Formulation::{self, Auto},
+};
 
 use crate::support::{Run, assert_near, formulations, load_files};
 
@@ -43,7 +46,7 @@ fn include(parts: &[String], keys: &str) -> Result<Run> {
 }
 
 fn warnings(parts: &[String]) -> Vec<String> {
-    let mut loader = Loader::new();
+    let mut loader = hardloop::built_in::loader();
     multibody::read(&Source::inline("r.urdf", &robot(parts)), None, &mut loader).unwrap();
     let all = loader.warnings().iter();
     all.map(|warning| warning.message().to_owned()).collect()

@@ -9,7 +9,7 @@ use crate::harness::{record, rms, write};
 
 /// The static load on the lightest corner, in newtons.
 const STATIC_LOAD: f64 = 5800.0;
-const MOST_TYRE_ERROR: f64 = 0.08;
+const MAX_TYRE_ERROR: f64 = 0.08;
 
 fn run(recipe: Recipe) -> Report {
     let mut rig = recipe.load().unwrap_or_else(|error| panic!("{error}"));
@@ -75,7 +75,7 @@ fn tyre_forces_are_found_over_a_bump() {
         let report = run(rig.set("formulation", formulation));
         for corner in ["fl", "fr", "rl", "rr"] {
             assert!(
-                error_of(&report, &format!("tyre_force_{corner}")) < MOST_TYRE_ERROR * STATIC_LOAD,
+                error_of(&report, &format!("tyre_force_{corner}")) < MAX_TYRE_ERROR * STATIC_LOAD,
                 "{report}"
             );
         }
@@ -142,7 +142,7 @@ fn it_follows_rolling_hills() {
     // The accelerometer's bias alone reads as a gradient of 0.005.
     assert!(rms(&grade[later.clone()]) < 0.012, "{}", rms(&grade));
     assert!(rms(&slip[later.clone()]) < 0.002, "{}", rms(&slip));
-    assert!(rms(&force[later.clone()]) < MOST_TYRE_ERROR * STATIC_LOAD);
+    assert!(rms(&force[later.clone()]) < MAX_TYRE_ERROR * STATIC_LOAD);
     assert!(!valid[later].contains(&0.0));
 }
 
@@ -204,7 +204,7 @@ fn faults_of_its_sensors_are_flagged_and_it_recovers() {
         );
         assert!(rms(&slip[later.clone()]) < 0.004, "{formula}");
         assert!(
-            rms(&force[later]) < MOST_TYRE_ERROR * STATIC_LOAD,
+            rms(&force[later]) < MAX_TYRE_ERROR * STATIC_LOAD,
             "{formula}"
         );
     }

@@ -1,13 +1,15 @@
 //! One section of a rig as a block that a test steps itself.
 
 use hardloop::{
-    blocks::sensor,
-    dynamics::Dynamics,
     input::{Loader, Node, Result, Scope, Source},
-    observer::{self, ModelSource},
     part::{Context, Part},
     rig::Recipe,
     signal::{Block, Span},
+};
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::{
+    observer::{self, ModelSource},
+    sensor,
 };
 
 use crate::linear::Oscillator;
@@ -47,7 +49,7 @@ impl Harness {
         load: impl Fn(&Node, &mut Context<'_>) -> Result<Box<dyn Part>>,
     ) -> Result<Self> {
         let root = Node::parse(&Source::inline("rig.toml", text))?;
-        let mut loader = Loader::new();
+        let mut loader = hardloop::built_in::loader();
         let mut context = Context {
             name: "tested",
             rig: &root,

@@ -1,9 +1,7 @@
 //! A mass on a spring and a damper, written without the multibody engine.
 
-use hardloop::{
-    dynamics::{Dynamics, ErrorStates, Input, Output},
-    signal::{Fault, Port, StateVisitor},
-};
+use hardloop::signal::{Fault, Port, StateVisitor};
+use hardloop_core::dynamics::{Dynamics, ErrorStates, Input, Output};
 
 pub const STIFFNESS: f64 = 40.0;
 pub const DAMPING: f64 = 0.8;

@@ -3,7 +3,7 @@
 use hardloop::{
     input::{Node, Result},
     part::{Context, Part, Ready},
-    record,
+    recording,
     rig::{Recipe, built_in_rigs},
     runtime::{Clock, Run},
     signal::{Block, Fault, Port},
@@ -54,7 +54,7 @@ fn a_program_in_lockstep_costs_no_allocation() {
     let mut rig = recipe.kind("probe", load_probe).load().unwrap();
     rig.settings.clock = Clock::Free;
     let own = rig.machine.catalogue().slot("own").unwrap();
-    let (tap, mut rows) = record::tap(vec![own], 1);
+    let (tap, mut rows) = hardloop_core::tap::tap(vec![own], 1);
     let mut run = Run::prepare(rig.machine, rig.settings, Some(tap)).unwrap();
     run.start();
     let (peer, ..) = Peer::join(&desk.path("one"));
@@ -68,7 +68,7 @@ fn a_program_in_lockstep_costs_no_allocation() {
 #[test]
 fn a_whole_run_with_frames_rows_and_every_command_allocates_nothing() {
     let probes = "probe = { own = {}, worker = { thread = 'other' } }\n";
-    let text = hardloop::input::Loader::new()
+    let text = hardloop::hardloop::built_in::loader()
         .built_in("quarter-car.toml")
         .unwrap();
     let whole = format!("{probes}{}", text.text());
@@ -80,7 +80,7 @@ fn a_whole_run_with_frames_rows_and_every_command_allocates_nothing() {
             .set("bus.chassis.interface", "slcan://127.0.0.1:0");
         let mut rig = recipe.load().unwrap();
         rig.settings.clock = clock;
-        let (tap, _rows) = record::tap(vec![0], 1);
+        let (tap, _rows) = hardloop_core::tap::tap(vec![0], 1);
         let mut run = Run::prepare(rig.machine, rig.settings, Some(tap)).unwrap();
         run.start_paused();
         let operator = run.controller();

@@ -1,6 +1,6 @@
 //! Every kind of check, against a spoilt bench and against a plain evaluation of its trace.
 
-use hardloop::suite::{self, Options, Outcome, Verdict};
+use hardloop::testing::{self, Options, Outcome, Verdict};
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
@@ -23,8 +23,8 @@ fn outcome(desk: &Desk, changes: &[(&str, String)]) -> Outcome {
             .iter()
             .map(|(key, it)| ((*key).to_owned(), it.clone())),
     );
-    let (cases, _) = suite::discover(&[desk.path("rig.toml")], &changes).unwrap();
-    suite::run(&cases, &Options::default(), |_| {}).remove(0)
+    let (cases, _) = testing::discover(&[desk.path("rig.toml")], &changes).unwrap();
+    testing::run(&cases, &Options::default(), |_| {}).remove(0)
 }
 
 /// The fan runs while the coolant is hot, which it is from 300 ms to 600 ms. A frame is lost at 700 ms.

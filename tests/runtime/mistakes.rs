@@ -1,7 +1,8 @@
 //! A mistake gets its file, its line, its cause and its remedy.
 
 use hardloop::{
-    input::{BUILT_IN_FILES, Origin, Source},
+    built_in::FILES as BUILT_IN_FILES,
+    input::{Origin, Source},
     rig::Recipe,
 };
 use proptest::prelude::*;

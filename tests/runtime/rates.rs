@@ -1,7 +1,7 @@
 //! Several rates and threads, and results that depend on neither the clock nor the cores.
 
 use hardloop::{
-    record,
+    recording,
     rig::Recipe,
     runtime::{Clock, Run},
 };
@@ -77,7 +77,8 @@ fn real_threads_on_either_clock_give_the_bits_of_one_thread() {
     for clock in [Clock::Free, Clock::Realtime] {
         let mut rig = chain();
         rig.settings.clock = clock;
-        let (tap, mut rows) = record::tap(vec![rig.machine.catalogue().slot("y").unwrap()], 1);
+        let (tap, mut rows) =
+            hardloop_core::tap::tap(vec![rig.machine.catalogue().slot("y").unwrap()], 1);
         let report = Run::prepare(rig.machine, rig.settings, Some(tap))
             .unwrap()
             .finish()

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hardloop::{
     input::Loader,
-    suite::{self, CheckOutcome, Options, Verdict},
+    testing::{self, CheckOutcome, Options, Verdict},
 };
 
 use crate::support::Desk;
@@ -15,8 +15,8 @@ fn check(keys: &str) -> CheckOutcome {
         "format = 1\nstep = '1s'\nduration = '10s'\ncheck.it = {{ {keys} }}"
     ));
     desk.write("reference.csv", "t,y\n0,0\n2.5,5\n7.25,14.5\n");
-    let (cases, _) = suite::discover(&[desk.path("rig.toml")], &[]).unwrap();
-    let outcome = suite::run(&cases, &Options::default(), |_| {}).remove(0);
+    let (cases, _) = testing::discover(&[desk.path("rig.toml")], &[]).unwrap();
+    let outcome = testing::run(&cases, &Options::default(), |_| {}).remove(0);
     assert_eq!(
         outcome.verdict == Verdict::Passed,
         outcome.checks[0].has_passed
@@ -152,7 +152,7 @@ fn the_built_in_rigs_pass_their_own_checks() {
 /// returns the first failure of each check that fails.
 fn failures(suite: &str, ecu: &str, [right, wrong]: [&str; 2]) -> Vec<(String, f64)> {
     let desk = Desk::new();
-    let text = Loader::new()
+    let text = hardloop::built_in::loader()
         .built_in(&format!("{ecu}-ecu.toml"))
         .unwrap()
         .text()
@@ -170,8 +170,8 @@ fn failures(suite: &str, ecu: &str, [right, wrong]: [&str; 2]) -> Vec<(String, f
     let path = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("examples/ecu-tests")
         .join(suite);
-    let (cases, _) = suite::discover(&[path], &changes).unwrap();
-    let outcomes = suite::run(&cases, &Options::default(), |outcome| {
+    let (cases, _) = testing::discover(&[path], &changes).unwrap();
+    let outcomes = testing::run(&cases, &Options::default(), |outcome| {
         assert!(outcome.reasons.is_empty(), "{outcome}")
     });
     assert!(outcomes.iter().any(|outcome| !outcome.checks.is_empty()));

@@ -181,7 +181,7 @@ def test_our_headers_declare_what_the_standards_do(version, tmp_path):
     def expanded(header):
         return run("gcc", "-E", "-P", header, folder=tmp_path)
 
-    ours = REPOSITORY / f"src/fmu/include/fmi{version}.h"
+    ours = REPOSITORY / f"crates/models/src/fmu/include/fmi{version}.h"
     standard = expanded(Path(fmpy.__file__).parent / f"c-code/fmi{version}Functions.h")
     # C lets a type or a function be declared again only as the same.
     again = re.findall(r"typedef[^;{}]*\bfmi\d[^;{}]*;", standard)

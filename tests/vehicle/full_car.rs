@@ -1,12 +1,16 @@
 //! The full car against statics, the single-track model, and itself in other formulations.
 
-use hardloop::dynamics::Dynamics;
-use hardloop::input::{Loader, Node, Scope, Source};
-use hardloop::multibody;
-use hardloop::signal::{Snapshot, Span};
+use hardloop::{
+    input::{Node, Scope, Source},
+    signal::{Snapshot, Span},
+};
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody;
 
-use crate::allocations;
-use crate::support::{Bench, CORNERS, assert_near, assert_refused, built_in};
+use crate::{
+    allocations,
+    support::{Bench, CORNERS, assert_near, assert_refused, built_in},
+};
 
 const WHEELBASE: f64 = 3.3;
 const MASS: f64 = 2005.0 + 4.0 * (23.965 + 5.813 + 19.45 + 70.0);
@@ -149,7 +153,7 @@ fn an_observer_can_correct_a_tyre_and_a_saved_state_runs_the_same_again() {
     let mut car: Box<dyn Dynamics> = multibody::load(
         &section,
         &Scope::new(),
-        &mut Loader::new(),
+        &mut hardloop::built_in::loader(),
         Span::from_millis(4),
     )
     .unwrap();

@@ -2,8 +2,11 @@
 
 use std::fs;
 
-use hardloop::input::{BUILT_IN_FILES, Loader, Result};
 use hardloop::rig::{Recipe, Rig};
+use hardloop::{
+    built_in::FILES as BUILT_IN_FILES,
+    input::{Loader, Result},
+};
 
 pub const CORNERS: [&str; 4] = ["fl", "fr", "rl", "rr"];
 
@@ -23,7 +26,11 @@ fn load(recipe: Recipe, settings: &str, signals: &str) -> Result<Bench> {
 }
 
 pub fn built_in(name: &str) -> String {
-    Loader::new().built_in(name).unwrap().text().to_owned()
+    hardloop::built_in::loader()
+        .built_in(name)
+        .unwrap()
+        .text()
+        .to_owned()
 }
 
 impl Bench {

@@ -11,7 +11,7 @@ from hardloop.connection import HardloopError
 
 _MAGIC = b"HARDLOOP"
 _VERSION = 1
-_MOST_FRAMES = 1024
+_MAX_FRAMES = 1024
 _TICK, _ANSWER, _END = 1, 2, 3
 _EXTENDED, _REMOTE, _FD, _BRS = 1, 2, 4, 8
 _GREETING = struct.Struct("<8sI")
@@ -61,7 +61,7 @@ class Lockstep:
                 "HARDLOOP_SOCKET is not set: start this from a rig's [lockstep.NAME] section"
             )
         self._socket = socket.socket(socket.AF_UNIX)
-        self._reader = self._socket.makefile("rb", _HEAD.size + _MOST_FRAMES * _RECORD.size)
+        self._reader = self._socket.makefile("rb", _HEAD.size + _MAX_FRAMES * _RECORD.size)
         self._records: list[bytes] = []
         self._owed: int | None = None
         self._is_over = False
@@ -81,8 +81,8 @@ class Lockstep:
             raise ValueError(f"{len(frame.data)} bytes are too many, with fd={frame.fd}")
         if frame.remote if frame.fd else frame.brs:
             raise ValueError("`brs` is only for FD frames, and `remote` only for classic ones")
-        if len(self._records) == _MOST_FRAMES:
-            raise ValueError(f"an answer has at most {_MOST_FRAMES} frames")
+        if len(self._records) == _MAX_FRAMES:
+            raise ValueError(f"an answer has at most {_MAX_FRAMES} frames")
         flags = (
             _EXTENDED * frame.extended + _REMOTE * frame.remote + _FD * frame.fd + _BRS * frame.brs
         )
@@ -115,7 +115,7 @@ class Lockstep:
         if kind == _END:
             self._is_over = True
             raise StopIteration
-        if kind != _TICK or count > _MOST_FRAMES:
+        if kind != _TICK or count > _MAX_FRAMES:
             raise HardloopError("the rig broke the protocol: this is no tick")
         records = _RECORD.iter_unpack(self._read(count * _RECORD.size))
         return Tick(self._owed, [_frame(*record) for record in records])

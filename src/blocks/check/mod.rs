@@ -14,7 +14,7 @@ pub use read::{load, load_bystander};
 use rule::Rule;
 pub(crate) use verdict::Reading;
 
-use crate::signal::{Block, Fault, Port, StateVisitor};
+use hardloop_core::signal::{Block, Fault, Port, StateVisitor};
 
 /// What a check has seen so far. It is the value of the check's signal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

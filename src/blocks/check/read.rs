@@ -5,12 +5,12 @@ use super::{
     rule::{Kind, Rule},
     wait::{Answers, Settles},
 };
-use crate::{
-    blocks::{
-        dialogue, direct_input,
-        profile::Profile,
-        trigger::{clock, condition, steps},
-    },
+use crate::blocks::{
+    dialogue, direct_input,
+    profile::Profile,
+    trigger::{clock, condition, steps},
+};
+use hardloop_core::{
     input::{Error, Fields, Formula, Node, Result},
     part::{Context, Need, Part, Ready},
     signal::Span,

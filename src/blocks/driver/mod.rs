@@ -6,7 +6,7 @@ use std::f64::consts::{PI, TAU};
 
 use self::path::Path;
 use super::direct_input;
-use crate::{
+use hardloop_core::{
     input::{self, Node},
     part::{Context, Part, Ready},
     signal::{Block, Fault, Port, StateVisitor},

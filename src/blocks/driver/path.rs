@@ -1,6 +1,6 @@
 //! The line that a driver follows.
 
-use crate::input::{Columns, Error, Loader, Node, Place, Result, Scope, Value};
+use hardloop_core::input::{Columns, Error, Loader, Node, Place, Result, Scope, Value};
 
 /// The most segments by which the nearest one can change in a step.
 const SEARCH: usize = 64;

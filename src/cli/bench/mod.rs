@@ -17,11 +17,11 @@ use super::{
     files::Opener,
 };
 use crate::{
-    input::{Error, Result, Source},
-    linalg::{Ordering, SolverKind},
     rig::{Recipe, Rig},
     runtime::{Run, Settings},
 };
+use hardloop_core::input::{Error, Result, Source};
+use hardloop_numerics::linalg::{Ordering, SolverKind};
 
 /// A rig that does nothing, to measure how late the loop wakes.
 const IDLE_RIG: &str = "format = 1\nstep = '250us'\nduration = '500ms'";

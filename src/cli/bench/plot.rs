@@ -1,7 +1,7 @@
 //! A sweep as a plot.
 
 use super::{Case, Study};
-use crate::record::html::{Chart, Shape};
+use crate::report::html::{Chart, Shape};
 
 /// The median step against the swept value: a line for each solver, with its fastest ordering.
 pub(super) fn chart(study: &Study) -> Chart {

@@ -6,7 +6,8 @@ use super::{
     Case, Study, Sweep,
     trial::{FPGA, Measured},
 };
-use crate::{cli::figures::table, runtime::report::Nanos, sys::profile::Phase};
+use crate::{cli::figures::table, report::Nanos};
+use hardloop_core::sys::profile::Phase;
 
 const AS_WRITTEN: &str = "as written";
 const NOT_MEASURED: &str = "-";

@@ -9,15 +9,19 @@ use serde::Serialize;
 
 use crate::{
     cli::figures::Spread,
-    fpga::{Fabric, FpgaReport},
-    linalg::{Analyse, Method, Offload, Ordering, SolverKind, Specimen},
     rig::{Recipe, Rig},
     runtime::{FaultReport, Machine},
+};
+use hardloop_core::{
     signal::Snapshot,
     sys::{
         clock,
         profile::{Phase, Sampler},
     },
+};
+use hardloop_numerics::{
+    fpga::{Fabric, FpgaReport},
+    linalg::{Analyse, Method, Offload, Ordering, SolverKind, Specimen},
 };
 
 pub(super) const FPGA: &str = "fpga";

@@ -1,15 +1,20 @@
 //! `hardloop dbc decode`.
 
-use std::collections::BTreeSet;
-use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::{
+    collections::BTreeSet,
+    io::{self, BufWriter, Write},
+    path::Path,
+};
 
-use crate::can::codec::Value;
-use crate::can::dbc::{Database, Message};
-use crate::can::log::{Reader, Record};
-use crate::can::{Format, Frame, Id, shortlist};
 use crate::cli::{unless_reader_left, warn};
-use crate::input::{Error, Result, printable_json};
+use hardloop_can::{
+    Format, Frame, Id,
+    codec::Value,
+    dbc::{Database, Message},
+    log::{Reader, Record},
+    shortlist,
+};
+use hardloop_core::input::{Error, Result, printable_json};
 
 pub(super) fn decode(
     database: &Database,

@@ -1,15 +1,16 @@
 //! `hardloop dbc encode`.
 
-use std::fmt::Write as _;
-use std::path::Path;
+use std::{fmt::Write as _, path::Path};
 
 use serde_json::{Map, Value as Json};
 
-use crate::can::Frame;
-use crate::can::codec::Value;
-use crate::can::dbc::{Database, Message, Signal};
-use crate::can::log::{Record, Stamp};
-use crate::input::{Error, Loader, Origin, Place, Result, Source, read_bounded};
+use hardloop_can::{
+    Frame,
+    codec::Value,
+    dbc::{Database, Message, Signal},
+    log::{Record, Stamp},
+};
+use hardloop_core::input::{Error, Origin, Place, Result, Source, read_bounded};
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -33,7 +34,7 @@ pub(super) fn encode(database: &Database, lines: &Path, channel: &str) -> Result
             .map_err(|cause| Error::new(format!("cannot read standard input: {cause}")))?;
         Source::decode("standard input", Origin::BuiltIn, &bytes)?
     } else {
-        Loader::new().read(lines)?
+        crate::built_in::loader().read(lines)?
     };
     let (mut log, mut start) = (String::new(), 0);
     for text in source.text().split_inclusive('\n') {

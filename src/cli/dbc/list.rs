@@ -3,9 +3,11 @@
 use std::fmt::Write as _;
 
 use super::argument;
-use crate::can::codec::{ByteOrder, Kind};
-use crate::can::dbc::{Database, Message, Signal};
-use crate::input::Result;
+use hardloop_can::{
+    codec::{ByteOrder, Kind},
+    dbc::{Database, Message, Signal},
+};
+use hardloop_core::input::Result;
 
 pub(super) fn list(database: &Database, wanted: &[String]) -> Result<()> {
     let mut text = String::new();

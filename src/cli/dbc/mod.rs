@@ -4,12 +4,14 @@ mod decode;
 mod encode;
 mod list;
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::Exit;
-use crate::can::dbc::Database;
-use crate::input::{Loader, Origin, Place, Result, Source};
+use hardloop_can::dbc::Database;
+use hardloop_core::input::{Loader, Origin, Place, Result, Source};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -105,7 +107,7 @@ fn load_with(
     encoding: Option<&str>,
     parse: fn(&Arc<Source>, &mut Loader) -> Result<Database>,
 ) -> Result<Database> {
-    let mut loader = Loader::new();
+    let mut loader = crate::built_in::loader();
     encoding.map_or(Ok(()), |label| loader.set_encoding(path, label))?;
     let source = loader.read(path)?;
     let database = parse(&source, &mut loader)?;

@@ -14,10 +14,10 @@ use std::{
     sync::Arc,
 };
 
-use crate::{
+use crate::recording::spare_recording;
+use hardloop_core::{
     input::{Error, Origin, Result, Source},
     output::{Claim, is_same_file, spare_source},
-    record::spare_recording,
 };
 
 use own_results::is_own_result;

@@ -44,7 +44,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::is_own_csv;
-    use crate::record::{csv_header, write_csv_row};
+    use crate::recording::{csv_header, write_csv_row};
 
     proptest! {
         #[test]

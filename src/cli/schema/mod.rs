@@ -3,7 +3,7 @@
 mod outline;
 
 use super::Exit;
-use crate::input::{Error, Result};
+use hardloop_core::input::{Error, Result};
 
 const COMMON: &str = include_str!("common.toml");
 const RIG: &[&str] = &[COMMON, include_str!("rig.toml"), include_str!("can.toml")];

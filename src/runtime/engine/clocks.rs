@@ -3,15 +3,15 @@
 use std::{thread, time::Duration};
 
 use super::{Engine, Mode};
-use crate::{
-    record::Tap,
-    runtime::{
-        journal::{Entry, Journal},
-        pacer::{Pacer, Verdict},
-        report::Ending,
-        statistics::Lap,
-    },
+use crate::runtime::{
+    journal::{Entry, Journal},
+    pacer::{Pacer, Verdict},
+    report::Ending,
+    statistics::Lap,
+};
+use hardloop_core::{
     sys::{clock, thread::Disturbances},
+    tap::Tap,
 };
 
 /// How long the free clock rests while it is paused, or a file is behind.

@@ -20,16 +20,15 @@ use super::{
     status::Shared,
     summary::Summary,
 };
-use crate::{
-    can::{Arrival, Monitor},
-    lockstep::Standing,
-    record::Tap,
-    remote::Link,
+use crate::io::{link::Link, lockstep::Standing};
+use hardloop_can::{Arrival, Monitor};
+use hardloop_core::{
     sys::{clock, thread::Disturbances},
+    tap::Tap,
 };
 
 /// How many subscriptions there can be at once.
-pub(super) const MOST_TAPS: usize = 32;
+pub(super) const MAX_SUBSCRIPTIONS: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Mode {
@@ -103,7 +102,7 @@ impl Engine {
             rows: 0,
             recorder: None,
             journal: None,
-            subscribers: Vec::with_capacity(MOST_TAPS),
+            subscribers: Vec::with_capacity(MAX_SUBSCRIPTIONS),
             statistics: Statistics::new(),
             overruns: Overruns::default(),
             disturbances: None,

@@ -9,12 +9,14 @@ use super::{
 };
 use crate::{
     blocks::check::{Basis, WAITING},
-    input::{Error, Result},
-    part::Timing,
     runtime::{
         Catalogue, Scenario, Writer,
         costs::{Costs, FIXED_ACCOUNTS, FORMULAS},
     },
+};
+use hardloop_core::{
+    input::{Error, Result},
+    part::Timing,
     signal::{Block, Snapshot, Span},
 };
 
@@ -337,7 +339,7 @@ fn group(
             .max(1),
         account,
         held: imports.iter().map(|&slot| (slot, 0.0)).collect(),
-        glimpse: super::glimpse::Glimpse::of(&tasks, catalogue),
+        glimpse: super::glimpse::WorkerSnapshot::of(&tasks, catalogue),
         job: Some(Box::new(Job {
             tasks,
             signals: Signals::new(signals.values.clone()),

@@ -4,7 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
 
-use crate::signal::StateVisitor;
+use hardloop_core::signal::StateVisitor;
 
 /// `value * gain + offset + noise`, in a share of the steps.
 #[derive(Clone, Copy, Debug, PartialEq)]

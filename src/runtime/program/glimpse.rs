@@ -5,14 +5,14 @@ use crate::runtime::{Catalogue, costs::Account, survey::Poses};
 
 /// What the loop has kept of a group's job, from the last time that it had it.
 #[derive(Default)]
-pub(super) struct Glimpse {
+pub(super) struct WorkerSnapshot {
     accounts: Vec<(usize, Account)>,
     poses: Poses,
     /// Poses cost time, so they are read only once after each request.
     wants_poses: bool,
 }
 
-impl Glimpse {
+impl WorkerSnapshot {
     pub(super) fn of(tasks: &[Task], catalogue: &Catalogue) -> Self {
         let mut poses = catalogue.room_for_poses();
         poses.retain(|(id, _)| tasks.iter().any(|task| task.id == *id));

@@ -6,8 +6,9 @@
 
 use std::ops::Range;
 
-use super::{Failure, Signals, Task, glimpse::Glimpse, task::is_boundary, worker::Worker};
-use crate::{runtime::costs::Costs, signal::StateVisitor};
+use super::{Failure, Signals, Task, glimpse::WorkerSnapshot, task::is_boundary, worker::Worker};
+use crate::runtime::costs::Costs;
+use hardloop_core::signal::StateVisitor;
 
 /// All that a group computes with. It moves between the loop and the worker, so they share nothing.
 pub(crate) struct Job {
@@ -22,7 +23,7 @@ pub(crate) struct Job {
 
 impl Job {
     pub(super) fn run(&mut self) {
-        self.costs.begin(crate::sys::clock::now());
+        self.costs.begin(hardloop_core::sys::clock::now());
         self.outcome = self.advance();
     }
 
@@ -60,7 +61,7 @@ pub(crate) struct Group {
     pub(super) held: Vec<(usize, f64)>,
     /// `None` while the worker has it.
     pub(super) job: Option<Box<Job>>,
-    pub(super) glimpse: Glimpse,
+    pub(super) glimpse: WorkerSnapshot,
     /// Without one, the loop runs the job itself.
     pub(crate) worker: Option<Worker>,
 }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub(crate) use build::{Plan, PlannedBlock, Wire};
 pub(crate) use distortion::Distortion;
 use group::Group;
-pub(crate) use signals::{MOST_FORCES, OPERATOR, Signals, TIME_SLOT};
+pub(crate) use signals::{MAX_FORCES, OPERATOR, Signals, TIME_SLOT};
 pub(crate) use source::{Operand, Source};
 use task::is_boundary;
 pub(crate) use task::{Culprit, Failure, Task};
@@ -25,7 +25,7 @@ use super::{
     Catalogue, Coverage, Cue, Guard, Ready, Writer,
     costs::{Account, Costs, RUNTIME},
 };
-use crate::signal::{Block, Snapshot, Span, StateVisitor};
+use hardloop_core::signal::{Block, Snapshot, Span, StateVisitor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {

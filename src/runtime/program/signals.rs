@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::Distortion;
-use crate::signal::StateVisitor;
+use hardloop_core::signal::StateVisitor;
 
 /// The slot of the signal `t`.
 pub const TIME_SLOT: usize = 0;
 /// How many forces and faults there can be at once.
-pub const MOST_FORCES: usize = 256;
+pub const MAX_FORCES: usize = 256;
 /// The owner of the forces that an operator or an action leaves in place.
 pub const OPERATOR: u32 = 0;
 
@@ -40,7 +40,7 @@ pub(crate) struct Signals {
 impl Signals {
     pub(super) fn new(values: Vec<f64>) -> Self {
         // Filling it takes the page faults now.
-        let mut forces = vec![UNUSED; MOST_FORCES];
+        let mut forces = vec![UNUSED; MAX_FORCES];
         forces.clear();
         Self {
             values,
@@ -95,7 +95,7 @@ impl Signals {
     pub(crate) fn force(&mut self, slot: usize, owner: u32, distortion: Distortion) -> bool {
         let distortion = distortion.beginning_at(self.values[slot]);
         self.release(|forced, by| forced == slot && by == owner);
-        let has_room = self.forces.len() < MOST_FORCES;
+        let has_room = self.forces.len() < MAX_FORCES;
         if has_room {
             self.rearrange(|Self { forces, .. }| {
                 let place = forces.partition_point(|force| force.owner != OPERATOR);
@@ -169,7 +169,7 @@ impl Signals {
         if state.is_restoring() {
             self.release(|_, _| true);
         }
-        self.forces.resize(MOST_FORCES, UNUSED);
+        self.forces.resize(MAX_FORCES, UNUSED);
         for (index, force) in self.forces.iter_mut().enumerate() {
             let mut owner = u64::from(force.owner);
             state.word(&mut owner);

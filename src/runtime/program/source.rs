@@ -1,6 +1,6 @@
 //! Where an input gets its value.
 
-use crate::{expr::Expression, signal::unit::Conversion};
+use hardloop_core::{expr::Expression, signal::unit::Conversion};
 
 /// A formula whose names have become slots.
 #[derive(Clone, Debug)]

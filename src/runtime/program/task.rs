@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Signals, Source};
-use crate::signal::{Block, Fault, StateVisitor};
+use hardloop_core::signal::{Block, Fault, StateVisitor};
 
 /// Which block failed, and how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

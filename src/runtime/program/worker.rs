@@ -9,7 +9,7 @@ use std::{
 use rtrb::{Consumer, Producer, PushError, RingBuffer};
 
 use super::group::Job;
-use crate::sys::clock;
+use hardloop_core::sys::clock;
 
 /// How often a sleeping thread looks whether the other one has gone.
 const NAP: Duration = Duration::from_millis(200);

@@ -27,7 +27,7 @@ pub struct Distribution {
     /// The greatest.
     pub max: u64,
     #[serde(skip)]
-    pub(super) histogram: Histogram<u64>,
+    pub(crate) histogram: Histogram<u64>,
 }
 
 impl Distribution {

@@ -1,32 +1,30 @@
-//! What a run leaves behind: its figures, as JSON, text, HTML or an HdrHistogram log.
+//! What a run leaves behind: its figures, which serialise as the JSON report.
 
 mod distribution;
-mod hdr_log;
-mod observers;
-mod page;
-mod text;
 
 use std::{collections::BTreeMap, time::SystemTime};
 
 pub use distribution::Distribution;
 use serde::Serialize;
-pub use text::Nanos;
 
-use super::{
+use crate::runtime::{
     Clock, FaultReport, Granted,
     coverage::Shortfalls,
     engine::{Engine, Mode},
     statistics::Lap,
 };
-pub use super::{
+pub use crate::runtime::{
     estimates::{Estimate, EstimateSample},
     pacer::Overruns,
     summary::ColumnSummary,
 };
 use crate::{
-    can, device::DeviceReport, host::Condition, input::printable_json, lockstep::ProgramReport,
-    record::CsvOutcome, remote::LinkReport, sys::thread::Disturbances,
+    host::Condition,
+    io::{device::DeviceReport, link::LinkReport, lockstep::ProgramReport},
+    recording::CsvOutcome,
 };
+use hardloop_can as can;
+use hardloop_core::{input::printable_json, sys::thread::Disturbances};
 
 /// What a late wake-up is called where a block's name would stand.
 const LATE_WAKE_UP: &str = "(late wake-up)";
@@ -92,7 +90,7 @@ pub struct Report {
     /// What each link did.
     pub links: Vec<LinkReport>,
     /// What came of `solver = "fpga"`, if a mechanism has it.
-    pub fpga: Option<crate::fpga::FpgaReport>,
+    pub fpga: Option<hardloop_numerics::fpga::FpgaReport>,
     /// What was wrong on the buses at the end.
     #[serde(flatten)]
     pub troubles: can::Troubles,
@@ -203,7 +201,7 @@ pub struct BlockCost {
     pub counters: BTreeMap<&'static str, u64>,
     /// For an observer, how far it could be believed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub consistency: Option<crate::signal::Consistency>,
+    pub consistency: Option<hardloop_core::signal::Consistency>,
 }
 
 /// A step that ended late, and why.

@@ -5,10 +5,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::Poses;
-use crate::{
-    input::{Error, Result},
-    runtime::{Controller, Moment, Report, command::Action, engine::Engine},
-};
+use crate::runtime::{Controller, Moment, Report, command::Action, engine::Engine};
+use hardloop_core::input::{Error, Result};
 
 pub(in crate::runtime) struct LastState {
     moment: Moment,

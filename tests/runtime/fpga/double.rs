@@ -20,7 +20,7 @@ use super::model::{CAPACITY, Failure, Model, Row};
 
 pub const IDENTITY: usize = 0x00;
 pub const VERSION: usize = 0x04;
-pub const MOST_UNKNOWNS: usize = 0x08;
+pub const MAX_UNKNOWNS: usize = 0x08;
 pub const REQUEST: usize = 0x20;
 pub const DONE: usize = 0x24;
 pub const IRQ_ENABLE: usize = 0x30;
@@ -88,7 +88,7 @@ impl Double {
         (0x1000..BYTES).step_by(4).for_each(|at| double.set(at, !0));
         double.set(IDENTITY, 0x484c_4f50);
         double.set(VERSION, 0x1_0000);
-        double.set(MOST_UNKNOWNS, CAPACITY as u32);
+        double.set(MAX_UNKNOWNS, CAPACITY as u32);
         let weak = Arc::downgrade(&double);
         thread::spawn(move || {
             while let Some(double) = weak.upgrade() {

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use hardloop::fpga::{Core, Failure, OpenError, Options, Wait};
+use hardloop_numerics::fpga::{Core, Failure, OpenError, Options, Wait};
 use nalgebra::{DMatrix, DVector};
 use nix::unistd::{SysconfVar, sysconf};
 use rand::{RngExt, SeedableRng};
@@ -142,7 +142,7 @@ fn nothing_is_written_to_a_wrong_core() {
             "another core: its identity is 0xdeadbeef",
         ),
         (VERSION, 0x2_0000, "is version 2"),
-        (MOST_UNKNOWNS, 65, "claims to take 65"),
+        (MAX_UNKNOWNS, 65, "claims to take 65"),
     ] {
         let board = Board::new();
         board.double.set(register, value);

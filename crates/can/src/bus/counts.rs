@@ -1,0 +1,186 @@
+//! A bus's statistics.
+
+use super::Bus;
+use crate::{
+    link::{BusState, Event, Interface, Link},
+    log::Recorder,
+    statistics::{BusStatistics, INJECTED, Totals, Troubles, message_notes},
+};
+
+impl Bus {
+    /// For each mailbox of a member: its message, the frames lost, and those that an injected
+    /// fault kept back or a safe frame replaced.
+    pub(super) fn losses(&self, member: usize) -> impl Iterator<Item = (usize, u64, u64)> {
+        let owned = self
+            .owners
+            .iter()
+            .enumerate()
+            .filter(move |(_, owner)| owner.member == member);
+        owned.map(|(index, owner)| {
+            (
+                owner.message,
+                owner.dropped + self.link.as_ref().map_or(0, |link| link.dropped(index)),
+                owner.withheld,
+            )
+        })
+    }
+
+    pub fn totals(&self) -> Totals {
+        let node = &self.members[0].node;
+        let (never_left, withheld) = self.losses(0).fold((0, 0), |sum, (_, lost, withheld)| {
+            (sum.0 + lost, sum.1 + withheld)
+        });
+        let events = Event::ALL.iter().filter(|event| event.loses_a_frame());
+        let never_arrived: u64 = events.map(|&event| self.count(event)).sum();
+        Totals {
+            sent: node
+                .senders
+                .iter()
+                .map(|sender| sender.statistics.sent)
+                .chain(self.testers.iter().map(|tester| tester.sent))
+                .sum::<u64>()
+                .saturating_sub(never_left + withheld),
+            received: node
+                .receivers
+                .iter()
+                .map(|receiver| receiver.statistics.received)
+                .chain(self.testers.iter().map(|tester| tester.received().0))
+                .sum(),
+            dropped: never_left + never_arrived + self.guests_losses(),
+        }
+    }
+
+    /// The frames that the rig, its virtual ECUs and its programs have lost.
+    fn all_losses(&self) -> u64 {
+        let ecus = (1..self.members.len()).flat_map(|member| self.losses(member));
+        self.totals().dropped + ecus.map(|(_, lost, _)| lost).sum::<u64>()
+    }
+
+    /// Comes before a step's frames leave. What is lost before the first step, or while a fault crowds the bus, is
+    /// accounted for.
+    #[inline]
+    pub(super) fn sort_losses(&mut self, step_ns: u64) {
+        let is_explained = self.injector.crowds_out(step_ns) || !self.injector.is_counting;
+        self.injector.explained = match (self.injector.explained, is_explained) {
+            ((count, None), true) => (count, Some(self.all_losses())),
+            ((count, Some(mark)), false) => (count + self.all_losses().saturating_sub(mark), None),
+            (unchanged, _) => unchanged,
+        };
+    }
+
+    pub fn unexplained_losses(&self) -> u64 {
+        let (count, mark) = self.injector.explained;
+        let lost = match mark {
+            // No fault accounts for what the bus loses without it.
+            _ if self.planned_load() > 1.0 => self.all_losses(),
+            Some(mark) => mark.saturating_sub(count),
+            None => self.all_losses().saturating_sub(count),
+        };
+        lost + self.injector.overflowed
+    }
+
+    pub fn add_troubles(&self, sum: &mut Troubles) {
+        sum.buses_down += u64::from(matches!(
+            self.condition.0,
+            BusState::BusOff | BusState::Down
+        ));
+        sum.id_conflicts += self
+            .members
+            .iter()
+            .map(|member| member.node.conflicts())
+            .sum::<u64>();
+        sum.failed_logs += u64::from(self.recorder.as_ref().is_some_and(Recorder::has_failed));
+    }
+
+    fn count(&self, event: Event) -> u64 {
+        self.link.as_ref().map_or(0, |link| link.count(event))
+    }
+
+    pub fn statistics(&self) -> BusStatistics {
+        let of_member = |index: usize| {
+            let node = &self.members[index].node;
+            let mut send: Vec<_> = node
+                .senders
+                .iter()
+                .map(|sender| sender.statistics.clone())
+                .collect();
+            for (message, count, withheld) in self.losses(index) {
+                if let Some(send) = send.get_mut(message) {
+                    send.sent = send.sent.saturating_sub(count + withheld);
+                    send.dropped += count;
+                }
+            }
+            let receive: Vec<_> = node
+                .receivers
+                .iter()
+                .map(|receiver| receiver.statistics.clone())
+                .collect();
+            (send, receive)
+        };
+        let (send, receive) = of_member(0);
+        let happened = Event::ALL
+            .iter()
+            .map(|&event| (event, self.count(event)))
+            .filter(|&(_, count)| count > 0);
+        let mut notes = message_notes(&send, &receive);
+        notes.extend(
+            happened
+                .clone()
+                .map(|(event, count)| format!("{}: {count}", event.meaning())),
+        );
+        for (index, member) in self.members.iter().enumerate().skip(1) {
+            let (send, receive) = of_member(index);
+            notes.extend(
+                message_notes(&send, &receive)
+                    .iter()
+                    .map(|note| format!("in `{}`, {note}", member.name)),
+            );
+        }
+        let mut events: std::collections::BTreeMap<_, _> = happened
+            .map(|(event, count)| (event.name(), count))
+            .collect();
+        if let Some((count, note)) = self.recorder.as_ref().and_then(Recorder::losses) {
+            events.insert("not_logged", count);
+            notes.push(note);
+        }
+        let injected = [
+            ("injected", self.injector.affected, INJECTED),
+            (
+                "delay_overflow",
+                self.injector.overflowed,
+                "frames lost because too many were delayed",
+            ),
+            (
+                "program_frames_lost",
+                self.guests_losses(),
+                "frames of programs in lockstep that the bus did not take",
+            ),
+            (
+                "stray_diagnostic_frames",
+                self.testers.iter().map(|tester| tester.received().1).sum(),
+                "diagnostic frames that no request was waiting for",
+            ),
+        ];
+        for (key, count, meaning) in injected.into_iter().filter(|&(_, count, _)| count > 0) {
+            events.insert(key, count);
+            notes.push(format!("{meaning}: {count}"));
+        }
+        let is_timed = self.settings.interface == Interface::Virtual && self.steps > 0;
+        BusStatistics {
+            name: self.name.clone(),
+            interface: self.settings.interface.to_string(),
+            state: self
+                .link
+                .as_ref()
+                .map_or(BusState::Active, Link::state)
+                .name(),
+            load: is_timed.then(|| (self.wire.busy_ns as f64 / self.window_ns.1 as f64).min(1.0)),
+            totals: self.totals(),
+            events,
+            send,
+            receive,
+            diagnostics: self.dialogue_outcomes(&mut notes),
+            notes,
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! One bus in a log file, with times that can be played.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
+
+use super::{Omissions, Reader, Stamp};
+use crate::frame::Frame;
+use hardloop_core::input::{Error, Result};
+
+/// Loggers write the two directions a little out of order. A longer step back is a new clock.
+const MAX_DISORDER_NS: u64 = 1_000_000_000;
+/// A time beyond this is no gap between two frames.
+const LONGEST_GAP_NS: u64 = 60_000_000_000;
+
+/// One bus in a log file.
+#[derive(Clone, Debug)]
+pub struct Capture {
+    /// The file.
+    pub path: PathBuf,
+    /// The channel, which must be given if the file has several.
+    pub channel: Option<String>,
+}
+
+/// How a log's times run.
+#[derive(Default)]
+struct Order {
+    latest: Option<Stamp>,
+    frames: u64,
+    not_rising: u64,
+    falling: u64,
+    /// The times on each side of the first long step back.
+    restart: Option<(Stamp, Stamp)>,
+}
+
+impl Order {
+    fn add(&mut self, time: Stamp) {
+        self.frames += 1;
+        if let Some(latest) = self.latest.filter(|&latest| time <= latest) {
+            self.not_rising += 1;
+            self.falling += u64::from(time < latest);
+            if latest.since(time) > MAX_DISORDER_NS {
+                self.restart.get_or_insert((latest, time));
+            }
+        }
+        self.latest = self.latest.max(Some(time));
+    }
+}
+
+impl Capture {
+    /// Reads it all, to find any flaw, and warns of the frames that it lacks.
+    pub fn check(&self) -> Result<Option<Error>> {
+        Ok(self.survey()?.1.warning())
+    }
+
+    /// Gives `take` each frame of the bus with its time. A log with none is an error.
+    /// The result also has the times of the bus's error frames.
+    pub fn read(&self, take: impl FnMut(Stamp, &Frame)) -> Result<(Omissions, Vec<Stamp>)> {
+        let mut reader = Reader::open(&self.path)?;
+        reader.candump.sum = self.survey()?.0.then_some(Stamp(0));
+        reader.error_frames = Some(BTreeMap::new());
+        let (omissions, channel) = self.scan(&mut reader, take)?;
+        let error_frames = reader.error_frames.and_then(|mut all| all.remove(&channel));
+        Ok((omissions, error_frames.unwrap_or_default()))
+    }
+
+    /// Whether each time counts from the frame before, and what the log lacks.
+    fn survey(&self) -> Result<(bool, Omissions)> {
+        let (mut reader, mut order) = (Reader::open(&self.path)?, Order::default());
+        let (omissions, _) = self.scan(&mut reader, |time, _| order.add(time))?;
+        // `candump -t d` and `-t z` print alike, but the times of the first hardly ever rise.
+        let are_gaps =
+            reader.candump.starts_at_zero == Some(true) && 4 * order.not_rising >= order.frames;
+        let is_short = order
+            .latest
+            .is_some_and(|it| it.since(Stamp(0)) < LONGEST_GAP_NS);
+        if !are_gaps && is_short && order.frames > 4 && 2 * order.falling > order.frames {
+            let file = self.path.display();
+            return Err(
+                Error::new(format!("most times in `{file}` do not rise")).with_help(
+                    "if they are the gaps of `candump -t d`, keep its first line, whose time is 0; \
+                 or else sort the log by time",
+                ),
+            );
+        }
+        match order.restart.filter(|_| !are_gaps) {
+            Some((from, to)) => Err(Error::new(format!(
+                "the time in `{}` goes back from {from} to {to}",
+                self.path.display()
+            ))
+            .with_help("split the log where its clock starts again, or sort it by time")),
+            None => Ok((are_gaps, omissions)),
+        }
+    }
+
+    /// The result also has the bus's channel.
+    fn scan(
+        &self,
+        reader: &mut Reader<'_>,
+        mut take: impl FnMut(Stamp, &Frame),
+    ) -> Result<(Omissions, String)> {
+        let (file, mut channels) = (self.path.display(), BTreeSet::<String>::new());
+        let omissions = reader.read_all(|record| {
+            if !channels.contains(record.channel) {
+                channels.insert(record.channel.to_owned());
+            }
+            let time = record.time.ok_or_else(|| {
+                Error::new(format!(
+                    "`{file}` has frames with no time, so it can only be decoded"
+                ))
+                .with_help("capture with `candump -L`, or with `-t a`")
+            })?;
+            if (self.channel.as_deref()).is_none_or(|channel| channel == record.channel) {
+                take(time, &record.frame);
+            }
+            Ok(())
+        })?;
+        match &self.channel {
+            _ if channels.is_empty() => Err(Error::new(format!("`{file}` holds no frames"))),
+            Some(channel) if !channels.contains(channel) => {
+                Err(Error::new(format!("`{file}` has no channel `{channel}`"))
+                    .suggesting(channel, &channels))
+            }
+            None if channels.len() > 1 => {
+                let list = Vec::from_iter(channels).join(", ");
+                Err(Error::new(format!("`{file}` holds several channels"))
+                    .with_help(format!("set the bus's `channel` to one of: {list}")))
+            }
+            chosen => Ok((
+                omissions,
+                (chosen.clone().or(channels.pop_first())).unwrap_or_default(),
+            )),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The keys of a `[bus.NAME]` section that concern the bus as a whole.
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    dbc::Database,
+    link::{Interface, bitrate_of, is_near},
+    log::{Capture, LogFile},
+    wire::Bitrate,
+};
+use hardloop_core::input::{Error, Fields, Loader, Place, Result, Scope};
+
+/// Every key of a section.
+pub(super) const KEYS: [&str; 11] = [
+    "interface",
+    "dbc",
+    "encoding",
+    "bitrate",
+    "data_bitrate",
+    "listen_only",
+    "log",
+    "channel",
+    "rest_bus",
+    "send",
+    "receive",
+];
+
+pub(super) struct Settings {
+    pub interface: Interface,
+    /// Where the interface is named.
+    pub place: Place,
+    pub bitrate: Bitrate,
+    pub listen_only: bool,
+    /// The channel of this bus in captures that hold several.
+    pub channel: Option<String>,
+    /// The log that is the bus's input.
+    pub capture: Option<Capture>,
+    /// The log to write, and where it is named.
+    pub log: Option<(PathBuf, Place)>,
+    /// Its file, from just before a run until its end.
+    pub log_file: Option<LogFile>,
+}
+
+impl Settings {
+    pub fn read(
+        fields: Fields<'_>,
+        database: &Database,
+        scope: &Scope,
+        loader: &mut Loader,
+    ) -> Result<Self> {
+        let place = fields.get("interface").map_or_else(
+            || fields.node().place.clone(),
+            |written| scope.place_of(written),
+        );
+        let interface = match fields.optional("interface", |written| written.text(scope))? {
+            Some(text) => Interface::parse(&text).map_err(|error| error.or_at(&place))?,
+            None => Interface::Virtual,
+        };
+        let rate = |key, most| {
+            let rate = fields.optional(key, |written| written.integer(scope, 5_000..=most));
+            rate.map(|rate| rate.map(|rate| rate as u32))
+                .map_err(|error| error.with_help("a bit rate is in bit/s, such as 500000"))
+        };
+        let usual = match &interface {
+            Interface::SocketCan(name) => interface_bitrate(name, database, loader),
+            _ => Bitrate::of(database),
+        };
+        if let Some(planned) = database.bitrate.filter(|_| fields.get("bitrate").is_none())
+            && usual != Bitrate::of(database)
+            && !is_near(planned, usual.nominal)
+        {
+            let text = format!(
+                "`{interface}` runs at {} bit/s, and the database is for {planned}",
+                usual.nominal
+            );
+            let help = "`ip link` sets the rate; if it is right, say so with `bitrate`";
+            loader.warn(Error::at(&place, text).with_help(help));
+        }
+        let bitrate = Bitrate {
+            nominal: rate("bitrate", 1_000_000)?.unwrap_or(usual.nominal),
+            data: rate("data_bitrate", 20_000_000)?.unwrap_or(usual.data),
+        };
+        let channel = fields.optional("channel", |written| {
+            written
+                .text(scope)
+                .or_else(|_| Ok(written.integer(scope, 0..=255)?.to_string()))
+        })?;
+        let capture = match &interface {
+            Interface::Log(file) => Some(Capture {
+                path: Loader::path_of(file, &place),
+                channel: channel.clone(),
+            }),
+            _ => None,
+        };
+        if let Some(capture) = capture.as_ref().filter(|_| !loader.is_sealed())
+            && let Some(warning) = capture.check().map_err(|error| error.or_at(&place))?
+        {
+            loader.warn(warning.or_at(&place));
+        }
+
+        let log = fields.optional("log", |written| {
+            let place = scope.place_of(written);
+            let path = Loader::path_of(&written.text(scope)?, &place);
+            Ok((path, place))
+        })?;
+        Ok(Self {
+            interface,
+            place,
+            bitrate,
+            listen_only: fields.boolean_or("listen_only", false, scope)?,
+            channel,
+            capture,
+            log,
+            log_file: None,
+        })
+    }
+}
+
+/// The rates that a controller is set to, and else the database's. The loader remembers them as it
+/// does a file, so that a replay, which has no controller, floods a bus just as the run did.
+fn interface_bitrate(name: &str, database: &Database, loader: &mut Loader) -> Bitrate {
+    let (key, usual) = (format!("interface:{name}"), Bitrate::of(database));
+    let key = Path::new(&key);
+    if !loader.is_sealed()
+        && loader.known(key).is_none()
+        && let Some(Bitrate { nominal, data }) = bitrate_of(name, usual)
+    {
+        loader.stand_in(key, &format!("{nominal} {data}"));
+    }
+    let remembered = loader.known(key).and_then(|known| {
+        let (nominal, data) = known.text().split_once(' ')?;
+        Some(Bitrate {
+            nominal: nominal.parse().ok()?,
+            data: data.parse().ok()?,
+        })
+    });
+    remembered.unwrap_or(usual)
+}

@@ -1,0 +1,159 @@
+//! What a rig demands of a response.
+
+use super::{
+    Request,
+    client::Outcome,
+    dtc::{self, Code},
+    failure::Failure,
+    hex,
+};
+use hardloop_core::input::{Error, Fields, Node, Result, Scope, Value};
+
+/// The keys that say it.
+pub(super) const KEYS: [&str; 4] = ["expect", "includes", "excludes", "error"];
+/// The most codes in one list, which bounds what judging a response costs a step.
+const MAX_CODES: usize = 256;
+
+#[derive(Clone, Debug)]
+pub(super) enum Expectation {
+    /// Any positive response.
+    Positive,
+    /// A positive response with these data, where `None` is any byte.
+    Data(Vec<Option<u8>>),
+    Codes {
+        wanted: Vec<Code>,
+        unwanted: Vec<Code>,
+        allows_others: bool,
+    },
+    FailureNamed(&'static str),
+    NegativeCode(u8),
+}
+
+impl Expectation {
+    pub fn read(fields: Fields<'_>, request: &Request, scope: &Scope) -> Result<Self> {
+        let [expect, includes, excludes, error] = KEYS.map(|key| fields.get(key));
+        let some_codes = includes.or(excludes);
+        if let (Some(node), Some(_)) = (error, expect.or(some_codes).or(fields.get("into"))) {
+            return Err(node.error("a request that is to fail has no data to expect or to keep"));
+        }
+        match (error, expect, some_codes) {
+            (Some(node), ..) => read_failure(node, scope),
+            (_, None, None) => Ok(Self::Positive),
+            (_, _, Some(node)) if !request.lists_codes => {
+                Err(node.error("only `read-dtcs` gives trouble codes"))
+            }
+            (_, Some(_), Some(node)) => {
+                Err(node.error("`expect` lists all the codes, so this adds nothing"))
+            }
+            (_, Some(node), None) if !request.lists_codes => {
+                let text = node.text(scope).map_err(|error| {
+                    error.with_help("write bytes in quotes, as in \"01 ?? 03\" or \"text:ABC\"")
+                })?;
+                let pattern = hex::pattern(&text).map_err(|error| error.or_at(&node.place))?;
+                Ok(Self::Data(pattern))
+            }
+            _ => {
+                let wanted = read_codes(expect.or(includes), scope)?;
+                let unwanted = read_codes(excludes, scope)?;
+                match some_codes.filter(|_| wanted.is_empty() && unwanted.is_empty()) {
+                    Some(node) => Err(node
+                        .error("an empty list here demands nothing")
+                        .with_help("`expect = []` demands that there is no code")),
+                    None => Ok(Self::Codes {
+                        wanted,
+                        unwanted,
+                        allows_others: expect.is_none(),
+                    }),
+                }
+            }
+        }
+    }
+
+    pub fn is_met(&self, request: &Request, outcome: Outcome<'_>) -> bool {
+        let data = request.data(outcome.response);
+        match (self, outcome.failure) {
+            (Self::FailureNamed(name), Some(failure)) => failure.goes_by(name),
+            (Self::NegativeCode(code), Some(failure)) => failure == Failure::Negative(*code),
+            (Self::FailureNamed(_) | Self::NegativeCode(_), None) | (_, Some(_)) => false,
+            (Self::Positive, None) => true,
+            (Self::Data(pattern), None) => {
+                let fits = |(wanted, byte): (&Option<u8>, &u8)| wanted.is_none_or(|it| it == *byte);
+                let is_padding = |&byte: &u8| byte == 0 && request.allows_padding();
+                (data.get(pattern.len()..)).is_some_and(|rest| rest.iter().all(is_padding))
+                    && pattern.iter().zip(data).all(fits)
+            }
+            (
+                Self::Codes {
+                    wanted,
+                    unwanted,
+                    allows_others,
+                },
+                None,
+            ) => {
+                let read = || dtc::records(data).map(|(code, _)| code);
+                let is_read = |code: &Code| read().any(|found| code.covers(found));
+                let is_wanted = |found| wanted.iter().any(|code| code.covers(found));
+                wanted.iter().all(is_read)
+                    && !unwanted.iter().any(is_read)
+                    && (*allows_others || read().all(is_wanted))
+            }
+        }
+    }
+
+    /// The length of the data, if this says it.
+    pub fn length(&self) -> Option<usize> {
+        match self {
+            Self::Data(pattern) => Some(pattern.len()),
+            _ => None,
+        }
+    }
+
+    /// What was expected, or nothing if it was any positive response.
+    pub fn words(&self) -> Option<String> {
+        let list = |codes: &[Code]| Vec::from_iter(codes.iter().map(Code::to_string)).join(", ");
+        Some(match self {
+            Self::Positive => return None,
+            Self::FailureNamed(name) => format!("the error {name}"),
+            Self::NegativeCode(code) => format!("the negative response 0x{code:02X}"),
+            Self::Data(pattern) => match pattern.iter().copied().collect::<Option<Vec<u8>>>() {
+                Some(bytes) => hex::shown(&bytes),
+                None => {
+                    let spell =
+                        |byte: &Option<u8>| byte.map_or("??".into(), |it| hex::spelt(&[it]));
+                    Vec::from_iter(pattern.iter().map(spell)).join(" ")
+                }
+            },
+            Self::Codes {
+                wanted,
+                unwanted,
+                allows_others,
+            } => match (&wanted[..], &unwanted[..], allows_others) {
+                ([], [], _) => "no trouble codes".to_owned(),
+                (_, _, false) => list(wanted),
+                (_, [], _) => format!("at least {}", list(wanted)),
+                ([], _, _) => format!("no {}", list(unwanted)),
+                _ => format!("at least {} and no {}", list(wanted), list(unwanted)),
+            },
+        })
+    }
+}
+
+fn read_failure(node: &Node, scope: &Scope) -> Result<Expectation> {
+    if let Value::Integer(_) = node.value {
+        let code = node.integer(scope, 0..=255)?;
+        return Ok(Expectation::NegativeCode(code as u8));
+    }
+    let name = node.text(scope)?;
+    let known = Failure::names().find(|known| *known == name);
+    (known.map(Expectation::FailureNamed))
+        .ok_or_else(|| Error::unknown(&node.place, "error", &name, Failure::names()))
+}
+
+fn read_codes(list: Option<&Node>, scope: &Scope) -> Result<Vec<Code>> {
+    let items = list.map_or(&[][..], Node::one_or_more);
+    if let Some(extra) = items.get(MAX_CODES) {
+        return Err(extra.error(format!("a list has at most {MAX_CODES} codes")));
+    }
+    let read = |item: &Node| Code::parse(&item.text(scope)?).map_err(|e| e.or_at(&item.place));
+    items.iter().map(read).collect()
+}

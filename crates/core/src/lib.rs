@@ -1,0 +1,14 @@
+//! What every part of hardloop shares: signals, units and time, the traits of a block and of a
+//! model, expressions, the reading of files, and Linux calls.
+
+pub mod dynamics;
+pub mod expr;
+pub mod input;
+pub mod output;
+pub mod part;
+pub mod shell;
+pub mod signal;
+pub mod sketch;
+pub mod socket;
+pub mod sys;
+pub mod tap;

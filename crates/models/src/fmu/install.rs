@@ -1,0 +1,169 @@
+//! From the file that a rig names to an unpacked FMU with a binary for this processor.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use super::{
+    cache, compile,
+    description::Description,
+    names::Names,
+    package::Package,
+    platform::{self, Processor},
+    recipe::Recipe,
+    variable::Kind,
+};
+use hardloop_core::input::{Error, Loader, Result};
+
+/// What a recording holds in place of an FMU, before its hash.
+const STAND_IN: &str = "FMU with SHA-256 ";
+
+/// By hash, so that a rig which is built again for a new parameter gets the FMU that it began
+/// with, whatever has become of the file.
+static INSTALLED: Mutex<Vec<Arc<Installed>>> = Mutex::new(Vec::new());
+
+pub(super) struct Installed {
+    pub(super) digest: String,
+    pub(super) description: Description,
+    pub(super) names: Names,
+    pub(super) library: PathBuf,
+    /// The folder of `binaries` that it is from. `None` if it was compiled here.
+    pub(super) platform: Option<String>,
+    pub(super) resources: PathBuf,
+}
+
+impl Installed {
+    pub(super) fn get(path: &Path, loader: &mut Loader) -> Result<Arc<Self>> {
+        let known = loader.known(path).map(Arc::clone);
+        let digest = known
+            .as_ref()
+            .and_then(|file| file.text().trim_end().strip_prefix(STAND_IN));
+        if loader.is_sealed() {
+            return Self::of(trusted(path, digest, loader)?);
+        }
+        if let Some(installed) = digest.and_then(Self::remembered) {
+            return Ok(installed);
+        }
+        let installed = Self::of(Package::open(path)?)?;
+        loader.stand_in(path, &format!("{STAND_IN}{}\n", installed.digest));
+        Ok(installed)
+    }
+
+    fn remembered(digest: &str) -> Option<Arc<Self>> {
+        let all = INSTALLED.lock().unwrap_or_else(PoisonError::into_inner);
+        all.iter()
+            .find(|known| known.digest == digest && known.library.exists())
+            .cloned()
+    }
+
+    fn of(package: Package) -> Result<Arc<Self>> {
+        // Tests that run side by side wait for one compilation.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(installed) = Self::remembered(&package.digest) {
+            return Ok(installed);
+        }
+        let installed = Arc::new(Self::install(package)?);
+        INSTALLED
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(Arc::clone(&installed));
+        Ok(installed)
+    }
+
+    fn install(mut package: Package) -> Result<Self> {
+        let description = Description::read(&mut package)?;
+        refuse_what_cannot_run(&package.name, &description)?;
+        let binaries = platform::binaries(&mut package, &description.identifier)?;
+        let platform = platform::choose(&binaries, Processor::own()).map(|it| it.folder.clone());
+        let recipe = match platform {
+            Some(_) => Recipe::default(),
+            None => Recipe::read(&mut package, &description)?,
+        };
+        if platform.is_none() && recipe.units.is_empty() {
+            return Err(wrong_platform(&package.name, &binaries));
+        }
+        let home = cache::root()?.join(&package.digest);
+        cache::entry(&home, |draft| {
+            let resources = draft.join("resources");
+            std::fs::create_dir(&resources)
+                .map_err(|cause| Error::unwritable(&resources, &cause))?;
+            package.unpack(draft, |inner| {
+                !inner.starts_with("sources/") && !inner.starts_with("documentation/")
+            })
+        })?;
+        let library = match &platform {
+            Some(folder) => home.join(format!("binaries/{folder}/{}.so", description.identifier)),
+            None => compile::library(&mut package, &description, &recipe, &home)?,
+        };
+        Ok(Self {
+            digest: package.digest,
+            names: Names::new(&description.variables),
+            description,
+            library,
+            platform,
+            resources: home.join("resources"),
+        })
+    }
+}
+
+/// The FMU of a recording, among those that the user has named. The recording's own path is
+/// never opened: whoever made the recording chose it.
+fn trusted(path: &Path, digest: Option<&str>, loader: &Loader) -> Result<Package> {
+    for candidate in loader.trusted() {
+        let package = Package::open(candidate)?;
+        if Some(&*package.digest) == digest {
+            return Ok(package);
+        }
+    }
+    let (name, digest) = (path.display(), digest.unwrap_or("unknown"));
+    Err(if loader.trusted().is_empty() {
+        Error::new(format!(
+            "this recording's rig has the FMU `{name}`, which is native code and is not run unasked"
+        ))
+        .with_help(
+            "if you trust it, name your copy with `--fmu FILE`; `hardloop export` needs none",
+        )
+    } else {
+        Error::new(format!("no `--fmu` is the `{name}` that was recorded"))
+            .with_help(format!("its SHA-256 is {digest}"))
+    })
+}
+
+fn refuse_what_cannot_run(name: &str, description: &Description) -> Result<()> {
+    if cfg!(target_feature = "crt-static") {
+        return Err(Error::new(format!(
+            "this hardloop is linked statically, so it cannot load `{name}`"
+        ))
+        .with_help("use a build without `-C target-feature=+crt-static`"));
+    }
+    match description
+        .variables
+        .iter()
+        .find(|variable| variable.kind == Kind::Clock)
+    {
+        Some(clock) => Err(Error::new(format!(
+            "`{name}` has the clock `{}`, and FMI 3's clocks are not supported",
+            clock.name
+        ))
+        .with_help("export it without clocks")),
+        None => Ok(()),
+    }
+}
+
+fn wrong_platform(name: &str, binaries: &[platform::Binary]) -> Error {
+    let (own, others) = (
+        Processor::own(),
+        binaries.iter().map(ToString::to_string).collect::<Vec<_>>(),
+    );
+    let others = if others.is_empty() {
+        "none".to_owned()
+    } else {
+        others.join(", ")
+    };
+    Error::new(format!(
+        "`{name}` has no binary for Linux on {own}, and no sources to compile; its binaries: {others}"
+    ))
+    .with_help(format!("export it for `{}`, or with its source code", own.platform()))
+}

@@ -1,0 +1,9 @@
+//! Plant models (mechanisms, aircraft and FMUs), their sensors, and the Kalman filters that observe them.
+
+pub mod flight;
+#[cfg(feature = "fmu")]
+pub mod fmu;
+pub mod multibody;
+pub mod observer;
+pub mod plant;
+pub mod sensor;

@@ -1,0 +1,124 @@
+//! The coordinates that a formulation describes a mechanism with.
+
+mod basis;
+mod coupling;
+mod frame;
+mod hinge;
+mod natural;
+mod relative;
+mod struts;
+
+pub(super) use coupling::Coupling;
+pub(super) use natural::natural;
+pub(super) use relative::{couplings, relative};
+
+use super::{
+    joint::Condition,
+    rigid::{BodyState, Motion, Wrench},
+    space::Vec3,
+};
+use hardloop_numerics::linalg::SymmetricMatrix;
+
+/// A set of coordinates, before anything has been computed in them.
+pub(super) struct Layout {
+    pub coordinates: Box<dyn Coordinates>,
+    /// The joints' equations that the coordinates neither meet by construction nor hold themselves.
+    pub conditions: Vec<Condition>,
+    /// Zeros, with room for the masses and for every pair of links that was named.
+    pub matrix: SymmetricMatrix,
+}
+
+/// Positions, and the maps between them and the links.
+///
+/// Velocities, accelerations and generalised forces have the matrix's dimension. Positions may
+/// have more numbers, as a quaternion has.
+pub(super) trait Coordinates: Send {
+    fn positions(&mut self) -> &mut [f64];
+
+    /// Moves the positions by `factor` times `direction`.
+    fn displace(&mut self, direction: &[f64], factor: f64);
+
+    /// The largest slide in `direction`, and the largest turn where a coordinate is an angle.
+    fn reach(&self, direction: &[f64]) -> [f64; 2];
+
+    /// Takes the positions and the velocities that give these states of the links.
+    fn place(&mut self, links: &[BodyState], velocity: &mut [f64]);
+
+    /// Updates [`Self::links`], at least for those of the pairs that were named. Everything below
+    /// is of the state that this call saw.
+    fn locate(&mut self, velocity: &[f64]);
+
+    /// Does only as much of that as [`Self::motion`] needs for this link.
+    fn locate_link(&mut self, link: usize, velocity: &[f64]);
+
+    fn links(&self) -> &[BodyState];
+
+    /// Any link's motion.
+    fn motion(&self, link: usize, velocity: &[f64], acceleration: &[f64]) -> Motion;
+
+    /// The kinetic and the gravitational energy.
+    fn energy(&self, velocity: &[f64]) -> [f64; 2];
+
+    /// The blocks on which a quantity between two links depends, through each of them.
+    fn blocks(&self, links: [usize; 2]) -> [Vec<usize>; 2];
+
+    /// Fills `coupling` with up to three gradients of quantities between its links.
+    fn fill(&self, gradients: &[[Wrench; 2]], coupling: &mut Coupling);
+
+    /// What the links' accelerations at zero `q̈` add to such a quantity's second derivative.
+    fn bias(&self, links: [usize; 2], gradient: &[Wrench; 2]) -> f64;
+
+    /// Sets `force` to `Q - M a`, where Q is gravity, inertial forces, and `loads` on named links.
+    fn unbalanced(&mut self, acceleration: &[f64], loads: &[(usize, Wrench)], force: &mut [f64]);
+
+    /// Adds a torque on any link to `force`.
+    fn add_torque(&self, link: usize, torque: Vec3, force: &mut [f64]);
+
+    /// Overwrites the values of the matrix with the mass matrix.
+    fn set_mass(&mut self, values: &mut [f64]);
+
+    /// The link that a coordinate moves.
+    fn link_of(&self, coordinate: usize) -> usize;
+
+    /// The constraints among the coordinates themselves, if there are any.
+    fn internal(&self) -> Option<&dyn Internal>;
+
+    /// Evaluates those constraints: their errors, and their second derivatives at zero `q̈`. It
+    /// must come between `locate` and any use of the masses.
+    fn constrain(&mut self, velocity: &[f64], error: &mut [f64], bias: &mut [f64]);
+}
+
+/// The Jacobian `J` of constraints that the coordinates hold themselves.
+pub(super) trait Internal {
+    /// The rows of `J`, padding included.
+    fn rows(&self) -> usize;
+
+    /// Sets `rows` to `J x`.
+    fn multiply(&self, x: &[f64], rows: &mut [f64]);
+
+    /// Adds `Jᵀ rows` to `x`.
+    fn add_transposed(&self, rows: &[f64], x: &mut [f64]);
+
+    /// Adds `weight JᵀJ` to the values of the matrix.
+    fn add_normal(&self, weight: f64, values: &mut [f64]);
+
+    /// Adds `gain` times the sideways stiffness that tension gives a taut link.
+    fn add_tension(&self, multipliers: &[f64], gain: f64, values: &mut [f64]);
+
+    /// Visits each entry as its row, its coordinate and its value, always in the same order.
+    fn visit(&self, entry: &mut dyn FnMut(usize, usize, f64));
+
+    /// The length that each row holds, or `None` where it holds no length.
+    fn lengths(&self) -> Vec<Option<f64>>;
+
+    /// What a row holds together.
+    fn owner(&self, row: usize) -> Part;
+}
+
+/// Something to blame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Part {
+    Link(usize),
+    Joint(usize),
+    Element(usize),
+}

@@ -1,0 +1,175 @@
+//! `[body.NAME]` and `[marker.NAME]`.
+
+use super::{
+    item::Item,
+    reader::{Reader, Stretch},
+    urdf::Pose,
+};
+use crate::multibody::{
+    description::{Body, Marker},
+    space::{Mat3, Vec3},
+};
+use hardloop_core::input::{Error, Fields, Node, Result, Scope};
+
+/// Reads a body's centre of mass and its inertia, given its mass.
+type Shape = fn(&mut Reader, &Item, Fields, f64) -> Result<(Vec3, Mat3)>;
+
+const TYPES: [(&str, (&[&str], Shape)); 4] = [
+    ("rigid", (&["centre", "inertia", "rotation"], rigid)),
+    ("box", (&["centre", "size", "rotation"], cuboid)),
+    ("bar", (&["from", "to", "length"], bar)),
+    ("point", (&["at"], point)),
+];
+
+impl Reader<'_> {
+    pub fn read_body(&mut self, item: &Item) -> Result<()> {
+        self.tally.bodies.take(1, item.place)?;
+        let scope = item.scope;
+        let (keys, shape) = item.node.get("type").map_or(Ok(TYPES[0].1), |node| {
+            node.choice(scope, "body type", &TYPES)
+        })?;
+        let fields =
+            item.fields(&[keys, &["type", "mass", "velocity", "angular_velocity"]].concat())?;
+        let node = fields.require("mass")?;
+        let mass = node.number(scope)?;
+        if mass <= 0.0 {
+            return Err(node
+                .error(format!(
+                    "the body `{}` needs a mass above 0, not {mass}",
+                    self.full_name(item)
+                ))
+                .with_help(
+                    "a rod with no mass is a joint of type \"distance\", and a frame is a marker",
+                ));
+        }
+        let (centre, inertia) = shape(self, item, fields, mass)?;
+        let spin = fields.optional("angular_velocity", |node| self.turn(node, scope))?;
+        let body = Body {
+            name: self.claim(item)?,
+            place: item.place.clone(),
+            mass,
+            centre,
+            inertia,
+            velocity: fields.optional("velocity", |node| self.vector(node, scope))?,
+            angular_velocity: spin.map(|spin| self.axes * spin * self.axes.determinant()),
+        };
+        self.model.bodies.push(body);
+        self.names.bodies.define(item, self.model.bodies.len() - 1)
+    }
+
+    pub fn read_marker(&mut self, item: &Item) -> Result<()> {
+        let fields = item.fields(&["body", "at", "rotation"])?;
+        let (body, point) = self.site(fields, item.scope)?;
+        let axes = self.axes * self.rotation(fields, item.scope)?;
+        let name = self.claim(item)?;
+        self.add_marker(
+            name,
+            body,
+            Pose {
+                origin: point,
+                axes,
+            },
+        );
+        Ok(())
+    }
+
+    pub fn add_marker(&mut self, name: String, body: usize, pose: Pose) {
+        // A mirror image's marker stays right-handed: its y axis is the one that is not mirrored.
+        let handedness = Mat3::diagonal(Vec3([1.0, pose.axes.determinant().signum(), 1.0]));
+        self.model.markers.push(Marker {
+            name,
+            body,
+            point: pose.origin,
+            axes: pose.axes * handedness,
+        });
+    }
+
+    /// The `centre`, and `inertia` turned by the `rotation` into the whole model's axes.
+    fn placed(&self, fields: Fields, inertia: Mat3, scope: &Scope) -> Result<(Vec3, Mat3)> {
+        let centre = self.point(fields.require("centre")?, scope)?;
+        Ok((
+            centre,
+            inertia.rotated(self.axes * self.rotation(fields, scope)?),
+        ))
+    }
+}
+
+fn rigid(reader: &mut Reader, item: &Item, fields: Fields, _: f64) -> Result<(Vec3, Mat3)> {
+    let node = fields.require("inertia")?;
+    let inertia = tensor(node, reader.model.planar, item.scope)?;
+    check_possible(&reader.full_name(item), &inertia).map_err(|error| error.or_at(&node.place))?;
+    reader.placed(fields, inertia, item.scope)
+}
+
+fn tensor(node: &Node, planar: bool, scope: &Scope) -> Result<Mat3> {
+    if planar || node.list().is_err() {
+        return Ok(Mat3::IDENTITY * node.number(scope)?);
+    }
+    match node.numbers(scope)?[..] {
+        [xx, yy, zz] => Ok(Mat3::diagonal(Vec3([xx, yy, zz]))),
+        [xx, yy, zz, xy, xz, yz] => Ok(Mat3([
+            Vec3([xx, xy, xz]),
+            Vec3([xy, yy, yz]),
+            Vec3([xz, yz, zz]),
+        ])),
+        _ => Err(node.error("expected [xx, yy, zz] or [xx, yy, zz, xy, xz, yz]")),
+    }
+}
+
+/// Fails unless some distribution of mass has this inertia, to within the rounding of a data sheet.
+pub(super) fn check_possible(name: &str, inertia: &Mat3) -> Result<()> {
+    let [least, middle, most] = inertia.principal().map(|pair| pair.0);
+    let cause = if least < -1e-12 * most.abs() {
+        "none may be negative"
+    } else if (least + middle) * (1.0 + 1e-3) < most {
+        "the largest may not exceed the sum of the other two"
+    } else {
+        return Ok(());
+    };
+    Err(
+        Error::new(format!("the body `{name}` has an impossible inertia")).with_help(format!(
+            "its principal moments are {least:.4e}, {middle:.4e} and {most:.4e}, and {cause}"
+        )),
+    )
+}
+
+fn cuboid(reader: &mut Reader, item: &Item, fields: Fields, mass: f64) -> Result<(Vec3, Mat3)> {
+    let sides = reader.components(fields.require("size")?, 0.0, |side| {
+        side.non_negative(item.scope)
+    })?;
+    let [x, y, z] = sides.map(|side| mass * side * side / 12.0);
+    reader.placed(
+        fields,
+        Mat3::diagonal(Vec3([y + z, x + z, x + y])),
+        item.scope,
+    )
+}
+
+fn bar(reader: &mut Reader, item: &Item, fields: Fields, mass: f64) -> Result<(Vec3, Mat3)> {
+    let end = |key| reader.point(fields.require(key)?, item.scope);
+    let (from, to) = (end("from")?, end("to")?);
+    let (middle, axis, mut length) = ((from + to) * 0.5, (to - from).unit(), (to - from).norm());
+    if length == 0.0 {
+        return Err(item.error(format!(
+            "both ends of the bar `{}` are at the same point",
+            item.name
+        )));
+    }
+    if let Some(given) = fields.optional("length", |node| node.positive(item.scope))? {
+        let stretch = Stretch {
+            middle,
+            axis,
+            strain: given / length - 1.0,
+        };
+        reader.stretches.insert(reader.model.bodies.len(), stretch);
+        length = given;
+    }
+    Ok((middle, Mat3::point_inertia(axis * length) * (mass / 12.0)))
+}
+
+fn point(reader: &mut Reader, item: &Item, fields: Fields, _: f64) -> Result<(Vec3, Mat3)> {
+    Ok((
+        reader.point(fields.require("at")?, item.scope)?,
+        Mat3::default(),
+    ))
+}

@@ -1,0 +1,163 @@
+//! `[include.NAME]`: another model file or a URDF file as a part of this one.
+
+use std::sync::Arc;
+
+use super::{
+    FORMAT,
+    item::{Item, Names},
+    reader::{Namespace, Reader},
+    top_level, urdf,
+};
+use crate::multibody::{
+    forces::Quantity,
+    space::{Mat3, Vec3},
+};
+use hardloop_core::{
+    expr::check_name,
+    input::{Error, Fields, Node, Result, Scope, Source},
+};
+
+/// Parts nest no deeper than this, unless a file includes itself.
+const DEEPEST: usize = 8;
+const KEYS: &[&str] = &["model", "at", "rotation", "mirror", "inputs"];
+const MODEL_KEYS: &[&str] = &["params", "bodies"];
+
+/// The names of the bodies that a file `needs` from whatever includes it.
+pub(super) fn needs(file: Fields, scope: &Scope) -> Result<Vec<String>> {
+    let name = |node: &Node| {
+        let name = node.text(scope)?;
+        check_name(&name)
+            .map_err(|cause| node.error(cause))
+            .map(|()| name)
+    };
+    file.get("needs")
+        .map_or(&[][..], Node::one_or_more)
+        .iter()
+        .map(name)
+        .collect()
+}
+
+impl Reader<'_> {
+    pub fn read_include(&mut self, item: &Item) -> Result<()> {
+        let scope = item.scope;
+        let model = item
+            .fields(&[KEYS, MODEL_KEYS, urdf::KEYS].concat())?
+            .require("model")?;
+        if self.prefix.matches('.').count() >= DEEPEST {
+            let error = model.error(format!("parts are nested over {DEEPEST} deep"));
+            return Err(error.with_help("does a file include itself?"));
+        }
+        self.tally.parts.take(1, item.place)?;
+        let source = self
+            .loader
+            .referenced(&model.text(scope)?, &scope.place_of(model))?;
+        let is_urdf = urdf::is_urdf(&source);
+        let fields =
+            item.fields(&[KEYS, if is_urdf { urdf::KEYS } else { MODEL_KEYS }].concat())?;
+        let inputs = fields.get("inputs").map_or(Ok(Vec::new()), Node::leaves)?;
+        let mut given = self.given.within(&item.name);
+        for (name, entry) in &inputs {
+            if given.get(name).is_some() {
+                let name = format!("{}{}.{name}", self.prefix, item.name);
+                let message = format!(
+                    "the input `{name}` is given here, and by a file that includes this one"
+                );
+                return Err(Error::at(&entry.place, message));
+            }
+            given.insert(name.clone(), self.quantity(&entry.node, scope)?);
+        }
+        let names = if is_urdf {
+            let mount = urdf::Mount::read(self, fields, scope)?;
+            let mut part = self.part(item, fields, given)?;
+            part.read_urdf(&source, &mount)?;
+            part.names
+        } else {
+            self.read_model(item, fields, given, &source)?
+        };
+        if let Some((name, entry)) = inputs
+            .iter()
+            .find(|given| names.inputs.get(&given.0).is_none())
+        {
+            return Err(Error::unknown(
+                &entry.place,
+                "input",
+                name,
+                names.inputs.sorted(),
+            ));
+        }
+        self.names.adopt(&item.name, names);
+        Ok(())
+    }
+
+    fn read_model(
+        &mut self,
+        item: &Item,
+        fields: Fields,
+        given: Names<Quantity>,
+        source: &Arc<Source>,
+    ) -> Result<Namespace> {
+        let root = Node::parse_versioned(source, FORMAT)?;
+        let file = top_level(&root)?;
+        let scope = Scope::declare(
+            file.get("params"),
+            fields.get("params").map(|params| (params, item.scope)),
+        )?;
+        if file.boolean_or("planar", false, &scope)? != self.model.planar {
+            return Err(item.error("a planar model and a spatial one cannot include each other"));
+        }
+        let (needs, bindings) = (needs(file, &scope)?, fields.entries("bodies")?);
+        if let Some(entry) = bindings.iter().find(|entry| !needs.contains(&entry.key)) {
+            return Err(Error::unknown(
+                &entry.place,
+                "needed body",
+                &entry.key,
+                &needs,
+            ));
+        }
+        let bind = |name: &String| match bindings.iter().find(|entry| entry.key == *name) {
+            Some(entry) => self.names.bodies.find(&entry.node, item.scope),
+            None => self.names.bodies.get(name).ok_or_else(|| {
+                item.error(format!("`{}` needs a body `{name}`", source.name()))
+                    .with_help(format!("say which it is with `bodies.{name} = \"...\"`"))
+            }),
+        };
+        let bound: Vec<usize> = needs.iter().map(bind).collect::<Result<_>>()?;
+        let mut part = self.part(item, fields, given)?;
+        needs
+            .into_iter()
+            .zip(bound)
+            .for_each(|(name, body)| part.names.borrow_body(name, body));
+        part.read_parts(file, &scope)?;
+        Ok(part.names)
+    }
+
+    /// A reader for a part, in the place that `fields` give it.
+    fn part(&mut self, item: &Item, fields: Fields, given: Names<Quantity>) -> Result<Reader<'_>> {
+        let flips = [
+            ("none", Vec3::ZERO),
+            ("x", Vec3::X),
+            ("y", Vec3::Y),
+            ("z", Vec3::Z),
+        ];
+        let flips = &flips[..4 - usize::from(self.model.planar)];
+        let flip = fields.optional("mirror", |node| {
+            node.choice(item.scope, "mirror axis", flips)
+        })?;
+        let mirror = flip.map_or(Mat3::IDENTITY, |flip| {
+            Mat3::IDENTITY + Mat3::outer(flip, flip) * -2.0
+        });
+        Ok(Reader {
+            prefix: self.claim(item)? + ".",
+            origin: fields
+                .optional("at", |at| self.point(at, item.scope))?
+                .unwrap_or(self.origin),
+            axes: self.axes * self.rotation(fields, item.scope)? * mirror,
+            given,
+            names: Namespace::new(),
+            model: self.model,
+            loader: self.loader,
+            stretches: self.stretches,
+            tally: self.tally,
+        })
+    }
+}

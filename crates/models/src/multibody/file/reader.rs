@@ -1,0 +1,323 @@
+//! What one file has named so far, and the values that every section reads.
+
+use std::collections::HashMap;
+
+use super::{
+    item::{Item, Names},
+    tally::Tally,
+    urdf::{Pose, Stops},
+};
+use crate::multibody::{
+    description::{Description, GROUND, Signal},
+    forces::{Element, Force, Quantity},
+    space::{Mat3, Vec3},
+};
+use hardloop_core::{
+    dynamics::Input,
+    input::{Error, Fields, Loader, Node, Result, Scope, Value},
+    signal::Port,
+};
+
+/// No mechanism is this large, and squares of larger numbers lose every digit that matters.
+const LARGEST_COMPONENT: f64 = 1e9;
+
+/// How a bar with a `length` differs from its drawing.
+#[derive(Clone, Copy)]
+pub(super) struct Stretch {
+    pub middle: Vec3,
+    pub axis: Vec3,
+    pub strain: f64,
+}
+
+/// What a file has named, including all in its parts.
+pub(super) struct Namespace {
+    pub points: Names<Vec3>,
+    /// The frames of URDF links.
+    pub frames: Names<Pose>,
+    pub bodies: Names<usize>,
+    pub joints: Names<usize>,
+    pub inputs: Names<Quantity>,
+    /// The stops of each URDF robot.
+    pub stops: Vec<Stops>,
+    /// Everything that has outputs.
+    parts: Names<()>,
+}
+
+impl Namespace {
+    pub fn new() -> Self {
+        let mut names = Self {
+            points: Names::new("point"),
+            frames: Names::new("frame"),
+            bodies: Names::new("body"),
+            joints: Names::new("joint"),
+            inputs: Names::new("input"),
+            stops: Vec::new(),
+            parts: Names::new("part"),
+        };
+        names.borrow_body("ground".to_owned(), GROUND);
+        names
+    }
+
+    /// Gives a name to a body from outside the file.
+    pub fn borrow_body(&mut self, name: String, body: usize) {
+        self.parts.insert(name.clone(), ());
+        self.bodies.insert(name, body);
+    }
+
+    /// Takes in the names of a part, as `PART.NAME`.
+    pub fn adopt(&mut self, part: &str, names: Self) {
+        self.points.adopt(part, names.points);
+        self.frames.adopt(part, names.frames);
+        self.bodies.adopt(part, names.bodies);
+        self.joints.adopt(part, names.joints);
+        self.inputs.adopt(part, names.inputs);
+        self.stops.extend(names.stops);
+    }
+}
+
+pub(super) struct Reader<'a> {
+    pub model: &'a mut Description,
+    pub loader: &'a mut Loader,
+    pub stretches: &'a mut HashMap<usize, Stretch>,
+    pub tally: &'a Tally,
+    /// What goes before this file's names in the whole model.
+    pub prefix: String,
+    /// This file's origin in the whole model.
+    pub origin: Vec3,
+    /// Its axes there, which are left-handed in a mirror image.
+    pub axes: Mat3,
+    /// The inputs that including files supply, to this one and to its parts.
+    pub given: Names<Quantity>,
+    pub names: Namespace,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(
+        model: &'a mut Description,
+        loader: &'a mut Loader,
+        stretches: &'a mut HashMap<usize, Stretch>,
+        tally: &'a Tally,
+    ) -> Self {
+        Self {
+            model,
+            loader,
+            stretches,
+            tally,
+            prefix: String::new(),
+            origin: Vec3::ZERO,
+            axes: Mat3::IDENTITY,
+            given: Names::new("input"),
+            names: Namespace::new(),
+        }
+    }
+
+    /// An input of this file. Unless the including file supplies it, it is one of the whole model.
+    pub fn declare_input(&mut self, name: &str, unit: &str, default: f64) -> Quantity {
+        let port = Port::new(format!("{}{name}", self.prefix), unit);
+        let input = self
+            .given
+            .get(name)
+            .unwrap_or_else(|| self.model.add_input(Input { port, default }));
+        self.names.inputs.insert(name.to_owned(), input);
+        input
+    }
+
+    pub fn full_name(&self, item: &Item) -> String {
+        format!("{}{}", self.prefix, item.name)
+    }
+
+    /// Reserves the item's name, and returns the one that it has in the whole model.
+    pub fn claim(&mut self, item: &Item) -> Result<String> {
+        self.names.parts.define(item, ())?;
+        Ok(self.full_name(item))
+    }
+
+    /// Refuses, in a planar model, the `keys` that need a third dimension.
+    pub fn check_in_plane(&self, fields: Fields, keys: &[&str]) -> Result<()> {
+        match keys.iter().find_map(|key| Some((key, fields.get(key)?))) {
+            Some((key, node)) if self.model.planar => {
+                Err(node.error(format!("a planar model has no `{key}` here")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Two components in a planar model, and otherwise three.
+    pub fn components<T: Copy>(
+        &self,
+        node: &Node,
+        zero: T,
+        mut read: impl FnMut(&Node) -> Result<T>,
+    ) -> Result<[T; 3]> {
+        match (node.list()?, self.model.planar) {
+            ([x, y], true) => Ok([read(x)?, read(y)?, zero]),
+            ([x, y, z], false) => Ok([read(x)?, read(y)?, read(z)?]),
+            (_, true) => Err(node.error("expected [x, y], as the model is planar")),
+            ([_, _], false) => Err(node
+                .error("expected [x, y, z]")
+                .with_help("a model in a plane needs `planar = true`")),
+            (_, false) => Err(node.error("expected [x, y, z]")),
+        }
+    }
+
+    /// A vector, in the whole model's axes.
+    pub fn vector(&self, node: &Node, scope: &Scope) -> Result<Vec3> {
+        let component = |node: &Node| match node.number(scope)? {
+            x if x.abs() <= LARGEST_COMPONENT => Ok(x),
+            x => Err(node.error(format!(
+                "expected at most {LARGEST_COMPONENT:e}, found {x:e}"
+            ))),
+        };
+        Ok(self.axes * Vec3(self.components(node, 0.0, component)?))
+    }
+
+    /// A rotation or its rate, in this file's axes: one number in a planar model.
+    pub fn turn(&self, node: &Node, scope: &Scope) -> Result<Vec3> {
+        if self.model.planar {
+            return Ok(Vec3::Z * node.number(scope)?);
+        }
+        self.components(node, 0.0, |node| node.number(scope))
+            .map(Vec3)
+    }
+
+    /// The `rotation` of an entry, in this file's axes.
+    pub fn rotation(&self, fields: Fields, scope: &Scope) -> Result<Mat3> {
+        let angles = fields.optional("rotation", |node| self.turn(node, scope))?;
+        Ok(angles.map_or(Mat3::IDENTITY, Mat3::from_roll_pitch_yaw))
+    }
+
+    /// A point's name or its coordinates.
+    pub fn point(&self, node: &Node, scope: &Scope) -> Result<Vec3> {
+        match node.value {
+            Value::Text(_) => self.names.points.find(node, scope),
+            Value::List(_) => Ok(self.origin + self.vector(node, scope)?),
+            _ => Err(node.expected("a point's name or its coordinates")),
+        }
+    }
+
+    /// Where a point that is drawn on `body` really lies on it.
+    pub fn on_body(&self, body: usize, point: Vec3) -> Vec3 {
+        self.stretches.get(&body).map_or(
+            point,
+            |&Stretch {
+                 middle,
+                 axis,
+                 strain,
+             }| { point + axis * ((point - middle).dot(axis) * strain) },
+        )
+    }
+
+    /// The entry's `body`, and its point `at`, which is the centre of mass unless given.
+    pub fn site(&self, fields: Fields, scope: &Scope) -> Result<(usize, Vec3)> {
+        let body = self.names.bodies.find(fields.require("body")?, scope)?;
+        let point = fields.optional("at", |at| self.point(at, scope))?;
+        Ok((
+            body,
+            point.map_or(self.model.bodies[body].centre, |point| {
+                self.on_body(body, point)
+            }),
+        ))
+    }
+
+    /// The entry's two `bodies`.
+    pub fn pair(&self, fields: Fields, scope: &Scope) -> Result<[usize; 2]> {
+        let node = fields.require("bodies")?;
+        let [a, b] = node.list()? else {
+            return Err(node.error("expected two bodies"));
+        };
+        match [
+            self.names.bodies.find(a, scope)?,
+            self.names.bodies.find(b, scope)?,
+        ] {
+            [a, b] if a == b => Err(node.error("expected two different bodies")),
+            pair => Ok(pair),
+        }
+    }
+
+    /// The entry's two `points`, one on each of `bodies`.
+    pub fn ends(&self, fields: Fields, bodies: [usize; 2], scope: &Scope) -> Result<[Vec3; 2]> {
+        let node = fields.require("points")?;
+        let [a, b] = node.list()? else {
+            return Err(node.error("expected two points, one on each body"));
+        };
+        Ok([
+            self.on_body(bodies[0], self.point(a, scope)?),
+            self.on_body(bodies[1], self.point(b, scope)?),
+        ])
+    }
+
+    /// A number, or an expression of parameters and inputs.
+    pub fn quantity(&mut self, node: &Node, scope: &Scope) -> Result<Quantity> {
+        let Value::Text(_) = node.value else {
+            return node.number(scope).map(Quantity::Constant);
+        };
+        let expression = Scope::compile(&node.text(scope)?, &node.place)?;
+        let operand = |name: &String| match (self.names.inputs.get(name), scope.get(name)) {
+            (Some(input), None) => Ok(input),
+            (Some(_), Some(_)) => {
+                Err(node.error(format!("`{name}` is both an index and an input")))
+            }
+            (None, Some(_)) => scope.number(name, &node.place).map(Quantity::Constant),
+            (None, None) => {
+                let known = scope
+                    .iter()
+                    .map(|param| param.0)
+                    .chain(self.names.inputs.sorted());
+                Err(Error::unknown(
+                    &node.place,
+                    "parameter or input",
+                    name,
+                    known,
+                ))
+            }
+        };
+        let operands: Vec<Quantity> = expression
+            .variables()
+            .iter()
+            .map(operand)
+            .collect::<Result<_>>()?;
+        if operands
+            .iter()
+            .all(|operand| matches!(operand, Quantity::Constant(_)))
+        {
+            return match expression.evaluate_with(|index| operands[index].get(&[])) {
+                value if value.is_finite() => Ok(Quantity::Constant(value)),
+                value => Err(node.error(format!("expected a finite number, found {value}"))),
+            };
+        }
+        Ok(match expression.as_variable() {
+            Some(_) => operands[0],
+            None => self.model.add_signal(Signal::Formula(expression, operands)),
+        })
+    }
+
+    /// The quantity at `key`, or `default`.
+    pub fn quantity_or(
+        &mut self,
+        fields: Fields,
+        key: &str,
+        default: f64,
+        scope: &Scope,
+    ) -> Result<Quantity> {
+        fields
+            .get(key)
+            .map_or(Ok(Quantity::Constant(default)), |node| {
+                self.quantity(node, scope)
+            })
+    }
+
+    pub fn add_element(
+        &mut self,
+        item: &Item,
+        bodies: [usize; 2],
+        force: Box<dyn Force>,
+    ) -> Result<()> {
+        let name = self.claim(item)?;
+        self.model.elements.push(Element {
+            name,
+            bodies,
+            force,
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,97 @@
+//! The keys of a rig's section that say which mechanism to run, and how.
+
+use std::sync::Arc;
+
+use super::{Formulation, Mechanism, Settings};
+use hardloop_core::{
+    dynamics::Dynamics,
+    input::{Loader, Node, Result, Scope},
+    signal::Span,
+};
+use hardloop_numerics::linalg::{Analyse, Method, Offload, Ordering, SolverKind};
+
+/// The keys that [`load`] reads.
+pub const KEYS: [&str; 5] = ["model", "params", "formulation", "solver", "ordering"];
+
+/// The mechanism of a `[plant.NAME]` or `[observer.NAME]` section. Keys other than [`KEYS`] are
+/// the caller's to check.
+pub fn load(
+    section: &Node,
+    scope: &Scope,
+    loader: &mut Loader,
+    step: Span,
+) -> Result<Box<dyn Dynamics>> {
+    // A recording of release 0.1 has friction that creeps.
+    let is_smooth = loader.is_first_edition();
+    read(section, scope, loader, step, is_smooth)
+}
+
+/// The same with smooth friction throughout, so that every coordinate answers to a force.
+pub fn load_smooth(
+    section: &Node,
+    scope: &Scope,
+    loader: &mut Loader,
+    step: Span,
+) -> Result<Box<dyn Dynamics>> {
+    read(section, scope, loader, step, true)
+}
+
+fn read(
+    section: &Node,
+    scope: &Scope,
+    loader: &mut Loader,
+    step: Span,
+    is_smooth: bool,
+) -> Result<Box<dyn Dynamics>> {
+    let solvers: Vec<_> = SolverKind::ALL
+        .iter()
+        .map(|&kind| (kind.name(), (kind, false)))
+        .chain([("fpga", (SolverKind::Auto, true))])
+        .collect();
+    let orderings: Vec<_> = Ordering::ALL
+        .iter()
+        .map(|&kind| (kind.name(), kind))
+        .collect();
+    let (kind, wants_fpga) = choice(section, "solver", scope, &solvers)?;
+    let method = Method::new(kind, choice(section, "ordering", scope, &orderings)?);
+    let solver: Arc<dyn Analyse> =
+        match (wants_fpga, loader.resource::<Arc<dyn Offload>>().cloned()) {
+            (false, _) => Arc::new(method),
+            (true, Some(fpga)) => fpga.backed_by(method),
+            (true, None) => return Err(section.error("only a rig can provide the solver `fpga`")),
+        };
+    let formulation = choice(section, "formulation", scope, &Formulation::ALL)?;
+
+    let model = section
+        .get("model")
+        .ok_or_else(|| section.error("missing key `model`"))?;
+    let source = loader.referenced(&model.text(scope)?, &scope.place_of(model))?;
+    let mut description = super::read(
+        &source,
+        section.get("params").map(|params| (params, scope)),
+        loader,
+    )?;
+    description.starts_if_unstable = loader.is_first_edition();
+    for element in description.elements.iter_mut().filter(|_| is_smooth) {
+        element.force.smooth_friction();
+    }
+    let settings = Settings {
+        step: step.seconds(),
+        formulation,
+        solver,
+    };
+    let mechanism =
+        Mechanism::new(description, settings).map_err(|error| error.or_at(&section.place))?;
+    Ok(Box::new(mechanism))
+}
+
+fn choice<T: Copy + Default>(
+    section: &Node,
+    key: &str,
+    scope: &Scope,
+    options: &[(&str, T)],
+) -> Result<T> {
+    section
+        .get(key)
+        .map_or(Ok(T::default()), |node| node.choice(scope, key, options))
+}

@@ -1,0 +1,339 @@
+//! The Kalman filter: predict with the model, take in measurements one by one, correct the model.
+
+mod observability;
+mod start;
+
+use std::sync::Arc;
+
+pub use self::start::Sample;
+use super::{
+    adaptation::Adaptation,
+    covariance::Covariance,
+    layout::Layout,
+    linear::Linear,
+    linearise::Lineariser,
+    matrix::Matrix,
+    model::Model,
+    sampling::Sampler,
+    settings::{Method, Settings},
+};
+use hardloop_core::{
+    dynamics::Dynamics,
+    signal::{Fault, StateVisitor},
+};
+
+pub struct Filter {
+    pub model: Model,
+    /// What the model gives for each sensor's channel.
+    pub predicted: Vec<f64>,
+    layout: Arc<Layout>,
+    method: Method,
+    covariance: Covariance,
+    lineariser: Lineariser,
+    adaptation: Option<Adaptation>,
+    sampler: Option<Sampler>,
+    /// The steps over which one linearisation is spread, and how many of them are past.
+    sweep: usize,
+    phase: usize,
+    /// The error that measurements have found since the model was last corrected.
+    error: Vec<f64>,
+    /// Those measurements: each one's channel, residual and variance.
+    measurements: Vec<(usize, f64, f64)>,
+    /// The gradients of the channels whose samples are of the past, and which those are.
+    past_gradients: Matrix,
+    looks_back: Vec<bool>,
+    /// How far a start has moved each state, and how many of its rounds are done.
+    moved: Vec<f64>,
+    round: usize,
+    /// The scales of noise that does not adapt.
+    ones: Vec<f64>,
+}
+
+/// How a measurement differs from its prediction.
+#[derive(Clone, Copy, Debug)]
+pub struct Innovation {
+    pub value: f64,
+    /// The variance of the prediction.
+    pub model_variance: f64,
+    /// The variance of the measurement.
+    pub noise_variance: f64,
+}
+
+impl Innovation {
+    pub fn variance(&self) -> f64 {
+        self.model_variance + self.noise_variance
+    }
+}
+
+impl Filter {
+    pub fn new(
+        models: [Box<dyn Dynamics>; 2],
+        layout: Layout,
+        settings: &Settings,
+        channels: usize,
+    ) -> Self {
+        let (layout, method) = (Arc::new(layout), settings.method);
+        let [model, probe] = models.map(|dynamics| Model::new(dynamics, layout.clone()));
+        let (states, mut noise_rows) = (layout.states.len(), layout.drifting().len());
+        if method == Method::Unscented {
+            noise_rows = noise_rows.max(Sampler::noise_rows(&layout));
+        }
+        // Sigma points need the probe in every step, so it cannot stay frozen over several.
+        let sampler =
+            matches!(method, Method::Discrete | Method::Unscented).then(|| Sampler::new(&layout));
+        Self {
+            model,
+            predicted: vec![0.0; channels],
+            method,
+            covariance: Covariance::new(states, noise_rows),
+            lineariser: Lineariser::new(probe, layout.clone(), settings),
+            adaptation: (method == Method::Adaptive).then(|| Adaptation::new(&layout, settings)),
+            sweep: if sampler.is_some() {
+                1
+            } else {
+                settings.linearise_every
+            },
+            sampler,
+            phase: 0,
+            error: vec![0.0; states],
+            measurements: Vec::with_capacity(channels),
+            past_gradients: Matrix::zeros(channels, states),
+            looks_back: vec![false; channels],
+            moved: vec![0.0; states],
+            round: 0,
+            ones: vec![1.0; noise_rows],
+            layout,
+        }
+    }
+
+    /// Corrects the model, if that is still to do, and steps it and the covariance.
+    pub fn predict(&mut self) -> Result<(), Fault> {
+        let has_error = |error: &[f64]| error.iter().any(|&error| error != 0.0);
+        if self.sampler.is_some() && has_error(&self.error) {
+            self.correct()?;
+        }
+        let is_sampled = self.sample_step();
+        self.model.step(if has_error(&self.error) {
+            &self.error
+        } else {
+            &[]
+        })?;
+        self.error.fill(0.0);
+        if let (Some(sampler), Method::Unscented, true) = (&self.sampler, self.method, is_sampled) {
+            self.model.correct(&sampler.shift)?;
+            self.covariance
+                .reset(std::iter::repeat_n(1.0, self.error.len()));
+        }
+        self.linearise()?;
+        let Linear {
+            transition, noise, ..
+        } = &self.lineariser.current;
+        let sampled = self.sampler.as_ref().filter(|_| is_sampled);
+        self.covariance
+            .transform(sampled.map_or(transition, |sampler| &sampler.transition));
+        self.adaptation.iter_mut().for_each(Adaptation::advance);
+        let scales = self
+            .adaptation
+            .as_ref()
+            .map_or(&self.ones, |adaptation| &adaptation.scales);
+        self.covariance.add(noise, scales);
+        if let (Some(sampler), Method::Unscented) = (sampled, self.method) {
+            self.covariance.add(&sampler.noise, &self.ones);
+        }
+        if let (Some(sampler), Method::Unscented) = (&mut self.sampler, self.method) {
+            let Lineariser { probe, current, .. } = &mut self.lineariser;
+            if sampler
+                .regress_readings(probe, &self.covariance, &mut current.readings)
+                .is_err()
+            {
+                sampler.curvature.fill([0.0; 2]);
+            }
+        }
+        self.model.measure(&mut self.predicted);
+        Ok(())
+    }
+
+    /// Does this step's share of a linearisation.
+    fn linearise(&mut self) -> Result<(), Fault> {
+        // One that begins in a jolt would be used when the jolt is over, and could make the filter ring.
+        let is_jolted = self.adaptation.as_ref().is_some_and(Adaptation::is_jolted);
+        if self.phase == 0 && self.sweep > 1 && is_jolted {
+            return Ok(());
+        }
+        let due = |phase: usize| (phase * self.lineariser.tasks()).div_ceil(self.sweep);
+        let tasks = due(self.phase + 1) - due(self.phase);
+        self.phase = (self.phase + 1) % self.sweep;
+        self.lineariser.advance(&mut self.model, tasks).map(drop)
+    }
+
+    /// Steps the probe from other states, if the method does. Where the model cannot reach one of
+    /// them, the Jacobians serve for this step.
+    fn sample_step(&mut self) -> bool {
+        let Some(sampler) = &mut self.sampler else {
+            return false;
+        };
+        let probe = &mut self.lineariser.probe;
+        probe.freeze(&mut self.model);
+        let outcome = match self.method {
+            Method::Unscented => sampler.step_sigma_points(probe, &self.covariance),
+            _ => sampler.difference_step(probe, &self.layout),
+        };
+        outcome.is_ok()
+    }
+
+    /// How much the error found so far changes a reading.
+    pub fn change_of(&self, reading: usize) -> f64 {
+        scalar_product(self.lineariser.current.readings.row(reading), &self.error)
+    }
+
+    /// The error found so far in a state.
+    pub fn error_of(&self, state: usize) -> f64 {
+        self.error[state]
+    }
+
+    /// Makes `anchor` the state that remembers the present error of a channel's reading.
+    pub fn anchor(&mut self, channel: usize, anchor: usize) {
+        self.covariance
+            .assign(anchor, self.lineariser.current.readings.lanes(channel));
+    }
+
+    /// Makes a channel's next sample measure a weighted sum of anchors. `None` is the present.
+    pub fn look_back(&mut self, channel: usize, terms: [(Option<usize>, f64); 2]) {
+        let gradient = self.past_gradients.row_mut(channel);
+        gradient.fill(0.0);
+        for (anchor, weight) in terms {
+            match anchor {
+                Some(anchor) => gradient[anchor] += weight,
+                None => {
+                    let present = self.lineariser.current.readings.row(channel);
+                    for (sum, slope) in gradient.iter_mut().zip(present) {
+                        *sum += weight * slope;
+                    }
+                }
+            }
+        }
+        self.looks_back[channel] = true;
+    }
+
+    /// How much the error found so far changes what a channel's sample measures.
+    fn change_of_sample(&self, channel: usize) -> f64 {
+        match self.looks_back[channel] {
+            true => scalar_product(self.past_gradients.row(channel), &self.error),
+            false => self.change_of(channel),
+        }
+    }
+
+    /// The standard deviation of a reading.
+    pub fn sigma(&mut self, reading: usize) -> f64 {
+        self.covariance
+            .variance_along(self.lineariser.current.readings.lanes(reading))
+            .sqrt()
+    }
+
+    /// The standard deviation of a state that the observer adds to its model's.
+    pub fn sigma_of_extra(&self, extra: usize) -> f64 {
+        self.covariance.sigma(self.layout.model_states() + extra)
+    }
+
+    /// Allows for the measurements before it in how far one lies from the model's reading.
+    pub fn innovation(&mut self, channel: usize, residual: f64, noise_variance: f64) -> Innovation {
+        let [mean, variance] = self
+            .sampler
+            .as_ref()
+            .map_or([0.0; 2], |sampler| sampler.curvature[channel]);
+        let gradients = match self.looks_back[channel] {
+            true => &self.past_gradients,
+            false => &self.lineariser.current.readings,
+        };
+        Innovation {
+            value: residual - mean - self.change_of_sample(channel),
+            model_variance: self.covariance.variance_along(gradients.lanes(channel)),
+            noise_variance: noise_variance + variance,
+        }
+    }
+
+    /// Takes in the latest innovation, which is that of `channel`.
+    pub fn update(&mut self, channel: usize, innovation: Innovation) {
+        if self.adaptation.is_some() {
+            if self.measurements.is_empty() {
+                self.covariance.mark();
+            }
+            let residual = innovation.value + self.change_of_sample(channel);
+            self.measurements
+                .push((channel, residual, innovation.noise_variance));
+        }
+        self.absorb(innovation);
+    }
+
+    /// Ends a round of updates. If they show that the last steps had far more noise than the
+    /// adaptive filter gave them, they are made again with that noise, rather than a step later.
+    pub fn conclude(&mut self) {
+        if let Some(adaptation) = &mut self.adaptation
+            && adaptation.finds_surprise(&self.error)
+        {
+            let linear = &self.lineariser.current;
+            self.covariance.rewind();
+            // Noise takes a step or two to reach the sensors.
+            for noise in [&linear.noise, &linear.earlier_noise] {
+                self.covariance.add(noise, &adaptation.scales);
+            }
+            self.error.fill(0.0);
+            for index in 0..self.measurements.len() {
+                let (channel, residual, variance) = self.measurements[index];
+                let innovation = self.innovation(channel, residual, variance);
+                self.absorb(innovation);
+            }
+        }
+        self.measurements.clear();
+        if let Some(adaptation) = &mut self.adaptation {
+            adaptation.note_correction(&self.error);
+        }
+    }
+
+    fn absorb(&mut self, innovation: Innovation) {
+        let variance = innovation.variance();
+        let cross = self.covariance.absorb(innovation.noise_variance);
+        let weight = innovation.value / variance;
+        for (error, cross) in self.error.iter_mut().zip(cross) {
+            *error += weight * cross;
+        }
+        if let Some(adaptation) = &mut self.adaptation {
+            adaptation.note_update(cross, variance);
+        }
+    }
+
+    /// Moves the model by the error that the measurements have found.
+    pub fn correct(&mut self) -> Result<(), Fault> {
+        let corrected = match self.error.iter().all(|error| error.is_finite()) {
+            true => self.model.correct(&self.error),
+            false => Err(Fault::NonFinite),
+        };
+        self.error.fill(0.0);
+        corrected
+    }
+
+    /// Brings the predictions and the model's outputs up to date.
+    pub fn measure(&mut self) {
+        self.model.measure(&mut self.predicted);
+    }
+
+    pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
+        self.model.visit_state(state);
+        self.covariance.visit_state(state);
+        self.lineariser.visit_state(state);
+        self.adaptation
+            .iter_mut()
+            .for_each(|adaptation| adaptation.visit_state(state));
+        self.sampler
+            .iter_mut()
+            .for_each(|sampler| sampler.visit_state(state));
+        state.numbers(&mut self.predicted);
+        state.numbers(&mut self.moved);
+        state.count(&mut self.phase);
+        state.count(&mut self.round);
+    }
+}
+
+fn scalar_product(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}

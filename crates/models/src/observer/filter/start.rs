@@ -1,0 +1,169 @@
+//! Finding the state from one set of measurements, by Gauss-Newton rounds.
+//!
+//! Besides the sensors, a start assumes that nothing accelerates violently. That is what ties a
+//! car's speed to the speed of its wheels, so that it can start while it moves.
+
+use super::{Filter, Innovation, scalar_product};
+use hardloop_core::signal::Fault;
+
+const ROUNDS: usize = 3;
+/// The tasks of a linearisation that cost as much as a step of the model and the covariance.
+const SPARE_TASKS: usize = 4;
+/// The likely size of an acceleration, and of the rate of any other state, in SI units.
+const LIKELY_ACCELERATION: f64 = 10.0;
+const LIKELY_RATE: f64 = 0.1;
+/// Where the sensors show an acceleration this many standard deviations out, they are believed.
+const CALM_GATE: f64 = 4.0;
+/// An angle with this standard deviation could be anything.
+const UNKNOWN_ANGLE: f64 = 1.5;
+
+/// A channel's latest measurement.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    /// How far it lies from the model's reading.
+    pub residual: f64,
+    pub variance: f64,
+    /// The seconds since it was taken.
+    pub age: f64,
+    /// A suspect sample counts only within this many standard deviations of what the others say.
+    pub gate: Option<f64>,
+}
+
+impl Filter {
+    /// Takes the model's own initial state, and the stated uncertainty.
+    pub fn reset(&mut self) -> Result<(), Fault> {
+        self.model.start()?;
+        self.begin_start();
+        self.lineariser.advance(&mut self.model, usize::MAX)?;
+        self.open_covariance();
+        Ok(())
+    }
+
+    /// Keeps the state as a first guess, and forgets how sure the filter was of it.
+    pub fn begin_start(&mut self) {
+        self.round = 0;
+        self.error.fill(0.0);
+        self.moved.fill(0.0);
+        self.sampler
+            .iter_mut()
+            .for_each(|sampler| sampler.curvature.fill([0.0; 2]));
+        self.lineariser.abandon();
+        self.measure();
+    }
+
+    /// Does one step's share of a start, or a whole round if there is time, and returns whether
+    /// the start is over. `sample` gives a channel's measurement from its prediction.
+    pub fn advance_start(
+        &mut self,
+        has_time: bool,
+        sample: impl Fn(usize, f64) -> Option<Sample>,
+    ) -> Result<bool, Fault> {
+        let share = self.lineariser.tasks().div_ceil(self.sweep) + SPARE_TASKS;
+        if !self
+            .lineariser
+            .advance(&mut self.model, if has_time { usize::MAX } else { share })?
+        {
+            return Ok(false);
+        }
+        self.open_covariance();
+        // Each round weighs the measurements against the first guess, not against the last round.
+        for (error, moved) in self.error.iter_mut().zip(&self.moved) {
+            *error = -moved;
+        }
+        for is_suspect in [false, true] {
+            for channel in 0..self.predicted.len() {
+                let sample = sample(channel, self.predicted[channel]);
+                if let Some(sample) = sample.filter(|sample| sample.gate.is_some() == is_suspect) {
+                    self.weigh(channel, sample);
+                }
+            }
+        }
+        self.assume_calm();
+        for (moved, error) in self.moved.iter_mut().zip(&self.error) {
+            *moved += error;
+        }
+        self.correct()?;
+        self.model.place_drives()?;
+        self.measure();
+        self.lineariser.abandon();
+        self.adaptation
+            .iter_mut()
+            .for_each(|adaptation| adaptation.reset());
+        (self.phase, self.round) = (0, self.round + 1);
+        Ok(self.round == ROUNDS)
+    }
+
+    /// Turns the angles that are not known at all, such as a heading, for another first guess.
+    pub fn turn_guess(&mut self, by: f64) -> Result<(), Fault> {
+        self.error.fill(0.0);
+        let coordinates = &self.layout.states[..self.layout.coordinates];
+        for (error, state) in self.error.iter_mut().zip(coordinates) {
+            if state.unit == "rad" && state.uncertainty.sigma >= UNKNOWN_ANGLE {
+                *error = by;
+            }
+        }
+        self.correct()
+    }
+
+    /// Takes a sample as if the coordinates had kept their rates since it was made.
+    fn weigh(&mut self, channel: usize, sample: Sample) {
+        let (linear, layout) = (&self.lineariser.current, &self.layout);
+        let slopes = linear.readings.row(channel);
+        let of_coordinates = &slopes[..layout.coordinates];
+        let gradient = self.past_gradients.row_mut(channel);
+        gradient.copy_from_slice(slopes);
+        for (coordinate, slope) in of_coordinates.iter().enumerate() {
+            for (sum, rate) in gradient.iter_mut().zip(linear.rates.row(coordinate)) {
+                *sum -= sample.age * slope * rate;
+            }
+        }
+        let rate = scalar_product(of_coordinates, &self.lineariser.centre().rates);
+        // What a likely acceleration does to the reading in that time, beyond the last step.
+        let (age, square) = ((sample.age - layout.step).max(0.0), |x| {
+            scalar_product(x, x)
+        });
+        let blur = (LIKELY_ACCELERATION * age).powi(2)
+            * (0.25 * age * age * square(of_coordinates)
+                + square(&slopes[layout.velocities.clone()]));
+        self.looks_back[channel] = true;
+        let residual = sample.residual + sample.age * rate;
+        let innovation = self.innovation(channel, residual, sample.variance + blur);
+        self.looks_back[channel] = false;
+        if sample
+            .gate
+            .is_none_or(|gate| innovation.value.abs() <= gate * innovation.variance().sqrt())
+        {
+            self.absorb(innovation);
+        }
+    }
+
+    fn assume_calm(&mut self) {
+        for state in self.layout.coordinates..self.layout.model_states() {
+            let slopes = &self.lineariser.current.rates;
+            let is_velocity = self.layout.velocities.contains(&state);
+            let innovation = Innovation {
+                value: -self.lineariser.centre().rates[state]
+                    - scalar_product(slopes.row(state), &self.error),
+                model_variance: self.covariance.variance_along(slopes.lanes(state)),
+                noise_variance: if is_velocity {
+                    LIKELY_ACCELERATION
+                } else {
+                    LIKELY_RATE
+                }
+                .powi(2),
+            };
+            if !is_velocity || innovation.value.abs() < CALM_GATE * innovation.variance().sqrt() {
+                self.absorb(innovation);
+            }
+        }
+    }
+
+    fn open_covariance(&mut self) {
+        let states = &self.layout.states;
+        self.covariance
+            .reset(states.iter().map(|state| state.uncertainty.sigma));
+        let inertia = &self.lineariser.current.inertia;
+        self.covariance
+            .transform_block(self.layout.forces.start, inertia);
+    }
+}

@@ -1,0 +1,124 @@
+//! What an observer estimates and what it reads off its model. None of it changes in a run.
+
+use std::ops::Range;
+
+use hardloop_core::{expr::Expression, signal::unit::Conversion};
+
+/// The error state is the model's coordinates, velocities and other states, and then the extras.
+#[derive(Clone, Debug, Default)]
+pub struct Layout {
+    /// The observer's step, in seconds.
+    pub step: f64,
+    /// How many of the states are coordinates, and which are velocities.
+    pub coordinates: usize,
+    pub velocities: Range<usize>,
+    /// The model's own number for each of its states here. The rig may ignore others.
+    pub own: Vec<usize>,
+    pub own_count: usize,
+    /// The number and the name of each state that the rig ignores.
+    pub ignored: Vec<(usize, String)>,
+    pub states: Vec<State>,
+    pub extras: Vec<Extra>,
+    /// What the filter needs gradients of. Those of the sensors come first.
+    pub readings: Vec<Reading>,
+    /// What is 0 where the rig does not trust its model.
+    pub valid_while: Option<Reading>,
+    /// The states that are generalised forces.
+    pub forces: Range<usize>,
+    /// How many inputs the rig gives. Those of the forces follow.
+    pub known_inputs: usize,
+    /// Whether an unknown input drives a joint.
+    pub has_unknown_drive: bool,
+    pub model_inputs: usize,
+    pub model_outputs: usize,
+}
+
+impl Layout {
+    /// How many of the states are the model's own.
+    pub fn model_states(&self) -> usize {
+        self.own.len()
+    }
+
+    /// Adds states that only remember the errors of past readings.
+    pub fn add_anchors(&mut self, count: usize) {
+        for _ in 0..count {
+            self.states.push(State {
+                name: String::new(),
+                unit: String::new(),
+                uncertainty: Uncertainty::default(),
+                nudge: 1.0,
+            });
+            self.extras.push(Extra::default());
+        }
+    }
+
+    /// The states that process noise drives.
+    pub fn drifting(&self) -> Vec<usize> {
+        let drifts = |state: &usize| self.states[*state].uncertainty.drift > 0.0;
+        (0..self.states.len()).filter(drifts).collect()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct State {
+    pub name: String,
+    /// That of a state of the model, or of an unknown input.
+    pub unit: String,
+    pub uncertainty: Uncertainty,
+    /// How far it is moved for a finite difference.
+    pub nudge: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Uncertainty {
+    /// The standard deviation at the start.
+    pub sigma: f64,
+    /// The standard deviation of the change in one second that the model does not explain.
+    pub drift: f64,
+    /// The most that the adaptive filter multiplies the drift by.
+    pub adapt: f64,
+}
+
+/// A state that the observer adds to those of its model. It starts at zero.
+#[derive(Clone, Debug, Default)]
+pub struct Extra {
+    /// The input that it is added to.
+    pub input: Option<usize>,
+    /// The extra that is its rate of change.
+    pub rate: Option<usize>,
+    /// One over the time constant with which it returns to zero.
+    pub decay: f64,
+    /// The least and the most that its input can be.
+    pub range: Option<(f64, f64)>,
+}
+
+/// Where a number is found.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Slot {
+    Output(usize),
+    Input(usize),
+    Extra(usize),
+    Constant(f64),
+}
+
+/// A formula of the model's outputs and inputs.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    /// Absent when the formula is its only variable.
+    pub expression: Option<Expression>,
+    pub variables: Vec<Slot>,
+    pub conversion: Conversion,
+    pub bias: Option<Slot>,
+}
+
+impl Reading {
+    /// One number as it is.
+    pub fn of(slot: Slot) -> Self {
+        Self {
+            expression: None,
+            variables: vec![slot],
+            conversion: Conversion::IDENTITY,
+            bias: None,
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! A model near one state, in continuous time and over one step.
+
+use super::{
+    layout::{Layout, Slot},
+    matrix::{Lane, Matrix, zero_lanes},
+    settings::Method,
+};
+use hardloop_core::signal::{Fault, StateVisitor};
+use hardloop_numerics::linalg::Isa;
+
+/// The error `x` near one state: `ẋ = A x`, the readings change by `H x`, and over one step
+/// `x ← F x + G w` for white noise `w` of unit variance.
+#[derive(Clone)]
+pub struct Linear {
+    /// `A`.
+    pub rates: Matrix,
+    /// `H`.
+    pub readings: Matrix,
+    /// `Fᵀ`: each row is what one state's error becomes.
+    pub transition: Matrix,
+    /// `Gᵀ`: each row is what one source of noise adds.
+    pub noise: Matrix,
+    /// What noise that came one step earlier has become.
+    pub earlier_noise: Matrix,
+    /// The forces that give each coordinate a unit of acceleration, if forces are estimated.
+    pub inertia: Matrix,
+}
+
+impl Linear {
+    /// Holds only what is known without the model: how rates and biases act.
+    pub fn new(layout: &Layout) -> Self {
+        let (states, own) = (layout.states.len(), layout.model_states());
+        let mut linear = Self {
+            rates: Matrix::zeros(states, states),
+            readings: Matrix::zeros(layout.readings.len(), states),
+            transition: Matrix::zeros(states, states),
+            noise: Matrix::zeros(layout.drifting().len(), states),
+            earlier_noise: Matrix::zeros(layout.drifting().len(), states),
+            inertia: Matrix::zeros(layout.forces.len(), layout.forces.len()),
+        };
+        for (state, extra) in (own..).zip(&layout.extras) {
+            linear.rates[(state, state)] = -extra.decay;
+            extra
+                .rate
+                .inspect(|rate| linear.rates[(state, own + rate)] = 1.0);
+        }
+        for (row, reading) in layout.readings.iter().enumerate() {
+            for slot in reading.variables.iter().chain(&reading.bias) {
+                if let Slot::Extra(extra) = slot {
+                    linear.readings[(row, own + extra)] = 1.0;
+                }
+            }
+        }
+        linear
+    }
+
+    pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
+        let Self {
+            rates,
+            readings,
+            transition,
+            noise,
+            earlier_noise,
+            inertia,
+        } = self;
+        for matrix in [rates, readings, transition, noise, earlier_noise, inertia] {
+            state.numbers(matrix.numbers_mut());
+        }
+    }
+}
+
+/// Gets `F` and `G` from `A`.
+pub struct Discretiser {
+    method: Method,
+    drifting: Vec<usize>,
+    isa: Isa,
+    pivots: Vec<usize>,
+    pivot_row: Vec<Lane>,
+}
+
+impl Discretiser {
+    pub fn new(layout: &Layout, method: Method) -> Self {
+        Self {
+            method,
+            drifting: layout.drifting(),
+            isa: Isa::detect(),
+            pivots: vec![0; layout.states.len()],
+            pivot_row: zero_lanes(layout.states.len()),
+        }
+    }
+
+    /// The trapezoidal rule, which the models use too, and which is stable however stiff they
+    /// are: with `W = (I − hA/2)⁻¹`, `F = 2W − I`, and noise enters through `W`.
+    pub fn complete(&mut self, linear: &mut Linear, layout: &Layout) -> Result<(), Fault> {
+        let Linear {
+            rates,
+            transition,
+            noise,
+            earlier_noise,
+            inertia,
+            ..
+        } = linear;
+        let (states, forces) = (rates.rows(), layout.forces.clone());
+        for row in 0..states {
+            let targets = transition.row_mut(row);
+            for (target, rate) in targets.iter_mut().zip(rates.row(row)) {
+                *target = -0.5 * layout.step * rate;
+            }
+            if self.method == Method::Plain && layout.velocities.contains(&row) {
+                targets[..layout.model_states()].fill(0.0);
+            }
+            targets[row] += 1.0;
+        }
+        self.invert(transition)?;
+        for (row, velocity) in (0..forces.len()).zip(layout.velocities.clone()) {
+            inertia
+                .row_mut(row)
+                .copy_from_slice(&rates.row(velocity)[forces.clone()]);
+        }
+        self.invert(inertia)?;
+        let root_step = layout.step.sqrt();
+        for row in 0..states {
+            let inverse = transition.row_mut(row);
+            for (source, &state) in self.drifting.iter().enumerate() {
+                // The drift of a force is stated as that of the acceleration it causes.
+                let through = |force: usize| {
+                    inverse[force] * inertia[(force - forces.start, state - forces.start)]
+                };
+                let effect = match forces.contains(&state) {
+                    true => forces.clone().map(through).sum(),
+                    false => inverse[state],
+                };
+                noise[(source, row)] = effect * layout.states[state].uncertainty.drift * root_step;
+            }
+            inverse.iter_mut().for_each(|entry| *entry *= 2.0);
+            inverse[row] -= 1.0;
+        }
+        transition.transpose();
+        if self.method == Method::Adaptive {
+            self.isa.run(
+                #[inline(always)]
+                |math| earlier_noise.set_product(math, noise, transition, |_| states),
+            );
+        }
+        Ok(())
+    }
+
+    fn invert(&mut self, matrix: &mut Matrix) -> Result<(), Fault> {
+        self.isa.run(
+            #[inline(always)]
+            |math| matrix.invert(math, &mut self.pivots, &mut self.pivot_row),
+        )
+    }
+}

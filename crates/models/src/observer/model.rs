@@ -1,0 +1,218 @@
+//! A model together with the states that the observer adds to it.
+
+use std::sync::Arc;
+
+use super::{
+    layout::{Layout, Reading, Slot},
+    probe::Point,
+};
+use hardloop_core::{
+    dynamics::Dynamics,
+    signal::{Fault, StateVisitor},
+};
+
+pub struct Model {
+    dynamics: Box<dyn Dynamics>,
+    layout: Arc<Layout>,
+    /// The inputs as the rig gives them.
+    known: Vec<f64>,
+    extras: Vec<f64>,
+    /// The inputs with the extras added.
+    inputs: Vec<f64>,
+    outputs: Vec<f64>,
+    /// Scratch space: the inputs at the start of a step, and two numbers for each of the model's states.
+    start_inputs: Vec<f64>,
+    own: [Vec<f64>; 2],
+}
+
+impl Model {
+    pub fn new(dynamics: Box<dyn Dynamics>, layout: Arc<Layout>) -> Self {
+        Self {
+            known: vec![0.0; layout.model_inputs],
+            extras: vec![0.0; layout.extras.len()],
+            inputs: vec![0.0; layout.model_inputs],
+            outputs: vec![0.0; layout.model_outputs],
+            start_inputs: vec![0.0; layout.model_inputs],
+            own: [(); 2].map(|()| vec![0.0; layout.own_count]),
+            dynamics,
+            layout,
+        }
+    }
+
+    pub fn dynamics(&self) -> &dyn Dynamics {
+        &*self.dynamics
+    }
+
+    pub fn is_plausible(&mut self) -> bool {
+        self.dynamics.is_plausible()
+    }
+
+    /// Whether the rig's `valid_while` holds, as last measured.
+    pub fn is_trusted(&self) -> bool {
+        let condition = self.layout.valid_while.as_ref();
+        condition.is_none_or(|condition| self.evaluate(condition).abs() > 0.0)
+    }
+
+    /// An input as the rig gives it.
+    pub fn known(&self, input: usize) -> f64 {
+        self.known[input]
+    }
+
+    /// Sets the known inputs for the calls that follow. One that is not finite keeps its value.
+    pub fn hold(&mut self, inputs: &[f64]) {
+        for (known, input) in self
+            .known
+            .iter_mut()
+            .zip(&inputs[..self.layout.known_inputs])
+        {
+            if input.is_finite() {
+                *known = *input;
+            }
+        }
+    }
+
+    pub fn start(&mut self) -> Result<(), Fault> {
+        self.extras.fill(0.0);
+        self.combine_inputs();
+        self.dynamics.start(&self.inputs)
+    }
+
+    /// Takes up the known inputs without a step.
+    pub fn place_drives(&mut self) -> Result<(), Fault> {
+        self.combine_inputs();
+        self.dynamics.place_drives(&self.inputs)
+    }
+
+    /// Returns to zero the extras that decay at this rate or faster.
+    pub fn forget(&mut self, decay: f64) {
+        for (value, extra) in self.extras.iter_mut().zip(&self.layout.extras) {
+            if extra.decay >= decay {
+                *value = 0.0;
+            }
+        }
+    }
+
+    /// Moves every state by its value in `error`, which may be empty, and steps.
+    pub fn step(&mut self, error: &[f64]) -> Result<(), Fault> {
+        self.distribute(error)?;
+        self.start_inputs.copy_from_slice(&self.inputs);
+        let step = self.layout.step;
+        for (index, extra) in self.layout.extras.iter().enumerate() {
+            self.extras[index] += step * self.extra_rate(index) / (1.0 + 0.5 * step * extra.decay);
+        }
+        self.combine_inputs();
+        let own = if error.is_empty() {
+            error
+        } else {
+            &self.own[0]
+        };
+        self.dynamics
+            .correct_and_step(own, &self.start_inputs, &self.inputs)
+    }
+
+    /// Moves every state by its value in `error`.
+    pub fn correct(&mut self, error: &[f64]) -> Result<(), Fault> {
+        self.distribute(error)?;
+        self.dynamics.correct(&self.own[0], &self.inputs)
+    }
+
+    /// Moves a state that the rig ignores. `state` is the model's own number for it.
+    pub fn move_ignored(&mut self, state: usize, by: f64) -> Result<(), Fault> {
+        self.own[0].fill(0.0);
+        self.own[0][state] = by;
+        self.dynamics.correct(&self.own[0], &self.inputs)
+    }
+
+    pub fn stepped(&mut self) -> Result<&mut Self, Fault> {
+        self.step(&[]).map(|()| self)
+    }
+
+    pub fn read(&mut self, point: &mut Point) {
+        let own = self.layout.model_states();
+        let [values, rates] = &mut self.own;
+        self.dynamics.read_states(values, rates);
+        for (index, &state) in self.layout.own.iter().enumerate() {
+            (point.values[index], point.rates[index]) = (values[state], rates[state]);
+        }
+        point.values[own..].copy_from_slice(&self.extras);
+        for (index, rate) in point.rates[own..].iter_mut().enumerate() {
+            *rate = self.extra_rate(index);
+        }
+        self.measure(&mut point.readings);
+    }
+
+    /// Brings [`Self::value`] up to date, and writes as many readings as `into` holds.
+    pub fn measure(&mut self, into: &mut [f64]) {
+        self.dynamics.measure(&mut self.outputs);
+        for (value, reading) in into.iter_mut().zip(&self.layout.readings) {
+            *value = self.evaluate(reading);
+        }
+    }
+
+    #[inline]
+    pub fn value(&self, slot: Slot) -> f64 {
+        match slot {
+            Slot::Output(index) => self.outputs[index],
+            Slot::Input(index) => self.inputs[index],
+            Slot::Extra(index) => self.extras[index],
+            Slot::Constant(value) => value,
+        }
+    }
+
+    pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
+        self.dynamics.visit_state(state);
+        state.numbers(&mut self.known);
+        state.numbers(&mut self.extras);
+        state.numbers(&mut self.inputs);
+    }
+
+    /// Corrects the extras, and lays out the rest of `error` as the model takes it.
+    fn distribute(&mut self, error: &[f64]) -> Result<(), Fault> {
+        let shifts_drives = self.layout.has_unknown_drive && !error.is_empty();
+        if shifts_drives {
+            self.combine_inputs();
+            self.start_inputs.copy_from_slice(&self.inputs);
+        }
+        let (own, extras) = error.split_at(self.layout.model_states().min(error.len()));
+        for (extra, error) in self.extras.iter_mut().zip(extras) {
+            *extra += error;
+        }
+        self.own[0].fill(0.0);
+        for (&state, &error) in self.layout.own.iter().zip(own) {
+            self.own[0][state] = error;
+        }
+        self.combine_inputs();
+        // A drive takes steps to follow its command, but an error in that command was there all along.
+        if shifts_drives {
+            self.dynamics
+                .shift_drives(&self.start_inputs, &self.inputs)?;
+        }
+        Ok(())
+    }
+
+    fn evaluate(&self, reading: &Reading) -> f64 {
+        let variable = |index: usize| self.value(reading.variables[index]);
+        let value = match &reading.expression {
+            Some(expression) => expression.evaluate_with(variable),
+            None => variable(0),
+        };
+        reading.conversion.apply(value) + reading.bias.map_or(0.0, |slot| self.value(slot))
+    }
+
+    fn extra_rate(&self, index: usize) -> f64 {
+        let extra = &self.layout.extras[index];
+        extra.rate.map_or(0.0, |rate| self.extras[rate]) - extra.decay * self.extras[index]
+    }
+
+    fn combine_inputs(&mut self) {
+        self.inputs.copy_from_slice(&self.known);
+        for (value, extra) in self.extras.iter_mut().zip(&self.layout.extras) {
+            let Some(input) = extra.input else { continue };
+            if let Some((low, high)) = extra.range {
+                let known = self.known[input];
+                *value = value.max(low - known).min(high - known);
+            }
+            self.inputs[input] += *value;
+        }
+    }
+}

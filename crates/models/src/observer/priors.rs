@@ -1,0 +1,123 @@
+//! Whether the estimates of the unknowns and the biases are ones that the rig allows for.
+
+use super::{
+    filter::Filter,
+    layout::{Layout, Slot},
+    settings::{Method, Settings},
+    validity::Cause,
+};
+use hardloop_core::signal::StateVisitor;
+
+/// An estimate is far outside its prior at this many standard deviations.
+const FAR: f64 = 5.0;
+/// It is at an end of its range once it has gone this share of the way there.
+const AT_BOUND: f64 = 0.95;
+/// A shorter share will do for an estimate that is also this many standard deviations out.
+const NEAR_BOUND: f64 = 0.75;
+const UNLIKELY: f64 = 2.5;
+/// In both cases the filter must be sure of the move, by this many of its own standard deviations.
+const SURE: f64 = 3.0;
+/// A failure must last this long to count. A wide prior lets a young estimate swing to its bounds.
+const PERSISTENCE_MS: u32 = 250;
+
+/// What the rig says of one extra state, before any measurement.
+struct Prior {
+    extra: usize,
+    /// Its input, and the range of that.
+    range: Option<(usize, (f64, f64))>,
+    /// Its variance at a start and at present. That of one with a rate is not followed.
+    initial_variance: f64,
+    variance: f64,
+    /// From one test to the next: the share of the variance that is kept, and what is added.
+    kept: f64,
+    added: f64,
+    /// Counts tests up while it fails them, and down while it does not.
+    failures: u64,
+}
+
+pub struct Priors {
+    priors: Vec<Prior>,
+    /// The tests of [`PERSISTENCE_MS`].
+    persistence: u64,
+}
+
+impl Priors {
+    /// For a test in `every` so many steps.
+    pub fn new(layout: &Layout, settings: &Settings, every: u64) -> Self {
+        let (own, interval) = (layout.model_states(), every as f64 * layout.step);
+        // Estimated forces are stated as accelerations, and anchors have no prior.
+        let has_prior = |&index: &usize| {
+            !layout.forces.contains(&(own + index)) && !layout.states[own + index].name.is_empty()
+        };
+        let priors = (0..layout.extras.len()).filter(has_prior).map(|index| {
+            let (extra, stated) = (
+                &layout.extras[index],
+                layout.states[own + index].uncertainty,
+            );
+            let drift = match settings.method {
+                Method::Adaptive => stated.drift * stated.adapt,
+                _ => stated.drift,
+            };
+            let initial_variance = extra.rate.map_or(stated.sigma.powi(2), |_| f64::INFINITY);
+            let kept = 1.0 / (1.0 + 2.0 * extra.decay * interval);
+            Prior {
+                extra: index,
+                range: extra.input.zip(extra.range),
+                initial_variance,
+                variance: initial_variance,
+                kept,
+                added: kept * drift * drift * interval,
+                failures: 0,
+            }
+        });
+        Self {
+            priors: priors.collect(),
+            persistence: settings.steps(PERSISTENCE_MS).div_ceil(every),
+        }
+    }
+
+    /// Notes that every estimate has returned to zero.
+    pub fn restart(&mut self) {
+        for prior in &mut self.priors {
+            (prior.variance, prior.failures) = (prior.initial_variance, 0);
+        }
+    }
+
+    /// Moves the priors on to this test, and returns the first lasting failure.
+    pub fn test(&mut self, filter: &Filter) -> Option<Cause> {
+        let (model, mut first) = (&filter.model, None);
+        for prior in &mut self.priors {
+            prior.variance = prior.kept * prior.variance + prior.added;
+            let offset = model.value(Slot::Extra(prior.extra));
+            let sigmas = offset.abs() / prior.variance.max(prior.initial_variance).sqrt();
+            let share = if sigmas > UNLIKELY {
+                NEAR_BOUND
+            } else {
+                AT_BOUND
+            };
+            let is_at_bound = prior.range.is_some_and(|(input, (low, high))| {
+                // An input that is expected at a bound, as a load that cannot be negative is, may stay there.
+                let expected = model.known(input);
+                let reaches = |room: f64, moved: f64| room > 0.0 && moved >= share * room;
+                reaches(high - expected, offset) || reaches(expected - low, -offset)
+            });
+            // An estimate that the sensors say little of may wander there, and its σ shows that.
+            let is_sure = || offset.abs() > SURE * filter.sigma_of_extra(prior.extra);
+            let failure = (is_at_bound && is_sure()).then_some(Cause::AtBound(prior.extra));
+            let failure = failure.or((sigmas > FAR).then_some(Cause::FarFromPrior(prior.extra)));
+            prior.failures = match failure {
+                Some(_) => (prior.failures + 1).min(self.persistence),
+                None => prior.failures.saturating_sub(1),
+            };
+            first = first.or(failure.filter(|_| prior.failures == self.persistence));
+        }
+        first
+    }
+
+    pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
+        for prior in &mut self.priors {
+            state.number(&mut prior.variance);
+            state.word(&mut prior.failures);
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! `[flightgear.NAME]`: an aircraft's motion, as FlightGear's native FDM packet (version 24).
+
+use std::{
+    io,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket},
+    thread,
+    time::{Duration, SystemTime},
+};
+
+use super::{Device, Job, Link};
+use hardloop_core::{
+    input::{Error, Formula, Node, Place, Result},
+    part::{Context, Need},
+    signal::Port,
+};
+
+const KEYS: &[&str] = &["plant", "address", "latitude", "longitude", "surfaces"];
+const VERSION: u32 = 24;
+const PACKET_BYTES: usize = 408;
+const VISIBILITY_METRES: f32 = 25_000.0;
+/// Over Edwards Air Force Base, in degrees.
+const DEFAULT_ORIGIN: [f64; 2] = [34.905, -117.884];
+/// Of WGS 84.
+const EQUATORIAL_RADIUS: f64 = 6_378_137.0;
+const ECCENTRICITY_SQUARED: f64 = 6.694_379_990_14e-3;
+const GLANCE: Duration = Duration::from_millis(2);
+
+/// The plant's outputs that the position is made of.
+const POSITION: [&str; 3] = ["north", "east", "altitude"];
+/// Those that follow it in the packet as 32-bit floats, with the packet's units.
+const MOTION: [(&str, &str); 20] = [
+    ("altitude", "m"),
+    ("roll", "rad"),
+    ("pitch", "rad"),
+    ("yaw", "rad"),
+    ("alpha", "rad"),
+    ("beta", "rad"),
+    ("roll.rate", "rad/s"),
+    ("pitch.rate", "rad/s"),
+    ("yaw.rate", "rad/s"),
+    ("calibrated_speed", "kt"),
+    ("climb_rate", "ft/s"),
+    ("velocity.north", "ft/s"),
+    ("velocity.east", "ft/s"),
+    ("velocity.down", "ft/s"),
+    ("u", "ft/s"),
+    ("v", "ft/s"),
+    ("w", "ft/s"),
+    ("specific_force.x", "ft/s^2"),
+    ("specific_force.y", "ft/s^2"),
+    ("specific_force.z", "ft/s^2"),
+];
+const MOTION_OFFSET: usize = 32;
+const TIME_OFFSET: usize = 356;
+const VISIBILITY_OFFSET: usize = 364;
+/// Each surface, and the offset and sign of each field that shows it.
+const SURFACES: [(&str, &[(usize, f64)]); 7] = [
+    ("elevator", &[(368, 1.0)]),
+    ("flaps", &[(376, 1.0), (380, 1.0)]),
+    ("aileron", &[(384, 1.0), (388, -1.0)]),
+    ("rudder", &[(392, 1.0)]),
+    ("speedbrake", &[(400, 1.0)]),
+    ("spoilers", &[(404, 1.0)]),
+    ("gear", &[(320, 1.0), (324, 1.0), (328, 1.0)]),
+];
+const WHEELS_OFFSET: usize = 304;
+
+struct FlightGear {
+    address: String,
+    place: Place,
+    /// The latitude and longitude of north = east = 0, in radians.
+    origin: [f64; 2],
+    needs: Vec<Need>,
+}
+
+/// Reads the section.
+pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Device>> {
+    let (scope, fields) = (context.scope, section.fields(KEYS)?);
+    let (plant, written) = (fields.require("plant")?, fields.require("address")?);
+    let (name, address) = (plant.text(scope)?, written.text(scope)?);
+    let port = address
+        .rsplit_once(':')
+        .and_then(|(_, port)| port.parse::<u16>().ok());
+    if port.is_none_or(|port| port == 0) {
+        return Err(written.error("expected HOST:PORT, such as \"127.0.0.1:5500\""));
+    }
+    let latitude = fields.number_or("latitude", DEFAULT_ORIGIN[0], scope)?;
+    if latitude.abs() > 89.0 {
+        return Err(fields
+            .require("latitude")?
+            .error("expected degrees from -89 to 89"));
+    }
+    let longitude = fields.number_or("longitude", DEFAULT_ORIGIN[1], scope)?;
+
+    let formula = |text: String| Formula {
+        text,
+        place: plant.place.clone(),
+    };
+    let outputs = POSITION
+        .map(|output| (output, "m"))
+        .into_iter()
+        .chain(MOTION);
+    let mut needs: Vec<Need> = outputs
+        .map(|(output, unit)| Need {
+            port: Port::new(output, unit),
+            ..Need::direct("", formula(format!("{name}.{output}")))
+        })
+        .collect();
+    // The altitude is in the packet twice, and a signal's name can be taken only once.
+    needs[POSITION.len()].port.name = "height".to_owned();
+    let surfaces = fields.optional("surfaces", |node| {
+        node.fields(&SURFACES.map(|(name, _)| name))
+    })?;
+    for (surface, _) in SURFACES {
+        let given = surfaces.and_then(|surfaces| surfaces.get(surface));
+        let source = given.map_or(Ok(formula("0".to_owned())), |node| node.formula(scope))?;
+        needs.push(Need::direct(surface, source));
+    }
+    Ok(Box::new(FlightGear {
+        address,
+        place: written.place.clone(),
+        origin: [latitude, longitude].map(f64::to_radians),
+        needs,
+    }))
+}
+
+impl Device for FlightGear {
+    fn needs(&self) -> Vec<Need> {
+        self.needs.clone()
+    }
+
+    fn describe(&self) -> String {
+        format!("FlightGear packets to {}, over UDP", self.address)
+    }
+
+    fn open(&mut self) -> Result<Option<Job>> {
+        let (socket, target) = socket_for(&self.address).map_err(|cause| {
+            Error::at(
+                &self.place,
+                format!("cannot send to `{}`: {cause}", self.address),
+            )
+        })?;
+        let origin = self.origin;
+        Ok(Some(Box::new(move |link| {
+            serve(&socket, target, origin, link)
+        })))
+    }
+}
+
+/// It is not connected, so that FlightGear can be started later.
+fn socket_for(address: &str) -> io::Result<(UdpSocket, SocketAddr)> {
+    // FlightGear listens on IPv4, so that is the one to take of a name such as `localhost`.
+    let target = address.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6);
+    let target = target.ok_or(io::ErrorKind::AddrNotAvailable)?;
+    let socket = match target {
+        _ if target.ip().is_loopback() => UdpSocket::bind((target.ip(), 0)),
+        SocketAddr::V4(_) => UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)),
+        SocketAddr::V6(_) => UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)),
+    }?;
+    socket.set_nonblocking(true)?;
+    Ok((socket, target))
+}
+
+fn serve(
+    socket: &UdpSocket,
+    target: SocketAddr,
+    origin: [f64; 2],
+    mut link: Link,
+) -> Vec<(&'static str, u64)> {
+    let (mut sent, mut failed) = (0, 0);
+    loop {
+        let is_over = link.is_over();
+        while let Some((_, values)) = link.rows.as_mut().and_then(|rows| rows.pop()) {
+            match socket.send_to(&packet(values, origin), target) {
+                Ok(_) => sent += 1,
+                Err(_) => failed += 1,
+            }
+        }
+        if is_over {
+            let dropped = failed + link.rows.map_or(0, |rows| rows.dropped());
+            return vec![("sent", sent), ("dropped", dropped)];
+        }
+        thread::sleep(GLANCE);
+    }
+}
+
+/// `values` are in the order of the needs.
+fn packet(values: &[f64], [latitude, longitude]: [f64; 2]) -> [u8; PACKET_BYTES] {
+    let (position, rest) = values.split_at(POSITION.len());
+    let (motion, surfaces) = rest.split_at(MOTION.len());
+    // The flat earth is laid on the ellipsoid by its two radii of curvature at the origin.
+    let squash = 1.0 - ECCENTRICITY_SQUARED * latitude.sin().powi(2);
+    let across = EQUATORIAL_RADIUS / squash.sqrt();
+    let along = across * (1.0 - ECCENTRICITY_SQUARED) / squash;
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+
+    let mut packet = [0; PACKET_BYTES];
+    let mut put =
+        |offset: usize, bytes: &[u8]| packet[offset..][..bytes.len()].copy_from_slice(bytes);
+    put(0, &VERSION.to_be_bytes());
+    put(
+        8,
+        &(longitude + position[1] / (across * latitude.cos())).to_be_bytes(),
+    );
+    put(16, &(latitude + position[0] / along).to_be_bytes());
+    put(24, &position[2].to_be_bytes());
+    for (index, &value) in motion.iter().enumerate() {
+        put(MOTION_OFFSET + 4 * index, &(value as f32).to_be_bytes());
+    }
+    put(WHEELS_OFFSET, &3_u32.to_be_bytes());
+    put(TIME_OFFSET, &(now.as_secs() as u32).to_be_bytes());
+    put(VISIBILITY_OFFSET, &VISIBILITY_METRES.to_be_bytes());
+    for ((_, fields), value) in SURFACES.iter().zip(surfaces) {
+        for &(offset, sign) in *fields {
+            put(offset, &((sign * value) as f32).to_be_bytes());
+        }
+    }
+    packet
+}

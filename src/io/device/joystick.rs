@@ -1,0 +1,403 @@
+//! `[joystick.NAME]`: the axes and buttons of an evdev device, as signals.
+
+use std::{
+    fs, io,
+    os::fd::AsFd,
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
+
+use evdev::{AbsoluteAxisCode, EventSummary, KeyCode};
+use nix::poll::{PollFd, PollFlags, poll};
+
+use super::{Device, Feed, Job, Link};
+use hardloop_core::{
+    expr,
+    input::{Entry, Error, Node, Place, Result, Scope},
+    part::Context,
+    signal::Port,
+};
+
+const KEYS: &[&str] = &["device", "axes", "buttons", "optional", "simulated"];
+const AXIS_KEYS: &[&str] = &["code", "range", "deadzone", "safe", "unit"];
+const INPUT_FOLDER: &str = "/dev/input";
+const CONNECTED: &str = "connected";
+/// How long the thread waits before it looks whether the run is over.
+const GLANCE_MS: u8 = 20;
+/// How many glances pass between searches for a joystick that is away.
+const GLANCES_A_SEARCH: u64 = 10;
+
+#[derive(Clone, Debug)]
+struct Axis {
+    port: Port,
+    code: AbsoluteAxisCode,
+    /// The values at the device's least and greatest counts.
+    range: [f64; 2],
+    /// The part of each half of the travel that reads as the centre.
+    deadzone: f64,
+    safe: f64,
+    place: Place,
+}
+
+impl Axis {
+    fn value(&self, count: i32, counts: [i32; 2]) -> f64 {
+        let [least, most] = counts.map(f64::from);
+        let offset = (2.0 * (f64::from(count) - least) / (most - least) - 1.0).clamp(-1.0, 1.0);
+        let live = (offset.abs() - self.deadzone).max(0.0) / (1.0 - self.deadzone);
+        let [low, high] = self.range;
+        0.5 * (low + high) + 0.5 * (high - low) * live * offset.signum()
+    }
+}
+
+/// Its signals are the axes, the buttons, and whether it is connected.
+#[derive(Clone, Debug)]
+struct Joystick {
+    /// A path, a part of a name, or nothing for the first joystick.
+    wanted: String,
+    axes: Vec<Axis>,
+    buttons: Vec<(String, KeyCode, Place)>,
+    is_optional: bool,
+    is_simulated: bool,
+    /// What opening it came to.
+    status: Option<String>,
+}
+
+/// Reads the section.
+pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Device>> {
+    let (scope, fields) = (context.scope, section.fields(KEYS)?);
+    let (axes, buttons) = (fields.entries("axes")?, fields.entries("buttons")?);
+    let mut names = vec![CONNECTED];
+    for Entry { key, place, .. } in axes.iter().chain(buttons) {
+        expr::check_name(key).map_err(|cause| Error::at(place, cause))?;
+        if names.contains(&key.as_str()) {
+            return Err(Error::at(
+                place,
+                format!("this joystick has a signal `{key}` already"),
+            ));
+        }
+        names.push(key);
+    }
+    let buttons = buttons.iter().map(|Entry { key, node, .. }| {
+        Ok((
+            key.clone(),
+            read_code(node, scope, "button", KeyCode)?,
+            node.place.clone(),
+        ))
+    });
+    Ok(Box::new(Joystick {
+        wanted: fields
+            .optional("device", |node| node.text(scope))?
+            .unwrap_or_default(),
+        axes: axes
+            .iter()
+            .map(|entry| read_axis(entry, scope))
+            .collect::<Result<_>>()?,
+        buttons: buttons.collect::<Result<_>>()?,
+        is_optional: fields.boolean_or("optional", false, scope)?,
+        is_simulated: fields.boolean_or("simulated", false, scope)?,
+        status: None,
+    }))
+}
+
+/// A code by its name in the kernel's headers, or by its number.
+fn read_code<T: std::str::FromStr + std::fmt::Debug>(
+    node: &Node,
+    scope: &Scope,
+    kind: &str,
+    of: fn(u16) -> T,
+) -> Result<T> {
+    const HIGHEST: u16 = 0x2ff;
+    let Ok(name) = node.text(scope) else {
+        return Ok(of(node.integer(scope, 0..=HIGHEST.into())? as u16));
+    };
+    name.parse().map_err(|_| {
+        let known = (0..=HIGHEST).map(|code| format!("{:?}", of(code)));
+        Error::unknown(
+            &node.place,
+            kind,
+            &name,
+            known.filter(|name| !name.contains(' ')),
+        )
+    })
+}
+
+fn read_axis(entry: &Entry, scope: &Scope) -> Result<Axis> {
+    let is_table = entry.node.entries().is_ok();
+    let fields = is_table.then(|| entry.node.fields(AXIS_KEYS)).transpose()?;
+    let get = |key| fields.and_then(|fields| fields.get(key));
+    let code = fields.map_or(Ok(&entry.node), |fields| fields.require("code"))?;
+    let range = get("range").map_or(Ok([-1.0, 1.0]), |node| {
+        (node.numbers(scope)?.try_into())
+            .map_err(|_| node.error("expected the values at the two ends of the travel"))
+    })?;
+    let deadzone = get("deadzone").map_or(Ok(0.0), |node| match node.non_negative(scope)? {
+        part if part < 1.0 => Ok(part),
+        _ => Err(node.error("a dead zone is a part of the travel, below 1")),
+    })?;
+    let unit = get("unit").map(|node| node.text(scope)).transpose()?;
+    let nearest_zero = 0_f64.clamp(range[0].min(range[1]), range[0].max(range[1]));
+    Ok(Axis {
+        port: Port::new(&entry.key, unit.unwrap_or_default()),
+        code: read_code(code, scope, "axis", AbsoluteAxisCode)?,
+        range,
+        deadzone,
+        safe: get("safe").map_or(Ok(nearest_zero), |node| node.number(scope))?,
+        place: code.place.clone(),
+    })
+}
+
+impl Device for Joystick {
+    fn signals(&self) -> Vec<(Port, f64)> {
+        let axes = self.axes.iter().map(|axis| (axis.port.clone(), axis.safe));
+        let flags = self
+            .buttons
+            .iter()
+            .map(|(name, ..)| name.as_str())
+            .chain([CONNECTED]);
+        axes.chain(flags.map(|name| (Port::new(name, ""), 0.0)))
+            .collect()
+    }
+
+    fn describe(&self) -> String {
+        match (&self.status, self.wanted.as_str()) {
+            (Some(status), _) => status.clone(),
+            _ if self.is_simulated => "a simulated joystick, at its safe values".to_owned(),
+            (None, "") => "the first joystick".to_owned(),
+            (None, wanted) => format!("the joystick `{wanted}`"),
+        }
+    }
+
+    fn open(&mut self) -> Result<Option<Job>> {
+        if self.is_simulated {
+            return Ok(None);
+        }
+        let found = match self.find() {
+            Ok(stick) => Some(stick),
+            // An error with a place is a mistake in the rig, and waiting would not mend it.
+            Err(error) if !self.is_optional || error.place().is_some() => return Err(error),
+            Err(error) => {
+                self.status = Some(format!("waiting, because {}", error.message()));
+                None
+            }
+        };
+        if let Some(stick) = &found {
+            self.status = Some(format!(
+                "the joystick `{}`",
+                stick.name().unwrap_or_default()
+            ));
+        }
+        let joystick = self.clone();
+        Ok(Some(Box::new(move |link| joystick.serve(found, link))))
+    }
+}
+
+/// Keyboards, mice and touch pads are never taken for the first joystick.
+fn is_joystick(device: &evdev::Device) -> bool {
+    let buttons = KeyCode::BTN_TRIGGER.0..KeyCode::BTN_TOOL_PEN.0;
+    (device.supported_keys()).is_some_and(|keys| keys.iter().any(|key| buttons.contains(&key.0)))
+}
+
+fn event_files() -> Vec<PathBuf> {
+    let entries = fs::read_dir(INPUT_FOLDER).into_iter().flatten().flatten();
+    let events = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("event"));
+    let mut paths: Vec<PathBuf> = events.map(|entry| entry.path()).collect();
+    paths.sort_by_key(|path| (path.as_os_str().len(), path.clone()));
+    paths
+}
+
+impl Joystick {
+    fn find(&self) -> Result<evdev::Device> {
+        let stick = if self.wanted.contains('/') {
+            evdev::Device::open(Path::new(&self.wanted)).map_err(|cause| {
+                Error::new(format!(
+                    "`{}` does not open as an input device: {cause}",
+                    self.wanted
+                ))
+                .with_help("name an event file, such as one in /dev/input/by-id, that you may read")
+            })?
+        } else {
+            self.search()?
+        };
+        self.check(&stick)?;
+        Ok(stick)
+    }
+
+    fn search(&self) -> Result<evdev::Device> {
+        let (mut others, mut refused) = (Vec::new(), 0);
+        for path in event_files() {
+            let Ok(device) = evdev::Device::open(path) else {
+                refused += 1;
+                continue;
+            };
+            let name = device.name().unwrap_or_default().to_owned();
+            let is_named = name.to_lowercase().contains(&self.wanted.to_lowercase());
+            if is_named && (!self.wanted.is_empty() || is_joystick(&device)) {
+                return Ok(device);
+            }
+            others.push(name);
+        }
+        let error = Error::new(match self.wanted.as_str() {
+            "" => "no joystick is plugged in".to_owned(),
+            wanted => format!("no input device has `{wanted}` in its name"),
+        });
+        Err(error.with_help(match refused {
+            0 if others.is_empty() => "`optional = true` starts without it".to_owned(),
+            0 => format!(
+                "`optional = true` starts without it; the devices here are: {}",
+                others.join(", ")
+            ),
+            _ => {
+                format!("{refused} in {INPUT_FOLDER} cannot be read; the group `input` usually may")
+            }
+        }))
+    }
+
+    /// Refuses a device that lacks an axis or a button of the rig.
+    fn check(&self, stick: &evdev::Device) -> Result<()> {
+        let names = |codes: Vec<String>| {
+            if codes.is_empty() {
+                "none".to_owned()
+            } else {
+                codes.join(", ")
+            }
+        };
+        let axes = stick
+            .supported_absolute_axes()
+            .into_iter()
+            .flat_map(|set| set.iter());
+        let buttons = stick
+            .supported_keys()
+            .into_iter()
+            .flat_map(|set| set.iter());
+        let axes: Vec<String> = axes.map(|code| format!("{code:?}")).collect();
+        let buttons: Vec<String> = buttons.map(|code| format!("{code:?}")).collect();
+        let wanted = self
+            .axes
+            .iter()
+            .map(|axis| (format!("{:?}", axis.code), &axis.place, &axes));
+        let pressed =
+            (self.buttons.iter()).map(|(_, code, place)| (format!("{code:?}"), place, &buttons));
+        match wanted
+            .chain(pressed)
+            .find(|(code, _, known)| !known.contains(code))
+        {
+            Some((code, place, known)) => {
+                let message = format!("`{}` has no `{code}`", stick.name().unwrap_or_default());
+                Err(Error::at(place, message)
+                    .with_help(format!("it has: {}", names(known.clone()))))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn serve(&self, mut found: Option<evdev::Device>, mut link: Link) -> Vec<(&'static str, u64)> {
+        let (mut disconnections, mut glances) = (0, 0_u64);
+        while !link.is_over() {
+            if let Some(stick) = found.take()
+                && self.follow(stick, &mut link).is_err()
+            {
+                disconnections += 1;
+                link.feed.go_safe();
+            }
+            link.feed.flush();
+            thread::sleep(Duration::from_millis(GLANCE_MS.into()));
+            glances += 1;
+            if glances.is_multiple_of(GLANCES_A_SEARCH) {
+                found = self.find().ok();
+            }
+        }
+        vec![("disconnections", disconnections)]
+    }
+
+    /// Passes on its changes until the run ends, or it is unplugged.
+    fn follow(&self, mut stick: evdev::Device, link: &mut Link) -> io::Result<()> {
+        stick.set_nonblocking(true)?;
+        let mut counts = vec![[0; 2]; self.axes.len()];
+        for (code, info) in stick.get_absinfo()? {
+            let own = counts
+                .iter_mut()
+                .zip(&self.axes)
+                .filter(|(_, axis)| axis.code == code);
+            own.for_each(|(counts, _)| *counts = [info.minimum(), info.maximum()]);
+            self.move_axis(code, info.value(), &counts, &mut link.feed);
+        }
+        for code in stick.get_key_state()?.iter() {
+            self.press(code, true, &mut link.feed);
+        }
+        link.feed.set(self.axes.len() + self.buttons.len(), 1.0);
+        while !link.is_over() {
+            link.feed.flush();
+            // A failure here shows again in the read.
+            _ = poll(
+                &mut [PollFd::new(stick.as_fd(), PollFlags::POLLIN)],
+                GLANCE_MS,
+            );
+            let events = match stick.fetch_events() {
+                Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => continue,
+                events => events?,
+            };
+            for event in events {
+                match event.destructure() {
+                    EventSummary::AbsoluteAxis(_, code, count) => {
+                        self.move_axis(code, count, &counts, &mut link.feed)
+                    }
+                    EventSummary::Key(_, code, state) => {
+                        self.press(code, state != 0, &mut link.feed)
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn move_axis(&self, code: AbsoluteAxisCode, count: i32, counts: &[[i32; 2]], feed: &mut Feed) {
+        for (index, axis) in self
+            .axes
+            .iter()
+            .enumerate()
+            .filter(|(_, axis)| axis.code == code)
+        {
+            feed.set(index, axis.value(count, counts[index]));
+        }
+    }
+
+    fn press(&self, code: KeyCode, is_down: bool, feed: &mut Feed) {
+        for (index, _) in self
+            .buttons
+            .iter()
+            .enumerate()
+            .filter(|(_, button)| button.1 == code)
+        {
+            feed.set(self.axes.len() + index, f64::from(is_down));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use hardloop_core::input::Source;
+
+    #[test]
+    fn an_axis_reaches_its_ends_whatever_its_dead_zone() {
+        let text = "lever = { code = 'ABS_Z', range = [5, 1], deadzone = 0.2 }";
+        let table = Node::parse(&Source::inline("a", text)).unwrap();
+        let axis = read_axis(&table.entries().unwrap()[0], &Scope::new()).unwrap();
+        assert_eq!(axis.safe, 1.0);
+        for (count, expected) in [
+            (-9, 5.0),
+            (0, 5.0),
+            (45, 3.0),
+            (60, 3.0),
+            (80, 2.0),
+            (100, 1.0),
+        ] {
+            assert!(
+                (axis.value(count, [0, 100]) - expected).abs() < 1e-12,
+                "{count}"
+            );
+        }
+    }
+}

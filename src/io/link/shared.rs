@@ -1,0 +1,124 @@
+//! What a link's thread has in common with the loop, and with whoever watches the run.
+
+use std::{
+    collections::VecDeque,
+    sync::{
+        Mutex, OnceLock, PoisonError,
+        atomic::{
+            AtomicBool, AtomicU8, AtomicU64,
+            Ordering::{Acquire, Release},
+        },
+    },
+    thread::Thread,
+};
+
+use rtrb::{Consumer, Producer};
+
+use super::section::LONGEST_DELAY;
+use hardloop_core::tap::warm_ring;
+
+/// In lockstep one end can be ahead by the delays of both.
+pub(super) const QUEUED_ROWS: usize = 2 * LONGEST_DELAY as usize + 12;
+/// An inbound row is a time and the values. An outbound one has the sample's number before that.
+pub(super) const INBOUND_HEAD: usize = 1;
+pub(super) const OUTBOUND_HEAD: usize = 2;
+/// The first word of a row that holds no sample, and says that its rig has gone safe.
+pub(super) const GONE_SAFE: u64 = u64::MAX;
+const KEPT_NEWS: usize = 32;
+
+/// What a rig in lockstep can expect of its peer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Outlook {
+    Unmet,
+    Going,
+    /// All its samples are queued, and no more will come.
+    Ended,
+    /// The same, because of a fault.
+    Failed,
+    Broken,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Shared {
+    outlook: AtomicU8,
+    /// Set before `has_ended`.
+    pub(super) has_failed: AtomicBool,
+    pub(super) has_ended: AtomicBool,
+    /// How often a gap has begun or ended, so it is odd during one.
+    pub(super) gap_edges: AtomicU64,
+    /// The loop's thread, once it has had to wait.
+    pub(super) waiter: OnceLock<Thread>,
+    /// The loop never touches this.
+    news: Mutex<VecDeque<String>>,
+}
+
+impl Shared {
+    pub(super) fn outlook(&self) -> Outlook {
+        use Outlook::{Broken, Ended, Failed, Going, Unmet};
+        [Unmet, Going, Ended, Failed, Broken][usize::from(self.outlook.load(Acquire))]
+    }
+
+    pub(super) fn set_outlook(&self, outlook: Outlook) {
+        self.outlook.store(outlook as u8, Release);
+    }
+
+    pub(super) fn tell(&self, line: String) {
+        let mut news = self.news.lock().unwrap_or_else(PoisonError::into_inner);
+        if news.len() == KEPT_NEWS {
+            news.pop_front();
+        }
+        news.push_back(line);
+    }
+
+    /// What has happened on the link since the last call, a line each.
+    pub(crate) fn take_news(&self) -> VecDeque<String> {
+        std::mem::take(&mut self.news.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// One side's ends of the two queues of rows.
+#[derive(Debug)]
+pub(super) struct Queues {
+    pub(super) sink: Producer<u64>,
+    pub(super) source: Consumer<u64>,
+}
+
+impl Queues {
+    /// The loop's ends, and the link thread's.
+    pub(super) fn pair(sent: usize, received: usize) -> (Self, Self) {
+        let (sink, their_source) = warm_ring(QUEUED_ROWS * (OUTBOUND_HEAD + sent));
+        let (their_sink, source) = warm_ring(QUEUED_ROWS * (INBOUND_HEAD + received));
+        let theirs = Self {
+            sink: their_sink,
+            source: their_source,
+        };
+        (Self { sink, source }, theirs)
+    }
+
+    /// Queues a whole row, and returns whether there was room.
+    pub(super) fn push(&mut self, head: &[u64], values: &[f64]) -> bool {
+        let Ok(chunk) = self.sink.write_chunk_uninit(head.len() + values.len()) else {
+            return false;
+        };
+        let bits = values.iter().map(|value| value.to_bits());
+        chunk.fill_from_iter(head.iter().copied().chain(bits));
+        true
+    }
+
+    /// Takes a whole row, if there is one. It fills in as many `values` as there are places.
+    pub(super) fn pop<const HEAD: usize>(
+        &mut self,
+        width: usize,
+        values: &mut [f64],
+    ) -> Option<[u64; HEAD]> {
+        let chunk = self.source.read_chunk(HEAD + width).ok()?;
+        let (first, second) = chunk.as_slices();
+        let mut words = first.iter().chain(second).copied();
+        let head = [(); HEAD].map(|()| words.next().unwrap_or(0));
+        for (value, word) in values.iter_mut().zip(words) {
+            *value = f64::from_bits(word);
+        }
+        chunk.commit_all();
+        Some(head)
+    }
+}

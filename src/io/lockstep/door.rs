@@ -1,0 +1,80 @@
+//! The socket file at which one program joins.
+
+use std::{
+    env, fs,
+    os::{
+        fd::AsFd,
+        unix::net::{UnixListener, UnixStream},
+    },
+    path::{self, Path, PathBuf},
+};
+
+use nix::{
+    poll::{PollFd, PollFlags, poll},
+    unistd::mkdtemp,
+};
+
+use super::connection::GLANCE;
+use hardloop_core::{
+    input::{Error, Result},
+    socket::SocketFile,
+};
+
+/// A socket's path has at most 107 bytes, and ours adds 23 to that of the temporary folder.
+const LONGEST_FOLDER: usize = 80;
+
+/// A folder that only we can enter, which is removed with this value.
+struct PrivateFolder(PathBuf);
+
+impl PrivateFolder {
+    fn new() -> Result<Self> {
+        let parent = Some(env::temp_dir())
+            .filter(|folder| folder.is_absolute() && folder.as_os_str().len() <= LONGEST_FOLDER)
+            .unwrap_or_else(|| "/tmp".into());
+        let made = mkdtemp(&parent.join("hardloop-XXXXXX"));
+        made.map(Self).map_err(|cause| {
+            let parent = parent.display();
+            Error::new(format!("cannot make a folder in `{parent}`: {cause}"))
+                .with_help("set TMPDIR, or give `socket` a path")
+        })
+    }
+}
+
+impl Drop for PrivateFolder {
+    fn drop(&mut self) {
+        _ = fs::remove_dir(&self.0);
+    }
+}
+
+pub(super) struct Door {
+    /// It is absolute, because the program runs in a folder of its own.
+    pub(super) path: PathBuf,
+    listener: UnixListener,
+    // The file must go before its folder.
+    _file: SocketFile,
+    _folder: Option<PrivateFolder>,
+}
+
+impl Door {
+    /// Listens at `path`, or else in a new folder.
+    pub(super) fn open(path: Option<&Path>) -> Result<Self> {
+        let (path, folder) = match path {
+            Some(path) => (path.to_owned(), None),
+            None => PrivateFolder::new().map(|folder| (folder.0.join("socket"), Some(folder)))?,
+        };
+        let (file, listener) = SocketFile::listen(&path, "lockstep")?;
+        Ok(Self {
+            path: path::absolute(&path).unwrap_or(path),
+            listener,
+            _file: file,
+            _folder: folder,
+        })
+    }
+
+    /// Whoever comes within a glance.
+    pub(super) fn answer(&self) -> Option<UnixStream> {
+        let mut watched = [PollFd::new(self.listener.as_fd(), PollFlags::POLLIN)];
+        _ = poll(&mut watched, GLANCE.as_millis() as u16);
+        self.listener.accept().ok().map(|(stream, _)| stream)
+    }
+}

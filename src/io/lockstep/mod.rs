@@ -1,0 +1,195 @@
+//! Outside programs that keep the rig's time. See `docs/lockstep.md`.
+//!
+//! A program gets its tick once a period's frames have been delivered, and computes beside the
+//! blocks. Its answer is collected before the next period, and enters the buses as an input, so a
+//! replay needs no program.
+
+mod connection;
+mod door;
+mod outcome;
+mod program;
+pub mod protocol;
+mod section;
+
+use std::path::Path;
+
+use connection::IsStopping;
+pub use outcome::ProgramReport;
+use program::Program;
+use section::Section;
+
+use hardloop_can::{Network, Pace};
+use hardloop_core::{
+    input::{Node, Result, Scope},
+    shell::{self, Output},
+    signal::Span,
+};
+
+/// Whether the run can go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    InStep,
+    /// It was asked to stop while it waited.
+    Stopped,
+    Failed,
+}
+
+/// All the programs of a rig. Until [`open`](Self::open) there is no socket and no process.
+pub(crate) struct Lockstep {
+    programs: Vec<Program>,
+    step: Span,
+    /// The periods begun. Like the buses, programs run on through a pause and a reset.
+    periods: u64,
+    /// Whether programs meet on an interface, where the order of their frames is that of the
+    /// wall clock. Then only one thing runs at a time.
+    takes_turns: bool,
+    environment: Vec<(String, String)>,
+    output: Output,
+    is_stopping: Box<IsStopping>,
+}
+
+impl Lockstep {
+    pub(crate) fn new(step: Span) -> Self {
+        Self {
+            programs: Vec::new(),
+            step,
+            periods: 0,
+            takes_turns: false,
+            environment: Vec::new(),
+            output: Output::Shown,
+            is_stopping: Box::new(|| false),
+        }
+    }
+
+    /// Adds the program of a `[lockstep.NAME]` section, and seats it on its buses.
+    pub(crate) fn add(
+        &mut self,
+        name: &str,
+        section: &Node,
+        scope: &Scope,
+        network: &mut Network,
+    ) -> Result<()> {
+        let section = Section::read(name, section, scope, self.step, network)?;
+        self.programs.push(Program::new(section, network));
+        let params = scope.iter();
+        self.environment = params
+            .map(|(name, value)| (shell::variable("PARAM", name), value.to_string()))
+            .collect();
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.programs.is_empty()
+    }
+
+    fn sections(&self) -> impl Iterator<Item = &Section> {
+        self.programs.iter().map(|program| &program.section)
+    }
+
+    /// Whether nothing on the network's outside interfaces needs the wall clock.
+    pub(crate) fn keeps_time_on(&self, network: &Network) -> bool {
+        network.is_outside_only_on(|bus| self.sections().any(|it| it.uses_interface_of(bus)))
+    }
+
+    /// The sockets that the rig names.
+    pub(crate) fn sockets(&self) -> impl Iterator<Item = &Path> {
+        self.sections().filter_map(|it| it.socket.as_deref())
+    }
+
+    /// Gives the programs a test's environment, and keeps what they print for the report.
+    pub(crate) fn as_test(&mut self, environment: &[(String, String)]) {
+        (self.environment, self.output) = (environment.to_vec(), Output::Kept);
+    }
+
+    /// A line about each program.
+    pub(crate) fn describe(&self) -> impl Iterator<Item = String> {
+        self.sections().map(|section| {
+            let names = Vec::from_iter(section.buses.iter().map(|(_, name)| name.as_str()));
+            let frames = match (names.join(", "), section.uses_interfaces) {
+                (names, _) if names.is_empty() => "no bus".to_owned(),
+                (names, true) => format!("frames on the interface of {names}"),
+                (names, false) => format!("frames of {names} in the ticks"),
+            };
+            let command = section.command.iter();
+            let socket = section.socket.iter();
+            let origin: Vec<String> = (command.map(|it| format!("is started by `{}`", it.line)))
+                .chain(socket.map(|path| format!("joins at `{}`", path.display())))
+                .collect();
+            let limit = (section.timeout).map_or("forever".to_owned(), |it| format!("up to {it}"));
+            format!(
+                "lockstep {}, every {}, {frames}: an outside program that {}; a step waits for it {limit}",
+                section.name,
+                self.step.times(section.every),
+                origin.join(" and "),
+            )
+        })
+    }
+
+    /// Makes the sockets and starts the programs. The buses are open.
+    pub(crate) fn open(&mut self, network: &mut Network, pace: Pace) -> Result<()> {
+        let buses = network.interfaces();
+        let buses = buses.map(|(bus, it)| (shell::variable("BUS", bus), it.to_string()));
+        self.environment.extend(buses);
+        for program in &mut self.programs {
+            if program.section.uses_interfaces && pace == Pace::Free {
+                self.takes_turns = true;
+                let buses = program.section.buses.iter();
+                buses.for_each(|(bus, _)| network.keep_time_on(*bus));
+            }
+            let started = program.start(&self.environment, self.output);
+            started.map_err(|error| error.or_at(&program.section.place))?;
+        }
+        Ok(())
+    }
+
+    /// Waits for every program to join, or for one to fail.
+    pub(crate) fn join(&mut self, is_stopping: impl Fn() -> bool + Send + 'static) {
+        self.is_stopping = Box::new(is_stopping);
+        for program in &mut self.programs {
+            program.join(self.step, &*self.is_stopping);
+            if !program.is_in_step() {
+                break;
+            }
+        }
+    }
+
+    /// Begins a period, whose frames have been delivered.
+    pub(crate) fn tick(&mut self, network: &mut Network) {
+        for program in &mut self.programs {
+            if self.periods.is_multiple_of(program.section.every) {
+                let time_ns = self.step.nanos_after(self.periods);
+                program.tick(time_ns, network, &*self.is_stopping);
+                if self.takes_turns {
+                    program.await_answer(&*self.is_stopping);
+                }
+            }
+        }
+        self.periods += 1;
+    }
+
+    /// Between two periods: waits for the answers, and sends their frames in the rig's order.
+    pub(crate) fn collect(&mut self, network: &mut Network) -> Standing {
+        let mut standing = Standing::InStep;
+        for program in &mut self.programs {
+            program.await_answer(&*self.is_stopping);
+            program.submit_answer(network);
+            if !program.is_in_step() && standing != Standing::Failed {
+                standing = match program.was_abandoned() {
+                    true => Standing::Stopped,
+                    false => Standing::Failed,
+                };
+            }
+        }
+        if self.takes_turns {
+            network.settle();
+        }
+        standing
+    }
+
+    /// Ends the programs.
+    pub(crate) fn close(&mut self) -> Vec<ProgramReport> {
+        self.programs.iter_mut().for_each(Program::dismiss);
+        self.programs.iter_mut().map(Program::close).collect()
+    }
+}

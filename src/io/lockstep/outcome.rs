@@ -1,0 +1,128 @@
+//! What became of a program, and the words for it.
+
+use std::{fmt, process::ExitStatus};
+
+use serde::Serialize;
+
+use super::{
+    protocol::{Breach, VERSION},
+    section::Section,
+};
+use hardloop_can::MAX_GUEST_FRAMES;
+use hardloop_core::signal::Span;
+
+/// Why a program is no longer in step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Lapse {
+    HungUp,
+    /// A time-out has passed.
+    Silent,
+    Breach(Breach),
+    /// It would have had more frames in a tick than fit.
+    Swamped,
+    /// The run was stopped during a wait, which is no fault of the program's.
+    Abandoned,
+}
+
+impl From<Breach> for Lapse {
+    fn from(breach: Breach) -> Self {
+        Self::Breach(breach)
+    }
+}
+
+/// What a program in lockstep did.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct ProgramReport {
+    /// The name of its section.
+    pub name: String,
+    /// The ticks that it answered.
+    pub ticks: u64,
+    /// The frames that it was given in ticks.
+    pub frames_received: u64,
+    /// The frames in its answers.
+    pub frames_sent: u64,
+    /// How long the loop waited for its answers, in nanoseconds.
+    pub waited_ns: u64,
+    /// What it did wrong, in words.
+    pub failure: Option<String>,
+    /// What it printed, if that was kept.
+    #[serde(skip)]
+    pub(crate) output: String,
+}
+
+impl fmt::Display for ProgramReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, ticks, waited_s) = (&self.name, self.ticks, self.waited_ns as f64 / 1e9);
+        write!(
+            f,
+            "lockstep {name}: {ticks} ticks, waited for {waited_s:.3} s"
+        )?;
+        match (self.frames_sent, self.frames_received) {
+            (0, 0) => Ok(()),
+            (sent, received) => write!(f, "; it sent {sent} frames, and received {received}"),
+        }
+    }
+}
+
+/// The words that follow a program's name. `tick_ns` is the time of its last tick, if it had
+/// joined, and `status` how its process ended, if it has.
+pub(super) fn explain(
+    lapse: Lapse,
+    section: &Section,
+    tick_ns: Option<u64>,
+    status: Option<ExitStatus>,
+) -> Option<String> {
+    let when = tick_ns.map_or("before it joined".to_owned(), |time_ns| {
+        format!("in the tick of {} s", time_ns as f64 / 1e9)
+    });
+    let limit = |limit: Option<Span>, key| {
+        let limit = limit.unwrap_or(Span::ZERO);
+        format!("within {limit} (`lockstep.{}.{key}`)", section.name)
+    };
+    Some(match (lapse, status) {
+        (Lapse::Abandoned, _) => return None,
+        (Lapse::HungUp | Lapse::Silent, Some(status)) => format!("ended {when}, with {status}"),
+        (Lapse::HungUp, None) => format!("closed its socket {when}"),
+        (Lapse::Silent, None) if tick_ns.is_none() => {
+            format!(
+                "did not join {}",
+                limit(section.join_timeout, "join_timeout")
+            )
+        }
+        (Lapse::Silent, None) => {
+            let limit = limit(section.timeout, "timeout");
+            format!("hangs {when}: it did not answer {limit}")
+        }
+        (Lapse::Swamped, _) => format!(
+            "would get more than {MAX_GUEST_FRAMES} frames {when}: shorten `lockstep.{}.every`",
+            section.name
+        ),
+        (Lapse::Breach(Breach::Version(theirs)), _) => format!(
+            "speaks version {theirs} of the protocol, and this hardloop speaks version {VERSION}: \
+             `hardloop show hardloop.h` prints the header that fits"
+        ),
+        (Lapse::Breach(breach), _) => {
+            format!("broke the protocol {when}: {}", name(breach, section))
+        }
+    })
+}
+
+fn name(breach: Breach, section: &Section) -> String {
+    match breach {
+        Breach::NoGreeting | Breach::Version(_) => "it did not begin with `HARDLOOP`".to_owned(),
+        Breach::Kind(kind) => format!("it sent a message of kind {kind}, and not an answer"),
+        Breach::Count(count) => {
+            format!("its answer has {count} frames, and the most is {MAX_GUEST_FRAMES}")
+        }
+        Breach::Time(time_ns) => format!("it answered for {} s", time_ns as f64 / 1e9),
+        Breach::Surplus => "it sent more than it was asked for".to_owned(),
+        Breach::Bus(bus) => format!(
+            "it sent a frame on its bus {bus}, and the ticks carry {} bus(es), counted from 0",
+            section.carried_buses()
+        ),
+        Breach::Frame(id, flags, length) => format!(
+            "no CAN frame has the identifier 0x{id:X}, the flags 0x{flags:X} and the length {length}"
+        ),
+    }
+}

@@ -1,0 +1,230 @@
+//! One test, from its set-up to its tear-down.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, atomic::Ordering::Relaxed},
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Case, Options, Outcome, Verdict, bench_lock::BenchLock, evidence::Evidence, judge::judge,
+};
+use crate::{
+    recording::{self, Destination, Pending, Recorder},
+    rig::{Procedure, Rig, ShellCommand},
+    runtime::{Clock, State},
+};
+use hardloop_can::{Interface, log::ExistingLog};
+use hardloop_core::{
+    input::{Error, Result},
+    shell::{Output, Process, variable},
+};
+
+const GLANCE: Duration = Duration::from_millis(2);
+/// An ECU is watched for this long at least, so that a short run cannot outpace its failure to start.
+const SHORTEST_WATCH: Duration = Duration::from_millis(500);
+
+type Environment = Vec<(String, String)>;
+
+pub(super) fn run(case: &Case, options: &Options) -> Outcome {
+    let (began, mut outcome) = (Instant::now(), Outcome::new(&case.name));
+    if let Err(error) = set_up_and_run(case, options, &mut outcome) {
+        outcome.blame(Verdict::Broken, error);
+    }
+    if let Some(path) = outcome
+        .recording
+        .take_if(|_| outcome.verdict == Verdict::Passed)
+    {
+        _ = fs::remove_file(path);
+    }
+    outcome.wall_s = began.elapsed().as_secs_f64();
+    outcome
+}
+
+fn cancelled() -> Error {
+    Error::new("the suite was cancelled")
+}
+
+fn set_up_and_run(case: &Case, options: &Options, outcome: &mut Outcome) -> Result<()> {
+    if options.is_cancelled.load(Relaxed) {
+        return Err(cancelled());
+    }
+    let mut rig = case.recipe.clone().load()?;
+    outcome.warnings = rig.warnings().iter().map(ToString::to_string).collect();
+    rig.settings.clock = if case.is_real_time {
+        Clock::Realtime
+    } else {
+        Clock::Free
+    };
+    let is_private = |interface: &&Interface| matches!(interface, Interface::Slcan(address) if address.port() == 0);
+    let shared = rig
+        .machine
+        .network()
+        .outside_interfaces()
+        .filter(|interface| !is_private(interface));
+    let sockets = rig.machine.lockstep.sockets().filter_map(Path::file_name);
+    let sockets = sockets.map(|name| name.display().to_string());
+    let _lock = BenchLock::take(
+        shared
+            .map(ToString::to_string)
+            .chain(sockets)
+            .chain(rig.machine.link_claims())
+            .collect(),
+        &options.is_cancelled,
+    )?;
+
+    let (procedure, environment) = (rig.procedure.clone(), environment_of(case, &rig));
+    rig.machine.lockstep.as_test(&environment);
+    let set_up = procedure.setup.iter().try_for_each(|command| {
+        let is_wanted = || !options.is_cancelled.load(Relaxed);
+        run_command(command, &procedure, &environment, is_wanted, outcome)
+    });
+    let ran = set_up.and_then(|()| run_rig(rig, environment.clone(), options, outcome));
+    for command in &procedure.teardown {
+        if let Err(error) = run_command(command, &procedure, &environment, || true, outcome) {
+            outcome.blame(Verdict::Broken, error);
+        }
+    }
+    ran
+}
+
+fn environment_of(case: &Case, rig: &Rig) -> Environment {
+    let params = rig
+        .tuning
+        .params()
+        .iter()
+        .map(|(name, value)| (variable("PARAM", name), value.clone()));
+    params
+        .chain([("HARDLOOP_TEST".to_owned(), case.name.clone())])
+        .collect()
+}
+
+fn run_command(
+    command: &ShellCommand,
+    procedure: &Procedure,
+    environment: &Environment,
+    is_wanted: impl Fn() -> bool,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let (began, limit) = (Instant::now(), procedure.command_timeout);
+    let mut process = Process::start(command, environment, Output::Kept)?;
+    let status =
+        process.wait_while(|| is_wanted() && began.elapsed() < Duration::from_nanos(limit.nanos()));
+    outcome.output += &if status.is_some() {
+        process.leave()
+    } else {
+        process.end()
+    };
+    match status {
+        Some(status) if status.success() => Ok(()),
+        Some(status) => Err(Error::new(format!(
+            "`{}` failed, with {status}",
+            command.line
+        ))),
+        None if is_wanted() => Err(Error::new(format!(
+            "`{}` did not end within {limit}",
+            command.line
+        ))),
+        None => Err(cancelled()),
+    }
+}
+
+fn run_rig(
+    mut rig: Rig,
+    mut environment: Environment,
+    options: &Options,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    outcome
+        .notes
+        .extend(rig.machine.claim_logs(match options.replaces_logs {
+            true => ExistingLog::Replace,
+            false => ExistingLog::KeepEvenIfInUse,
+        })?);
+    let catalogue = Arc::clone(rig.machine.catalogue());
+    let mut evidence = Evidence::new(&catalogue);
+    let (tap, mut rows) = hardloop_core::tap::tap(evidence.slots.clone(), 1);
+    let path = options
+        .recordings
+        .as_ref()
+        .map(|folder| recording_path(folder, &outcome.name))
+        .transpose()?;
+    let destination = path.clone().map(Destination::File);
+    let (mut run, recorder) = recording::prepare(
+        rig.machine,
+        rig.settings,
+        &rig.tuning,
+        Some(tap),
+        destination,
+    )?;
+    let recorder = recorder.map(Pending::start).transpose()?;
+    outcome.recording = path;
+    environment.extend(
+        run.interfaces()
+            .iter()
+            .map(|(bus, interface)| (variable("BUS", bus), interface.clone())),
+    );
+    run.step_aside();
+    run.start();
+
+    let mut ecus = Vec::new();
+    let mut started = rig.procedure.ecus.iter().try_for_each(|command| {
+        Process::start(command, &environment, Output::Kept).map(|process| ecus.push(process))
+    });
+    let began = Instant::now();
+    loop {
+        let has_ended = run.controller().status().state == State::Ended
+            && (ecus.is_empty() || began.elapsed() > SHORTEST_WATCH);
+        while let Some((_, row)) = rows.pop() {
+            evidence.take(row);
+        }
+        if options.is_cancelled.load(Relaxed) {
+            started = Err(cancelled());
+        }
+        if let Some((status, line)) = ecus
+            .iter_mut()
+            .find_map(|ecu| Some((ecu.status()?, &ecu.line)))
+        {
+            let t = run.controller().status().t;
+            outcome.blame(
+                Verdict::Failed,
+                format!("the ECU `{line}` ended at t = {t} s, with {status}"),
+            );
+        }
+        if has_ended || started.is_err() || outcome.verdict != Verdict::Passed {
+            break;
+        }
+        thread::sleep(GLANCE);
+    }
+    run.controller().ask_to_stop();
+    // The ECUs go before the buses do, or they would fail on a bus that has gone.
+    outcome.output.extend(ecus.into_iter().map(Process::end));
+    let mut report = run.finish()?;
+    let programs = report.lockstep.iter();
+    outcome.output.extend(programs.map(|it| it.output.as_str()));
+    if let Some(fpga) = &report.fpga {
+        let lines = fpga.notice.iter().cloned().chain([fpga.to_string()]);
+        outcome.output.extend(lines.map(|line| line + "\n"));
+    }
+    report.recording = recorder.map(Recorder::finish);
+    started?;
+    judge(&report, &rig.procedure, &evidence, outcome);
+    Ok(())
+}
+
+/// A new name in `folder`. Its hash tells apart cases whose names differ only in what is left out.
+fn recording_path(folder: &Path, case: &str) -> Result<PathBuf> {
+    let failure = |cause| Error::new(format!("cannot make `{}`: {cause}", folder.display()));
+    fs::create_dir_all(folder).map_err(failure)?;
+    let words = case
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let stem = words.collect::<Vec<_>>().join("-");
+    let stem = &stem[stem.ceil_char_boundary(stem.len().saturating_sub(100))..];
+    let hash = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC).checksum(case.as_bytes());
+    let mut paths =
+        (1_u32..).map(|attempt| folder.join(format!("{stem}-{hash:08x}-{attempt}.mcap")));
+    Ok(paths.find(|path| !path.exists()).unwrap_or_default())
+}

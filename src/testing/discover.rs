@@ -1,0 +1,213 @@
+//! From files and folders to cases, each of which is known to load.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::look::Look;
+use crate::rig::{Recipe, Rig};
+use hardloop_core::{
+    input::{Error, Loader, Node, Place, Result, Source},
+    output::identity,
+};
+
+const DEEPEST_FOLDER: usize = 32;
+
+/// One run of one rig.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Case {
+    /// The rig's name, with the swept values in brackets.
+    pub name: String,
+    /// How to load it. It is loaded again for each attempt, so that each starts afresh and a suite
+    /// holds only the rigs that are running.
+    pub recipe: Recipe,
+    /// Whether it needs the wall clock.
+    pub is_real_time: bool,
+    /// The files that it reads.
+    pub files: Vec<Arc<Source>>,
+    /// The captures that its buses play, and the logs that they write.
+    pub bus_files: Vec<PathBuf>,
+    logs: Vec<(PathBuf, Place)>,
+}
+
+/// What a reader should know beside the cases.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Remarks {
+    /// What is suspect in their files.
+    pub warnings: Vec<Error>,
+    /// The rigs that look like tests, and have no check that is enabled.
+    pub left_out: Vec<String>,
+}
+
+/// The words for a rig that is left out.
+pub(super) fn no_check(name: &str) -> String {
+    format!("`{name}` has no check that is enabled, so it is not run")
+}
+
+/// The cases of these files, folders and built-in rigs. Each gets `changes`, as from `--set`.
+/// A mistake in any of them is an error here, before anything runs.
+pub fn discover(paths: &[PathBuf], changes: &[(String, String)]) -> Result<(Vec<Case>, Remarks)> {
+    let mut found = Found::default();
+    for path in paths {
+        let before = found.cases.len();
+        let mut files = Vec::new();
+        if path.is_dir() {
+            gather(path, 0, &mut files)?;
+        } else {
+            files.push((path.clone(), Look::Test));
+        }
+        for (file, look) in files {
+            match look {
+                Look::Test => found.load(&file, changes)?,
+                Look::Scenario => found.leave_out(file.display().to_string()),
+            }
+        }
+        if found.cases.len() == before {
+            return Err(Error::new(format!(
+                "there is no check in `{}`, so it tests nothing",
+                path.display()
+            ))
+            .with_help("add a `[check.NAME]` section"));
+        }
+    }
+    let remarks = Remarks {
+        warnings: found.warnings.warnings().to_vec(),
+        left_out: found.left_out,
+    };
+    Ok((found.cases, remarks))
+}
+
+#[derive(Default)]
+struct Found {
+    cases: Vec<Case>,
+    warnings: Loader,
+    left_out: Vec<String>,
+    logs: HashSet<PathBuf>,
+}
+
+impl Found {
+    fn leave_out(&mut self, name: String) {
+        self.warnings.warn(Error::new(no_check(&name)));
+        self.left_out.push(name);
+    }
+
+    fn load(&mut self, file: &Path, changes: &[(String, String)]) -> Result<()> {
+        let changes = changes.iter();
+        let recipe = changes.fold(Recipe::new(file), |it, (key, value)| it.set(key, value));
+        let recipes = recipe.with_checks().cases()?;
+        // A key may be idle in some cases, as long as it has an effect in one.
+        let mut idle_keys = (recipes.len() == 1).then(Vec::new);
+        for (label, recipe) in recipes {
+            let rig = recipe.clone().load()?;
+            let is_idle = |key: &String| rig.idle_swept_keys.iter().any(|it| it.0 == *key);
+            (idle_keys.get_or_insert_with(|| rig.idle_swept_keys.clone()))
+                .retain(|(key, _)| is_idle(key));
+            let mut blocks = rig.machine.catalogue().blocks.iter();
+            if !blocks.any(|block| block.kind == "check") {
+                self.leave_out(labelled(&file.display().to_string(), &label));
+                continue;
+            }
+            (rig.warnings().iter()).for_each(|warning| self.warnings.warn(warning.clone()));
+            for (log, place) in rig.machine.network().logs() {
+                if !self.logs.insert(log.to_owned()) {
+                    let message = format!(
+                        "several tests write `{}`, so all but the first get a numbered file",
+                        log.display()
+                    );
+                    let help = "put a parameter in its name, as in `run-{speed}.log`";
+                    self.warnings
+                        .warn(Error::at(place, message).with_help(help));
+                }
+            }
+            self.cases.push(Case::new(&rig, &label, recipe)?);
+        }
+        let first = idle_keys.into_iter().flatten().next();
+        first.map_or(Ok(()), |(_, error)| Err(error))
+    }
+}
+
+fn labelled(name: &str, label: &str) -> String {
+    match label {
+        "" => name.to_owned(),
+        _ => format!("{name} [{label}]"),
+    }
+}
+
+/// Refuses a log that another test writes or plays too, since replacing it would lose that one.
+pub fn refuse_shared_logs(cases: &[Case]) -> Result<()> {
+    let mut uses = HashMap::<_, usize>::new();
+    for file in cases.iter().flat_map(|case| &case.bus_files) {
+        *uses.entry(identity(file)).or_default() += 1;
+    }
+    let mut logs = cases.iter().flat_map(|case| &case.logs);
+    let shared = logs.find(|(log, _)| identity(log).is_some() && uses[&identity(log)] > 1);
+    let Some((log, place)) = shared else {
+        return Ok(());
+    };
+    let message = format!(
+        "several tests use `{}`, so it cannot be replaced",
+        log.display()
+    );
+    let help = "put a parameter in its name, as in `run-{speed}.log`, or leave out `--overwrite`";
+    Err(Error::at(place, message).with_help(help))
+}
+
+impl Case {
+    fn new(rig: &Rig, label: &str, recipe: Recipe) -> Result<Self> {
+        let name = &rig.settings.name;
+        if rig.settings.duration.is_none() {
+            return Err(Error::new(format!(
+                "`{name}` has no `duration`, so the test might never end"
+            )));
+        }
+        Ok(Self {
+            name: labelled(name, label),
+            is_real_time: rig.procedure.is_real_time
+                || !rig.machine.lockstep.keeps_time_on(rig.machine.network()),
+            files: rig.files().to_vec(),
+            bus_files: rig.machine.bus_files(),
+            logs: (rig.machine.network().logs())
+                .map(|(log, place)| (log.to_owned(), place.clone()))
+                .collect(),
+            recipe,
+        })
+    }
+}
+
+/// The TOML files under `folder` that could be tests, in order.
+fn gather(folder: &Path, depth: usize, files: &mut Vec<(PathBuf, Look)>) -> Result<()> {
+    let unreadable = |cause| Error::new(format!("cannot read `{}`: {cause}", folder.display()));
+    if depth > DEEPEST_FOLDER {
+        return Err(unreadable(std::io::Error::other(
+            "the folders are nested too deeply",
+        )));
+    }
+    let entries =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut entries: Vec<PathBuf> = entries.map_err(unreadable)?;
+    entries.retain(|path| {
+        !path
+            .file_name()
+            .unwrap_or_default()
+            .as_encoded_bytes()
+            .starts_with(b".")
+    });
+    entries.sort();
+    for path in entries {
+        if path.is_dir() {
+            gather(&path, depth + 1, files)?;
+        } else if path
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+        {
+            let look = Look::of(&Node::parse(&crate::built_in::loader().read(&path)?)?);
+            files.extend(look.map(|look| (path, look)));
+        }
+    }
+    Ok(())
+}

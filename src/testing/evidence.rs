@@ -1,0 +1,127 @@
+//! Keeping what a failed check saw, in bounded memory however long the test.
+
+use std::collections::VecDeque;
+
+use crate::{
+    report::html::{Chart, Shape},
+    runtime::{BlockInfo, Catalogue, program::TIME_SLOT},
+};
+
+const ROWS_BEFORE: usize = 1500;
+const ROWS_AFTER: usize = 500;
+const OVERVIEW_ROWS: usize = 2048;
+
+/// A check, and where its values are in a row.
+pub(super) struct Watched<'a> {
+    pub(super) block: &'a BlockInfo,
+    /// Its index among the blocks.
+    pub(super) id: usize,
+    /// Its standing, which the time of its failure follows.
+    own: usize,
+    /// The slot and the place of each signal that it reads.
+    reads: Vec<(usize, usize)>,
+    /// The rows around the moment from which its failure has stood.
+    around: Vec<Vec<f64>>,
+    rows_to_come: usize,
+}
+
+pub(super) struct Evidence<'a> {
+    pub(super) catalogue: &'a Catalogue,
+    pub(super) checks: Vec<Watched<'a>>,
+    /// What a row holds: `t` first.
+    pub(super) slots: Vec<usize>,
+    recent: VecDeque<Vec<f64>>,
+    /// Every `stride`th row.
+    overview: Vec<Vec<f64>>,
+    stride: u64,
+    rows: u64,
+}
+
+impl<'a> Evidence<'a> {
+    pub(super) fn new(catalogue: &'a Catalogue) -> Self {
+        let mut slots = vec![TIME_SLOT];
+        let checks = catalogue
+            .blocks
+            .iter()
+            .enumerate()
+            .filter(|(_, block)| block.kind == "check");
+        let checks = checks.map(|(id, block)| {
+            let own = slots.len();
+            slots.extend(&catalogue.outputs_of(id)[..2]);
+            let mut reads: Vec<(usize, usize)> = Vec::new();
+            for &slot in block.reads.iter().filter(|&&slot| slot != TIME_SLOT) {
+                if !reads.iter().any(|&(known, _)| known == slot) {
+                    reads.push((slot, slots.len()));
+                    slots.push(slot);
+                }
+            }
+            Watched {
+                block,
+                id,
+                own,
+                reads,
+                around: Vec::new(),
+                rows_to_come: 0,
+            }
+        });
+        let checks = checks.collect();
+        Self {
+            catalogue,
+            checks,
+            slots,
+            recent: VecDeque::new(),
+            overview: Vec::new(),
+            stride: 1,
+            rows: 0,
+        }
+    }
+
+    pub(super) fn take(&mut self, row: &[f64]) {
+        for check in &mut self.checks {
+            // A failure that stands has a time that stays. One that may yet mend moves with `t`.
+            let stands = |row: &[f64]| row[check.own] < 0.0 && row[check.own + 1] < row[0];
+            if check.around.is_empty() && stands(row) {
+                check.around.extend(self.recent.iter().cloned());
+                check.rows_to_come = ROWS_AFTER;
+            }
+            if check.rows_to_come > 0 {
+                check.around.push(row.to_vec());
+                check.rows_to_come -= 1;
+            }
+        }
+        let is_full = self.recent.len() == ROWS_BEFORE;
+        let mut copy = self.recent.pop_front_if(|_| is_full).unwrap_or_default();
+        row.clone_into(&mut copy);
+        self.recent.push_back(copy);
+        if self.rows.is_multiple_of(self.stride) {
+            self.overview.push(row.to_vec());
+        }
+        if self.overview.len() == OVERVIEW_ROWS {
+            self.overview = std::mem::take(&mut self.overview)
+                .into_iter()
+                .step_by(2)
+                .collect();
+            self.stride *= 2;
+        }
+        self.rows += 1;
+    }
+
+    /// One chart for each signal that a check reads: around its failure, or else over the whole run.
+    pub(super) fn charts(&self, check: &Watched<'_>, failed_at: Option<f64>) -> Vec<Chart> {
+        let rows = if check.around.is_empty() {
+            &self.overview
+        } else {
+            &check.around
+        };
+        let charts = check.reads.iter().map(|&(slot, place)| {
+            let signal = &self.catalogue.signals[slot];
+            let points = rows.iter().map(|row| (row[0], row[place]));
+            let chart = Chart::new("t, s", &signal.unit).with(&signal.name, Shape::Steps, points);
+            match failed_at {
+                Some(t) => chart.with("the failure", Shape::Marks, [(t, 0.0)]),
+                None => chart,
+            }
+        });
+        charts.collect()
+    }
+}

@@ -1,0 +1,201 @@
+//! From a run's report to a verdict.
+
+use super::{
+    CheckOutcome, Outcome, Verdict,
+    evidence::{Evidence, Watched},
+};
+use crate::{
+    report::Nanos,
+    rig::Procedure,
+    runtime::{Catalogue, Clock, Report, report::Ending},
+};
+use hardloop_can::{BusStatistics, uds::DialogueOutcome};
+
+/// The verdict on a run that was loaded with its checks, and that someone else has operated.
+pub(crate) fn judge_run(report: &Report, procedure: &Procedure, catalogue: &Catalogue) -> Outcome {
+    let mut outcome = Outcome::new(&report.rig);
+    outcome.wall_s = report.wall_s;
+    judge(report, procedure, &Evidence::new(catalogue), &mut outcome);
+    outcome
+}
+
+/// Judges the bench first: the checks of a run that is not valid say nothing of the ECU.
+pub(super) fn judge(
+    report: &Report,
+    procedure: &Procedure,
+    evidence: &Evidence<'_>,
+    outcome: &mut Outcome,
+) {
+    outcome.simulated_s = report.steps as f64 * report.step_s;
+    let is_overrun = matches!(
+        report.ending,
+        Ending::TooManyOverruns | Ending::TooManyConsecutiveOverruns
+    );
+    for failure in report.failures() {
+        let mut programs = report.lockstep.iter();
+        outcome.blame(
+            if programs.any(|program| program.failure.as_ref() == Some(&failure)) {
+                Verdict::Failed
+            } else if is_overrun {
+                Verdict::Invalid
+            } else {
+                Verdict::Broken
+            },
+            failure,
+        );
+    }
+    if report.ending == Ending::NeverReady {
+        let unheard = report.shortfalls.unheard.as_ref();
+        let cause =
+            unheard.map(|name| format!(": `{name}` had not come, so is the ECU on the bus?"));
+        let reason = format!(
+            "the ready condition did not hold within {}{}",
+            procedure.ready_timeout,
+            cause.unwrap_or_default()
+        );
+        outcome.blame(Verdict::Failed, reason);
+    }
+    if matches!(report.ending, Ending::Finished | Ending::Stopped) {
+        judge_bench(report, procedure, outcome);
+    }
+    outcome.notes.extend(report.frames.warnings());
+    if outcome.verdict == Verdict::Passed {
+        outcome.checks = evidence
+            .checks
+            .iter()
+            .map(|check| judge_check(check, evidence, report))
+            .collect();
+        if outcome.checks.iter().any(|check| !check.has_passed) {
+            outcome.verdict = Verdict::Failed;
+        }
+        let is_check = |name: &str| evidence.checks.iter().any(|it| it.block.name == name);
+        for DialogueOutcome {
+            name,
+            answered,
+            trouble,
+            ..
+        } in dialogues(report)
+        {
+            match trouble {
+                _ if is_check(name) => {}
+                Some(trouble) => outcome.blame(Verdict::Failed, format!("`{name}`, {trouble}")),
+                None if *answered > 0 => {}
+                None => {
+                    let reason = format!("`{name}` never began, so it tested nothing");
+                    outcome.blame(Verdict::Failed, reason);
+                }
+            }
+        }
+        // A request may be meant to go unanswered, but something must show that an ECU is there.
+        let is_deserted =
+            |bus: &&BusStatistics| bus.totals.received == 0 && !bus.diagnostics.is_empty();
+        let deserted = report.frames.buses.iter().find(is_deserted);
+        if let Some(bus) = deserted.filter(|_| outcome.verdict == Verdict::Passed) {
+            let reason = format!(
+                "nothing came on `{}`, so no ECU need have heard the requests: add one that is \
+                 answered, such as `tester-present`",
+                bus.name
+            );
+            outcome.blame(Verdict::Failed, reason);
+        }
+        for shortfall in &report.shortfalls.scenario {
+            outcome.blame(Verdict::Failed, shortfall);
+        }
+    }
+}
+
+fn dialogues(report: &Report) -> impl Iterator<Item = &DialogueOutcome> {
+    report.frames.buses.iter().flat_map(|bus| &bus.diagnostics)
+}
+
+/// What the bench lost makes the run invalid or, within the test's limits, is noted.
+fn judge_bench(report: &Report, procedure: &Procedure, outcome: &mut Outcome) {
+    let overruns = report.timing.overruns - report.timing.startup_overruns;
+    let losses = &report.shortfalls.losses;
+    let buses: Vec<String> = losses.iter().map(|(bus, _)| format!("`{bus}`")).collect();
+    let dropped = format!(
+        "dropped frame(s) on {} (is the bus overloaded, or does nothing acknowledge?)",
+        buses.join(", ")
+    );
+    let mut lapses = Vec::new();
+    for (count, what, key, limit) in [
+        (
+            overruns,
+            "overrun(s)",
+            "max_overruns",
+            procedure.max_overruns,
+        ),
+        (
+            losses.iter().map(|(_, lost)| lost).sum(),
+            &dropped,
+            "max_dropped_frames",
+            procedure.max_dropped_frames,
+        ),
+    ] {
+        let words = format!("the bench had {count} {what}, and `test.{key}` is {limit}");
+        match count {
+            0 => {}
+            _ if count > limit => lapses.push(words),
+            _ => outcome.notes.push(words),
+        }
+    }
+    for (times, what, key, limit) in [
+        (
+            &report.wake_latency_ns,
+            "wake-up",
+            "max_wake_latency",
+            procedure.max_wake_latency,
+        ),
+        (
+            &report.step_time_ns,
+            "step",
+            "max_step_time",
+            procedure.max_step_time,
+        ),
+    ] {
+        if let Some(limit) =
+            limit.filter(|limit| report.clock == Clock::Realtime && times.max > limit.nanos())
+        {
+            lapses.push(format!(
+                "a {what} took {}, and `test.{key}` is {limit}",
+                Nanos(times.max)
+            ));
+        }
+    }
+    if !lapses.is_empty() && overruns > 0 {
+        lapses.extend(
+            report
+                .worst_steps
+                .first()
+                .map(|worst| format!("the worst was {worst}")),
+        );
+    }
+    for lapse in lapses {
+        outcome.blame(Verdict::Invalid, lapse);
+    }
+}
+
+fn judge_check(check: &Watched<'_>, evidence: &Evidence<'_>, report: &Report) -> CheckOutcome {
+    let slots = evidence.catalogue.outputs_of(check.id);
+    let signals = Vec::from_iter(slots.iter().map(|&slot| report.last_values[slot]));
+    let mut reading = evidence.catalogue.reading(check.id, &signals);
+    let dialogue = dialogues(report).find(|it| it.name == check.block.name);
+    let trouble = dialogue.and_then(|it| it.trouble.as_deref());
+    reading.demand = trouble.unwrap_or(reading.demand);
+    let words = match trouble {
+        Some(trouble) if reading.has_passed() => format!("failed at the end: {trouble}"),
+        _ => reading.words(),
+    };
+    let (has_passed, failed_at) = (reading.has_passed() && trouble.is_none(), reading.failed_at);
+    CheckOutcome {
+        name: check.block.name.clone(),
+        charts: if has_passed {
+            Vec::new()
+        } else {
+            evidence.charts(check, failed_at)
+        },
+        has_passed,
+        failed_at,
+        words,
+    }
+}
