@@ -1,7 +1,7 @@
 //! Once a mechanism is set up, nothing that it does calls the allocator.
 
 use hardloop::signal::Snapshot;
-use hardloop_core::dynamics::Dynamics;
+use hardloop_core::dynamics::{Correctable, Dynamics};
 
 use crate::{
     allocations,

@@ -1,6 +1,6 @@
 //! Gears and racks, against closed forms.
 
-use hardloop_core::dynamics::Dynamics;
+use hardloop_core::dynamics::{Correctable, Dynamics};
 use hardloop_models::multibody::Formulation::{self, Auto};
 use rand::{RngExt, SeedableRng};
 

@@ -1,7 +1,7 @@
 //! Far from the origin, and many turns from the drawing.
 
 use hardloop::built_in::FILES as BUILT_IN_FILES;
-use hardloop_core::dynamics::Dynamics;
+use hardloop_core::dynamics::{Correctable, Dynamics};
 use hardloop_models::multibody::space::Vec3;
 
 use crate::support::{Run, assert_near, formulations, load_files};

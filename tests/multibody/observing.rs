@@ -1,7 +1,7 @@
 //! What an observer needs: independent coordinates that can be read and corrected.
 
 use hardloop::signal::Snapshot;
-use hardloop_core::dynamics::Dynamics;
+use hardloop_core::dynamics::{Correctable, Dynamics};
 use hardloop_models::multibody::Formulation::Penalty;
 
 use crate::support::{Run, assert_near, formulations, try_load};

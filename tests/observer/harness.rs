@@ -6,7 +6,7 @@ use hardloop::{
     rig::Recipe,
     signal::{Block, Span},
 };
-use hardloop_core::dynamics::Dynamics;
+use hardloop_core::dynamics::Model;
 use hardloop_models::{
     observer::{self, ModelSource},
     sensor,
@@ -30,7 +30,7 @@ impl Harness {
     /// The `[observer]` section of `rig`, on the oscillator.
     pub fn observer(rig: &str, outputs: &[&str]) -> Result<Self> {
         let load = |_: &Node, _: &Scope, _: &mut Loader, _| {
-            Ok(Box::new(Oscillator::new(STEP)) as Box<dyn Dynamics>)
+            Ok(Box::new(Oscillator::new(STEP)) as Box<dyn Model>)
         };
         Self::new(rig, 0, outputs, |root, context| {
             let source = ModelSource { keys: &[], load };

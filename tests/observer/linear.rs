@@ -1,7 +1,7 @@
 //! A mass on a spring and a damper, written without the multibody engine.
 
 use hardloop::signal::{Fault, Port, StateVisitor};
-use hardloop_core::dynamics::{Dynamics, ErrorStates, Input, Output};
+use hardloop_core::dynamics::{Correctable, Drawable, Dynamics, ErrorStates, Input, Output};
 
 pub const STIFFNESS: f64 = 40.0;
 pub const DAMPING: f64 = 0.8;
@@ -89,7 +89,9 @@ impl Dynamics for Oscillator {
     fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         state.numbers(&mut self.state);
     }
+}
 
+impl Correctable for Oscillator {
     fn error_states(&mut self) -> ErrorStates {
         let states = OUTPUTS[..2]
             .iter()
@@ -114,3 +116,5 @@ impl Dynamics for Oscillator {
         rates.copy_from_slice(&self.motion()[1..]);
     }
 }
+
+impl Drawable for Oscillator {}

@@ -4,7 +4,7 @@ use hardloop::{
     input::{Node, Scope, Source},
     signal::{Snapshot, Span},
 };
-use hardloop_core::dynamics::Dynamics;
+use hardloop_core::dynamics::Model;
 use hardloop_models::multibody;
 
 use crate::{
@@ -150,7 +150,7 @@ fn no_step_allocates() {
 fn an_observer_can_correct_a_tyre_and_a_saved_state_runs_the_same_again() {
     let section = "model = 'builtin:full-car.model.toml'\nparams.speed = 10";
     let section = Node::parse(&Source::inline("rig.toml", section)).unwrap();
-    let mut car: Box<dyn Dynamics> = multibody::load(
+    let mut car: Box<dyn Model> = multibody::load(
         &section,
         &Scope::new(),
         &mut hardloop::built_in::loader(),

@@ -53,6 +53,19 @@ pub trait Dynamics: Send {
     /// Shows `state` everything that later steps depend on, always in the same order.
     fn visit_state(&mut self, state: &mut StateVisitor<'_>);
 
+    /// Figures for the report, such as the most iterations that a step took.
+    fn counters(&self) -> Vec<(&'static str, u64)> {
+        Vec::new()
+    }
+
+    /// Words for a fault that the model has just returned, such as the part at fault.
+    fn explain(&self, _fault: Fault) -> Option<String> {
+        None
+    }
+}
+
+/// A model whose state an observer can read and correct.
+pub trait Correctable: Dynamics {
     /// Prepares [`correct`](Self::correct) and [`read_states`](Self::read_states), and returns
     /// the error states: each independent coordinate, then as many velocities, then any others.
     fn error_states(&mut self) -> ErrorStates;
@@ -101,7 +114,10 @@ pub trait Dynamics: Send {
     fn add_force_inputs(&mut self) -> bool {
         false
     }
+}
 
+/// A model that the console can draw.
+pub trait Drawable {
     /// Its shape, if it has one.
     fn sketch(&self) -> Option<Sketch> {
         None
@@ -109,17 +125,12 @@ pub trait Dynamics: Send {
 
     /// Writes the pose that moves its sketch. It must not allocate, or change any later result.
     fn pose(&mut self, _pose: &mut [f64]) {}
-
-    /// Figures for the report, such as the most iterations that a step took.
-    fn counters(&self) -> Vec<(&'static str, u64)> {
-        Vec::new()
-    }
-
-    /// Words for a fault that the model has just returned, such as the part at fault.
-    fn explain(&self, _fault: Fault) -> Option<String> {
-        None
-    }
 }
+
+/// What a model file describes: it serves as a plant, and inside an observer.
+pub trait Model: Correctable + Drawable {}
+
+impl<T: Correctable + Drawable> Model for T {}
 
 /// The directions in which an observer can correct a model.
 #[derive(Clone, Debug)]

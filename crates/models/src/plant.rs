@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use hardloop_core::{
-    dynamics::{Dynamics, Output},
+    dynamics::{Dynamics, Model, Output},
     input::{Error, Formula, Loader, Node, Result, Scope},
     part::{Need, Part, Timing},
     signal::{Block, Fault, StateVisitor},
@@ -12,13 +12,13 @@ use hardloop_core::{
 
 /// A model and the sources of its inputs.
 pub struct Plant {
-    model: Box<dyn Dynamics>,
+    model: Box<dyn Model>,
     needs: Vec<Need>,
 }
 
 impl Plant {
     /// Wires `model` as the `inputs` table of `section` says.
-    pub fn new(model: Box<dyn Dynamics>, section: &Node, scope: &Scope) -> Result<Self> {
+    pub fn new(model: Box<dyn Model>, section: &Node, scope: &Scope) -> Result<Self> {
         let needs = input_needs(&*model, section, scope)?;
         Ok(Self { model, needs })
     }
@@ -79,7 +79,7 @@ impl Part for Plant {
     }
 }
 
-struct PlantBlock(Box<dyn Dynamics>);
+struct PlantBlock(Box<dyn Model>);
 
 impl Block for PlantBlock {
     fn start(&mut self, inputs: &[f64], outputs: &mut [f64]) -> std::result::Result<(), Fault> {

@@ -14,7 +14,7 @@ use super::{
     units::{FOOT, Quantity},
 };
 use hardloop_core::{
-    dynamics::{Dynamics, ErrorStates, Input, Output},
+    dynamics::{Correctable, Drawable, Dynamics, ErrorStates, Input, Output},
     signal::{Fault, Port, StateVisitor},
     sketch::{Figure, Sketch},
 };
@@ -279,22 +279,6 @@ impl Dynamics for Aircraft {
         }
     }
 
-    fn sketch(&self) -> Option<Sketch> {
-        let unit = |offer: &Offer| self.airframe.units.name(offer.quantity).to_owned();
-        let readings = self.posed().map(|offer| (offer.name.clone(), unit(offer)));
-        Some(Sketch(Figure::Aircraft {
-            readings: readings.collect(),
-        }))
-    }
-
-    fn pose(&mut self, pose: &mut [f64]) {
-        self.refresh();
-        let view = self.view(true);
-        for (number, offer) in pose.iter_mut().zip(self.posed()) {
-            *number = view.read(&offer.reading);
-        }
-    }
-
     fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         state.numbers(&mut self.state);
         state.numbers(&mut self.held);
@@ -313,6 +297,26 @@ impl Dynamics for Aircraft {
         self.is_stale |= state.is_restoring();
     }
 
+    fn counters(&self) -> Vec<(&'static str, u64)> {
+        let mut counters = vec![("steps_out_of_range", self.steps_out_of_range)];
+        if matches!(self.integrator.rule(), Rule::Ab2 | Rule::Ab3) {
+            counters.push(("restarts", self.jumps));
+        }
+        counters
+    }
+
+    fn explain(&self, _: Fault) -> Option<String> {
+        Some(
+            if self.state[ALTITUDE].is_finite() && self.now.air.density.is_nan() {
+                "the aircraft has left the top of its atmosphere".to_owned()
+            } else {
+                "the motion has diverged, or a DAVE-ML calculation has no value".to_owned()
+            },
+        )
+    }
+}
+
+impl Correctable for Aircraft {
     fn error_states(&mut self) -> ErrorStates {
         self.counts_turns = true;
         let mut states = self.airframe.states();
@@ -361,22 +365,22 @@ impl Dynamics for Aircraft {
             into[12..].copy_from_slice(&from[POSITIONS..]);
         }
     }
+}
 
-    fn counters(&self) -> Vec<(&'static str, u64)> {
-        let mut counters = vec![("steps_out_of_range", self.steps_out_of_range)];
-        if matches!(self.integrator.rule(), Rule::Ab2 | Rule::Ab3) {
-            counters.push(("restarts", self.jumps));
-        }
-        counters
+impl Drawable for Aircraft {
+    fn sketch(&self) -> Option<Sketch> {
+        let unit = |offer: &Offer| self.airframe.units.name(offer.quantity).to_owned();
+        let readings = self.posed().map(|offer| (offer.name.clone(), unit(offer)));
+        Some(Sketch(Figure::Aircraft {
+            readings: readings.collect(),
+        }))
     }
 
-    fn explain(&self, _: Fault) -> Option<String> {
-        Some(
-            if self.state[ALTITUDE].is_finite() && self.now.air.density.is_nan() {
-                "the aircraft has left the top of its atmosphere".to_owned()
-            } else {
-                "the motion has diverged, or a DAVE-ML calculation has no value".to_owned()
-            },
-        )
+    fn pose(&mut self, pose: &mut [f64]) {
+        self.refresh();
+        let view = self.view(true);
+        for (number, offer) in pose.iter_mut().zip(self.posed()) {
+            *number = view.read(&offer.reading);
+        }
     }
 }

@@ -13,7 +13,7 @@ use super::{
     units::Quantity,
 };
 use hardloop_core::{
-    dynamics::Dynamics,
+    dynamics::Model,
     input::{Error, Loader, Node, Result, Scope},
     signal::Span,
 };
@@ -62,7 +62,7 @@ pub fn load(
     loader: &mut Loader,
     step: Span,
     seed: u64,
-) -> Result<Box<dyn Dynamics>> {
+) -> Result<Box<dyn Model>> {
     let chosen = section.get("integrator");
     let rule = chosen.map_or(Ok(Rule::default()), |node| {
         node.choice(scope, "integrator", &Rule::ALL)

@@ -6,10 +6,10 @@
 //! ```
 //! use std::sync::Arc;
 //!
-//! use hardloop::dynamics::Dynamics;
-//! use hardloop::input::{Loader, Source};
-//! use hardloop::linalg::Method;
-//! use hardloop::multibody::{self, Formulation, Mechanism, Settings};
+//! use hardloop_core::dynamics::Dynamics;
+//! use hardloop_core::input::{Loader, Source};
+//! use hardloop_numerics::linalg::Method;
+//! use hardloop_models::multibody::{self, Formulation, Mechanism, Settings};
 //!
 //! let model = "
 //!     format = 1

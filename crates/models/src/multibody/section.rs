@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Formulation, Mechanism, Settings};
 use hardloop_core::{
-    dynamics::Dynamics,
+    dynamics::Model,
     input::{Loader, Node, Result, Scope},
     signal::Span,
 };
@@ -20,7 +20,7 @@ pub fn load(
     scope: &Scope,
     loader: &mut Loader,
     step: Span,
-) -> Result<Box<dyn Dynamics>> {
+) -> Result<Box<dyn Model>> {
     // A recording of release 0.1 has friction that creeps.
     let is_smooth = loader.is_first_edition();
     read(section, scope, loader, step, is_smooth)
@@ -32,7 +32,7 @@ pub fn load_smooth(
     scope: &Scope,
     loader: &mut Loader,
     step: Span,
-) -> Result<Box<dyn Dynamics>> {
+) -> Result<Box<dyn Model>> {
     read(section, scope, loader, step, true)
 }
 
@@ -42,7 +42,7 @@ fn read(
     loader: &mut Loader,
     step: Span,
     is_smooth: bool,
-) -> Result<Box<dyn Dynamics>> {
+) -> Result<Box<dyn Model>> {
     let solvers: Vec<_> = SolverKind::ALL
         .iter()
         .map(|&kind| (kind.name(), (kind, false)))

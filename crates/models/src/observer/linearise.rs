@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{
     layout::Layout,
     linear::{Discretiser, Linear},
-    model::Model,
+    model::AugmentedModel,
     probe::{Point, Probe},
     settings::Settings,
 };
@@ -36,7 +36,7 @@ pub struct Lineariser {
 }
 
 impl Lineariser {
-    pub fn new(probe: Model, layout: Arc<Layout>, settings: &Settings) -> Self {
+    pub fn new(probe: AugmentedModel, layout: Arc<Layout>, settings: &Settings) -> Self {
         let own = layout.model_states();
         let acts_on_model =
             |&state: &usize| state < own || layout.extras[state - own].input.is_some();
@@ -73,7 +73,7 @@ impl Lineariser {
     }
 
     /// Does up to `tasks` tasks, and returns whether that finished a linearisation.
-    pub fn advance(&mut self, model: &mut Model, tasks: usize) -> Result<bool, Fault> {
+    pub fn advance(&mut self, model: &mut AugmentedModel, tasks: usize) -> Result<bool, Fault> {
         for _ in 0..tasks {
             let task = self.task;
             self.task = (task + 1) % self.tasks();

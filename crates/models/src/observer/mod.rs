@@ -1,4 +1,4 @@
-//! Observers: Kalman filters that correct any [`Dynamics`](hardloop_core::dynamics::Dynamics) from
+//! Observers: Kalman filters that correct any [`Correctable`](hardloop_core::dynamics::Correctable) from
 //! sensors, so that every output of the model is an estimate. See `docs/observers.md`.
 
 mod adaptation;

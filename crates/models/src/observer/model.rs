@@ -7,12 +7,12 @@ use super::{
     probe::Point,
 };
 use hardloop_core::{
-    dynamics::Dynamics,
+    dynamics::Correctable,
     signal::{Fault, StateVisitor},
 };
 
-pub struct Model {
-    dynamics: Box<dyn Dynamics>,
+pub struct AugmentedModel {
+    dynamics: Box<dyn Correctable>,
     layout: Arc<Layout>,
     /// The inputs as the rig gives them.
     known: Vec<f64>,
@@ -25,8 +25,8 @@ pub struct Model {
     own: [Vec<f64>; 2],
 }
 
-impl Model {
-    pub fn new(dynamics: Box<dyn Dynamics>, layout: Arc<Layout>) -> Self {
+impl AugmentedModel {
+    pub fn new(dynamics: Box<dyn Correctable>, layout: Arc<Layout>) -> Self {
         Self {
             known: vec![0.0; layout.model_inputs],
             extras: vec![0.0; layout.extras.len()],
@@ -39,7 +39,7 @@ impl Model {
         }
     }
 
-    pub fn dynamics(&self) -> &dyn Dynamics {
+    pub fn dynamics(&self) -> &dyn Correctable {
         &*self.dynamics
     }
 

@@ -3,7 +3,7 @@
 use super::layout::{Reading, Slot};
 use crate::sensor::Channel;
 use hardloop_core::{
-    dynamics::Dynamics,
+    dynamics::Correctable,
     expr::Unit,
     input::{Error, Result, Scope},
     signal::unit::{self, Conversion},
@@ -11,7 +11,7 @@ use hardloop_core::{
 
 /// The two copies of an observer's model, which are always asked for the same outputs.
 pub struct Models {
-    pub copies: [Box<dyn Dynamics>; 2],
+    pub copies: [Box<dyn Correctable>; 2],
     pub outputs: usize,
 }
 

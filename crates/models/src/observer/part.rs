@@ -13,7 +13,7 @@ use super::{
 };
 use crate::plant;
 use hardloop_core::{
-    dynamics::{Dynamics, Output},
+    dynamics::{Model, Output},
     input::{Error, Formula, Loader, Node, Place, Result, Scope},
     part::{Context, Need, Part},
     signal::{Block, Span},
@@ -48,7 +48,7 @@ const FLAGS: [(&str, Flag); 4] = [
 ];
 
 /// Makes the model that a section names.
-pub type LoadModel = fn(&Node, &Scope, &mut Loader, Span) -> Result<Box<dyn Dynamics>>;
+pub type LoadModel = fn(&Node, &Scope, &mut Loader, Span) -> Result<Box<dyn Model>>;
 
 /// Where an observer gets its model.
 #[derive(Clone, Copy)]

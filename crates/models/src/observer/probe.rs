@@ -2,7 +2,7 @@
 
 use super::{
     layout::{Extra, Layout, Slot},
-    model::Model,
+    model::AugmentedModel,
 };
 use hardloop_core::signal::{Fault, Snapshot, StateVisitor};
 
@@ -30,13 +30,13 @@ impl Point {
 }
 
 pub struct Probe {
-    model: Model,
+    model: AugmentedModel,
     frozen: Snapshot,
     error: Vec<f64>,
 }
 
 impl Probe {
-    pub fn new(mut model: Model, layout: &Layout) -> Self {
+    pub fn new(mut model: AugmentedModel, layout: &Layout) -> Self {
         Self {
             frozen: Snapshot::of(|state| model.visit_state(state)),
             model,
@@ -45,12 +45,12 @@ impl Probe {
     }
 
     /// Makes the state of `model` the one that trials start from.
-    pub fn freeze(&mut self, model: &mut Model) {
+    pub fn freeze(&mut self, model: &mut AugmentedModel) {
         self.frozen.save(|state| model.visit_state(state));
     }
 
     /// The model at the frozen state, moved by the error that `error_of` gives each state.
-    pub fn moved(&mut self, error_of: impl Fn(usize) -> f64) -> Result<&mut Model, Fault> {
+    pub fn moved(&mut self, error_of: impl Fn(usize) -> f64) -> Result<&mut AugmentedModel, Fault> {
         for (state, error) in self.error.iter_mut().enumerate() {
             *error = error_of(state);
         }
@@ -60,7 +60,7 @@ impl Probe {
     }
 
     /// The model at the frozen state, with one state moved.
-    pub fn nudge(&mut self, nudged: usize, nudge: f64) -> Result<&mut Model, Fault> {
+    pub fn nudge(&mut self, nudged: usize, nudge: f64) -> Result<&mut AugmentedModel, Fault> {
         self.moved(|state| if state == nudged { nudge } else { 0.0 })
     }
 
@@ -87,7 +87,11 @@ impl Probe {
     }
 
     /// The model at the frozen state, with a state moved that the rig ignores.
-    pub fn nudge_ignored(&mut self, state: usize, nudge: f64) -> Result<&mut Model, Fault> {
+    pub fn nudge_ignored(
+        &mut self,
+        state: usize,
+        nudge: f64,
+    ) -> Result<&mut AugmentedModel, Fault> {
         self.nudge(0, 0.0)?.move_ignored(state, nudge)?;
         Ok(&mut self.model)
     }

@@ -14,7 +14,7 @@ use super::{
     system::{Balance, Effort, Explicit, Precision, System, Trouble},
 };
 use hardloop_core::{
-    dynamics::{Dynamics, ErrorStates, Input, Output},
+    dynamics::{Correctable, Drawable, Dynamics, ErrorStates, Input, Output},
     input::{self, Error},
     signal::{Fault, Port, Snapshot, StateVisitor},
     sketch::Sketch,
@@ -340,6 +340,62 @@ impl Dynamics for Mechanism {
         self.report(result)
     }
 
+    fn measure(&mut self, values: &mut [f64]) {
+        self.outputs.measure(
+            &mut self.system,
+            self.plan.skeleton.gravity,
+            self.iterations,
+            values,
+        );
+    }
+
+    fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
+        self.system.visit_state(state);
+        self.outputs.visit_state(state);
+        self.balance
+            .iter_mut()
+            .for_each(|balance| balance.visit_state(state));
+        self.explicit
+            .iter_mut()
+            .for_each(|explicit| explicit.visit_state(state));
+        self.independent
+            .iter_mut()
+            .for_each(|independent| independent.visit_state(state));
+        let mut iterations = self.iterations as usize;
+        state.count(&mut iterations);
+        self.iterations = iterations as u32;
+    }
+
+    fn counters(&self) -> Vec<(&'static str, u64)> {
+        let mut counters = vec![("most_iterations", self.most.iterations.into())];
+        if self.most.substeps > 1 {
+            counters.push(("most_substeps", self.most.substeps.into()));
+        }
+        if !self.plan.description.effort_limits.is_empty() {
+            counters.push(("clipped_efforts", self.clipped_efforts));
+        }
+        counters
+    }
+
+    fn explain(&self, _: Fault) -> Option<String> {
+        let words = self.plan.explain(self.trouble?, &self.system);
+        Some(match self.explicit {
+            Some(_) => format!(
+                "{words}. `index-1` needs a short step and no singular pose: try `penalty` or `semi-recursive`"
+            ),
+            None if self.trouble == Some(Trouble::NotConverged)
+                && self.plan.settings.formulation == Formulation::SemiRecursive =>
+            {
+                format!(
+                    "{words}. `penalty` copes better with singular poses, and with heavy loads on light links"
+                )
+            }
+            None => words,
+        })
+    }
+}
+
+impl Correctable for Mechanism {
     fn place_drives(&mut self, inputs: &[f64]) -> Result<(), Fault> {
         let result = self.try_place_drives(inputs);
         self.report(result)
@@ -365,41 +421,6 @@ impl Dynamics for Mechanism {
             None => self.try_step(error, start, Some(end)),
         };
         self.report(result)
-    }
-
-    fn sketch(&self) -> Option<Sketch> {
-        drawing::sketch(&self.plan.description)
-    }
-
-    fn pose(&mut self, pose: &mut [f64]) {
-        let plan = &self.plan;
-        drawing::pose(&plan.description, &plan.skeleton, &mut self.system, pose);
-    }
-
-    fn measure(&mut self, values: &mut [f64]) {
-        self.outputs.measure(
-            &mut self.system,
-            self.plan.skeleton.gravity,
-            self.iterations,
-            values,
-        );
-    }
-
-    fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
-        self.system.visit_state(state);
-        self.outputs.visit_state(state);
-        self.balance
-            .iter_mut()
-            .for_each(|balance| balance.visit_state(state));
-        self.explicit
-            .iter_mut()
-            .for_each(|explicit| explicit.visit_state(state));
-        self.independent
-            .iter_mut()
-            .for_each(|independent| independent.visit_state(state));
-        let mut iterations = self.iterations as usize;
-        state.count(&mut iterations);
-        self.iterations = iterations as u32;
     }
 
     fn error_states(&mut self) -> ErrorStates {
@@ -450,33 +471,16 @@ impl Dynamics for Mechanism {
             }
         }
     }
+}
 
-    fn counters(&self) -> Vec<(&'static str, u64)> {
-        let mut counters = vec![("most_iterations", self.most.iterations.into())];
-        if self.most.substeps > 1 {
-            counters.push(("most_substeps", self.most.substeps.into()));
-        }
-        if !self.plan.description.effort_limits.is_empty() {
-            counters.push(("clipped_efforts", self.clipped_efforts));
-        }
-        counters
+impl Drawable for Mechanism {
+    fn sketch(&self) -> Option<Sketch> {
+        drawing::sketch(&self.plan.description)
     }
 
-    fn explain(&self, _: Fault) -> Option<String> {
-        let words = self.plan.explain(self.trouble?, &self.system);
-        Some(match self.explicit {
-            Some(_) => format!(
-                "{words}. `index-1` needs a short step and no singular pose: try `penalty` or `semi-recursive`"
-            ),
-            None if self.trouble == Some(Trouble::NotConverged)
-                && self.plan.settings.formulation == Formulation::SemiRecursive =>
-            {
-                format!(
-                    "{words}. `penalty` copes better with singular poses, and with heavy loads on light links"
-                )
-            }
-            None => words,
-        })
+    fn pose(&mut self, pose: &mut [f64]) {
+        let plan = &self.plan;
+        drawing::pose(&plan.description, &plan.skeleton, &mut self.system, pose);
     }
 }
 

@@ -13,17 +13,17 @@ use super::{
     linear::Linear,
     linearise::Lineariser,
     matrix::Matrix,
-    model::Model,
+    model::AugmentedModel,
     sampling::Sampler,
     settings::{Method, Settings},
 };
 use hardloop_core::{
-    dynamics::Dynamics,
+    dynamics::Correctable,
     signal::{Fault, StateVisitor},
 };
 
 pub struct Filter {
-    pub model: Model,
+    pub model: AugmentedModel,
     /// What the model gives for each sensor's channel.
     pub predicted: Vec<f64>,
     layout: Arc<Layout>,
@@ -67,13 +67,13 @@ impl Innovation {
 
 impl Filter {
     pub fn new(
-        models: [Box<dyn Dynamics>; 2],
+        models: [Box<dyn Correctable>; 2],
         layout: Layout,
         settings: &Settings,
         channels: usize,
     ) -> Self {
         let (layout, method) = (Arc::new(layout), settings.method);
-        let [model, probe] = models.map(|dynamics| Model::new(dynamics, layout.clone()));
+        let [model, probe] = models.map(|dynamics| AugmentedModel::new(dynamics, layout.clone()));
         let (states, mut noise_rows) = (layout.states.len(), layout.drifting().len());
         if method == Method::Unscented {
             noise_rows = noise_rows.max(Sampler::noise_rows(&layout));
