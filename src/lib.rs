@@ -14,23 +14,23 @@ pub use hardloop_core::{dynamics, input, part, signal};
 
 pub mod cli;
 pub mod control;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 pub mod recording;
 pub mod rig;
 pub mod runtime;
 
 // Public only for the tests, the benchmarks and the fuzzer.
 #[doc(hidden)]
-pub mod built_in;
-#[doc(hidden)]
-#[cfg(any(test, feature = "fuzz"))]
-pub mod fuzz;
-#[doc(hidden)]
 pub mod host;
 #[doc(hidden)]
 pub mod testing;
 
 mod blocks;
+mod built_in;
 #[cfg(feature = "console")]
 mod console;
+#[cfg(all(test, not(feature = "fuzz")))]
+mod fuzz;
 mod io;
 mod report;

@@ -1,7 +1,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::support::{DBC, outside_files, parse};
+use crate::support::{DBC, parse, public_dbc_files};
 
 const PROTECTED: &str = r#"BU_: Car Eps
 BO_ 256 Speed: 4 Car
@@ -174,8 +174,9 @@ fn a_new_rig_runs_names_its_suspects_and_overwrites_nothing() {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn a_new_rig_runs_for_every_real_file_and_drops_nothing() {
-    for file in outside_files() {
+    for file in public_dbc_files() {
         let (desk, bytes) = (Desk::with(&[]), fs::read(&file).unwrap());
         fs::write(desk.0.path().join("a.dbc"), &bytes).unwrap();
         let (database, _) = parse(&bytes).unwrap();

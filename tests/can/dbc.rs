@@ -4,7 +4,7 @@ use hardloop_can::{
     dbc::{Database, SendType},
 };
 
-use crate::support::{DBC, frame, outside_files, parse};
+use crate::support::{DBC, frame, parse, public_dbc_files};
 
 fn case(name: &str) -> (Database, Vec<String>) {
     parse(
@@ -271,8 +271,9 @@ fn a_j1939_message_is_found_at_any_priority_and_from_any_source() {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn every_real_file_loads_with_all_its_messages() {
-    for file in outside_files() {
+    for file in public_dbc_files() {
         let bytes = std::fs::read(&file).unwrap();
         let (database, _) =
             parse(&bytes).unwrap_or_else(|error| panic!("{}: {error}", file.display()));

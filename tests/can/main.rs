@@ -6,6 +6,8 @@ mod cli;
 mod codec;
 mod dbc;
 mod dbc_forms;
+#[path = "../common/files.rs"]
+mod files;
 mod injection;
 mod isotp;
 mod j1939;

@@ -35,7 +35,7 @@ pub fn frame(id: u32, data: &[u8]) -> Frame {
 
 /// The database in `bytes`, and its warnings.
 pub fn parse(bytes: &[u8]) -> Result<(Database, Vec<String>)> {
-    let mut loader = hardloop::built_in::loader();
+    let mut loader = crate::files::loader();
     let database = Database::parse(
         &Source::decode("a.dbc", Origin::BuiltIn, bytes)?,
         &mut loader,
@@ -46,25 +46,16 @@ pub fn parse(bytes: &[u8]) -> Result<(Database, Vec<String>)> {
     ))
 }
 
-/// Other people's DBC files, if they are there.
-pub fn outside_files() -> Vec<PathBuf> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/outside/dbc");
-    if !root.exists() {
-        assert!(
-            std::env::var_os("CI").is_none(),
-            "{} is missing",
-            root.display()
-        );
-        eprintln!("skipped: {} is missing", root.display());
-        return Vec::new();
-    }
-    let list = |folder: PathBuf| {
-        folder
+/// The DBC files of the public data.
+pub fn public_dbc_files() -> Vec<PathBuf> {
+    let list = |folder: String| {
+        Path::new(&folder)
             .read_dir()
             .unwrap()
             .map(|entry| entry.unwrap().path())
     };
-    let files = list(root).flat_map(list);
+    let folders = ["dbc/cantools", "dbc/opendbc"].map(crate::files::public_data);
+    let files = folders.into_iter().flat_map(list);
     files
         .filter(|file| {
             file.extension()
@@ -89,10 +80,8 @@ impl Bench {
     pub fn with(dbc: &str, step: &str, section: &str) -> Result<Self> {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("bus.dbc"), dbc).unwrap();
-        let (mut network, mut loader) = (
-            Network::new(step.parse().unwrap()),
-            hardloop::built_in::loader(),
-        );
+        let (mut network, mut loader) =
+            (Network::new(step.parse().unwrap()), crate::files::loader());
         let rig = network.add_bus(
             "chassis",
             &read(folder.path(), section)?,

@@ -2,18 +2,16 @@
 
 use hardloop::rig::Recipe;
 
-use crate::support::{Folder, Table, assert_near, hardloop, outside};
+use crate::files::public_data;
+use crate::support::{Folder, Table, assert_near, hardloop};
 
 const DROPPED: &str = "initial = { altitude = 30000, p = 10, q = 20, r = 30 }";
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn case_2_a_tumbling_brick() {
-    let (Some(body), Some(run)) = (
-        outside("daveml/bodies"),
-        outside("nesc/Atmos_02_sim_04.csv"),
-    ) else {
-        return;
-    };
+    let body = public_data("daveml/bodies");
+    let run = public_data("nesc/Atmos_02_sim_04.csv");
     let folder = Folder::new();
     let rig = folder.rig(
         &format!("units = 'us'\nbody.daveml = '{body}/brick_inertia.dml'"),
@@ -31,13 +29,10 @@ fn case_2_a_tumbling_brick() {
 
 /// The model is in SI units and its files are not, so this holds the conversions too.
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn case_4_a_sphere_with_drag() {
-    let (Some(body), Some(run)) = (
-        outside("daveml/bodies"),
-        outside("nesc/Atmos_04_sim_04.csv"),
-    ) else {
-        return;
-    };
+    let body = public_data("daveml/bodies");
+    let run = public_data("nesc/Atmos_04_sim_04.csv");
     let folder = Folder::new();
     let model = format!(
         "params.radius = '20902255.199 * 0.3048'
@@ -54,10 +49,9 @@ fn case_4_a_sphere_with_drag() {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn case_11_the_trim_of_an_f16() {
-    let Some(files) = outside("daveml/f16") else {
-        return;
-    };
+    let files = public_data("daveml/f16");
     let folder = Folder::new();
     let model = format!(
         "units = 'us'
@@ -85,10 +79,9 @@ fn case_11_the_trim_of_an_f16() {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn the_hl20_glides_in_a_trim_of_its_own() {
-    let Some(file) = outside("daveml/hl20/HL20_aero.dml") else {
-        return;
-    };
+    let file = public_data("daveml/hl20/HL20_aero.dml");
     let folder = Folder::new();
     let model = format!(
         "units = 'us'

@@ -2,7 +2,8 @@
 
 use hardloop::rig::Recipe;
 
-use crate::support::{Flown, assert_near, outside};
+use crate::files::public_data;
+use crate::support::{Flown, assert_near};
 
 /// The rig without its observer, which is most of its cost.
 fn unobserved() -> Recipe {
@@ -32,10 +33,9 @@ fn the_computer_climbs_to_the_selected_altitude_and_holds_it() {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn the_computer_flies_the_tables_too() {
-    let Some(tables) = outside("tp1538") else {
-        return;
-    };
+    let tables = public_data("tp1538");
     assert_holds(unobserved().set("tables", tables));
 }
 

@@ -3,13 +3,13 @@
 use hardloop::input::Source;
 use hardloop_models::flight::daveml::Model;
 
-use crate::support::{Folder, assert_near, hardloop, outside};
+use crate::files::public_data;
+use crate::support::{Folder, assert_near, hardloop};
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn every_check_case_of_nasas_files_passes() {
-    let Some(root) = outside("daveml") else {
-        return;
-    };
+    let root = public_data("daveml");
     let refused = [
         ("twoD_ungridded.dml", "`ungriddedTableDef` is not supported"),
         ("threeD_ungridded.dml", "is not supported"),
@@ -63,11 +63,8 @@ fn table(attributes: &str, points: &str, values: &str) -> String {
 }
 
 fn evaluate(text: &str, x: f64) -> (f64, bool) {
-    let mut model = Model::compile(
-        &Source::inline("a.dml", text),
-        &mut hardloop::built_in::loader(),
-    )
-    .unwrap();
+    let mut model =
+        Model::compile(&Source::inline("a.dml", text), &mut crate::files::loader()).unwrap();
     model.set(model.find("x").unwrap(), x);
     let is_outside = model.evaluate(false);
     (model.get(model.find("y").unwrap()), is_outside)
@@ -149,11 +146,8 @@ fn what_is_unsupported_or_wrong_is_refused_by_name() {
         (file("", "<function>"), "invalid XML"),
         ("<html/>".to_owned(), "this is not DAVE-ML"),
     ] {
-        let error = Model::compile(
-            &Source::inline("a.dml", &text),
-            &mut hardloop::built_in::loader(),
-        )
-        .unwrap_err();
+        let error = Model::compile(&Source::inline("a.dml", &text), &mut crate::files::loader())
+            .unwrap_err();
         assert!(
             error.to_string().contains(cause),
             "no `{cause}` in: {error}"

@@ -2,7 +2,8 @@
 
 use hardloop::rig::Recipe;
 
-use crate::support::{Flown, Table, assert_near, f16, hardloop, outside};
+use crate::files::public_data;
+use crate::support::{Flown, Table, assert_near, f16, hardloop};
 
 fn reference(name: &str) -> Table {
     Table::read(format!(
@@ -43,21 +44,20 @@ fn the_polynomial_matches_its_references() {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn the_tables_match_their_references_corrected_and_not() {
-    let Some(tables) = outside("tp1538") else {
-        return;
-    };
+    let tables = public_data("tp1538");
     let recipe = Recipe::new("f16-doublet").set("tables", tables);
     assert_matches("hifi_fixed", &recipe);
     assert_matches("hifi_umn", &recipe.set("university", true));
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn the_universitys_recorded_run_is_matched() {
     let name = "umn_runs/ele_0.100ail_0.100rud_0.100_hifimodel_alt10000_vel300.txt";
-    let (Some(tables), Some(run)) = (outside("tp1538"), outside(name)) else {
-        return;
-    };
+    let tables = public_data("tp1538");
+    let run = public_data(name);
     let run = Table::read(run);
     let [pitch, alpha, thrust, elevator, aileron, rudder] =
         [5, 8, 19, 20, 21, 22].map(|at| run.rows[0][at]);

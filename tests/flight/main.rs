@@ -6,6 +6,8 @@ mod check_cases;
 mod closed_loop;
 mod daveml;
 mod doublets;
+#[path = "../common/files.rs"]
+mod files;
 mod mistakes;
 mod motion;
 mod published;

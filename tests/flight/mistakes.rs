@@ -2,13 +2,13 @@
 
 use std::fs;
 
-use crate::support::{Folder, hardloop, outside};
+use crate::files::public_data;
+use crate::support::{Folder, hardloop};
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn a_bad_table_file_is_named_with_the_count_that_was_expected() {
-    let Some(tables) = outside("tp1538") else {
-        return;
-    };
+    let tables = public_data("tp1538");
     let folder = Folder::new();
     for entry in fs::read_dir(tables).unwrap() {
         let path = entry.unwrap().path();

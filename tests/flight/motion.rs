@@ -4,7 +4,8 @@ use hardloop::{rig::Recipe, signal::Snapshot};
 
 use crate::{
     allocations,
-    support::{Flown, Folder, assert_near, f16, hardloop, outside},
+    files::public_data,
+    support::{Flown, Folder, assert_near, f16, hardloop},
 };
 
 const LEVEL: &str = "trim = { altitude = 15000, speed = 500 }\n";
@@ -203,10 +204,10 @@ fn a_saved_state_goes_on_bit_for_bit_and_the_seed_decides_the_gusts() {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn no_source_of_aerodynamics_allocates_in_a_step() {
-    let (Some(tables), Some(files)) = (outside("tp1538"), outside("daveml/f16")) else {
-        return;
-    };
+    let tables = public_data("tp1538");
+    let files = public_data("daveml/f16");
     let daveml = format!("daveml = '{files}/F16_aero.dml', engine_daveml = '{files}/F16_prop.dml'");
     for params in [String::new(), format!("tables = '{tables}'"), daveml] {
         let inputs = "inputs = { turbulence = 5, rudder = 'floor(t * 10)' }";

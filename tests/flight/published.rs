@@ -3,7 +3,8 @@
 use hardloop::rig::Recipe;
 use hardloop_models::flight::{Flight, Mode};
 
-use crate::support::{assert_digits, assert_near, f16, hardloop, outside};
+use crate::files::public_data;
+use crate::support::{assert_digits, assert_near, f16, hardloop};
 
 fn flight(recipe: Recipe) -> Flight {
     recipe.flight(None, &[], false).unwrap().0
@@ -56,15 +57,14 @@ fn assert_modes(flight: &mut Flight, printed: &str) {
     assert_eq!(printed.next(), None);
 }
 
-fn doublet_with_tables() -> Option<Recipe> {
-    Some(Recipe::new("f16-doublet").set("tables", outside("tp1538")?))
+fn doublet_with_tables() -> Recipe {
+    Recipe::new("f16-doublet").set("tables", public_data("tp1538"))
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn the_universitys_high_fidelity_trim_and_modes() {
-    let Some(recipe) = doublet_with_tables() else {
-        return;
-    };
+    let recipe = doublet_with_tables();
     let flight = &mut flight(recipe.set("university", true));
     assert_trim(
         flight,
@@ -92,10 +92,9 @@ fn the_universitys_high_fidelity_trim_and_modes() {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn the_exact_trim_of_the_tables_has_side_slip() {
-    let Some(recipe) = doublet_with_tables() else {
-        return;
-    };
+    let recipe = doublet_with_tables();
     let flight = &mut flight(recipe);
     assert_trim(
         flight,
@@ -116,14 +115,14 @@ fn the_exact_trim_of_the_tables_has_side_slip() {
 }
 
 /// The built-in F-16 with NASA's files of the low-fidelity model.
-fn low_fidelity(params: &str, keys: &str) -> Option<Recipe> {
-    let folder = outside("daveml/f16")?;
+fn low_fidelity(params: &str, keys: &str) -> Recipe {
+    let folder = public_data("daveml/f16");
     let files =
         format!("daveml = '{folder}/F16_aero.dml', engine_daveml = '{folder}/F16_prop.dml'");
-    Some(f16(&format!("params = {{ {files}, {params} }}\n{keys}")))
+    f16(&format!("params = {{ {files}, {params} }}\n{keys}"))
 }
 
-fn stevens_and_lewis(cg: f64, speed: f64, extrapolate: bool) -> Option<Recipe> {
+fn stevens_and_lewis(cg: f64, speed: f64, extrapolate: bool) -> Recipe {
     let params = format!("mass = '1 / 0.00157', cg = {cg}, extrapolate = {extrapolate}");
     low_fidelity(
         &params,
@@ -132,10 +131,9 @@ fn stevens_and_lewis(cg: f64, speed: f64, extrapolate: bool) -> Option<Recipe> {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn the_universitys_low_fidelity_trim_and_modes() {
-    let Some(folder) = outside("daveml/f16") else {
-        return;
-    };
+    let folder = public_data("daveml/f16");
     let (own, built_in) = (
         crate::support::Folder::new(),
         hardloop("show f16.model.toml", &[]).out,
@@ -166,15 +164,14 @@ fn the_universitys_low_fidelity_trim_and_modes() {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn stevens_and_lewis_sixteen_trims() {
     let rows = "130 .816 45.6 20.1    140 .736 40.3 -1.36   150 .619 34.6 .173    170 .464 27.2 .621
                 200 .287 19.7 .723    260 .148 11.6 -.090   300 .122 8.49 -.591   350 .107 5.87 -.539
                 400 .108 4.16 -.591   440 .113 3.19 -.671   500 .137 2.14 -.756   540 .160 1.63 -.798
                 600 .200 1.04 -.846   640 .230 .742 -.871   700 .282 .382 -.900   800 .378 -.045 -.943";
     for row in rows.split_whitespace().collect::<Vec<_>>().chunks(4) {
-        let Some(recipe) = stevens_and_lewis(0.35, row[0].parse().unwrap(), row[0] == "130") else {
-            return;
-        };
+        let recipe = stevens_and_lewis(0.35, row[0].parse().unwrap(), row[0] == "130");
         assert_trim(
             &mut flight(recipe),
             &[
@@ -184,9 +181,7 @@ fn stevens_and_lewis_sixteen_trims() {
             ],
         );
     }
-    let clamped = stevens_and_lewis(0.35, 130.0, false)
-        .unwrap()
-        .flight(None, &[], true);
+    let clamped = stevens_and_lewis(0.35, 130.0, false).flight(None, &[], true);
     let error = clamped.unwrap_err().to_string();
     assert!(
         error.contains("`alpha` is at its upper limit of 45 deg"),
@@ -195,10 +190,9 @@ fn stevens_and_lewis_sixteen_trims() {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn stevens_and_lewis_modes() {
-    let Some(recipe) = stevens_and_lewis(0.30, 502.0, false) else {
-        return;
-    };
+    let recipe = stevens_and_lewis(0.30, 502.0, false);
     let forward = &mut flight(recipe);
     assert_trim(forward, &[("throttle", "0.1485"), ("elevator", "-1.931")]);
     let longitudinal = &["speed", "alpha", "pitch", "q"][..];
@@ -216,8 +210,7 @@ fn stevens_and_lewis_modes() {
     ] {
         assert_mode(&mode(forward, states, name), real, imaginary);
     }
-    let unstable =
-        flight(stevens_and_lewis(0.35, 502.0, false).unwrap()).linearize(longitudinal, &[]);
+    let unstable = flight(stevens_and_lewis(0.35, 502.0, false)).linearize(longitudinal, &[]);
     let (modes, published) = (
         unstable.unwrap().modes,
         [(-1.912, 0.0), (-0.1507, 0.1153), (0.09755, 0.0)],
@@ -229,15 +222,14 @@ fn stevens_and_lewis_modes() {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn stevens_and_lewis_derivative_case() {
     let initial = "[plant.jet.initial]
         speed = 500\nalpha = 'degrees(0.5)'\nbeta = 'degrees(-0.2)'\nnorth = 1000\neast = 900\naltitude = 10000
         roll = 'degrees(-1)'\npitch = 'degrees(1)'\nyaw = 'degrees(-1)'
         p = 'degrees(0.7)'\nq = 'degrees(-0.8)'\nr = 'degrees(0.9)'
         power = 90\nthrottle = 0.9\nelevator = 20\naileron = -15\nrudder = -20";
-    let Some(recipe) = low_fidelity("mass = '1 / 0.00157', cg = 0.4", initial) else {
-        return;
-    };
+    let recipe = low_fidelity("mass = '1 / 0.00157', cg = 0.4", initial);
     let states = "north east altitude roll pitch yaw speed alpha beta p q r power";
     let states: Vec<&str> = states.split(' ').collect();
     let published = [

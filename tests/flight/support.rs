@@ -1,4 +1,4 @@
-//! Ways to run an aircraft, and to find other people's files.
+//! Ways to run an aircraft.
 
 use std::{
     fs,
@@ -8,22 +8,6 @@ use std::{
 
 use hardloop::{input::Source, rig::Recipe, runtime::Machine};
 use serde_json::Value;
-
-/// A file or folder that cannot be part of the repository. Without it the test is skipped.
-pub fn outside(name: &str) -> Option<String> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../shared/outside")
-        .join(name);
-    if !path.exists() {
-        assert!(
-            std::env::var_os("CI").is_none(),
-            "{} is missing",
-            path.display()
-        );
-        eprintln!("skipped: {} is missing", path.display());
-    }
-    path.exists().then(|| path.display().to_string())
-}
 
 #[track_caller]
 pub fn assert_near(what: &str, found: f64, expected: f64, tolerance: f64) {

@@ -1,6 +1,6 @@
 //! Far from the origin, and many turns from the drawing.
 
-use hardloop::built_in::FILES as BUILT_IN_FILES;
+use crate::files::BUILT_IN_FILES;
 use hardloop_core::dynamics::{Correctable, Dynamics};
 use hardloop_models::multibody::space::Vec3;
 

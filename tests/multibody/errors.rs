@@ -1,6 +1,6 @@
 //! Mistakes in a model file get the file, the line, the cause and the nearest right name.
 
-use hardloop::built_in::FILES as BUILT_IN_FILES;
+use crate::files::BUILT_IN_FILES;
 use hardloop_models::multibody::Formulation::Auto;
 
 use crate::support::try_load;

@@ -8,6 +8,8 @@ mod contacts;
 mod couplings;
 mod distance;
 mod errors;
+#[path = "../common/files.rs"]
+mod files;
 mod forces;
 mod friction;
 mod joints;

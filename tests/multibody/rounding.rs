@@ -1,6 +1,6 @@
 //! Loops whose axes and points were typed to a few digits move as the exact ones do.
 
-use hardloop::built_in::FILES as BUILT_IN_FILES;
+use crate::files::BUILT_IN_FILES;
 use hardloop_core::dynamics::Dynamics;
 use hardloop_models::multibody::{
     Formulation::Auto,

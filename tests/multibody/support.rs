@@ -22,7 +22,7 @@ pub fn try_load(
     formulation: Formulation,
     step: f64,
 ) -> Result<Mechanism> {
-    let built_in = hardloop::built_in::loader().built_in(&format!("{model}.model.toml"));
+    let built_in = crate::files::loader().built_in(&format!("{model}.model.toml"));
     let source = built_in.unwrap_or_else(|| Source::inline("test.model.toml", model));
     load_source(&source, params, formulation, step)
 }
@@ -37,7 +37,7 @@ fn load_source(
     let description = multibody::read(
         source,
         Some((&params, &Scope::new())),
-        &mut hardloop::built_in::loader(),
+        &mut crate::files::loader(),
     )?;
     Mechanism::new(
         description,
@@ -55,7 +55,7 @@ pub fn load_files(files: &[(&str, &str)], formulation: Formulation, step: f64) -
     files
         .iter()
         .for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
-    let source = hardloop::built_in::loader().read(&folder.path().join(files[0].0))?;
+    let source = crate::files::loader().read(&folder.path().join(files[0].0))?;
     Ok(Run::of(load_source(&source, "", formulation, step)?, step))
 }
 

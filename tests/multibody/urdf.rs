@@ -92,7 +92,7 @@ fn limits_cannot_have_only_a_damping() {
 #[test]
 fn a_misspelt_attribute_gets_a_warning() {
     let warnings = |text: &str| {
-        let mut loader = hardloop::built_in::loader();
+        let mut loader = crate::files::loader();
         multibody::read(&Source::inline("arm.urdf", text), None, &mut loader).unwrap();
         let all = loader.warnings().iter();
         all.map(|warning| warning.message().to_owned())

@@ -46,7 +46,7 @@ fn include(parts: &[String], keys: &str) -> Result<Run> {
 }
 
 fn warnings(parts: &[String]) -> Vec<String> {
-    let mut loader = hardloop::built_in::loader();
+    let mut loader = crate::files::loader();
     multibody::read(&Source::inline("r.urdf", &robot(parts)), None, &mut loader).unwrap();
     let all = loader.warnings().iter();
     all.map(|warning| warning.message().to_owned()).collect()

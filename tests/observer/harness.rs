@@ -49,7 +49,7 @@ impl Harness {
         load: impl Fn(&Node, &mut Context<'_>) -> Result<Box<dyn Part>>,
     ) -> Result<Self> {
         let root = Node::parse(&Source::inline("rig.toml", text))?;
-        let mut loader = hardloop::built_in::loader();
+        let mut loader = crate::files::loader();
         let mut context = Context {
             name: "tested",
             rig: &root,

@@ -3,6 +3,8 @@
 #[path = "../common/allocations.rs"]
 mod allocations;
 mod faults;
+#[path = "../common/files.rs"]
+mod files;
 mod four_bar;
 mod full_car;
 mod harness;

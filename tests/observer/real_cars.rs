@@ -1,23 +1,17 @@
 //! Observers on the measurements of two real cars, against their reference systems.
 
-use std::path::Path;
-
 use hardloop::rig::Recipe;
 
+use crate::files::public_data;
 use crate::harness::{mean, record, rms};
 
-/// A rig of `cars/`. Its measurements cannot be part of the repository, and only CI must have them.
-fn car(name: &str) -> Option<Recipe> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let measurements = root.join("../shared/outside/vehicles");
-    if !measurements.exists() {
-        let missing = format!("{} is missing", measurements.display());
-        assert!(std::env::var_os("CI").is_none(), "{missing}");
-        eprintln!("skipped: {missing}");
-        return None;
-    }
-    let path = root.join(format!("tests/observer/cars/{name}.toml"));
-    Some(Recipe::new(path.to_str().unwrap()))
+/// A rig of `cars/`, whose name starts with that of its measurements in the public data.
+fn car(name: &str) -> Recipe {
+    let (vehicle, _) = name.split_once('-').unwrap();
+    let measurements = public_data(&format!("vehicles/{vehicle}.csv"));
+    let root = env!("CARGO_MANIFEST_DIR");
+    Recipe::new(format!("{root}/tests/observer/cars/{name}.toml"))
+        .set("measurements.log.file", measurements)
 }
 
 /// The Ferrari's drive: whether each row is valid, and its side-slip's error and σ in degrees.
@@ -31,10 +25,9 @@ fn race(rig: Recipe) -> [Vec<f64>; 3] {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn a_model_that_loses_the_race_car_is_not_valid_while_it_is_lost() {
-    let Some(rig) = car("ferrari-full-car") else {
-        return;
-    };
+    let rig = car("ferrari-full-car");
     let [valid, error, sigma] = race(rig);
     let misleads =
         |&row: &usize| valid[row] == 1.0 && error[row].abs() > (3.0 * sigma[row]).max(5.0);
@@ -44,10 +37,9 @@ fn a_model_that_loses_the_race_car_is_not_valid_while_it_is_lost() {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn a_model_that_suits_the_race_car_stays_valid_and_accurate() {
-    let Some(rig) = car("ferrari-rigid-car") else {
-        return;
-    };
+    let rig = car("ferrari-rigid-car");
     let [valid, error, sigma] = race(rig);
     assert!(mean(&valid) >= 0.99, "{}", mean(&valid));
     assert!(rms(&error[200..]) < 0.305, "{}", rms(&error[200..]));
@@ -60,18 +52,10 @@ fn a_model_that_suits_the_race_car_stays_valid_and_accurate() {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn a_steering_offset_is_found_with_no_warning() {
-    let Some(rig) = car("rav4-steer-offset") else {
-        return;
-    };
-    assert!(
-        car("rav4-steer-offset")
-            .unwrap()
-            .load()
-            .unwrap()
-            .warnings()
-            .is_empty()
-    );
+    let rig = car("rav4-steer-offset");
+    assert!(rig.clone().load().unwrap().warnings().is_empty());
     let [left] = record(rig, 60.0, ["estimate.steer - log.steering_wheel / 16.88"]);
     assert!(
         left[2000..].iter().all(|left| left.abs() < 0.002),
@@ -81,10 +65,9 @@ fn a_steering_offset_is_found_with_no_warning() {
 }
 
 #[test]
+#[ignore = "needs HARDLOOP_TEST_DATA"]
 fn a_payload_that_keeps_falling_to_its_bound_is_not_valid_there() {
-    let Some(rig) = car("rav4-full-car") else {
-        return;
-    };
+    let rig = car("rav4-full-car");
     let [valid, payload] = record(rig, 60.0, ["estimate.valid", "estimate.payload"]);
     assert!(payload.iter().any(|&payload| payload < -750.0));
     let misleads = valid

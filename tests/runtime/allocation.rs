@@ -68,9 +68,7 @@ fn a_program_in_lockstep_costs_no_allocation() {
 #[test]
 fn a_whole_run_with_frames_rows_and_every_command_allocates_nothing() {
     let probes = "probe = { own = {}, worker = { thread = 'other' } }\n";
-    let text = hardloop::built_in::loader()
-        .built_in("quarter-car.toml")
-        .unwrap();
+    let text = crate::files::loader().built_in("quarter-car.toml").unwrap();
     let whole = format!("{probes}{}", text.text());
     let source = hardloop::input::Source::new("rig.toml", text.origin().clone(), &whole);
     for clock in [Clock::Realtime, Clock::Free] {

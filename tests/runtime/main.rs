@@ -13,6 +13,8 @@ mod everyday;
 mod false_passes;
 mod faults;
 mod file_names;
+#[path = "../common/files.rs"]
+mod files;
 mod formats;
 mod fpga;
 mod layers;

@@ -1,7 +1,7 @@
 //! A mistake gets its file, its line, its cause and its remedy.
 
+use crate::files::BUILT_IN_FILES;
 use hardloop::{
-    built_in::FILES as BUILT_IN_FILES,
     input::{Origin, Source},
     rig::Recipe,
 };

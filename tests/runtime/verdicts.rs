@@ -152,7 +152,7 @@ fn the_built_in_rigs_pass_their_own_checks() {
 /// returns the first failure of each check that fails.
 fn failures(suite: &str, ecu: &str, [right, wrong]: [&str; 2]) -> Vec<(String, f64)> {
     let desk = Desk::new();
-    let text = hardloop::built_in::loader()
+    let text = crate::files::loader()
         .built_in(&format!("{ecu}-ecu.toml"))
         .unwrap()
         .text()

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from harness import REPOSITORY, from_runner
@@ -38,11 +39,14 @@ def armv7():
 
 
 @pytest.fixture(scope="session")
-def outside():
-    """The folder of other people's files, which cannot be part of the repository."""
-    folder = REPOSITORY.parent / "shared" / "outside"
+def public_data():
+    """The folder that `HARDLOOP_TEST_DATA` names. Without the variable, the test is skipped."""
+    remedy = 'see "Public data" in docs/testing.md'
+    if "HARDLOOP_TEST_DATA" not in os.environ:
+        pytest.skip(f"needs HARDLOOP_TEST_DATA: {remedy}")
+    folder = Path(os.environ["HARDLOOP_TEST_DATA"]).absolute()
     if not folder.is_dir():
-        (pytest.fail if "CI" in os.environ else pytest.skip)(f"{folder} is absent")
+        pytest.fail(f"HARDLOOP_TEST_DATA names {folder}, which is not a folder: {remedy}")
     return folder
 
 

@@ -14,14 +14,14 @@ FRAMES_PER_MESSAGE = 12
 FD_LENGTHS = (*range(9), 12, 16, 20, 24, 32, 48, 64)
 
 
-def files(outside):
-    return sorted(path for path in outside.glob("dbc/*/*") if path.suffix.lower() == ".dbc")
+def files(public_data):
+    return sorted(path for path in public_data.glob("dbc/*/*") if path.suffix.lower() == ".dbc")
 
 
 @pytest.fixture(scope="module")
-def databases(outside):
+def databases(public_data):
     loaded = {}
-    for path in files(outside):
+    for path in files(public_data):
         try:
             loaded[path] = cantools.database.load_file(path, "dbc", strict=False)
         except UnsupportedDatabaseFormatError:
@@ -29,10 +29,10 @@ def databases(outside):
     return loaded
 
 
-def test_every_file_loads_and_cantools_loads_most(hardloop, outside, databases):
-    for path in files(outside):
+def test_every_file_loads_and_cantools_loads_most(hardloop, public_data, databases):
+    for path in files(public_data):
         subprocess.run([hardloop, "dbc", "list", path], check=True, capture_output=True)
-    assert (len(files(outside)), len(databases)) == (130, 119)
+    assert (len(files(public_data)), len(databases)) == (130, 119)
 
 
 def bits_of(signal):

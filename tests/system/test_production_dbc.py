@@ -28,8 +28,8 @@ def answer_in_step(rig, bus):
         has_joined = is_answered
 
 
-def test_an_ecu_written_with_python_can_and_cantools_calms_the_body(client, outside):
-    dbc = outside / "dbc" / "opendbc" / "ford_lincoln_base_pt.dbc"
+def test_an_ecu_written_with_python_can_and_cantools_calms_the_body(client, public_data):
+    dbc = public_data / "dbc" / "opendbc" / "ford_lincoln_base_pt.dbc"
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
 

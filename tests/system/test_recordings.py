@@ -113,9 +113,11 @@ def test_another_writers_chunks_are_read_and_verified(hardloop, tmp_path):
     output(hardloop, "export", copy, "--candump", tmp_path / "out.log", status=2)
 
 
-def test_a_real_time_run_against_a_python_can_ecu_replays_bit_for_bit(hardloop, outside, tmp_path):
+def test_a_real_time_run_against_a_python_can_ecu_replays_bit_for_bit(
+    hardloop, public_data, tmp_path
+):
     example = REPOSITORY / "examples" / "production-dbc"
-    dbc = outside / "dbc" / "opendbc" / "ford_lincoln_base_pt.dbc"
+    dbc = public_data / "dbc" / "opendbc" / "ford_lincoln_base_pt.dbc"
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
 

@@ -153,7 +153,7 @@ fn an_observer_can_correct_a_tyre_and_a_saved_state_runs_the_same_again() {
     let mut car: Box<dyn Model> = multibody::load(
         &section,
         &Scope::new(),
-        &mut hardloop::built_in::loader(),
+        &mut crate::files::loader(),
         Span::from_millis(4),
     )
     .unwrap();

@@ -4,6 +4,8 @@ mod abs;
 #[path = "../common/allocations.rs"]
 mod allocations;
 mod driver;
+#[path = "../common/files.rs"]
+mod files;
 mod full_car;
 mod roads;
 mod support;

@@ -2,11 +2,9 @@
 
 use std::fs;
 
+use crate::files::BUILT_IN_FILES;
+use hardloop::input::{Loader, Result};
 use hardloop::rig::{Recipe, Rig};
-use hardloop::{
-    built_in::FILES as BUILT_IN_FILES,
-    input::{Loader, Result},
-};
 
 pub const CORNERS: [&str; 4] = ["fl", "fr", "rl", "rr"];
 
@@ -26,7 +24,7 @@ fn load(recipe: Recipe, settings: &str, signals: &str) -> Result<Bench> {
 }
 
 pub fn built_in(name: &str) -> String {
-    hardloop::built_in::loader()
+    crate::files::loader()
         .built_in(name)
         .unwrap()
         .text()
