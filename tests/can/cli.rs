@@ -13,13 +13,13 @@ BO_ 512 Angle: 2 Eps
 "#;
 
 /// A folder to run `hardloop` in.
-pub struct Desk(pub tempfile::TempDir);
+pub struct Workdir(pub tempfile::TempDir);
 
-impl Desk {
+impl Workdir {
     pub fn with(files: &[(&str, &str)]) -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, text)| desk.write(name, text));
-        desk
+        let dir = Self(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, text)| dir.write(name, text));
+        dir
     }
 
     pub fn write(&self, name: &str, text: &str) {
@@ -51,14 +51,14 @@ fn decode_prints_only_json_with_exact_numbers_and_encode_undoes_it() {
         "00".repeat(16)
     );
     let known = format!("{large}(2.500000) can0 300#0409000000000000\n");
-    let desk = Desk::with(&[
+    let dir = Workdir::with(&[
         ("a.dbc", DBC),
         (
             "a.log",
             &format!("{known}(3.0) can0 7FF#00\n(4.0) can0 201#0000C07F\n"),
         ),
     ]);
-    let (out, error) = desk.run(0, "dbc decode a.dbc a.log");
+    let (out, error) = dir.run(0, "dbc decode a.dbc a.log");
     let sound = r#"{"t":1700000000.000001,"message":"Large","signals":{"Serial":9007199254740993}}
 {"t":2.500000,"message":"Pages","signals":{"Page":4,"Second":9}}
 "#;
@@ -74,30 +74,30 @@ fn decode_prints_only_json_with_exact_numbers_and_encode_undoes_it() {
         "{error}"
     );
 
-    desk.write("a.jsonl", sound);
-    assert_eq!(desk.run(0, "dbc encode a.dbc a.jsonl").0, known);
+    dir.write("a.jsonl", sound);
+    assert_eq!(dir.run(0, "dbc encode a.dbc a.jsonl").0, known);
 }
 
 #[test]
 fn labels_go_both_ways_and_encode_refuses_what_would_be_lost() {
-    let desk = Desk::with(&[
+    let dir = Workdir::with(&[
         ("a.dbc", DBC),
         (
             "a.jsonl",
             r#"{"message":"State","signals":{"Gear":"Drive"}}"#,
         ),
     ]);
-    desk.write("a.log", &desk.run(0, "dbc encode a.dbc a.jsonl").0);
+    dir.write("a.log", &dir.run(0, "dbc encode a.dbc a.jsonl").0);
     assert!(
-        desk.run(0, "dbc decode a.dbc a.log --labels")
+        dir.run(0, "dbc decode a.dbc a.log --labels")
             .0
             .contains(r#""Gear":"Drive","Temperature":20"#)
     );
-    desk.write(
+    dir.write(
         "a.jsonl",
         "\n{\"message\":\"Pages\",\"signals\":{\"Page\":1,\"Second\":2}}",
     );
-    let (out, error) = desk.run(2, "dbc encode a.dbc a.jsonl");
+    let (out, error) = dir.run(2, "dbc encode a.dbc a.jsonl");
     assert!(
         out.is_empty()
             && error.contains("a.jsonl:2:")
@@ -108,8 +108,8 @@ fn labels_go_both_ways_and_encode_refuses_what_would_be_lost() {
 
 #[test]
 fn list_shows_each_signal_and_for_a_named_message_its_labels() {
-    let desk = Desk::with(&[("a.dbc", DBC)]);
-    let all = desk.run(0, "dbc list a.dbc").0;
+    let dir = Workdir::with(&[("a.dbc", DBC)]);
+    let all = dir.run(0, "dbc list a.dbc").0;
     for line in [
         "nodes: Plant, Ecu",
         "0x100 State: 8 bytes, every 10 ms, from Plant",
@@ -118,9 +118,9 @@ fn list_shows_each_signal_and_for_a_named_message_its_labels() {
     ] {
         assert!(all.contains(line), "{all}");
     }
-    assert!(desk.run(0, "dbc list a.dbc State").0.contains("3 = Drive"));
+    assert!(dir.run(0, "dbc list a.dbc State").0.contains("3 = Drive"));
     assert!(
-        desk.run(2, "dbc list a.dbc Stat")
+        dir.run(2, "dbc list a.dbc Stat")
             .1
             .contains("did you mean `State`?")
     );
@@ -142,43 +142,43 @@ fn uncommented(rig: &str, keys: &[&str]) -> String {
 
 #[test]
 fn a_new_rig_runs_names_its_suspects_and_overwrites_nothing() {
-    let desk = Desk::with(&[("a.dbc", PROTECTED)]);
+    let dir = Workdir::with(&[("a.dbc", PROTECTED)]);
     assert!(
-        desk.run(2, "new bench --dbc a.dbc --ecu Esp")
+        dir.run(2, "new bench --dbc a.dbc --ecu Esp")
             .1
             .contains("did you mean `Eps`?")
     );
-    let summary = desk.run(0, "new bench --dbc a.dbc --ecu Eps").0;
+    let summary = dir.run(0, "new bench --dbc a.dbc --ecu Eps").0;
     assert!(
         summary.contains("Speed.Speed_BZ") && summary.contains("Speed.SpeedChecksum"),
         "{summary}"
     );
     assert!(
-        desk.run(0, "run bench/rig.toml --clock free")
+        dir.run(0, "run bench/rig.toml --clock free")
             .0
             .contains("100 sent")
     );
 
     let edited = uncommented(
-        &desk.read("bench/rig.toml"),
+        &dir.read("bench/rig.toml"),
         &[
             "every", "timeout", "counter", "checksum", "signals.", "log ", "Wheel",
         ],
     );
-    desk.write("bench/rig.toml", &edited);
-    desk.run(0, "run bench/rig.toml --clock free");
-    assert!(desk.read("bench/car.log").contains("100#00000F0F"));
-    desk.run(2, "run bench/rig.toml --clock free --csv bench/car.log");
-    desk.run(2, "new bench --dbc a.dbc --ecu Eps");
-    assert_eq!(desk.read("bench/rig.toml"), edited);
+    dir.write("bench/rig.toml", &edited);
+    dir.run(0, "run bench/rig.toml --clock free");
+    assert!(dir.read("bench/car.log").contains("100#00000F0F"));
+    dir.run(2, "run bench/rig.toml --clock free --csv bench/car.log");
+    dir.run(2, "new bench --dbc a.dbc --ecu Eps");
+    assert_eq!(dir.read("bench/rig.toml"), edited);
 }
 
 #[test]
 #[ignore = "needs HARDLOOP_TEST_DATA"]
 fn a_new_rig_runs_for_every_real_file_and_drops_nothing() {
     for file in public_dbc_files() {
-        let (desk, bytes) = (Desk::with(&[]), fs::read(&file).unwrap());
-        fs::write(desk.0.path().join("a.dbc"), &bytes).unwrap();
+        let (dir, bytes) = (Workdir::with(&[]), fs::read(&file).unwrap());
+        fs::write(dir.0.path().join("a.dbc"), &bytes).unwrap();
         let (database, _) = parse(&bytes).unwrap();
         let ecu = database.nodes().iter().min_by_key(|node| {
             database
@@ -187,14 +187,14 @@ fn a_new_rig_runs_for_every_real_file_and_drops_nothing() {
                 .filter(|message| message.senders.contains(node))
                 .count()
         });
-        desk.run(
+        dir.run(
             0,
             &format!(
                 "new . --dbc a.dbc{}",
                 ecu.map_or(String::new(), |ecu| format!(" --ecu {ecu}"))
             ),
         );
-        let (out, error) = desk.run(0, "run rig.toml --clock free --for 2s");
+        let (out, error) = dir.run(0, "run rig.toml --clock free --for 2s");
         // Their own cycle times are more than their own bit rate carries.
         let is_overloaded = file.ends_with("foobar.dbc") || file.ends_with("issue_168.DBC");
         assert_eq!(error.contains("is overloaded"), is_overloaded, "{error}");
@@ -204,14 +204,14 @@ fn a_new_rig_runs_for_every_real_file_and_drops_nothing() {
             "{}\n{out}",
             file.display()
         );
-        desk.write(
+        dir.write(
             "rig.toml",
             &uncommented(
-                &desk.read("rig.toml"),
+                &dir.read("rig.toml"),
                 &["every", "timeout", "counter", "checksum", "source"],
             ),
         );
-        desk.run(0, "check rig.toml");
+        dir.run(0, "check rig.toml");
     }
 }
 
@@ -235,13 +235,13 @@ fn check_holds_the_protection_against_a_capture_and_reports_its_cycle_times() {
             0x5A ^ index ^ (index % 15)
         )
     };
-    let desk = Desk::with(&[
+    let dir = Workdir::with(&[
         ("a.dbc", PROTECTED),
         ("rig.toml", RIG),
         ("car.log", &(0..100).map(line).collect::<String>()),
         ("other.log", "(1.0) can0 7FF#\n"),
     ]);
-    let out = desk.run(0, "check rig.toml --log car.log").0;
+    let out = dir.run(0, "check rig.toml --log car.log").0;
     assert!(
         out.contains("100       10.0 ms  checksum right; counter right; the rig has 20 ms")
             && out.contains("% of 500 kbit/s"),
@@ -251,7 +251,7 @@ fn check_holds_the_protection_against_a_capture_and_reports_its_cycle_times() {
         ("checksum.init=0", "checksum WRONG in 100 frames"),
         ("counter.max=15", "counter WRONG in 6 frames"),
     ] {
-        let out = desk
+        let out = dir
             .run(
                 1,
                 &format!("check rig.toml --log car=car.log --set bus.car.send.Speed.{change}"),
@@ -260,14 +260,14 @@ fn check_holds_the_protection_against_a_capture_and_reports_its_cycle_times() {
         assert!(out.contains(finding), "{out}");
     }
     assert!(
-        desk.run(1, "check rig.toml --log other.log")
+        dir.run(1, "check rig.toml --log other.log")
             .0
             .contains("not verified: Speed")
     );
-    desk.write("rig.toml", &format!("{RIG}[bus.car.receive.Angle]\n"));
-    desk.write("unprotected.log", "(1.0) can0 200#0000\n");
-    desk.run(1, "check rig.toml --log unprotected.log");
-    desk.run(2, "check rig.toml --log a.dbc");
+    dir.write("rig.toml", &format!("{RIG}[bus.car.receive.Angle]\n"));
+    dir.write("unprotected.log", "(1.0) can0 200#0000\n");
+    dir.run(1, "check rig.toml --log unprotected.log");
+    dir.run(2, "check rig.toml --log a.dbc");
 }
 
 #[test]
@@ -283,23 +283,23 @@ dbc = "car.dbc"
 log = "car.log"
 send.Speed = { every = "1ms", signals.Vehicle = "model.State.Speed" }
 "#;
-    let desk = Desk::with(&[
+    let dir = Workdir::with(&[
         ("model.dbc", DBC),
         ("car.dbc", PROTECTED),
         ("rig.toml", rig),
         ("model.log", "(0.0) can0 100#E803000000000000\n"),
     ]);
     for unit in ["km/h", "kph", "Unit_KiloMeterPerHour"] {
-        desk.run(
+        dir.run(
             0,
             &format!(
                 "run rig.toml --clock free --for 5ms --overwrite --set bus.car.send.Speed.units.Vehicle={unit}"
             ),
         );
         // 10 m/s is 36 km/h, and 3600 is 0x0E10.
-        assert!(desk.read("car.log").ends_with("100#100E0000\n"), "{unit}");
+        assert!(dir.read("car.log").ends_with("100#100E0000\n"), "{unit}");
     }
-    let error = desk
+    let error = dir
         .run(
             2,
             "check rig.toml --set bus.car.send.Speed.signals.Vehicle=model.State.Temperature",

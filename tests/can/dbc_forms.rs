@@ -5,7 +5,7 @@ use std::fs;
 use hardloop_can::Frame;
 
 use crate::{
-    cli::Desk,
+    cli::Workdir,
     support::{Bench, DBC, frame, parse, refusal},
 };
 
@@ -139,32 +139,32 @@ fn the_encoding_of_a_file_is_guessed_from_its_text() {
 
 #[test]
 fn an_option_or_a_key_names_the_encoding() {
-    let desk = Desk::with(&[("a.log", "(1.0) can0 123#0100\n")]);
-    fs::write(desk.0.path().join("a.dbc"), GBK_LABELS).unwrap();
-    let out = desk
+    let dir = Workdir::with(&[("a.log", "(1.0) can0 123#0100\n")]);
+    fs::write(dir.0.path().join("a.dbc"), GBK_LABELS).unwrap();
+    let out = dir
         .run(0, "dbc decode a.dbc a.log --labels --encoding gbk")
         .0;
     assert!(out.contains(r#""Pos":"打开""#), "{out}");
     assert!(
-        desk.run(2, "dbc list a.dbc --encoding klingon")
+        dir.run(2, "dbc list a.dbc --encoding klingon")
             .1
             .contains("unknown encoding")
     );
     assert!(
-        desk.run(2, "dbc list a.dbc --encoding utf-8")
+        dir.run(2, "dbc list a.dbc --encoding utf-8")
             .1
             .contains("a.dbc:10:")
     );
 
-    desk.run(0, "new bench --dbc a.dbc --encoding gbk");
-    let rig = desk.read("bench/rig.toml") + "[bus.car.send.Pedal]\nvalues.Pos = '打开'\n";
-    desk.write("bench/rig.toml", &rig);
-    desk.run(
+    dir.run(0, "new bench --dbc a.dbc --encoding gbk");
+    let rig = dir.read("bench/rig.toml") + "[bus.car.send.Pedal]\nvalues.Pos = '打开'\n";
+    dir.write("bench/rig.toml", &rig);
+    dir.run(
         0,
         "run bench/rig.toml --clock free --for 10ms --set bus.car.log=out.log --record a.mcap",
     );
-    assert!(desk.read("out.log").contains("123#0100"));
-    desk.run(0, "replay a.mcap");
+    assert!(dir.read("out.log").contains("123#0100"));
+    dir.run(0, "replay a.mcap");
 }
 
 #[test]
@@ -194,7 +194,7 @@ fn a_multiplexed_frame_needs_only_the_bytes_of_its_page() {
 fn encode_refuses_a_value_that_does_not_fit() {
     let line = r#"{"message":"State","signals":{"Temperature":400}}"#;
     let (out, error) =
-        Desk::with(&[("a.dbc", DBC), ("a.jsonl", line)]).run(2, "dbc encode a.dbc a.jsonl");
+        Workdir::with(&[("a.dbc", DBC), ("a.jsonl", line)]).run(2, "dbc encode a.dbc a.jsonl");
     assert!(
         out.is_empty() && error.contains("holds -40 to 215"),
         "{error}"

@@ -3,7 +3,7 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use crate::{
-    cli::Desk,
+    cli::Workdir,
     support::{Bench, parse, refusal},
 };
 
@@ -156,8 +156,8 @@ fn a_test_passes_neither_on_a_code_nor_on_a_source_that_nobody_chose() {
     ] {
         let rest = "00".repeat(7);
         let log = format!("(0.001) can0 18FEEE00#50{rest}\n(0.010) can0 {second}{rest}\n");
-        let desk = Desk::with(&[("a.dbc", DBC), ("a.log", &log), ("rig.toml", rig)]);
-        let out = desk.run(status, "test rig.toml").0;
+        let dir = Workdir::with(&[("a.dbc", DBC), ("a.log", &log), ("rig.toml", rig)]);
+        let out = dir.run(status, "test rig.toml").0;
         assert!(out.contains(cause), "{out}");
     }
 }
@@ -189,18 +189,18 @@ fn nothing_ordinary_is_sent_from_the_null_address() {
 
 #[test]
 fn a_new_rig_leaves_out_what_has_no_source_and_says_so() {
-    let desk = Desk::with(&[("a.dbc", DBC)]);
-    let summary = desk.run(0, "new bench --dbc a.dbc --ecu Cab").0;
+    let dir = Workdir::with(&[("a.dbc", DBC)]);
+    let summary = dir.run(0, "new bench --dbc a.dbc --ecu Cab").0;
     assert!(
         summary.contains("1 have no J1939 source address"),
         "{summary}"
     );
-    desk.run(
+    dir.run(
         0,
         "run bench/rig.toml --clock free --for 1s --set bus.car.log=out.log",
     );
     assert!(
-        desk.read("out.log")
+        dir.read("out.log")
             .lines()
             .all(|line| line.contains(" 0CF00400#"))
     );
@@ -216,9 +216,9 @@ fn decode_goes_by_the_pgn_gives_the_addresses_and_marks_the_codes() {
 {"t":2.000000,"message":"Reply","source":24,"destination":241,"signals":{"Pid":6}}
 {"t":3.000000,"message":"EEC1","source":1,"signals":{"Rpm":8134.5},"invalid":{"Rpm":"error"}}
 "#;
-    let desk = Desk::with(&[("a.dbc", DBC), ("a.log", log), ("a.jsonl", lines)]);
-    assert_eq!(desk.run(0, "dbc decode a.dbc a.log").0, lines);
-    assert_eq!(desk.run(0, "dbc encode a.dbc a.jsonl").0, log);
+    let dir = Workdir::with(&[("a.dbc", DBC), ("a.log", log), ("a.jsonl", lines)]);
+    assert_eq!(dir.run(0, "dbc decode a.dbc a.log").0, lines);
+    assert_eq!(dir.run(0, "dbc encode a.dbc a.jsonl").0, log);
 }
 
 proptest! {

@@ -4,7 +4,7 @@ use hardloop_can::{Format, Frame, Id, log::Reader};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use crate::{
-    cli::Desk,
+    cli::Workdir,
     support::{Bench, DBC, refusal},
 };
 
@@ -31,8 +31,8 @@ fn read(text: &str) -> (Vec<String>, Vec<String>) {
 }
 
 fn decoded(log: &str) -> Vec<String> {
-    let desk = Desk::with(&[("a.dbc", PEDAL), ("a.log", log)]);
-    let out = desk.run(0, "dbc decode a.dbc a.log").0;
+    let dir = Workdir::with(&[("a.dbc", PEDAL), ("a.log", log)]);
+    let out = dir.run(0, "dbc decode a.dbc a.log").0;
     out.lines().map(str::to_owned).collect()
 }
 

@@ -3,7 +3,7 @@
 use hardloop::signal::Snapshot;
 
 use crate::allocations;
-use crate::cli::Desk;
+use crate::cli::Workdir;
 use crate::support::{Bench, refusal};
 
 const DBC: &str = include_str!("cases/send_types.dbc");
@@ -121,9 +121,9 @@ fn a_rest_bus_follows_the_send_types() {
     let rig =
         "format = 1\nduration = '2s'\n[bus.b]\ndbc = 'a.dbc'\nlog = 'out.log'\nrest_bus.ecu = 'ECU'
         send.SigEvt.signals.Door = 't > 0.3'\nsend.IfAct.signals.Req = 't > 1.5'";
-    let desk = Desk::with(&[("a.dbc", DBC), ("rig.toml", rig)]);
-    desk.run(0, "run rig.toml --clock free");
-    let log = desk.read("out.log");
+    let dir = Workdir::with(&[("a.dbc", DBC), ("rig.toml", rig)]);
+    dir.run(0, "run rig.toml --clock free");
+    let log = dir.read("out.log");
     let first = |frame: &str| &log.lines().find(|line| line.contains(frame)).expect(frame)[1..6];
     assert_eq!(
         [" 103#01", " 102#", " 104#"].map(first),
@@ -165,10 +165,10 @@ fn no_message_goes_at_another_rate_or_identifier_than_its_own() {
     assert!(refusal(dbc, "send.Odd.every = '1s'").contains("more than 29 bits"));
     Bench::with(dbc, "1ms", "send.Odd = { every = '1s', id = 0x639 }").unwrap();
 
-    let desk = Desk::with(&[("a.dbc", dbc)]);
-    desk.run(0, "new . --dbc a.dbc");
+    let dir = Workdir::with(&[("a.dbc", dbc)]);
+    dir.run(0, "new . --dbc a.dbc");
     assert!(
-        desk.run(0, "run rig.toml --clock free --for 1s")
+        dir.run(0, "run rig.toml --clock free --for 1s")
             .0
             .contains(" 2000 sent")
     );
@@ -191,24 +191,24 @@ BA_ "GenMsgCycleTime" BO_ 1793 100;
 
 #[test]
 fn nothing_is_sent_on_a_diagnostic_identifier_unasked() {
-    let ids = |desk: &Desk, rig: &str, log: &str| {
-        desk.run(
+    let ids = |dir: &Workdir, rig: &str, log: &str| {
+        dir.run(
             0,
             &format!("run {rig} --clock free --for 200ms --set bus.car.log={log}"),
         );
-        let log = desk.read(log);
+        let log = dir.read(log);
         let ids = log
             .lines()
             .filter_map(|line| line.rsplit(' ').next()?.split('#').next());
         Vec::from_iter(ids.collect::<std::collections::BTreeSet<_>>()).join(" ")
     };
     let own = "format = 1\n[bus.car]\ndbc = 'a.dbc'\nrest_bus = { ecu = 'Ecu', every = '50ms' }\nsend.Physical = {}";
-    let desk = Desk::with(&[("a.dbc", DIAGNOSTICS), ("own.toml", own)]);
+    let dir = Workdir::with(&[("a.dbc", DIAGNOSTICS), ("own.toml", own)]);
     assert!(
-        desk.run(0, "new bench --dbc a.dbc --ecu Ecu")
+        dir.run(0, "new bench --dbc a.dbc --ecu Ecu")
             .0
             .contains("6 look like diagnostics")
     );
-    assert_eq!(ids(&desk, "bench/rig.toml", "new.log"), "100 6B2 701");
-    assert_eq!(ids(&desk, "own.toml", "own.log"), "100 6B2 701 7E0");
+    assert_eq!(ids(&dir, "bench/rig.toml", "new.log"), "100 6B2 701");
+    assert_eq!(ids(&dir, "own.toml", "own.log"), "100 6B2 701 7E0");
 }

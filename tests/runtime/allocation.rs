@@ -12,7 +12,7 @@ use hardloop::{
 use crate::{
     allocations,
     lockstep::{self, Peer, Record},
-    support::{Desk, eventually},
+    support::{Workdir, eventually},
 };
 
 /// Writes how often the thread that runs it has called the allocator.
@@ -48,16 +48,16 @@ fn no_built_in_rig_allocates_in_a_step() {
 
 #[test]
 fn a_program_in_lockstep_costs_no_allocation() {
-    let (desk, text) = (Desk::new(), format!("{}[probe.own]", lockstep::RIG));
+    let (dir, text) = (Workdir::new(), format!("{}[probe.own]", lockstep::RIG));
     let recipe = Recipe::from_source(hardloop::input::Source::inline("rig.toml", &text));
-    let recipe = recipe.set("lockstep.one.socket", desk.path("one").display());
+    let recipe = recipe.set("lockstep.one.socket", dir.path("one").display());
     let mut rig = recipe.kind("probe", load_probe).load().unwrap();
     rig.settings.clock = Clock::Free;
     let own = rig.machine.catalogue().slot("own").unwrap();
     let (tap, mut rows) = hardloop_core::tap::tap(vec![own], 1);
     let mut run = Run::prepare(rig.machine, rig.settings, Some(tap)).unwrap();
     run.start();
-    let (peer, ..) = Peer::join(&desk.path("one"));
+    let (peer, ..) = Peer::join(&dir.path("one"));
     let peer = std::thread::spawn(|| peer.serve(|ms| vec![Record::damping(1); 50 * ms as usize]));
     assert!(run.finish().unwrap().failures().is_empty());
     peer.join().unwrap();

@@ -136,16 +136,16 @@ fn a_frame_reaches_a_held_input_through_a_formula_in_the_step_that_it_arrives() 
 
 #[test]
 fn an_angle_keeps_its_turns_through_a_large_start_and_a_large_correction() {
-    let desk = crate::support::Desk::with_rig(
+    let dir = crate::support::Workdir::with_rig(
         "format = 1\nplant.p.model = 'arm.model.toml'\noutput.y = 'p.j.angle'",
     );
-    desk.write(
+    dir.write(
         "arm.model.toml",
         "format = 1\nbody.a = { type = 'box', mass = 1, centre = [1, 0, 0], size = [0.2, 0.2, 0.2] }\n\
          joint.j = { type = 'revolute', bodies = ['ground', 'a'], at = [0, 0, 0], axis = [0, 1, 0], drive = 10 }",
     );
     let [driven] = trace(
-        hardloop::rig::Recipe::new(desk.path("rig.toml"))
+        hardloop::rig::Recipe::new(dir.path("rig.toml"))
             .load()
             .unwrap(),
         1,

@@ -6,7 +6,7 @@ use proptest::{
     test_runner::{Config, RngSeed},
 };
 
-use crate::{false_passes::DBC, support::Desk};
+use crate::{false_passes::DBC, support::Workdir};
 
 fn seeded(cases: u32) -> Config {
     Config {
@@ -17,13 +17,13 @@ fn seeded(cases: u32) -> Config {
     }
 }
 
-fn outcome(desk: &Desk, changes: &[(&str, String)]) -> Outcome {
+fn outcome(dir: &Workdir, changes: &[(&str, String)]) -> Outcome {
     let changes = Vec::from_iter(
         changes
             .iter()
             .map(|(key, it)| ((*key).to_owned(), it.clone())),
     );
-    let (cases, _) = testing::discover(&[desk.path("rig.toml")], &changes).unwrap();
+    let (cases, _) = testing::discover(&[dir.path("rig.toml")], &changes).unwrap();
     testing::run(&cases, &Options::default(), |_| {}).remove(0)
 }
 
@@ -53,7 +53,7 @@ const PASSING: [&str; 10] = [
 ];
 
 /// The changes that spoil the bench in one of the ways, at `share` of the range that it has.
-fn spoil(way: usize, share: f64, desk: &Desk) -> Vec<(&'static str, String)> {
+fn spoil(way: usize, share: f64, dir: &Workdir) -> Vec<(&'static str, String)> {
     let ms = |first: f64, last: f64| format!("{}ms", (first + share * (last - first)).round());
     let on = || "true".to_owned();
     match way {
@@ -87,12 +87,12 @@ fn spoil(way: usize, share: f64, desk: &Desk) -> Vec<(&'static str, String)> {
                 let time = f64::from(n) * 0.01 + 0.005 + 0.004 * f64::from(n == wrong);
                 format!("({time:.3}) can0 200#{duty:02X}\n")
             };
-            desk.write("fan.log", &String::from_iter((0..110).map(frame)));
+            dir.write("fan.log", &String::from_iter((0..110).map(frame)));
             vec![
                 ("ecu.fan.enabled", "false".to_owned()),
                 (
                     "bus.car.interface",
-                    format!("log:{}", desk.path("fan.log").display()),
+                    format!("log:{}", dir.path("fan.log").display()),
                 ),
                 ("bus.car.send.Coolant.every", "100ms".to_owned()),
                 ("inject.lost.enabled", "false".to_owned()),
@@ -230,16 +230,16 @@ proptest! {
     #[test]
     fn no_passing_test_survives_a_spoilt_bench(share in 0.0..1.0) {
         for check in PASSING {
-            let desk = Desk::with_rig(&format!("{FAN_BENCH}check.c = {{ {check}, until = '1s' }}"));
-            desk.write("car.dbc", DBC);
-            desk.write("ecu.toml", FAN_ECU);
-            desk.write("duty.csv", "t,duty\n0.1,0\n0.2,0\n0.9,0\n");
-            let sound = outcome(&desk, &[]);
+            let dir = Workdir::with_rig(&format!("{FAN_BENCH}check.c = {{ {check}, until = '1s' }}"));
+            dir.write("car.dbc", DBC);
+            dir.write("ecu.toml", FAN_ECU);
+            dir.write("duty.csv", "t,duty\n0.1,0\n0.2,0\n0.9,0\n");
+            let sound = outcome(&dir, &[]);
             prop_assert_eq!(sound.verdict, Verdict::Passed, "{}", sound);
             // A filter samples its input once a step, so a coarser one hides nothing that it claims.
             for way in 0..8 - usize::from(check.contains("speed")) {
-                let changes = spoil(way, share, &desk);
-                let spoilt = outcome(&desk, &changes);
+                let changes = spoil(way, share, &dir);
+                let spoilt = outcome(&dir, &changes);
                 prop_assert_ne!(spoilt.verdict, Verdict::Passed, "{:?}: {:#}", changes, spoilt);
             }
         }
@@ -264,16 +264,16 @@ proptest! {
         let sections = checks.iter().enumerate().map(|(kind, (keys, _))| {
             format!("check.c{kind} = {{ {keys}, from = '{from}s'{until} }}\n")
         });
-        let desk = Desk::with_rig(&format!(
+        let dir = Workdir::with_rig(&format!(
             "format = 1\nstep = '1s'\nduration = '{STEPS}s'\nmeasurements.m.file = 'trace.csv'\n{}",
             String::from_iter(sections)
         ));
         let row = |(step, (x, is_on)): (usize, &(u8, bool))| format!("{step},{x},{}\n", u8::from(*is_on));
         let csv = String::from_iter(rows.iter().enumerate().map(row));
-        desk.write("trace.csv", &format!("t,x,trigger\n{csv}"));
+        dir.write("trace.csv", &format!("t,x,trigger\n{csv}"));
         let zeros = String::from_iter((0..=18).step_by(3).map(|row| format!("{row}.5,0\n")));
-        desk.write("zero.csv", &format!("t,zero\n{zeros}"));
-        let judged = outcome(&desk, &[]).checks;
+        dir.write("zero.csv", &format!("t,zero\n{zeros}"));
+        let judged = outcome(&dir, &[]).checks;
         prop_assert_eq!(judged.len(), checks.len());
         for (judged, (keys, holds)) in judged.iter().zip(&checks) {
             prop_assert_eq!(judged.has_passed, *holds, "{}: {}", keys, judged.words);
@@ -292,15 +292,15 @@ proptest! {
         let holds = gaps[..seen - 1].iter().all(|gap| gap.abs_diff(20) <= 2);
         // A silence at the very end is judged too, and more or less soon.
         prop_assume!(!holds || gaps[seen - 1] <= 22);
-        let desk = Desk::with_rig(&format!(
+        let dir = Workdir::with_rig(&format!(
             "format = 1\nstep = '{step}ms'\nduration = '100ms'\n\
              bus.car = {{ dbc = 'car.dbc', interface = 'log:in.log', receive.FanState = {{}} }}\n\
              check.c = {{ cycle = 'car.FanState', period = '2ms', tolerance = '200us' }}"
         ));
-        desk.write("car.dbc", DBC);
+        dir.write("car.dbc", DBC);
         let frame = |stamp: &u32| format!("({:.4}) can0 200#28\n", f64::from(*stamp) * 1e-4);
-        desk.write("in.log", &String::from_iter(stamps.iter().map(frame)));
-        let judged = outcome(&desk, &[]);
+        dir.write("in.log", &String::from_iter(stamps.iter().map(frame)));
+        let judged = outcome(&dir, &[]);
         prop_assert_eq!(judged.verdict == Verdict::Passed, holds, "{:#}", judged);
     }
 }

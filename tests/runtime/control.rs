@@ -13,14 +13,14 @@ use std::{
 use hardloop::rig::Recipe;
 use serde_json::{Value, json};
 
-use crate::support::{Desk, SENDER, eventually, trace};
+use crate::support::{SENDER, Workdir, eventually, trace};
 
 #[test]
 fn the_subcommands_operate_a_rig() {
-    let desk = Desk::with_rig(SENDER);
-    let daemon = desk.start("rig.toml --paused");
+    let dir = Workdir::with_rig(SENDER);
+    let daemon = dir.start("rig.toml --paused");
     assert_eq!(
-        fs::metadata(desk.path("socket"))
+        fs::metadata(dir.path("socket"))
             .unwrap()
             .permissions()
             .mode()
@@ -41,7 +41,7 @@ fn the_subcommands_operate_a_rig() {
         ("reset", "after step 6 (t = 0.0 s)"),
         ("get level --json", r#""level":300.0"#),
     ] {
-        let out = desk
+        let out = dir
             .hardloop(&format!("control socket {command}"))
             .expect(0, "")
             .out;
@@ -62,19 +62,19 @@ fn the_subcommands_operate_a_rig() {
         ("param filter.smooth.every=2ms", "restart the rig"),
         ("param expression.level=sqrt(0.002-t)*smooth", "would fail"),
     ] {
-        desk.hardloop(&format!("control socket {command}"))
+        dir.hardloop(&format!("control socket {command}"))
             .expect(2, words);
     }
-    desk.hardloop("run rig.toml --control socket")
+    dir.hardloop("run rig.toml --control socket")
         .expect(2, "in use");
-    desk.hardloop("control socket stop").expect(0, "");
+    dir.hardloop("control socket stop").expect(0, "");
     daemon.wait().expect(0, "");
 }
 
 #[test]
 fn a_command_first_acts_in_the_step_after_the_one_that_its_reply_names() {
-    let desk = Desk::with_rig(SENDER);
-    let mut daemon = desk.start("rig.toml");
+    let dir = Workdir::with_rig(SENDER);
+    let mut daemon = dir.start("rig.toml");
     let since = daemon.ask(json!({ "command": "subscribe", "signals": ["level"] }))["step"]
         .as_u64()
         .unwrap();
@@ -110,8 +110,8 @@ fn a_command_first_acts_in_the_step_after_the_one_that_its_reply_names() {
 
 #[test]
 fn frames_go_on_while_the_rig_is_paused_and_reset() {
-    let desk = Desk::with_rig(SENDER);
-    let mut daemon = desk.start("rig.toml");
+    let dir = Workdir::with_rig(SENDER);
+    let mut daemon = dir.start("rig.toml");
     let mut listener = daemon.listen();
     let paused = daemon.tell("pause");
     daemon
@@ -143,9 +143,9 @@ fn a_parameter_change_keeps_every_bit_of_state_and_a_reset_restores_it() {
         1300,
         ["tyre_force_est"],
     );
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let mut daemon =
-        desk.start("quarter-car --clock free --paused --set observer.estimate.thread=filter");
+        dir.start("quarter-car --clock free --paused --set observer.estimate.thread=filter");
     daemon.ask(json!({ "command": "step", "count": 503 }));
     daemon.ask(json!({ "command": "param", "values": { "bump_height": 0.05 } }));
     daemon.ask(json!({ "command": "step", "count": 797 }));
@@ -156,9 +156,9 @@ fn a_parameter_change_keeps_every_bit_of_state_and_a_reset_restores_it() {
 
 #[test]
 fn rubbish_is_answered_and_counted_and_the_rig_goes_on() {
-    let desk = Desk::with_rig(SENDER);
-    let daemon = desk.start("rig.toml");
-    let stream = UnixStream::connect(desk.path("socket")).unwrap();
+    let dir = Workdir::with_rig(SENDER);
+    let daemon = dir.start("rig.toml");
+    let stream = UnixStream::connect(dir.path("socket")).unwrap();
     let mut replies = BufReader::new(&stream)
         .lines()
         .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
@@ -184,7 +184,7 @@ fn rubbish_is_answered_and_counted_and_the_rig_goes_on() {
     assert!((&stream).write_all(&vec![b'x'; 4 << 20]).is_err());
 
     daemon.stop().expect(0, "");
-    let counts = &desk.json("report.json")["control"];
+    let counts = &dir.json("report.json")["control"];
     assert_eq!(
         (&counts["bad_requests"], &counts["clients_dropped"]),
         (&json!(6), &json!(1))
@@ -193,9 +193,9 @@ fn rubbish_is_answered_and_counted_and_the_rig_goes_on() {
 
 #[test]
 fn a_client_that_stops_reading_is_dropped_and_its_samples_are_counted() {
-    let desk = Desk::with_rig(SENDER);
-    let mut daemon = desk.start("rig.toml");
-    let mut stuck = UnixStream::connect(desk.path("socket")).unwrap();
+    let dir = Workdir::with_rig(SENDER);
+    let mut daemon = dir.start("rig.toml");
+    let mut stuck = UnixStream::connect(dir.path("socket")).unwrap();
     writeln!(
         stuck,
         "{}",
@@ -206,24 +206,24 @@ fn a_client_that_stops_reading_is_dropped_and_its_samples_are_counted() {
     let step = daemon.tell("status")["step"].as_u64();
     eventually(|| (daemon.tell("status")["step"].as_u64() > step).then_some(()));
     daemon.stop().expect(0, "");
-    let counts = &desk.json("report.json")["control"];
+    let counts = &dir.json("report.json")["control"];
     assert!(counts["clients_dropped"] == 1 && counts["samples_dropped"].as_u64() > Some(0));
 }
 
 #[test]
 fn the_watchdog_is_fed_only_while_the_loop_advances() {
-    let desk = Desk::with_rig(&format!(
+    let dir = Workdir::with_rig(&format!(
         "{SENDER}[drill]\nblock = 'smooth'\nat = '1ms'\nstall = '1h'"
     ));
-    let manager = UnixDatagram::bind(desk.path("notify")).unwrap();
+    let manager = UnixDatagram::bind(dir.path("notify")).unwrap();
     let script = "WATCHDOG_PID=$$ exec \"$0\" run rig.toml --paused --set realtime.priority=0";
     let mut command = std::process::Command::new("sh");
     command
         .args(["-c", script, env!("CARGO_BIN_EXE_hardloop")])
-        .current_dir(desk.path("."));
+        .current_dir(dir.path("."));
     command
-        .env("NOTIFY_SOCKET", desk.path("notify"))
-        .env("RUNTIME_DIRECTORY", desk.path("."));
+        .env("NOTIFY_SOCKET", dir.path("notify"))
+        .env("RUNTIME_DIRECTORY", dir.path("."));
     let mut child = command
         .env("WATCHDOG_USEC", "80000")
         .stderr(std::process::Stdio::null())
@@ -244,7 +244,7 @@ fn the_watchdog_is_fed_only_while_the_loop_advances() {
         )
     };
     let heard = [hear(120), hear(120), hear(120)];
-    let resumed = desk.hardloop("control control.sock resume");
+    let resumed = dir.hardloop("control control.sock resume");
     let fell_silent = (0..1000).any(|_| hear(1).is_none());
     child.kill().unwrap();
     child.wait().unwrap();
@@ -258,13 +258,13 @@ fn the_watchdog_is_fed_only_while_the_loop_advances() {
 
 #[test]
 fn another_node_with_our_identifier_is_reported_while_the_rig_runs() {
-    let desk = Desk::with_rig(SENDER);
-    let mut daemon = desk.start("rig.toml");
+    let dir = Workdir::with_rig(SENDER);
+    let mut daemon = dir.start("rig.toml");
     let mut rival = daemon.listen();
     rival.send("t2003000000");
     eventually(|| (daemon.tell("status")["id_conflicts"] == 1).then_some(()));
     eventually(|| {
-        desk.read("stderr")
+        dir.read("stderr")
             .contains("one of our identifiers")
             .then_some(())
     });
@@ -274,13 +274,13 @@ fn another_node_with_our_identifier_is_reported_while_the_rig_runs() {
 fn a_manager_on_an_abstract_socket_is_asked_to_allow_for_a_long_step() {
     use std::os::{linux::net::SocketAddrExt, unix::net::SocketAddr};
 
-    let desk = Desk::with_rig("format = 1\nstep = '10s'");
-    let name = desk.path("notify").display().to_string();
+    let dir = Workdir::with_rig("format = 1\nstep = '10s'");
+    let name = dir.path("notify").display().to_string();
     let manager = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
     manager
         .set_read_timeout(Some(Duration::from_secs(120)))
         .unwrap();
-    let mut child = desk
+    let mut child = dir
         .command("run rig.toml --clock free --paused --control socket")
         .env("NOTIFY_SOCKET", format!("@{name}"))
         .env("WATCHDOG_USEC", "2000000")
@@ -300,49 +300,49 @@ fn a_manager_on_an_abstract_socket_is_asked_to_allow_for_a_long_step() {
 
 #[test]
 fn watching_writes_csv_and_says_when_it_cannot() {
-    let desk = Desk::with_rig("format = 1\noutput.'a,b' = 't'");
-    let mut daemon = desk.start("rig.toml --clock free --paused");
+    let dir = Workdir::with_rig("format = 1\noutput.'a,b' = 't'");
+    let mut daemon = dir.start("rig.toml --clock free --paused");
     // With this limit the header fits the file, and the rows do not.
     let script = "trap '' XFSZ; ulimit -f 1; exec $0 control socket watch a,b >out.csv";
     let watcher = std::process::Command::new("sh")
         .args(["-c", script, env!("CARGO_BIN_EXE_hardloop")])
-        .current_dir(desk.path("."))
+        .current_dir(dir.path("."))
         .stderr(std::process::Stdio::piped())
         .spawn()
         .unwrap();
     eventually(|| {
-        let written = fs::read(desk.path("out.csv")).ok()?;
+        let written = fs::read(dir.path("out.csv")).ok()?;
         written.ends_with(b"\n").then_some(())
     });
     daemon.ask(json!({ "command": "step", "count": 1000 }));
     daemon.stop().expect(0, "");
     crate::support::Ended::from(watcher.wait_with_output().unwrap()).expect(2, "cannot write");
-    let csv = desk.read("out.csv");
+    let csv = dir.read("out.csv");
     assert!(csv.starts_with("step,t,\"a,b\"\n1,0.001,0.001\n"), "{csv}");
 }
 
 #[test]
 fn a_rig_that_waits_for_a_program_says_why_it_does_not_answer() {
-    let desk = Desk::with_rig(crate::lockstep::RIG);
-    let mut daemon = desk.start("rig.toml --clock free");
-    desk.hardloop("control socket get damping")
+    let dir = Workdir::with_rig(crate::lockstep::RIG);
+    let mut daemon = dir.start("rig.toml --clock free");
+    dir.hardloop("control socket get damping")
         .expect(2, "waits for a program");
     assert_eq!(daemon.tell("status")["step"], 0);
 }
 
 #[test]
 fn a_change_that_the_running_rig_would_not_follow_is_refused() {
-    let desk = Desk::with_rig(
+    let dir = Workdir::with_rig(
         "format = 1\nexpression = { a = 't', b = '2 * t' }\noutput.y = 'a'\n\
          bus = { one.dbc = 'builtin:suspension.dbc', two.dbc = 'builtin:suspension.dbc' }\n\
          ecu.e = { rig = 'skyhook-ecu', bus = 'one' }",
     );
-    let _daemon = desk.start("rig.toml --clock free --paused");
+    let _daemon = dir.start("rig.toml --clock free --paused");
     for (change, words) in [
         ("output.y=b", "columns"),
         ("ecu.e.bus=two", "`ecu.e.bus`, which is fixed"),
     ] {
-        desk.hardloop(&format!("control socket param {change}"))
+        dir.hardloop(&format!("control socket param {change}"))
             .expect(2, words);
     }
 }

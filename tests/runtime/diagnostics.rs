@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::{
     allocations,
-    support::{Desk, Ended, eventually, recipe},
+    support::{Finished, Workdir, eventually, recipe},
 };
 
 const TESTER: &str = "
@@ -28,24 +28,24 @@ max_pending = 2
 ";
 
 /// Runs `sections` as a test. The ECU sends each frame at its time, in ms.
-fn test(sections: &str, frames: &[(u32, &str)]) -> (Ended, Desk) {
+fn test(sections: &str, frames: &[(u32, &str)]) -> (Finished, Workdir) {
     let bus = "bus.a = { interface = 'log:ecu.log', log = 'all.log' }";
-    let desk = Desk::with_rig(&format!(
+    let dir = Workdir::with_rig(&format!(
         "format = 1\nduration = '400ms'\n{bus}\n{TESTER}\n{sections}"
     ));
     let lines = frames
         .iter()
         .map(|(ms, data)| format!("(0.{ms:03}000) a 7E8#{data}\n"));
-    desk.write(
+    dir.write(
         "ecu.log",
         &format!("(0.000000) a 001#\n{}", String::from_iter(lines)),
     );
-    (desk.hardloop("test rig.toml --record kept"), desk)
+    (dir.hardloop("test rig.toml --record kept"), dir)
 }
 
 /// The time in µs and the text of each frame that the tester sent.
-fn requests(desk: &Desk) -> Vec<(u64, String)> {
-    let log = desk.read("all.log");
+fn requests(dir: &Workdir) -> Vec<(u64, String)> {
+    let log = dir.read("all.log");
     let frames = log
         .lines()
         .filter(|line| !line.contains("7E8#"))
@@ -61,7 +61,7 @@ fn requests(desk: &Desk) -> Vec<(u64, String)> {
 }
 
 #[track_caller]
-fn assert_says(ended: &Ended, status: i32, words: &str) {
+fn assert_says(ended: &Finished, status: i32, words: &str) {
     let text = format!("{}{}", ended.out, ended.err);
     assert!(ended.status == status && text.contains(words), "{text}");
 }
@@ -79,9 +79,9 @@ requests = [
 [check.counted]
 eventually = 'codes.count == 2'";
     let rest = [(20, "037F1478"), (100, "0154"), (130, "035902FF")];
-    let (ended, desk) = test(check, &[&TWO_CODES[..], &rest].concat());
+    let (ended, dir) = test(check, &[&TWO_CODES[..], &rest].concat());
     assert_eq!(ended.status, 0, "{}", ended.out);
-    let (times, frames): (Vec<_>, Vec<_>) = requests(&desk).into_iter().unzip();
+    let (times, frames): (Vec<_>, Vec<_>) = requests(&dir).into_iter().unzip();
     let expected = [
         "031902AFCCCCCCCC",
         "300000CCCCCCCCCC",
@@ -103,10 +103,10 @@ fn a_failure_says_what_was_read() {
         ("error = 0x22", "the negative response 0x22"),
     ] {
         let check = format!("[check.q]\nrequests = [{{ send = 'read-dtcs', {keys} }}, 'reset']");
-        let (ended, desk) = test(&check, &TWO_CODES);
+        let (ended, dir) = test(&check, &TWO_CODES);
         let words = format!("request 1 of 2, `read-dtcs`: expected {wanted}, {read}");
         assert_says(&ended, 1, &words);
-        assert_eq!(requests(&desk).len(), 2, "it went on after the failure");
+        assert_eq!(requests(&dir).len(), 2, "it went on after the failure");
     }
     for (keys, words) in [
         (
@@ -187,8 +187,8 @@ fn the_end_of_a_run_does_not_hide_that_a_polled_ecu_has_gone_silent() {
                 "[{kind}.q]\nat = '10ms'\nevery = '{every}ms'\nrequests = 'tester-present'
 [check.b]\nalways = 1"
             );
-            let (_, desk) = test(&sections, &[(15, "027E00")]);
-            let ended = desk.hardloop(&format!("test rig.toml --set uds.abs.timeout={timeout}ms"));
+            let (_, dir) = test(&sections, &[(15, "027E00")]);
+            let ended = dir.hardloop(&format!("test rig.toml --set uds.abs.timeout={timeout}ms"));
             assert_says(&ended, status, words);
         }
     }
@@ -210,9 +210,9 @@ requests = { send = 'raw 10 83', functional = true }";
         (35, "056201010102"),
         (55, "056201010103"),
     ];
-    let (ended, desk) = test(sections, &frames);
+    let (ended, dir) = test(sections, &frames);
     assert_eq!(ended.status, 0, "{}", ended.out);
-    let sent = requests(&desk);
+    let sent = requests(&dir);
     let sent = sent.iter().map(|(time, frame)| (time / 1000, &frame[..10]));
     let (poll, present) = ("7E0#032201", "7E0#023E80");
     assert_eq!(
@@ -234,13 +234,13 @@ fn a_request_leaves_the_ecu_time_for_the_tester_present_before_it() {
 [check.q]\nat = '105ms'\nrequests = { send = 'reset', error = 'no-response' }";
     // An answer shows that the ECU is free again.
     for (frames, gaps_ms) in [(&[][..], 50..53), (&[(120, "037F3E12")], 20..23)] {
-        let (_, desk) = test(sections, frames);
+        let (_, dir) = test(sections, frames);
         assert_says(
-            &desk.hardloop("test rig.toml --set uds.abs.timeout=99ms"),
+            &dir.hardloop("test rig.toml --set uds.abs.timeout=99ms"),
             i32::from(frames.is_empty()),
             "",
         );
-        let sent = requests(&desk);
+        let sent = requests(&dir);
         assert_eq!([&sent[0].1[4..10], &sent[1].1[4..10]], ["023E80", "021101"]);
         assert!(
             gaps_ms.contains(&((sent[1].0 - sent[0].0) / 1000)),
@@ -250,8 +250,8 @@ fn a_request_leaves_the_ecu_time_for_the_tester_present_before_it() {
 }
 
 /// A virtual ECU that takes a write of 100 bytes with this separation time, under a flood.
-fn virtual_bench(separation: u8) -> Desk {
-    let desk = Desk::with_rig(&format!(
+fn virtual_bench(separation: u8) -> Workdir {
+    let dir = Workdir::with_rig(&format!(
         "format = 1\nduration = '200ms'\nbus.a.log = 'all.log'\necu.e.rig = 'ecu.toml'\n{TESTER}
 [inject.busy]\nbus = 'a'\nkind = 'flood'\nload = 0.5\nat = '0s'
 [diagnose.write]\nat = '5ms'\nrequests = 'write 0000 {}'\n[check.done]\neventually = 'write > 0'",
@@ -259,11 +259,11 @@ fn virtual_bench(separation: u8) -> Desk {
     ));
     let signal = |byte: u32| format!(" SG_ B{byte} : {}|8@1+ (1,0) [0|0] \"\" X\n", 8 * byte);
     let signals = String::from_iter((0..4).map(signal));
-    desk.write(
+    dir.write(
         "ecu.dbc",
         &format!("BO_ 2016 In: 8 X\n{signals}BO_ 2024 Out: 8 X\n{signals}"),
     );
-    desk.write(
+    dir.write(
         "ecu.toml",
         &format!(
             "format = 1\n[bus.a]\ndbc = 'ecu.dbc'\nreceive.In = {{}}\n[bus.a.send.Out]\non_change = true
@@ -272,15 +272,15 @@ signals.B1 = 'if(a.In.count == 15, 110, 0)'
 signals.B2 = 'if(a.In.count == 15, 0, {separation})'"
         ),
     );
-    desk
+    dir
 }
 
 #[test]
 fn on_a_busy_virtual_bus_no_frame_is_replaced_overtaken_or_too_early() {
     for (separation, least_gap_us) in [(0, 0), (0xF5, 500), (3, 3000)] {
-        let desk = virtual_bench(separation);
-        assert_says(&desk.hardloop("test rig.toml"), 0, "");
-        let mut sent = requests(&desk);
+        let dir = virtual_bench(separation);
+        assert_says(&dir.hardloop("test rig.toml"), 0, "");
+        let mut sent = requests(&dir);
         sent.retain(|(_, frame)| frame.starts_with("7E0#2"));
         let numbers = String::from_iter(sent.iter().map(|(_, frame)| &frame[5..6]));
         assert_eq!(numbers, "123456789ABCDE");
@@ -293,8 +293,8 @@ fn on_a_busy_virtual_bus_no_frame_is_replaced_overtaken_or_too_early() {
 
 #[test]
 fn a_dialogue_allocates_nothing() {
-    let desk = virtual_bench(0);
-    let mut machine = Recipe::new(desk.path("rig.toml")).load().unwrap().machine;
+    let dir = virtual_bench(0);
+    let mut machine = Recipe::new(dir.path("rig.toml")).load().unwrap().machine;
     let before = allocations::calls();
     (0..100).for_each(|_| machine.step().unwrap());
     assert_eq!(allocations::calls(), before);
@@ -304,8 +304,8 @@ fn a_dialogue_allocates_nothing() {
 
 #[test]
 fn a_request_steps_a_paused_free_clock_and_a_reset_repeats_the_scenario() {
-    let desk = virtual_bench(0);
-    let mut daemon = desk.start("rig.toml --clock free --paused --for forever --record run.mcap");
+    let dir = virtual_bench(0);
+    let mut daemon = dir.start("rig.toml --clock free --paused --for forever --record run.mcap");
     daemon.ask(json!({ "command": "step-until", "condition": "write != 0", "within": "1s" }));
     assert_eq!(daemon.get("write"), 1.0);
     let before = daemon.tell("status")["step"].as_u64().unwrap();
@@ -325,7 +325,7 @@ fn a_request_steps_a_paused_free_clock_and_a_reset_repeats_the_scenario() {
     daemon.ask(json!({ "command": "step", "count": 100 }));
     assert_eq!(daemon.get("write"), -1.0);
     assert_says(&daemon.stop(), 0, "`write`, request 1 of 1");
-    assert_says(&desk.hardloop("replay run.mcap"), 0, "agree in every bit");
+    assert_says(&dir.hardloop("replay run.mcap"), 0, "agree in every bit");
 }
 
 /// Joins the slcan server that `log` names, and answers frames until that closes.
@@ -360,55 +360,55 @@ const CODES_SHOWN: &str =
 
 #[test]
 fn commands_on_a_running_rig_are_answered_and_replay_from_any_segment() {
-    let desk = Desk::with_rig(
+    let dir = Workdir::with_rig(
         "format = 1\nbus.a.interface = 'slcan://127.0.0.1:0'
 uds.abs = { request_id = 0x7E0, response_id = 0x7E8, timeout = '2min', frame_timeout = '2min' }",
     );
-    let daemon = desk.start("rig.toml --record all --segment 15ms");
+    let daemon = dir.start("rig.toml --record all --segment 15ms");
     let ecu = serve(&eventually(|| {
-        Some(desk.read("stderr")).filter(|it| it.contains("kbit/s"))
+        Some(dir.read("stderr")).filter(|it| it.contains("kbit/s"))
     }));
     // A request that goes out before the rig has seen the ECU join would be lost.
     let _later_client = daemon.listen();
     assert_eq!(
-        desk.hardloop("control socket uds read-dtcs")
+        dir.hardloop("control socket uds read-dtcs")
             .expect(0, "")
             .out,
         CODES_SHOWN
     );
-    desk.hardloop("control socket uds read F190").expect(
+    dir.hardloop("control socket uds read F190").expect(
         1,
         "request-out-of-range: the ECU refused, with the code 0x31",
     );
     let write = format!("control socket uds write 0101 {}", "AB".repeat(100));
-    assert_eq!(desk.hardloop(&write).expect(0, "").out, "done\n");
+    assert_eq!(dir.hardloop(&write).expect(0, "").out, "done\n");
     assert_says(&daemon.stop(), 0, "18 sent");
     ecu.join().unwrap();
     let mut segments = Vec::from_iter(
-        desk.path("all")
+        dir.path("all")
             .read_dir()
             .unwrap()
             .map(|it| it.unwrap().path()),
     );
     segments.sort();
     for segment in segments.iter().rev().take(8) {
-        let ended = desk.hardloop(&format!("replay {}", segment.display()));
+        let ended = dir.hardloop(&format!("replay {}", segment.display()));
         assert_says(&ended, 0, "agree in every bit");
     }
 }
 
 #[test]
 fn the_command_line_needs_no_rig() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let ask = |words: &str| {
         let ids = "--request-id 7E0 --response-id 0x7E8";
-        let mut command = desk.command(&format!("uds slcan://127.0.0.1:0 {ids} {words}"));
+        let mut command = dir.command(&format!("uds slcan://127.0.0.1:0 {ids} {words}"));
         let mut child = command.spawn().unwrap();
         let (mut err, mut line) = (BufReader::new(child.stderr.take().unwrap()), String::new());
         err.read_line(&mut line).unwrap();
         serve(&line);
         let err = std::io::read_to_string(err).unwrap();
-        Ended {
+        Finished {
             err,
             ..child.wait_with_output().unwrap().into()
         }
@@ -419,7 +419,7 @@ fn the_command_line_needs_no_rig() {
         CODES_SHOWN
     );
     ask("reset --set timeout=10ms --set frame_timeout=2min").expect(3, "no-response");
-    desk.hardloop("uds virtual --request-id 7E0 --response-id 7E8 reset")
+    dir.hardloop("uds virtual --request-id 7E0 --response-id 7E8 reset")
         .expect(2, "hardloop control SOCKET uds");
 }
 

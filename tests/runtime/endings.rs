@@ -8,7 +8,7 @@ use std::{
 
 use nix::sys::signal::Signal::{self, *};
 
-use crate::support::{Desk, eventually};
+use crate::support::{Workdir, eventually};
 
 const DBC: &str = r#"BU_: Engine Fan
 BO_ 256 Coolant: 2 Engine
@@ -40,14 +40,14 @@ const INTERFACES: [&str; 2] = ["virtual", "slcan://127.0.0.1:0"];
 const FREEZE: &str = "--set drill.block=f --set drill.at=30ms --set drill.stall";
 
 struct Running {
-    desk: Desk,
+    dir: Workdir,
     child: Child,
 }
 
 impl Running {
     fn start(interface: &str, arguments: &str) -> Self {
-        let desk = Desk::with_rig(RIG);
-        desk.write("car.dbc", DBC);
+        let dir = Workdir::with_rig(RIG);
+        dir.write("car.dbc", DBC);
         let arguments = format!("{arguments} --set bus.car.interface={interface}");
         // The shell keeps a crash from leaving a core file.
         let mut command = Command::new("sh");
@@ -55,17 +55,17 @@ impl Running {
         command.arg(env!("CARGO_BIN_EXE_hardloop"));
         command.args(arguments.split_whitespace());
         command
-            .current_dir(desk.path("."))
+            .current_dir(dir.path("."))
             .env_remove("NOTIFY_SOCKET");
         let child = command.spawn().unwrap();
-        let running = Self { desk, child };
+        let running = Self { dir, child };
         eventually(|| (running.frames().len() >= 3).then_some(()));
         running
     }
 
     /// The bytes of each frame in the log so far.
     fn frames(&self) -> Vec<[u8; 3]> {
-        let log = fs::read_to_string(self.desk.path("bus.log")).unwrap_or_default();
+        let log = fs::read_to_string(self.dir.path("bus.log")).unwrap_or_default();
         let data = log.lines().filter_map(|line| line.split_once(" 200#"));
         let numbers = data.filter_map(|(_, data)| u32::from_str_radix(data, 16).ok());
         numbers
@@ -89,7 +89,7 @@ impl Running {
     #[track_caller]
     fn ends_safe(&mut self) -> i32 {
         let status = eventually(|| self.child.try_wait().unwrap());
-        let (frames, said) = (self.frames(), self.desk.read("stderr"));
+        let (frames, said) = (self.frames(), self.dir.read("stderr"));
         let [ref live @ .., [.., count], last] = frames[..] else {
             panic!("{said}");
         };
@@ -127,7 +127,7 @@ fn every_signal_that_would_end_or_suspend_the_process_leaves_the_safe_values() {
         };
         assert_eq!(status, expected, "signal {number}");
         if let Some(ending) = ending {
-            assert_eq!(run.desk.json("report.json")["ending"], ending);
+            assert_eq!(run.dir.json("report.json")["ending"], ending);
         }
     }
 }
@@ -147,7 +147,7 @@ fn a_loop_that_stays_frozen_has_its_safe_values_sent_and_is_given_up() {
     let runs = INTERFACES.map(|it| Running::start(it, &format!("run rig.toml {FREEZE}=1h")));
     for mut run in runs {
         assert_eq!(run.ends_safe(), 3);
-        let said = run.desk.read("stderr");
+        let said = run.dir.read("stderr");
         assert!(said.contains("the loop is frozen at t = 0.029 s"), "{said}");
         assert!(said.contains("there is no report"), "{said}");
     }
@@ -159,7 +159,7 @@ fn a_loop_that_thaws_sends_no_live_value_after_the_safe_ones() {
         let arguments = "run rig.toml --report report.json --set policy.frozen_after=300ms";
         let mut run = Running::start(interface, &format!("{arguments} {FREEZE}=2s"));
         assert_eq!(run.ends_safe(), 3);
-        assert_eq!(run.desk.json("report.json")["ending"], "frozen");
+        assert_eq!(run.dir.json("report.json")["ending"], "frozen");
     }
 }
 
@@ -173,40 +173,40 @@ fn a_rig_can_allow_any_stall() {
 #[test]
 fn a_rig_that_needs_more_memory_than_it_can_get_is_bad_input() {
     let delay = |index| format!("delay.d{index} = {{ input = 't', by = '1000s' }}\n");
-    let desk = Desk::with_rig(&format!(
+    let dir = Workdir::with_rig(&format!(
         "format = 1\n{}",
         String::from_iter((0..100).map(delay))
     ));
     let script = "ulimit -v 500000; exec \"$0\" run rig.toml --clock free --for 1ms";
     let mut command = Command::new("sh");
     command.args(["-c", script, env!("CARGO_BIN_EXE_hardloop")]);
-    let output = command.current_dir(desk.path(".")).output().unwrap();
+    let output = command.current_dir(dir.path(".")).output().unwrap();
     crate::support::Ended::from(output).expect(2, "more memory than the process can get");
 }
 
 #[test]
 fn the_newest_segment_replays_whenever_the_run_is_killed() {
-    let desk = Desk::with_rig("format = 1\nrealtime = { spin = '0us', priority = 0 }");
-    let run = desk
+    let dir = Workdir::with_rig("format = 1\nrealtime = { spin = '0us', priority = 0 }");
+    let run = dir
         .command("run rig.toml --record parts --segment 100ms")
         .spawn();
     let mut run = Running {
         child: run.unwrap(),
-        desk,
+        dir,
     };
-    let segments = |desk: &Desk| {
-        let entries = fs::read_dir(desk.path("parts")).into_iter().flatten();
+    let segments = |dir: &Workdir| {
+        let entries = fs::read_dir(dir.path("parts")).into_iter().flatten();
         let mut names = Vec::from_iter(entries.map(|it| it.unwrap().file_name()));
         names.sort();
         names
     };
     // The worst moment is the one at which a segment appears.
-    eventually(|| (segments(&run.desk).len() > 2).then_some(()));
+    eventually(|| (segments(&run.dir).len() > 2).then_some(()));
     run.child.kill().unwrap();
     run.child.wait().unwrap();
-    let last = segments(&run.desk).pop().unwrap();
+    let last = segments(&run.dir).pop().unwrap();
     let replayed = run
-        .desk
+        .dir
         .hardloop(&format!("replay parts/{}", last.display()));
     let out = replayed.expect(0, "").out;
     assert!(

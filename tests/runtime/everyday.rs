@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use crate::support::{Desk, Ended};
+use crate::support::{Finished, Workdir};
 
 const RIG: &str =
     "format = 1\nstep = '1ms'\n[expression]\na = { value = '2.0 * t', unit = 'm/s²' }\n";
@@ -52,19 +52,19 @@ const A_DAVEML: Kind = (DAVEML, Use::Command("daveml check FILE"));
 const RUN: &str = "run rig.toml --clock free --for 2ms --csv /dev/stdout";
 
 /// The file has spaces and accents in its path, and a rig names it as on Windows.
-fn read(reader: Use, bytes: &[u8]) -> Ended {
+fn read(reader: Use, bytes: &[u8]) -> Finished {
     const PATH: &str = "Prüf stand/é 1";
-    let desk = Desk::new();
-    fs::create_dir(desk.path("Prüf stand")).unwrap();
-    fs::write(desk.path(PATH), bytes).unwrap();
+    let dir = Workdir::new();
+    fs::create_dir(dir.path("Prüf stand")).unwrap();
+    fs::write(dir.path(PATH), bytes).unwrap();
     let mut command = match reader {
         Use::Rig(body) => {
             let body = body.replace("FILE", &PATH.replace('/', "\\"));
-            desk.write("rig.toml", &format!("format = 1\n{body}"));
-            desk.command(RUN)
+            dir.write("rig.toml", &format!("format = 1\n{body}"));
+            dir.command(RUN)
         }
         Use::Command(words) => {
-            let mut command = desk.command(words.trim_end_matches("FILE"));
+            let mut command = dir.command(words.trim_end_matches("FILE"));
             command.arg(PATH);
             command
         }
@@ -204,7 +204,7 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
     ] {
         read(reader, changed(clean, from, to).as_bytes()).expect(2, cause);
     }
-    let desk = Desk::with_rig("format = 1\nplant.p.model = \"data\\robot.urdf\"");
+    let dir = Workdir::with_rig("format = 1\nplant.p.model = \"data\\robot.urdf\"");
     for (arguments, cause) in [
         ("rig.toml", "`\\` starts an escape"),
         ("lattice --set angle=1,5", "decimal point"),
@@ -214,8 +214,7 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
             "from -16000 to 140000 ft",
         ),
     ] {
-        desk.hardloop(&format!("check {arguments}"))
-            .expect(2, cause);
+        dir.hardloop(&format!("check {arguments}")).expect(2, cause);
     }
 }
 
@@ -260,12 +259,12 @@ fn a_dbc_gets_one_warning_of_each_kind() {
 
 #[test]
 fn a_file_s_text_is_no_escape_code_and_no_formula() {
-    let desk = Desk::with_rig(
+    let dir = Workdir::with_rig(
         "format = 1\ndescription = \"a\\u001b[2J\\u202eb\"\noutput = { '=1+1' = 't', \"\\u001b;@\" = 't' }",
     );
-    let described = desk.hardloop("check rig.toml").out;
+    let described = dir.hardloop("check rig.toml").out;
     assert!(described.starts_with("a\u{fffd}[2J\u{fffd}b\n"));
-    let ended = desk.hardloop(RUN).expect(0, "");
+    let ended = dir.hardloop(RUN).expect(0, "");
     assert!(
         ended.out.starts_with("t,'=1+1,\"\u{fffd};@\"\n"),
         "{}",
@@ -273,37 +272,37 @@ fn a_file_s_text_is_no_escape_code_and_no_formula() {
     );
     assert!(!ended.err.contains('\x1b'));
 
-    desk.write("rig.toml", "format = 1\noutput.\"a\\u009b\" = 't'");
-    let report = desk.hardloop("run rig.toml --for 1ms --report -").out;
+    dir.write("rig.toml", "format = 1\noutput.\"a\\u009b\" = 't'");
+    let report = dir.hardloop("run rig.toml --for 1ms --report -").out;
     assert!(report.contains(r#""a\u009b""#), "{report}");
 }
 
 #[test]
 fn a_table_that_may_be_misread_is_refused() {
-    let desk = Desk::with_rig(
+    let dir = Workdir::with_rig(
         "format = 1\nstimulus.s = { shape = 'profile', file = 'a.csv', column = 'v' }",
     );
-    desk.write("a.csv", "t,v,Force, front\n0,1,2\n1,2,3\n");
-    desk.hardloop("check rig.toml")
+    dir.write("a.csv", "t,v,Force, front\n0,1,2\n1,2,3\n");
+    dir.hardloop("check rig.toml")
         .expect(2, "4 names, and no row over 3 cells");
-    desk.write("a.csv", "n,v\n0,1\n1,2\n");
-    desk.hardloop("check rig.toml")
+    dir.write("a.csv", "n,v\n0,1\n1,2\n");
+    dir.hardloop("check rig.toml")
         .expect(2, "as with `time = \"n\"`");
-    let ended = desk.hardloop("run rig.toml --clock free --for 1s --csv - --set stimulus.s.time=n");
+    let ended = dir.hardloop("run rig.toml --clock free --for 1s --csv - --set stimulus.s.time=n");
     assert!(ended.out.ends_with("1.0,2.0\n"), "{}", ended.err);
 }
 
 #[test]
 fn a_test_in_a_folder_is_not_passed_over_for_its_spelling() {
-    let desk = Desk::with_rig("format = 1\nduration = '1ms'\ncheck.it.always = 't < 1'");
-    desk.write(
+    let dir = Workdir::with_rig("format = 1\nduration = '1ms'\ncheck.it.always = 't < 1'");
+    dir.write(
         "LATE.TOML",
         "format = 1\nduration = '1ms'\ncheck.it.always = 't > 1'",
     );
-    desk.hardloop("test .").expect(1, "");
-    desk.write(
+    dir.hardloop("test .").expect(1, "");
+    dir.write(
         "LATE.TOML",
         "format = 1\nduration = '1ms'\nchecks.it.always = 't > 1'",
     );
-    desk.hardloop("test .").expect(2, "did you mean `check`?");
+    dir.hardloop("test .").expect(2, "did you mean `check`?");
 }

@@ -1,6 +1,6 @@
 //! Tests that must not pass, each beside its twin that must.
 
-use crate::support::Desk;
+use crate::support::Workdir;
 
 pub const DBC: &str = r#"BU_: Engine Fan
 BO_ 256 Coolant: 2 Engine
@@ -29,26 +29,26 @@ const DIES: &str =
 const LIVES: &str = "inject.dead.enabled=false";
 
 /// A test of the fan's bench.
-fn bench(body: &str) -> Desk {
-    let desk = Desk::with_rig(&format!("format = 1\nextends = 'bench.toml'\n{body}"));
-    desk.write("bench.toml", BENCH);
-    desk.write("car.dbc", DBC);
-    desk.write("ecu.toml", ECU);
-    desk
+fn bench(body: &str) -> Workdir {
+    let dir = Workdir::with_rig(&format!("format = 1\nextends = 'bench.toml'\n{body}"));
+    dir.write("bench.toml", BENCH);
+    dir.write("car.dbc", DBC);
+    dir.write("ecu.toml", ECU);
+    dir
 }
 
-fn test(desk: &Desk, changes: &str) -> (i32, String) {
+fn test(dir: &Workdir, changes: &str) -> (i32, String) {
     let changes = changes.split_whitespace().map(|it| format!(" --set {it}"));
-    let ended = desk.hardloop(&format!("test rig.toml -v{}", String::from_iter(changes)));
+    let ended = dir.hardloop(&format!("test rig.toml -v{}", String::from_iter(changes)));
     (ended.status, ended.out + &ended.err)
 }
 
 /// With the `wrong` changes it ends with this status and these words. With the `right` ones it passes.
 #[track_caller]
-fn twins(desk: &Desk, wrong: &str, (status, words): (i32, &str), right: &str) -> String {
-    let (got, said) = test(desk, wrong);
+fn twins(dir: &Workdir, wrong: &str, (status, words): (i32, &str), right: &str) -> String {
+    let (got, said) = test(dir, wrong);
     assert!(got == status && said.contains(words), "{got}: {said}");
-    let (got, said) = test(desk, right);
+    let (got, said) = test(dir, right);
     assert_eq!(got, 0, "{said}");
     said
 }
@@ -65,7 +65,7 @@ fn no_kind_of_check_passes_on_safe_values() {
         "rms = 'late', max = 50",
         "never = 'car_plant.rail.position > 1e9'",
     ] {
-        let desk = bench(&format!(
+        let dir = bench(&format!(
             "expression.is_low = 'car.FanState.Duty < 50'\n\
              filter.smooth = {{ input = 'car.FanState.Duty', frequency = 5 }}\n\
              delay.late.input = 'smooth'\n\
@@ -76,20 +76,15 @@ fn no_kind_of_check_passes_on_safe_values() {
             env!("CARGO_MANIFEST_DIR"),
             "/tests/formats/1/mechanism.model.toml"
         );
-        std::fs::copy(model, desk.path("m.model.toml")).unwrap();
-        twins(&desk, NO_ECU, (1, "`car.FanState` never came"), "");
+        std::fs::copy(model, dir.path("m.model.toml")).unwrap();
+        twins(&dir, NO_ECU, (1, "`car.FanState` never came"), "");
     }
 }
 
 #[test]
 fn the_steps_before_the_first_frame_are_not_judged_and_the_first_frame_is() {
-    let desk = bench("check.c.always = 'car.FanState.Duty == 40'");
-    let said = twins(
-        &desk,
-        "ecu.fan.params.duty=41",
-        (1, "failed at t = 0.0"),
-        "",
-    );
+    let dir = bench("check.c.always = 'car.FanState.Duty == 40'");
+    let said = twins(&dir, "ecu.fan.params.duty=41", (1, "failed at t = 0.0"), "");
     assert!(
         said.contains("judged from 0.0") && said.contains("to 1 s"),
         "{said}"
@@ -98,63 +93,63 @@ fn the_steps_before_the_first_frame_are_not_judged_and_the_first_frame_is() {
 
 #[test]
 fn what_a_filter_remembers_of_the_start_value_is_no_answer() {
-    let desk = bench(
+    let dir = bench(
         "filter.smooth = { input = 'car.FanState.Duty', frequency = 5 }\n\
          check.c.eventually = 'smooth < 10'",
     );
-    twins(&desk, "", (1, "failed at t = 1 s"), "ecu.fan.params.duty=5");
+    twins(&dir, "", (1, "failed at t = 1 s"), "ecu.fan.params.duty=5");
 }
 
 #[test]
 fn a_start_value_triggers_nothing() {
-    let desk = bench("action.off.when = 'car.FanState.Duty == 0'\ncheck.c.eventually = 'off'");
-    twins(&desk, "", (1, "eventually `off`"), "ecu.fan.params.duty=0");
+    let dir = bench("action.off.when = 'car.FanState.Duty == 0'\ncheck.c.eventually = 'off'");
+    twins(&dir, "", (1, "eventually `off`"), "ecu.fan.params.duty=0");
 }
 
 #[test]
 fn ready_does_not_hold_on_a_safe_value() {
     for ready in ["car.FanState.Duty < 50", "car.FanState.age < 1"] {
-        let desk = bench(&format!(
+        let dir = bench(&format!(
             "test = {{ ready = '{ready}', ready_timeout = '200ms' }}\ncheck.c.always = 't >= 0'"
         ));
-        twins(&desk, NO_ECU, (1, "`car.FanState` had not come"), "");
+        twins(&dir, NO_ECU, (1, "`car.FanState` had not come"), "");
     }
 }
 
 #[test]
 fn a_message_is_stale_after_its_time_out_or_three_cycle_times() {
-    let desk = bench(&format!("{DIES}check.c.never = 'car.FanState.Duty > 50'"));
-    twins(&desk, "", (1, "`car.FanState` went stale"), LIVES);
+    let dir = bench(&format!("{DIES}check.c.never = 'car.FanState.Duty > 50'"));
+    twins(&dir, "", (1, "`car.FanState` went stale"), LIVES);
     twins(
-        &desk,
+        &dir,
         "inject.dead.for=40ms",
         (1, "went stale"),
         "inject.dead.for=20ms",
     );
     let patient = "inject.dead.for=90ms bus.car.receive.FanState.timeout";
     twins(
-        &desk,
+        &dir,
         &format!("{patient}=80ms"),
         (1, "went stale"),
         &format!("{patient}=110ms"),
     );
     twins(
-        &desk,
+        &dir,
         "check.c.until=300ms",
         (1, "went stale"),
         "check.c.until=200ms",
     );
     // With no time-out, this flag never rises again.
-    let desk = bench(&format!("{DIES}check.c.never = 'car.FanState.timed_out'"));
-    twins(&desk, "", (1, "went stale"), LIVES);
+    let dir = bench(&format!("{DIES}check.c.never = 'car.FanState.timed_out'"));
+    twins(&dir, "", (1, "went stale"), LIVES);
 }
 
 #[test]
 fn frames_show_the_cycle_time_that_a_database_lacks() {
-    let desk = bench(&format!("{DIES}check.c.always = 'car.Paged.First == 0'"));
-    twins(&desk, "", (1, "`car.Paged` went stale"), LIVES);
+    let dir = bench(&format!("{DIES}check.c.always = 'car.Paged.First == 0'"));
+    twins(&dir, "", (1, "`car.Paged` went stale"), LIVES);
     twins(
-        &desk,
+        &dir,
         "inject.dead.at=0s inject.dead.for=900ms",
         (1, "when it was due"),
         LIVES,
@@ -163,16 +158,16 @@ fn frames_show_the_cycle_time_that_a_database_lacks() {
 
 #[test]
 fn a_page_or_an_event_that_never_came_is_no_answer_and_one_that_nothing_reads_is_no_fault() {
-    let desk = bench("check.c.always = 'car.Paged.Second == 0'");
+    let dir = bench("check.c.always = 'car.Paged.Second == 0'");
     twins(
-        &desk,
+        &dir,
         "",
         (1, "`car.Paged.Second` never came"),
         "ecu.fan.params.page=1",
     );
-    let desk = bench("check.c.never = 'car.Event.Code > 0'");
+    let dir = bench("check.c.never = 'car.Event.Code > 0'");
     twins(
-        &desk,
+        &dir,
         "",
         (1, "`car.Event` never came"),
         "check.c.never=car.FanState.Duty>50",
@@ -181,7 +176,7 @@ fn a_page_or_an_event_that_never_came_is_no_answer_and_one_that_nothing_reads_is
 
 #[test]
 fn a_test_that_wants_silence_says_when() {
-    let desk = bench(
+    let dir = bench(
         "inject.dead = { bus = 'car', kind = 'silent-node', node = 'fan', at = '200ms', for = '300ms' }\n\
          bus.car.receive.FanState.timeout = '50ms'\n\
          filter.fan_speed = { input = 'car.FanState.Duty', frequency = 5 }\n\
@@ -193,19 +188,19 @@ fn a_test_that_wants_silence_says_when() {
          on_time = { cycle = 'car.FanState', period = '10ms', tolerance = '1ms' }",
     );
     let unsaid = "test.allow_silence.car.FanState=false";
-    twins(&desk, unsaid, (1, "say when in `test.allow_silence`"), "");
-    twins(&desk, "inject.dead.for=400ms", (1, "went stale"), "");
+    twins(&dir, unsaid, (1, "say when in `test.allow_silence`"), "");
+    twins(&dir, "inject.dead.for=400ms", (1, "went stale"), "");
     let always = "test.allow_silence.car.FanState=true check.on_time.enabled=false";
     twins(
-        &desk,
+        &dir,
         &format!("{always} {NO_ECU} {LIVES}"),
         (1, "never came"),
         always,
     );
 
-    let desk =
+    let dir =
         bench("test.allow_silence.'car.Event' = true\ncheck.c.always = 'car.Event.count == 0'");
-    twins(&desk, NO_ECU, (1, "`car.Event` never came"), "");
+    twins(&dir, NO_ECU, (1, "`car.Event` never came"), "");
     let (status, said) = test(
         &bench("test.allow_silence.car.Fan = true\ncheck.c.always = 't'"),
         "",
@@ -218,18 +213,18 @@ fn a_test_that_wants_silence_says_when() {
 
 #[test]
 fn a_forced_value_and_a_value_that_no_step_saw_are_not_the_ecus_word() {
-    let desk = bench(
+    let dir = bench(
         "action.cheat = { at = '0s', force.car.FanState.Duty = 40 }\n\
          check.c.always = 'car.FanState.Duty == 40'",
     );
     twins(
-        &desk,
+        &dir,
         "ecu.fan.params.duty=9",
         (1, "was forced"),
         "action.cheat.enabled=false",
     );
 
-    let desk = bench(
+    let dir = bench(
         "ecu.fan.enabled = false\nbus.car.interface = 'log:in.log'\ncheck.c.never = 'car.FanState.Duty == 77'",
     );
     let frame = |n: u32| {
@@ -239,18 +234,18 @@ fn a_forced_value_and_a_value_that_no_step_saw_are_not_the_ecus_word() {
             40 + 60 * u8::from(n == 102)
         )
     };
-    desk.write("in.log", &String::from_iter((0..500).map(frame)));
-    twins(&desk, "step=10ms", (1, "changed twice in one step"), "");
+    dir.write("in.log", &String::from_iter((0..500).map(frame)));
+    twins(&dir, "step=10ms", (1, "changed twice in one step"), "");
 }
 
 #[test]
 fn a_flood_may_drop_frames_but_not_hide_the_ecu() {
-    let desk = bench(
+    let dir = bench(
         "inject.f = { bus = 'car', kind = 'flood', at = '0s' }\n\
          check.c.never = 'car.FanState.Duty > 50'\nbus.car.receive.FanState.timeout = '200ms'",
     );
     twins(
-        &desk,
+        &dir,
         "",
         (1, "never came"),
         "inject.f.at=300ms inject.f.for=100ms",
@@ -259,32 +254,32 @@ fn a_flood_may_drop_frames_but_not_hide_the_ecu() {
 
 #[test]
 fn dropped_frames_make_a_run_on_the_free_clock_invalid() {
-    let desk = bench("bus.car.send.Coolant.every = '1ms'\ncheck.c.always = 't >= 0'");
+    let dir = bench("bus.car.send.Coolant.every = '1ms'\ncheck.c.always = 't >= 0'");
     twins(
-        &desk,
+        &dir,
         "bus.car.bitrate=10000",
         (4, "dropped frame(s) on `car`"),
         "",
     );
     // Here only the ECU's frames lose.
     twins(
-        &desk,
+        &dir,
         "bus.car.bitrate=75000",
         (4, "dropped frame(s) on `car`"),
         "",
     );
     let late = "inject.late = { message = 'car.Coolant', kind = 'delay', by = '5ms', at = '0s', for = '0.5s' }";
-    let desk = bench(&format!(
+    let dir = bench(&format!(
         "bus.car.send.Coolant.every = '1ms'\ncheck.c.always = 't >= 0'\n{late}"
     ));
-    twins(&desk, "bus.car.bitrate=10000", (4, "dropped frame(s)"), "");
+    twins(&dir, "bus.car.bitrate=10000", (4, "dropped frame(s)"), "");
 }
 
 #[test]
 fn a_message_that_a_conflict_stopped_is_named() {
-    let desk =
+    let dir =
         bench("check.c.always = 't >= 0'\nlockstep.rival = { command = './rival', bus = 'car' }");
-    desk.write(
+    dir.write(
         "rival.c",
         "#include \"hardloop.h\"\nint main(void) { static struct hardloop rig; hardloop_join(&rig, NULL);\n\
          struct hardloop_frame frame = {.id = 0x100, .length = 2};\n\
@@ -294,12 +289,10 @@ fn a_message_that_a_conflict_stopped_is_named() {
     let mut cc = std::process::Command::new("cc");
     cc.arg("-I")
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/include"));
-    cc.arg("-o")
-        .arg(desk.path("rival"))
-        .arg(desk.path("rival.c"));
+    cc.arg("-o").arg(dir.path("rival")).arg(dir.path("rival.c"));
     assert!(cc.status().unwrap().success());
     twins(
-        &desk,
+        &dir,
         "",
         (1, "`car.Coolant` was stopped, because another node"),
         "lockstep.rival.enabled=false",
@@ -308,7 +301,7 @@ fn a_message_that_a_conflict_stopped_is_named() {
 
 #[test]
 fn a_message_that_comes_in_several_frames_is_named() {
-    let desk = Desk::with_rig(
+    let dir = Workdir::with_rig(
         "format = 1\nduration = '1s'\ncheck.c.always = 'j.DM1.Lamp == 0'\n\
          bus.j = { dbc = 'j.dbc', interface = 'log:bam.log', rest_bus.ecu = 'Engine' }",
     );
@@ -319,25 +312,25 @@ fn a_message_that_comes_in_several_frames_is_named() {
         )
     };
     let single = "(0.05) can0 18FECA00#00FF000000000000\n";
-    desk.write("single.log", single);
-    desk.write(
+    dir.write("single.log", single);
+    dir.write(
         "other.log",
         &format!("{single}(0.1) can0 1CECFF00#200E0002FFE3FE00\n"),
     );
-    desk.write(
+    dir.write(
         "bam.log",
         &format!("{single}(0.1) can0 1CECFF00#200E0002FFCAFE00\n"),
     );
-    desk.write("j.dbc", &dbc(8));
+    dir.write("j.dbc", &dbc(8));
     twins(
-        &desk,
+        &dir,
         "",
         (1, "cannot reassemble"),
         "bus.j.interface=log:other.log",
     );
-    desk.write("j.dbc", &dbc(14));
+    dir.write("j.dbc", &dbc(14));
     assert!(
-        test(&desk, "")
+        test(&dir, "")
             .1
             .contains("`j.DM1` takes J1939's transport protocol")
     );
@@ -367,13 +360,13 @@ fn a_scenario_that_falls_between_two_frames_is_named() {
         } else {
             ("bad", no_pulse)
         };
-        let desk = bench(&format!(
+        let dir = bench(&format!(
             "{slow}{rest}{kind}.{name} = {{ {keys}, at = '510ms', for = '50ms' }}"
         ));
         let words = format!("`{name}` {words}");
-        twins(&desk, "", (1, &words), &format!("{kind}.{name}.for=100ms"));
+        twins(&dir, "", (1, &words), &format!("{kind}.{name}.for=100ms"));
         twins(
-            &desk,
+            &dir,
             "",
             (1, &words),
             &format!("test.allow_no_effect={name}"),
@@ -384,39 +377,39 @@ fn a_scenario_that_falls_between_two_frames_is_named() {
 #[test]
 fn a_fault_touches_exactly_its_frames_whatever_the_phase() {
     for (at, frames) in [("0ms", 1), ("503ms", 1), ("510ms", 3)] {
-        let desk = bench(&format!(
+        let dir = bench(&format!(
             "bus.car.send.Coolant = {{ every = '100ms', counter = 'Alive' }}\nbus.car.log = 'bus.log'\n\
              inject.bad = {{ message = 'car.Coolant', kind = 'corrupt', byte = 0, at = '{at}', frames = {frames} }}\n\
              check.ends = {{ after = 'bad', expect = 'not bad', within = '{frames}01ms' }}"
         ));
-        let (status, said) = test(&desk, "");
+        let (status, said) = test(&dir, "");
         assert_eq!(status, 0, "{said}");
-        assert_eq!(desk.read("bus.log").matches("100#FF").count(), frames);
-        let (status, said) = test(&desk, "inject.bad.frames=20");
+        assert_eq!(dir.read("bus.log").matches("100#FF").count(), frames);
+        let (status, said) = test(&dir, "inject.bad.frames=20");
         assert!(status == 1 && said.contains("of its 20 frame(s)"), "{said}");
     }
 }
 
 #[test]
 fn a_fault_that_counts_its_frames_waits_until_the_test_is_ready() {
-    let desk = bench(
+    let dir = bench(
         "test.ready = 'car.FanState.count >= 10'\ncheck.c.eventually = 'car.FanState.interval > 0.015 and t > 0'\n\
          inject.gap = { message = 'car.FanState', kind = 'drop', at = '0s', frames = 1 }",
     );
-    twins(&desk, "inject.gap.enabled=false", (1, "eventually"), "");
+    twins(&dir, "inject.gap.enabled=false", (1, "eventually"), "");
 }
 
 #[test]
 fn a_stimulus_that_saturates_or_never_moves_is_named() {
-    let desk = bench(
+    let dir = bench(
         "stimulus.heat = { shape = 'step', to = 400, at = '0.5s' }\n\
          bus.car.send.Coolant.signals.Temperature = 'heat'\ncheck.c.always = 't >= 0'",
     );
     let words = "saturated in `car.Coolant`, such as 400 for `Temperature`";
-    twins(&desk, "", (1, words), "stimulus.heat.to=200");
-    twins(&desk, "", (1, words), "test.allow_saturation=car.Coolant");
+    twins(&dir, "", (1, words), "stimulus.heat.to=200");
+    twins(&dir, "", (1, words), "test.allow_saturation=car.Coolant");
     twins(
-        &desk,
+        &dir,
         "stimulus.heat.to=0",
         (1, "`heat` never moved"),
         "stimulus.heat.to=9 stimulus.heat.at=0s",
@@ -425,13 +418,13 @@ fn a_stimulus_that_saturates_or_never_moves_is_named() {
 
 #[test]
 fn a_profile_that_is_cut_from_a_log_starts_at_its_first_row() {
-    let desk = bench(
+    let dir = bench(
         "stimulus.temp = { shape = 'profile', file = 'cut.csv' }\nmeasurements.m.file = 'cut.csv'\n\
          check.c.never = 'temp > 100'\ncheck.same = { always = 'abs(temp - m.temp) < 1e-6', while = 't == 0.5' }",
     );
-    desk.write("cut.csv", "time,temp\n120.0,80\n120.5,150\n121.0,80\n");
+    dir.write("cut.csv", "time,temp\n120.0,80\n120.5,150\n121.0,80\n");
     twins(
-        &desk,
+        &dir,
         "",
         (1, "failed at t = 0.143 s"),
         "check.c.never=temp>150",
@@ -478,10 +471,10 @@ fn a_swept_key_that_has_no_effect_is_refused() {
         ),
         ("", "ecu.fan.params.duty", None),
     ] {
-        let desk = bench(&format!(
+        let dir = bench(&format!(
             "{body}\ncheck.c.always = 't >= 0'\ntest.sweep.{key} = [1, 2]"
         ));
-        let (status, said) = test(&desk, "");
+        let (status, said) = test(&dir, "");
         let words = cause.unwrap_or("2 passed");
         assert!(
             status == 2 * i32::from(cause.is_some()) && said.contains(words),
@@ -492,16 +485,16 @@ fn a_swept_key_that_has_no_effect_is_refused() {
 
 #[test]
 fn a_check_sees_every_step_whatever_its_every() {
-    let desk = bench(
+    let dir = bench(
         "stimulus.x = { shape = 'step', to = 999, at = '510ms', for = '80ms' }\n\
          check.c = { never = 'x > 100', every = '100ms' }",
     );
-    twins(&desk, "", (1, "failed at t = 0.51 s"), "stimulus.x.to=9");
-    let desk = bench(
+    twins(&dir, "", (1, "failed at t = 0.51 s"), "stimulus.x.to=9");
+    let dir = bench(
         "check.c = { after = 't >= 0.501', expect = 't >= 0.699', within = '100ms', every = '100ms' }",
     );
     twins(
-        &desk,
+        &dir,
         "",
         (1, "failed at t = 0.601 s"),
         "check.c.within=198ms",
@@ -510,11 +503,11 @@ fn a_check_sees_every_step_whatever_its_every() {
 
 #[test]
 fn a_cycle_check_sees_every_interval_and_a_late_beginning() {
-    let desk = bench(&format!(
+    let dir = bench(&format!(
         "{DIES}check.c = {{ cycle = 'car.FanState', period = '10ms', tolerance = '1ms' }}"
     ));
     twins(
-        &desk,
+        &dir,
         "inject.dead.at=0s inject.dead.for=970ms",
         (1, "never came"),
         LIVES,
@@ -525,15 +518,15 @@ fn a_cycle_check_sees_every_interval_and_a_late_beginning() {
             kept.map(|n| format!("({:.4}) can0 200#28\n", f64::from(n) * 2e-3 + 5e-4)),
         )
     };
-    desk.write("whole.log", &frames(-1));
+    dir.write("whole.log", &frames(-1));
     let coarse = format!(
         "{NO_ECU} {LIVES} step=10ms check.c.period=2ms check.c.tolerance=200us bus.car.interface=log:"
     );
     for skipped in [1, 6, 101] {
-        desk.write("gap.log", &frames(skipped));
+        dir.write("gap.log", &frames(skipped));
         let words = (1, "worst interval, s: 0.004");
         twins(
-            &desk,
+            &dir,
             &format!("{coarse}gap.log"),
             words,
             &format!("{coarse}whole.log"),
@@ -543,70 +536,60 @@ fn a_cycle_check_sees_every_interval_and_a_late_beginning() {
 
 #[test]
 fn a_trigger_counts_only_if_it_is_new_and_its_answer_is_not_there_already() {
-    let desk = bench(
+    let dir = bench(
         "action.brake.at = '0.5s'\ncheck.c = { after = 'brake', expect = 't >= 0', within = '50ms' }",
     );
     twins(
-        &desk,
+        &dir,
         "",
         (1, "already true at every trigger"),
         "check.c.allow_already_true=true",
     );
     twins(
-        &desk,
+        &dir,
         "",
         (1, "never put to the test"),
         "check.c.expect=t>0.52",
     );
-    twins(
-        &desk,
-        "",
-        (1, "never put to the test"),
-        "action.brake.at=0s",
-    );
-    let desk = bench(
+    twins(&dir, "", (1, "never put to the test"), "action.brake.at=0s");
+    let dir = bench(
         "check.c = { from = '0.5s', after = 't >= 0.2', expect = 't >= 0.21 and t < 0.3', within = '50ms' }",
     );
-    twins(&desk, "", (1, "never put to the test"), "check.c.from=0.2s");
+    twins(&dir, "", (1, "never put to the test"), "check.c.from=0.2s");
 }
 
 #[test]
 fn triggers_that_keep_coming_do_not_hide_a_signal_that_never_settles() {
-    let desk = bench(
+    let dir = bench(
         "duration = '10s'\nparams.size = 50\nexpression.y = 'if(t < 2, 0, size * sin(20 * t))'\n\
          check.c = { settles = 'y', to = 0, band = 0.1, after = 't < 0.1 or abs(y) > 1', within = '1s' }",
     );
-    twins(
-        &desk,
-        "",
-        (1, "does not start that time again"),
-        "size=0.05",
-    );
+    twins(&dir, "", (1, "does not start that time again"), "size=0.05");
 }
 
 #[test]
 fn an_open_wait_is_waited_out_and_never_shown_as_a_response_time() {
-    let desk = bench(
+    let dir = bench(
         "params.answer = 9\ncheck.other.always = 't <= 1'\n\
          check.c = { after = 't == 0.1 or t == 0.9', expect = 't == 0.12 or t >= answer', within = '450ms' }",
     );
-    let said = test(&desk, "").1;
+    let said = test(&dir, "").1;
     assert!(
         said.contains("of those answered, the longest wait, s: 0.020000"),
         "{said}"
     );
-    let said = twins(&desk, "", (1, "failed at t = 1.35 s"), "answer=1.2");
+    let said = twins(&dir, "", (1, "failed at t = 1.35 s"), "answer=1.2");
     assert!(
         said.contains("2 trigger(s); longest wait, s: 0.300000"),
         "{said}"
     );
-    assert!(!test(&desk, "check.c.from=0.5s").1.contains("longest wait"));
+    assert!(!test(&dir, "check.c.from=0.5s").1.contains("longest wait"));
     // What comes true only in that time is too late.
-    let desk = bench(
+    let dir = bench(
         "check.late.eventually = 't > 1.1'\ncheck.c = { after = 't > 0.9', expect = 't > 1.2', within = '1s' }",
     );
     twins(
-        &desk,
+        &dir,
         "",
         (1, "check `late` failed at t = 1 s"),
         "duration=1.15s",
@@ -630,16 +613,16 @@ fn what_the_end_cuts_short_is_not_held() {
             "stopped during the wait",
         ),
     ] {
-        let desk = bench(&format!(
+        let dir = bench(&format!(
             "action.abort = {{ when = 't >= 0.5', stop = true }}\ncheck.c = {{ {check} }}\n\
              check.whole.always = 't >= 0'\ncheck.soon = {{ eventually = 't > 0.1', until = '1s' }}"
         ));
-        desk.write("zero.csv", "t,v\n0,0\n0.5,0\n1,0\n");
-        twins(&desk, "", (1, words), "action.abort.enabled=false");
-        assert_eq!(test(&desk, "").1.matches(" held: ").count(), 2);
+        dir.write("zero.csv", "t,v\n0,0\n0.5,0\n1,0\n");
+        twins(&dir, "", (1, words), "action.abort.enabled=false");
+        assert_eq!(test(&dir, "").1.matches(" held: ").count(), 2);
         if words.starts_with("ended") {
             twins(
-                &desk,
+                &dir,
                 "action.abort.enabled=false duration=999ms",
                 (1, words),
                 "action.abort.enabled=false",
@@ -661,8 +644,8 @@ fn nothing_can_force_a_checks_signal() {
             "{said}"
         );
     }
-    let desk = bench("check.c.always = 't < 0'");
-    let mut run = desk.start("rig.toml --checks --paused --clock free");
+    let dir = bench("check.c.always = 't < 0'");
+    let mut run = dir.start("rig.toml --checks --paused --clock free");
     let force = serde_json::json!({ "command": "force", "signal": "c", "value": 1 });
     assert!(run.refusal(force).contains("is the verdict of `c`"));
     assert_eq!(run.tell("checks")["checks"][0]["verdict"], "failed");
@@ -678,34 +661,34 @@ fn in_a_folder_a_file_that_looks_like_a_test_must_load() {
         "extends = 'rig.toml'",
         "format = 1\n[bus.car]\ndbc = 'car.dbc'\ncheck.c.always = 't'",
     ] {
-        let desk = bench("check.c.always = 't >= 0'");
-        desk.write(
+        let dir = bench("check.c.always = 't >= 0'");
+        dir.write(
             "ruff.toml",
             "extend = '../ruff.toml'\n[format]\nquote-style = 'single'",
         );
-        desk.hardloop("test .").expect(0, "");
-        desk.write("misspelt.toml", text);
-        desk.hardloop("test .").expect(2, "misspelt.toml");
+        dir.hardloop("test .").expect(0, "");
+        dir.write("misspelt.toml", text);
+        dir.hardloop("test .").expect(2, "misspelt.toml");
     }
 }
 
 #[test]
 fn every_report_carries_the_warnings_and_the_files_that_were_left_out() {
-    let desk = bench(
+    let dir = bench(
         "bus.car.receive.FanState.safe.Duty = 0\ncheck.c.always = 'car.FanState.Duty == 40'\n\
          inject.cut = { message = 'car.FanState', kind = 'wrong-length', length = 0, at = '0.5s', frames = 1 }",
     );
-    desk.write(
+    dir.write(
         "bare.toml",
         "format = 1\naction.a = { at = '1s', stop = true }",
     );
-    let ended = desk
+    let ended = dir
         .hardloop("test . --junit junit.xml --html page.html")
         .expect(0, "");
     for report in [
         ended.out + &ended.err,
-        desk.read("junit.xml"),
-        desk.read("page.html"),
+        dir.read("junit.xml"),
+        dir.read("page.html"),
     ] {
         for words in [
             "has no `timeout`",
@@ -716,20 +699,20 @@ fn every_report_carries_the_warnings_and_the_files_that_were_left_out() {
         }
     }
     for report in ["junit.xml", "page.html"] {
-        assert!(desk.read(report).contains("judged from 0.0"));
+        assert!(dir.read(report).contains("judged from 0.0"));
     }
 }
 
 #[test]
 fn a_page_that_stops_is_stale_unless_the_check_follows_the_selector() {
-    let desk =
+    let dir =
         bench("bus.car.receive.Paged.timeout = '50ms'\ncheck.c.always = 'car.Paged.First == 0'");
-    desk.write(
+    dir.write(
         "ecu.toml",
         &ECU.replace("values.Page = 'page'", "signals.Page = 't > 0.3'"),
     );
     twins(
-        &desk,
+        &dir,
         "",
         (1, "`car.Paged.First` went stale"),
         "check.c.while=car.Paged.Page==0",
@@ -738,11 +721,11 @@ fn a_page_that_stops_is_stale_unless_the_check_follows_the_selector() {
 
 #[test]
 fn an_event_is_stale_once_its_senders_cyclic_messages_are() {
-    let desk = bench(&format!("{DIES}check.c.always = 'car.Event.Code == 1'"));
+    let dir = bench(&format!("{DIES}check.c.always = 'car.Event.Code == 1'"));
     let event = "\nsend.Event = { on_change = true, signals.Code = 't > 0.01' }";
-    desk.write("ecu.toml", &format!("{ECU}{event}"));
+    dir.write("ecu.toml", &format!("{ECU}{event}"));
     twins(
-        &desk,
+        &dir,
         "check.c.from=50ms",
         (1, "its sender's cyclic messages"),
         &format!("check.c.from=50ms {LIVES}"),
@@ -751,13 +734,13 @@ fn an_event_is_stale_once_its_senders_cyclic_messages_are() {
 
 #[test]
 fn a_forced_formula_on_the_way_to_a_check_is_not_the_ecus_word() {
-    let desk = bench(
+    let dir = bench(
         "expression = { duty = 'car.FanState.Duty', other = 'duty + 1' }\n\
          action.cheat = { at = '0s', force.duty = 40 }\naction.aside = { at = '0s', force.other = 0 }\n\
          check.c.always = 'duty == 40'",
     );
     twins(
-        &desk,
+        &dir,
         "ecu.fan.params.duty=9",
         (1, "was forced"),
         "action.cheat.enabled=false",
@@ -766,30 +749,30 @@ fn a_forced_formula_on_the_way_to_a_check_is_not_the_ecus_word() {
 
 #[test]
 fn a_request_that_expects_no_response_still_needs_an_ecu() {
-    let desk = bench(
+    let dir = bench(
         "uds.tester = { request_id = 0x7E0, response_id = 0x7E8, timeout = '20ms' }\ncheck.c.requests = ['raw 3E 80']",
     );
-    twins(&desk, NO_ECU, (1, "nothing came on `car`"), "");
+    twins(&dir, NO_ECU, (1, "nothing came on `car`"), "");
 }
 
 #[test]
 fn a_flood_does_not_excuse_a_bus_that_is_overloaded_without_it() {
-    let desk = bench(
+    let dir = bench(
         "bus.car.send.Coolant.every = '1ms'\ncheck.c.always = 't >= 0'\n\
          inject.f = { bus = 'car', kind = 'flood', id = 0x7FF, load = 0.01, at = '0s' }",
     );
-    twins(&desk, "bus.car.bitrate=50000", (4, "dropped frame(s)"), "");
+    twins(&dir, "bus.car.bitrate=50000", (4, "dropped frame(s)"), "");
 }
 
 #[test]
 fn a_value_that_is_set_and_set_back_between_two_frames_is_named() {
-    let desk = bench(
+    let dir = bench(
         "check.c.always = 't >= 0'\nexpression.knob = 0\n\
          bus.car.send.Coolant = { every = '100ms', phase = '0ms', signals.Temperature = 'knob' }\n\
          action = { up = { at = '510ms', set.knob = 99 }, down = { at = '550ms', set.knob = 0 } }",
     );
     twins(
-        &desk,
+        &dir,
         "",
         (1, "`up` was in no frame"),
         "action.down.at=650ms",
@@ -798,16 +781,16 @@ fn a_value_that_is_set_and_set_back_between_two_frames_is_named() {
 
 #[test]
 fn a_cyclic_messages_first_frame_is_no_response() {
-    let desk = bench(
+    let dir = bench(
         "check.c = { after = 't >= 0.1', expect = 'car.FanState.Duty == 40', within = '0.8s' }\n\
          bus.car.receive.FanState.timeout = '0.5s'",
     );
-    desk.write(
+    dir.write(
         "ecu.toml",
         &format!("{ECU}\nsend.FanState.every = '400ms'\nsend.FanState.phase = '300ms'"),
     );
     twins(
-        &desk,
+        &dir,
         "",
         (1, "already true"),
         "check.c.allow_already_true=true",
@@ -816,11 +799,11 @@ fn a_cyclic_messages_first_frame_is_no_response() {
 
 #[test]
 fn the_time_to_settle_outlasts_until() {
-    let desk = bench(
+    let dir = bench(
         "check.c = { settles = 't > 0.4 and t < 0.9', to = 0, band = 0.1, after = 't == 0 or t == 0.4', within = '200ms', until = '0.5s' }",
     );
     twins(
-        &desk,
+        &dir,
         "",
         (1, "failed at t = 0.6 s"),
         "check.c.settles=(t>0.4)*(t<0.55)",
@@ -829,8 +812,8 @@ fn the_time_to_settle_outlasts_until() {
 
 #[test]
 fn a_reset_does_not_wipe_out_a_failure() {
-    let desk = bench("check.c.never = 't == 0.01'");
-    let mut run = desk.start("rig.toml --checks --paused --clock free");
+    let dir = bench("check.c.never = 't == 0.01'");
+    let mut run = dir.start("rig.toml --checks --paused --clock free");
     run.ask(serde_json::json!({ "command": "step", "count": 20 }));
     run.tell("reset");
     run.stop()

@@ -11,16 +11,16 @@ use nix::{
 };
 use serde_json::json;
 
-use crate::support::{Desk, Ended, SENDER, eventually};
+use crate::support::{Finished, SENDER, Workdir, eventually};
 
 #[test]
 fn a_failing_block_is_named_and_only_valid_then_safe_values_reach_the_bus() {
     for thread in ["loop", "other"] {
         for kind in ["non-finite", "not-converged", "panic"] {
-            let desk = Desk::with_rig(&format!(
+            let dir = Workdir::with_rig(&format!(
                 "{SENDER}[drill]\nblock = 'smooth'\nat = '20ms'\nfault = '{kind}'"
             ));
-            let mut daemon = desk.start(&format!(
+            let mut daemon = dir.start(&format!(
                 "rig.toml --paused --csv out.csv --set filter.smooth.thread={thread}"
             ));
             let listener = daemon.listen();
@@ -35,27 +35,27 @@ fn a_failing_block_is_named_and_only_valid_then_safe_values_reach_the_bus() {
                 levels.split_last(),
                 Some((&7, &vec![100; levels.len() - 1][..]))
             );
-            let report = desk.json("report.json");
+            let report = dir.json("report.json");
             assert_eq!(
                 (&report["ending"], &report["faults"][0]["kind"]),
                 (&json!("fault"), &json!(kind))
             );
-            assert_eq!(desk.read("out.csv").lines().count(), 1 + step);
+            assert_eq!(dir.read("out.csv").lines().count(), 1 + step);
         }
     }
 }
 
 #[test]
 fn a_formula_that_turns_invalid_is_a_fault_too() {
-    let desk = Desk::with_rig("format = 1\nexpression.root = 'sqrt(0.0105 - t)'");
-    desk.hardloop("run rig.toml --clock free --for 1s")
+    let dir = Workdir::with_rig("format = 1\nexpression.root = 'sqrt(0.0105 - t)'");
+    dir.hardloop("run rig.toml --clock free --for 1s")
         .expect(3, "step 11 (t = 0.011 s): the signal `root` is not finite");
 }
 
 #[test]
 fn under_the_safe_policy_safe_frames_go_on_until_a_reset() {
-    let desk = Desk::with_rig(&SENDER.replace("gain * smooth", "100 + 0 / (knob - 1)"));
-    let mut daemon = desk.start("rig.toml --set policy.on_fault=safe");
+    let dir = Workdir::with_rig(&SENDER.replace("gain * smooth", "100 + 0 / (knob - 1)"));
+    let mut daemon = dir.start("rig.toml --set policy.on_fault=safe");
     let mut listener = daemon.listen();
     assert_eq!(listener.next(), Some(100));
     daemon.ask(json!({ "command": "set", "signal": "knob", "value": 1 }));
@@ -86,29 +86,29 @@ fn under_the_safe_policy_safe_frames_go_on_until_a_reset() {
 #[test]
 fn sigterm_and_sigint_send_the_safe_values_and_finish_the_files() {
     for signal in [Signal::SIGTERM, Signal::SIGINT] {
-        let desk = Desk::with_rig(SENDER);
-        let daemon = desk.start("rig.toml --csv out.csv");
+        let dir = Workdir::with_rig(SENDER);
+        let daemon = dir.start("rig.toml --csv out.csv");
         let mut listener = daemon.listen();
         assert_eq!(listener.nth(5), Some(100));
         kill(Pid::from_raw(daemon.id()), signal).unwrap();
         daemon.wait().expect(0, "");
         assert_eq!(listener.last(), Some(7));
-        let report = desk.json("report.json");
+        let report = dir.json("report.json");
         assert_eq!(report["ending"], "stopped");
-        assert_eq!(report["steps"], desk.read("out.csv").lines().count() - 2);
-        assert!(!desk.path("socket").exists());
+        assert_eq!(report["steps"], dir.read("out.csv").lines().count() - 2);
+        assert!(!dir.path("socket").exists());
     }
 }
 
 fn stalled(policy: &str, status: i32) -> serde_json::Value {
-    let desk = Desk::with_rig(&format!(
+    let dir = Workdir::with_rig(&format!(
         "{SENDER}[drill]\nblock = 'smooth'\nat = '5ms'\nstall = '30ms'"
     ));
-    desk.hardloop(&format!(
+    dir.hardloop(&format!(
         "run rig.toml --for 60ms --report report.json {policy}"
     ))
     .expect(status, "");
-    desk.json("report.json")
+    dir.json("report.json")
 }
 
 #[test]
@@ -145,34 +145,34 @@ fn each_overrun_policy_does_what_it_says() {
 
 #[test]
 fn on_a_full_disk_the_loop_goes_on_or_stops_and_every_row_is_counted() {
-    let desk = Desk::with_rig(SENDER);
-    desk.hardloop("run rig.toml --for 50ms --csv /dev/full --report report.json")
+    let dir = Workdir::with_rig(SENDER);
+    dir.hardloop("run rig.toml --for 50ms --csv /dev/full --report report.json")
         .expect(3, "No space left");
-    let report = desk.json("report.json");
+    let report = dir.json("report.json");
     assert_eq!(
         (&report["steps"], &report["csv"]["rows_dropped"]),
         (&json!(50), &json!(51))
     );
 
-    desk.hardloop(
+    dir.hardloop(
         "run rig.toml --csv /dev/full --report report.json --set policy.on_write_error=stop",
     )
     .expect(3, "No space left");
-    assert_eq!(desk.json("report.json")["ending"], "write-error");
-    desk.hardloop("run rig.toml --for 1ms --report /dev/full")
+    assert_eq!(dir.json("report.json")["ending"], "write-error");
+    dir.hardloop("run rig.toml --for 1ms --report /dev/full")
         .expect(3, "cannot write `/dev/full`");
 }
 
 #[test]
 fn a_file_that_fills_up_midway_keeps_whole_rows_only() {
-    let desk = Desk::with_rig("format = 1\nexpression.x = 'sin(t)'");
+    let dir = Workdir::with_rig("format = 1\nexpression.x = 'sin(t)'");
     let script = "ulimit -f 64 && exec \"$0\" run rig.toml --clock free --for 20s --csv out.csv --report report.json";
     let mut command = std::process::Command::new("bash");
     command
         .args(["-c", script, env!("CARGO_BIN_EXE_hardloop")])
-        .current_dir(desk.path("."));
-    Ended::from(command.output().unwrap()).expect(3, "File too large");
-    let (csv, counts) = (desk.read("out.csv"), &desk.json("report.json")["csv"]);
+        .current_dir(dir.path("."));
+    Finished::from(command.output().unwrap()).expect(3, "File too large");
+    let (csv, counts) = (dir.read("out.csv"), &dir.json("report.json")["csv"]);
     let written = csv.lines().count() - 1;
     assert!(csv.ends_with('\n') && written > 1000);
     assert_eq!(
@@ -186,20 +186,20 @@ fn a_stalled_writer_never_holds_the_loop_and_its_losses_are_counted() {
     let columns: String = (0..500)
         .map(|index| format!("output.c{index} = 't'\n"))
         .collect();
-    let desk = Desk::with_rig(&format!("format = 1\n{columns}"));
-    mkfifo(&desk.path("pipe"), Mode::S_IRWXU).unwrap();
+    let dir = Workdir::with_rig(&format!("format = 1\n{columns}"));
+    mkfifo(&dir.path("pipe"), Mode::S_IRWXU).unwrap();
     let pipe = fs::OpenOptions::new()
         .read(true)
         .custom_flags(libc::O_NONBLOCK)
-        .open(desk.path("pipe"));
-    let mut daemon = desk.start("rig.toml --csv pipe");
+        .open(dir.path("pipe"));
+    let mut daemon = dir.start("rig.toml --csv pipe");
     eventually(|| (daemon.tell("status")["step"].as_u64() > Some(1000)).then_some(()));
     daemon.stop().expect(3, "took no data");
 
     let mut text = String::new();
     pipe.unwrap().read_to_string(&mut text).unwrap();
     let (report, written) = (
-        desk.json("report.json"),
+        dir.json("report.json"),
         text.matches('\n').count() as u64 - 1,
     );
     assert_eq!(report["csv"]["rows_written"], written);

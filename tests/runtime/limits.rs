@@ -2,7 +2,7 @@
 
 use std::{fs::File, process::Command};
 
-use crate::support::{Desk, Ended};
+use crate::support::{Finished, Workdir};
 
 const CHECK: &str = "check rig.toml";
 const LIST: &str = "dbc list a";
@@ -12,9 +12,9 @@ const TABLE: &str = "measurements.m.file = 'a'";
 const SIGNAL: &str = ": 0|8@1+ (1,0) [0|0] \"\" B";
 
 /// Runs a command with 1 GiB of address space and 30 s of CPU time, on endless standard input.
-fn capped(arguments: &str, rig: &str, file: &str) -> Ended {
-    let desk = Desk::with_rig(&format!("format = 1\n{rig}"));
-    desk.write("a", file);
+fn capped(arguments: &str, rig: &str, file: &str) -> Finished {
+    let dir = Workdir::with_rig(&format!("format = 1\n{rig}"));
+    dir.write("a", file);
     let mut command = Command::new("sh");
     command
         .args([
@@ -24,7 +24,7 @@ fn capped(arguments: &str, rig: &str, file: &str) -> Ended {
         ])
         .arg(env!("CARGO_BIN_EXE_hardloop"))
         .args(arguments.split(' '))
-        .current_dir(desk.path(""))
+        .current_dir(dir.path(""))
         .stdin(File::open("/dev/zero").unwrap());
     command.output().unwrap().into()
 }

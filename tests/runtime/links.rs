@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{
     allocation::load_probe,
-    support::{Desk, eventually, recipe},
+    support::{Workdir, eventually, recipe},
 };
 
 const PLANT: &str = r#"
@@ -51,33 +51,33 @@ delay.seen = { input = "x", by = "{delay + 1}ms", initial = 0.25 }
 output = { x = "x", u = "u" }
 "#;
 
-fn desk_with(law: &str) -> Desk {
-    let desk = Desk::with_rig(PLANT);
-    desk.write("law.toml", law);
-    desk
+fn dir_with(law: &str) -> Workdir {
+    let dir = Workdir::with_rig(PLANT);
+    dir.write("law.toml", law);
+    dir
 }
 
 #[test]
 fn lockstep_gives_the_bits_of_one_rig_with_delay_blocks() {
-    let desk = desk_with(LAW);
-    desk.write("whole.toml", WHOLE);
+    let dir = dir_with(LAW);
+    dir.write("whole.toml", WHOLE);
     let mut results = Vec::new();
     for delay in [0, 1, 7, 150] {
         for rig in ["rig", "whole"] {
-            desk.hardloop(&format!(
+            dir.hardloop(&format!(
                 "run {rig}.toml --clock free --set delay={delay} --csv {rig}.csv"
             ))
             .expect(0, "");
         }
-        assert_eq!(desk.read("rig.csv"), desk.read("whole.csv"), "{delay}");
-        assert!(!results.contains(&desk.read("rig.csv")));
-        results.push(desk.read("rig.csv"));
+        assert_eq!(dir.read("rig.csv"), dir.read("whole.csv"), "{delay}");
+        assert!(!results.contains(&dir.read("rig.csv")));
+        results.push(dir.read("rig.csv"));
     }
 }
 
 #[test]
 fn rigs_with_other_steps_share_a_period_and_units_are_converted() {
-    let desk = Desk::with_rig(
+    let dir = Workdir::with_rig(
         r#"
         format = 1
         output = { far = "wire.far", age = "wire.age", out = "wire.timed_out", n = "wire.count" }
@@ -88,14 +88,14 @@ fn rigs_with_other_steps_share_a_period_and_units_are_converted() {
         receive.far = { unit = "mm", safe = -1 }
         "#,
     );
-    desk.write(
+    dir.write(
         "peer.toml",
         "format = 1\nstep = '250us'\n\
          link.wire = { every = '2ms', send = { unread = 1, far = { value = '1 + 1000 * t', unit = 'm' } } }",
     );
-    desk.hardloop("run rig.toml --clock free --for 6ms --csv out.csv")
+    dir.hardloop("run rig.toml --clock free --for 6ms --csv out.csv")
         .expect(0, "");
-    let rows = desk.read("out.csv");
+    let rows = dir.read("out.csv");
     let rows = rows.lines().skip(2).map(|row| {
         let cells = row.split(',').skip(1).map(|cell| cell.parse().unwrap());
         cells.collect::<Vec<f64>>()
@@ -113,14 +113,17 @@ fn rigs_with_other_steps_share_a_period_and_units_are_converted() {
 
 #[test]
 fn the_flight_computer_flies_the_aircraft_over_its_link() {
-    let out = Desk::new().hardloop("test f16-computer").expect(0, "").out;
+    let out = Workdir::new()
+        .hardloop("test f16-computer")
+        .expect(0, "")
+        .out;
     assert!(out.contains("1 passed, 0 failed"), "{out}");
 }
 
 #[test]
 fn a_real_time_run_goes_on_through_a_pause_and_replays_without_its_peer() {
-    let desk = desk_with(LAW);
-    let mut rig = desk.start("rig.toml --for forever --record run.mcap --set link.wire.timeout=1h");
+    let dir = dir_with(LAW);
+    let mut rig = dir.start("rig.toml --for forever --record run.mcap --set link.wire.timeout=1h");
     eventually(|| (rig.get("wire.count") > 20.0).then_some(()));
     rig.tell("pause");
     let count = rig.get("wire.count");
@@ -131,13 +134,13 @@ fn a_real_time_run_goes_on_through_a_pause_and_replays_without_its_peer() {
     rig.ask(json!({ "command": "step", "count": 20 }));
     // The main thread prints news only while the run lasts.
     let news = "link wire: its peer has come";
-    eventually(|| desk.read("stderr").contains(news).then_some(()));
+    eventually(|| dir.read("stderr").contains(news).then_some(()));
     rig.stop().expect(0, "");
 
-    let link = &desk.json("report.json")["links"][0];
+    let link = &dir.json("report.json")["links"][0];
     assert!(link["received"].as_f64() > Some(40.0) && link["gaps"] == 0);
-    std::fs::remove_file(desk.path("law.toml")).unwrap();
-    let out = desk.hardloop("replay run.mcap").expect(0, "").out;
+    std::fs::remove_file(dir.path("law.toml")).unwrap();
+    let out = dir.hardloop("replay run.mcap").expect(0, "").out;
     assert!(out.contains("agree in every bit"), "{out}");
 }
 
@@ -153,26 +156,26 @@ fn a_peer_that_fails_or_ends_early_ends_a_run_in_lockstep() {
         ),
         (&stopping, 50, "its peer ended before this rig's duration"),
     ] {
-        let desk = desk_with(law);
-        desk.hardloop("run rig.toml --clock free --report report.json")
+        let dir = dir_with(law);
+        dir.hardloop("run rig.toml --clock free --report report.json")
             .expect(3, cause);
-        let report = desk.json("report.json");
+        let report = dir.json("report.json");
         assert_eq!(
             (&report["ending"], &report["steps"]),
             (&json!("link-broken"), &json!(steps))
         );
     }
-    desk_with(&stopping)
+    dir_with(&stopping)
         .hardloop("run rig.toml --clock free --for forever")
         .expect(0, "");
 }
 
 #[test]
 fn in_real_time_a_failed_peer_leaves_the_safe_values() {
-    let desk = desk_with(&format!(
+    let dir = dir_with(&format!(
         "{LAW}\n[expression]\nroot = 'sqrt(100 - wire.count)'"
     ));
-    let mut rig = desk.start("rig.toml --for forever --set link.wire.timeout=1h");
+    let mut rig = dir.start("rig.toml --for forever --set link.wire.timeout=1h");
     eventually(|| (rig.get("wire.count") > 0.0 && rig.get("wire.timed_out") == 1.0).then_some(()));
     assert_eq!(rig.get("wire.command"), 7.0);
     rig.stop().expect(3, "in its peer, `root` failed");
@@ -180,14 +183,14 @@ fn in_real_time_a_failed_peer_leaves_the_safe_values() {
 
 #[test]
 fn a_value_that_is_not_finite_is_a_fault_and_is_never_sent() {
-    let desk = desk_with(LAW);
-    desk.write(
+    let dir = dir_with(LAW);
+    dir.write(
         "rig.toml",
         &PLANT.replace("send = [\"x\"]", "send.x = 'sqrt(0.0105 - t)'"),
     );
-    desk.hardloop("run rig.toml --clock free --report report.json")
+    dir.hardloop("run rig.toml --clock free --report report.json")
         .expect(3, "`wire` failed in step 11");
-    assert_eq!(desk.json("report.json")["links"][0]["sent"], 11);
+    assert_eq!(dir.json("report.json")["links"][0]["sent"], 11);
 }
 
 #[test]
@@ -214,14 +217,14 @@ fn ends_that_do_not_fit_are_refused_by_check() {
             "does not say where its peer is",
         ),
     ] {
-        desk_with(&LAW.replace(right, wrong))
+        dir_with(&LAW.replace(right, wrong))
             .hardloop("check rig.toml")
             .expect(2, cause);
     }
-    desk_with("format = 1\nparams = { delay = 0, gain = 0 }")
+    dir_with("format = 1\nparams = { delay = 0, gain = 0 }")
         .hardloop("check rig.toml")
         .expect(2, "`law.toml` has no `[link.wire]`");
-    desk_with(&format!("step = '2ms'\n{LAW}"))
+    dir_with(&format!("step = '2ms'\n{LAW}"))
         .hardloop("run rig.toml --clock free")
         .expect(3, "this rig exchanges every 1ms, and its peer every 2ms");
 }
@@ -265,20 +268,20 @@ fn a_mistake_in_the_section_names_its_cause() {
 #[cfg(not(feature = "zenoh"))]
 #[test]
 fn a_build_without_zenoh_says_how_to_get_it() {
-    let (desk, rig) = (Desk::new(), "f16-aircraft --set listen=127.0.0.1:7447");
-    let checked = desk.hardloop(&format!("check {rig}")).expect(0, "");
+    let (dir, rig) = (Workdir::new(), "f16-aircraft --set listen=127.0.0.1:7447");
+    let checked = dir.hardloop(&format!("check {rig}")).expect(0, "");
     assert!(checked.out.contains("which this build lacks"));
-    desk.hardloop(&format!("run {rig}"))
+    dir.hardloop(&format!("run {rig}"))
         .expect(2, "--features zenoh");
-    desk.hardloop("key link.pem").expect(2, "--features zenoh");
+    dir.hardloop("key link.pem").expect(2, "--features zenoh");
 }
 
 #[test]
 fn the_loop_allocates_nothing_for_a_link_on_either_clock() {
-    let desk = desk_with(LAW);
-    desk.write("rig.toml", &format!("probe.calls = {{}}\n{PLANT}"));
+    let dir = dir_with(LAW);
+    dir.write("rig.toml", &format!("probe.calls = {{}}\n{PLANT}"));
     for clock in [Clock::Realtime, Clock::Free] {
-        let recipe = Recipe::new(desk.path("rig.toml")).kind("probe", load_probe);
+        let recipe = Recipe::new(dir.path("rig.toml")).kind("probe", load_probe);
         let mut rig = recipe.set("duration", "forever").load().unwrap();
         rig.settings.clock = clock;
         let mut run = Run::prepare(rig.machine, rig.settings, None).unwrap();

@@ -7,7 +7,7 @@ use hardloop::{
 };
 use proptest::prelude::*;
 
-use crate::support::{Desk, recipe};
+use crate::support::{Workdir, recipe};
 
 #[test]
 fn each_mistake_in_a_rig_is_named_at_its_line() {
@@ -113,9 +113,9 @@ fn each_mistake_in_a_rig_is_named_at_its_line() {
 
 #[test]
 fn bad_input_has_status_2_and_prints_nothing_else() {
-    let desk = Desk::new();
-    desk.write("old.toml", "step = '1ms'");
-    desk.write("new.toml", "format = 2");
+    let dir = Workdir::new();
+    dir.write("old.toml", "step = '1ms'");
+    dir.write("new.toml", "format = 2");
     for (arguments, words) in [
         ("run quater-car", "did you mean `quarter-car`?"),
         ("check missing.toml", "cannot read `missing.toml`"),
@@ -153,7 +153,7 @@ fn bad_input_has_status_2_and_prints_nothing_else() {
         ("control nothing status", "cannot reach a rig at `nothing`"),
     ] {
         assert_eq!(
-            desk.hardloop(arguments).expect(2, words).out,
+            dir.hardloop(arguments).expect(2, words).out,
             "",
             "{arguments}"
         );

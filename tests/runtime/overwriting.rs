@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::Desk;
+use crate::support::Workdir;
 
 const RIG: &str = "format = 1\nduration = '20ms'\nexpression.x = '1000 + t'\ncheck.it.always = 'x > 0'\n\
     bus.car = { dbc = 'car.dbc', send.FanState = { every = '5ms', signals.Duty = 1 } }";
@@ -25,24 +25,24 @@ const OUTPUTS: [&str; 11] = [
     "bench pendulum --time 1ms --solver auto --ordering auto --report",
 ];
 
-fn desk() -> Desk {
-    let desk = Desk::with_rig(RIG);
-    desk.write("car.dbc", DBC);
-    desk.hardloop(&format!("{RUN} --record a.mcap"))
+fn dir() -> Workdir {
+    let dir = Workdir::with_rig(RIG);
+    dir.write("car.dbc", DBC);
+    dir.hardloop(&format!("{RUN} --record a.mcap"))
         .expect(0, "");
-    desk
+    dir
 }
 
 #[test]
 fn no_output_replaces_a_users_file() {
-    let desk = desk();
-    fs::copy(desk.path("a.mcap"), desk.path("other.mcap")).unwrap();
-    desk.write("other.toml", RIG);
-    desk.write("OTHER.DBC", DBC);
-    desk.write("drive.log", CAPTURE);
-    desk.write("drive.csv", "t,speed\n0,12.5\n0.010,12.6\n");
-    desk.write("model", "<robot name='arm'/>");
-    std::os::unix::fs::symlink("other.toml", desk.path("link.csv")).unwrap();
+    let dir = dir();
+    fs::copy(dir.path("a.mcap"), dir.path("other.mcap")).unwrap();
+    dir.write("other.toml", RIG);
+    dir.write("OTHER.DBC", DBC);
+    dir.write("drive.log", CAPTURE);
+    dir.write("drive.csv", "t,speed\n0,12.5\n0.010,12.6\n");
+    dir.write("model", "<robot name='arm'/>");
+    std::os::unix::fs::symlink("other.toml", dir.path("link.csv")).unwrap();
     let never = [
         "rig.toml",
         "car.dbc",
@@ -55,43 +55,39 @@ fn no_output_replaces_a_users_file() {
         let asked = never.map(|name| (name, "--overwrite"));
         let unasked = never.into_iter().chain(["drive.log", "drive.csv", "model"]);
         for (name, option) in unasked.map(|name| (name, "")).chain(asked) {
-            let before = fs::read(desk.path(name)).unwrap();
-            desk.hardloop(&format!("{output} {name} {option}"))
+            let before = fs::read(dir.path(name)).unwrap();
+            dir.hardloop(&format!("{output} {name} {option}"))
                 .expect(2, name);
-            assert_eq!(
-                fs::read(desk.path(name)).unwrap(),
-                before,
-                "{output} {name}"
-            );
+            assert_eq!(fs::read(dir.path(name)).unwrap(), before, "{output} {name}");
         }
     }
 }
 
 #[test]
 fn our_own_results_are_replaced_and_others_when_asked() {
-    let desk = desk();
+    let dir = dir();
     let plot = "bench pendulum --time 1ms --solver auto --ordering auto --sweep seed=1 --plot";
     let matrix = "bench pendulum --time 1ms --solver auto --ordering auto --matrix";
     for output in OUTPUTS.into_iter().chain([plot, matrix]) {
-        desk.write("out", "somebody's notes");
-        desk.hardloop(&format!("{output} out --overwrite"))
+        dir.write("out", "somebody's notes");
+        dir.hardloop(&format!("{output} out --overwrite"))
             .expect(0, "");
-        let again = desk.hardloop(&format!("{RUN} --csv out"));
+        let again = dir.hardloop(&format!("{RUN} --csv out"));
         // An exported capture cannot be told from any other.
         if output.ends_with("--candump") {
             again.expect(2, "add `--overwrite`");
         } else {
             assert_eq!(again.status, 0, "{output}: {}", again.err);
-            assert!(desk.read("out").starts_with("t,x,"), "{}", desk.read("out"));
+            assert!(dir.read("out").starts_with("t,x,"), "{}", dir.read("out"));
         }
     }
 }
 
 #[test]
 fn a_second_run_cannot_write_what_a_first_is_writing() {
-    let desk = desk();
+    let dir = dir();
     let first = "rig.toml --clock free --paused --csv a.csv --record a.mcap --overwrite";
-    let mut daemon = desk.start(first);
+    let mut daemon = dir.start(first);
     daemon.tell("step");
     for second in [
         "run rig.toml --csv a.csv",
@@ -101,66 +97,65 @@ fn a_second_run_cannot_write_what_a_first_is_writing() {
         "test rig.toml --junit report.json",
         "export a.mcap --csv a.csv",
     ] {
-        desk.hardloop(second).expect(2, "another run is writing");
+        dir.hardloop(second).expect(2, "another run is writing");
     }
     daemon.tell("step");
     daemon.stop().expect(0, "");
-    assert_eq!(desk.json("report.json")["steps"], 2);
-    desk.hardloop("replay a.mcap --csv b.csv").expect(0, "");
-    assert_eq!(desk.read("a.csv").lines().count(), 4);
-    assert_eq!(desk.read("a.csv"), desk.read("b.csv"));
+    assert_eq!(dir.json("report.json")["steps"], 2);
+    dir.hardloop("replay a.mcap --csv b.csv").expect(0, "");
+    assert_eq!(dir.read("a.csv").lines().count(), 4);
+    assert_eq!(dir.read("a.csv"), dir.read("b.csv"));
 }
 
 #[test]
 fn a_bus_log_that_exists_is_kept_unless_it_is_to_be_overwritten() {
     for command in [RUN, "test rig.toml"] {
-        let desk = desk();
-        desk.write("drive.log", CAPTURE);
+        let dir = dir();
+        dir.write("drive.log", CAPTURE);
         let logged = format!("{command} --set bus.car.log=drive.log");
         for numbered in ["drive.1.log", "drive.2.log"] {
-            let ended = desk.hardloop(&logged).expect(0, "");
+            let ended = dir.hardloop(&logged).expect(0, "");
             assert!((ended.out + &ended.err).contains(&format!("is `{numbered}`")));
-            assert!(desk.read(numbered).contains(" car 200#01\n"));
+            assert!(dir.read(numbered).contains(" car 200#01\n"));
         }
-        assert_eq!(desk.read("drive.log"), CAPTURE);
-        desk.hardloop(&format!("{logged} --overwrite"))
-            .expect(0, "");
-        assert_eq!(desk.read("drive.log"), desk.read("drive.1.log"));
-        assert!(!desk.path("drive.3.log").exists());
+        assert_eq!(dir.read("drive.log"), CAPTURE);
+        dir.hardloop(&format!("{logged} --overwrite")).expect(0, "");
+        assert_eq!(dir.read("drive.log"), dir.read("drive.1.log"));
+        assert!(!dir.path("drive.3.log").exists());
     }
 }
 
 #[test]
 fn a_bus_log_is_never_a_rig_or_another_runs() {
-    let desk = desk();
-    desk.write("other.toml", RIG);
-    desk.hardloop(&format!("{RUN} --set bus.car.log=other.toml --overwrite"))
+    let dir = dir();
+    dir.write("other.toml", RIG);
+    dir.hardloop(&format!("{RUN} --set bus.car.log=other.toml --overwrite"))
         .expect(2, "never overwritten");
-    assert_eq!(desk.read("other.toml"), RIG);
+    assert_eq!(dir.read("other.toml"), RIG);
     // The second time, the first run has a numbered file.
     for _ in 0..2 {
-        let mut daemon = desk.start("rig.toml --clock free --paused --set bus.car.log=bus.log");
+        let mut daemon = dir.start("rig.toml --clock free --paused --set bus.car.log=bus.log");
         for option in ["", "--overwrite"] {
-            desk.hardloop(&format!("{RUN} --set bus.car.log=bus.log {option}"))
+            dir.hardloop(&format!("{RUN} --set bus.car.log=bus.log {option}"))
                 .expect(2, "another run is writing");
         }
         daemon.tell("step");
         daemon.stop().expect(0, "");
     }
-    assert!(desk.read("bus.log").contains("200#01") && desk.read("bus.1.log").contains("200#01"));
-    assert!(!desk.path("bus.2.log").exists());
+    assert!(dir.read("bus.log").contains("200#01") && dir.read("bus.1.log").contains("200#01"));
+    assert!(!dir.path("bus.2.log").exists());
 }
 
 #[test]
 fn tests_that_share_a_logs_name_each_get_a_file() {
-    let desk = desk();
+    let dir = dir();
     let sweep = "test rig.toml --jobs 3 --set bus.car.log=a.log \
                  --set test.sweep={'bus.car.send.FanState.signals.Duty'=[1,2,3]}";
-    desk.hardloop(&format!("{sweep} --overwrite"))
+    dir.hardloop(&format!("{sweep} --overwrite"))
         .expect(2, "several tests use `a.log`");
-    desk.hardloop(sweep).expect(0, "");
+    dir.hardloop(sweep).expect(0, "");
     let mut first_frames = ["a.log", "a.1.log", "a.2.log"].map(|name| {
-        let log = desk.read(name);
+        let log = dir.read(name);
         log.split_whitespace().nth(2).unwrap().to_owned()
     });
     first_frames.sort();

@@ -6,7 +6,7 @@ use hardloop::{
     runtime::{Clock, Run},
 };
 
-use crate::support::{Desk, recipe, trace};
+use crate::support::{Workdir, recipe, trace};
 
 #[test]
 fn four_rates_share_a_600_hz_base_exactly() {
@@ -114,13 +114,13 @@ fn a_late_worker_is_waited_for_counted_and_blamed() {
 
 #[test]
 fn the_quarter_car_gives_the_same_bits_twice_and_on_both_clocks() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let run = |options: &str| {
-        desk.hardloop(&format!(
+        dir.hardloop(&format!(
             "run quarter-car --for 1.5s --csv out.csv {options}"
         ))
         .expect(0, "");
-        desk.read("out.csv")
+        dir.read("out.csv")
     };
     let first = run("--clock free");
     assert_eq!(first.lines().count(), 1502);

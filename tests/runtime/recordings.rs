@@ -4,13 +4,13 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Desk, SENDER, eventually};
+use crate::support::{SENDER, Workdir, eventually};
 
 const EXACT: &str = "agree in every bit";
 
 /// Replaces the first `old` after the middle of a file.
-fn alter(desk: &Desk, name: &str, old: &[u8], new: &[u8]) {
-    let mut bytes = fs::read(desk.path(name)).unwrap();
+fn alter(dir: &Workdir, name: &str, old: &[u8], new: &[u8]) {
+    let mut bytes = fs::read(dir.path(name)).unwrap();
     let middle = bytes.len() / 2;
     let at = middle
         + bytes[middle..]
@@ -18,14 +18,14 @@ fn alter(desk: &Desk, name: &str, old: &[u8], new: &[u8]) {
             .position(|window| window == old)
             .unwrap();
     bytes[at..at + new.len()].copy_from_slice(new);
-    fs::write(desk.path("altered.mcap"), bytes).unwrap();
+    fs::write(dir.path("altered.mcap"), bytes).unwrap();
 }
 
 #[test]
 fn a_run_with_live_commands_replays_from_its_recording_alone_and_so_does_each_segment() {
-    let desk = Desk::new();
-    desk.hardloop("show quarter-car --to rig").expect(0, "");
-    let mut daemon = desk.start("rig/quarter-car.toml --paused --csv live.csv --record all --segment 200ms --set filter.valve.thread=other");
+    let dir = Workdir::new();
+    dir.hardloop("show quarter-car --to rig").expect(0, "");
+    let mut daemon = dir.start("rig/quarter-car.toml --paused --csv live.csv --record all --segment 200ms --set filter.valve.thread=other");
     for request in [
         json!({ "command": "inject", "fault": { "signal": "travel", "kind": "noise", "sigma": 0.001 } }),
         json!({ "command": "force", "signal": "road", "value": 0.01 }),
@@ -37,72 +37,72 @@ fn a_run_with_live_commands_replays_from_its_recording_alone_and_so_does_each_se
         daemon.ask(request);
         daemon.ask(json!({ "command": "step", "count": 120 }));
     }
-    eventually(|| (fs::read_dir(desk.path("all")).unwrap().count() >= 4).then_some(()));
+    eventually(|| (fs::read_dir(dir.path("all")).unwrap().count() >= 4).then_some(()));
     daemon.stop().expect(0, "");
-    fs::remove_dir_all(desk.path("rig")).unwrap();
+    fs::remove_dir_all(dir.path("rig")).unwrap();
 
-    let mut segments: Vec<_> = fs::read_dir(desk.path("all"))
+    let mut segments: Vec<_> = fs::read_dir(dir.path("all"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
         .collect();
     segments.sort();
     let (mut replayed, mut exported) = (String::new(), String::new());
     for segment in segments.iter().map(|path| path.display()) {
-        let out = desk
+        let out = dir
             .hardloop(&format!("replay {segment} --csv part.csv"))
             .expect(0, "")
             .out;
         assert!(out.contains(EXACT), "{out}");
-        replayed += desk.read("part.csv").split_once('\n').unwrap().1;
-        desk.hardloop(&format!("export {segment} --csv part.csv"))
+        replayed += dir.read("part.csv").split_once('\n').unwrap().1;
+        dir.hardloop(&format!("export {segment} --csv part.csv"))
             .expect(0, "");
-        exported += desk.read("part.csv").split_once('\n').unwrap().1;
-        desk.hardloop(&format!(
+        exported += dir.read("part.csv").split_once('\n').unwrap().1;
+        dir.hardloop(&format!(
             "replay {segment} --csv more.csv --signal car.energy --signal 2*t"
         ))
         .expect(0, "");
     }
-    let live = desk.read("live.csv");
+    let live = dir.read("live.csv");
     assert!(replayed == live.split_once('\n').unwrap().1 && exported == replayed);
 }
 
 #[test]
 fn a_replay_shows_a_signal_that_was_not_recorded() {
-    let desk = Desk::new();
-    desk.hardloop("run pendulum --clock free --for 0.2s --record r.mcap")
+    let dir = Workdir::new();
+    dir.hardloop("run pendulum --clock free --for 0.2s --record r.mcap")
         .expect(0, "");
-    desk.hardloop(
+    dir.hardloop(
         "run pendulum --clock free --for 0.2s --csv wanted.csv --signal pendulum.hinge.rate",
     )
     .expect(0, "");
-    desk.hardloop("replay r.mcap --csv shown.csv --signal pendulum.hinge.rate")
+    dir.hardloop("replay r.mcap --csv shown.csv --signal pendulum.hinge.rate")
         .expect(0, "");
-    assert_eq!(desk.read("shown.csv"), desk.read("wanted.csv"));
+    assert_eq!(dir.read("shown.csv"), dir.read("wanted.csv"));
 }
 
 #[test]
 fn a_changed_input_is_reported_with_its_step_and_signal() {
-    let desk = Desk::with_rig(
+    let dir = Workdir::with_rig(
         "format = 1\nduration = '1s'\ntest.setup = 'touch ran'\nexpression.doubled = '2 * chassis.DamperCommand.Damping'\n\
          bus.chassis = { dbc = 'builtin:suspension.dbc', interface = 'log:in.log', receive.DamperCommand = {} }",
     );
-    desk.write(
+    dir.write(
         "in.log",
         "(0.0995) can0 200#010000\n(0.8995) can0 200#020000\n",
     );
-    desk.hardloop("run rig.toml --clock free --record r.mcap")
+    dir.hardloop("run rig.toml --clock free --record r.mcap")
         .expect(0, "");
-    fs::remove_file(desk.path("in.log")).unwrap();
+    fs::remove_file(dir.path("in.log")).unwrap();
     assert!(
-        desk.hardloop("replay r.mcap")
+        dir.hardloop("replay r.mcap")
             .expect(0, "")
             .out
             .contains(EXACT)
     );
-    assert!(!desk.path("ran").exists());
+    assert!(!dir.path("ran").exists());
 
-    alter(&desk, "r.mcap", b"200#02", b"200#03");
-    let out = desk.hardloop("replay altered.mcap").expect(1, "").out;
+    alter(&dir, "r.mcap", b"200#02", b"200#03");
+    let out = dir.hardloop("replay altered.mcap").expect(1, "").out;
     assert!(
         out.contains("step 901: `chassis.DamperCommand.Damping` is 3.0"),
         "{out}"
@@ -111,11 +111,12 @@ fn a_changed_input_is_reported_with_its_step_and_signal() {
 
 #[test]
 fn another_build_compares_within_a_tolerance_and_says_so() {
-    let desk =
-        Desk::with_rig("format = 1\nduration = '2s'\nstep = '1s'\nexpression.x = 't * 1.00000000'");
-    desk.hardloop("run rig.toml --clock free --record r.mcap")
+    let dir = Workdir::with_rig(
+        "format = 1\nduration = '2s'\nstep = '1s'\nexpression.x = 't * 1.00000000'",
+    );
+    dir.hardloop("run rig.toml --clock free --record r.mcap")
         .expect(0, "");
-    let text = fs::read(desk.path("r.mcap")).unwrap();
+    let text = fs::read(dir.path("r.mcap")).unwrap();
     let with = |changes: &[(&str, &str)]| {
         let mut bytes = text.clone();
         for (old, new) in changes {
@@ -125,8 +126,8 @@ fn another_build_compares_within_a_tolerance_and_says_so() {
                 .unwrap();
             bytes[at..at + new.len()].copy_from_slice(new.as_bytes());
         }
-        fs::write(desk.path("other.mcap"), bytes).unwrap();
-        desk.hardloop("replay other.mcap")
+        fs::write(dir.path("other.mcap"), bytes).unwrap();
+        dir.hardloop("replay other.mcap")
     };
     let (slightly, foreign) = (
         ("1.00000000", "1.00000001"),
@@ -144,10 +145,10 @@ fn another_build_compares_within_a_tolerance_and_says_so() {
 
 #[test]
 fn a_fault_replays_too() {
-    let desk = Desk::with_rig(&SENDER.replace("gain * smooth", "sqrt(0.0105 - t)"));
-    desk.hardloop("run rig.toml --record r.mcap")
+    let dir = Workdir::with_rig(&SENDER.replace("gain * smooth", "sqrt(0.0105 - t)"));
+    dir.hardloop("run rig.toml --record r.mcap")
         .expect(3, "step 11");
-    let out = desk.hardloop("replay r.mcap").expect(0, "").out;
+    let out = dir.hardloop("replay r.mcap").expect(0, "").out;
     assert!(
         out.contains("as recorded, `level` failed in step 11"),
         "{out}"
@@ -156,23 +157,23 @@ fn a_fault_replays_too() {
 
 #[test]
 fn a_recording_is_never_overwritten_unasked() {
-    let desk = Desk::with_rig("format = 1\nduration = '1ms'");
-    desk.hardloop("run rig.toml --record r.mcap").expect(0, "");
-    desk.hardloop("run rig.toml --record r.mcap")
+    let dir = Workdir::with_rig("format = 1\nduration = '1ms'");
+    dir.hardloop("run rig.toml --record r.mcap").expect(0, "");
+    dir.hardloop("run rig.toml --record r.mcap")
         .expect(2, "--overwrite");
-    desk.hardloop("run rig.toml --record rig.toml --overwrite")
+    dir.hardloop("run rig.toml --record rig.toml --overwrite")
         .expect(2, "only a recording");
     for command in ["replay r.mcap", "export r.mcap", "run rig.toml"] {
-        desk.hardloop(&format!("{command} --csv r.mcap"))
+        dir.hardloop(&format!("{command} --csv r.mcap"))
             .expect(2, "r.mcap");
     }
-    desk.hardloop("run rig.toml --record r.mcap --overwrite --control no/socket")
+    dir.hardloop("run rig.toml --record r.mcap --overwrite --control no/socket")
         .expect(2, "socket");
-    desk.hardloop("replay r.mcap").expect(0, "");
-    desk.hardloop("run rig.toml --record r.mcap --overwrite --for 3ms")
+    dir.hardloop("replay r.mcap").expect(0, "");
+    dir.hardloop("run rig.toml --record r.mcap --overwrite --for 3ms")
         .expect(0, "");
     assert!(
-        desk.hardloop("replay r.mcap")
+        dir.hardloop("replay r.mcap")
             .expect(0, "")
             .out
             .contains("3 steps")
@@ -181,10 +182,10 @@ fn a_recording_is_never_overwritten_unasked() {
 
 #[test]
 fn a_kill_a_full_disk_and_a_cut_off_copy_each_leave_what_replays() {
-    let desk = Desk::with_rig(SENDER);
-    let daemon = desk.start("rig.toml --record killed.mcap");
+    let dir = Workdir::with_rig(SENDER);
+    let daemon = dir.start("rig.toml --record killed.mcap");
     eventually(|| {
-        desk.hardloop("replay killed.mcap")
+        dir.hardloop("replay killed.mcap")
             .out
             .split(' ')
             .next()?
@@ -194,7 +195,7 @@ fn a_kill_a_full_disk_and_a_cut_off_copy_each_leave_what_replays() {
     });
     drop(daemon);
     assert!(
-        desk.hardloop("replay killed.mcap")
+        dir.hardloop("replay killed.mcap")
             .expect(0, "")
             .out
             .contains(EXACT)
@@ -205,15 +206,15 @@ fn a_kill_a_full_disk_and_a_cut_off_copy_each_leave_what_replays() {
     let mut command = std::process::Command::new("bash");
     command
         .args(["-c", script, env!("CARGO_BIN_EXE_hardloop")])
-        .current_dir(desk.path("."));
+        .current_dir(dir.path("."));
     crate::support::Ended::from(command.output().unwrap()).expect(3, "the recording ends early");
-    let out = desk.hardloop("replay full.mcap").expect(0, "").out;
+    let out = dir.hardloop("replay full.mcap").expect(0, "").out;
     assert!(out.contains(EXACT) && !out.contains("cut off"), "{out}");
 
-    let bytes = fs::read(desk.path("full.mcap")).unwrap();
+    let bytes = fs::read(dir.path("full.mcap")).unwrap();
     for (length, status) in [(5, 2), (300, 2), (100_001, 0)] {
-        fs::write(desk.path("cut.mcap"), &bytes[..length]).unwrap();
-        let ended = desk.hardloop("replay cut.mcap").expect(status, "");
+        fs::write(dir.path("cut.mcap"), &bytes[..length]).unwrap();
+        let ended = dir.hardloop("replay cut.mcap").expect(status, "");
         assert!(ended.out.contains("cut off") || ended.err.contains("cut.mcap"));
     }
 }
@@ -223,14 +224,14 @@ fn a_quota_deletes_the_oldest_segments_of_the_rig_and_nothing_else() {
     let formulas: String = (0..200)
         .map(|index| format!("expression.x{index} = 't'\n"))
         .collect();
-    let desk = Desk::with_rig(&format!(
+    let dir = Workdir::with_rig(&format!(
         "format = 1\nduration = '100s'\noutput = {{}}\n{formulas}"
     ));
-    fs::create_dir(desk.path("all")).unwrap();
-    desk.write("all/rig-notes.mcap", "mine");
-    desk.hardloop("run rig.toml --clock free --record all --quota 100MB --report r.json")
+    fs::create_dir(dir.path("all")).unwrap();
+    dir.write("all/rig-notes.mcap", "mine");
+    dir.hardloop("run rig.toml --clock free --record all --quota 100MB --report r.json")
         .expect(0, "");
-    let files: Vec<_> = fs::read_dir(desk.path("all"))
+    let files: Vec<_> = fs::read_dir(dir.path("all"))
         .unwrap()
         .map(Result::unwrap)
         .collect();
@@ -239,27 +240,27 @@ fn a_quota_deletes_the_oldest_segments_of_the_rig_and_nothing_else() {
         .map(|file| file.metadata().unwrap().len())
         .sum();
     assert!((50_000_000..=100_000_000).contains(&total), "{total}");
-    assert_eq!(desk.read("all/rig-notes.mcap"), "mine");
-    let recording = &desk.json("r.json")["recording"];
+    assert_eq!(dir.read("all/rig-notes.mcap"), "mine");
+    let recording = &dir.json("r.json")["recording"];
     assert!(
         recording["segments"].as_u64() > Some(files.len() as u64)
             && recording["entries_dropped"] == 0
     );
-    desk.hardloop(&format!("replay {}", recording["path"].as_str().unwrap()))
+    dir.hardloop(&format!("replay {}", recording["path"].as_str().unwrap()))
         .expect(0, "");
 }
 
 #[test]
 fn a_replay_gives_a_fault_the_time_that_the_run_gave_it() {
     // `root` reads only a constant, so it runs before the step has moved the time.
-    let desk = Desk::with_rig(
+    let dir = Workdir::with_rig(
         "format = 1\nexpression = { knob = 1, root = 'sqrt(knob)' }\n\
          action.turn = { at = '2ms', set.knob = -1 }",
     );
     let words = "`root` failed in step 3 (t = 0.003 s)";
-    desk.hardloop("run rig.toml --for 1s --clock free --record a.mcap")
+    dir.hardloop("run rig.toml --for 1s --clock free --record a.mcap")
         .expect(3, words);
-    let ended = desk.hardloop("replay a.mcap");
+    let ended = dir.hardloop("replay a.mcap");
     let said = ended.out + &ended.err;
     assert!(said.contains(words), "{said}");
 }

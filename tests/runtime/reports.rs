@@ -3,20 +3,20 @@
 use hardloop::runtime::{Clock, Run};
 use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
 
-use crate::support::{Desk, recipe};
+use crate::support::{Workdir, recipe};
 
 #[test]
 fn an_injected_stall_is_blamed_on_its_block() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     for block in ["car", "estimate", "valve"] {
         // With ten steps, every one is among the worst, however noisy the machine is.
         let drill = format!("--set drill.block={block} --set drill.at=6ms --set drill.stall=3.5ms");
         let blamed = (0..20).any(|_| {
-            desk.hardloop(&format!(
+            dir.hardloop(&format!(
                 "run quarter-car --for 10ms --report report.json {drill}"
             ))
             .expect(0, "");
-            let report = desk.json("report.json");
+            let report = dir.json("report.json");
             let worst = report["worst_steps"]
                 .as_array()
                 .unwrap()
@@ -34,15 +34,15 @@ fn an_injected_stall_is_blamed_on_its_block() {
 
 #[test]
 fn the_json_html_and_histogram_log_agree_with_the_run() {
-    let desk = Desk::new();
-    desk.hardloop("show quarter-car --to .").expect(0, "");
-    std::fs::rename(desk.path("quarter-car.toml"), desk.path("<b>.toml")).unwrap();
-    let ended = desk
+    let dir = Workdir::new();
+    dir.hardloop("show quarter-car --to .").expect(0, "");
+    std::fs::rename(dir.path("quarter-car.toml"), dir.path("<b>.toml")).unwrap();
+    let ended = dir
         .hardloop("run <b>.toml --for 200ms --report r.json --html r.html --hdr-log r.hlog")
         .expect(0, "");
     assert!(ended.out.contains("Wake-up latency") && ended.out.contains("200 steps"));
 
-    let report = desk.json("r.json");
+    let report = dir.json("r.json");
     assert!(
         report["steps"] == 200
             && report["overruns"].is_u64()
@@ -68,12 +68,12 @@ fn the_json_html_and_histogram_log_agree_with_the_run() {
         (costs.sum::<f64>() / report["step_time_ns"]["mean"].as_f64().unwrap() - 1.0).abs() < 1e-9
     );
 
-    let html = desk.read("r.html");
+    let html = dir.read("r.html");
     assert!(html.matches("<svg").count() >= 2 && html.contains("<td>estimate</td>"));
     assert!(html.contains("&lt;b&gt;.toml") && !html.contains("<b>"));
     assert!(!html.contains("src=") && !html.contains("href="));
 
-    let log = desk.read("r.hlog");
+    let log = dir.read("r.hlog");
     let intervals =
         IntervalLogIterator::new(log.as_bytes()).filter_map(|entry| match entry.unwrap() {
             LogEntry::Interval(interval) => {

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use hardloop::rig::Recipe;
 use serde_json::json;
 
-use crate::support::{Desk, SENDER, recipe, trace};
+use crate::support::{SENDER, Workdir, recipe, trace};
 
 fn seconds(body: &str, steps: usize) -> Vec<f64> {
     let [y] = trace(
@@ -65,22 +65,22 @@ fn a_sine_and_a_chirp_follow_their_closed_forms() {
 
 #[test]
 fn a_profile_comes_from_a_spreadsheet_and_its_path_from_the_file_that_names_it() {
-    let desk = Desk::with_rig("format = 1\nextends = 'base/base.toml'\nstimulus.y.at = '1s'");
-    std::fs::create_dir(desk.path("base")).unwrap();
-    desk.write("base/base.toml", "format = 1\nstep = '1s'\nstimulus.y = { shape = 'profile', file = 'speed.csv', unit = 'm/s' }");
-    desk.write(
+    let dir = Workdir::with_rig("format = 1\nextends = 'base/base.toml'\nstimulus.y.at = '1s'");
+    std::fs::create_dir(dir.path("base")).unwrap();
+    dir.write("base/base.toml", "format = 1\nstep = '1s'\nstimulus.y = { shape = 'profile', file = 'speed.csv', unit = 'm/s' }");
+    dir.write(
         "base/speed.csv",
         "\u{feff}time [ms];speed [km/h]\r\n0;3,6\r\n2000;10,8\r\n",
     );
-    let [y] = trace(Recipe::new(desk.path("rig.toml")).load().unwrap(), 4, ["y"]);
+    let [y] = trace(Recipe::new(dir.path("rig.toml")).load().unwrap(), 4, ["y"]);
     assert!(
         y.iter()
             .zip([1.0, 1.0, 2.0, 3.0, 3.0])
             .all(|(y, wanted)| (y - wanted).abs() < 1e-12),
         "{y:?}"
     );
-    desk.write("base/base.toml", "format = 1\nextends = '../rig.toml'");
-    desk.hardloop("check rig.toml").expect(2, "in a circle");
+    dir.write("base/base.toml", "format = 1\nextends = '../rig.toml'");
+    dir.hardloop("check rig.toml").expect(2, "in a circle");
 }
 
 #[test]
@@ -136,19 +136,19 @@ fn noise_and_drop_outs_have_their_statistics_and_follow_the_seed() {
 
 #[test]
 fn an_operator_injects_faults_and_steps_to_a_condition() {
-    let desk = Desk::with_rig(&format!(
+    let dir = Workdir::with_rig(&format!(
         "{SENDER}[inject.lost]\nsignal = 'level'\nkind = 'drop-out'"
     ));
-    let mut daemon = desk.start("rig.toml --clock free --paused");
-    desk.hardloop("control socket inject signal=level kind=offset by=5 for=3ms")
+    let mut daemon = dir.start("rig.toml --clock free --paused");
+    dir.hardloop("control socket inject signal=level kind=offset by=5 for=3ms")
         .expect(0, "");
     assert!(daemon.get("level") > 104.0);
     let reply = daemon
         .ask(json!({ "command": "step-until", "condition": "level < 101 * gain", "within": "1s" }));
     assert_eq!((&reply["step"], &reply["holds"]), (&json!(3), &json!(true)));
-    desk.hardloop("control socket step-until level<0 --within 5ms")
+    dir.hardloop("control socket step-until level<0 --within 5ms")
         .expect(1, "did not come true");
-    desk.hardloop("control socket inject message=chassis.DamperComand kind=drop")
+    dir.hardloop("control socket inject message=chassis.DamperComand kind=drop")
         .expect(2, "DamperCommand");
 
     daemon.ask(json!({ "command": "force", "signal": "lost", "value": 1 }));
@@ -177,10 +177,10 @@ fn a_fault_on_a_constant_is_drawn_in_every_step_as_on_any_signal() {
 
 /// The signal `y` of a rig whose `data.csv` holds `table`.
 fn played(body: &str, table: &str, steps: usize) -> Vec<f64> {
-    let desk = Desk::with_rig(&format!("format = 1\n{body}"));
-    desk.write("data.csv", table);
+    let dir = Workdir::with_rig(&format!("format = 1\n{body}"));
+    dir.write("data.csv", table);
     let [y] = trace(
-        Recipe::new(desk.path("rig.toml")).load().unwrap(),
+        Recipe::new(dir.path("rig.toml")).load().unwrap(),
         steps,
         ["y"],
     );

@@ -69,15 +69,15 @@ pub fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
 }
 
 /// A folder to run the command in.
-pub struct Desk(TempDir);
+pub struct Workdir(TempDir);
 
-pub struct Ended {
+pub struct Finished {
     pub status: i32,
     pub out: String,
     pub err: String,
 }
 
-impl From<Output> for Ended {
+impl From<Output> for Finished {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Self {
@@ -88,7 +88,7 @@ impl From<Output> for Ended {
     }
 }
 
-impl Ended {
+impl Finished {
     #[track_caller]
     pub fn expect(self, status: i32, in_stderr: &str) -> Self {
         assert_eq!(self.status, status, "{}", self.err);
@@ -97,15 +97,15 @@ impl Ended {
     }
 }
 
-impl Desk {
+impl Workdir {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
 
     pub fn with_rig(text: &str) -> Self {
-        let desk = Self::new();
-        desk.write("rig.toml", text);
-        desk
+        let dir = Self::new();
+        dir.write("rig.toml", text);
+        dir
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -136,12 +136,12 @@ impl Desk {
         command
     }
 
-    pub fn hardloop(&self, arguments: &str) -> Ended {
+    pub fn hardloop(&self, arguments: &str) -> Finished {
         self.command(arguments).output().unwrap().into()
     }
 
     /// Starts `hardloop run`, with a control socket and a report.
-    pub fn start(&self, arguments: &str) -> Daemon {
+    pub fn start(&self, arguments: &str) -> RunningRig {
         let mut command = self.command(&format!(
             "run {arguments} --control socket --report report.json"
         ));
@@ -152,7 +152,7 @@ impl Desk {
             .unwrap();
         let socket = self.path("socket");
         let client = eventually(|| Client::connect(&socket).ok());
-        let mut daemon = Daemon {
+        let mut daemon = RunningRig {
             child: Some(child),
             log,
             client,
@@ -164,13 +164,13 @@ impl Desk {
     }
 }
 
-pub struct Daemon {
+pub struct RunningRig {
     child: Option<Child>,
     log: PathBuf,
     pub client: Client,
 }
 
-impl Daemon {
+impl RunningRig {
     pub fn id(&self) -> i32 {
         self.child.as_ref().unwrap().id() as i32
     }
@@ -199,7 +199,7 @@ impl Daemon {
     }
 
     /// Joins the bus of [`SENDER`].
-    pub fn listen(&self) -> Listener {
+    pub fn listen(&self) -> SlcanClient {
         let address = eventually(|| {
             let log = fs::read_to_string(&self.log).unwrap();
             Some(log.split_once("slcan://")?.1.split_once(": ")?.0.to_owned())
@@ -211,24 +211,24 @@ impl Daemon {
         stream.write_all(b"O\r").unwrap();
         let mut reader = BufReader::new(stream);
         reader.read_until(b'\r', &mut Vec::new()).unwrap();
-        Listener(reader)
+        SlcanClient(reader)
     }
 
-    pub fn wait(mut self) -> Ended {
-        let ended = Ended::from(self.child.take().unwrap().wait_with_output().unwrap());
-        Ended {
+    pub fn wait(mut self) -> Finished {
+        let ended = Finished::from(self.child.take().unwrap().wait_with_output().unwrap());
+        Finished {
             err: fs::read_to_string(&self.log).unwrap(),
             ..ended
         }
     }
 
-    pub fn stop(mut self) -> Ended {
+    pub fn stop(mut self) -> Finished {
         self.tell("stop");
         self.wait()
     }
 }
 
-impl Drop for Daemon {
+impl Drop for RunningRig {
     fn drop(&mut self) {
         if let Some(mut child) = self.child.take() {
             _ = child.kill();
@@ -238,15 +238,15 @@ impl Drop for Daemon {
 }
 
 /// Yields the `level` of each frame, until the rig hangs up.
-pub struct Listener(BufReader<TcpStream>);
+pub struct SlcanClient(BufReader<TcpStream>);
 
-impl Listener {
+impl SlcanClient {
     pub fn send(&mut self, frame: &str) {
         write!(self.0.get_mut(), "{frame}\r").unwrap();
     }
 }
 
-impl Iterator for Listener {
+impl Iterator for SlcanClient {
     type Item = u16;
 
     fn next(&mut self) -> Option<u16> {

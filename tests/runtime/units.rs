@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use hardloop::{input::Result, rig::Recipe};
 use proptest::prelude::*;
 
-use crate::support::{Desk, recipe, trace};
+use crate::support::{Workdir, recipe, trace};
 
 /// Each reader, which is a signal of a message, and its unit.
 const READERS: [(&str, &str); 9] = [
@@ -50,7 +50,7 @@ const SIGNALS: &str = "
 
 /// What a bus's signal `reader` is given for `formula`, at t = 2 ms.
 fn sent(formula: &str, reader: &str) -> Result<f64> {
-    let desk = Desk::with_rig(&format!(
+    let dir = Workdir::with_rig(&format!(
         "format = 1\nbus.b = {{ dbc = 'u.dbc', send.M = {{ every = '1ms', signals.{reader} = '{formula}' }} }}{SIGNALS}"
     ));
     let signals = READERS.iter().zip(0..).map(|((name, unit), index)| {
@@ -59,11 +59,11 @@ fn sent(formula: &str, reader: &str) -> Result<f64> {
             7 * index
         )
     });
-    desk.write(
+    dir.write(
         "u.dbc",
         &format!("BU_: X\nBO_ 1 M: 8 X\n{}", String::from_iter(signals)),
     );
-    let rig = Recipe::new(desk.path("rig.toml")).load()?;
+    let rig = Recipe::new(dir.path("rig.toml")).load()?;
     let [values] = trace(rig, 2, [&format!("b.M.{reader}")]);
     Ok(values[2])
 }
@@ -274,11 +274,11 @@ fn an_observer_converts_a_sensors_formula_as_the_sensor_does() {
 
 #[test]
 fn an_operators_condition_compares_in_one_unit() {
-    let desk = Desk::with_rig(
+    let dir = Workdir::with_rig(
         "format = 1\nexpression.fast = { value = '3600 * t', unit = 'km/h' }\n\
          expression.slow = { value = 20.5, unit = 'm/s' }",
     );
-    let mut daemon = desk.start("rig.toml --clock free --paused");
+    let mut daemon = dir.start("rig.toml --clock free --paused");
     let until =
         serde_json::json!({ "command": "step-until", "condition": "fast > slow", "within": "1s" });
     assert_eq!(daemon.ask(until)["step"], 21);

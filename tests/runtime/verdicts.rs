@@ -7,15 +7,15 @@ use hardloop::{
     testing::{self, CheckOutcome, Options, Verdict},
 };
 
-use crate::support::Desk;
+use crate::support::Workdir;
 
 /// The outcome of the check `it`, over 10 steps of a second.
 fn check(keys: &str) -> CheckOutcome {
-    let desk = Desk::with_rig(&format!(
+    let dir = Workdir::with_rig(&format!(
         "format = 1\nstep = '1s'\nduration = '10s'\ncheck.it = {{ {keys} }}"
     ));
-    desk.write("reference.csv", "t,y\n0,0\n2.5,5\n7.25,14.5\n");
-    let (cases, _) = testing::discover(&[desk.path("rig.toml")], &[]).unwrap();
+    dir.write("reference.csv", "t,y\n0,0\n2.5,5\n7.25,14.5\n");
+    let (cases, _) = testing::discover(&[dir.path("rig.toml")], &[]).unwrap();
     let outcome = testing::run(&cases, &Options::default(), |_| {}).remove(0);
     assert_eq!(
         outcome.verdict == Verdict::Passed,
@@ -123,13 +123,13 @@ fn a_check_that_nothing_put_to_the_test_is_no_pass() {
 
 #[test]
 fn a_cycle_time_is_judged_by_the_frames_own_times() {
-    let desk = Desk::with_rig("format = 1\nextends = 'quarter-car'\nduration = '4s'");
+    let dir = Workdir::with_rig("format = 1\nextends = 'quarter-car'\nduration = '4s'");
     let send = "--set ecu.skyhook.rig=ecu.toml";
-    desk.write(
+    dir.write(
         "ecu.toml",
         "format = 1\nextends = 'skyhook-ecu'\nbus.chassis.send.DamperCommand.every = '7ms'",
     );
-    let out = desk
+    let out = dir
         .hardloop(&format!("test rig.toml {send}"))
         .expect(1, "")
         .out;
@@ -141,7 +141,7 @@ fn a_cycle_time_is_judged_by_the_frames_own_times() {
 
 #[test]
 fn the_built_in_rigs_pass_their_own_checks() {
-    let out = Desk::new()
+    let out = Workdir::new()
         .hardloop("test quarter-car full-car f16")
         .expect(0, "")
         .out;
@@ -151,7 +151,7 @@ fn the_built_in_rigs_pass_their_own_checks() {
 /// Runs a suite of `examples/ecu-tests`, against an ECU with `right` replaced by `wrong`, and
 /// returns the first failure of each check that fails.
 fn failures(suite: &str, ecu: &str, [right, wrong]: [&str; 2]) -> Vec<(String, f64)> {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let text = crate::files::loader()
         .built_in(&format!("{ecu}-ecu.toml"))
         .unwrap()
@@ -159,11 +159,11 @@ fn failures(suite: &str, ecu: &str, [right, wrong]: [&str; 2]) -> Vec<(String, f
         .to_owned();
     assert!(text.contains(right), "{right}");
     let text = text.replace("dbc = \"", "dbc = \"builtin:");
-    desk.write("ecu.toml", &text.replacen(right, wrong, 1));
+    dir.write("ecu.toml", &text.replacen(right, wrong, 1));
     let changes = [
         (
             format!("ecu.{ecu}.rig"),
-            desk.path("ecu.toml").display().to_string(),
+            dir.path("ecu.toml").display().to_string(),
         ),
         ("seed".to_owned(), "1".to_owned()),
     ];
@@ -246,11 +246,11 @@ const PLAIN: &str = "format = 1\nduration = '20ms'\nparams.limit = 1\nfilter.x =
 
 #[test]
 fn a_sweep_in_a_folder_gives_a_verdict_a_plot_and_a_recording_for_each_case() {
-    let desk = Desk::with_rig(&format!(
+    let dir = Workdir::with_rig(&format!(
         "{PLAIN}[test.sweep]\nlimit = [1, 0.001]\nfilter.x.frequency = {{ first = 8, last = 9 }}"
     ));
-    desk.write("Cargo.toml", "[[test]]\nname = 'other'");
-    let out = desk
+    dir.write("Cargo.toml", "[[test]]\nname = 'other'");
+    let out = dir
         .hardloop("test . --junit junit.xml --html page.html --record kept")
         .expect(1, "")
         .out;
@@ -260,34 +260,34 @@ fn a_sweep_in_a_folder_gives_a_verdict_a_plot_and_a_recording_for_each_case() {
         "{out}"
     );
     assert!(
-        desk.read("junit.xml")
+        dir.read("junit.xml")
             .contains(r#"<testsuites name="hardloop" tests="4" failures="2" errors="0""#)
     );
     assert_eq!(
-        desk.read("page.html").matches("the failure</text>").count(),
+        dir.read("page.html").matches("the failure</text>").count(),
         2
     );
-    let kept: Vec<_> = std::fs::read_dir(desk.path("kept"))
+    let kept: Vec<_> = std::fs::read_dir(dir.path("kept"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
         .collect();
     assert_eq!(kept.len(), 2);
-    desk.hardloop(&format!("replay {}", kept[0].display()))
+    dir.hardloop(&format!("replay {}", kept[0].display()))
         .expect(0, "");
     assert!(
-        desk.hardloop("test rig.toml --set limit=2")
+        dir.hardloop("test rig.toml --set limit=2")
             .expect(0, "")
             .out
             .contains("2 passed")
     );
-    desk.hardloop("test pendulum").expect(2, "tests nothing");
+    dir.hardloop("test pendulum").expect(2, "tests nothing");
 }
 
 #[test]
 fn a_run_that_lost_its_timing_is_invalid_and_only_that_is_tried_again() {
     let stall = "drill = { block = 'x', at = '5ms', stall = '5ms' }\ntest = { realtime = true, setup = 'echo >> runs' }";
-    let desk = Desk::with_rig(&format!("{PLAIN}{stall}"));
-    let out = desk
+    let dir = Workdir::with_rig(&format!("{PLAIN}{stall}"));
+    let out = dir
         .hardloop("test rig.toml --set limit=0 --retries 2 --junit junit.xml")
         .expect(4, "")
         .out;
@@ -295,31 +295,31 @@ fn a_run_that_lost_its_timing_is_invalid_and_only_that_is_tried_again() {
         out.contains("INVALID") && !out.contains("check `low`"),
         "{out}"
     );
-    assert!(desk.read("junit.xml").contains(r#"<error type="invalid""#));
-    assert_eq!(desk.read("runs").len(), 3);
-    desk.hardloop("test rig.toml --set limit=0 --retries 2 --set test.max_overruns=99")
+    assert!(dir.read("junit.xml").contains(r#"<error type="invalid""#));
+    assert_eq!(dir.read("runs").len(), 3);
+    dir.hardloop("test rig.toml --set limit=0 --retries 2 --set test.max_overruns=99")
         .expect(1, "");
-    assert_eq!(desk.read("runs").len(), 4);
-    desk.hardloop("test rig.toml --set test.max_overruns=99 --set test.max_step_time=4ms")
+    assert_eq!(dir.read("runs").len(), 4);
+    dir.hardloop("test rig.toml --set test.max_overruns=99 --set test.max_step_time=4ms")
         .expect(4, "");
 }
 
 #[test]
 fn commands_surround_the_run_and_a_crashed_ecu_fails_it() {
     let commands = "[test]\nsetup = 'echo $HARDLOOP_PARAM_LIMIT > log'\nteardown = 'echo down >> log'\necu = 'exec sleep 1000'\nmax_overruns = 1_000_000";
-    let desk = Desk::with_rig(&format!("{PLAIN}{commands}"));
-    desk.hardloop("test rig.toml").expect(0, "");
-    assert_eq!(desk.read("log"), "1\ndown\n");
-    desk.hardloop("test rig.toml --set test.setup='false'")
+    let dir = Workdir::with_rig(&format!("{PLAIN}{commands}"));
+    dir.hardloop("test rig.toml").expect(0, "");
+    assert_eq!(dir.read("log"), "1\ndown\n");
+    dir.hardloop("test rig.toml --set test.setup='false'")
         .expect(3, "");
-    assert_eq!(desk.read("log"), "1\ndown\ndown\n");
+    assert_eq!(dir.read("log"), "1\ndown\ndown\n");
 
-    desk.write("crash.sh", "echo 'last <words>'; kill -SEGV $$");
-    desk.write(
+    dir.write("crash.sh", "echo 'last <words>'; kill -SEGV $$");
+    dir.write(
         "crash.toml",
         "format = 1\nextends = 'rig.toml'\nduration = '1000h'\ntest.ecu = 'exec sh crash.sh'",
     );
-    let out = desk
+    let out = dir
         .hardloop("test crash.toml --junit junit.xml")
         .expect(1, "")
         .out;
@@ -327,7 +327,7 @@ fn commands_surround_the_run_and_a_crashed_ecu_fails_it() {
         out.contains("SIGSEGV") && out.contains("| last <words>"),
         "{out}"
     );
-    assert!(desk.read("junit.xml").contains("last &lt;words&gt;"));
+    assert!(dir.read("junit.xml").contains("last &lt;words&gt;"));
 }
 
 #[test]
@@ -335,27 +335,27 @@ fn the_scenario_waits_for_the_ready_condition_while_frames_flow() {
     let bus = "bus.chassis = { dbc = 'builtin:suspension.dbc', receive.DamperCommand = {} }\necu.e.rig = 'skyhook-ecu'\n\
                check.began_late.always = 'chassis.DamperCommand.count >= 30 or t == 0'\n\
                test.ready = 'chassis.DamperCommand.count >= 30'";
-    let desk = Desk::with_rig(&format!("{PLAIN}{bus}"));
-    desk.hardloop("test rig.toml").expect(0, "");
-    let out = desk
+    let dir = Workdir::with_rig(&format!("{PLAIN}{bus}"));
+    dir.hardloop("test rig.toml").expect(0, "");
+    let out = dir
         .hardloop("test rig.toml --set test.ready_timeout=100ms")
         .expect(1, "")
         .out;
     assert!(out.contains("did not hold within 100ms"), "{out}");
-    desk.hardloop("test rig.toml --set test.ready=x>0")
+    dir.hardloop("test rig.toml --set test.ready=x>0")
         .expect(2, "stands still");
 }
 
 #[test]
 fn inherited_checks_run_in_a_folder_and_a_fault_that_never_began_is_no_pass() {
-    let desk = Desk::with_rig(&format!(
+    let dir = Workdir::with_rig(&format!(
         "{PLAIN}inject.by_hand = {{ signal = 'x', kind = 'stuck' }}"
     ));
-    desk.write(
+    dir.write(
         "late.toml",
         "format = 1\nextends = 'rig.toml'\ninject.by_hand.at = '1s'",
     );
-    let out = desk.hardloop("test .").expect(1, "").out;
+    let out = dir.hardloop("test .").expect(1, "").out;
     assert!(
         out.contains("`by_hand` never began") && out.contains("1 passed, 1 failed"),
         "{out}"
@@ -376,19 +376,19 @@ fn a_stimulus_or_an_action_that_never_began_is_no_pass() {
         ("action.it.when = 'x > 5'", 0),
         ("bus.b = {}\necu.e = { rig = 'ecu.toml', bus = 'b' }", 0),
     ] {
-        let desk = Desk::with_rig(&format!("{PLAIN}{section}"));
-        desk.write(
+        let dir = Workdir::with_rig(&format!("{PLAIN}{section}"));
+        dir.write(
             "ecu.toml",
             "format = 1\nbus.b = {}\nstimulus.it = { shape = 'step', to = 1, at = '1s' }",
         );
-        let out = desk.hardloop("test rig.toml").expect(status, "").out;
+        let out = dir.hardloop("test rig.toml").expect(status, "").out;
         assert_eq!(out.contains("`it` never began"), status == 1, "{out}");
     }
 }
 
 #[test]
 fn a_check_cannot_be_on_a_thread_that_would_keep_its_last_verdict_back() {
-    Desk::with_rig(PLAIN)
+    Workdir::with_rig(PLAIN)
         .hardloop("test rig.toml --set check.low.thread=other")
         .expect(2, "takes no `thread`");
 }
@@ -402,7 +402,7 @@ fn a_checks_title_cannot_hide_another_signal() {
         ),
         ("check.a.always = 't'", "a.measured"),
     ] {
-        Desk::with_rig(&format!("{PLAIN}{owner}\ncheck.'{title}'.always = 't'"))
+        Workdir::with_rig(&format!("{PLAIN}{owner}\ncheck.'{title}'.always = 't'"))
             .hardloop("check rig.toml")
             .expect(2, &format!("`{title}` has two writers"));
     }

@@ -1,18 +1,18 @@
 //! ECUs as the field has them: with times of their own, and with zeros after their responses.
 
-use super::{Desk, Ended, assert_says};
+use super::{Finished, Workdir, assert_says};
 
 /// Runs `requests` through a tester with only these `keys`. The ECU sends each frame at its time, in ms.
-fn test(keys: &str, requests: &str, frames: &[(u32, &str)]) -> Ended {
-    let desk = Desk::with_rig(&format!(
+fn test(keys: &str, requests: &str, frames: &[(u32, &str)]) -> Finished {
+    let dir = Workdir::with_rig(&format!(
         "format = 1\nstep = '5ms'\nduration = '12s'\nbus.a.interface = 'log:ecu.log'
 [uds.abs]\nrequest_id = 0x7E0\nresponse_id = 0x7E8\n{keys}\n[check.q]\nrequests = {requests}"
     ));
     let line =
         |&(ms, data): &(u32, &str)| format!("({}.{:03}000) a 7E8#{data}\n", ms / 1000, ms % 1000);
     let lines = String::from_iter(frames.iter().map(line));
-    desk.write("ecu.log", &format!("(0.000000) a 001#\n{lines}"));
-    desk.hardloop("test rig.toml")
+    dir.write("ecu.log", &format!("(0.000000) a 001#\n{lines}"));
+    dir.hardloop("test rig.toml")
 }
 
 /// P2 of 2 s with P2* of 10 s, and 50 ms with 1 s.

@@ -14,20 +14,20 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use super::double::*;
-use crate::support::{Desk, eventually};
+use crate::support::{Workdir, eventually};
 
 const IN_USE: &str = "in use by another rig";
 
 /// A board whose second UIO device is the core, 0x400 into its second map.
 struct Board {
-    desk: Desk,
+    dir: Workdir,
     double: Arc<Double>,
     options: Options,
 }
 
 impl Board {
     fn new() -> Self {
-        let desk = Desk::new();
+        let dir = Workdir::new();
         for (file, text) in [
             ("dev/uio0", ""),
             ("sys/class/uio/uio0/name", "gpio\n"),
@@ -38,15 +38,15 @@ impl Board {
             ("sys/class/uio/uio1/maps/map1/offset", "0x400\n"),
             ("sys/class/fpga_manager/fpga0/state", "operating\n"),
         ] {
-            fs::create_dir_all(desk.path(file).parent().unwrap()).unwrap();
-            desk.write(file, text);
+            fs::create_dir_all(dir.path(file).parent().unwrap()).unwrap();
+            dir.write(file, text);
         }
         let page = sysconf(SysconfVar::PAGE_SIZE).unwrap().unwrap() as usize;
         let mut options = Options::default();
-        (options.root, options.timeout) = (desk.path(""), Some(Duration::from_secs(120)));
+        (options.root, options.timeout) = (dir.path(""), Some(Duration::from_secs(120)));
         Self {
-            double: Double::serve(&desk.path("dev/uio1"), page + 0x400),
-            desk,
+            double: Double::serve(&dir.path("dev/uio1"), page + 0x400),
+            dir,
             options,
         }
     }
@@ -97,21 +97,21 @@ fn the_core_is_found_by_name_and_mapped_at_its_maps_number_plus_its_offset() {
     board.is_in_use();
     drop(core);
 
-    board.options.device = Some(board.desk.path("dev/uio1"));
+    board.options.device = Some(board.dir.path("dev/uio1"));
     assert!(!board.open().is_simulated());
-    board.options.device = Some(board.desk.path("dev/uio0"));
+    board.options.device = Some(board.dir.path("dev/uio0"));
     board.refuses("neither a UIO device named `hardloop_solver` nor");
     board.options.device = None;
     board
-        .desk
+        .dir
         .write("sys/class/uio/uio1/maps/map1/offset", "0x402");
     board.refuses("0x402");
     board
-        .desk
+        .dir
         .write("sys/class/uio/uio1/maps/map1/size", "0x10000");
     board.refuses("no map of 0x20000 bytes");
     board
-        .desk
+        .dir
         .write("sys/class/uio/uio1/name", "hardloop_solver_2");
     assert_eq!(Core::open(&board.options).err(), Some(OpenError::Absent));
 }
@@ -120,16 +120,16 @@ fn the_core_is_found_by_name_and_mapped_at_its_maps_number_plus_its_offset() {
 fn the_fabrics_state_is_read_under_the_lock_and_before_any_access() {
     let board = Board::new();
     board
-        .desk
+        .dir
         .write("sys/class/fpga_manager/fpga0/state", "unknown\n");
-    let loader = fs::File::open(board.desk.path("dev/uio1")).unwrap();
+    let loader = fs::File::open(board.dir.path("dev/uio1")).unwrap();
     loader.lock().unwrap();
     board.is_in_use();
     loader.unlock().unwrap();
 
     board.double.set(IDENTITY, 7);
     board.refuses("not programmed");
-    fs::remove_dir_all(board.desk.path("sys/class/fpga_manager")).unwrap();
+    fs::remove_dir_all(board.dir.path("sys/class/fpga_manager")).unwrap();
     board.refuses("another core");
 }
 
@@ -146,9 +146,9 @@ fn nothing_is_written_to_a_wrong_core() {
     ] {
         let board = Board::new();
         board.double.set(register, value);
-        let before = fs::read(board.desk.path("dev/uio1")).unwrap();
+        let before = fs::read(board.dir.path("dev/uio1")).unwrap();
         board.refuses(words);
-        assert!(before == fs::read(board.desk.path("dev/uio1")).unwrap());
+        assert!(before == fs::read(board.dir.path("dev/uio1")).unwrap());
     }
 }
 
@@ -233,7 +233,7 @@ fn an_answer_that_stays_from_the_last_request_is_never_taken() {
         let mut core = board.open_impatiently();
         if wait == Wait::Interrupt {
             // Always readable, as an interrupt is that is stuck high.
-            let stuck = fs::File::create_new(board.desk.path("line")).unwrap();
+            let stuck = fs::File::create_new(board.dir.path("line")).unwrap();
             stuck.set_len(1 << 30).unwrap();
             core.wait_on(stuck.into()).unwrap();
         }

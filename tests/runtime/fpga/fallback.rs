@@ -8,27 +8,27 @@ use serde_json::{Value, json};
 use super::double::*;
 use crate::{
     allocations,
-    support::{Desk, numbers},
+    support::{Workdir, numbers},
 };
 
 const ON_CORE: &str = "--set solver=fpga --set fpga.device=core --set fpga.timeout=120s";
 const ON_MODEL: &str = "--set solver=fpga --set fpga.device=model";
 
-fn desk() -> (Desk, Arc<Double>) {
-    let desk = Desk::new();
-    let double = Double::serve(&desk.path("core"), 0);
-    (desk, double)
+fn dir() -> (Workdir, Arc<Double>) {
+    let dir = Workdir::new();
+    let double = Double::serve(&dir.path("core"), 0);
+    (dir, double)
 }
 
 /// The CSV file, the report's `fpga` and the warnings of a run on the free clock.
-fn run(desk: &Desk, arguments: &str) -> (String, Value, String) {
+fn run(dir: &Workdir, arguments: &str) -> (String, Value, String) {
     let command = format!("run {arguments} --clock free --csv out.csv --report out.json");
-    let told = desk.hardloop(&command).expect(0, "").err;
+    let told = dir.hardloop(&command).expect(0, "").err;
     let warnings = told.lines().filter(|line| !line.starts_with("t = "));
     let warnings = warnings.collect::<Vec<_>>().join("\n");
     (
-        desk.read("out.csv"),
-        desk.json("out.json")["fpga"].take(),
+        dir.read("out.csv"),
+        dir.json("out.json")["fpga"].take(),
         warnings,
     )
 }
@@ -43,8 +43,8 @@ fn largest_difference(a: &str, b: &str) -> f64 {
 
 #[test]
 fn without_a_usable_core_one_line_says_so_and_software_solves_unless_the_core_is_required() {
-    let (desk, _double) = desk();
-    let wrong = Double::serve(&desk.path("wrong"), 0);
+    let (dir, _double) = dir();
+    let wrong = Double::serve(&dir.path("wrong"), 0);
     wrong.set(IDENTITY, 7);
     for (rig, device, cause) in [
         ("car-rig", "missing", "cannot open `missing`"),
@@ -57,7 +57,7 @@ fn without_a_usable_core_one_line_says_so_and_software_solves_unless_the_core_is
         ),
     ] {
         let rig = format!("{rig} --for 20ms --set fpga.device={device} --set fpga.timeout=120s");
-        let (csv, fpga, warnings) = run(&desk, &format!("{rig} --set solver=fpga"));
+        let (csv, fpga, warnings) = run(&dir, &format!("{rig} --set solver=fpga"));
         assert_eq!(warnings.lines().count(), 1, "{warnings}");
         assert!(
             ["fpga", "software", cause]
@@ -69,17 +69,17 @@ fn without_a_usable_core_one_line_says_so_and_software_solves_unless_the_core_is
             (&fpga["solves"], &fpga["fallbacks"]),
             (&json!(0), &json!(0))
         );
-        assert_eq!((csv, Value::Null, String::new()), run(&desk, &rig));
-        desk.hardloop(&format!(
+        assert_eq!((csv, Value::Null, String::new()), run(&dir, &rig));
+        dir.hardloop(&format!(
             "run {rig} --set solver=fpga --set fpga.required=true"
         ))
         .expect(2, cause);
     }
-    desk.hardloop("check car-rig --set fpga.wait=spin")
+    dir.hardloop("check car-rig --set fpga.wait=spin")
         .expect(2, "interrupt");
-    desk.hardloop("check car-rig --set fpga.timeout=0s")
+    dir.hardloop("check car-rig --set fpga.timeout=0s")
         .expect(2, "more than zero");
-    desk.hardloop(&format!(
+    dir.hardloop(&format!(
         "check car-rig {ON_CORE} --set fpga.wait=interrupt"
     ))
     .expect(0, "has no interrupt");
@@ -87,27 +87,27 @@ fn without_a_usable_core_one_line_says_so_and_software_solves_unless_the_core_is
 
 #[test]
 fn the_core_and_its_model_give_the_same_bits_in_every_formulation() {
-    let (desk, double) = desk();
+    let (dir, double) = dir();
     for rig in [
         "car-rig --set formulation=semi-recursive --for 30ms",
         "flyball --set formulation=penalty --for 30ms",
         "lattice --set nx=2 --set ny=2 --set formulation=index-1 --for 30ms",
     ] {
         double.solves.store(0, SeqCst);
-        let (csv, fpga, warnings) = run(&desk, &format!("{rig} {ON_CORE}"));
+        let (csv, fpga, warnings) = run(&dir, &format!("{rig} {ON_CORE}"));
         assert_eq!((&*warnings, &fpga["fallbacks"]), ("", &json!(0)), "{rig}");
         // One more was the test when it was opened.
         assert_eq!(fpga["solves"], double.solves.load(SeqCst) - 1);
         assert!(fpga["solves"].as_u64() > Some(30));
-        assert_eq!(csv, run(&desk, &format!("{rig} {ON_MODEL}")).0, "{rig}");
-        assert!(largest_difference(&csv, &run(&desk, rig).0) < 1e-8, "{rig}");
+        assert_eq!(csv, run(&dir, &format!("{rig} {ON_MODEL}")).0, "{rig}");
+        assert!(largest_difference(&csv, &run(&dir, rig).0) < 1e-8, "{rig}");
     }
 }
 
 #[test]
 fn a_failure_in_mid_run_is_counted_and_changes_no_bit_of_the_run_or_of_its_replay() {
     const RIG: &str = "car-rig --for 40ms";
-    let expected = run(&Desk::new(), &format!("{RIG} {ON_MODEL}")).0;
+    let expected = run(&Workdir::new(), &format!("{RIG} {ON_MODEL}")).0;
     for (quirk, cause) in [
         (Quirk::WrongNumber, "stale"),
         (Quirk::Reset, "stale"),
@@ -116,9 +116,9 @@ fn a_failure_in_mid_run_is_counted_and_changes_no_bit_of_the_run_or_of_its_repla
         (Quirk::NotANumber, "residual"),
         (Quirk::FalsePivot, "refused"),
     ] {
-        let (desk, double) = desk();
+        let (dir, double) = dir();
         double.misbehave(quirk, 60, 1);
-        let (csv, fpga, warnings) = run(&desk, &format!("{RIG} {ON_CORE} --record run.mcap"));
+        let (csv, fpga, warnings) = run(&dir, &format!("{RIG} {ON_CORE} --record run.mcap"));
         assert!(csv == expected, "{quirk:?}");
         assert_eq!(warnings.matches("in place of the fpga").count(), 1);
         assert_eq!(
@@ -128,7 +128,7 @@ fn a_failure_in_mid_run_is_counted_and_changes_no_bit_of_the_run_or_of_its_repla
         assert!(fpga["solves"].as_u64() > Some(100), "{fpga}");
 
         let solves = double.solves.load(SeqCst);
-        let replay = desk.hardloop("replay run.mcap").expect(0, "").out;
+        let replay = dir.hardloop("replay run.mcap").expect(0, "").out;
         assert!(
             replay.contains("agree in every bit") && replay.contains("software 1 time"),
             "{replay}"
@@ -140,10 +140,10 @@ fn a_failure_in_mid_run_is_counted_and_changes_no_bit_of_the_run_or_of_its_repla
 #[test]
 fn a_core_that_hangs_costs_one_time_out_and_one_that_keeps_failing_is_given_up() {
     const RIG: &str = "car-rig --for 40ms";
-    let (desk, double) = desk();
-    let expected = run(&desk, &format!("{RIG} {ON_MODEL}")).0;
+    let (dir, double) = dir();
+    let expected = run(&dir, &format!("{RIG} {ON_MODEL}")).0;
     double.misbehave(Quirk::FlippedBit, 60, usize::MAX);
-    let (csv, fpga, _) = run(&desk, &format!("{RIG} {ON_CORE} --set fpga.required=true"));
+    let (csv, fpga, _) = run(&dir, &format!("{RIG} {ON_CORE} --set fpga.required=true"));
     assert!(csv == expected);
     assert_eq!(
         (&fpga["fallback_causes"]["residual"], &fpga["given_up"]),
@@ -151,7 +151,7 @@ fn a_core_that_hangs_costs_one_time_out_and_one_that_keeps_failing_is_given_up()
     );
 
     double.misbehave(Quirk::Hang, 60, 1);
-    let (csv, fpga, _) = run(&desk, &format!("{RIG} {ON_CORE} --set fpga.timeout=5s"));
+    let (csv, fpga, _) = run(&dir, &format!("{RIG} {ON_CORE} --set fpga.timeout=5s"));
     assert!(csv == expected);
     assert_eq!(
         (&fpga["solves"], &fpga["fallback_causes"]["timeout"]),
@@ -162,54 +162,52 @@ fn a_core_that_hangs_costs_one_time_out_and_one_that_keeps_failing_is_given_up()
 
 #[test]
 fn mechanisms_on_two_threads_share_the_core() {
-    let (desk, _double) = desk();
-    desk.hardloop("show car-rig --to .").expect(0, "");
+    let (dir, _double) = dir();
+    dir.hardloop("show car-rig --to .").expect(0, "");
     let second = "[plant.second]\nmodel = 'builtin:flyball.model.toml'\nsolver = '{solver}'\nthread = 'other'\n";
-    let rig = desk.read("car-rig.toml").replace(
+    let rig = dir.read("car-rig.toml").replace(
         "[output]",
         &format!("{second}[output]\nerror = 'second.constraint_error'"),
     );
-    desk.write("two.toml", &rig);
-    let (csv, fpga, _) = run(&desk, &format!("two.toml --for 40ms {ON_CORE}"));
+    dir.write("two.toml", &rig);
+    let (csv, fpga, _) = run(&dir, &format!("two.toml --for 40ms {ON_CORE}"));
     assert_eq!(fpga["fallbacks"], fpga["fallback_causes"]["busy"]);
-    assert!(csv == run(&desk, &format!("two.toml --for 40ms {ON_MODEL}")).0);
+    assert!(csv == run(&dir, &format!("two.toml --for 40ms {ON_MODEL}")).0);
 }
 
 #[test]
 fn a_change_of_parameters_keeps_the_core_and_cannot_bring_one() {
-    let (desk, double) = desk();
+    let (dir, double) = dir();
     for (solver, uses_core) in [("auto", false), ("fpga", true)] {
         let options = format!("{ON_CORE} --set solver={solver} --record {solver}.mcap");
-        let mut rig = desk.start(&format!("quarter-car --clock free --paused {options}"));
+        let mut rig = dir.start(&format!("quarter-car --clock free --paused {options}"));
         rig.ask(json!({ "command": "param", "values": { "solver": "fpga", "speed": 6 } }));
         let before = double.solves.load(SeqCst);
         rig.ask(json!({ "command": "step", "count": 5 }));
         rig.stop().expect(0, "");
         assert_eq!(double.solves.load(SeqCst) > before, uses_core);
-        let replay = desk
-            .hardloop(&format!("replay {solver}.mcap"))
-            .expect(0, "");
+        let replay = dir.hardloop(&format!("replay {solver}.mcap")).expect(0, "");
         assert!(replay.out.contains("agree in every bit"));
     }
 }
 
 #[test]
 fn a_model_that_is_refused_for_its_size_leaves_no_word_of_a_fallback() {
-    let (desk, _double) = desk();
+    let (dir, _double) = dir();
     let options = format!("{ON_CORE} --set fpga.required=true");
-    let mut rig = desk.start(&format!("car-rig --clock free --paused {options}"));
+    let mut rig = dir.start(&format!("car-rig --clock free --paused {options}"));
     let refusal =
         rig.refusal(json!({ "command": "param", "values": { "formulation": "penalty" } }));
     assert!(refusal.contains("and the core takes 64"), "{refusal}");
     rig.stop().expect(0, "");
-    assert_eq!(desk.json("report.json")["fpga"]["notice"], Value::Null);
+    assert_eq!(dir.json("report.json")["fpga"]["notice"], Value::Null);
 }
 
 #[test]
 fn a_linked_rigs_solves_and_fallbacks_are_in_the_report() {
     for host_solver in ["auto", "fpga"] {
-        let (desk, double) = desk();
-        desk.hardloop("show pendulum --to .").expect(0, "");
+        let (dir, double) = dir();
+        dir.hardloop("show pendulum --to .").expect(0, "");
         let rig = |solver: &str, link: &str| {
             format!(
                 "format = 1\nextends = 'pendulum.toml'\nparams.solver = '{solver}'\nlink.wire = {link}\n\
@@ -217,13 +215,13 @@ fn a_linked_rigs_solves_and_fallbacks_are_in_the_report() {
             )
         };
         let host = "{ rig = 'peer.toml', receive = ['pendulum.bob.position.x'] }";
-        desk.write("host.toml", &rig(host_solver, host));
-        desk.write(
+        dir.write("host.toml", &rig(host_solver, host));
+        dir.write(
             "peer.toml",
             &rig("fpga", "{ send = ['pendulum.bob.position.x'] }"),
         );
         double.misbehave(Quirk::FlippedBit, 20, 1);
-        let (_, fpga, _) = run(&desk, "host.toml --for 40ms");
+        let (_, fpga, _) = run(&dir, "host.toml --for 40ms");
         assert_eq!(fpga["fallback_causes"]["residual"], 1, "{fpga}");
         // One more was the test when it was opened, and one was the wrong answer.
         assert_eq!(fpga["solves"], double.solves.load(SeqCst) - 2);
@@ -232,24 +230,24 @@ fn a_linked_rigs_solves_and_fallbacks_are_in_the_report() {
 
 #[test]
 fn a_tests_output_counts_its_fallbacks() {
-    let (desk, double) = desk();
+    let (dir, double) = dir();
     let rig = "format = 1\nextends = 'pendulum'\nduration = '20ms'\n\
                check.hangs.always = 'pendulum.bob.position.x < 2'\n";
-    desk.write("rig.toml", rig);
+    dir.write("rig.toml", rig);
     double.misbehave(Quirk::FlippedBit, 60, 1);
-    desk.hardloop(&format!("test rig.toml {ON_CORE} --junit out.xml"))
+    dir.hardloop(&format!("test rig.toml {ON_CORE} --junit out.xml"))
         .expect(0, "");
-    let junit = desk.read("out.xml");
+    let junit = dir.read("out.xml");
     assert!(junit.contains("1 with a bad residual"), "{junit}");
 }
 
 #[test]
 fn neither_the_core_nor_a_fallback_allocates() {
-    let (desk, double) = desk();
+    let (dir, double) = dir();
     let recipe = Recipe::new("car-rig")
         .set("solver", "fpga")
         .set("fpga.required", true);
-    let recipe = recipe.set("fpga.device", desk.path("core").display());
+    let recipe = recipe.set("fpga.device", dir.path("core").display());
     let mut machine = recipe.set("fpga.timeout", "120s").load().unwrap().machine;
     double.misbehave(Quirk::FlippedBit, 10, usize::MAX);
     let before = (allocations::calls(), double.solves.load(SeqCst));
@@ -262,8 +260,8 @@ fn neither_the_core_nor_a_fallback_allocates() {
 
 #[test]
 fn check_bench_and_the_self_test_say_what_the_core_is() {
-    let (desk, double) = desk();
-    let check = desk
+    let (dir, double) = dir();
+    let check = dir
         .hardloop(&format!("check car-rig {ON_CORE}"))
         .expect(0, "")
         .out;
@@ -273,7 +271,7 @@ fn check_bench_and_the_self_test_say_what_the_core_is() {
         "bench car-rig --time 10ms --ordering amd --set fpga.timeout=120s --set fpga.device";
     // However slow the machine is, the bench takes seven steps.
     double.misbehave(Quirk::FlippedBit, 6, 1);
-    let table = desk
+    let table = dir
         .hardloop(&format!("{bench}=core --solver fpga --report b.json"))
         .expect(0, "")
         .out;
@@ -281,9 +279,9 @@ fn check_bench_and_the_self_test_say_what_the_core_is() {
         table.contains("is simulated") && table.contains("1 with a bad residual"),
         "{table}"
     );
-    let system = &desk.json("b.json")["cases"][0]["trials"][0]["measured"]["system"];
+    let system = &dir.json("b.json")["cases"][0]["trials"][0]["measured"]["system"];
     assert!(system["solver"] == "fpga" && system["solution_error"].as_f64().unwrap() < 1e-6);
-    let table = desk.hardloop(&format!("{bench}=missing")).expect(0, "").out;
+    let table = dir.hardloop(&format!("{bench}=missing")).expect(0, "").out;
     assert!(
         table.contains("cannot open `missing`") && table.contains("\nldlt "),
         "{table}"
@@ -291,20 +289,20 @@ fn check_bench_and_the_self_test_say_what_the_core_is() {
 
     let test = "fpga test --device core --timeout 120s";
     assert!(
-        desk.hardloop(test)
+        dir.hardloop(test)
             .expect(0, "")
             .out
             .contains("All 256 trials passed")
     );
     double.misbehave(Quirk::FlippedBit, 3, 1);
     assert!(
-        desk.hardloop(test)
+        dir.hardloop(test)
             .expect(1, "")
             .out
             .contains("FAILED: its answer is wrong")
     );
-    desk.hardloop(&format!("{test} --size 65"))
+    dir.hardloop(&format!("{test} --size 65"))
         .expect(2, "from 1 to 64");
-    desk.hardloop("fpga test --device missing")
+    dir.hardloop("fpga test --device missing")
         .expect(2, "cannot open");
 }

@@ -11,7 +11,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use super::{Peer, RIG, Record, answer, build_echo, damping, ended, spawn};
-use crate::support::Desk;
+use crate::support::Workdir;
 
 const TWO: &str = "[lockstep.two]\nsocket = 'two'\nbus = 'chassis'\ntimeout = '2min'\n";
 
@@ -22,11 +22,11 @@ fn with_id(ticks: &[(u64, Vec<Record>)], id: u32) -> Vec<&Record> {
 
 #[test]
 fn programs_run_at_their_own_periods_and_hear_all_but_themselves() {
-    let desk = Desk::with_rig(&format!("{RIG}{TWO}every = '5ms'"));
-    let run = spawn(&desk, "");
-    let (one, buses, period_ns) = Peer::join(&desk.path("one"));
+    let dir = Workdir::with_rig(&format!("{RIG}{TWO}every = '5ms'"));
+    let run = spawn(&dir, "");
+    let (one, buses, period_ns) = Peer::join(&dir.path("one"));
     assert_eq!((buses, period_ns), (1, 1_000_000));
-    let (two, _, period_ns) = Peer::join(&desk.path("two"));
+    let (two, _, period_ns) = Peer::join(&dir.path("two"));
     assert_eq!(period_ns, 5_000_000);
     let two = thread::spawn(|| two.serve(|ms| vec![Record::new(0x300, &[ms as u8])]));
     let one = one.serve(|ms| vec![Record::damping(100 + ms as u16)]);
@@ -40,19 +40,19 @@ fn programs_run_at_their_own_periods_and_hear_all_but_themselves() {
     assert_eq!((counts(&one), counts(&two)), ([19, 0, 4], [15, 15, 0]));
     // The answer to the tick of 0 is in the step from 1 ms, whose row is that of 2 ms.
     let expected = [7, 7].into_iter().chain(100..119).map(f64::from);
-    assert_eq!(damping(&desk), Vec::from_iter(expected));
-    let report = desk.json("out.json");
+    assert_eq!(damping(&dir), Vec::from_iter(expected));
+    let report = dir.json("out.json");
     assert_eq!(report["lockstep"][1]["ticks"], 4);
     assert_eq!(report["lockstep"][1]["frames_received"], 30);
-    assert!(!desk.path("one").exists());
+    assert!(!dir.path("one").exists());
 }
 
 #[test]
 fn a_programs_frames_arbitrate_take_their_time_and_keep_their_order() {
     let rig = RIG.replace(r#"every = "1ms""#, r#"every = "1s", phase = "0s""#);
-    let desk = Desk::with_rig(&format!("{rig}{TWO}"));
-    let run = spawn(&desk, "");
-    let [one, two] = ["one", "two"].map(|name| Peer::join(&desk.path(name)).0);
+    let dir = Workdir::with_rig(&format!("{rig}{TWO}"));
+    let run = spawn(&dir, "");
+    let [one, two] = ["one", "two"].map(|name| Peer::join(&dir.path(name)).0);
     let sent = [(0x700, 1), (0x700, 2), (0x010, 3), (0x700, 4), (0x121, 5)];
     let one = thread::spawn(move || {
         let frames = sent.map(|(id, mark)| Record::new(id, &[mark; 8]));
@@ -80,9 +80,9 @@ fn a_programs_frames_arbitrate_take_their_time_and_keep_their_order() {
 fn random_frames_of_every_format_come_back_through_the_c_header_on_their_bus() {
     let more = "[bus.body]\ndbc = 'builtin:suspension.dbc'\n\
                 [lockstep.echo]\ncommand = './echo'\nbus = ['body', 'chassis']\ntimeout = '2min'";
-    let desk = Desk::with_rig(&format!("{RIG}{more}"));
-    build_echo(&desk);
-    let run = spawn(&desk, "--for 3s --set lockstep.one.bus=['chassis','body']");
+    let dir = Workdir::with_rig(&format!("{RIG}{more}"));
+    build_echo(&dir);
+    let run = spawn(&dir, "--for 3s --set lockstep.one.bus=['chassis','body']");
     let mut random = Pcg64::seed_from_u64(1);
     let mut frame = || {
         let flags = [0, 1, 2, 3, 4, 5, 12, 13][random.random_range(0..8)];
@@ -100,7 +100,7 @@ fn random_frames_of_every_format_come_back_through_the_c_header_on_their_bus() {
         }
     };
     let sent = Vec::from_iter((0..1024).map(|_| frame()));
-    let (one, ..) = Peer::join(&desk.path("one"));
+    let (one, ..) = Peer::join(&dir.path("one"));
     let ticks = one.serve(|ms| if ms == 0 { sent.clone() } else { Vec::new() });
     ended(run).expect(0, "joined with 2 bus(es)");
 
@@ -120,21 +120,21 @@ fn injected_faults_act_on_what_a_program_sends_and_on_what_it_hears() {
         deaf = { message = "chassis.CornerEstimates", kind = "drop", at = "4ms", for = "6ms" }
         late = { message = "chassis.DamperCommand", kind = "delay", by = "3ms", at = "0s" }
     "#;
-    let desk = Desk::with_rig(&format!("{RIG}{faults}"));
-    let run = spawn(&desk, "");
-    let (one, ..) = Peer::join(&desk.path("one"));
+    let dir = Workdir::with_rig(&format!("{RIG}{faults}"));
+    let run = spawn(&dir, "");
+    let (one, ..) = Peer::join(&dir.path("one"));
     let ticks = one.serve(|ms| vec![Record::damping(100 + ms as u16)]);
     ended(run).expect(0, "");
     assert_eq!(with_id(&ticks, 0x120).len(), 19 - 6);
     assert!(with_id(&ticks, 0x200).is_empty());
-    assert_eq!(damping(&desk)[4..7], [7.0, 100.0, 101.0]);
+    assert_eq!(damping(&dir)[4..7], [7.0, 100.0, 101.0]);
 }
 
 #[test]
 fn what_a_full_bus_cannot_take_is_counted() {
-    let desk = Desk::with_rig(RIG);
-    let run = spawn(&desk, "--for 3ms --set bus.chassis.bitrate=5000");
-    let (one, ..) = Peer::join(&desk.path("one"));
+    let dir = Workdir::with_rig(RIG);
+    let run = spawn(&dir, "--for 3ms --set bus.chassis.bitrate=5000");
+    let (one, ..) = Peer::join(&dir.path("one"));
     one.serve(|ms| vec![Record::new(0x700, &[]); if ms < 2 { 1000 } else { 0 }]);
     let out = ended(run).expect(0, "").out;
     assert!(out.contains("that the bus did not take: 976"), "{out}");
@@ -147,44 +147,44 @@ fn a_recording_replays_without_the_program_and_starts_none() {
         "[lockstep.one]\ncommand = 'touch started; while [ ! -e done ]; do sleep 0.05; done'",
     );
     for record in ["--record run.mcap", "--record parts --segment 500ms"] {
-        let desk = Desk::with_rig(&rig);
-        desk.hardloop("check rig.toml").expect(0, "");
-        assert!(!desk.path("started").exists());
-        let run = spawn(&desk, &format!("--for 4s {record}"));
-        let (one, ..) = Peer::join(&desk.path("one"));
+        let dir = Workdir::with_rig(&rig);
+        dir.hardloop("check rig.toml").expect(0, "");
+        assert!(!dir.path("started").exists());
+        let run = spawn(&dir, &format!("--for 4s {record}"));
+        let (one, ..) = Peer::join(&dir.path("one"));
         // Bursts that outlast their period keep frames waiting wherever a segment begins.
         one.serve(|ms| match ms % 20 {
             0 => Vec::from_iter((0..85).map(|index| Record::damping(ms as u16 + index))),
             _ => Vec::new(),
         });
-        desk.write("done", "");
+        dir.write("done", "");
         ended(run).expect(0, "");
-        std::fs::remove_file(desk.path("started")).unwrap();
+        std::fs::remove_file(dir.path("started")).unwrap();
 
-        if let Ok(parts) = std::fs::read_dir(desk.path("parts")) {
+        if let Ok(parts) = std::fs::read_dir(dir.path("parts")) {
             let parts = Vec::from_iter(parts.map(|part| part.unwrap().file_name()));
             assert!(parts.len() > 1);
             for part in parts {
-                let out = desk.hardloop(&format!("replay parts/{}", part.display()));
+                let out = dir.hardloop(&format!("replay parts/{}", part.display()));
                 assert!(out.expect(0, "").out.contains("agree in every bit"));
             }
         } else {
-            desk.hardloop("replay run.mcap --csv again.csv")
+            dir.hardloop("replay run.mcap --csv again.csv")
                 .expect(0, "");
-            assert_eq!(desk.read("again.csv"), desk.read("out.csv"));
-            desk.hardloop("export run.mcap --candump out.log")
+            assert_eq!(dir.read("again.csv"), dir.read("out.csv"));
+            dir.hardloop("export run.mcap --candump out.log")
                 .expect(0, "");
-            let received = &desk.json("out.json")["frames"]["received"];
-            assert_eq!(desk.read("out.log").matches(" 200#").count(), *received);
+            let received = &dir.json("out.json")["frames"]["received"];
+            assert_eq!(dir.read("out.log").matches(" 200#").count(), *received);
         }
-        assert!(!desk.path("started").exists());
+        assert!(!dir.path("started").exists());
     }
 }
 
 /// Starts the rig in real time, with a client on its bus that has sent the frame 0x555.
-fn on_slcan(desk: &Desk) -> (Child, BufReader<TcpStream>) {
+fn on_slcan(dir: &Workdir) -> (Child, BufReader<TcpStream>) {
     let options = "--for forever --set bus.chassis.interface=slcan://127.0.0.1:0";
-    let mut run = desk.command(&format!("run rig.toml {options}"));
+    let mut run = dir.command(&format!("run rig.toml {options}"));
     let mut run = run.spawn().unwrap();
     let mut lines = BufReader::new(run.stderr.take().unwrap()).lines();
     let line = lines.find(|line| line.as_ref().unwrap().contains("slcan://"));
@@ -199,9 +199,9 @@ fn on_slcan(desk: &Desk) -> (Child, BufReader<TcpStream>) {
 
 #[test]
 fn ticks_carry_the_frames_of_an_outside_interface_in_real_time() {
-    let desk = Desk::with_rig(RIG);
-    let (mut run, client) = on_slcan(&desk);
-    let (mut one, ..) = Peer::join(&desk.path("one"));
+    let dir = Workdir::with_rig(RIG);
+    let (mut run, client) = on_slcan(&dir);
+    let (mut one, ..) = Peer::join(&dir.path("one"));
     loop {
         let (time_ns, records) = one.tick().unwrap();
         let Some(heard) = records.iter().find(|record| record.id == 0x555) else {
@@ -224,9 +224,9 @@ fn ticks_carry_the_frames_of_an_outside_interface_in_real_time() {
 
 #[test]
 fn frames_that_wait_for_an_outside_interface_keep_their_order() {
-    let desk = Desk::with_rig(RIG);
-    let (mut run, client) = on_slcan(&desk);
-    let (mut one, ..) = Peer::join(&desk.path("one"));
+    let dir = Workdir::with_rig(RIG);
+    let (mut run, client) = on_slcan(&dir);
+    let (mut one, ..) = Peer::join(&dir.path("one"));
     let mut reply = |records: &[Record]| {
         let (time_ns, _) = one.tick().unwrap();
         one.write(&answer(time_ns, records));

@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use crate::support::{Desk, Ended, eventually};
+use crate::support::{Finished, Workdir, eventually};
 
 /// The rig sends 0x120 in every step and receives 0x200, and the program `one` comes by itself.
 pub const RIG: &str = r#"
@@ -135,17 +135,17 @@ impl Peer {
     }
 }
 
-fn spawn(desk: &Desk, options: &str) -> Child {
+fn spawn(dir: &Workdir, options: &str) -> Child {
     let arguments = format!("run rig.toml --clock free --csv out.csv --report out.json {options}");
-    desk.command(&arguments).spawn().unwrap()
+    dir.command(&arguments).spawn().unwrap()
 }
 
-fn ended(child: Child) -> Ended {
+fn ended(child: Child) -> Finished {
     child.wait_with_output().unwrap().into()
 }
 
-fn damping(desk: &Desk) -> Vec<f64> {
-    let csv = desk.read("out.csv");
+fn damping(dir: &Workdir) -> Vec<f64> {
+    let csv = dir.read("out.csv");
     let cells = csv
         .lines()
         .skip(1)
@@ -153,15 +153,15 @@ fn damping(desk: &Desk) -> Vec<f64> {
     cells.map(|cell| cell.parse().unwrap()).collect()
 }
 
-/// Builds `echo` in the desk, against the header that the binary prints.
-fn build_echo(desk: &Desk) {
-    desk.hardloop("show hardloop.h --to .").expect(0, "");
-    desk.write("echo.c", include_str!("echo.c"));
+/// Builds `echo` in the folder, against the header that the binary prints.
+fn build_echo(dir: &Workdir) {
+    dir.hardloop("show hardloop.h --to .").expect(0, "");
+    dir.write("echo.c", include_str!("echo.c"));
     let mut compiler = Command::new("cc");
     compiler.args("-std=c99 -Wall -Wextra -Werror -o echo echo.c".split(' '));
     assert!(
         compiler
-            .current_dir(desk.path(""))
+            .current_dir(dir.path(""))
             .status()
             .unwrap()
             .success()

@@ -6,12 +6,12 @@ use nix::{
 };
 
 use super::{Peer, RIG, Record, answer, build_echo, damping, ended, spawn};
-use crate::support::{Desk, recipe};
+use crate::support::{Workdir, recipe};
 
 #[test]
 fn a_program_that_dies_hangs_or_never_comes_fails_the_run_and_the_test() {
-    let desk = Desk::new();
-    build_echo(&desk);
+    let dir = Workdir::new();
+    build_echo(&dir);
     let cases = [
         ("exec ./echo", "", None),
         (
@@ -38,16 +38,16 @@ fn a_program_that_dies_hangs_or_never_comes_fails_the_run_and_the_test() {
     ];
     for (command, options, words) in cases {
         let rig = RIG.replace("socket = \"one\"", &format!("command = '{command}'"));
-        desk.write(
+        dir.write(
             "rig.toml",
             &format!("{rig}[check.runs]\neventually = 't > 0.01'"),
         );
-        let run = ended(spawn(&desk, options));
-        let test = desk.hardloop(&format!("test rig.toml --junit out.xml {options}"));
+        let run = ended(spawn(&dir, options));
+        let test = dir.hardloop(&format!("test rig.toml --junit out.xml {options}"));
         let Some(words) = words else {
             run.expect(0, "joined with 1 bus(es)");
             test.expect(0, "");
-            assert!(desk.read("out.xml").contains("joined with 1 bus(es)"));
+            assert!(dir.read("out.xml").contains("joined with 1 bus(es)"));
             continue;
         };
         let words = format!("the program `one` {words}");
@@ -59,9 +59,9 @@ fn a_program_that_dies_hangs_or_never_comes_fails_the_run_and_the_test() {
 
 #[test]
 fn no_step_is_computed_without_its_answer() {
-    let desk = Desk::with_rig(RIG);
-    let run = spawn(&desk, "");
-    let (mut one, ..) = Peer::join(&desk.path("one"));
+    let dir = Workdir::with_rig(RIG);
+    let run = spawn(&dir, "");
+    let (mut one, ..) = Peer::join(&dir.path("one"));
     for _ in 0..3 {
         let (time_ns, _) = one.tick().unwrap();
         // However it is cut up.
@@ -72,13 +72,13 @@ fn no_step_is_computed_without_its_answer() {
     one.tick().unwrap();
     drop(one);
     ended(run).expect(3, "`one` closed its socket in the tick of 0.003 s");
-    assert_eq!(damping(&desk), [7.0, 7.0, 100.0, 100.0, 100.0]);
-    assert_eq!(desk.json("out.json")["ending"], "program-failed");
+    assert_eq!(damping(&dir), [7.0, 7.0, 100.0, 100.0, 100.0]);
+    assert_eq!(dir.json("out.json")["ending"], "program-failed");
 }
 
 #[test]
 fn another_version_is_told_ours_and_refused() {
-    let desk = Desk::with_rig(RIG);
+    let dir = Workdir::with_rig(RIG);
     let greetings: [(&[u8], _); 2] = [
         (
             b"HARDLOOP\x02\0\0\0 and more",
@@ -90,10 +90,10 @@ fn another_version_is_told_ours_and_refused() {
         ),
     ];
     for (greeting, words) in greetings {
-        let run = spawn(&desk, "");
+        let run = spawn(&dir, "");
         // A look at whether the socket is in use does not take the program's place.
-        drop(Peer::connect(&desk.path("one")));
-        let mut one = Peer::connect(&desk.path("one"));
+        drop(Peer::connect(&dir.path("one")));
+        let mut one = Peer::connect(&dir.path("one"));
         one.write(greeting);
         assert_eq!(&one.read::<12>(), b"HARDLOOP\x01\0\0\0");
         ended(run).expect(3, words);
@@ -102,7 +102,7 @@ fn another_version_is_told_ours_and_refused() {
 
 #[test]
 fn each_breach_of_the_protocol_is_named_and_none_of_its_frames_is_sent() {
-    let desk = Desk::with_rig(RIG);
+    let dir = Workdir::with_rig(RIG);
     let changed = |at: usize, byte: u8| {
         let mut bytes = answer(0, &[Record::damping(1), Record::new(0x300, &[0; 8])]);
         bytes[at] = byte;
@@ -119,20 +119,20 @@ fn each_breach_of_the_protocol_is_named_and_none_of_its_frames_is_sent() {
         (changed(96 + 14, 9), "the length 9"),
     ];
     for (bytes, words) in cases {
-        let run = spawn(&desk, "");
-        let (mut one, ..) = Peer::join(&desk.path("one"));
+        let run = spawn(&dir, "");
+        let (mut one, ..) = Peer::join(&dir.path("one"));
         one.tick().unwrap();
         one.write(&bytes);
         ended(run).expect(3, words);
-        assert_eq!(desk.json("out.json")["lockstep"][0]["frames_sent"], 0);
+        assert_eq!(dir.json("out.json")["lockstep"][0]["frames_sent"], 0);
     }
 }
 
 #[test]
 fn a_period_that_gathers_too_many_frames_is_an_error() {
-    let desk = Desk::with_rig(RIG);
-    let run = spawn(&desk, "--for 3s --set lockstep.one.every=1025ms");
-    let (mut one, ..) = Peer::join(&desk.path("one"));
+    let dir = Workdir::with_rig(RIG);
+    let run = spawn(&dir, "--for 3s --set lockstep.one.every=1025ms");
+    let (mut one, ..) = Peer::join(&dir.path("one"));
     one.tick().unwrap();
     one.write(&answer(0, &[]));
     ended(run).expect(3, "would get more than 1024 frames in the tick of 1.025 s");
@@ -140,13 +140,13 @@ fn a_period_that_gathers_too_many_frames_is_an_error() {
 
 #[test]
 fn a_signal_ends_a_wait_that_has_no_time_out() {
-    let desk = Desk::with_rig(RIG);
-    let run = spawn(&desk, "--set lockstep.one.timeout=forever");
-    let (mut one, ..) = Peer::join(&desk.path("one"));
+    let dir = Workdir::with_rig(RIG);
+    let run = spawn(&dir, "--set lockstep.one.timeout=forever");
+    let (mut one, ..) = Peer::join(&dir.path("one"));
     one.tick().unwrap();
     kill(Pid::from_raw(run.id() as i32), Signal::SIGTERM).unwrap();
     ended(run).expect(0, "");
-    assert_eq!(desk.json("out.json")["ending"], "stopped");
+    assert_eq!(dir.json("out.json")["ending"], "stopped");
 }
 
 #[test]
