@@ -10,7 +10,7 @@ pub(super) struct RigArguments {
     /// A rig file, or the name of a built-in rig (`hardloop show` lists them)
     rig: PathBuf,
     /// Change a parameter, or any dotted key of the rig file
-    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = assignment)]
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = parse_assignment)]
     changes: Vec<(String, String)>,
 }
 
@@ -30,12 +30,12 @@ pub(super) fn load(recipe: Recipe) -> Result<Rig> {
     Ok(rig)
 }
 
-pub(super) fn assignment(text: &str) -> std::result::Result<(String, String), &'static str> {
+pub(super) fn parse_assignment(text: &str) -> std::result::Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
     Ok((key.to_owned(), value.to_owned()))
 }
 
-pub(super) fn wall_time(text: &str) -> std::result::Result<Duration, String> {
+pub(super) fn parse_duration(text: &str) -> std::result::Result<Duration, String> {
     let span = text.parse::<Span>().map_err(|cause| cause.to_string())?;
     if span.is_zero() {
         return Err("the time must be more than zero".to_owned());

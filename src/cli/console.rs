@@ -65,7 +65,7 @@ fn address(text: &str) -> std::result::Result<SocketAddr, &'static str> {
 fn access(is_read_only: bool, token_file: Option<&Path>, hosts: &[String]) -> Result<Access> {
     let token = match token_file {
         Some(path) => {
-            // An error's place would quote the token.
+            // An error with a location would print the token in its excerpt.
             let file =
                 crate::built_in::loader()
                     .read(path)
@@ -87,7 +87,7 @@ fn access(is_read_only: bool, token_file: Option<&Path>, hosts: &[String]) -> Re
 fn serve(door: Door, source: Source) -> Result<Console> {
     let url = door.url();
     let console = door.serve(source)?;
-    super::tell(format_args!("console: {url}"));
+    super::print_stderr(format_args!("console: {url}"));
     Ok(console)
 }
 
@@ -96,7 +96,7 @@ impl RunArguments {
         self.console.is_some()
     }
 
-    /// Takes the address, so that a taken one is found before anything reaches a bus.
+    /// Binds the address now, so that one in use is reported before any frame is sent.
     pub(super) fn open(&self) -> Result<Option<Door>> {
         let open = |address| {
             let token_file = self.console_token_file.as_deref();
@@ -110,7 +110,7 @@ impl RunArguments {
 pub(super) fn serve_run(door: Door, operator: Operator, settings: &Settings) -> Result<Console> {
     let console = serve(door, Source::run(operator))?;
     if let Some(duration) = settings.duration {
-        super::tell(format_args!(
+        super::print_stderr(format_args!(
             "the run and its console end after {duration}; `--for forever` keeps them"
         ));
     }
@@ -127,14 +127,14 @@ pub(super) fn console(arguments: &Arguments) -> Result<Exit> {
             "name a control socket or a recording; to start a rig, use `run RIG --console ADDRESS:PORT`",
         )
     })?;
-    let signals = StopSignals::catch_for(false)?;
+    let signals = StopSignals::install(false)?;
     let source = match file.file_type().is_socket() {
         true => Source::socket(&path)?,
         false => Source::recording(&path, &arguments.fmus)?,
     };
     let console = serve(door, source)?;
     while !signals.arrives_within(Duration::from_secs(3600)) {}
-    // Closing releases what the browsers drive. A rig that is frozen would keep it from ending.
+    // Closing releases the signals that browsers control. It can block on a frozen rig, so wait 3 s at most.
     let closing = std::thread::spawn(|| console.close());
     for _ in 0..100 {
         if closing.is_finished() || signals.arrives_within(Duration::from_millis(30)) {

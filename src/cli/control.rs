@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Exit, arguments::assignment, uds};
+use super::{Exit, arguments::parse_assignment, uds};
 use crate::{
     control::{
         Client, Request,
@@ -41,26 +41,26 @@ enum Command {
     #[command(allow_negative_numbers = true)]
     Set {
         signal: String,
-        #[arg(value_parser = finite)]
+        #[arg(value_parser = parse_finite)]
         value: f64,
     },
     /// Hold any signal at a value
     #[command(allow_negative_numbers = true)]
     Force {
         signal: String,
-        #[arg(value_parser = finite)]
+        #[arg(value_parser = parse_finite)]
         value: f64,
     },
     /// Release a forced signal, or all of them
     Release { signal: Option<String> },
     /// Change parameters, and keep the state
     Param {
-        #[arg(required = true, value_name = "KEY=VALUE", value_parser = assignment)]
+        #[arg(required = true, value_name = "KEY=VALUE", value_parser = parse_assignment)]
         changes: Vec<(String, String)>,
     },
     /// Inject a fault, as in: signal=travel kind=offset by=0.01 for=100ms
     Inject {
-        #[arg(required = true, value_name = "KEY=VALUE", value_parser = assignment)]
+        #[arg(required = true, value_name = "KEY=VALUE", value_parser = parse_assignment)]
         keys: Vec<(String, String)>,
     },
     /// End every fault that `inject` began
@@ -71,7 +71,7 @@ enum Command {
         #[arg(long, value_name = "NAME")]
         tester: Option<String>,
         #[command(flatten)]
-        request: uds::Words,
+        request: uds::RequestArguments,
     },
     /// Compute steps until a condition holds, and pause
     StepUntil {
@@ -148,7 +148,7 @@ fn object(pairs: Vec<(String, String)>) -> serde_json::Map<String, Value> {
         .collect()
 }
 
-fn finite(text: &str) -> std::result::Result<f64, &'static str> {
+fn parse_finite(text: &str) -> std::result::Result<f64, &'static str> {
     let number = text.parse().ok().filter(|number: &f64| number.is_finite());
     number.ok_or("expected a finite number")
 }
@@ -157,32 +157,32 @@ pub(super) fn control(arguments: &Arguments) -> Result<Exit> {
     let mut client = Client::connect(&socket_path(&arguments.socket))?;
     let reply = client.ask(&arguments.command.clone().into())?;
     let lines = match &arguments.command {
-        Command::Uds { .. } => return uds::show(&reply, arguments.json),
+        Command::Uds { .. } => return uds::print_response(&reply, arguments.json),
         _ if arguments.json => vec![reply.to_string()],
         Command::Status => describe_status(&reply),
         Command::List => describe_list(&reply),
         Command::Checks => {
             let line = |it: &Value| format!("`{}` {}", plain(&it["name"]), plain(&it["words"]));
             let checks = items(&reply["checks"]).map(line);
-            checks.chain([describe_moment(&reply)]).collect()
+            checks.chain([describe_time(&reply)]).collect()
         }
         Command::Get { signals } => {
             let values = signals
                 .iter()
                 .map(|name| format!("{name} = {}", number(&reply["values"][name])));
-            values.chain([describe_moment(&reply)]).collect()
+            values.chain([describe_time(&reply)]).collect()
         }
         Command::Watch { .. } => {
             let header = csv_header(&Vec::from_iter(items(&reply["columns"]).map(plain)));
             vec![header.trim_end_matches('\n').to_owned()]
         }
-        _ => vec![describe_moment(&reply)],
+        _ => vec![describe_time(&reply)],
     };
     super::print(lines.join("\n") + "\n")?;
     match arguments.command {
         Command::Watch { .. } => watch(&mut client, arguments.json),
         Command::StepUntil { .. } if reply["holds"] == false => {
-            super::tell("the condition did not come true in that time");
+            super::print_stderr("the condition did not come true in that time");
             Ok(Exit::CheckFailed)
         }
         _ => Ok(Exit::Success),
@@ -207,8 +207,8 @@ fn watch(client: &mut Client, as_json: bool) -> Result<Exit> {
         } else {
             items(&event["rows"]).map(csv_row).collect()
         };
-        if let Err(cause) = super::write_out(text) {
-            return super::unless_reader_left(cause).map(|()| Exit::Success);
+        if let Err(cause) = super::write_stdout(text) {
+            return super::ignore_broken_pipe(cause).map(|()| Exit::Success);
         }
         if event["event"] == "ended" {
             return Ok(match dropped {
@@ -239,7 +239,7 @@ fn csv_row(row: &Value) -> String {
     Vec::from_iter(items(row).map(number)).join(",") + "\n"
 }
 
-fn describe_moment(reply: &Value) -> String {
+fn describe_time(reply: &Value) -> String {
     format!("after step {} (t = {} s)", reply["step"], reply["t"])
 }
 
@@ -251,7 +251,7 @@ fn describe_status(reply: &Value) -> Vec<String> {
             "{}: {}, {}",
             field("rig"),
             field("state"),
-            describe_moment(reply)
+            describe_time(reply)
         ),
         format!(
             "{} overrun(s); worst wake-up {}, worst step {}",

@@ -45,7 +45,7 @@ fn check(path: &Path) -> Result<Exit> {
         } in &check.mismatches
         {
             let message = format!("`{name}` is {found:?}, and not {expected:?} ± {tolerance:?}");
-            super::tell(format_args!("error: {}", Error::at(place, message)));
+            super::print_stderr(format_args!("error: {}", Error::at(place, message)));
         }
     }
     let passed = checks

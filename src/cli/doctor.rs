@@ -35,7 +35,7 @@ pub(super) struct Arguments {
 }
 
 #[derive(Serialize)]
-struct Diagnosis {
+struct DoctorReport {
     format: u32,
     host: Condition,
     wake_latency_ns: Option<Spread>,
@@ -60,17 +60,17 @@ pub(super) fn doctor(arguments: &Arguments) -> Result<Exit> {
         Latency::measure(host.cpu, arguments.duration)
             .ok_or("a rig is running on that core, and measuring would disturb it")
     };
-    let diagnosis = Diagnosis::new(host, latency, arguments.step);
+    let report = DoctorReport::new(host, latency, arguments.step);
     if arguments.json {
-        super::print(json(&diagnosis)?)?;
+        super::print(json(&report)?)?;
     } else {
-        super::print(&diagnosis)?;
+        super::print(&report)?;
     }
-    let holds = arguments.step.is_none() || diagnosis.required_step.is_some_and(|fit| fit.holds);
-    Ok(Exit::of_check(diagnosis.host.tuned && holds))
+    let holds = arguments.step.is_none() || report.required_step.is_some_and(|fit| fit.holds);
+    Ok(Exit::of_check(report.host.tuned && holds))
 }
 
-impl Diagnosis {
+impl DoctorReport {
     fn new(
         host: Condition,
         latency: std::result::Result<Latency, &'static str>,
@@ -113,7 +113,7 @@ impl Diagnosis {
     }
 }
 
-impl Display for Diagnosis {
+impl Display for DoctorReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let host = &self.host;
         writeln!(

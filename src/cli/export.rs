@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{
     Exit,
-    files::{Opener, begin},
+    files::{OutputOpener, begin},
 };
 use crate::recording::{self, Exports, Recording};
 use hardloop_core::input::Result;
@@ -33,10 +33,10 @@ pub(super) struct Arguments {
 
 pub(super) fn export(arguments: &Arguments) -> Result<Exit> {
     let recording = Recording::open(&arguments.file)?;
-    let mut opener = Opener::new(&[], arguments.overwrite);
-    opener.reserve(recording.files());
+    let mut outputs = OutputOpener::new(&[], arguments.overwrite);
+    outputs.reserve(recording.files());
     let [csv, mdf, candump] = [&arguments.csv, &arguments.mdf, &arguments.candump]
-        .map(|path| opener.open(path.as_deref()));
+        .map(|path| outputs.open(path.as_deref()));
     let (csv, mdf, candump) = (csv?, mdf?, candump?);
     let exports = Exports {
         csv: begin(csv)?,

@@ -5,7 +5,7 @@ use std::{fmt::Write, path::PathBuf, time::Duration};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
-use super::{Exit, arguments::wall_time, figures::json};
+use super::{Exit, arguments::parse_duration, figures::json};
 use crate::report::Nanos;
 use hardloop_core::input::{Error, Result};
 use hardloop_numerics::fpga::{
@@ -28,10 +28,10 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "PATH")]
     device: Option<PathBuf>,
     /// How to wait for the core
-    #[arg(long, default_value = "poll", value_parser = wait())]
+    #[arg(long, default_value = "poll", value_parser = wait_parser())]
     wait: Wait,
     /// How long one request may take
-    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = wall_time)]
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = parse_duration)]
     timeout: Duration,
     /// Try only these numbers of unknowns
     #[arg(long = "size", value_name = "N,...", value_delimiter = ',')]
@@ -41,7 +41,7 @@ pub(super) struct Arguments {
     json: bool,
 }
 
-fn wait() -> impl TypedValueParser<Value = Wait> {
+fn wait_parser() -> impl TypedValueParser<Value = Wait> {
     PossibleValuesParser::new(Wait::NAMED.map(|(name, _)| name)).map(|name| {
         let found = Wait::NAMED.iter().find(|(known, _)| *known == name);
         found.map_or(Wait::Poll, |&(_, wait)| wait)
@@ -49,7 +49,7 @@ fn wait() -> impl TypedValueParser<Value = Wait> {
 }
 
 #[derive(Serialize)]
-struct Outcome {
+struct SelfTestReport {
     format: u32,
     device: String,
     simulated: bool,
@@ -67,9 +67,9 @@ pub(super) fn fpga(Command::Test(arguments): &Command) -> Result<Exit> {
     let mut core = Core::open(&options).map_err(|cause| Error::new(cause.to_string()))?;
     let all = 1..=core.capacity();
     if let Some(size) = arguments.sizes.iter().find(|size| !all.contains(size)) {
-        let most = core.capacity();
+        let max = core.capacity();
         return Err(Error::new(format!(
-            "the core takes from 1 to {most} unknowns, not {size}"
+            "the core takes from 1 to {max} unknowns, not {size}"
         )));
     }
     let (sizes, shown) = match &arguments.sizes[..] {
@@ -83,7 +83,7 @@ pub(super) fn fpga(Command::Test(arguments): &Command) -> Result<Exit> {
             break;
         }
     }
-    let outcome = Outcome {
+    let report = SelfTestReport {
         format: 1,
         device: core.path().display().to_string(),
         simulated: core.is_simulated(),
@@ -91,14 +91,14 @@ pub(super) fn fpga(Command::Test(arguments): &Command) -> Result<Exit> {
         trials,
     };
     if arguments.json {
-        super::print(json(&outcome)?)?;
+        super::print(json(&report)?)?;
     } else {
-        super::print(format_args!("{core}\n\n{}", outcome.table(&shown)))?;
+        super::print(format_args!("{core}\n\n{}", report.table(&shown)))?;
     }
-    Ok(Exit::of_check(outcome.passed))
+    Ok(Exit::of_check(report.passed))
 }
 
-impl Outcome {
+impl SelfTestReport {
     /// The trials of these sizes, and any that failed.
     fn table(&self, sizes: &[usize]) -> String {
         let mut text = "operation  unknowns    cycles  with transfers  error\n".to_owned();

@@ -3,7 +3,7 @@
 use super::{
     Exit,
     figures::{json, table},
-    trim::{self, without_noise},
+    trim::{self, zero_below},
 };
 use hardloop_core::input::Result;
 use hardloop_models::flight::{Mode, Value};
@@ -44,8 +44,8 @@ pub(super) fn linearize(arguments: &Arguments) -> Result<Exit> {
 }
 
 /// Five significant digits.
-fn figure(value: f64) -> String {
-    match without_noise(value, 1e-8).abs() {
+fn format_number(value: f64) -> String {
+    match zero_below(value, 1e-8).abs() {
         0.0 => "0".to_owned(),
         size if size < 1e-3 => format!("{value:.2e}"),
         size => format!(
@@ -72,7 +72,7 @@ fn matrix(title: &str, entries: &[Vec<f64>], rows: &[Value], columns: &[Value]) 
         };
         lines.push(
             std::iter::once(label)
-                .chain(entries.iter().copied().map(figure))
+                .chain(entries.iter().copied().map(format_number))
                 .collect(),
         );
     }
@@ -92,21 +92,27 @@ fn modes(modes: &[Mode]) -> String {
     let mut lines = vec![heading.map(str::to_owned).to_vec()];
     for mode in modes {
         let unless_zero = |part: f64, text: String| if part == 0.0 { String::new() } else { text };
-        let halves = figure(std::f64::consts::LN_2 / mode.real.abs());
+        let half_life = format_number(std::f64::consts::LN_2 / mode.real.abs());
         let grows = mode.real > 0.0;
         lines.push(vec![
             mode.name.clone(),
-            figure(mode.real)
-                + &unless_zero(mode.imaginary, format!(" ± {}j", figure(mode.imaginary))),
-            figure(mode.frequency),
-            unless_zero(mode.imaginary, figure(mode.damping.unwrap_or_default())),
+            format_number(mode.real)
+                + &unless_zero(
+                    mode.imaginary,
+                    format!(" ± {}j", format_number(mode.imaginary)),
+                ),
+            format_number(mode.frequency),
             unless_zero(
                 mode.imaginary,
-                figure(std::f64::consts::TAU / mode.imaginary),
+                format_number(mode.damping.unwrap_or_default()),
             ),
-            unless_zero(mode.real.min(0.0), halves.clone()),
+            unless_zero(
+                mode.imaginary,
+                format_number(std::f64::consts::TAU / mode.imaginary),
+            ),
+            unless_zero(mode.real.min(0.0), half_life.clone()),
             if grows {
-                format!("unstable: doubles in {halves} s")
+                format!("unstable: doubles in {half_life} s")
             } else {
                 String::new()
             },

@@ -18,6 +18,7 @@ mod fpga;
 mod key;
 mod linearize;
 mod manual;
+mod monitor;
 mod new;
 mod progress;
 mod record;
@@ -30,7 +31,6 @@ mod signals;
 mod test;
 mod trim;
 mod uds;
-mod watch;
 
 use std::{
     fmt::Display,
@@ -174,7 +174,7 @@ pub fn main() -> ExitCode {
     };
     ExitCode::from(outcome.map_or_else(
         |error| {
-            tell(format_args!("error: {error}"));
+            print_stderr(format_args!("error: {error}"));
             BAD_INPUT
         },
         |exit| exit as u8,
@@ -183,16 +183,16 @@ pub fn main() -> ExitCode {
 
 /// Writes to standard output.
 fn print(text: impl Display) -> Result<()> {
-    write_out(text).or_else(unless_reader_left)
+    write_stdout(text).or_else(ignore_broken_pipe)
 }
 
-fn write_out(text: impl Display) -> io::Result<()> {
+fn write_stdout(text: impl Display) -> io::Result<()> {
     let mut out = io::stdout().lock();
     write!(out, "{}", printable(&text.to_string())).and_then(|()| out.flush())
 }
 
-/// A failed write to standard output is an error, unless its reader has had enough, as `head` does.
-fn unless_reader_left(cause: io::Error) -> Result<()> {
+/// A failed write to standard output is an error, unless the reader closed the pipe, as `head` does.
+fn ignore_broken_pipe(cause: io::Error) -> Result<()> {
     match cause.kind() {
         io::ErrorKind::BrokenPipe => Ok(()),
         _ => Err(Error::new(format!(
@@ -202,10 +202,10 @@ fn unless_reader_left(cause: io::Error) -> Result<()> {
 }
 
 /// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
-fn tell(line: impl Display) {
+fn print_stderr(line: impl Display) {
     _ = io::stderr().write_all(printable(&format!("{line}\n")).as_bytes());
 }
 
 fn warn(warning: impl Display) {
-    tell(format_args!("warning: {warning}"));
+    print_stderr(format_args!("warning: {warning}"));
 }

@@ -10,8 +10,8 @@ use crate::{
     runtime::{Clock, Settings, State, Status},
 };
 
-const REDRAW: Duration = Duration::from_millis(200);
-const FIRST_LOG_LINE: Duration = Duration::from_secs(1);
+const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
+const FIRST_LOG_DELAY: Duration = Duration::from_secs(1);
 
 /// One line that a terminal redraws. A log gets it after 1, 2, 4, 8… seconds.
 pub(super) struct Progress {
@@ -28,7 +28,11 @@ impl Progress {
             is_terminal,
             is_drawn: false,
             began: Instant::now(),
-            next: if is_terminal { REDRAW } else { FIRST_LOG_LINE },
+            next: if is_terminal {
+                REDRAW_INTERVAL
+            } else {
+                FIRST_LOG_DELAY
+            },
         }
     }
 
@@ -41,9 +45,9 @@ impl Progress {
         if self.is_terminal {
             // Wrapping is off while it is drawn, or a narrow window would scroll.
             _ = write!(io::stderr(), "\r\x1b[?7l{line}\x1b[K\x1b[?7h");
-            (self.is_drawn, self.next) = (true, elapsed + REDRAW);
+            (self.is_drawn, self.next) = (true, elapsed + REDRAW_INTERVAL);
         } else {
-            super::tell(line);
+            super::print_stderr(line);
             self.next *= 2;
         }
     }

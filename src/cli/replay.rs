@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     Exit,
-    files::{Opener, begin},
+    files::{OutputOpener, begin},
 };
 use crate::{
     recording::{self, Recording, Replay},
@@ -44,9 +44,9 @@ pub(super) fn replay(arguments: &Arguments) -> Result<Exit> {
         return Err(Error::new("`--tolerance` must be a number, 0 or more"));
     }
     let recording = Recording::open(&arguments.file)?;
-    let mut opener = Opener::new(&[], arguments.overwrite);
-    opener.reserve(recording.files());
-    opener.reserve(arguments.fmus.iter().map(PathBuf::as_path));
+    let mut outputs = OutputOpener::new(&[], arguments.overwrite);
+    outputs.reserve(recording.files());
+    outputs.reserve(arguments.fmus.iter().map(PathBuf::as_path));
     let replay = Replay::new(recording, arguments.tolerance, |recipe| {
         let recipe = arguments.fmus.iter().fold(recipe, Recipe::trust_fmu);
         let signals = arguments.signals.iter();
@@ -54,7 +54,7 @@ pub(super) fn replay(arguments: &Arguments) -> Result<Exit> {
     })?;
     let path = arguments.csv.as_deref();
     let failure = |cause| Error::unwritable(path.unwrap_or(Path::new("")), &cause);
-    let mut csv = begin(opener.open(path)?)?.map(BufWriter::new);
+    let mut csv = begin(outputs.open(path)?)?.map(BufWriter::new);
     let header = recording::csv_header(&replay.columns());
     csv.iter_mut()
         .try_for_each(|csv| csv.write_all(header.as_bytes()))
@@ -65,6 +65,6 @@ pub(super) fn replay(arguments: &Arguments) -> Result<Exit> {
             .map_err(failure)
     })?;
     csv.iter_mut().try_for_each(Write::flush).map_err(failure)?;
-    opener.print(&replayed)?;
+    outputs.print(&replayed)?;
     Ok(Exit::of_check(replayed.difference.is_none()))
 }

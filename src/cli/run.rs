@@ -5,11 +5,11 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use super::{
     Exit,
     arguments::{self, RigArguments},
-    files::{Opener, OutputFile},
+    files::{OutputFile, OutputOpener},
+    monitor::{StopCause, monitor},
     record::RecordArguments,
     service,
     signals::StopSignals,
-    watch::{Watched, watch},
 };
 use crate::{
     control::{Operator, Server},
@@ -108,8 +108,8 @@ impl Arguments {
         let mut rig = arguments::load(recipe)?;
         if let ClockName::Free = self.clock {
             rig.settings.clock = Clock::Free;
-            let is_operated = self.control.is_some() || self.has_console();
-            if rig.settings.duration.is_none() && self.duration.is_none() && !is_operated {
+            let is_controlled = self.control.is_some() || self.has_console();
+            if rig.settings.duration.is_none() && self.duration.is_none() && !is_controlled {
                 return Err(Error::new(
                     "this rig has no duration, so the free clock would never stop",
                 )
@@ -124,18 +124,18 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     memory::keep_one_heap();
     let mut rig = arguments.load()?;
     rig.settings.supervision = service::supervision();
-    let mut opener = Opener::new(rig.files(), arguments.overwrite);
-    opener.reserve(rig.machine.bus_files().iter().map(PathBuf::as_path));
+    let mut outputs = OutputOpener::new(rig.files(), arguments.overwrite);
+    outputs.reserve(rig.machine.bus_files().iter().map(PathBuf::as_path));
     if let Some(recording) = arguments.recording.record.as_deref() {
         rig.machine.network().leave_for_recording(recording)?;
-        opener.reserve(std::iter::once(recording));
+        outputs.reserve(std::iter::once(recording));
     }
-    let mut csv_file = opener.open(arguments.csv.as_deref())?;
+    let mut csv_file = outputs.open(arguments.csv.as_deref())?;
     let reports = [
-        (opener.open(arguments.report.as_deref())?, json as Render),
-        (opener.open(arguments.html.as_deref())?, html),
+        (outputs.open(arguments.report.as_deref())?, json as Render),
+        (outputs.open(arguments.html.as_deref())?, html),
         (
-            opener.open(arguments.hdr_log.as_deref())?,
+            outputs.open(arguments.hdr_log.as_deref())?,
             Report::to_hdr_log,
         ),
     ];
@@ -151,12 +151,12 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     }
     #[cfg(feature = "console")]
     let door = arguments.console.open()?;
-    let is_outside = rig.machine.network().outside_interfaces().next().is_some();
-    let signals = StopSignals::catch_for(is_outside || rig.settings.clock == Clock::Realtime)?;
+    let has_external_bus = rig.machine.network().outside_interfaces().next().is_some();
+    let signals = StopSignals::install(has_external_bus || rig.settings.clock == Clock::Realtime)?;
 
     let catalogue = Arc::clone(rig.machine.catalogue());
-    let judges = |block: &BlockInfo| matches!(&*block.kind, "check" | "diagnose");
-    let is_judged = arguments.checks && catalogue.blocks.iter().any(judges);
+    let is_check = |block: &BlockInfo| matches!(&*block.kind, "check" | "diagnose");
+    let evaluates_checks = arguments.checks && catalogue.blocks.iter().any(is_check);
     let columns = rig.machine.catalogue().columns.iter().cloned();
     let (names, slots): (Vec<String>, Vec<usize>) = std::iter::once(("t".to_owned(), TIME_SLOT))
         .chain(columns)
@@ -186,7 +186,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
         .map(|path| Server::start(&path, operator.clone()))
         .transpose()?;
     let recording = recording.map(Pending::start).transpose()?;
-    announce(&run);
+    print_startup(&run);
     numbered_logs.iter().for_each(super::warn);
     let csv = csv_file.as_mut().zip(rows).map(|(file, rows)| {
         let started = CsvWriter::start(file.begin()?, &names, rows);
@@ -208,14 +208,14 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
             .and_then(CsvWriter::error)
             .or_else(|| recording.as_ref()?.error())
     };
-    let watched = watch(run.controller(), &rig.settings, write_error, &signals);
-    if let Some(signal) = signals.unusual() {
-        super::tell(format_args!("{signal} has stopped the run"));
+    let stop_cause = monitor(run.controller(), &rig.settings, write_error, &signals);
+    if let Some(signal) = signals.unexpected_signal() {
+        super::print_stderr(format_args!("{signal} has stopped the run"));
     }
     let mut report = match run.finish() {
         Ok(report) => report,
         Err(error) => {
-            super::tell(format_args!("error: {error}"));
+            super::print_stderr(format_args!("error: {error}"));
             return Ok(Exit::Fault);
         }
     };
@@ -225,27 +225,27 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
         report.console = console.map(crate::console::Console::close);
     }
     report.recording = recording.map(Recorder::finish);
-    // The free clock loses nothing, so it waits for a slow reader until it is told not to.
+    // A free-clock run drops no rows, so it waits for a slow reader until a signal arrives.
     let waits = report.clock == Clock::Free && report.ending != Ending::Stopped;
-    let is_patient = || waits && !signals.arrives_within(Duration::ZERO);
-    report.csv = csv.map(|writer| writer.finish(report.rows, is_patient));
-    if watched == Watched::WriteError && report.ending == Ending::Stopped {
+    let keep_waiting = || waits && !signals.arrives_within(Duration::ZERO);
+    report.csv = csv.map(|writer| writer.finish(report.rows, keep_waiting));
+    if stop_cause == StopCause::WriteError && report.ending == Ending::Stopped {
         report.ending = Ending::WriteError;
     }
-    if signals.is_out_of_time() && report.ending == Ending::Stopped {
+    if signals.hit_cpu_limit() && report.ending == Ending::Stopped {
         report.ending = Ending::CpuLimit;
     }
-    let exit = conclude(&report, reports, &opener);
-    if !is_judged || exit != Exit::Success {
+    let exit = write_reports(&report, reports, &outputs);
+    if !evaluates_checks || exit != Exit::Success {
         return Ok(exit);
     }
     let outcome = testing::judge_run(&report, &rig.procedure, &catalogue);
-    super::tell(outcome.to_string().trim_end());
-    Ok(super::test::exit_of(outcome.verdict))
+    super::print_stderr(outcome.to_string().trim_end());
+    Ok(super::test::exit_status(outcome.verdict))
 }
 
-fn announce(run: &Run) {
-    run.buses().iter().for_each(super::tell);
+fn print_startup(run: &Run) {
+    run.buses().iter().for_each(super::print_stderr);
     let missing = &run.granted().missing;
     if !missing.is_empty() {
         let list = missing.join("\n  - ");
@@ -266,10 +266,10 @@ fn html(report: &Report) -> Result<Vec<u8>> {
 }
 
 /// Writes the reports, and says what went wrong.
-fn conclude(
+fn write_reports(
     report: &Report,
     files: impl IntoIterator<Item = (Option<OutputFile>, Render)>,
-    opener: &Opener,
+    outputs: &OutputOpener,
 ) -> Exit {
     let mut failures = report.failures();
     let files = files
@@ -278,7 +278,7 @@ fn conclude(
     let mut written: Vec<_> = files
         .map(|(mut file, render)| file.write(&render(report)?))
         .collect();
-    written.push(opener.print(report));
+    written.push(outputs.print(report));
     failures.extend(
         written
             .into_iter()
@@ -298,7 +298,7 @@ fn conclude(
         failures.push("the recording fell behind, and has gaps".to_owned());
     }
     for failure in &failures {
-        super::tell(format_args!("error: {failure}"));
+        super::print_stderr(format_args!("error: {failure}"));
     }
     if failures.is_empty() {
         Exit::Success

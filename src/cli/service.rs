@@ -17,9 +17,9 @@ use crate::runtime::{Settings, Status, Supervision};
 use hardloop_can as can;
 use hardloop_core::input::Result;
 
-const STATUS_EVERY: Duration = Duration::from_secs(1);
-/// The fewest steps that the watchdog must allow for.
-const WATCHED_STEPS: u64 = 4;
+const STATUS_INTERVAL: Duration = Duration::from_secs(1);
+/// The watchdog's timeout is raised to cover at least this many steps.
+const MIN_WATCHDOG_STEPS: u64 = 4;
 
 #[derive(clap::Args)]
 pub(super) struct SendSafeArguments {
@@ -32,9 +32,9 @@ pub(super) fn send_safe(arguments: &SendSafeArguments) -> Result<Exit> {
     let mut exit = Exit::Success;
     for outcome in can::send_left_frames(&arguments.folder)? {
         match outcome {
-            Ok(news) => super::tell(news),
+            Ok(message) => super::print_stderr(message),
             Err(error) => {
-                super::tell(format_args!("error: {error}"));
+                super::print_stderr(format_args!("error: {error}"));
                 exit = Exit::Fault;
             }
         }
@@ -59,7 +59,7 @@ pub(super) fn supervision() -> Supervision {
     }
 }
 
-/// `sd_notify::notify` knows no abstract socket, and would wait for a manager that does not read.
+/// `sd_notify::notify` does not support abstract sockets, and blocks if systemd does not read.
 fn notify(states: &[NotifyState]) -> io::Result<()> {
     let Some(name) = env::var_os("NOTIFY_SOCKET") else {
         return Ok(());
@@ -70,54 +70,54 @@ fn notify(states: &[NotifyState]) -> io::Result<()> {
     }?;
     let lines: String = states.iter().map(|state| format!("{state}\n")).collect();
     let socket = UnixDatagram::unbound()?;
-    socket.set_write_timeout(Some(STATUS_EVERY))?;
+    socket.set_write_timeout(Some(STATUS_INTERVAL))?;
     socket.send_to_addr(lines.as_bytes(), &address).map(drop)
 }
 
-pub(super) struct Service {
+pub(super) struct ServiceNotifier {
     watchdog: Option<Duration>,
-    every: Duration,
-    /// When systemd last heard from us, and the loop's turns then.
+    interval: Duration,
+    /// The time of the last notification, and the loop's iteration count then.
     last: Option<(Instant, u64)>,
 }
 
-impl Service {
+impl ServiceNotifier {
     pub(super) fn new() -> Self {
         let watchdog = sd_notify::watchdog_enabled();
         Self {
             watchdog,
-            every: watchdog.map_or(STATUS_EVERY, |limit| STATUS_EVERY.min(limit / 4)),
+            interval: watchdog.map_or(STATUS_INTERVAL, |limit| STATUS_INTERVAL.min(limit / 4)),
             last: None,
         }
     }
 
-    /// Says that we are ready, and then that we are alive, but only if the loop has advanced.
+    /// Sends `READY`, and later `WATCHDOG`, but only if the loop has advanced.
     pub(super) fn report(&mut self, status: &Status, settings: &Settings) {
-        let news = match self.last {
+        let state = match self.last {
             None if status.turns > 0 => NotifyState::Ready,
-            Some((at, turns)) if status.turns > turns && at.elapsed() >= self.every => {
+            Some((at, turns)) if status.turns > turns && at.elapsed() >= self.interval => {
                 NotifyState::Watchdog
             }
             _ => return,
         };
         let line = super::progress::describe(status, settings);
-        let mut news = vec![news, NotifyState::Status(&line)];
+        let mut states = vec![state, NotifyState::Status(&line)];
         // The loop advances once a step, however short the watchdog's time is.
-        let needed = Duration::from_nanos(settings.step.nanos_after(WATCHED_STEPS));
+        let needed = Duration::from_nanos(settings.step.nanos_after(MIN_WATCHDOG_STEPS));
         if self.last.is_none() && self.watchdog.is_some_and(|limit| limit < needed) {
             let micros = needed.as_micros().try_into().unwrap_or(u32::MAX);
-            news.push(NotifyState::WatchdogUsec(micros));
+            states.push(NotifyState::WatchdogUsec(micros));
         }
-        // What the manager has not heard is said again at the next glance.
-        if notify(&news).is_ok() {
+        // A failed notification is retried at the next poll.
+        if notify(&states).is_ok() {
             self.last = Some((Instant::now(), status.turns));
         }
     }
 
-    /// Ends the watchdog's watch, while the files are written.
+    /// Sends `STOPPING`, which disables the watchdog while the files are written.
     pub(super) fn stop(self) {
         // A run can end before its first report.
-        let news = [NotifyState::Ready, NotifyState::Stopping];
-        _ = notify(&news[usize::from(self.last.is_some())..]);
+        let states = [NotifyState::Ready, NotifyState::Stopping];
+        _ = notify(&states[usize::from(self.last.is_some())..]);
     }
 }

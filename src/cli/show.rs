@@ -68,7 +68,7 @@ pub(super) fn show(arguments: &Arguments) -> Result<Exit> {
     // All are checked first, so that a refusal leaves nothing half copied.
     files
         .iter()
-        .try_for_each(|file| check_is_free(file, folder))?;
+        .try_for_each(|file| check_no_conflict(file, folder))?;
     files.iter().try_for_each(|file| copy(file, folder))?;
     Ok(Exit::Success)
 }
@@ -84,7 +84,7 @@ fn add_named_files(files: &mut Vec<Arc<Source>>, loader: &mut Loader) {
     }
 }
 
-fn check_is_free(file: &Source, folder: &Path) -> Result<()> {
+fn check_no_conflict(file: &Source, folder: &Path) -> Result<()> {
     let path = folder.join(file.name());
     match fs::read(&path) {
         Ok(bytes) if bytes != file.text().as_bytes() => Err(Error::new(format!(

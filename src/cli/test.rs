@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Exit, arguments::assignment, files::Opener, signals::StopSignals};
+use super::{Exit, arguments::parse_assignment, files::OutputOpener, signals::StopSignals};
 use crate::testing::{self, Options, Outcome, Verdict};
 use hardloop_core::input::{Error, Result};
 
@@ -17,7 +17,7 @@ pub(super) struct Arguments {
     #[arg(required = true, value_name = "RIG")]
     rigs: Vec<PathBuf>,
     /// Change a parameter or a dotted key in every test
-    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = assignment)]
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = parse_assignment)]
     changes: Vec<(String, String)>,
     /// Write the verdicts as JUnit XML
     #[arg(long, value_name = "FILE")]
@@ -47,15 +47,15 @@ pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
     let (cases, remarks) = testing::discover(&arguments.rigs, &arguments.changes)?;
     remarks.warnings.iter().for_each(super::warn);
     let inputs: Vec<_> = cases.iter().flat_map(|case| case.files.clone()).collect();
-    let mut opener = Opener::new(&inputs, arguments.overwrite);
+    let mut outputs = OutputOpener::new(&inputs, arguments.overwrite);
     let bus_files = cases.iter().flat_map(|case| &case.bus_files);
-    opener.reserve(bus_files.map(PathBuf::as_path));
+    outputs.reserve(bus_files.map(PathBuf::as_path));
     if arguments.overwrite {
         testing::refuse_shared_logs(&cases)?;
     }
     let (junit, html) = (
-        opener.open(arguments.junit.as_deref())?,
-        opener.open(arguments.html.as_deref())?,
+        outputs.open(arguments.junit.as_deref())?,
+        outputs.open(arguments.html.as_deref())?,
     );
     let mut options = Options {
         retries: arguments.retries,
@@ -65,14 +65,14 @@ pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
     };
     options.jobs = arguments.jobs.map_or(options.jobs, usize::from);
 
-    let signals = StopSignals::catch_for(cases.iter().any(|case| case.is_real_time))?;
+    let signals = StopSignals::install(cases.iter().any(|case| case.is_real_time))?;
     let outcomes = thread::scope(|scope| {
-        let tell = |outcome: &Outcome| match arguments.verbose {
-            true => _ = opener.print(format_args!("{outcome:#}")),
-            false => _ = opener.print(outcome),
+        let print_outcome = |outcome: &Outcome| match arguments.verbose {
+            true => _ = outputs.print(format_args!("{outcome:#}")),
+            false => _ = outputs.print(outcome),
         };
         let (cases, options) = (&cases, &options);
-        let running = scope.spawn(move || testing::run(cases, options, tell));
+        let running = scope.spawn(move || testing::run(cases, options, print_outcome));
         while !running.is_finished() {
             options
                 .is_cancelled
@@ -93,17 +93,17 @@ pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
                     .as_bytes(),
             )
         }),
-        opener.print(summarise(&outcomes, began.elapsed())),
+        outputs.print(summarise(&outcomes, began.elapsed())),
     ];
     let mut worst = outcomes.iter().map(|outcome| outcome.verdict).max();
     for error in written.into_iter().filter_map(Result::err) {
-        super::tell(format_args!("error: {error}"));
+        super::print_stderr(format_args!("error: {error}"));
         worst = Some(Verdict::Broken);
     }
-    Ok(worst.map_or(Exit::Fault, exit_of))
+    Ok(worst.map_or(Exit::Fault, exit_status))
 }
 
-pub(super) fn exit_of(verdict: Verdict) -> Exit {
+pub(super) fn exit_status(verdict: Verdict) -> Exit {
     match verdict {
         Verdict::Passed => Exit::Success,
         Verdict::Invalid => Exit::Invalid,

@@ -75,7 +75,7 @@ pub(super) fn trim(arguments: &Arguments) -> Result<Exit> {
         .max()
         .unwrap_or(0);
     let lines = values.iter().map(|Value { name, unit, value }| {
-        let line = format!("{name:width$} {:>13.5} {unit}", without_noise(*value, 5e-6));
+        let line = format!("{name:width$} {:>13.5} {unit}", zero_below(*value, 5e-6));
         format!("{}\n", line.trim_end())
     });
     super::print(lines.collect::<String>())?;
@@ -83,6 +83,6 @@ pub(super) fn trim(arguments: &Arguments) -> Result<Exit> {
 }
 
 /// Zero for what would print as a zero with a sign, or as rounding noise.
-pub(super) fn without_noise(value: f64, noise: f64) -> f64 {
+pub(super) fn zero_below(value: f64, noise: f64) -> f64 {
     if value.abs() < noise { 0.0 } else { value }
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::{Exit, arguments::assignment};
+use super::{Exit, arguments::parse_assignment};
 use crate::control::json::items;
 use hardloop_can::{
     Interface, Network, Pace,
@@ -18,10 +18,10 @@ use hardloop_core::{
 
 const STEP_NS: u64 = 500_000;
 /// How long an slcan server waits for the ECU to join it.
-const JOINING: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const TESTER: &str = "ecu";
 
-const REQUESTS: &str = "Requests, with all numbers in hexadecimal:
+const REQUEST_HELP: &str = "Requests, with all numbers in hexadecimal:
   session default|programming|extended|NN    read ID          read-dtcs [MASK]
   reset [hard|key-off-on|soft|NN]            write ID DATA    clear-dtcs [CODE|GROUP]
   tester-present                             raw BYTES";
@@ -31,24 +31,24 @@ pub(super) struct Arguments {
     /// A SocketCAN interface, or slcan://127.0.0.1:PORT to serve one that the ECU joins
     interface: String,
     /// The identifier of requests, in hexadecimal, such as 7E0
-    #[arg(long, value_name = "ID", value_parser = identifier)]
+    #[arg(long, value_name = "ID", value_parser = parse_can_id)]
     request_id: u32,
     /// The identifier of responses, such as 7E8
-    #[arg(long, value_name = "ID", value_parser = identifier)]
+    #[arg(long, value_name = "ID", value_parser = parse_can_id)]
     response_id: u32,
     /// Any other key of [uds.NAME], such as fd=true or timeout=50ms
-    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = assignment)]
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = parse_assignment)]
     keys: Vec<(String, String)>,
     /// Print the answer as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    request: Words,
+    request: RequestArguments,
 }
 
 #[derive(Clone, clap::Args)]
-#[command(after_help = REQUESTS)]
-pub(super) struct Words {
+#[command(after_help = REQUEST_HELP)]
+pub(super) struct RequestArguments {
     /// Send it to the functional identifier
     #[arg(long)]
     pub(super) functional: bool,
@@ -57,7 +57,7 @@ pub(super) struct Words {
     pub(super) words: Vec<String>,
 }
 
-fn identifier(text: &str) -> std::result::Result<u32, &'static str> {
+fn parse_can_id(text: &str) -> std::result::Result<u32, &'static str> {
     let digits = text.trim_start_matches("0x").trim_start_matches("0X");
     u32::from_str_radix(digits, 16).map_err(|_| "expected hexadecimal digits, such as 7E0")
 }
@@ -75,7 +75,7 @@ pub(super) fn uds(arguments: &Arguments) -> Result<Exit> {
     };
     let mut network = network(arguments)?;
     let tester = uds::Settings::choose(network.testers(), None)?;
-    let Words { functional, words } = &arguments.request;
+    let RequestArguments { functional, words } = &arguments.request;
     let request = tester.request(&words.join(" "), *functional)?;
     let mut answer = Answer::with_room(tester.max_length());
     network.open(Pace::RealTime, || {})?;
@@ -84,7 +84,7 @@ pub(super) fn uds(arguments: &Arguments) -> Result<Exit> {
     }
     exchange(&mut network, &request, &mut answer)?;
     network.close().notes().iter().for_each(super::warn);
-    show(&answer.to_json(&request), arguments.json)
+    print_response(&answer.to_json(&request), arguments.json)
 }
 
 /// One bus with one tester, and no plant.
@@ -112,12 +112,12 @@ fn network(arguments: &Arguments) -> Result<Network> {
 
 fn await_client(network: &Network) -> Result<()> {
     for interface in network.outside_interfaces() {
-        super::tell(format_args!("waiting for the ECU to join {interface}"));
+        super::print_stderr(format_args!("waiting for the ECU to join {interface}"));
     }
     let began = Instant::now();
     while !network.has_listeners() {
-        if began.elapsed() > JOINING {
-            let seconds = JOINING.as_secs();
+        if began.elapsed() > CONNECT_TIMEOUT {
+            let seconds = CONNECT_TIMEOUT.as_secs();
             return Err(Error::new(format!("nothing joined within {seconds} s")));
         }
         std::thread::sleep(Duration::from_millis(2));
@@ -128,7 +128,7 @@ fn await_client(network: &Network) -> Result<()> {
 fn exchange(network: &mut Network, request: &Request, answer: &mut Answer) -> Result<()> {
     network.ask(TESTER, request).map_err(Error::new)?;
     while !network.answer(TESTER, answer) {
-        // Lateness is never made up for, so that a busy host cannot cut a time-out short.
+        // Late steps are not caught up, so that a busy host cannot shorten a timeout.
         let now = clock::now();
         network.begin_step(|_| {});
         network.end_step(now);
@@ -138,7 +138,7 @@ fn exchange(network: &mut Network, request: &Request, answer: &mut Answer) -> Re
 }
 
 /// Prints an answer, and gives the status that it calls for.
-pub(super) fn show(answer: &Value, as_json: bool) -> Result<Exit> {
+pub(super) fn print_response(answer: &Value, as_json: bool) -> Result<Exit> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let describe = |dtc: &Value| {
         let flags = items(&dtc["flags"]).map(text);
@@ -160,7 +160,7 @@ pub(super) fn show(answer: &Value, as_json: bool) -> Result<Exit> {
     if !failure.is_object() {
         return Ok(Exit::Success);
     }
-    super::tell(format_args!("error: {}", text(&failure["message"])));
+    super::print_stderr(format_args!("error: {}", text(&failure["message"])));
     Ok(match failure["code"].is_null() {
         true => Exit::Fault,
         false => Exit::CheckFailed,

@@ -118,7 +118,7 @@ pub fn fmu(bytes: &[u8]) -> bool {
     lists(bytes.to_vec()) | lists(packed.finish().unwrap().into_inner())
 }
 
-/// Each frame survives a candump line.
+/// Each frame round-trips through a candump line.
 pub fn log(bytes: &[u8]) -> bool {
     let read = Reader::new("a.log", bytes).unwrap().for_each(|record| {
         let (line, mut again) = (format!("(1.0) can0 {}", record.frame), None);

@@ -1,10 +1,10 @@
-//! What `fuzz/run` gives arbitrary bytes to: each parser and protocol, with what must hold of it.
+//! The fuzz targets of `fuzz/run`: each parser and protocol, with its invariants as assertions.
 
 mod files;
 mod protocols;
 mod rigs;
 
-/// Reads the bytes, and tells whether they were accepted. It panics if it finds a flaw.
+/// Returns whether the bytes were accepted, and panics if an invariant is broken.
 pub type Target = fn(&[u8]) -> bool;
 
 /// Each target, by the name of its folder in `fuzz/seeds`.
@@ -32,7 +32,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("urdf", rigs::model),
 ];
 
-/// The value, if there is one. An error must be fit to show on a terminal.
+/// The value, if there is one. An error must have a message and no terminal control codes.
 fn accepted<T>(result: hardloop_core::input::Result<T>) -> Option<T> {
     let check = |error: &hardloop_core::input::Error| {
         assert!(!error.message().is_empty());
@@ -47,15 +47,15 @@ mod tests {
 
     use super::TARGETS;
 
-    /// A seed that is named `refused-…` is an input that once did harm.
+    /// A seed that is named `refused-…` is a regression case: an invalid input that the fuzzer found.
     #[test]
-    fn each_target_accepts_its_seeds_and_refuses_what_was_found() {
+    fn each_target_accepts_its_seeds_and_refuses_its_regression_cases() {
         for (name, target) in TARGETS {
             let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds");
             for seed in fs::read_dir(folder.join(name)).unwrap().map(Result::unwrap) {
-                let is_sound = !seed.file_name().to_string_lossy().starts_with("refused-");
+                let is_valid = !seed.file_name().to_string_lossy().starts_with("refused-");
                 let bytes = fs::read(seed.path()).unwrap();
-                assert_eq!(target(&bytes), is_sound, "{}", seed.path().display());
+                assert_eq!(target(&bytes), is_valid, "{}", seed.path().display());
             }
         }
     }

@@ -23,9 +23,9 @@ pub fn http(head: &[u8]) -> bool {
         };
         Door::open(([127, 0, 0, 1], 0).into(), access).unwrap()
     });
-    let is_let_in = DOOR.refusal(head).is_none();
-    assert!(!is_let_in || head.windows(TOKEN.len()).any(|it| it == TOKEN.as_bytes()));
-    is_let_in
+    let is_authorised = DOOR.refusal(head).is_none();
+    assert!(!is_authorised || head.windows(TOKEN.len()).any(|it| it == TOKEN.as_bytes()));
+    is_authorised
 }
 
 /// A byte of options, then a frame on each line.
@@ -46,23 +46,23 @@ pub fn isotp(bytes: &[u8]) -> bool {
         step_ns: 100_000_000,
     };
     channel.listen();
-    let mut has_heard = false;
+    let mut has_received = false;
     for data in rest.split(|&byte| byte == b'\n') {
         let frame = Frame::new(settings.from.id, Format::Fd, data);
         match frame.map(|frame| channel.accept(&frame)) {
             Some(Ok(Heard::Message)) => {
                 assert!(!channel.message().is_empty());
-                has_heard = true;
+                has_received = true;
             }
             Some(Ok(_)) => {}
             Some(Err(_)) | None => channel.send(),
         }
         _ = channel.transmit(bytes, None, road, |frame| assert_eq!(frame.length(), 8));
     }
-    has_heard
+    has_received
 }
 
-/// Each message survives being written.
+/// Each message round-trips.
 pub fn link(bytes: &[u8]) -> bool {
     let Ok(message) = Message::parse(bytes) else {
         return false;
@@ -71,7 +71,7 @@ pub fn link(bytes: &[u8]) -> bool {
     true
 }
 
-/// Each frame of a program's answer survives being written.
+/// Each frame of a program's answer round-trips.
 pub fn lockstep(bytes: &[u8]) -> bool {
     let length = answer_length(bytes, 0).ok();
     let answer = length.and_then(|length| bytes.get(16..length));
@@ -83,7 +83,7 @@ pub fn lockstep(bytes: &[u8]) -> bool {
     answer.is_some()
 }
 
-/// Each frame survives being written.
+/// Each frame round-trips.
 pub fn slcan(line: &[u8]) -> bool {
     let Some(frame) = parse_line(line) else {
         return false;

@@ -1,5 +1,5 @@
-//! What takes a whole rig. Each is sealed, as in a replay, so no input can reach a file, a device
-//! or a network.
+//! Targets that load a whole rig. As in a replay, the rig has no access to files, devices or the
+//! network.
 
 use std::{fs::File, io::Write, os::fd::AsRawFd, path::Path};
 
@@ -14,7 +14,7 @@ use crate::{
 };
 use hardloop_can::{Format, Frame, Id};
 
-/// Parts one file of an input from the next.
+/// Separates the files within one input.
 const FORM_FEED: u8 = 0x0c;
 
 /// The first file is the rig, and it can name the others `a`, `b` and `c`.

@@ -9,8 +9,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import REPOSITORY, from_runner
-from harness.console import PATIENCE, Served
+from harness import REPOSITORY, path_from_env
+from harness.console import TIMEOUT_SECONDS, ConsoleProcess
 from harness.guest import Guest
 from harness.image import Image
 from harness.kernel import Kernel
@@ -21,7 +21,7 @@ from playwright.sync_api import expect, sync_playwright
 @pytest.fixture(scope="session")
 def hardloop():
     """The path of the binary under test."""
-    return from_runner("HARDLOOP")
+    return path_from_env("HARDLOOP")
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def public_data():
 
 @pytest.fixture(scope="session")
 def kernel():
-    return Kernel.fetch(from_runner("HARDLOOP_CACHE"))
+    return Kernel.fetch(path_from_env("HARDLOOP_CACHE"))
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def serve(hardloop, tmp_path):
     started = []
 
     def start(*arguments):
-        started.append(Served([hardloop, *arguments], tmp_path / f"{len(started)}.log"))
+        started.append(ConsoleProcess([hardloop, *arguments], tmp_path / f"{len(started)}.log"))
         return started[-1]
 
     yield start
@@ -105,7 +105,7 @@ def new_page(browser):
 
     def start(width=1200, height=700, **options):
         pages.append(browser.new_page(viewport={"width": width, "height": height}, **options))
-        pages[-1].set_default_timeout(1000 * PATIENCE)
+        pages[-1].set_default_timeout(1000 * TIMEOUT_SECONDS)
         pages[-1].on("pageerror", lambda error: problems.append(error))
         pages[-1].on("request", note)
         return pages[-1]

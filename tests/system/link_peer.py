@@ -12,8 +12,8 @@ import time
 
 import zenoh
 
-ADDRESS, VERSION, KEY, OWN = sys.argv[1], int(sys.argv[2]), sys.argv[3], 0x1234
-TERMS = {
+ADDRESS, VERSION, KEY, SESSION_ID = sys.argv[1], int(sys.argv[2]), sys.argv[3], 0x1234
+LINK_SETTINGS = {
     "lockstep": True,
     "period_ns": 1_000_000,
     "timeout_ns": 100_000_000,
@@ -40,27 +40,29 @@ with zenoh.open(zenoh.Config.from_json5(json.dumps(CONFIG))) as session:
     subscriber = session.declare_subscriber("hardloop/wire", lambda it: mail.put(bytes(it.payload)))
     peer, answers = 0, [0.0]
 
-    def say(kind, body):
-        header = struct.pack("<4sHHQQQ", b"HLNK", VERSION, kind, OWN, peer, time.monotonic_ns())
+    def publish(kind, body):
+        header = struct.pack(
+            "<4sHHQQQ", b"HLNK", VERSION, kind, SESSION_ID, peer, time.monotonic_ns()
+        )
         session.put("hardloop/wire", header + body)
 
     def answer(number):
-        say(2, struct.pack("<QQQd", number, len(answers) - 1, 0, answers[number]))
+        publish(2, struct.pack("<QQQd", number, len(answers) - 1, 0, answers[number]))
 
     while True:
         message = mail.get(timeout=120)
         _, _, kind, sender, _, _ = struct.unpack_from("<4sHHQQQ", message)
-        if sender == OWN:
+        if sender == SESSION_ID:
             continue
         if kind == 1:
-            assert json.loads(message[32:])["send"] == TERMS["receive"]
+            assert json.loads(message[32:])["send"] == LINK_SETTINGS["receive"]
             peer = sender
-            say(1, json.dumps(TERMS).encode())
+            publish(1, json.dumps(LINK_SETTINGS).encode())
         elif kind == 2:
             number, _, _, x = struct.unpack_from("<QQQd", message, 32)
             if number == len(answers) - 1:
                 answers.append(2 * x)
             answer(number)
         elif struct.unpack_from("<QQQ", message, 32)[2] & 2:
-            say(3, struct.pack("<QQQ", len(answers), len(answers) - 1, 2 | 4))
+            publish(3, struct.pack("<QQQ", len(answers), len(answers) - 1, 2 | 4))
             break

@@ -111,7 +111,7 @@ def test_an_interface_that_comes_back_listen_only_is_not_taken_for_recovered(gue
 def test_gs_usb_stays_bus_off_under_its_carrier_until_it_has_recovered(guest):
     set_up(guest, USB)
     run = Run(guest, "off", USB, SENDS)
-    gs_usb.tell(guest, BUS_OFF)
+    gs_usb.inject_frame(guest, BUS_OFF)
     run.wait_for("a.state", 3)
     assert "LOWER_UP" in guest.output(f"ip link show {USB}")
     # Nor does a frame from another program on this host show a recovery.
@@ -124,7 +124,7 @@ def test_gs_usb_stays_bus_off_under_its_carrier_until_it_has_recovered(guest):
 
     run = Run(guest, "born", USB, SENDS)
     run.wait_for("a.state", 3)
-    gs_usb.tell(guest, RESTARTED)
+    gs_usb.inject_frame(guest, RESTARTED)
     run.wait_for("a.state", 0)
     assert run.stop()[1]["events"]["recoveries"] == 1
 
@@ -133,7 +133,7 @@ def test_gs_usb_stays_bus_off_under_its_carrier_until_it_has_recovered(guest):
 def test_frames_that_nobody_acknowledges_are_dropped_and_bring_the_hint(guest, keys):
     set_up(guest, USB)
     guest.run("touch /tmp/nobody-acknowledges")
-    gs_usb.tell(guest, *PASSIVE)
+    gs_usb.inject_frame(guest, *PASSIVE)
     guest.wait_until(f"ip -details link show {USB} | grep ERROR-PASSIVE")
     status, said = attempt(guest, USB, keys, "run --for 200ms --report alone.json")
     assert status == 0 and "is the ECU powered, at this bit rate?" in said, said

@@ -43,7 +43,7 @@ def bits_of(signal):
     return [bit ^ 7 for bit in reversed(range(first, first + signal.length))]
 
 
-def put(number, signal, raw):
+def set_raw(number, signal, raw):
     for place, bit in enumerate(bits_of(signal)):
         number = number & ~(1 << bit) | (raw >> place & 1) << bit
     return number
@@ -61,7 +61,7 @@ def random_data(message, rng):
         for selector, pages in node.items() if isinstance(node, dict) else ():
             if pages:
                 page = rng.choice(sorted(pages))
-                number = put(number, message.get_signal_by_name(selector), page)
+                number = set_raw(number, message.get_signal_by_name(selector), page)
                 nodes.extend(pages[page])
     return number.to_bytes(message.length, "little")
 
@@ -72,7 +72,7 @@ def log_line(message, data):
     return f"(1.0) can0 {identifier}{'##0' if len(data) > 8 else '#'}{padded.hex()}\n"
 
 
-def by_definition(message, data):
+def decode_bitwise(message, data):
     """The value of each signal in a frame, from its bits one by one."""
     number, values = int.from_bytes(data, "little"), {}
     for signal in message.signals:
@@ -88,7 +88,7 @@ def by_definition(message, data):
     return values
 
 
-def fault_of_cantools(message):
+def cantools_bug(message):
     """Why cantools cannot be trusted with a message, if it cannot."""
     if any(max(bits_of(signal)) >= 8 * message.length for signal in message.signals):
         return "a signal reaches past the message, and cantools then refuses or shifts the rest"
@@ -137,9 +137,9 @@ def test_random_frames_decode_to_the_values_of_cantools(hardloop, databases):
             if ours["signals"] == theirs:
                 agreed.add((path, message.name))
                 continue
-            reason = fault_of_cantools(message)
+            reason = cantools_bug(message)
             assert reason, (path.name, message.name, data.hex(), ours, theirs)
-            assert ours["signals"] == by_definition(message, data), (path.name, message.name)
+            assert ours["signals"] == decode_bitwise(message, data), (path.name, message.name)
             excused[path, message.name] = reason
     print(f"{len(agreed - excused.keys())} messages agree")
     for reason in set(excused.values()):
@@ -169,8 +169,8 @@ def test_random_values_encode_to_the_bytes_of_cantools(hardloop, databases):
         for message, data in cases(database):
             if is_j1939(message) and message.length > 8:
                 continue
-            trusted = fault_of_cantools(message) is None
-            values = message.decode(data, False) if trusted else by_definition(message, data)
+            trusted = cantools_bug(message) is None
+            values = message.decode(data, False) if trusted else decode_bitwise(message, data)
             if all(map(math.isfinite, values.values())):
                 inputs.append((message, data, nudged(message, values, rng), trusted))
         text = "".join(
@@ -186,7 +186,7 @@ def test_random_values_encode_to_the_bytes_of_cantools(hardloop, databases):
                 assert ours == theirs, (path.name, message.name)
                 agreed += 1
             else:
-                assert by_definition(message, ours) == by_definition(message, data)
+                assert decode_bitwise(message, ours) == decode_bitwise(message, data)
                 excused += 1
     print(f"{agreed} frames agree, and {excused} are of messages that cantools gets wrong")
     assert agreed > 10 * excused

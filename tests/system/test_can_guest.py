@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 from harness.console import until
-from harness.guest import PATIENCE_SECONDS, Guest
+from harness.guest import TIMEOUT_SECONDS, Guest
 from harness.image import Image
 
 SIGNAL = ' SG_ Count : 0|8@1+ (1,0) [0|0] "" B\n SG_ Value : 8|8@1+ (1,0) [0|0] "" B\n'
@@ -39,7 +39,7 @@ class Run:
         return json.loads(reply)["values"][signal] == value
 
     def wait_for(self, signal, value):
-        until(lambda: self.has(signal, value), PATIENCE_SECONDS)
+        until(lambda: self.has(signal, value), TIMEOUT_SECONDS)
 
     def stop(self):
         assert self.guest.stop(self.name) == 0

@@ -5,7 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 from harness.console import until
-from harness.page import peek, pixels, read_csv, step_in_view, while_driving
+from harness.page import evaluate_in_module, pixels, read_csv, step_in_view, while_driving
 from playwright.sync_api import expect
 
 ASPHALT = [62, 70, 84]
@@ -43,8 +43,8 @@ def test_a_read_only_recording_has_its_whole_track_and_follows_the_slider(
     rows = read_csv(tmp_path / "run.csv")
     options = ["--listen", "127.0.0.1:0", "--read-only"]
     page.goto(serve("console", tmp_path / "run.mcap", *options).url)
-    until(lambda: peek(page, "track", "it.track.recorded?.isComplete"))
-    [leg] = peek(page, "track", "it.track.recorded.legs")
+    until(lambda: evaluate_in_module(page, "track", "it.track.recorded?.isComplete"))
+    [leg] = evaluate_in_module(page, "track", "it.track.recorded.legs")
     flown = 0.3048 * np.c_[rows["north_ft"], -rows["east_ft"], rows["h_ft"]]
     assert np.array([point["position"] for point in leg]) == pytest.approx(flown)
 
@@ -57,7 +57,7 @@ def test_a_read_only_recording_has_its_whole_track_and_follows_the_slider(
     step = int(slider.input_value())
     assert 0.4 < step / len(rows) < 0.6
     there = pytest.approx(flown[step], abs=1e-5)
-    until(lambda: peek(page, "track", "it.track.now.position") == there)
+    until(lambda: evaluate_in_module(page, "track", "it.track.now.position") == there)
     page.mouse.up()
 
     # A drag that ends where it began brings no `change`.
@@ -107,10 +107,18 @@ def test_fingers_move_a_lever_scroll_and_zoom(open_rig, new_page, control):
     until(lambda: page.locator("main").evaluate("(it) => it.scrollTop") > 50)
 
     page.get_by_role("tab", name="Plots").click()
-    plot, span = page.locator(".plot canvas").first, peek(page, "timebase", "it.timebase.span")
+    plot, span = (
+        page.locator(".plot canvas").first,
+        evaluate_in_module(page, "timebase", "it.timebase.span"),
+    )
     expect(page.locator("#scene")).to_be_hidden()
     touch(page, stroke(plot, (0.4, 0.5), (0.3, 0.5)), stroke(plot, (0.6, 0.5), (0.7, 0.5)))()
-    until(lambda: peek(page, "timebase", "it.timebase.span") == pytest.approx(span / 2, rel=0.05))
+    until(
+        lambda: (
+            evaluate_in_module(page, "timebase", "it.timebase.span")
+            == pytest.approx(span / 2, rel=0.05)
+        )
+    )
 
 
 def test_the_road_stays_when_the_camera_does_not_follow(open_rig, page, control):
@@ -121,7 +129,7 @@ def test_the_road_stays_when_the_camera_does_not_follow(open_rig, page, control)
     page.get_by_role("button", name="Follow").click()
     step = control("step", 750)["step"]
     assert control.value("x") > 25
-    until(lambda: peek(page, "store", "it.state.pose.step") == step)
+    until(lambda: evaluate_in_module(page, "store", "it.state.pose.step") == step)
     # A page that showed the old picture until now would pass too soon.
     scene.evaluate("(it) => (it.width = it.width)")
     scene.hover()

@@ -165,7 +165,7 @@ def test_a_stalled_client_is_dropped_and_memory_stays_flat(serve):
     rig = serve("run", "quarter-car", *FOREVER)
     sizes = []
     for dropped in range(1, 6):
-        with rig.bare_client(["road"] * 128):
+        with rig.raw_client(["road"] * 128):
             until(lambda wanted=dropped: rig.metric("console_clients_dropped_total") == wanted)
         sizes.append(rig.resident_kib())
     # Each was owed 2 MiB or more when it was dropped. The plots' history grows by 72 KiB a second.
@@ -302,20 +302,20 @@ def test_a_recording_plays_seeks_and_refuses_changes(hardloop, serve, tmp_path):
 
 
 def test_mistakes_are_named(hardloop, serve, tmp_path):
-    def complaint(*arguments, status=2):
+    def stderr_of(*arguments, status=2):
         result = subprocess.run([hardloop, *arguments], capture_output=True, text=True)
         assert result.returncode == status
         return result.stderr
 
     taken = f"127.0.0.1:{serve('run', 'skyhook-ecu', *STEPPED).port}"
-    assert "cannot serve the console at" in complaint("run", "pendulum", "--console", taken)
-    assert "such as 127.0.0.1:8080" in complaint("run", "pendulum", "--console", "8080")
+    assert "cannot serve the console at" in stderr_of("run", "pendulum", "--console", taken)
+    assert "such as 127.0.0.1:8080" in stderr_of("run", "pendulum", "--console", "8080")
     rig = tmp_path / "rig.toml"
     rig.write_text('format = 1\nexpression.road = "t"\nconsole.plots = ["raod"]')
-    assert re.search(r"rig.toml:3.*did you mean `road`", complaint("check", rig, status=0), re.S)
-    assert "not an MCAP file" in complaint("console", rig, "--listen", "127.0.0.1:0")
+    assert re.search(r"rig.toml:3.*did you mean `road`", stderr_of("check", rig, status=0), re.S)
+    assert "not an MCAP file" in stderr_of("console", rig, "--listen", "127.0.0.1:0")
     rig.write_text('format = 1\nconsole.drive.a = { signal = "t", keys = "shift" }')
-    assert "not a key that can drive" in complaint("check", rig)
+    assert "not a key that can drive" in stderr_of("check", rig)
 
 
 def test_a_tester_is_shown_and_a_check_sends_no_request_and_stops_no_run(serve, tmp_path):

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from harness.console import ask, until, wait_for_control
-from harness.page import peek, read_csv, row_of, step_in_view
+from harness.page import evaluate_in_module, read_csv, row_of, step_in_view
 from playwright.sync_api import expect
 
 COMMAND = "chassis.DamperCommand"
@@ -46,7 +46,7 @@ def test_a_slow_browser_skips_data_and_never_calls_old_data_live(serve, page, co
     began = control("status")["t"]
     until(lambda: control("status")["t"] > began + 4)
     now = control("status")["t"]
-    seen, t, age_ms = peek(
+    seen, t, age_ms = evaluate_in_module(
         page, "store", "[surveys.length, it.state.survey.t, performance.now() - it.state.heard]"
     )
     # The slack is for a loop that is catching up.

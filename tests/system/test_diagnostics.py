@@ -17,9 +17,9 @@ from harness.guest import Guest
 from udsoncan import services
 
 Mode = isotp.AddressingMode
-PATIENT = {"timeout": "5min", "frame_timeout": "5min"}
-NORMAL = {"request_id": 0x7E0, "response_id": 0x7E8}
-LONG = {"request_id": 0x18DA10F1, "response_id": 0x18DAF110}
+LONG_TIMEOUTS = {"timeout": "5min", "frame_timeout": "5min"}
+STANDARD_IDS = {"request_id": 0x7E0, "response_id": 0x7E8}
+EXTENDED_IDS = {"request_id": 0x18DA10F1, "response_id": 0x18DAF110}
 # An ECU's service that answers with its own request: 0x76 is 0x36 with the bit of a response.
 ECHO = b"\x76"
 
@@ -83,7 +83,7 @@ def bench(client, folder, keys, address=None, params=None, answer=lambda request
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     lines = ["format = 1", f"bus.a = {{ interface = 'slcan://127.0.0.1:{port}', log = 'a.log' }}"]
-    lines += [f"uds.ecu.{key} = {json.dumps(it)}" for key, it in {**PATIENT, **keys}.items()]
+    lines += [f"uds.ecu.{key} = {json.dumps(it)}" for key, it in {**LONG_TIMEOUTS, **keys}.items()]
     (folder / "rig.toml").write_text("\n".join(lines))
     address = address or isotp.Address(Mode.Normal_11bits, txid=0x7E8, rxid=0x7E0)
     with (
@@ -100,28 +100,28 @@ def fd(length):
 
 # Our keys, then can-isotp's address and the parameters that say the same to it.
 LINKS = {
-    "classic": (NORMAL, None, {}),
+    "classic": (STANDARD_IDS, None, {}),
     "unpadded in blocks": (
-        {**NORMAL, "padding": False, "block_size": 8},
+        {**STANDARD_IDS, "padding": False, "block_size": 8},
         None,
         {"tx_padding": None, "blocksize": 8},
     ),
     "29 bits": (
-        {**LONG, "padding": 0x55, "block_size": 255, "separation": "100us"},
+        {**EXTENDED_IDS, "padding": 0x55, "block_size": 255, "separation": "100us"},
         isotp.Address(Mode.NormalFixed_29bits, source_address=0x10, target_address=0xF1),
         {"tx_padding": 0x55, "blocksize": 255, "stmin": 0xF1},
     ),
     "extended": (
-        {**NORMAL, "request_address": 0x12, "response_address": 0x12, "block_size": 17},
+        {**STANDARD_IDS, "request_address": 0x12, "response_address": 0x12, "block_size": 17},
         isotp.Address(
             Mode.Extended_11bits, txid=0x7E8, rxid=0x7E0, source_address=0x12, target_address=0x12
         ),
         {"blocksize": 17},
     ),
-    "fd": ({**NORMAL, "fd": True}, None, fd(64)),
-    "fd of 8": ({**NORMAL, "fd": True, "frame_length": 8}, None, fd(8)),
+    "fd": ({**STANDARD_IDS, "fd": True}, None, fd(64)),
+    "fd of 8": ({**STANDARD_IDS, "fd": True, "frame_length": 8}, None, fd(8)),
     "fd mixed, one by one": (
-        {**LONG, "request_address": 7, "response_address": 7}
+        {**EXTENDED_IDS, "request_address": 7, "response_address": 7}
         | {"fd": True, "frame_length": 24, "block_size": 1, "separation": "1ms"},
         isotp.Address(
             Mode.Extended_29bits,
@@ -158,7 +158,7 @@ def test_every_frame_is_the_one_that_can_isotp_sends(client, tmp_path, link):
 
 @pytest.mark.parametrize(("code", "seconds"), [(0xF9, 0.0009), (5, 0.005)])
 def test_the_ecus_separation_time_is_kept_on_the_wall_clock(client, tmp_path, code, seconds):
-    with bench(client, tmp_path, NORMAL, params={"stmin": code, "blocksize": 4}) as (rig, _):
+    with bench(client, tmp_path, STANDARD_IDS, params={"stmin": code, "blocksize": 4}) as (rig, _):
         rig.uds().raw(ECHO * 200)
     log = can.CanutilsLogReader(tmp_path / "a.log")
     times = [it.timestamp for it in log if it.arbitration_id == 0x7E0 and it.data[0] >> 4 == 2]
@@ -184,7 +184,7 @@ def test_a_lost_or_repeated_frame_is_named(
 ):
     short = {"no-flow-control": {"frame_timeout": "3s"}, "no-response": {"timeout": "100ms"}}
     params = {"blocksize": 0, "stmin": 50 if first_byte == 0x30 else 0}
-    with bench(client, tmp_path, NORMAL | short.get(name, {}), params=params) as (rig, ecu):
+    with bench(client, tmp_path, STANDARD_IDS | short.get(name, {}), params=params) as (rig, ecu):
         ecu.copies = lambda who, data: copies if (who, data[0]) == (sender, first_byte) else 1
         with pytest.raises(client.DiagnosticError, match=words) as caught:
             rig.uds().raw(ECHO * 100)
@@ -194,7 +194,7 @@ def test_a_lost_or_repeated_frame_is_named(
 
 
 def test_each_side_understands_the_others_overflow(client, tmp_path):
-    keys, params = {**NORMAL, "max_length": 200}, {"max_frame_size": 100}
+    keys, params = {**STANDARD_IDS, "max_length": 200}, {"max_frame_size": 100}
     with bench(client, tmp_path, keys, None, params, lambda it: [it * 201]) as (rig, ecu):
         for request, name in [(ECHO * 101, "overflow"), (ECHO, "too-long")]:
             with pytest.raises(client.DiagnosticError) as caught:
@@ -217,7 +217,7 @@ def test_requests_and_trouble_codes_agree_with_udsoncan(client, tmp_path):
     session, reset = services.DiagnosticSessionControl, services.ECUReset
     dtcs, clear = services.ReadDTCInformation, services.ClearDiagnosticInformation
     by_mask = dtcs.Subfunction.reportDTCByStatusMask
-    with bench(client, tmp_path, {**NORMAL, "pending_timeout": "5min"}, answer=answer) as (
+    with bench(client, tmp_path, {**STANDARD_IDS, "pending_timeout": "5min"}, answer=answer) as (
         rig,
         ecu,
     ):
@@ -281,7 +281,7 @@ def test_requests_and_trouble_codes_agree_with_udsoncan(client, tmp_path):
 
 def test_a_functional_request_is_one_frame_and_its_response_may_be_many(client, tmp_path):
     address = isotp.Address(Mode.NormalFixed_29bits, source_address=0x10, target_address=0xF1)
-    keys = {**LONG, "functional_id": 0x18DB10F1}
+    keys = {**EXTENDED_IDS, "functional_id": 0x18DB10F1}
     with bench(client, tmp_path, keys, address, answer=lambda it: [it * 50]) as (rig, _):
         assert rig.uds(functional=True).raw(ECHO) == ECHO * 50
         with pytest.raises(client.HardloopError, match="single frame, which holds 7"):
@@ -314,7 +314,7 @@ def test_zero_padded_trouble_codes_agree_with_udsoncan(client, tmp_path):
     dtcs, generator = services.ReadDTCInformation, random.Random(19)
     pieces = [bytes(4), bytes(4), b"\x40\x35\x1c\x09", b"\0\0\0\x08", b"\xc1\0\0\0"]
     tails = [b"", b"\0", b"\0\0", b"\0\0\0", b"\x01", b"\0\0\x01"]
-    with bench(client, tmp_path, NORMAL) as (rig, ecu):
+    with bench(client, tmp_path, STANDARD_IDS) as (rig, ecu):
         for count, tail in itertools.product(range(5), tails):
             payload = b"\x59\x02\xff" + b"".join(generator.choices(pieces, k=count)) + tail
             ecu.answer = lambda _, payload=payload: [payload]

@@ -14,7 +14,7 @@ from pathlib import Path
 import fmpy
 import numpy as np
 import pytest
-from harness import REPOSITORY, from_runner
+from harness import REPOSITORY, path_from_env
 from harness.console import wait_for_control
 
 EXAMPLE = REPOSITORY / "examples/fmu"
@@ -48,7 +48,7 @@ def motor(tmp_path_factory):
     """A copy of the example, with the `Motor.fmu` that OpenModelica exports."""
     folder = tmp_path_factory.mktemp("fmu") / "example"
     shutil.copytree(EXAMPLE, folder)
-    tools = from_runner("OPENMODELICA") / "bin"
+    tools = path_from_env("OPENMODELICA") / "bin"
     output = run(tools / "omc", "export.mos", folder=folder, PATH=f"{os.environ['PATH']}:{tools}")
     assert (folder / "Motor.fmu").exists(), output
     return folder

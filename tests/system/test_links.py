@@ -89,7 +89,7 @@ class Rig:
     def __getitem__(self, signal):
         return self.ask("get", signals=[signal])["values"][signal]
 
-    def hears(self, samples):
+    def wait_for_samples(self, samples):
         count = self["radio.count"] + samples
         eventually(lambda: self["radio.count"] >= count and not self["radio.timed_out"])
 
@@ -129,7 +129,7 @@ def test_a_cut_brings_the_safe_values_and_is_counted(hosts, start, program):
     assert link_on_the_console() == (False, 1)
     hosts[1].plug()
     for rig in rigs:
-        rig.hears(100)
+        rig.wait_for_samples(100)
     assert link_on_the_console() == (True, 1)
     eventually(lambda: abs(aircraft["jet.roll"]) < 1)
 
@@ -167,7 +167,7 @@ def test_lockstep_gives_the_bits_of_one_process_even_through_a_cut(hosts, start,
 
 def test_only_the_named_endpoint_is_opened(hosts, start):
     start(hosts[0], "aircraft", f"{AIRCRAFT} {REAL_TIME}")
-    start(hosts[1], "computer", f"{COMPUTER} {REAL_TIME}").hears(1)
+    start(hosts[1], "computer", f"{COMPUTER} {REAL_TIME}").wait_for_samples(1)
     sockets = [host.run("ss", "-Hnltuw").splitlines() for host in hosts]
     assert [[line.split()[4] for line in lines] for lines in sockets] == [[ADDRESS], []]
 
@@ -182,11 +182,11 @@ def test_in_real_time_a_wrong_peer_is_refused_and_a_restarted_one_taken_up(hosts
     assert aircraft["radio.count"] == 0 and wrong.stop(3)["peer"] == "refused"
 
     first = start(hosts[1], "first", f"{COMPUTER} {REAL_TIME}")
-    aircraft.hears(10)
+    aircraft.wait_for_samples(10)
     first.process.kill()
     eventually(lambda: aircraft["radio.timed_out"])
     second = start(hosts[1], "second", f"{COMPUTER} {REAL_TIME}")
-    aircraft.hears(10)
+    aircraft.wait_for_samples(10)
     second.stop()
     link = aircraft.stop()
     assert (link["restarts"], link["gaps"], link["peer"]) == (1, 1, "ended")
@@ -227,8 +227,8 @@ def test_a_peer_that_never_comes_ends_a_lockstep_and_so_does_a_signal(hosts, sta
 )
 def test_a_peer_that_goes_ends_a_lockstep(hosts, start, blow, returns, cause):
     computer = start(hosts[1], "computer", f"{COMPUTER} {LOCKSTEP} --paused")
-    patience = "" if returns else "--set link.radio.patience=10s"
-    aircraft = start(hosts[0], "aircraft", f"{AIRCRAFT} {LOCKSTEP} {patience}")
+    timeout = "" if returns else "--set link.radio.patience=10s"
+    aircraft = start(hosts[0], "aircraft", f"{AIRCRAFT} {LOCKSTEP} {timeout}")
     computer.ask("step", count=100)
     computer.process.send_signal(blow)
     if returns:
@@ -299,7 +299,7 @@ def test_a_peer_with_no_key_or_a_wrong_one_gets_nothing_from_a_rig_that_listens(
     holder = Watcher(hosts[1], "connect", f"tls/{ADDRESS}", "link.pem", "link.pem")
     eventually(lambda: holder.counts()[0] > 20)
     assert aircraft["radio.count"] == 0
-    start(hosts[1], "computer", f"{COMPUTER} {REAL_TIME}").hears(50)
+    start(hosts[1], "computer", f"{COMPUTER} {REAL_TIME}").wait_for_samples(50)
 
     assert [it.counts() for it in strangers] == [(0, 0)] * 3
     link = wrong.stop()

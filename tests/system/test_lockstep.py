@@ -21,7 +21,7 @@ BRAKING = "--clock free --for 3s --set scenario=split_braking"
 ON_VCAN = "--set socketcan=true --set bus.chassis.interface=vcan0"
 MANUAL = (REPOSITORY / "docs/lockstep.md").read_text()
 
-BABBLER = """
+RANDOM_SENDER = """
 import random
 import hardloop
 
@@ -61,18 +61,18 @@ def shell(hardloop, tmp_path, monkeypatch):
     return run
 
 
-def shown(language):
+def manual_example(language):
     return re.search(rf"```{language}\n(.*?)```", MANUAL, re.S)[1]
 
 
-def stop_at_random(processes, dice):
+def stop_at_random(processes, rng):
     """Stops one or both, for up to 5 ms. A descriptor never names a later process."""
-    chosen = dice.choice([processes[:1], processes[1:], processes])
+    chosen = rng.choice([processes[:1], processes[1:], processes])
     for number, pause in [(signal.SIGSTOP, 0.005), (signal.SIGCONT, 0.01)]:
         for process in chosen:
             with suppress(ProcessLookupError):
                 signal.pidfd_send_signal(process, number)
-        time.sleep(dice.uniform(0, pause))
+        time.sleep(rng.uniform(0, pause))
 
 
 def test_100_runs_under_stress_and_stops_have_the_bits_of_the_virtual_ecu(shell, tmp_path):
@@ -88,7 +88,7 @@ def test_100_runs_under_stress_and_stops_have_the_bits_of_the_virtual_ecu(shell,
 
     command = f"hardloop run bench.toml {BRAKING} --csv c.csv --set bus.chassis.log=c.log".split()
     command += ["--set", "lockstep.abs.command=echo $$; exec build/abs-ecu"]
-    dice, stops = random.Random(1), 0
+    rng, stops = random.Random(1), 0
     load = "stress-ng --quiet --cpu 0 --switch 1 --vm 1 --vm-bytes 64M --timeout 3600"
     with subprocess.Popen(load.split()) as stress:
         try:
@@ -100,7 +100,7 @@ def test_100_runs_under_stress_and_stops_have_the_bits_of_the_virtual_ecu(shell,
                     with suppress(ProcessLookupError):
                         processes.append(os.pidfd_open(ecu))
                     while rig.poll() is None:
-                        stop_at_random(processes, dice)
+                        stop_at_random(processes, rng)
                         stops += 1
                     for process in processes:
                         os.close(process)
@@ -118,7 +118,7 @@ def test_the_workflows_steps_pass_and_the_ecu_outlives_random_requests(shell, tm
     assert steps[0].startswith("cargo install --locked --git")
     assert "5 passed, 0 failed" in shell("\n".join(steps[1:]))
 
-    (tmp_path / "babbler.py").write_text(BABBLER)
+    (tmp_path / "babbler.py").write_text(RANDOM_SENDER)
     babbler = f"lockstep.babbler = {{ command = '{sys.executable} babbler.py', bus = 'chassis' }}"
     (tmp_path / "babble.toml").write_text(f"format = 1\nextends = 'bench.toml'\n{babbler}")
     shell("hardloop run babble.toml --clock free")
@@ -163,7 +163,7 @@ def test_the_ecu_keeps_its_socketcan_code_over_real_vcan(shell, image, tmp_path)
 
 def test_the_manuals_programs_in_c_and_python_agree(shell, tmp_path):
     for name, language in [("ecu.c", "c"), ("ecu.py", "python"), ("rig.toml", "toml")]:
-        (tmp_path / name).write_text(shown(language))
+        (tmp_path / name).write_text(manual_example(language))
     shell("hardloop show hardloop.h --to .; cc -o ecu ecu.c")
     run = "hardloop run rig.toml --clock free --for 1s"
     shell(f"{run} --csv c.csv")
@@ -189,7 +189,7 @@ def test_the_manuals_programs_in_c_and_python_agree(shell, tmp_path):
 )
 def test_both_clients_say_what_is_wrong_with_a_rig(shell, tmp_path, monkeypatch, welcome, words):
     for name, language in [("ecu.c", "c"), ("ecu.py", "python")]:
-        (tmp_path / name).write_text(shown(language))
+        (tmp_path / name).write_text(manual_example(language))
     shell("hardloop show hardloop.h --to .; cc -o ecu ecu.c")
     monkeypatch.setenv("HARDLOOP_SOCKET", "mock")
     with socket.create_server("mock", family=socket.AF_UNIX) as server:

@@ -18,7 +18,9 @@ body.wheel = { mass = 9, centre = [0, 0, 1], inertia = 1 }
 joint.loose = { type = "free", bodies = ["ground", "wheel"] }
 """
 # A fragment may name what only its reader has. It may not have a wrong key or value.
-LACKS = r"^error: shown\.\S+ (cannot read|unknown signal|the rig has no tester|.* no UIO device)"
+MISSING_INPUT_ERROR = (
+    r"^error: shown\.\S+ (cannot read|unknown signal|the rig has no tester|.* no UIO device)"
+)
 # Stand-ins for the reader's files.
 FILES = {
     "car.model.toml": (REPOSITORY / "rigs/quarter-car.model.toml").read_text(),
@@ -45,7 +47,7 @@ def settings(words):
     ]
 
 
-def tamed(words):
+def made_testable(words):
     """A command as a test can run it: with no CAN hardware, no fixed port and no long wait."""
     if any("=can0" in word for word in words):
         return ["hardloop", "check", words[2], *settings(words)]
@@ -73,7 +75,7 @@ def follow(steps, hardloop, folder):
             (folder / block.file).parent.mkdir(parents=True, exist_ok=True)
             (folder / block.file).write_text(block.text)
         shown = after.text if after and after.language == "text" else ""
-        commands = [tamed(words) for words in block.commands()]
+        commands = [made_testable(words) for words in block.commands()]
         for words in commands:
             if words[:2] == ["hardloop", "check"] and (folder / words[2]).is_dir():
                 (test,) = (folder / words[2]).glob("*.toml")
@@ -141,11 +143,13 @@ def test_each_command_has_its_options_and_each_rig_its_keys(hardloop, page):
         if words[0] in ("run", "check", "bench") and set(words[1:2]) & set(built_in):
             result = run([hardloop, "check", words[1], *settings(words)], REPOSITORY)
             # A value in capitals stands for the reader's own.
-            excuses = r"cannot read|not a folder|--features zenoh|^error: --set \S+=[A-Z]+:"
-            assert result.returncode == 0 or re.search(excuses, result.stderr, re.M), result.stderr
+            tolerated = r"cannot read|not a folder|--features zenoh|^error: --set \S+=[A-Z]+:"
+            assert result.returncode == 0 or re.search(tolerated, result.stderr, re.M), (
+                result.stderr
+            )
 
 
-def complaints(hardloop, folder, text, earlier):
+def load_errors(hardloop, folder, text, earlier):
     """The error that the TOML gives in each place where it might belong, or "" if it loads."""
     if tomllib.loads(text).get("format"):
         rigs, model = [text], text
@@ -162,8 +166,8 @@ def complaints(hardloop, folder, text, earlier):
         yield re.search(r"^error: .*", result.stderr, re.M)[0] if result.returncode else ""
 
 
-def is_sound(errors):
-    return any(not error or re.search(LACKS, error) for error in errors)
+def is_acceptable(errors):
+    return any(not error or re.search(MISSING_INPUT_ERROR, error) for error in errors)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
@@ -172,8 +176,8 @@ def test_each_toml_snippet_loads_or_lacks_only_the_readers_own_files(hardloop, t
     for text in snippets:
         # A fragment may add to the page's first.
         earlier = [it.name for it in tmp_path.glob("first.toml")]
-        errors = list(complaints(hardloop, tmp_path, text, earlier))
-        assert is_sound(errors), "\n".join([text, *errors])
+        errors = list(load_errors(hardloop, tmp_path, text, earlier))
+        assert is_acceptable(errors), "\n".join([text, *errors])
         if not earlier:
             head = "" if text.startswith("format") else "format = 1\n"
             (tmp_path / "first.toml").write_text(head + text)
@@ -190,7 +194,7 @@ def test_each_toml_snippet_loads_or_lacks_only_the_readers_own_files(hardloop, t
 )
 def test_a_wrong_word_in_a_snippet_would_be_noticed(hardloop, tmp_path, page, right, wrong):
     text = next(it.text for it in blocks(REPOSITORY / f"docs/{page}.md") if it.language == "toml")
-    assert not is_sound(complaints(hardloop, tmp_path, text.replace(right, wrong), []))
+    assert not is_acceptable(load_errors(hardloop, tmp_path, text.replace(right, wrong), []))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

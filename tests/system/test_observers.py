@@ -16,7 +16,7 @@ BASELINE = {
     "error-ekf-force": {"encoder": (4.97e-3, 4.85e-2), "gyro": (6.21e-4, 4.92e-3)},
 }
 CORNERS = ["fl", "fr", "rl", "rr"]
-MOST_TYRE_ERROR = 0.08  # of the static load
+MAX_TYRE_ERROR = 0.08  # of the static load
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_full_car_estimates_are_accurate_and_honest(run, scenario):
         assert rows[columns["t"] > 0.25].all()
         if scenario == "bump":
             names = [f"tyre_force_{corner}" for corner in CORNERS]
-            shares = [rms(error(columns, x, rows)) / columns[x][0] / MOST_TYRE_ERROR for x in names]
+            shares = [rms(error(columns, x, rows)) / columns[x][0] / MAX_TYRE_ERROR for x in names]
         else:
             assert abs(columns["side_slip"]).max() > np.radians(2)
             names = ["side_slip"]

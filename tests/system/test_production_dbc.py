@@ -7,7 +7,7 @@ import sys
 import can
 import numpy as np
 from harness import REPOSITORY
-from harness.console import PATIENCE
+from harness.console import TIMEOUT_SECONDS
 
 EXAMPLE = REPOSITORY / "examples" / "production-dbc"
 # The rig sends its sensors every five steps, and 1,200 times in 6 s.
@@ -23,7 +23,7 @@ def answer_in_step(rig, bus):
     for _ in range(ROUNDS):
         rig.step(PERIOD)
         # The road is flat for the first 200 rounds, which gives the ECU time to join.
-        is_answered = bus.recv(PATIENCE if has_joined else 0.5) is not None
+        is_answered = bus.recv(TIMEOUT_SECONDS if has_joined else 0.5) is not None
         assert is_answered or not has_joined, "the ECU has fallen silent"
         has_joined = is_answered
 
@@ -52,7 +52,7 @@ def test_an_ecu_written_with_python_can_and_cantools_calms_the_body(client, publ
             ):
                 closed = rig.trace("damping", "body_velocity")
                 answer_in_step(rig, bus)
-            assert ecu.wait(timeout=PATIENCE) == 0
+            assert ecu.wait(timeout=TIMEOUT_SECONDS) == 0
         finally:
             ecu.kill()
 

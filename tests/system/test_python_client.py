@@ -108,7 +108,7 @@ def test_a_rig_that_cannot_start_or_fails_says_why():
         rig.close()
 """
 
-UNEARNED = """
+FALSE_PASSES = """
 def test_no_ecu(start_rig):
     start_rig("quarter-car", {"virtual_ecu": False}).run_for("4s")
 
@@ -140,7 +140,7 @@ def test_the_installed_client_passes_the_manuals_test_and_others(hardloop, tmp_p
     monkeypatch.setenv("PYTHONPATH", str(site))
     monkeypatch.setenv("HARDLOOP", str(hardloop))
     subprocess.run([sys.executable, "-m", "pytest", "test_client.py"], cwd=tmp_path, check=True)
-    (tmp_path / "test_unearned.py").write_text(UNEARNED)
+    (tmp_path / "test_unearned.py").write_text(FALSE_PASSES)
     command = [sys.executable, "-m", "pytest", "test_unearned.py"]
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert ended.returncode == 1 and "2 passed, 2 errors" in ended.stdout, ended.stdout

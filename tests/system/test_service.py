@@ -7,7 +7,7 @@ from contextlib import closing
 from itertools import pairwise
 
 import pytest
-from harness import REPOSITORY, from_runner, gs_usb
+from harness import REPOSITORY, gs_usb, path_from_env
 from harness.guest import ISOLATED_CPU, Guest
 from harness.systemd import add_systemd
 
@@ -37,7 +37,7 @@ systemctl enable --now {UNIT}
 
 @pytest.fixture
 def bench(image, tmp_path):
-    add_systemd(image, from_runner("HARDLOOP_CACHE"))
+    add_systemd(image, path_from_env("HARDLOOP_CACHE"))
     image.add_program("strace")
     gs_usb.add_adapter(image)
     for folder in ("systemd", "rt-config", "docs"):

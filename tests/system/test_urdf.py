@@ -16,7 +16,7 @@ FILES = [
     "anymal_b_simple_description/robots/anymal.urdf",
 ]
 # The joints that mimic another, one for one.
-LEADERS = {"panda_finger_joint2": "panda_finger_joint1"}
+MIMICKED_JOINTS = {"panda_finger_joint2": "panda_finger_joint1"}
 
 
 def table(names, values, suffix=""):
@@ -52,9 +52,9 @@ def test_accelerations_match_pinocchio(hardloop, tmp_path, file, formulation):
     robot = pinocchio.buildModelFromUrdf(str(ROBOTS / file))
     random = np.random.default_rng(1)
     names = list(robot.names)[1:]
-    leaders = [name for name in names if name not in LEADERS]
+    leaders = [name for name in names if name not in MIMICKED_JOINTS]
     # Each joint's coordinate from those of the joints that mimic none.
-    spread = np.array([[float(LEADERS.get(a, a) == b) for b in leaders] for a in names])
+    spread = np.array([[float(MIMICKED_JOINTS.get(a, a) == b) for b in leaders] for a in names])
     for _ in range(5):
         position = spread @ random.uniform(-2, 2, len(leaders))
         rate = spread @ (

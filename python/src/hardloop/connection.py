@@ -27,15 +27,15 @@ class Connection:
             raise HardloopError(f"cannot reach a rig at {path}: {cause}") from cause
         self._on_message = on_message
         self._replies: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
-        self._asking = threading.Lock()
+        self._request_lock = threading.Lock()
         self._last_id = 0
         self._is_closing = False
-        self.was_hung_up_on = False
+        self.closed_by_peer = False
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
     def ask(self, command: str, **fields: object) -> Message:
-        with self._asking:
+        with self._request_lock:
             self._last_id += 1
             request = {"command": command, "id": self._last_id, **fields}
             try:
@@ -74,5 +74,5 @@ class Connection:
         except (OSError, ValueError):
             pass  # A rig that dies can leave half a line.
         finally:
-            self.was_hung_up_on = not self._is_closing
+            self.closed_by_peer = not self._is_closing
             self._replies.put(None)

@@ -1,4 +1,4 @@
-"""A program that keeps a rig's time. See docs/lockstep.md."""
+"""Runs a program in lockstep with a rig's simulated time. See docs/lockstep.md."""
 
 import os
 import socket
@@ -14,10 +14,10 @@ _VERSION = 1
 _MAX_FRAMES = 1024
 _TICK, _ANSWER, _END = 1, 2, 3
 _EXTENDED, _REMOTE, _FD, _BRS = 1, 2, 4, 8
-_GREETING = struct.Struct("<8sI")
-_WELCOME = struct.Struct("<IQ")
-_HEAD = struct.Struct("<IIQ")
-_RECORD = struct.Struct("<QIBBBx64s")
+_HELLO = struct.Struct("<8sI")
+_SESSION_INFO = struct.Struct("<IQ")
+_HEADER = struct.Struct("<IIQ")
+_FRAME_RECORD = struct.Struct("<QIBBBx64s")
 
 
 class Frame(NamedTuple):
@@ -61,12 +61,12 @@ class Lockstep:
                 "HARDLOOP_SOCKET is not set: start this from a rig's [lockstep.NAME] section"
             )
         self._socket = socket.socket(socket.AF_UNIX)
-        self._reader = self._socket.makefile("rb", _HEAD.size + _MAX_FRAMES * _RECORD.size)
+        self._reader = self._socket.makefile("rb", _HEADER.size + _MAX_FRAMES * _FRAME_RECORD.size)
         self._records: list[bytes] = []
-        self._owed: int | None = None
-        self._is_over = False
+        self._unanswered_tick_ns: int | None = None
+        self._has_ended = False
         try:
-            self._join(os.fspath(path), time.monotonic() + seconds)
+            self._connect(os.fspath(path), time.monotonic() + seconds)
         except BaseException:
             self.close()
             raise
@@ -87,11 +87,11 @@ class Lockstep:
             _EXTENDED * frame.extended + _REMOTE * frame.remote + _FD * frame.fd + _BRS * frame.brs
         )
         data = bytes(frame.data)
-        self._records.append(_RECORD.pack(0, frame.id, frame.bus, flags, len(data), data))
+        self._records.append(_FRAME_RECORD.pack(0, frame.id, frame.bus, flags, len(data), data))
 
     def close(self) -> None:
         """Leaves. A rig that is still running takes that for a failure."""
-        self._is_over = True
+        self._has_ended = True
         self._reader.close()
         self._socket.close()
 
@@ -105,22 +105,22 @@ class Lockstep:
         return self
 
     def __next__(self) -> Tick:
-        if self._is_over:
+        if self._has_ended:
             raise StopIteration
-        if self._owed is not None:
-            head = _HEAD.pack(_ANSWER, len(self._records), self._owed)
+        if self._unanswered_tick_ns is not None:
+            head = _HEADER.pack(_ANSWER, len(self._records), self._unanswered_tick_ns)
             self._write(b"".join([head, *self._records]))
             self._records.clear()
-        kind, count, self._owed = _HEAD.unpack(self._read(_HEAD.size))
+        kind, count, self._unanswered_tick_ns = _HEADER.unpack(self._read(_HEADER.size))
         if kind == _END:
-            self._is_over = True
+            self._has_ended = True
             raise StopIteration
         if kind != _TICK or count > _MAX_FRAMES:
             raise HardloopError("the rig broke the protocol: this is no tick")
-        records = _RECORD.iter_unpack(self._read(count * _RECORD.size))
-        return Tick(self._owed, [_frame(*record) for record in records])
+        records = _FRAME_RECORD.iter_unpack(self._read(count * _FRAME_RECORD.size))
+        return Tick(self._unanswered_tick_ns, [_frame(*record) for record in records])
 
-    def _join(self, path: str, deadline: float) -> None:
+    def _connect(self, path: str, deadline: float) -> None:
         while True:
             try:
                 self._socket.connect(path)
@@ -130,15 +130,15 @@ class Lockstep:
                 if not is_early or time.monotonic() >= deadline:
                     raise HardloopError(f"cannot reach a rig at {path}: {cause}") from cause
                 time.sleep(0.02)
-        self._write(_GREETING.pack(_MAGIC, _VERSION))
-        magic, version = _GREETING.unpack(self._read(_GREETING.size))
+        self._write(_HELLO.pack(_MAGIC, _VERSION))
+        magic, version = _HELLO.unpack(self._read(_HELLO.size))
         if magic != _MAGIC:
             raise HardloopError(f"{path} is not a lockstep socket")
         if version != _VERSION:
             raise HardloopError(
                 f"the rig speaks version {version} of the protocol, and this package {_VERSION}"
             )
-        self.buses, self.period_ns = _WELCOME.unpack(self._read(_WELCOME.size))
+        self.buses, self.period_ns = _SESSION_INFO.unpack(self._read(_SESSION_INFO.size))
 
     def _write(self, message: bytes) -> None:
         try:

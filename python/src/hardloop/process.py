@@ -20,8 +20,8 @@ class OwnedRig(Rig):
     report: dict[str, Any] | None = None
     """What `--report` wrote, once it is closed."""
 
-    def __init__(self, command: Sequence[str], *, is_judged: bool = False) -> None:
-        self._is_judged = is_judged
+    def __init__(self, command: Sequence[str], *, evaluates_checks: bool = False) -> None:
+        self._evaluates_checks = evaluates_checks
         self._folder = tempfile.TemporaryDirectory(prefix="hardloop-")
         folder = Path(self._folder.name)
         self._log, self._report = folder / "log", folder / "report.json"
@@ -51,7 +51,7 @@ class OwnedRig(Rig):
         if not self._log.exists():
             return
         try:
-            if self._is_judged:
+            if self._evaluates_checks:
                 self._finish()
         finally:
             self._process.terminate()
@@ -96,6 +96,6 @@ def start(
         f"--signal={signal}" for signal in ([signals] if isinstance(signals, str) else signals)
     ]
     try:
-        return OwnedRig(command, is_judged=checks)
+        return OwnedRig(command, evaluates_checks=checks)
     except FileNotFoundError as cause:
         raise HardloopError(f"cannot run `{command[0]}`; install it, or set HARDLOOP") from cause

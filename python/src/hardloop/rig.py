@@ -41,27 +41,27 @@ class Check(NamedTuple):
 class Trace:
     """The samples of a subscription so far. `trace["t"]` and `trace[name]` are arrays."""
 
-    def __init__(self, columns: list[str], catch_up: Callable[[], object]) -> None:
+    def __init__(self, columns: list[str], sync: Callable[[], object]) -> None:
         self.columns = columns
         self.dropped = 0
         self._batches = [np.empty((0, len(columns)))]
-        self._catch_up = catch_up
+        self._sync = sync
 
     def __getitem__(self, name: str) -> npt.NDArray[np.float64]:
         # The last of that name, so that a signal called `step` is not taken for the count of steps.
-        places = {column: place for place, column in enumerate(self.columns)}
-        if name not in places:
+        indices = {column: index for index, column in enumerate(self.columns)}
+        if name not in indices:
             raise KeyError(f"{name} is not among {self.columns}")
-        return np.concatenate([batch[:, places[name]] for batch in self._batches_so_far()])
+        return np.concatenate([batch[:, indices[name]] for batch in self._batches_so_far()])
 
     def _batches_so_far(self) -> list[npt.NDArray[np.float64]]:
-        self._catch_up()
+        self._sync()
         batches = self._batches.copy()
         if self.dropped:
             raise HardloopError(f"{self.dropped} rows were dropped; trace with a larger `every`")
         return batches
 
-    def _take(self, event: Message) -> None:
+    def _append(self, event: Message) -> None:
         self.dropped = event["dropped"]
         self._batches.append(np.array(event["rows"], dtype=np.float64))
 
@@ -72,7 +72,7 @@ class Rig:
     def __init__(self, socket: str | os.PathLike[str]) -> None:
         self._traces: dict[int, Trace] = {}
         self._has_ended = False
-        self._connection = Connection(socket, self._hear)
+        self._connection = Connection(socket, self._handle_message)
 
     def status(self) -> dict[str, Any]:
         return self._connection.ask("status")
@@ -194,24 +194,24 @@ class Rig:
         ]
         return number, self._traces[number]
 
-    def _catch_up(self) -> None:
+    def _sync(self) -> None:
         """A reply comes after the samples of all the steps before it."""
         try:
             self._connection.ask("status")
         except HardloopError as cause:
             self._connection.wait_until_closed(10)
-            if self._connection.was_hung_up_on and not self._has_ended:
+            if self._connection.closed_by_peer and not self._has_ended:
                 raise HardloopError(
                     "the trace is cut short: the rig died, or dropped this client for not reading"
                 ) from cause
 
-    def _hear(self, message: Message) -> None:
+    def _handle_message(self, message: Message) -> None:
         if message.get("event") == "samples":
-            self._traces[message["subscription"]]._take(message)
+            self._traces[message["subscription"]]._append(message)
         elif message.get("event") == "ended":
             self._has_ended = True
         elif message.get("ok") and "subscription" in message:
-            self._traces[message["subscription"]] = Trace(message["columns"], self._catch_up)
+            self._traces[message["subscription"]] = Trace(message["columns"], self._sync)
 
 
 def _check(fields: Message) -> Check:

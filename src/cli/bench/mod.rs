@@ -9,12 +9,12 @@ use std::{path::PathBuf, time::Duration};
 use clap::builder::PossibleValuesParser;
 use serde::Serialize;
 
-use self::trial::{FPGA, Measured, Trial};
+use self::trial::{FPGA, Measurement, Trial};
 use super::{
     Exit,
-    arguments::{self, RigArguments, wall_time},
+    arguments::{self, RigArguments, parse_duration},
     figures::json,
-    files::Opener,
+    files::OutputOpener,
 };
 use crate::{
     rig::{Recipe, Rig},
@@ -40,7 +40,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "KEY,...=VALUE,...", value_parser = Sweep::parse)]
     sweep: Option<Sweep>,
     /// How long to measure each solver and ordering, on the wall clock
-    #[arg(long, value_name = "TIME", default_value = "300ms", value_parser = wall_time)]
+    #[arg(long, value_name = "TIME", default_value = "300ms", value_parser = parse_duration)]
     time: Duration,
     /// Write the figures as JSON
     #[arg(long, value_name = "FILE")]
@@ -56,7 +56,7 @@ pub(super) struct Arguments {
     overwrite: bool,
 }
 
-/// Keys that all take each of some values in turn.
+/// Parameter keys, all of which are set to each value in turn.
 #[derive(Clone, Serialize)]
 struct Sweep {
     keys: Vec<String>,
@@ -84,15 +84,15 @@ impl Sweep {
     }
 }
 
-/// All that the command measured.
+/// Everything that the command measured.
 #[derive(Serialize)]
-struct Study {
+struct BenchReport {
     format: u32,
     rig: String,
     step_s: f64,
     sweep: Option<Sweep>,
     wake_latency_p999_ns: u64,
-    /// What the host refused the loop whose latency that is.
+    /// The real-time settings that the host refused during the latency measurement.
     realtime_missing: Vec<String>,
     /// One for each value of the sweep, or else one.
     cases: Vec<Case>,
@@ -102,15 +102,15 @@ struct Study {
 struct Case {
     value: Option<String>,
     /// The rig with the solver and the ordering that it names.
-    as_written: Measured,
-    /// The step time and the wake-up latency that 999 steps in 1,000 stay under, together.
+    as_written: Measurement,
+    /// The 99.9th percentile of step time plus that of wake-up latency.
     smallest_step_ns: u64,
     trials: Vec<Trial>,
 }
 
 impl Arguments {
     /// The pairs of a solver and an ordering to compare.
-    fn choices(&self) -> Result<Vec<(&'static str, Ordering)>> {
+    fn combinations(&self) -> Result<Vec<(&'static str, Ordering)>> {
         let mut solvers: Vec<_> = self
             .solvers
             .iter()
@@ -156,7 +156,7 @@ impl Arguments {
             || (self.solvers.is_empty() && !rig.machine.fabric.is_absent())
     }
 
-    /// The rig for each value of the sweep. All are loaded first, so that a bad value costs no wait.
+    /// The rig for each value of the sweep. All are loaded first, so that a bad value fails at once.
     fn load(&self) -> Result<Vec<(Option<String>, Recipe, Rig)>> {
         let recipe = self.rig.recipe();
         let Some(sweep) = &self.sweep else {
@@ -186,21 +186,21 @@ impl Arguments {
 }
 
 pub(super) fn bench(arguments: &Arguments) -> Result<Exit> {
-    let mut choices = arguments.choices()?;
+    let mut combinations = arguments.combinations()?;
     let rigs = arguments.load()?;
     let (_, _, first) = &rigs[0];
     let settings = first.settings.clone();
-    // The core is dense, and no ordering changes its time.
-    choices.extend(
+    // The FPGA's solver is dense, so the ordering does not affect it.
+    combinations.extend(
         arguments
             .wants_fpga(first)
             .then_some((FPGA, Ordering::Auto)),
     );
-    let mut opener = Opener::new(first.files(), arguments.overwrite);
-    opener.reserve(first.machine.network().files());
-    let report_file = opener.open(arguments.report.as_deref())?;
-    let plot_file = opener.open(arguments.plot.as_deref())?;
-    let mut matrix_file = opener.open(arguments.matrix.as_deref())?;
+    let mut outputs = OutputOpener::new(first.files(), arguments.overwrite);
+    outputs.reserve(first.machine.network().files());
+    let report_file = outputs.open(arguments.report.as_deref())?;
+    let plot_file = outputs.open(arguments.plot.as_deref())?;
+    let mut matrix_file = outputs.open(arguments.matrix.as_deref())?;
     if cfg!(debug_assertions) {
         super::warn("this is a debug build, many times slower than `cargo build --release`");
     }
@@ -208,7 +208,7 @@ pub(super) fn bench(arguments: &Arguments) -> Result<Exit> {
     let mut cases = Vec::new();
     for (value, recipe, rig) in rigs {
         if let Some((sweep, value)) = arguments.sweep.as_ref().zip(value.as_ref()) {
-            super::tell(format_args!(
+            super::print_stderr(format_args!(
                 "measuring {} = {value}",
                 sweep.keys.join(", ")
             ));
@@ -217,7 +217,7 @@ pub(super) fn bench(arguments: &Arguments) -> Result<Exit> {
         let (as_written, specimen) = match trial::measure(rig, arguments.time) {
             Ok(measured) => measured,
             Err(fault) => {
-                super::tell(format_args!("error: {fault}"));
+                super::print_stderr(format_args!("error: {fault}"));
                 return Ok(Exit::Fault);
             }
         };
@@ -226,7 +226,7 @@ pub(super) fn bench(arguments: &Arguments) -> Result<Exit> {
                 specimen.ok_or_else(|| Error::new("`--matrix` needs a rig with a mechanism"))?;
             file.write(specimen.to_matrix_market().as_bytes())?;
         }
-        let trials = (choices.iter().filter(|_| !mechanisms.is_empty()))
+        let trials = (combinations.iter().filter(|_| !mechanisms.is_empty()))
             .map(|&(solver, ordering)| {
                 Trial::run(&recipe, &mechanisms, solver, ordering, arguments.time)
             })
@@ -243,7 +243,7 @@ pub(super) fn bench(arguments: &Arguments) -> Result<Exit> {
     cases
         .iter_mut()
         .for_each(|case| case.smallest_step_ns += latency);
-    let study = Study {
+    let report = BenchReport {
         format: 1,
         rig: settings.name,
         step_s: settings.step.seconds(),
@@ -252,12 +252,12 @@ pub(super) fn bench(arguments: &Arguments) -> Result<Exit> {
         realtime_missing,
         cases,
     };
-    opener.print(&study)?;
+    outputs.print(&report)?;
     if let Some(mut file) = report_file {
-        file.write(json(&study)?.as_bytes())?;
+        file.write(json(&report)?.as_bytes())?;
     }
     if let Some(mut file) = plot_file {
-        file.write(format!("{}\n", plot::chart(&study)).as_bytes())?;
+        file.write(format!("{}\n", plot::chart(&report)).as_bytes())?;
     }
     Ok(Exit::Success)
 }

@@ -1,23 +1,23 @@
 //! A sweep as a plot.
 
-use super::{Case, Study};
+use super::{BenchReport, Case};
 use crate::report::html::{Chart, Shape};
 
 /// The median step against the swept value: a line for each solver, with its fastest ordering.
-pub(super) fn chart(study: &Study) -> Chart {
-    let keys = study
+pub(super) fn chart(report: &BenchReport) -> Chart {
+    let keys = report
         .sweep
         .as_ref()
         .map_or(String::new(), |sweep| sweep.keys.join(", "));
     let mut chart = Chart::new(&keys, "median step, µs").log_y();
-    if study
+    if report
         .cases
         .iter()
         .all(|case| number(case).is_some_and(|value| value > 0.0))
     {
         chart = chart.log_x();
     }
-    let trials = study.cases.iter().take(1).flat_map(|case| &case.trials);
+    let trials = report.cases.iter().take(1).flat_map(|case| &case.trials);
     let mut solvers: Vec<_> = trials.map(|trial| Some(trial.solver)).collect();
     solvers.dedup();
     if solvers.is_empty() {
@@ -26,9 +26,9 @@ pub(super) fn chart(study: &Study) -> Chart {
     solvers.into_iter().fold(chart, |chart, solver| {
         let point = |case: &Case| Some((number(case)?, fastest(case, solver)? as f64 / 1e3));
         chart.with(
-            solver.unwrap_or(&study.rig),
+            solver.unwrap_or(&report.rig),
             Shape::Line,
-            study.cases.iter().filter_map(point),
+            report.cases.iter().filter_map(point),
         )
     })
 }
@@ -37,7 +37,7 @@ fn number(case: &Case) -> Option<f64> {
     case.value.as_ref()?.parse().ok()
 }
 
-/// The least median of a solver, or else that of the rig as written.
+/// The lowest median of a solver, or else that of the rig as written.
 fn fastest(case: &Case, solver: Option<&str>) -> Option<u64> {
     let Some(solver) = solver else {
         return Some(case.as_written.step_time_ns.p50);

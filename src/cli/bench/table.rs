@@ -1,10 +1,10 @@
-//! The study as text.
+//! The benchmark report as text.
 
 use std::fmt::{self, Display, Formatter};
 
 use super::{
-    Case, Study, Sweep,
-    trial::{FPGA, Measured},
+    BenchReport, Case, Sweep,
+    trial::{FPGA, Measurement},
 };
 use crate::{cli::figures::table, report::Nanos};
 use hardloop_core::sys::profile::Phase;
@@ -12,7 +12,7 @@ use hardloop_core::sys::profile::Phase;
 const AS_WRITTEN: &str = "as written";
 const NOT_MEASURED: &str = "-";
 
-impl Display for Study {
+impl Display for BenchReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let step = Nanos((self.step_s * 1e9).round() as u64);
         writeln!(
@@ -26,7 +26,7 @@ impl Display for Study {
         }
         self.write_notes(f)?;
         if let (None, [case]) = (&self.sweep, &self.cases[..]) {
-            write_verdict(f, case)?;
+            write_fpga_comparison(f, case)?;
             let smallest = Nanos(case.smallest_step_ns);
             writeln!(f, "smallest step that this machine holds: {smallest}")?;
         }
@@ -41,7 +41,7 @@ impl Display for Study {
     }
 }
 
-impl Study {
+impl BenchReport {
     fn write_sweep(&self, f: &mut Formatter<'_>, sweep: &Sweep) -> fmt::Result {
         let row = |labels: [&str; 2], cell: &dyn Fn(&Case) -> String| {
             labels
@@ -50,7 +50,7 @@ impl Study {
                 .chain(self.cases.iter().map(cell))
                 .collect()
         };
-        let median = |measured: Option<&Measured>| {
+        let median = |measured: Option<&Measurement>| {
             measured.map_or(NOT_MEASURED.to_owned(), |m| {
                 Nanos(m.step_time_ns.p50).to_string()
             })
@@ -129,8 +129,8 @@ impl Study {
     }
 }
 
-/// Why a time is not that of the fabric.
-fn fpga_notes(measured: &Measured) -> Vec<String> {
+/// Reasons why a measurement does not represent a real FPGA.
+fn fpga_notes(measured: &Measurement) -> Vec<String> {
     let Some(fpga) = &measured.fpga else {
         return Vec::new();
     };
@@ -147,22 +147,22 @@ fn fpga_notes(measured: &Measured) -> Vec<String> {
     notes
 }
 
-/// Whether the fabric pays, if it was truly measured.
-fn write_verdict(f: &mut Formatter<'_>, case: &Case) -> fmt::Result {
+/// Says whether the FPGA is faster than software, if both have a valid measurement.
+fn write_fpga_comparison(f: &mut Formatter<'_>, case: &Case) -> fmt::Result {
     let all = case
         .trials
         .iter()
         .flat_map(|trial| &trial.measured)
         .chain([&case.as_written]);
     let fastest = |on_fpga: bool| {
-        let is_meant = |it: &&Measured| {
+        let uses_solver = |it: &&Measurement| {
             it.system
                 .as_ref()
                 .is_some_and(|it| (it.solver == FPGA) == on_fpga)
         };
         let trusted = all
             .clone()
-            .filter(is_meant)
+            .filter(uses_solver)
             .filter(|it| fpga_notes(it).is_empty());
         trusted.map(|it| it.step_time_ns.p50).min()
     };
@@ -193,7 +193,7 @@ fn write_case(f: &mut Formatter<'_>, case: &Case) -> fmt::Result {
     let headings = ["solver", "ordering", "entries", "median", "p99"]
         .into_iter()
         .chain(Phase::ALL.map(Phase::name));
-    let row = |labels: [&str; 2], measured: Option<&Measured>| {
+    let row = |labels: [&str; 2], measured: Option<&Measurement>| {
         let mut cells = labels.map(str::to_owned).to_vec();
         let Some(measured) = measured else {
             return [cells, vec![NOT_MEASURED.to_owned(); 3]].concat();
@@ -223,7 +223,7 @@ fn write_case(f: &mut Formatter<'_>, case: &Case) -> fmt::Result {
     writeln!(f, "{}", table(&rows, 2))
 }
 
-fn share(measured: &Measured, phase: Phase) -> String {
+fn share(measured: &Measurement, phase: Phase) -> String {
     let share = measured.shares.get(phase.name());
     share.map_or(NOT_MEASURED.to_owned(), |share| {
         format!("{:.0}%", 100.0 * share)

@@ -26,7 +26,7 @@ use hardloop_numerics::{
 
 pub(super) const FPGA: &str = "fpga";
 /// However slow a step is, this many are timed.
-const FEWEST_STEPS: u64 = 3;
+const MIN_STEPS: u64 = 3;
 const SOLVER_BATCHES: u64 = 20;
 
 /// A solver and an ordering, and how the rig did with them.
@@ -34,25 +34,25 @@ const SOLVER_BATCHES: u64 = 20;
 pub(super) struct Trial {
     pub solver: &'static str,
     pub ordering: &'static str,
-    pub measured: Option<Measured>,
+    pub measured: Option<Measurement>,
     /// Why nothing was measured.
     pub failure: Option<String>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Measured {
+pub(super) struct Measurement {
     pub steps: u64,
     pub step_time_ns: Spread,
     /// Each phase's share of the time.
     pub shares: BTreeMap<&'static str, f64>,
     /// The first linear system of a step, if there is one.
-    pub system: Option<System>,
-    /// What the core did, if the rig asks for it.
+    pub system: Option<LinearSystem>,
+    /// The FPGA solver's counters, if the rig uses it.
     pub fpga: Option<FpgaReport>,
 }
 
 #[derive(Serialize)]
-pub(super) struct System {
+pub(super) struct LinearSystem {
     pub unknowns: usize,
     pub solver: &'static str,
     pub ordering: &'static str,
@@ -67,10 +67,10 @@ pub(super) struct System {
 
 /// The names of the rig's plants that take a solver.
 pub(super) fn mechanisms(rig: &Rig) -> Vec<String> {
-    let own_plants = (rig.machine.catalogue().blocks.iter())
+    let top_level_plants = (rig.machine.catalogue().blocks.iter())
         .filter(|block| block.kind == "plant" && !block.name.contains('.'));
     let solving =
-        own_plants.filter(|block| block.facts.iter().any(|fact| fact.starts_with("solver ")));
+        top_level_plants.filter(|block| block.facts.iter().any(|fact| fact.starts_with("solver ")));
     solving.map(|block| block.name.clone()).collect()
 }
 
@@ -83,7 +83,7 @@ impl Trial {
         time: Duration,
     ) -> Self {
         let ordering = ordering.name();
-        // Software must not be timed under the core's name.
+        // Otherwise the software fallback could be reported as the FPGA's time.
         let recipe = match solver {
             FPGA => recipe.clone().set("fpga.required", true),
             _ => recipe.clone(),
@@ -113,19 +113,19 @@ impl Trial {
 pub(super) fn measure(
     rig: Rig,
     time: Duration,
-) -> Result<(Measured, Option<Specimen>), FaultReport> {
-    let fifth = u64::try_from(time.as_nanos() / 5).unwrap_or(u64::MAX / 5);
-    let mut lap = Lap::new(rig);
-    let (first_step, specimen) = Specimen::take_from(|| lap.machine.step());
+) -> Result<(Measurement, Option<Specimen>), FaultReport> {
+    let fifth_ns = u64::try_from(time.as_nanos() / 5).unwrap_or(u64::MAX / 5);
+    let mut looping = LoopingRig::new(rig);
+    let (first_step, specimen) = Specimen::take_from(|| looping.machine.step());
     first_step?;
 
     let mut times = Histogram::<u64>::new(3).expect("three digits are a valid precision");
-    lap.run(2 * fifth, |nanos| _ = times.record(nanos))?;
+    looping.run(2 * fifth_ns, |nanos| _ = times.record(nanos))?;
     let sampler = Sampler::start().ok();
-    lap.run(2 * fifth, |_| {})?;
+    looping.run(2 * fifth_ns, |_| {})?;
     let shares = sampler.and_then(Sampler::shares).into_iter().flatten();
 
-    let measured = Measured {
+    let measured = Measurement {
         steps: times.len(),
         step_time_ns: Spread::of(&times),
         shares: Phase::ALL
@@ -135,20 +135,20 @@ pub(super) fn measure(
             .collect(),
         system: specimen
             .as_ref()
-            .map(|specimen| System::new(specimen, &lap.machine.fabric, fifth)),
-        fpga: lap.machine.fabric.report(),
+            .map(|specimen| LinearSystem::new(specimen, &looping.machine.fabric, fifth_ns)),
+        fpga: looping.machine.fabric.report(),
     };
     Ok((measured, specimen))
 }
 
 /// A rig that starts over when it reaches its duration.
-struct Lap {
+struct LoopingRig {
     machine: Machine,
     start: Snapshot,
     steps: u64,
 }
 
-impl Lap {
+impl LoopingRig {
     fn new(
         Rig {
             mut machine,
@@ -170,7 +170,7 @@ impl Lap {
     fn run(&mut self, nanos: u64, mut record: impl FnMut(u64)) -> Result<(), FaultReport> {
         let end = clock::now().saturating_add(nanos);
         let (mut taken, mut began) = (0, 0);
-        while taken < FEWEST_STEPS || began < end {
+        while taken < MIN_STEPS || began < end {
             if taken % self.steps == 0 {
                 self.start.restore(|state| self.machine.visit_state(state));
                 began = clock::now();
@@ -184,7 +184,7 @@ impl Lap {
     }
 }
 
-impl System {
+impl LinearSystem {
     fn new(specimen: &Specimen, fabric: &Arc<Fabric>, nanos: u64) -> Self {
         let (factor_and_solve_ns, solution_error) = time_solver(specimen, fabric, nanos).unzip();
         let info = specimen.info;
@@ -213,24 +213,27 @@ fn time_solver(
     };
     let mut solver = method.analyse(matrix).ok()?;
     let mut x = vec![1.0; matrix.dimension()];
-    let mut right = x.clone();
-    matrix.multiply(&x, &mut right);
-    let (mut least, mut repeats) = (f64::INFINITY, 1);
+    let mut rhs = x.clone();
+    matrix.multiply(&x, &mut rhs);
+    let (mut best_ns, mut repeats) = (f64::INFINITY, 1);
     let end = clock::now().saturating_add(nanos);
     loop {
         let began = clock::now();
         for _ in 0..repeats {
-            x.copy_from_slice(&right);
+            x.copy_from_slice(&rhs);
             solver
                 .factor(matrix)
                 .and_then(|()| solver.solve(&mut x))
                 .ok()?;
         }
         let now = clock::now();
-        least = least.min((now - began).max(1) as f64 / repeats as f64);
+        best_ns = best_ns.min((now - began).max(1) as f64 / repeats as f64);
         if now >= end {
-            return Some((least, x.iter().map(|x| (x - 1.0).abs()).fold(0.0, f64::max)));
+            return Some((
+                best_ns,
+                x.iter().map(|x| (x - 1.0).abs()).fold(0.0, f64::max),
+            ));
         }
-        repeats = 1 + ((nanos / SOLVER_BATCHES) as f64 / least) as u64;
+        repeats = 1 + ((nanos / SOLVER_BATCHES) as f64 / best_ns) as u64;
     }
 }

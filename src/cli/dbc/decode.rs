@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use crate::cli::{unless_reader_left, warn};
+use crate::cli::{ignore_broken_pipe, warn};
 use hardloop_can::{
     Format, Frame, Id,
     codec::Value,
@@ -31,8 +31,8 @@ pub(super) fn decode(
     // From a pipe, each line goes out as its frame comes in.
     let mut out = BufWriter::with_capacity(if is_piped { 0 } else { 1 << 16 }, io::stdout().lock());
     let (mut unknown, mut short, mut channels) = (
-        Tally::default(),
-        Tally::default(),
+        FrameCount::default(),
+        FrameCount::default(),
         BTreeSet::<String>::new(),
     );
     let (mut line, mut failure, mut first_channel) = (Vec::new(), None, String::new());
@@ -65,7 +65,7 @@ pub(super) fn decode(
             .map_or(Ok(()), |_| Err(Error::new("cannot write")))
     });
     if let Some(cause) = failure.or_else(|| out.flush().err()) {
-        return unless_reader_left(cause);
+        return ignore_broken_pipe(cause);
     }
     read?.warning().iter().for_each(warn);
     unknown.warn("skipped, because the DBC has no such identifier");
@@ -88,12 +88,12 @@ pub(super) fn decode(
 
 /// Frames of some kind, and their identifiers.
 #[derive(Default)]
-struct Tally {
+struct FrameCount {
     frames: u64,
     ids: BTreeSet<Id>,
 }
 
-impl Tally {
+impl FrameCount {
     fn add(&mut self, record: &Record<'_>) {
         self.frames += 1;
         self.ids.insert(record.frame.id());

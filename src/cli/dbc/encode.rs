@@ -27,7 +27,7 @@ struct Line {
     signals: Map<String, Json>,
 }
 
-/// Nothing is printed unless every line is sound, because the output may be played to a bus.
+/// Nothing is printed unless every line is valid, because the output may be played to a bus.
 pub(super) fn encode(database: &Database, lines: &Path, channel: &str) -> Result<()> {
     let source = if lines == Path::new("-") {
         let bytes = read_bounded(std::io::stdin())
@@ -76,8 +76,8 @@ fn frame_of(message: &Message, line: &Line, place: &Place) -> Result<Frame> {
         let value = value_of(signal, given, place)?;
         let encoded = signal.codec.exact_raw(value);
         if encoded.saturated && signal.codec.factor != 0.0 {
-            let (least, most) = signal.codec.range();
-            let text = format!("{value} does not fit `{name}`, which holds {least} to {most}");
+            let (min, max) = signal.codec.range();
+            let text = format!("{value} does not fit `{name}`, which holds {min} to {max}");
             return Err(Error::at(&place.narrowed_to(name), text));
         }
         raw[index] = Some(encoded.raw);

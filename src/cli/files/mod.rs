@@ -1,7 +1,7 @@
 //! The files that a command writes.
 //!
-//! Each is opened before a run, so that a bad path costs no run, and emptied only once the run
-//! is sure to start, so that a refused run costs no earlier result.
+//! Each is opened before a run, so that a bad path fails early. It is truncated only once the run
+//! is sure to start, so that a refused run leaves an earlier result intact.
 
 mod own_results;
 
@@ -22,30 +22,30 @@ use hardloop_core::{
 
 use own_results::is_own_result;
 
-/// Opens outputs, and keeps them from being an input, each other or somebody's data.
-pub(super) struct Opener {
+/// Opens output files. Refuses one that is an input, another output, or another program's file.
+pub(super) struct OutputOpener {
     /// Files that this command reads or writes, which may not exist yet.
-    taken: Vec<PathBuf>,
-    overwrites: bool,
-    has_given_standard_output: bool,
+    reserved: Vec<PathBuf>,
+    overwrite: bool,
+    stdout_is_taken: bool,
 }
 
-impl Opener {
-    /// With `overwrites`, the user has asked to replace files that are not our own results.
-    pub(super) fn new(inputs: &[Arc<Source>], overwrites: bool) -> Self {
-        let taken = inputs.iter().filter_map(|input| match input.origin() {
+impl OutputOpener {
+    /// With `overwrite`, the user has asked to replace files that are not our own results.
+    pub(super) fn new(inputs: &[Arc<Source>], overwrite: bool) -> Self {
+        let reserved = inputs.iter().filter_map(|input| match input.origin() {
             Origin::File(path) => Some(path.clone()),
             _ => None,
         });
         Self {
-            taken: taken.collect(),
-            overwrites,
-            has_given_standard_output: false,
+            reserved: reserved.collect(),
+            overwrite,
+            stdout_is_taken: false,
         }
     }
 
     pub(super) fn reserve<'a>(&mut self, paths: impl Iterator<Item = &'a Path>) {
-        self.taken.extend(paths.map(Path::to_owned));
+        self.reserved.extend(paths.map(Path::to_owned));
     }
 
     pub(super) fn open(&mut self, path: Option<&Path>) -> Result<Option<OutputFile>> {
@@ -53,45 +53,45 @@ impl Opener {
             return Ok(None);
         };
         let name = path.display();
-        let taken = || {
+        let in_use = || {
             Error::new(format!(
                 "`{name}` is already an input or an output of this run"
             ))
             .with_help("choose another name")
         };
         if path == "-" || path == "/dev/stdout" {
-            if std::mem::replace(&mut self.has_given_standard_output, true) {
-                return Err(taken());
+            if std::mem::replace(&mut self.stdout_is_taken, true) {
+                return Err(in_use());
             }
             let copy = io::stdout().as_fd().try_clone_to_owned();
             let copy = copy.map_err(|cause| Error::unwritable(path, &cause))?;
             return Ok(Some(OutputFile(Claim::of_stream(path, copy.into()))));
         }
         let is_device = fs::metadata(path).is_ok_and(|file| !file.is_file());
-        if !is_device && self.taken.iter().any(|other| is_same_file(path, other)) {
-            return Err(taken());
+        if !is_device && self.reserved.iter().any(|other| is_same_file(path, other)) {
+            return Err(in_use());
         }
         let claim = Claim::take(path)?;
         if claim.holds_data() && !is_own_result(path) {
             spare_recording(path)?;
             spare_source(path)?;
-            if !self.overwrites {
+            if !self.overwrite {
                 return Err(Error::new(format!(
                     "`{name}` exists, and only hardloop's own CSV files and reports are replaced unasked"
                 ))
                 .with_help("choose another name, or add `--overwrite`"));
             }
         }
-        self.taken.push(path.to_owned());
+        self.reserved.push(path.to_owned());
         Ok(Some(OutputFile(claim)))
     }
 
     /// Prints whole lines for the user: to standard error, if standard output is one of the files.
     pub(super) fn print(&self, lines: impl Display) -> Result<()> {
-        if !self.has_given_standard_output {
+        if !self.stdout_is_taken {
             return super::print(lines);
         }
-        super::tell(lines.to_string().trim_end());
+        super::print_stderr(lines.to_string().trim_end());
         Ok(())
     }
 }

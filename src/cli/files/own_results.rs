@@ -1,13 +1,13 @@
-//! Telling the results that hardloop wrote, which a command may replace, from all other files.
+//! Recognises result files that hardloop wrote, which a command may replace without `--overwrite`.
 
 use std::{fs::File, io::Read, path::Path};
 
 /// Enough for the header and a row of a CSV file of 20,000 columns.
-const BYTES_READ: u64 = 1 << 20;
-const ROWS_READ: usize = 100;
+const MAX_BYTES: u64 = 1 << 20;
+const MAX_ROWS: usize = 100;
 
 /// What each kind of report begins with, and what it holds further on.
-const REPORTS: [(&str, &str); 8] = [
+const REPORT_SIGNATURES: [(&str, &str); 8] = [
     ("{\n  \"format\": ", ",\n  \"rig\": "),
     ("<!DOCTYPE html>\n", "</style>\n</head>\n<body>\n<h1>"),
     ("<?xml ", "\n<testsuites name=\"hardloop\" "),
@@ -21,10 +21,10 @@ const REPORTS: [(&str, &str); 8] = [
 /// Whether the file at `path` is a CSV file, a report or an MDF export as hardloop writes them.
 pub(super) fn is_own_result(path: &Path) -> bool {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(BYTES_READ).read_to_end(&mut bytes));
+    let read = File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes));
     let text = String::from_utf8_lossy(&bytes);
     let is_report = |(start, mark): &(&str, &str)| text.starts_with(start) && text.contains(mark);
-    read.is_ok() && (REPORTS.iter().any(is_report) || is_own_csv(&text))
+    read.is_ok() && (REPORT_SIGNATURES.iter().any(is_report) || is_own_csv(&text))
 }
 
 /// A logger or a spreadsheet writes `0`, `0.010` or CRLF, and we write the shortest exact text.
@@ -36,7 +36,7 @@ fn is_own_csv(text: &str) -> bool {
     let mut lines = whole_lines.split('\n');
     let is_ours = |cell: &str| cell.parse().is_ok_and(|x: f64| format!("{x:?}") == cell);
     (lines.next()).is_some_and(|header| header == "t" || header.starts_with("t,"))
-        && (lines.take(ROWS_READ)).all(|row| row.split(',').all(is_ours))
+        && (lines.take(MAX_ROWS)).all(|row| row.split(',').all(is_ours))
 }
 
 #[cfg(test)]

@@ -16,12 +16,12 @@ from websockets.sync.client import ClientConnection, connect
 
 T = TypeVar("T")
 
-PATIENCE = 60
+TIMEOUT_SECONDS = 60
 
 
-def until(condition: Callable[[], T], patience: float = PATIENCE) -> T:
+def until(condition: Callable[[], T], timeout: float = TIMEOUT_SECONDS) -> T:
     """The first true result of `condition`."""
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError("the condition never held")
@@ -50,13 +50,13 @@ def ask(client: ClientConnection, command: str, **fields: Any) -> Any:
 
 def receive(client: ClientConnection, kind: type) -> Any:
     """The next message that is text, parsed, or the next that is bytes."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not isinstance(message := client.recv(deadline - time.monotonic()), kind):
         pass
     return json.loads(message) if isinstance(message, str) else message
 
 
-class Served:
+class ConsoleProcess:
     def __init__(self, command: Sequence[str | Path], log: Path) -> None:
         with log.open("w") as file:
             self.process = subprocess.Popen(command, stdout=file, stderr=file)
@@ -71,10 +71,10 @@ class Served:
 
     def stop(self) -> int:
         self.process.terminate()
-        return self.process.wait(PATIENCE)
+        return self.process.wait(TIMEOUT_SECONDS)
 
     def get(self, path: str, headers: Mapping[str, str] | None = None) -> tuple[int, str]:
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT_SECONDS)
         connection.request("GET", path + self.query, headers=headers or {})
         response = connection.getresponse()
         return response.status, response.read().decode()
@@ -91,7 +91,7 @@ class Served:
         )
         return client
 
-    def bare_client(self, signals: Sequence[str]) -> socket.socket:
+    def raw_client(self, signals: Sequence[str]) -> socket.socket:
         """A client that has asked for these signals, and has read nothing but the handshake."""
         bare = socket.socket()
         bare.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32 << 10)

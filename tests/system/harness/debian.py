@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def output_of(*command: str | Path, cwd: Path | None = None) -> str:
-    """Runs a host tool, whose complaints go to the test's standard error."""
+    """Runs a host tool, whose errors go to the test's standard error."""
     return subprocess.run(command, cwd=cwd, check=True, text=True, stdout=subprocess.PIPE).stdout
 
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from . import REPOSITORY
-from .guest import PATIENCE_SECONDS
+from .guest import TIMEOUT_SECONDS
 
 DONE, IRQ_ENABLE, IRQ_ACK = 0x24, 0x30, 0x34
 
@@ -34,7 +34,7 @@ class SimulatedCore:
 
     def wait_for_request(self, number: int) -> None:
         """Returns once it has answered this many requests."""
-        limit = time.monotonic() + PATIENCE_SECONDS
+        limit = time.monotonic() + TIMEOUT_SECONDS
         while self.register(DONE) < number:
             assert time.monotonic() < limit, f"it got only {self.register(DONE)} requests"
             time.sleep(0.002)

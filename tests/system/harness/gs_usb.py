@@ -45,7 +45,7 @@ def plug_in(guest: Guest) -> None:
     guest.wait_until(CONNECT)
 
 
-def tell(guest: Guest, identifier: int, data: bytes = bytes(8)) -> None:
+def inject_frame(guest: Guest, identifier: int, data: bytes = bytes(8)) -> None:
     """The adapter hands the driver a frame from the bus, or an error frame."""
     frame = struct.pack("<iIB3x8s", -1, identifier, len(data), data)
     (guest.work / "frame.bin").write_bytes(frame)

@@ -12,7 +12,7 @@ ISOLATED_CPU = 1
 TUNED = f"isolcpus={ISOLATED_CPU} nohz_full={ISOLATED_CPU} rcu_nocbs={ISOLATED_CPU} irqaffinity=0"
 
 # Only a hang takes this long, however loaded the host is.
-PATIENCE_SECONDS = 600
+TIMEOUT_SECONDS = 600
 
 
 class GuestError(AssertionError):
@@ -54,7 +54,7 @@ class Guest:
             bufsize=0,
         )
         try:
-            while not self._answer("booting").endswith("ready"):
+            while not self._read_line("booting").endswith("ready"):
                 pass
         except BaseException:
             self.close()
@@ -67,7 +67,7 @@ class Guest:
         job.with_suffix(".sh").write_text(script)
         assert self._qemu.stdin is not None
         self._qemu.stdin.write(f"/work/{job.relative_to(self.work)}\n".encode())
-        status = int(self._answer(f"running: {script}"))
+        status = int(self._read_line(f"running: {script}"))
         out, err = (job.with_suffix(end).read_text(errors="replace") for end in (".out", ".err"))
         if check and status != 0:
             raise self._error(f"status {status} from: {script}\n{out}{err}")
@@ -98,7 +98,7 @@ class Guest:
 
     def wait_until(self, script: str) -> str:
         """Repeats a script until it succeeds, and gives its standard output, stripped."""
-        limit = time.monotonic() + PATIENCE_SECONDS
+        limit = time.monotonic() + TIMEOUT_SECONDS
         while (result := self.run(script, check=False)).returncode != 0:
             if time.monotonic() > limit:
                 raise self._error(f"never succeeded: {script}\n{result.stdout}{result.stderr}")
@@ -113,13 +113,13 @@ class Guest:
         return Thread(int(task.name), policy, {key: value.strip() for key, _, value in rows})
 
     def close(self) -> None:
-        """Pulls the plug."""
+        """Kills QEMU."""
         self._qemu.kill()
         self._qemu.communicate()
 
-    def _answer(self, doing: str) -> str:
+    def _read_line(self, doing: str) -> str:
         assert self._qemu.stdout is not None
-        if not select.select([self._qemu.stdout], [], [], PATIENCE_SECONDS)[0]:
+        if not select.select([self._qemu.stdout], [], [], TIMEOUT_SECONDS)[0]:
             raise self._error(f"the guest hung while {doing}")
         line: bytes = self._qemu.stdout.readline()
         if not line:

@@ -37,7 +37,7 @@ class Image:
         self.add_file(here / "init", "/init")
         self.add_file(here / "agent", "/usr/bin/agent")
 
-    def _vacant(self, destination: str | Path) -> Path:
+    def _prepare_path(self, destination: str | Path) -> Path:
         path = self.root / Path(destination).relative_to("/")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
@@ -45,7 +45,7 @@ class Image:
 
     def add_file(self, source: Path, destination: str | Path | None = None) -> None:
         """Copies a host file, by default to the path that it has on the host."""
-        shutil.copy(source, self._vacant(destination or source))
+        shutil.copy(source, self._prepare_path(destination or source))
 
     def add_modules(self, *names: str) -> None:
         """Has the guest load these kernel modules, and all that they need, when it boots."""
@@ -56,7 +56,7 @@ class Image:
 
     def add_text(self, destination: str, text: str) -> None:
         """Writes a file."""
-        self._vacant(destination).write_text(text)
+        self._prepare_path(destination).write_text(text)
 
     def add_program(self, program: str | Path, destination: str | None = None) -> None:
         """Copies a host program and its libraries, by default onto the guest's `PATH`."""

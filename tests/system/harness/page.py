@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from playwright.sync_api import Locator, Page, expect
 
-from .console import PATIENCE, until
+from .console import TIMEOUT_SECONDS, until
 
-expect.set_options(timeout=1000 * PATIENCE)
+expect.set_options(timeout=1000 * TIMEOUT_SECONDS)
 
 # How many pixels of a canvas are near a colour.
 COUNT_PIXELS = """(canvas, colour) => {
@@ -41,7 +41,7 @@ def row_of(page: Page, name: str) -> Locator:
     return page.locator(f'.signal[data-name="{name}"]')
 
 
-def peek(page: Page, module: str, expression: str) -> Any:
+def evaluate_in_module(page: Page, module: str, expression: str) -> Any:
     """The value of an expression of `it`, which is one of the page's modules."""
     script = f"async () => {{ const it = await import('/{module}.js'); return {expression}; }}"
     return page.evaluate(script)

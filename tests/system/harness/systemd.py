@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from .debian import unpacked
-from .guest import PATIENCE_SECONDS
+from .guest import TIMEOUT_SECONDS
 from .image import Image
 
 UNITS = Path("/lib/systemd/system")
@@ -42,7 +42,7 @@ def add_systemd(image: Image, cache: Path) -> None:
     image.add_text(f"{UNITS}/agent.service", AGENT)
     image.add_text(f"{UNITS}/default.target", f"[Unit]\nWants={' '.join(STARTED)}\n")
     timeouts = (
-        f"Default{what}Sec={PATIENCE_SECONDS}\n"
+        f"Default{what}Sec={TIMEOUT_SECONDS}\n"
         for what in ("TimeoutStart", "TimeoutStop", "DeviceTimeout")
     )
     image.add_text("/etc/systemd/system.conf", f"[Manager]\n{''.join(timeouts)}")

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import REPOSITORY, from_runner
+from . import REPOSITORY, path_from_env
 from .debian import output_of, unpacked
-from .guest import PATIENCE_SECONDS, GuestError
+from .guest import TIMEOUT_SECONDS, GuestError
 from .image import pack
 
 HERE = Path(__file__).parent
@@ -64,7 +64,9 @@ class Zynq:
         root = work / "root"
         for folder in ("bin", "dev", "proc", "sys", "work"):
             (root / folder).mkdir(parents=True)
-        busybox = unpacked("busybox-static", from_runner("HARDLOOP_CACHE"), "armhf") / "bin/busybox"
+        busybox = (
+            unpacked("busybox-static", path_from_env("HARDLOOP_CACHE"), "armhf") / "bin/busybox"
+        )
         for file in (busybox, *files):
             shutil.copy(file, root / ("bin" if os.access(file, os.X_OK) else "work"))
         shutil.copy(HERE / "zynq-init", root / "init")
@@ -102,7 +104,7 @@ class Zynq:
         assert self._qemu.stdout is not None
         printed = bytearray()
         while not (printed.endswith(b"\n") and b"\n@status " in printed[-16:]):
-            is_ready = select.select([self._qemu.stdout], [], [], PATIENCE_SECONDS)[0]
+            is_ready = select.select([self._qemu.stdout], [], [], TIMEOUT_SECONDS)[0]
             if not (chunk := is_ready and self._qemu.stdout.read(1 << 16)):
                 raise GuestError(f"the Zynq hung or died:\n{printed.decode(errors='replace')}")
             printed += chunk
@@ -153,7 +155,7 @@ class Zynq:
                 wire.join()
 
     def close(self) -> None:
-        """Pulls the plug."""
+        """Kills QEMU."""
         self._qemu.kill()
         self._qemu.communicate()
         self.memory.unlink(missing_ok=True)

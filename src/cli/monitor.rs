@@ -2,38 +2,38 @@
 
 use std::time::Duration;
 
-use super::{progress::Progress, service::Service, signals::StopSignals};
+use super::{progress::Progress, service::ServiceNotifier, signals::StopSignals};
 use crate::runtime::{Controller, OnFault, Settings, State};
 use hardloop_can::Troubles;
 
-/// How often the main thread looks at the run, at the start and later.
-const FIRST_GLANCE: Duration = Duration::from_millis(1);
-const GLANCE: Duration = Duration::from_millis(20);
+/// The interval starts short, so that a short run exits promptly, and doubles.
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(1);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Watched {
+pub(super) enum StopCause {
     Ended,
     WriteError,
 }
 
 /// Shows progress, feeds the watchdog and passes on signals until the run ends.
-pub(super) fn watch<'a>(
+pub(super) fn monitor<'a>(
     run: &Controller,
     settings: &Settings,
     failed_write: impl Fn() -> Option<&'a str>,
     signals: &StopSignals,
-) -> Watched {
-    let (mut progress, mut service) = (Progress::new(), Service::new());
+) -> StopCause {
+    let (mut progress, mut service) = (Progress::new(), ServiceNotifier::new());
     let (mut faults, mut troubles) = (0, Troubles::default());
-    let (mut outcome, mut glance) = (Watched::Ended, FIRST_GLANCE);
+    let (mut outcome, mut interval) = (StopCause::Ended, MIN_POLL_INTERVAL);
     let mut was_frozen = false;
     let mut write_error = None;
     let mut fpga_news = 0;
     loop {
-        if signals.arrives_within(glance) {
+        if signals.arrives_within(interval) {
             run.ask_to_stop();
         }
-        glance = GLANCE.min(glance * 2);
+        interval = MAX_POLL_INTERVAL.min(interval * 2);
         let status = run.status();
         if let Some(news) = run.fabric.news(&mut fpga_news) {
             progress.erase();
@@ -44,12 +44,12 @@ pub(super) fn watch<'a>(
         }
         if run.is_frozen() && !std::mem::replace(&mut was_frozen, true) {
             progress.erase();
-            super::tell(format_args!(
+            super::print_stderr(format_args!(
                 "error: the loop is frozen at t = {} s, so another thread sends the safe values",
                 status.t
             ));
         }
-        for news in bus_news(
+        for news in bus_warnings(
             std::mem::replace(&mut troubles, status.troubles),
             status.troubles,
         ) {
@@ -58,14 +58,14 @@ pub(super) fn watch<'a>(
         }
         for news in run.take_link_news() {
             progress.erase();
-            super::tell(format_args!("at t = {} s, {news}", status.t));
+            super::print_stderr(format_args!("at t = {} s, {news}", status.t));
         }
         let failed_log = (troubles.failed_logs > 0).then_some("a bus's log cannot be written");
         if let (None, Some(cause)) = (write_error, failed_write().or(failed_log)) {
             write_error = Some(cause);
             if settings.policy.stops_on_write_error {
                 run.stop_for(format!("a file cannot be written: {cause}"));
-                outcome = Watched::WriteError;
+                outcome = StopCause::WriteError;
             } else {
                 progress.erase();
                 super::warn(format_args!(
@@ -96,7 +96,7 @@ pub(super) fn watch<'a>(
     outcome
 }
 
-fn bus_news(before: Troubles, now: Troubles) -> impl Iterator<Item = &'static str> {
+fn bus_warnings(before: Troubles, now: Troubles) -> impl Iterator<Item = &'static str> {
     let news = [
         (
             now.buses_down > before.buses_down,
@@ -112,5 +112,5 @@ fn bus_news(before: Troubles, now: Troubles) -> impl Iterator<Item = &'static st
         ),
     ];
     news.into_iter()
-        .filter_map(|(has_happened, words)| has_happened.then_some(words))
+        .filter_map(|(occurred, text)| occurred.then_some(text))
 }
