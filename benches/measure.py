@@ -54,6 +54,14 @@ class Row:
         return self.target is not None and not self.target.holds(self.ours, self.theirs)
 
 
+def public_data(name: str) -> Path:
+    """A file or folder under `HARDLOOP_TEST_DATA`."""
+    root = os.environ.get("HARDLOOP_TEST_DATA")
+    if root is None or not Path(root, name).exists():
+        sys.exit(f"this suite needs {name} in HARDLOOP_TEST_DATA: see docs/testing.md")
+    return Path(root, name).absolute()
+
+
 def output_of(*command: str | Path) -> str:
     """A command's standard output. Its standard error is shown only if it fails."""
     result = subprocess.run(command, capture_output=True, text=True, cwd=BENCHES)
@@ -85,7 +93,7 @@ def step_us(rig: str | Path, duration: str, *settings: str) -> float:
     return float(report["step_time_ns"]["mean"]) / 1e3
 
 
-def in_turns(rounds: int, *sides: Callable[[], T]) -> list[list[T]]:
+def interleaved(rounds: int, *sides: Callable[[], T]) -> list[list[T]]:
     """Each side's results. The sides take turns, so that a noisy minute hits them alike."""
     turns = [[side() for side in sides] for _ in range(rounds)]
     return [list(results) for results in zip(*turns, strict=True)]
@@ -93,4 +101,4 @@ def in_turns(rounds: int, *sides: Callable[[], T]) -> list[list[T]]:
 
 def best_of(rounds: int, *sides: Callable[[], float]) -> list[float]:
     """Each side's least result: noise only ever adds to a cost."""
-    return [min(results) for results in in_turns(rounds, *sides)]
+    return [min(results) for results in interleaved(rounds, *sides)]

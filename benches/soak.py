@@ -34,7 +34,7 @@ class Ecu:
     """A node that counts the frames it hears, and answers every second one."""
 
     def __init__(self, port: int) -> None:
-        self.heard = self.sent = 0
+        self.received = self.sent = 0
         self.answers = True
         self._socket = socket.create_connection(("127.0.0.1", port))
         self._socket.sendall(b"O\r")
@@ -44,8 +44,8 @@ class Ecu:
     def _serve(self) -> None:
         with self._socket:
             while text := self._socket.recv(1 << 16):
-                self.heard += text.count(b"t")
-                while self.answers and self.sent < self.heard // 2:
+                self.received += text.count(b"t")
+                while self.answers and self.sent < self.received // 2:
                     self._socket.sendall(DAMPER_COMMAND)
                     self.sent += 1
 
@@ -79,8 +79,8 @@ class Rig:
 
     def wait_for_steps(self, steps: int) -> None:
         """Returns once the ECU has heard that many more steps' frames, or the rig has ended."""
-        last = self.ecu.heard + steps * FRAMES_PER_STEP
-        while self.ecu.heard < last and self.process.poll() is None:
+        last = self.ecu.received + steps * FRAMES_PER_STEP
+        while self.ecu.received < last and self.process.poll() is None:
             time.sleep(0.1)
 
     def resident_kib(self) -> int:
@@ -191,10 +191,10 @@ def audit_soak(folder: Path, seconds: int) -> Iterator[Claim]:
     # The rig does not wait for the ECU to join.
     unheard = frames["buses"][0]["events"].get("unheard", 0)
     yield (
-        0 < ecu.heard == frames["sent"] - unheard
+        0 < ecu.received == frames["sent"] - unheard
         and abs(frames["sent"] + frames["dropped"] - due) < 2,
         f"frames out: {due:.0f}±1 due, {frames['sent']} sent, {frames['dropped']} dropped, "
-        f"{ecu.heard} heard, {unheard} before the ECU joined",
+        f"{ecu.received} heard, {unheard} before the ECU joined",
     )
     yield (
         0 < ecu.sent == frames["received"],

@@ -2,7 +2,6 @@
 
 import json
 import random
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,21 +9,20 @@ from pathlib import Path
 
 from cantools.database.can import Database
 from measure import (
-    BENCHES,
     HARDLOOP,
     Row,
     Target,
     best_of,
-    in_turns,
+    interleaved,
     output_of,
+    public_data,
     ratio_under,
     report_of,
     step_us,
     times_faster,
 )
 
-OPENDBC = BENCHES.absolute().parent.parent / "shared" / "outside" / "dbc" / "opendbc"
-LARGEST = OPENDBC / "ford_lincoln_base_pt.dbc"
+LARGEST_DBC = "dbc/opendbc/ford_lincoln_base_pt.dbc"
 
 
 def codec_program() -> str:
@@ -57,18 +55,18 @@ def codec_rows(dbc: Path, program: str, folder: Path) -> Iterator[Row]:
             message.encode(signals, strict=False)
         return [(middle - start) / len(frames), (time.thread_time_ns() - middle) / len(frames)]
 
-    sides = in_turns(9, lambda: list(map(float, output_of(program, dbc, log).split())), theirs)
+    sides = interleaved(9, lambda: list(map(float, output_of(program, dbc, log).split())), theirs)
     for index, verb in enumerate(("decode", "encode")):
         ours, peer = (min(result[index] for result in side) for side in sides)
         yield Row(f"{verb} a frame of `{dbc.name}`", ours, "cantools", peer, "ns", times_faster(30))
 
 
 def rest_bus_row(folder: Path) -> Row:
-    output_of(HARDLOOP, "new", folder, "--dbc", LARGEST, "--ecu", "VDM")
+    output_of(HARDLOOP, "new", folder, "--dbc", public_data(LARGEST_DBC), "--ecu", "VDM")
     ours, theirs = best_of(
         7, lambda: step_us(folder / "rig.toml", "20s"), lambda: step_us("quarter-car", "10s")
     )
-    case = f"rest-bus of `{LARGEST.name}`, whole step"
+    case = f"rest-bus of `{Path(LARGEST_DBC).name}`, whole step"
     return Row(case, ours, "`quarter-car`, whole step", theirs, "µs", ratio_under(1))
 
 
@@ -104,10 +102,7 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         yield full_buses_row(folder)
-        if not OPENDBC.is_dir():
-            print(f"skipped the codec and the rest-bus: {OPENDBC} is absent", file=sys.stderr)
-            return
         yield rest_bus_row(folder)
         program = codec_program()
-        for dbc in (LARGEST, OPENDBC / "tesla_model3_party.dbc"):
+        for dbc in map(public_data, (LARGEST_DBC, "dbc/opendbc/tesla_model3_party.dbc")):
             yield from codec_rows(dbc, program, folder)

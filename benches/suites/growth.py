@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from measure import HARDLOOP, Row, in_turns, ratio_under
+from measure import HARDLOOP, Row, interleaved, ratio_under
 
 # Ten would be proportional, and a hundred quadratic. Larger tables miss the caches more often.
 ALLOWED_GROWTH = 15
@@ -145,7 +145,7 @@ def rows() -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
             sizes = [(Path(one), 10 * usual), (Path(other), usual)]
             sides = [partial(cost, folder, job(folder, size)) for folder, size in sizes]
-            large, small = in_turns(3, *sides)
+            large, small = interleaved(3, *sides)
         for index, (what, unit) in enumerate([("CPU time", "ms"), ("peak memory", "MB")]):
             ours, theirs = (min(costs[index] for costs in side) for side in (large, small))
             case = f"{10 * usual:,} {name}, {what}"

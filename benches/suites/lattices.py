@@ -32,7 +32,7 @@ CASES = (
     (8, 8, 45, 8),
 )
 SAMPLE_STEPS = 10
-LARGEST = ("--set=nx=32", "--set=ny=32")
+SIZE_32X32 = ("--set=nx=32", "--set=ny=32")
 
 
 def compare(nx: int, ny: int, angle: int, factor: int) -> Iterator[Row]:
@@ -62,8 +62,8 @@ def compare(nx: int, ny: int, angle: int, factor: int) -> Iterator[Row]:
     yield Row(case, our_error * 1e6, span, their_error * 1e6, "µm", under(100, "µm"))
 
 
-def steadiness() -> Iterator[Row]:
-    energy = columns_of("lattice", "20s", *LARGEST)["energy"]
+def stability() -> Iterator[Row]:
+    energy = columns_of("lattice", "20s", *SIZE_32X32)["energy"]
     drift = np.abs(energy / energy[0] - 1).max() * 1e6
     yield Row("`lattice` 32×32, energy drift over 20 s", drift, "", 0, "ppm", under(10, "ppm"))
 
@@ -74,7 +74,7 @@ def steadiness() -> Iterator[Row]:
         case = f"`lattice` {size}×{size}, 99th percentile"
         yield Row(case, p99, "its median", p50, "µs", ratio_under(2))
 
-    p99 = report_of("lattice", *LARGEST, "--for=3s")["step_time_ns"]["p99"] / 1e3
+    p99 = report_of("lattice", *SIZE_32X32, "--for=3s")["step_time_ns"]["p99"] / 1e3
     case = "`lattice` 32×32 in real time, 99th percentile"
     yield Row(case, p99, "the period", 1000, "µs", ratio_under(1))
 
@@ -89,5 +89,5 @@ def scale() -> Iterator[Row]:
 def rows() -> Iterator[Row]:
     for case in CASES:
         yield from compare(*case)
-    yield from steadiness()
+    yield from stability()
     yield from scale()

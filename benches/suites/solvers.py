@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import HARDLOOP, Row, in_turns, output_of, times_faster
+from measure import HARDLOOP, Row, interleaved, output_of, times_faster
 
 # Microseconds, the largest error of a solution of ones, and the solver.
 Result = tuple[float, float, str]
@@ -35,7 +35,7 @@ def compare(size: int, folder: Path) -> Iterator[Row]:
         lines = (line.split(" ", 2) for line in output_of(folder / "peer", matrix).splitlines())
         return min((float(micros), float(error), name) for micros, error, name in lines)
 
-    (time, error, _), (peer_time, peer_error, peer) = map(min, in_turns(3, ours, theirs))
+    (time, error, _), (peer_time, peer_error, peer) = map(min, interleaved(3, ours, theirs))
     case = f"tangent of {size}×{size}"
     yield Row(f"{case}, factor and solve", time, peer, peer_time, "µs", times_faster(3))
     yield Row(f"{case}, error of the solution", error * 1e9, peer, peer_error * 1e9, "ppb")

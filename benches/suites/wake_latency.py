@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import median
 
 import numpy as np
-from measure import Row, in_turns, output_of, ratio_under, report_of
+from measure import Row, interleaved, output_of, ratio_under, report_of
 
 CPU = max(os.sched_getaffinity(0))
 PRIORITY = 80
@@ -34,7 +34,7 @@ def hardloop_ns(*settings: str) -> dict[str, float]:
 def rows() -> Iterator[Row]:
     peer, sleeping, spinning = (
         {key: median(turn[key] for turn in turns) / 1e3 for key in PERCENTILES}
-        for turns in in_turns(
+        for turns in interleaved(
             ROUNDS, cyclictest_ns, lambda: hardloop_ns("realtime.spin=0us"), hardloop_ns
         )
     )
