@@ -40,6 +40,9 @@ cross_cargo() {
     [ "$linking" = dynamic ] || flags+=" -C target-feature=+crt-static"
     local settings=(
         "RUSTFLAGS=$flags"
+        # For the C code in the build: zstd, lz4 and the FMU logger.
+        "CC_$variable=$tools-gcc"
+        "AR_$variable=$tools-ar"
         "CARGO_TARGET_${variable^^}_LINKER=$tools-gcc"
         "CARGO_TARGET_${variable^^}_RUNNER=$emulator -cpu $cpu -L /usr/$tools"
     )

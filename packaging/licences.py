@@ -57,7 +57,7 @@ def is_permissive(expression: str) -> bool:
 
 
 def dependencies(manifest: Path) -> list[Crate]:
-    """Every crate that the package needs, but for those that only its tests do."""
+    """Every third-party crate that the package needs, except those that only its tests need."""
     command = ["cargo", "metadata", "--quiet", "--locked", "--format-version=1", "--all-features"]
     command += [f"--manifest-path={manifest}", *(f"--filter-platform={it}" for it in TARGETS)]
     metadata = json.loads(subprocess.check_output(command))
@@ -68,6 +68,7 @@ def dependencies(manifest: Path) -> list[Crate]:
             if edge["pkg"] not in needed and any(it["kind"] != "dev" for it in edge["dep_kinds"]):
                 needed.add(edge["pkg"])
                 waiting.append(edge["pkg"])
+    needed -= set(metadata["workspace_members"])
     return [crate for crate in metadata["packages"] if crate["id"] in needed]
 
 
@@ -89,16 +90,16 @@ def check(crates: list[Crate]) -> None:
 
 def notices(crates: list[Crate]) -> None:
     """Prints each text once, under the crates that carry it."""
-    carriers = defaultdict(list)
+    crates_by_text = defaultdict(list)
     for crate in crates:
         folder = Path(crate["manifest_path"]).parent
         files = sorted(it for it in folder.iterdir() if it.is_file() and NOTICE_FILE.match(it.name))
         texts = [file.read_text("utf-8", errors="replace").strip() for file in files]
         authors = ", ".join(crate["authors"]) or "the crate's authors"
         for text in texts or [f"By {authors}. The crate has no licence file."]:
-            carriers[text].append(label(crate))
+            crates_by_text[text].append(label(crate))
     print("hardloop is built from some or all of these Rust crates, unchanged.")
-    for text, labels in carriers.items():
+    for text, labels in crates_by_text.items():
         print("", 80 * "=", *labels, 80 * "-", text, sep="\n")
 
 

@@ -12,19 +12,20 @@ from harness import REPOSITORY
 from harness.debian import output_of
 
 TARGET = REPOSITORY / os.environ.get("CARGO_TARGET_DIR", "target")
-# Rust links through `cc`, which with these also builds the one C file.
+CRATES = ("hardloop", "hardloop-can", "hardloop-core", "hardloop-models", "hardloop-numerics")
+# Rust links through `cc`, which with these tools also builds the C sources.
 LINKER = ("cc", "as", "ar", "ld")
 # Asking for an example gives the libraries the features that `cargo test` has built them with.
-# Then only hardloop is compiled, and unoptimised.
-CHEAPLY = (
+# Then only our own crates are compiled, and unoptimised.
+FAST_BUILD = (
     *("--debug", "--bin", "hardloop", "--example", "own-block"),
-    *("--config", "profile.dev.package.hardloop.opt-level=0"),
-    *("--config", "profile.dev.package.hardloop.debug=false"),
+    *(f"--config=profile.dev.package.{crate}.opt-level=0" for crate in CRATES),
+    *(f"--config=profile.dev.package.{crate}.debug=false" for crate in CRATES),
 )
 
 
 def copy_checkout(folder):
-    """What a clone would have, with no `../shared` beside it."""
+    """Copies the tracked files, as a clone would have them."""
     for name in output_of("git", "ls-files", "-z", cwd=REPOSITORY).split("\0")[:-1]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(REPOSITORY / name, folder / name, follow_symlinks=False)
@@ -44,7 +45,7 @@ def cargo_install(folder, *source):
         "CARGO_BUILD_BUILD_DIR": str(TARGET),
         "CARGO_TARGET_DIR": str(folder / "target"),
     }
-    command = ["cargo", "install", "--locked", *source, "--root", folder, *CHEAPLY]
+    command = ["cargo", "install", "--locked", *source, "--root", folder, *FAST_BUILD]
     subprocess.run(command, cwd=folder, env=environment, check=True)
     return folder / "bin"
 
@@ -74,29 +75,33 @@ def test_cargo_installs_from_git(hardloop, tmp_path):
 
 @pytest.fixture(scope="module")
 def from_crate(tmp_path_factory):
-    """A folder with the packaged crate, the programs that it installs, and the example's rig."""
+    """A folder with the packaged crates, the programs that they install, and the example's rig."""
     folder = tmp_path_factory.mktemp("crate")
     package = ("cargo", "package", "--quiet", "--locked", "--allow-dirty", "--no-verify")
     output_of(*package, "--target-dir", folder, cwd=REPOSITORY)
-    (crate,) = folder.glob("package/*.crate")
-    with tarfile.open(crate) as archive:
-        archive.extractall(folder)
-    source = folder / crate.stem
-    # The archive's dates are old, so cargo might take an earlier build for this one.
-    for file in source.rglob("*"):
+    unpacked = folder / "unpacked"
+    for crate in folder.glob("package/*.crate"):
+        with tarfile.open(crate) as archive:
+            archive.extractall(unpacked)
+    # The archives' dates are old, so cargo might take an earlier build for this one.
+    for file in unpacked.rglob("*"):
         file.touch()
-    cargo_install(folder, "--path", source)
+    (source,) = unpacked.glob("hardloop-[0-9]*")
+    cargo_install(folder, "--path", source, "--config", source / "packaging/unpacked.toml")
     shutil.copy(source / "examples/own-block/rig.toml", folder)
-    shutil.rmtree(source)
+    shutil.rmtree(unpacked)
     return folder
 
 
-def test_the_packaged_crate_is_small_and_complete(from_crate, hardloop):
-    (crate,) = from_crate.glob("package/*.crate")
-    assert crate.stat().st_size < 2 << 20
-    with tarfile.open(crate) as archive:
-        names = {Path(name).parts[1] for name in archive.getnames()}
-    assert {"LICENSE-MIT", "LICENSE-APACHE", "README.md", "Cargo.lock"} <= names
+def test_the_packaged_crates_are_small_and_complete(from_crate, hardloop):
+    crates = list(from_crate.glob("package/*.crate"))
+    assert len(crates) == len(CRATES)
+    assert sum(crate.stat().st_size for crate in crates) < 2 << 20
+    for crate in crates:
+        with tarfile.open(crate) as archive:
+            names = {Path(name).parts[1] for name in archive.getnames()}
+        assert {"LICENSE-MIT", "LICENSE-APACHE", "Cargo.lock"} <= names
+        assert "README.md" in names or not crate.match("hardloop-[0-9]*")
     assert_runs_the_quarter_car(from_crate / "bin/hardloop", hardloop, from_crate)
 
 
