@@ -34,6 +34,8 @@ TARGETS = (
     "aarch64-unknown-linux-gnu",
     "armv7-unknown-linux-gnueabihf",
 )
+# The licences of C libraries that these crates carry in a subfolder.
+BUNDLED_NOTICES = {"lz4-sys": ["liblz4/lib/LICENSE"], "zstd-sys": ["zstd/LICENSE"]}
 NOTICE_FILE = re.compile("licen[cs]e|copying|copyright|notice", re.IGNORECASE)
 
 
@@ -94,6 +96,7 @@ def notices(crates: list[Crate]) -> None:
     for crate in crates:
         folder = Path(crate["manifest_path"]).parent
         files = sorted(it for it in folder.iterdir() if it.is_file() and NOTICE_FILE.match(it.name))
+        files += [folder / name for name in BUNDLED_NOTICES.get(crate["name"], [])]
         texts = [file.read_text("utf-8", errors="replace").strip() for file in files]
         authors = ", ".join(crate["authors"]) or "the crate's authors"
         for text in texts or [f"By {authors}. The crate has no licence file."]:
