@@ -1,16 +1,34 @@
 //! A hardware-in-the-loop runtime for real-time Linux.
 //!
+//! Load a rig, step it, and read a signal:
+//!
+//! ```
+//! use hardloop::rig::Recipe;
+//!
+//! let rig = Recipe::new("quarter-car").set("bump_height", 0.05).load()?;
+//! let mut machine = rig.machine;
+//! let tyre_force = machine.catalogue().slot("car.tyre.force").expect("the rig has this signal");
+//! while machine.time() < 0.1 {
+//!     machine.step().expect("no block faults");
+//! }
+//! assert!(machine.values()[tyre_force] > 0.0);
+//! # Ok::<(), hardloop::input::Error>(())
+//! ```
+//!
 //! | to | start at |
 //! |---|---|
 //! | load a rig and step it from your own program | [`rig::Recipe`] |
 //! | add a kind of block to the `hardloop` command | [`cli::main_with`], [`signal::Block`] and [`part::Ready`] |
 //! | read that block's section of a rig file | [`input::Node`] |
 //! | operate a running rig, or read and replay a recording | [`control::Client`], [`recording::Replay`] |
+//! | use the sparse solvers, the FPGA's solver core or the CAN stack | [`linalg`], [`fpga`], [`can`] |
 //!
 //! The manual is in the crate's `docs` folder, and `examples/own-block` adds a block.
 //! What these pages show is the stable interface. Modules that they hide can change in any release.
 
+pub use hardloop_can as can;
 pub use hardloop_core::{dynamics, input, part, signal};
+pub use hardloop_numerics::{fpga, linalg};
 
 pub mod cli;
 pub mod control;

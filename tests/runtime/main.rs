@@ -8,6 +8,7 @@ mod check_properties;
 mod command_line;
 mod control;
 mod diagnostics;
+mod documented_names;
 mod endings;
 mod everyday;
 mod false_passes;
