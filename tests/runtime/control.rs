@@ -316,7 +316,7 @@ fn watching_writes_csv_and_says_when_it_cannot() {
     });
     daemon.ask(json!({ "command": "step", "count": 1000 }));
     daemon.stop().expect(0, "");
-    crate::support::Ended::from(watcher.wait_with_output().unwrap()).expect(2, "cannot write");
+    crate::support::Finished::from(watcher.wait_with_output().unwrap()).expect(2, "cannot write");
     let csv = dir.read("out.csv");
     assert!(csv.starts_with("step,t,\"a,b\"\n1,0.001,0.001\n"), "{csv}");
 }

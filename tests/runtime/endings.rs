@@ -181,7 +181,7 @@ fn a_rig_that_needs_more_memory_than_it_can_get_is_bad_input() {
     let mut command = Command::new("sh");
     command.args(["-c", script, env!("CARGO_BIN_EXE_hardloop")]);
     let output = command.current_dir(dir.path(".")).output().unwrap();
-    crate::support::Ended::from(output).expect(2, "more memory than the process can get");
+    crate::support::Finished::from(output).expect(2, "more memory than the process can get");
 }
 
 #[test]

@@ -207,7 +207,7 @@ fn a_kill_a_full_disk_and_a_cut_off_copy_each_leave_what_replays() {
     command
         .args(["-c", script, env!("CARGO_BIN_EXE_hardloop")])
         .current_dir(dir.path("."));
-    crate::support::Ended::from(command.output().unwrap()).expect(3, "the recording ends early");
+    crate::support::Finished::from(command.output().unwrap()).expect(3, "the recording ends early");
     let out = dir.hardloop("replay full.mcap").expect(0, "").out;
     assert!(out.contains(EXACT) && !out.contains("cut off"), "{out}");
 

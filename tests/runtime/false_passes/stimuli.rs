@@ -1,6 +1,6 @@
 //! Stimuli and injected faults that do not reach the ECU as written.
 
-use super::{ECU, assert_fails_then_passes, bench, test};
+use super::{assert_fails_then_passes, bench, test};
 use crate::support::Workdir;
 
 #[test]
