@@ -34,6 +34,7 @@ pub mod cli;
 pub mod control;
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
+pub mod io;
 pub mod recording;
 pub mod rig;
 pub mod runtime;
@@ -50,5 +51,4 @@ mod built_in;
 mod console;
 #[cfg(all(test, not(feature = "fuzz")))]
 mod fuzz;
-mod io;
 mod report;

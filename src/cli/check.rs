@@ -6,7 +6,7 @@ use super::{
     Exit,
     arguments::{self, RigArguments},
 };
-use crate::{io::device::Attachment, rig::Rig};
+use crate::rig::Rig;
 use hardloop_core::input::Result;
 
 #[derive(clap::Args)]
@@ -90,12 +90,7 @@ fn describe(rig: &Rig) -> Vec<String> {
         lines.extend(block.facts.iter().map(|fact| format!("  {fact}")));
     }
     lines.extend(rig.machine.fabric.describe());
-    lines.extend(rig.machine.network().describe());
-    let testers = rig.machine.network().testers();
-    lines.extend(testers.map(|tester| format!("uds {}: a diagnostic tester", tester.name)));
-    lines.extend(rig.machine.lockstep.describe());
-    lines.extend(rig.machine.devices().iter().map(Attachment::describe));
-    lines.extend(rig.machine.describe_links());
+    lines.extend(rig.machine.io.describe());
     lines
 }
 

@@ -137,7 +137,15 @@ enum Command {
 ///
 /// `examples/own-block` is such a program. Only a process's first call adds kinds.
 pub fn main_with(kinds: &[(&'static str, LoadPart)]) -> ExitCode {
-    crate::rig::add_program_kinds(kinds);
+    main_with_io(kinds, &[])
+}
+
+/// As [`main_with`], with kinds of [`Io`](crate::io::Io) too. `examples/own-port` is such a program.
+pub fn main_with_io(
+    blocks: &[(&'static str, LoadPart)],
+    io: &[(&'static str, crate::io::LoadIo)],
+) -> ExitCode {
+    crate::rig::add_program_kinds(blocks, io);
     main()
 }
 

@@ -56,7 +56,7 @@ pub(super) fn monitor<'a>(
             progress.erase();
             super::warn(format_args!("at t = {} s, {news}", status.t));
         }
-        for news in run.take_link_news() {
+        for news in run.take_notices() {
             progress.erase();
             super::print_stderr(format_args!("at t = {} s, {news}", status.t));
         }

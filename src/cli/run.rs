@@ -151,8 +151,9 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     }
     #[cfg(feature = "console")]
     let door = arguments.console.open()?;
-    let has_external_bus = rig.machine.network().outside_interfaces().next().is_some();
-    let signals = StopSignals::install(has_external_bus || rig.settings.clock == Clock::Realtime)?;
+    let has_external_io = rig.machine.io.needs_real_time()
+        || rig.machine.network().outside_interfaces().next().is_some();
+    let signals = StopSignals::install(has_external_io || rig.settings.clock == Clock::Realtime)?;
 
     let catalogue = Arc::clone(rig.machine.catalogue());
     let is_check = |block: &BlockInfo| matches!(&*block.kind, "check" | "diagnose");

@@ -341,7 +341,9 @@ impl Replay {
         }
         self.outcome.steps += u64::from(kind == Turn::Step);
         match (fault, kind) {
-            (Some(fault), Turn::Fault) => self.outcome.notes.push(format!("as recorded, {fault}")),
+            (Some(fault), Turn::Fault | Turn::Idle) => {
+                self.outcome.notes.push(format!("as recorded, {fault}"))
+            }
             (Some(fault), _) => self.differs(
                 step,
                 None,

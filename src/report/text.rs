@@ -134,6 +134,7 @@ impl Report {
         }
         remarks.extend(self.lockstep.iter().map(ToString::to_string));
         remarks.extend(self.devices.iter().map(ToString::to_string));
+        remarks.extend(self.io.iter().map(ToString::to_string));
         remarks.extend(self.links.iter().map(ToString::to_string));
         remarks.extend(self.fpga.iter().map(ToString::to_string));
         remarks.extend(self.validity_remarks());

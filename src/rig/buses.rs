@@ -15,7 +15,8 @@ use hardloop_core::{
 pub(super) struct PlannedStation {
     pub(super) node: NodeId,
     pub(super) received: usize,
-    pub(super) sent: usize,
+    /// A tester sends no signals.
+    pub(super) sent: Option<usize>,
 }
 
 impl Bench {
@@ -88,7 +89,7 @@ impl Bench {
         self.stations.push(PlannedStation {
             node,
             received: self.elements.len(),
-            sent: self.elements.len() + 1,
+            sent: Some(self.elements.len() + 1),
         });
         let every = self.every_of(document);
         self.elements.extend([received, sent].map(|body| Element {

@@ -3,9 +3,10 @@
 use super::{dataflow::Dataflow, document::Document};
 use crate::{
     blocks::stimulus,
-    runtime::{Catalogue, Coverage, Cue, Effect, PartKind, ScenarioPart, Station},
+    io::can::CanIo,
+    runtime::{Catalogue, Coverage, Cue, Effect, PartKind, ScenarioPart},
 };
-use hardloop_can::{MessageId, Network};
+use hardloop_can::MessageId;
 use hardloop_core::input::{Error, Node, Result};
 
 /// The kinds of block that follow a scenario, and pass nothing of it on to an ECU.
@@ -14,7 +15,7 @@ const ONLOOKERS: [&str; 5] = ["check", "diagnose", "stimulus", "action", "inject
 pub(super) fn read(
     rig: &Document,
     (catalogue, flow): (&Catalogue, &Dataflow),
-    (network, stations): (&Network, &[Station]),
+    CanIo { network, nodes, .. }: &CanIo,
     cues: &[Cue],
 ) -> Result<Coverage> {
     let scenario = ["stimulus", "action", "inject"].map(|kind| rig.root.get(kind));
@@ -33,7 +34,7 @@ pub(super) fn read(
         let matters = |id: usize| !ONLOOKERS.contains(&&*catalogue.blocks[id].kind);
         let copies = flow.copies(slots, matters).unwrap_or_default();
         let carrier = |&slot: &usize| {
-            let station = stations.iter().find(|it| it.sent.contains(&slot))?;
+            let station = nodes.iter().find(|it| it.sent.contains(&slot))?;
             network.carrier(station.node, slot - station.sent.start)
         };
         copies

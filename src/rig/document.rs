@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use super::{
-    Named, Override, Recipe, devices,
+    Named, Override, Recipe,
     extends::{by_short_name, named_rig, parse_chain},
     kinds,
     sweep::Sweep,
@@ -154,7 +154,14 @@ impl Document {
     }
 
     fn new(root: Node, params: Option<(&Node, &Scope)>, recipe: &Recipe) -> Result<Self> {
-        root.fields(&keys(recipe))?;
+        let keys = keys(recipe);
+        let mut io = recipe.kinds.io.iter().map(|(kind, _)| kind);
+        if let Some(kind) = io.find(|kind| keys.iter().filter(|key| key == kind).count() > 1) {
+            let message =
+                format!("the kind `{kind}` exists already, so an `Io` cannot take its name");
+            return Err(Error::new(message));
+        }
+        root.fields(&keys)?;
         let scope = Scope::declare(root.get("params"), params)?;
         let step = match root.get("step") {
             Some(node) => read_step(node, &scope)?,
@@ -203,12 +210,10 @@ impl Document {
     }
 
     /// Every value that a running rig cannot change, with its dotted key.
-    pub(super) fn fixed_facts(&self) -> Vec<(String, String)> {
+    pub(super) fn fixed_facts(&self, recipe: &Recipe) -> Vec<(String, String)> {
         let mut facts = Vec::new();
-        for key in FIXED_KEYS
-            .iter()
-            .chain(&devices::KINDS.map(|(kind, _)| kind))
-        {
+        let io = kinds::io_kinds(recipe).map(|(kind, ..)| kind);
+        for key in FIXED_KEYS.iter().copied().chain(io) {
             if let Some(node) = self.root.get(key) {
                 self.list_facts(&format!("{}{key}", self.prefix), node, &mut facts);
             }
@@ -245,12 +250,7 @@ impl Document {
 }
 
 fn keys(recipe: &Recipe) -> Vec<&'static str> {
-    let devices = devices::KINDS.map(|(kind, _)| kind);
-    KEYS.iter()
-        .copied()
-        .chain(kinds::names(recipe))
-        .chain(devices)
-        .collect()
+    KEYS.iter().copied().chain(kinds::names(recipe)).collect()
 }
 
 fn read_step(node: &Node, scope: &Scope) -> Result<Span> {

@@ -3,8 +3,9 @@
 use super::{dataflow::Dataflow, document::Document};
 use crate::{
     blocks::dialogue::has_requests,
+    io::link::Link,
     runtime::{
-        BlockInfo, Catalogue, Dependency, Guard, Origin, Station, Subject, Surroundings, Usage,
+        BlockInfo, Catalogue, Dependency, Guard, Origin, Subject, Surroundings, Usage,
         program::Source,
     },
 };
@@ -26,7 +27,6 @@ impl<'a> GuardPlanner<'a> {
     pub(super) fn new(
         rig: &'a Document,
         (catalogue, flow): (&'a Catalogue, &'a Dataflow),
-        stations: &[Station],
         around: Surroundings<'a>,
     ) -> Result<Self> {
         let mut planner = Self {
@@ -37,20 +37,30 @@ impl<'a> GuardPlanner<'a> {
             origins: vec![None; catalogue.signals.len()],
             allowances: Vec::new(),
         };
-        for station in stations {
+        for station in &around.io.can().nodes {
             for (output, slot) in station.received.clone().enumerate() {
                 let found = around.network.quantity(station.node, output);
                 planner.origins[slot] = found.map(|(it, what)| (Origin::Message(it, None), what));
             }
         }
-        for (index, link) in around.links.iter().enumerate() {
-            for slot in link.written.clone() {
-                let quantity = match catalogue.signals[slot].name.strip_prefix(&link.name) {
-                    Some(".age" | ".timed_out") => Quantity::Silence,
-                    Some(".count" | ".gaps") => Quantity::Count,
-                    _ => Quantity::Signal(0),
+        for (index, io) in around.io.all().iter().enumerate() {
+            let (Some(section), link) = (&io.section, around.io.get::<Link>(index)) else {
+                continue;
+            };
+            for (input, slot) in io.input_slots.iter().cloned().flatten().enumerate() {
+                let suffix = catalogue.signals[slot].name.strip_prefix(&section.name);
+                planner.origins[slot] = match link {
+                    Some(link) => Some((
+                        Origin::Link(index, link.first_due()),
+                        match suffix {
+                            Some(".age" | ".timed_out") => Quantity::Silence,
+                            Some(".count" | ".gaps") => Quantity::Count,
+                            _ => Quantity::Signal(0),
+                        },
+                    )),
+                    None => (io.inputs.freshness(input))
+                        .map(|_| (Origin::Input(index, input), Quantity::Signal(0))),
                 };
-                planner.origins[slot] = Some((Origin::Link(index), quantity));
             }
         }
         planner.find_responses()?;
@@ -168,8 +178,11 @@ impl<'a> GuardPlanner<'a> {
                     (self.around.network.received_name(id), Some(part))
                 }
                 (Origin::Message(id, _), _) => (self.around.network.received_name(id), None),
-                (Origin::Link(index), _) => (self.around.links[index].name.clone(), None),
-                (Origin::Response(..), _) => (signal.clone(), None),
+                (Origin::Link(index, _), _) => {
+                    let section = self.around.io.all()[index].section.as_ref();
+                    (section.map(|it| it.name.clone()).unwrap_or_default(), None)
+                }
+                (Origin::Input(..) | Origin::Response(..), _) => (signal.clone(), None),
             };
             let follows_pages = (outside.clone())
                 .any(|(.., other)| other.0 == origin && matches!(other.1, Quantity::Selector(_)));

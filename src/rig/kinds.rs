@@ -1,9 +1,12 @@
-//! The kinds of section that make a block.
+//! The kinds of section that make a block or an `Io`.
 
 use std::sync::OnceLock;
 
 use super::Recipe;
-use crate::blocks;
+use crate::{
+    blocks,
+    io::{LoadIo, device},
+};
 use hardloop_core::{
     input::{Node, Result},
     part::{Context, LoadPart, Part},
@@ -35,19 +38,49 @@ const KINDS: &[(&str, LoadPart)] = &[
     ("check", blocks::check::load),
 ];
 
-/// What a user's own program adds. Every recipe begins with these, even one from a recording.
-static PROGRAM_KINDS: OnceLock<Vec<(&str, LoadPart)>> = OnceLock::new();
+const IO_KINDS: [(&str, LoadIo); 2] = [
+    ("joystick", device::joystick::load),
+    ("flightgear", device::flightgear::load),
+];
 
-pub(crate) fn add_program_kinds(kinds: &[(&'static str, LoadPart)]) {
-    PROGRAM_KINDS.get_or_init(|| kinds.to_vec());
+/// The kinds that a user's own code adds.
+#[derive(Clone, Debug, Default)]
+pub(super) struct CustomKinds {
+    pub(super) blocks: Vec<(&'static str, LoadPart)>,
+    pub(super) io: Vec<(&'static str, LoadIo)>,
 }
 
-pub(super) fn of_program() -> Vec<(&'static str, LoadPart)> {
+/// Every recipe begins with these, even one from a recording.
+static PROGRAM_KINDS: OnceLock<CustomKinds> = OnceLock::new();
+
+pub(crate) fn add_program_kinds(
+    blocks: &[(&'static str, LoadPart)],
+    io: &[(&'static str, LoadIo)],
+) {
+    PROGRAM_KINDS.get_or_init(|| CustomKinds {
+        blocks: blocks.to_vec(),
+        io: io.to_vec(),
+    });
+}
+
+pub(super) fn of_program() -> CustomKinds {
     PROGRAM_KINDS.get().cloned().unwrap_or_default()
 }
 
 pub(super) fn names(recipe: &Recipe) -> impl Iterator<Item = &'static str> {
-    recipe.kinds.iter().chain(KINDS).map(|&(name, _)| name)
+    let blocks = recipe.kinds.blocks.iter().chain(KINDS);
+    (blocks.map(|&(name, _)| name)).chain(io_kinds(recipe).map(|(name, ..)| name))
+}
+
+/// Each kind of `Io`, its loader, and whether it is a user's own.
+pub(super) fn io_kinds(recipe: &Recipe) -> impl Iterator<Item = (&'static str, LoadIo, bool)> {
+    let custom = recipe
+        .kinds
+        .io
+        .iter()
+        .map(|&(name, load)| (name, load, true));
+    let built_in = IO_KINDS.map(|(name, load)| (name, load, false));
+    built_in.into_iter().chain(custom)
 }
 
 /// Whether a kind of block runs at every step and reads its `every` itself.
@@ -58,6 +91,7 @@ pub(super) fn times_itself(kind: &str) -> bool {
 pub(super) fn find(recipe: &Recipe, kind: &str) -> Option<LoadPart> {
     let found = recipe
         .kinds
+        .blocks
         .iter()
         .chain(KINDS)
         .find(|&&(name, _)| name == kind);

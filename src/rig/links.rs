@@ -2,21 +2,14 @@
 
 use super::{
     Recipe, Rig,
-    element::{Body, Element},
     extends::named_rig,
     sections::{Bench, ONLY_FRAMES},
 };
 use crate::{
     io::link::{Link, Section},
-    runtime::{Companion, Machine},
+    runtime::{Companion, IoSection, Machine},
 };
 use hardloop_core::input::{Error, Loader, Node, Result, Scope};
-
-/// A link, and the element that holds its signals. What it sends is the next element.
-pub(super) struct PlannedLink {
-    pub(super) link: Link,
-    pub(super) element: usize,
-}
 
 /// What a rig is loaded with to be the other end of a link in this process.
 #[derive(Clone, Debug)]
@@ -56,12 +49,13 @@ impl Invitation {
         .load()?;
         *loader = tuning.recipe.loader;
         let link = self.link;
-        let (Some(ours), Some(theirs)) = (host.link_mut(&link), machine.link_mut(&link)) else {
+        let ours = host.io.find_mut::<Link>(&link);
+        let (Some(ours), Some(theirs)) = (ours, machine.io.find_mut(&link)) else {
             let message = format!("`{}` has no `[link.{link}]`", settings.name);
             return Err((self.rig.error(message)).with_help("both ends give a link the same name"));
         };
         ours.join(theirs, [name, &settings.name])?;
-        host.add_companion(Companion {
+        host.companions.push(Companion {
             link,
             machine,
             settings,
@@ -103,23 +97,15 @@ impl Bench {
                     ));
                 }
             }
-            let bodies = [
-                Body::Received(section.written()),
-                Body::Formulas(section.send.clone()),
-            ];
-            self.links.push(PlannedLink {
-                link: Link::new(name.clone(), entry.place.clone(), section),
-                element: self.elements.len(),
-            });
-            self.elements.extend(bodies.map(|body| Element {
-                document: 0,
-                name: name.clone(),
-                kind: "link".to_owned(),
-                place: entry.place.clone(),
+            let link = Link::new(name.clone(), entry.place.clone(), section);
+            let section = IoSection {
+                kind: "link",
+                name,
+                place: entry.place,
                 every: 1,
-                thread: None,
-                body,
-            }));
+                is_custom: false,
+            };
+            self.add_io(Box::new(link), section, "link")?;
         }
         Ok(())
     }

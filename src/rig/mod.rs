@@ -16,13 +16,13 @@ mod buses;
 mod columns;
 mod coverage;
 mod dataflow;
-mod devices;
 mod document;
 mod drill;
 mod element;
 mod extends;
 mod fpga;
 mod guards;
+mod io_sections;
 mod kinds;
 mod layout;
 mod links;
@@ -49,7 +49,10 @@ pub use procedure::Procedure;
 pub(crate) use stored::Stored;
 pub use tuning::Tuning;
 
-use crate::runtime::{Machine, Settings};
+use crate::{
+    io::LoadIo,
+    runtime::{Machine, Settings},
+};
 pub use hardloop_core::shell::ShellCommand;
 use hardloop_core::{
     input::{Error, Loader, Result, Source},
@@ -66,7 +69,7 @@ pub struct Recipe {
     lists_spare_outputs: bool,
     has_checks: bool,
     is_for_console: bool,
-    kinds: Vec<(&'static str, LoadPart)>,
+    kinds: kinds::CustomKinds,
     loader: Loader,
     invitation: Option<links::Invitation>,
     /// Set once the rig is loaded, so that building it again finds the same core.
@@ -179,14 +182,21 @@ impl Recipe {
         self
     }
 
-    /// Teaches the loader a kind of section of your own, `[kind.NAME]`.
+    /// Teaches the loader a kind of block of your own, `[kind.NAME]`.
     #[must_use]
     pub fn kind(mut self, kind: &'static str, load: LoadPart) -> Self {
-        self.kinds.push((kind, load));
+        self.kinds.blocks.push((kind, load));
         self
     }
 
-    /// Reads, checks, wires and allocates the rig, and takes it to t = 0. It opens no bus.
+    /// Teaches the loader a kind of [`Io`](crate::io::Io) of your own, `[kind.NAME]`.
+    #[must_use]
+    pub fn io_kind(mut self, kind: &'static str, load: LoadIo) -> Self {
+        self.kinds.io.push((kind, load));
+        self
+    }
+
+    /// Reads, checks, wires and allocates the rig, and takes it to t = 0. It opens no I/O.
     pub fn load(mut self) -> Result<Rig> {
         let non_finite = self.loader.non_finite.detached();
         self.loader.non_finite = non_finite.clone();
@@ -219,7 +229,7 @@ impl Recipe {
         let fixed = bench
             .documents
             .iter()
-            .flat_map(document::Document::fixed_facts)
+            .flat_map(|document| document.fixed_facts(&self))
             .chain(
                 bench
                     .elements

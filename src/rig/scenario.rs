@@ -10,7 +10,7 @@ use super::{
 use crate::{
     blocks::trigger,
     runtime::{
-        Catalogue, Cue, Effect, Ready, Scenario, Station, Surroundings, Writer,
+        Catalogue, Cue, Effect, Ready, Scenario, Surroundings, Writer,
         program::{Distortion, Source, TIME_SLOT},
     },
 };
@@ -40,7 +40,6 @@ pub(super) struct Aim<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Stage<'a> {
     pub(super) flow: &'a Dataflow,
-    pub(super) stations: &'a [Station],
     pub(super) around: Surroundings<'a>,
 }
 
@@ -66,7 +65,7 @@ pub(super) fn read(
         return Ok(scenario);
     }
     let wired = (aim.catalogue, stage.flow);
-    let planner = GuardPlanner::new(rig, wired, stage.stations, stage.around)?;
+    let planner = GuardPlanner::new(rig, wired, stage.around)?;
     // A console's checks only look on.
     scenario.guards = planner.guards(!recipe.is_for_console && !aim.is_first_edition)?;
     if let Some(node) = rig.test_key("ready") {
@@ -76,7 +75,7 @@ pub(super) fn read(
             condition,
         });
     }
-    let buses = (stage.around.network, stage.stations);
+    let buses = stage.around.io.can();
     scenario.coverage = Some(coverage::read(rig, wired, buses, &scenario.cues)?);
     Ok(scenario)
 }

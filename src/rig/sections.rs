@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use super::{
     Recipe,
     buses::PlannedStation,
-    devices::PlannedDevice,
     document::Document,
     element::{Body, Element},
+    io_sections::PlannedIo,
     kinds,
-    links::{Invitation, PlannedLink},
+    links::Invitation,
 };
 use crate::{
     blocks::{check, dialogue},
@@ -36,8 +36,8 @@ pub(super) struct Bench {
     pub(super) network: Network,
     pub(super) lockstep: Lockstep,
     pub(super) stations: Vec<PlannedStation>,
-    pub(super) devices: Vec<PlannedDevice>,
-    pub(super) links: Vec<PlannedLink>,
+    /// Every `Io` but the buses.
+    pub(super) io: Vec<PlannedIo>,
     /// The links' peers that are to run in this process.
     pub(super) invitations: Vec<Invitation>,
     /// The full name of every section, enabled or not.
@@ -66,8 +66,7 @@ impl Bench {
             documents: vec![root],
             elements: Vec::new(),
             stations: Vec::new(),
-            devices: Vec::new(),
-            links: Vec::new(),
+            io: Vec::new(),
             invitations: Vec::new(),
             declared: Vec::new(),
             enabled: HashMap::new(),
@@ -79,7 +78,7 @@ impl Bench {
         }
         bench.read_lockstep()?;
         bench.read_testers()?;
-        bench.read_devices(loader)?;
+        bench.read_io(recipe, loader)?;
         bench.read_links(recipe, loader)?;
         Ok(bench)
     }

@@ -17,8 +17,7 @@ impl Bench {
             if let Some(name) = self.declare(0, &entry)? {
                 let scope = &self.documents[0].scope;
                 let node = self.network.add_tester(&name, &entry.node, scope)?;
-                // It reads nothing, so any signals will do for its station's inputs.
-                self.add_signals(node, name, entry.place, self.elements.len());
+                self.add_signals(node, name, entry.place, None);
             }
         }
         for block in 0..blocks {
@@ -31,14 +30,19 @@ impl Bench {
                 && has_requests(&element.kind, section)
             {
                 let node = (self.network).add_dialogue(&element.name, section, &rig.scope)?;
-                self.add_signals(node, element.name.clone(), element.place.clone(), block);
+                self.add_signals(
+                    node,
+                    element.name.clone(),
+                    element.place.clone(),
+                    Some(block),
+                );
             }
         }
         Ok(())
     }
 
     /// Makes signals of a node's outputs. It is given those of the element `sent`.
-    fn add_signals(&mut self, node: NodeId, name: String, place: Place, sent: usize) {
+    fn add_signals(&mut self, node: NodeId, name: String, place: Place, sent: Option<usize>) {
         self.stations.push(PlannedStation {
             node,
             received: self.elements.len(),

@@ -1,5 +1,7 @@
 //! From the elements of a rig to its machine.
 
+use std::any::Any;
+
 use super::{
     Recipe,
     dataflow::Dataflow,
@@ -11,7 +13,15 @@ use super::{
     slots::{Inputs, Slots},
     units,
 };
-use crate::runtime::{Catalogue, Machine, Station, Surroundings, program::Plan};
+use crate::{
+    io::{
+        can::{CanIo, NodeSlots},
+        link::Link,
+        lockstep::Lockstep,
+    },
+    runtime::{AttachedIo, Catalogue, IoList, Machine, Surroundings, program::Plan},
+};
+use hardloop_can::Network;
 use hardloop_core::input::{Error, Loader, Result};
 
 /// A plant that nothing reads shows all its outputs, unless it has more than this.
@@ -65,36 +75,8 @@ pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Re
     );
 
     let mut values = vec![0.0; slots.signals.len()];
-    let stations = bench.stations.iter().map(|planned| {
-        let received = slots.ranges[planned.received].clone();
-        bench
-            .network
-            .publish(planned.node, &mut values[received.clone()]);
-        Station {
-            node: planned.node,
-            received,
-            sent: slots.ranges[planned.sent].clone(),
-            sender: slots.block_ids[planned.sent],
-        }
-    });
-    let stations: Vec<_> = stations.collect();
-    let devices = bench.devices.drain(..).map(|planned| {
-        let mut device = planned.attachment;
-        device.written = slots.ranges[planned.element].clone();
-        device.read = slots.ranges[planned.element + 1].clone();
-        values[device.written.clone()].copy_from_slice(device.inlet.values());
-        device
-    });
-    let devices = devices.collect();
-    let links = bench.links.drain(..).map(|planned| {
-        let (mut link, sent) = (planned.link, planned.element + 1);
-        let ranges = [planned.element, sent].map(|id| slots.ranges[id].clone());
-        let units = slots.signals[ranges[1].clone()].iter().map(|it| &*it.unit);
-        link.wire(ranges, slots.block_ids[sent], units)?;
-        values[link.written.clone()].copy_from_slice(&link.values);
-        Ok(link)
-    });
-    let links = links.collect::<Result<Vec<_>>>()?;
+    let io = attach_io(&mut bench, &slots)?;
+    io.all().iter().for_each(|it| it.copy_inputs(&mut values));
     let mut blocks = Vec::new();
     let elements = std::mem::take(&mut bench.elements).into_iter().zip(inputs);
     for ((element, inputs), outputs) in elements.zip(slots.ranges.clone()) {
@@ -106,14 +88,13 @@ pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Re
     }
     catalogue.signals = slots.signals;
     drill::arm(bench.root(), &catalogue, &mut blocks, loader)?;
-    let (step, frames) = (bench.root().step, bench.network.targets());
+    let (step, frames) = (bench.root().step, io.can().network.targets());
     let flow = Dataflow::new(&catalogue, &blocks);
     let stage = Stage {
         flow: &flow,
-        stations: &stations,
         around: Surroundings {
-            network: &bench.network,
-            links: &links,
+            network: &io.can().network,
+            io: &io,
             signals: None,
             now: 0,
         },
@@ -137,14 +118,45 @@ pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Re
             stage,
         )
     })?;
-    Ok(Machine::new(
-        program,
-        bench.network,
-        bench.lockstep,
-        stations,
-        devices,
-        links,
-    ))
+    Ok(Machine::new(program, io))
+}
+
+/// Takes the buses and every other `Io` from `bench`, and joins them to their slots.
+fn attach_io(bench: &mut Bench, slots: &Slots) -> Result<IoList> {
+    let step = bench.root().step;
+    let range = |element: usize| slots.ranges[element].clone();
+    let nodes = bench.stations.iter().map(|planned| NodeSlots {
+        node: planned.node,
+        received: range(planned.received),
+        sent: planned.sent.map_or(0..0, range),
+        sender: planned.sent.map_or(0, |element| slots.block_ids[element]),
+    });
+    let can = Box::new(CanIo {
+        network: std::mem::replace(&mut bench.network, Network::new(step)),
+        lockstep: std::mem::replace(&mut bench.lockstep, Lockstep::new(step)),
+        nodes: nodes.collect(),
+        saves_freshness: false,
+    });
+    let (inputs, outputs) = (can.nodes.iter())
+        .map(|it| (it.received.clone(), (it.sent.clone(), it.sender)))
+        .unzip();
+    let mut all = vec![AttachedIo::new(can, None, step, inputs, outputs)];
+    for mut planned in bench.io.drain(..) {
+        let (inputs, outputs) = (range(planned.element), range(planned.element + 1));
+        if let Some(link) = (&mut *planned.io as &mut dyn Any).downcast_mut::<Link>() {
+            link.set_units(slots.signals[outputs.clone()].iter().map(|it| &*it.unit))?;
+        }
+        let outputs = vec![(outputs, slots.block_ids[planned.element + 1])];
+        let section = Some(planned.section);
+        all.push(AttachedIo::new(
+            planned.io,
+            section,
+            step,
+            vec![inputs],
+            outputs,
+        ));
+    }
+    Ok(IoList::new(all))
 }
 
 fn resolve_inputs(id: usize, bench: &mut Bench, names: &mut Names) -> Result<Inputs> {

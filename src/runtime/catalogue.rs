@@ -11,6 +11,7 @@ use hardloop_can::uds::{ANSWERED, FAILED};
 use hardloop_core::{
     expr::Unit,
     input::{Error, Formula, Place, Result, Scope},
+    signal::Fault,
     sketch::Sketch,
 };
 
@@ -22,7 +23,7 @@ pub enum Writer {
     Clock,
     /// It is received from a bus.
     Bus,
-    /// It comes from a device, such as a joystick.
+    /// It is an input of any other [`Io`](crate::io::Io), such as a joystick or a link.
     Device,
     /// The block with this index.
     Block(usize),
@@ -107,6 +108,15 @@ impl Catalogue {
             );
             error.with_help(help)
         })
+    }
+
+    /// The slot of a signal that an operator may give this value.
+    pub(super) fn writable_slot(&self, name: &str, value: f64) -> Result<usize> {
+        match self.slot(name)? {
+            TIME_SLOT => Err(Error::new("`t` cannot be changed")),
+            _ if !value.is_finite() => Err(Error::new(format!("{value} is not a finite number"))),
+            slot => self.spare_verdict(slot).map(|()| slot),
+        }
     }
 
     /// The slots that the block with this index writes.
@@ -200,7 +210,8 @@ impl Catalogue {
             Culprit::Signal(slot) => {
                 format!("the signal `{}` is not finite", self.signals[slot].name)
             }
-            Culprit::Block => match detail {
+            Culprit::Io if failure.fault == Fault::Panicked => "its I/O code panicked".to_owned(),
+            Culprit::Block | Culprit::Io => match detail {
                 Some(detail) => format!("{}: {detail}", failure.fault),
                 None => failure.fault.to_string(),
             },

@@ -5,6 +5,7 @@
 use super::{
     Condition, Effect, Entry, Question,
     engine::{Engine, MAX_SUBSCRIPTIONS, Mode},
+    machine::TOO_MANY_FORCES,
     program::{Distortion, MAX_FORCES, OPERATOR, Program},
     survey::{Poses, Survey},
 };
@@ -99,7 +100,7 @@ impl Engine {
                     .signals
                     .force(*slot, OPERATOR, Distortion::held_at(*value))
                 {
-                    return Err("too many signals are forced; release one first");
+                    return Err(TOO_MANY_FORCES);
                 }
                 self.resample();
             }
@@ -133,10 +134,13 @@ impl Engine {
                 self.resample();
             }
             Action::Ask(question, count) => {
-                *count = (self.machine.network).ask(&question.tester.name, &question.request)?;
+                *count = self
+                    .machine
+                    .network_mut()
+                    .ask(&question.tester.name, &question.request)?;
             }
             Action::Answer(tester, answer, has_ended) => {
-                *has_ended = self.machine.network.answer(tester, answer);
+                *has_ended = self.machine.network().answer(tester, answer);
             }
             Action::Test(condition, holds) => *holds = condition.holds(&program.signals.values),
             Action::PauseAfter(..) | Action::Resume | Action::Copy(_) | Action::Swap(_)
@@ -176,7 +180,7 @@ impl Engine {
         if self.mode != Mode::Safe {
             self.machine.take_cues();
             // Every value here has been checked, and a refusal would leave the last valid ones.
-            _ = self.machine.sample();
+            _ = self.machine.latch_outputs();
         }
     }
 

@@ -18,7 +18,7 @@ use super::{
     status::Shared,
     survey::{Injected, LastState},
 };
-use crate::io::link::LinkNews;
+use crate::io::Notices;
 use hardloop_can::Chart;
 use hardloop_core::{
     input::{Error, Result},
@@ -77,7 +77,7 @@ pub struct Controller {
     pub(crate) fabric: Arc<Fabric>,
     pub(super) locks_memory: bool,
     pub(super) journal: Option<Arc<Exchange>>,
-    pub(super) link_news: Vec<Arc<LinkNews>>,
+    pub(super) notices: Notices,
     pub(super) last_state: Arc<OnceLock<LastState>>,
     /// Whether `last_state` answers in place of the loop.
     pub(super) is_after_the_end: bool,
@@ -133,7 +133,7 @@ impl Controller {
 
     /// Changes a signal that nothing writes.
     pub fn set(&self, name: &str, value: f64) -> Result<Moment> {
-        let slot = self.writable(name, value)?;
+        let slot = self.catalogue.writable_slot(name, value)?;
         if self.catalogue.signals[slot].writer != Writer::Nothing {
             return Err(Error::new(format!(
                 "`{name}` is written in every step, so a value would not last"
@@ -152,7 +152,7 @@ impl Controller {
 
     /// Holds a signal at a value, whatever its writer says, until it is released.
     pub fn force(&self, name: &str, value: f64) -> Result<Moment> {
-        let action = Action::Force(self.writable(name, value)?, value);
+        let action = Action::Force(self.catalogue.writable_slot(name, value)?, value);
         self.command_on(
             name,
             action,
@@ -267,9 +267,9 @@ impl Controller {
         self.command(Action::Finish, Order::Finish)
     }
 
-    /// What has happened on the links since the last call, a line each.
-    pub(crate) fn take_link_news(&self) -> impl Iterator<Item = String> {
-        self.link_news.iter().flat_map(|link| link.take_news())
+    /// What the I/O threads have had to say since the last call, a line each.
+    pub(crate) fn take_notices(&self) -> impl Iterator<Item = String> {
+        self.notices.take().into_iter()
     }
 
     /// Asks the run to end, without waiting for the loop to hear of it.
@@ -333,14 +333,6 @@ impl Controller {
         if self.locks_memory {
             // Where the limit is reached the pages are still faulted in, which is what counts.
             _ = memory::lock();
-        }
-    }
-
-    fn writable(&self, name: &str, value: f64) -> Result<usize> {
-        match self.catalogue.slot(name)? {
-            TIME_SLOT => Err(Error::new("`t` cannot be changed")),
-            _ if !value.is_finite() => Err(Error::new(format!("{value} is not a finite number"))),
-            slot => self.catalogue.spare_verdict(slot).map(|()| slot),
         }
     }
 

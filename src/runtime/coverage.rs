@@ -103,7 +103,7 @@ impl Program {
 impl Machine {
     /// Notes what acts in the step that has just been computed, before its frames leave.
     pub(super) fn note_coverage(&mut self) {
-        let program = &mut *self.program;
+        let (program, network) = (&mut *self.program, &self.io.can().network);
         let is_planned = program.steps <= program.planned_end;
         for part in program.coverage.iter_mut().flat_map(|it| &mut it.parts) {
             let value = program.signals.values[part.slot];
@@ -111,8 +111,8 @@ impl Machine {
                 part.first_value = value;
             }
             // No frame leaves at t = 0, unless the rig waits there for an ECU that is not yet listening.
-            part.has_been_sent = program.steps > 1 && part.is_sent(&self.network);
-            part.frames_before = part.frames(&self.network);
+            part.has_been_sent = program.steps > 1 && part.is_sent(network);
+            part.frames_before = part.frames(network);
             part.is_active = match part.kind {
                 PartKind::Stimulus(rest) => value != rest.unwrap_or(part.first_value),
                 // What it has set lasts until something sets another value.
@@ -154,7 +154,7 @@ impl Machine {
                  let each last a whole cycle of its message"
             ));
         }
-        for sent in self.network.sent_messages() {
+        for sent in self.network().sent_messages() {
             let (name, counts) = (&sent.name, sent.statistics);
             if counts.conflicts > 0 {
                 scenario.push(format!(
@@ -173,7 +173,7 @@ impl Machine {
                 ));
             }
         }
-        for bus in self.network.statistics().buses {
+        for bus in self.network().statistics().buses {
             for counts in bus.receive.iter().filter(|it| it.other_sources > 0) {
                 scenario.push(format!(
                     "`{}.{}` came from several J1939 sources, so the checks may have read another \
@@ -182,7 +182,7 @@ impl Machine {
                 ));
             }
         }
-        let losses = self.network.unexplained_losses().filter(|bus| bus.1 > 0);
+        let losses = self.network().unexplained_losses().filter(|bus| bus.1 > 0);
         Shortfalls {
             scenario,
             losses: losses.map(|(bus, lost)| (bus.to_owned(), lost)).collect(),
@@ -203,13 +203,13 @@ impl Machine {
             PartKind::Stimulus(_) if !part.has_acted => {
                 "never moved from its resting value".to_owned()
             }
-            _ if !part.carriers.is_empty() && !part.is_sent(&self.network) => {
+            _ if !part.carriers.is_empty() && !part.is_sent(self.network()) => {
                 "was in no frame: let it last a whole cycle of its message".to_owned()
             }
             PartKind::Stimulus(_) => return None,
             PartKind::Cue { index, .. } => {
                 let cue = &self.program.cues[index];
-                let touched = cue.touched + self.network.touched(cue_owner(index)).unwrap_or(0);
+                let touched = cue.touched + self.network().touched(cue_owner(index)).unwrap_or(0);
                 match cue.injection()?.frames() {
                     Some(wanted) if touched < wanted => {
                         format!("touched {touched} of its {wanted} frame(s): let it last longer")

@@ -1,12 +1,12 @@
 //! Holding a test to the ECU's own word: whether what a check or a condition reads has really come.
 
 use super::{
-    Machine,
+    IoList, Machine,
     program::{Signals, Source, Task},
 };
 use crate::{
     blocks::check::{Basis, Cause, Validity},
-    io::link::Link,
+    io::link,
 };
 use hardloop_can::{Freshness, MessageId, Network};
 use hardloop_core::signal::StateVisitor;
@@ -16,8 +16,10 @@ use hardloop_core::signal::StateVisitor;
 pub(crate) enum Origin {
     /// A message, or its signal of this index.
     Message(MessageId, Option<usize>),
-    /// The link of this index.
-    Link(usize),
+    /// The link that is the `Io` of this index, and the steps that its first sample may take.
+    Link(usize, u64),
+    /// The `Io` of this index, and one of its inputs.
+    Input(usize, usize),
     /// A diagnostic response, which has come once the signal in this slot has reached this count.
     Response(usize, f64),
 }
@@ -39,7 +41,7 @@ pub(crate) enum Usage {
 #[derive(Clone, Copy)]
 pub(crate) struct Surroundings<'a> {
     pub(crate) network: &'a Network,
-    pub(crate) links: &'a [Link],
+    pub(crate) io: &'a IoList,
     /// `None` while the rig is being wired.
     pub(crate) signals: Option<&'a Signals>,
     /// The step that is about to be computed.
@@ -50,14 +52,14 @@ impl Origin {
     fn freshness(self, around: Surroundings<'_>) -> Freshness {
         match self {
             Self::Message(message, signal) => around.network.freshness(message, signal),
-            Self::Link(index) => {
-                let link = &around.links[index];
-                Freshness {
-                    age: link.is_timed_out().map(u64::from),
-                    limit: Some(0),
-                    first_due: Some(link.first_due()),
-                    ..Freshness::default()
-                }
+            Self::Link(io, first_due) => Freshness {
+                age: link::is_timed_out(&around.io.all()[io].inputs.values).map(u64::from),
+                limit: Some(0),
+                first_due: Some(first_due),
+                ..Freshness::default()
+            },
+            Self::Input(io, input) => {
+                (around.io.all()[io].inputs.freshness(input)).unwrap_or_default()
             }
             Self::Response(slot, count) => Freshness {
                 age: (around.signals).and_then(|it| (it.values[slot] >= count).then_some(0)),
@@ -261,8 +263,8 @@ impl Machine {
     pub(super) fn guard_inputs(&mut self) {
         let program = &mut *self.program;
         let around = Surroundings {
-            network: &self.network,
-            links: &self.links,
+            network: &self.io.can().network,
+            io: &self.io,
             signals: Some(&program.signals),
             now: program.steps + 1,
         };
@@ -294,8 +296,8 @@ impl Machine {
     pub(super) fn missing_for_readiness(&self) -> Option<&str> {
         let all = &self.program.ready.as_ref()?.dependencies;
         let around = Surroundings {
-            network: &self.network,
-            links: &self.links,
+            network: &self.io.can().network,
+            io: &self.io,
             signals: Some(&self.program.signals),
             now: 0,
         };

@@ -1,33 +1,27 @@
-//! A program joined to its buses and devices.
+//! A program joined to its I/O.
 
-use std::{fmt, ops::Range, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use serde::Serialize;
 
 use super::{
-    Catalogue, Companion,
+    Catalogue, Companion, IoList,
     costs::{CAN_RECEIVE, CAN_SEND},
-    program::{Culprit, Failure, Program, TIME_SLOT},
+    program::{Distortion, Failure, OPERATOR, Program, TIME_SLOT},
     script::Script,
 };
-use crate::io::{device::Attachment, link::Link, lockstep::Lockstep};
-use hardloop_can::{Arrival, FrameEvent, Network, NodeId};
+use crate::io::Cycle;
+use hardloop_can::{Arrival, FrameEvent, Network};
 use hardloop_core::{
+    input::{self, Error},
     signal::{Fault, StateVisitor},
     sys::clock,
 };
 use hardloop_numerics::fpga::{Choice, Fabric};
 
-/// A CAN node and its signals.
-pub(crate) struct Station {
-    pub(crate) node: NodeId,
-    pub(crate) received: Range<usize>,
-    pub(crate) sent: Range<usize>,
-    /// The block whose outputs are `sent`.
-    pub(crate) sender: usize,
-}
+pub(super) const TOO_MANY_FORCES: &str = "too many signals are forced; release one first";
 
-/// A fault in a block.
+/// A fault in a block or an [`Io`](crate::io::Io).
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct FaultReport {
@@ -35,7 +29,7 @@ pub struct FaultReport {
     pub step: u64,
     /// The time that the step would have reached.
     pub t: f64,
-    /// The block.
+    /// The block, or the `Io`.
     pub block: String,
     /// `non-finite`, `not-converged`, `singular`, `panic` or `other`.
     pub kind: &'static str,
@@ -88,38 +82,23 @@ pub(super) struct Incident {
 /// A rig that is wired, allocated and at t = 0.
 ///
 /// Give it to a [`Run`](super::Run), or step it yourself: then its buses are all in-process and
-/// its worker threads' blocks run on your thread, with the same results. Only a `Run` starts its
-/// programs in lockstep.
+/// its worker threads' blocks run on your thread, with the same results. Only a `Run` opens its
+/// other I/O, and starts its programs in lockstep.
 pub struct Machine {
     pub(super) program: Box<Program>,
-    pub(super) network: Network,
-    pub(crate) lockstep: Lockstep,
+    pub(crate) io: IoList,
     pub(super) script: Script,
-    stations: Vec<Station>,
-    pub(super) devices: Vec<Attachment>,
-    pub(super) links: Vec<Link>,
-    pub(super) companions: Vec<Companion>,
+    pub(crate) companions: Vec<Companion>,
     pub(crate) fabric: Arc<Fabric>,
 }
 
 impl Machine {
-    pub(crate) fn new(
-        program: Program,
-        network: Network,
-        lockstep: Lockstep,
-        stations: Vec<Station>,
-        devices: Vec<Attachment>,
-        links: Vec<Link>,
-    ) -> Self {
-        let program = Box::new(program);
+    pub(crate) fn new(program: Program, mut io: IoList) -> Self {
+        io.can_mut().saves_freshness = !program.guards.is_empty();
         let mut machine = Self {
-            program,
-            network,
-            lockstep,
+            program: Box::new(program),
+            io,
             script: Script::default(),
-            stations,
-            devices,
-            links,
             companions: Vec::new(),
             fabric: Fabric::new(Choice::Nothing, false),
         };
@@ -139,19 +118,14 @@ impl Machine {
         self.program.waits.clear();
     }
 
-    /// Its buses.
-    pub fn network(&self) -> &Network {
-        &self.network
+    #[inline]
+    pub(crate) fn network(&self) -> &Network {
+        &self.io.can().network
     }
 
-    /// Its devices. Only a [`Run`](super::Run) opens them.
-    pub fn devices(&self) -> &[Attachment] {
-        &self.devices
-    }
-
-    /// The same, so that whoever steps the machine can stand in for one.
-    pub fn devices_mut(&mut self) -> &mut [Attachment] {
-        &mut self.devices
+    #[inline]
+    pub(super) fn network_mut(&mut self) -> &mut Network {
+        &mut self.io.can_mut().network
     }
 
     /// The value of each signal, by slot.
@@ -162,6 +136,22 @@ impl Machine {
     /// The simulated time, in seconds.
     pub fn time(&self) -> f64 {
         self.values()[TIME_SLOT]
+    }
+
+    /// Holds a signal at a value, whatever writes it, until it is [released](Self::release).
+    pub fn force(&mut self, name: &str, value: f64) -> input::Result<()> {
+        let slot = self.catalogue().writable_slot(name, value)?;
+        let signals = &mut self.program.signals;
+        let has_room = signals.force(slot, OPERATOR, Distortion::held_at(value));
+        has_room
+            .then_some(())
+            .ok_or_else(|| Error::new(TOO_MANY_FORCES))
+    }
+
+    /// Gives a forced signal back to its writer.
+    pub fn release(&mut self, name: &str) -> input::Result<()> {
+        self.unforce(self.catalogue().slot(name)?);
+        Ok(())
     }
 
     /// Computes one step. Only a failure allocates.
@@ -178,86 +168,68 @@ impl Machine {
         self.program.visit_state(state);
         self.program.signals.visit_forces(state);
         self.script.visit_state(state);
-        self.network.visit_state(state);
-        if !self.program.guards.is_empty() {
-            self.network.visit_freshness(state);
-        }
-        self.visit_devices_and_links(state);
+        self.io.visit_state(state);
     }
 
-    /// Shows `state` what the last period took from outside, besides frames.
+    /// Shows `state` what the last cycle took from outside, besides frames.
     pub(super) fn visit_inputs(&mut self, state: &mut StateVisitor<'_>) {
         self.fabric.visit_inputs(state);
-        self.network.visit_conditions(state);
-        self.visit_devices_and_links(state);
+        self.io.visit_inputs(state);
     }
 
-    fn visit_devices_and_links(&mut self, state: &mut StateVisitor<'_>) {
-        for device in &mut self.devices {
-            state.numbers(device.inlet.values_mut());
-        }
-        for link in &mut self.links {
-            state.numbers(&mut link.values);
-        }
-    }
-
-    /// One step. After a failure, nothing of the step has reached a bus.
+    /// One step. If a block fails, none of the step's outputs have been written.
     #[inline]
     pub(super) fn advance(
         &mut self,
-        now: u64,
-        taken: impl FnMut(&Arrival),
-        seen: impl FnMut(FrameEvent),
+        now_ns: u64,
+        on_arrival: impl FnMut(&Arrival),
+        on_frame: impl FnMut(FrameEvent),
     ) -> Result<(), Failure> {
-        let is_alone = self.devices.is_empty() && self.lockstep.is_empty() && self.links.is_empty();
-        if is_alone && self.stations.is_empty() {
-            self.lead_script();
-            return self.program.step().map(|()| self.follow_script());
+        if self.io.is_empty {
+            return self.compute();
         }
-        self.network.begin_period(true);
-        self.receive(taken, seen);
-        self.receive_from_links(now);
-        self.lead_script();
-        self.program.step()?;
-        self.follow_script();
-        self.program.costs.switch_to(CAN_SEND);
-        self.sample()?;
-        self.network.end_step(now);
-        self.send_on_links(now);
-        for device in &mut self.devices {
-            device.offer(self.program.steps, &self.program.signals.values);
-        }
-        Ok(())
+        self.cycle(true, now_ns, on_arrival, on_frame)
     }
 
-    /// A period in which the buses go on with the values last sampled, and nothing else moves.
-    pub(super) fn idle(
+    /// Reads the inputs, computes a step if `is_step`, and writes the outputs last latched.
+    #[inline]
+    pub(super) fn cycle(
         &mut self,
-        now: u64,
-        taken: impl FnMut(&Arrival),
-        seen: impl FnMut(FrameEvent),
-    ) {
-        self.network.begin_period(self.program.steps > 0);
-        self.receive(taken, seen);
-        self.receive_from_links(now);
+        is_step: bool,
+        now_ns: u64,
+        mut on_arrival: impl FnMut(&Arrival),
+        mut on_frame: impl FnMut(FrameEvent),
+    ) -> Result<(), Failure> {
+        let mut cycle = Cycle {
+            now_ns,
+            steps: self.program.steps,
+            is_step,
+            on_arrival: &mut on_arrival,
+            on_frame: &mut on_frame,
+        };
+        self.program.costs.switch_to(CAN_RECEIVE);
+        self.io.read(&mut cycle, &mut self.program.signals)?;
+        if is_step {
+            self.compute()?;
+            cycle.steps = self.program.steps;
+        }
         self.program.costs.switch_to(CAN_SEND);
-        self.network.end_step(now);
-        self.send_on_links(now);
+        if is_step {
+            self.latch_outputs()?;
+        }
+        self.io.write(&cycle)
     }
 
-    /// Gives the buses the values that they are to send.
-    pub(super) fn sample(&mut self) -> Result<(), Failure> {
-        for station in &self.stations {
-            let values = &self.program.signals.values[station.sent.clone()];
-            self.network
-                .sample(station.node, values)
-                .map_err(|bad| Failure {
-                    block: station.sender,
-                    fault: Fault::NonFinite,
-                    culprit: Culprit::Signal(station.sent.start + bad.input),
-                })?;
-        }
-        self.sample_links()
+    #[inline]
+    fn compute(&mut self) -> Result<(), Failure> {
+        self.lead_script();
+        self.program.step().map(|()| self.follow_script())
+    }
+
+    /// Gives each `Io` the values that it is to write.
+    #[inline]
+    pub(super) fn latch_outputs(&mut self) -> Result<(), Failure> {
+        self.io.latch(&self.program.signals.values)
     }
 
     /// The name of a block that can be restored to no moment but t = 0, if there is one.
@@ -269,10 +241,6 @@ impl Machine {
         found.map(|id| self.catalogue().blocks[id].name.clone())
     }
 
-    pub(super) fn has_buses(&self) -> bool {
-        !self.stations.is_empty()
-    }
-
     /// A failure in the run's step `step`, which began `done` steps after t = 0. A step that fails
     /// may or may not have moved the program's own count and time.
     pub(super) fn incident(&self, failure: Failure, step: u64, done: u64) -> Incident {
@@ -282,30 +250,12 @@ impl Machine {
 
     /// Words for the failure that the blocks' present state ended in.
     pub(super) fn explain(&mut self, incident: Incident) -> FaultReport {
-        let mut detail = None;
+        let mut detail = self.io.explain(incident.failure.block);
         self.program.for_each_block(|id, _, block| {
             if id == incident.failure.block {
                 detail = block.explain(incident.failure.fault);
             }
         });
         FaultReport::new(self.catalogue(), incident, detail)
-    }
-
-    fn receive(&mut self, taken: impl FnMut(&Arrival), seen: impl FnMut(FrameEvent)) {
-        self.program.costs.switch_to(CAN_RECEIVE);
-        self.network.begin_watched_step(taken, seen);
-        self.lockstep.tick(&mut self.network);
-        for station in &self.stations {
-            let signals = &mut self.program.signals;
-            self.network
-                .publish(station.node, &mut signals.values[station.received.clone()]);
-            signals.written(&station.received);
-        }
-        for device in &mut self.devices {
-            let signals = &mut self.program.signals;
-            device.inlet.take();
-            signals.values[device.written.clone()].copy_from_slice(device.inlet.values());
-            signals.written(&device.written);
-        }
     }
 }

@@ -3,6 +3,7 @@
 //! A [`Machine`] computes steps and knows no clock. A [`Run`] gives it a thread, paces it, and
 //! ends in a [`Report`]. A [`Controller`] operates a run from another thread.
 
+mod attached_io;
 mod bins;
 mod catalogue;
 mod command;
@@ -14,9 +15,9 @@ mod drill;
 mod engine;
 mod estimates;
 mod guard;
+mod io_list;
 mod journal;
-mod links;
-mod logs;
+mod local_peers;
 mod machine;
 mod pacer;
 mod placement;
@@ -34,15 +35,16 @@ mod survey;
 mod viewing;
 mod watchdog;
 
+pub(crate) use attached_io::{AttachedIo, IoSection};
 pub use catalogue::{BlockInfo, Catalogue, SignalInfo, Writer};
 pub use controller::{Controller, Moment, Subscription};
 pub(crate) use coverage::{Coverage, PartKind, ScenarioPart};
 pub(crate) use diagnosis::Question;
 pub(crate) use drill::{BlockFault, Drill};
 pub(crate) use guard::{Dependency, Guard, Origin, Ready, Subject, Surroundings, Usage};
+pub(crate) use io_list::IoList;
 pub(crate) use journal::{Entry, JournalReader, Order, Turn, When, journal};
-pub(crate) use links::Companion;
-pub(crate) use machine::Station;
+pub(crate) use local_peers::Companion;
 pub use machine::{FaultReport, Machine};
 pub use placement::{Granted, ThreadGrant};
 pub use report::Report;

@@ -10,6 +10,7 @@ use super::{
     journal::Turn,
     run::connect,
 };
+use crate::io::SafeReason;
 use hardloop_can::{Frame, FrameEvent};
 use hardloop_core::{
     input::{Error, Result},
@@ -34,11 +35,11 @@ pub(crate) enum Deed {
 pub(crate) struct Rerun(pub(super) Box<Engine>, pub(super) Controller);
 
 impl Rerun {
-    /// Opens no bus and no device.
+    /// Opens no `Io`.
     pub(crate) fn new(mut machine: Machine, settings: Settings) -> Self {
-        machine.network.stand_in();
+        machine.network_mut().stand_in();
         // The run did the same before its first step, and a refusal changes nothing.
-        _ = machine.sample();
+        _ = machine.latch_outputs();
         let (controller, engine) = connect(machine, settings);
         Self(engine, controller)
     }
@@ -79,7 +80,7 @@ impl Rerun {
             state.restore(|state| machine.visit_state(state));
         }
         machine.program.leave_out_of_state(&[]);
-        machine.network.stand_in();
+        machine.network_mut().stand_in();
         self.0.mode = if is_safe { Mode::Safe } else { Mode::Running };
         fits.then_some(()).ok_or_else(|| {
             Error::new("its saved state does not fit this rig as it is built here")
@@ -89,12 +90,12 @@ impl Rerun {
 
     /// Queues a frame from outside, for the next turn.
     pub(crate) fn feed(&mut self, bus: usize, frame: Frame, stamp: u64) {
-        self.0.machine.network.feed(bus, frame, stamp);
+        self.0.machine.network_mut().feed(bus, frame, stamp);
     }
 
     /// Queues a frame that a program in lockstep sent, for the next turn.
     pub(crate) fn resubmit(&mut self, bus: usize, frame: Frame) {
-        self.0.machine.network.resubmit(bus, frame);
+        self.0.machine.network_mut().resubmit(bus, frame);
     }
 
     /// Takes the values from outside that are no frames.
@@ -118,13 +119,12 @@ impl Rerun {
         };
         let machine = &mut self.0.machine;
         machine.program.costs.begin(0);
-        if turn == Turn::Idle {
-            machine.idle(now, |_| {}, seen);
-            return None;
-        }
         let done = machine.program.steps;
-        let failure = machine.advance(now, |_| {}, seen).err()?;
-        machine.network.go_safe(now);
+        let failure = match turn {
+            Turn::Idle => machine.cycle(false, now, |_| {}, seen).err()?,
+            Turn::Step | Turn::Fault => machine.advance(now, |_| {}, seen).err()?,
+        };
+        machine.io.go_safe(SafeReason::Fault, now);
         self.0.mode = Mode::Safe;
         Some(machine.explain(machine.incident(failure, step, done)))
     }

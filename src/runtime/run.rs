@@ -14,15 +14,17 @@ use super::{
     controller::{Channel, FaultLog},
     engine::{Engine, Mailbox, Mode},
     journal::Journal,
-    links::Companions,
+    local_peers::Companions,
     placement::{Booking, Placement},
     program::Worker,
     report::Ending,
     status::Shared,
     watchdog::Watchdog,
 };
-use crate::host::Condition;
-use hardloop_can::Pace;
+use crate::{
+    host::Condition,
+    io::{Notices, OpenContext},
+};
 use hardloop_core::{
     input::{Error, Result},
     sys::{self, cpu},
@@ -70,25 +72,28 @@ impl Run {
     ) -> Result<Self> {
         let is_real_time = settings.clock == Clock::Realtime;
         let placement = Placement::choose(&settings, &machine.catalogue().threads())?;
-        open_buses(&mut machine, &settings, &placement)?;
-        let mut buses = machine.network.describe();
-        buses.extend(machine.lockstep.describe());
-        for device in &mut machine.devices {
-            let cores = placement.others.clone();
-            device.open(move || _ = cpu::confine_to(&cores))?;
-            buses.push(device.describe());
-        }
-        let link_news = machine.open_links(settings.clock, &placement.others)?;
-        buses.extend(machine.describe_links());
+        let notices = Notices::default();
+        machine.io.open(&OpenContext {
+            is_real_time,
+            other_cores: placement.others.clone(),
+            loop_priority: if is_real_time {
+                settings.realtime.seat.priority
+            } else {
+                0
+            },
+            safe_frames_folder: settings.supervision.safe_frames_folder.clone(),
+            notices: notices.clone(),
+        })?;
+        let buses = machine.io.describe();
         let companions = Companions::prepare(&mut machine, settings.clock)?;
         let (strict, spin) = (settings.realtime.strict, settings.realtime.spin);
         let interfaces = machine
-            .network
+            .network()
             .interfaces()
             .map(|(bus, interface)| (bus.to_owned(), interface.to_string()))
             .collect();
         let (mut controller, mut engine) = connect(machine, settings);
-        controller.link_news = link_news;
+        controller.notices = notices;
         controller.journal = journal
             .as_ref()
             .map(|journal| Arc::clone(&journal.exchange));
@@ -256,27 +261,6 @@ fn real_time_thread(name: &str, stack_bytes: usize) -> thread::Builder {
         .stack_size(stack_bytes)
 }
 
-fn open_buses(machine: &mut Machine, settings: &Settings, placement: &Placement) -> Result<()> {
-    let (pace, priority) = match settings.clock {
-        Clock::Realtime => (
-            Pace::RealTime,
-            settings.realtime.seat.priority.saturating_sub(1),
-        ),
-        Clock::Free => (Pace::Free, 0),
-    };
-    let cores = placement.others.clone();
-    let folder = settings.supervision.safe_frames_folder.as_deref();
-    machine.network.keep_safe_frames_in(folder);
-    machine.network.open(pace, move || {
-        // The host refuses these only if it refuses the loop too, which is reported.
-        _ = cpu::confine_to(&cores);
-        if priority > 0 {
-            _ = sys::thread::set_fifo(priority);
-        }
-    })?;
-    machine.lockstep.open(&mut machine.network, pace)
-}
-
 pub(super) fn connect(mut machine: Machine, settings: Settings) -> (Controller, Box<Engine>) {
     let (requests, their_requests) = RingBuffer::new(QUEUED_COMMANDS);
     let (their_replies, replies) = RingBuffer::new(QUEUED_COMMANDS);
@@ -295,14 +279,14 @@ pub(super) fn connect(mut machine: Machine, settings: Settings) -> (Controller, 
             queue,
             read: Vec::new(),
         })),
-        charts: machine.network.charts(),
+        charts: machine.network().charts(),
         injected: Arc::default(),
         shape: machine.program.shape().into(),
         patience: Duration::from_secs(10) + Duration::from_nanos(settings.step.nanos_after(3)),
         fabric: Arc::clone(&machine.fabric),
         locks_memory: false,
         journal: None,
-        link_news: Vec::new(),
+        notices: Notices::default(),
         last_state: Arc::default(),
         is_after_the_end: false,
         stop_cause: Arc::default(),

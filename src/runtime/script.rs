@@ -122,7 +122,8 @@ impl Machine {
         let program = &mut *self.program;
         for (index, cue) in program.cues.iter().enumerate() {
             if let (Some(frames), Some(task)) = (cue.frames(), program.task_of[cue.block]) {
-                let touched = cue.touched + self.network.touched(cue_owner(index)).unwrap_or(0);
+                let touched =
+                    cue.touched + self.io.can().network.touched(cue_owner(index)).unwrap_or(0);
                 program.tasks[task].set_unwired(&[f64::from(touched >= frames)]);
             }
         }
@@ -169,7 +170,7 @@ impl Machine {
     pub(super) fn reset(&mut self) {
         (0..self.program.cues.len()).for_each(|index| self.undo(cue_owner(index)));
         self.program.reset();
-        self.network.rewind_dialogues();
+        self.network_mut().rewind_dialogues();
         self.script.has_stopped = false;
         self.take_cues();
         self.note_coverage();
@@ -194,7 +195,7 @@ impl Machine {
     /// signal, or has touched all its frames, has none.
     pub(super) fn steps_left(&self, place: usize) -> u64 {
         let (wanted, owner) = (self.script.wanted[place], place as u32 + 1);
-        let is_on = match self.network.touched(owner) {
+        let is_on = match self.io.can().network.touched(owner) {
             Some(touched) => wanted == 0 || touched < wanted,
             None => self.program.signals.owners().any(|(_, by)| by == owner),
         };
@@ -229,7 +230,7 @@ impl Machine {
     fn age_injected(&mut self) {
         for place in 0..MAX_INJECTED {
             let (wanted, owner) = (self.script.wanted[place], place as u32 + 1);
-            let is_spent = wanted > 0 && self.network.touched(owner) >= Some(wanted);
+            let is_spent = wanted > 0 && self.io.can().network.touched(owner) >= Some(wanted);
             let left = if is_spent {
                 1
             } else {
@@ -245,7 +246,7 @@ impl Machine {
     /// Whether the operator's fault of this owner is on frames, and has touched too few so far.
     fn is_idle(&self, owner: u32) -> bool {
         let wanted = self.script.wanted[owner as usize - 1].max(1);
-        (self.network.touched(owner)).is_some_and(|touched| touched < wanted)
+        (self.io.can().network.touched(owner)).is_some_and(|touched| touched < wanted)
     }
 
     /// How many of the operator's faults on frames have touched too few.
@@ -260,7 +261,8 @@ impl Machine {
             Effect::Distort(slot, distortion) => return signals.force(slot, owner, distortion),
             Effect::Frames(injection) => {
                 // A fault that begins again chooses other frames.
-                return (self.network).inject(owner, injection.seeded(self.program.steps));
+                return (self.io.can_mut().network)
+                    .inject(owner, injection.seeded(self.program.steps));
             }
             Effect::Set(slot, value) => signals.set(slot, value),
             Effect::Release(slot) => {
@@ -275,12 +277,12 @@ impl Machine {
         match owner.checked_sub(cue_owner(0)) {
             Some(index) => {
                 self.program.cues[index as usize].touched +=
-                    self.network.touched(owner).unwrap_or(0);
+                    self.io.can().network.touched(owner).unwrap_or(0);
             }
             None => self.script.idle += u64::from(self.is_idle(owner)),
         }
         self.program.signals.release(|_, by| by == owner);
-        self.network.withdraw(owner);
+        self.network_mut().withdraw(owner);
     }
 }
 

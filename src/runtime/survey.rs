@@ -100,7 +100,7 @@ impl Engine {
         survey.frame.copy(&self.statistics.frame);
         self.machine.program.read_accounts(&mut survey.accounts);
         self.monitor.copy_to(&mut survey.traffic, self.turns);
-        self.machine.network.add_mishaps(&mut survey.traffic);
+        self.machine.network().add_mishaps(&mut survey.traffic);
         let forces = self.machine.program.signals.owners();
         let forces = forces.filter(|&(_, owner)| !is_operators_fault(owner));
         survey.forced.extend(forces.map(|(slot, _)| slot));

@@ -65,7 +65,7 @@ impl Rerun {
     pub(crate) fn start_over_as(&mut self, fresh: &mut Self) {
         let engine = &mut self.0;
         std::mem::swap(&mut engine.machine, &mut fresh.0.machine);
-        engine.monitor = Monitor::new(engine.machine.has_buses());
+        engine.monitor = Monitor::new(engine.machine.io.has_buses);
         (engine.statistics, engine.overruns) = (Statistics::new(), Overruns::default());
         (engine.mode, engine.turns) = (fresh.0.mode, 0);
         *lock(&self.1.injected) = Default::default();

@@ -13,7 +13,7 @@ use std::{
 };
 
 use super::{Clock, Controller, Machine, Settings, State, status::Shared};
-use hardloop_can::Alarm;
+use crate::io::FreezeHandler;
 use hardloop_core::sys;
 
 const TICK: Duration = Duration::from_millis(25);
@@ -36,7 +36,7 @@ pub(super) struct Watchdog(JoinHandle<bool>);
 
 struct Watch {
     shared: Arc<Shared>,
-    alarm: Alarm,
+    freeze_handlers: Vec<FreezeHandler>,
     /// The longest time from one turn to the next, if anything depends on that.
     limit: Option<Duration>,
     stop_timeout: Duration,
@@ -55,14 +55,15 @@ impl Watchdog {
         let steps = |count| Duration::from_nanos(settings.step.nanos_after(count));
         let (allowance, priority) = match settings.clock {
             Clock::Realtime => (Some(steps(1)), settings.realtime.seat.priority),
-            Clock::Free if machine.lockstep.keeps_time_on(&machine.network) => (None, 0),
+            Clock::Free if !machine.io.needs_real_time() => (None, 0),
             Clock::Free => (Some(FREE_CLOCK_WAIT), 0),
         };
         let frozen_after = settings.policy.frozen_after;
-        let frozen_after = frozen_after.filter(|_| machine.network.has_standby());
+        let freeze_handlers = machine.io.freeze_handlers();
+        let frozen_after = frozen_after.filter(|_| !freeze_handlers.is_empty());
         let watch = Watch {
             shared: Arc::clone(shared),
-            alarm: machine.network.alarm(),
+            freeze_handlers,
             limit: (frozen_after.zip(allowance))
                 .map(|(span, allowance)| Duration::from_nanos(span.nanos()) + allowance),
             stop_timeout: STOP_TIMEOUT + steps(2),
@@ -89,7 +90,7 @@ impl Watchdog {
 }
 
 impl Watch {
-    fn run(&self, loop_thread: RawPthread, signs: &Receiver<RawPthread>) -> bool {
+    fn run(mut self, loop_thread: RawPthread, signs: &Receiver<RawPthread>) -> bool {
         let shared = &*self.shared;
         let (mut beats, mut looked) = (0, Instant::now());
         let (mut still, mut stopping) = (Duration::ZERO, Duration::ZERO);
@@ -110,7 +111,7 @@ impl Watch {
             let gives_up = stopping > self.stop_timeout;
             let is_frozen = gives_up || self.limit.is_some_and(|limit| still > limit);
             if is_frozen && !shared.is_frozen.swap(true, Relaxed) {
-                self.alarm.raise();
+                self.freeze_handlers.drain(..).for_each(|handler| handler());
                 // If it spins, it must not keep the CAN thread off a core that they share.
                 _ = sys::thread::make_ordinary(loop_thread);
                 shared

@@ -58,25 +58,10 @@ fn set_up_and_run(case: &Case, options: &Options, outcome: &mut Outcome) -> Resu
     } else {
         Clock::Free
     };
-    let is_private = |interface: &&Interface| matches!(interface, Interface::Slcan(address) if address.port() == 0);
-    let shared = rig
-        .machine
-        .network()
-        .outside_interfaces()
-        .filter(|interface| !is_private(interface));
-    let sockets = rig.machine.lockstep.sockets().filter_map(Path::file_name);
-    let sockets = sockets.map(|name| name.display().to_string());
-    let _lock = BenchLock::take(
-        shared
-            .map(ToString::to_string)
-            .chain(sockets)
-            .chain(rig.machine.link_claims())
-            .collect(),
-        &options.is_cancelled,
-    )?;
+    let _lock = BenchLock::take(rig.machine.io.exclusive_resources(), &options.is_cancelled)?;
 
     let (procedure, environment) = (rig.procedure.clone(), environment_of(case, &rig));
-    rig.machine.lockstep.as_test(&environment);
+    rig.machine.io.can_mut().lockstep.as_test(&environment);
     let set_up = procedure.setup.iter().try_for_each(|command| {
         let is_wanted = || !options.is_cancelled.load(Relaxed);
         run_command(command, &procedure, &environment, is_wanted, outcome)

@@ -167,8 +167,7 @@ impl Case {
         }
         Ok(Self {
             name: labelled(name, label),
-            is_real_time: rig.procedure.is_real_time
-                || !rig.machine.lockstep.keeps_time_on(rig.machine.network()),
+            is_real_time: rig.procedure.is_real_time || rig.machine.io.needs_real_time(),
             files: rig.files().to_vec(),
             bus_files: rig.machine.bus_files(),
             logs: (rig.machine.network().logs())

@@ -48,7 +48,8 @@ fn the_stick_commands_rates_through_the_bus() {
             .signal("jet.q"),
     );
     let mut hold = |stick: [f64; 2], until: f64, rate: &str| {
-        flown.0.devices_mut()[0].inlet.values_mut()[..2].copy_from_slice(&stick);
+        flown.0.force("pilot.pitch", stick[0]).unwrap();
+        flown.0.force("pilot.roll", stick[1]).unwrap();
         flown.until(until).get(rate)
     };
     assert!((4.0..10.0).contains(&hold([0.5, 0.0], 1.0, "jet.q")));

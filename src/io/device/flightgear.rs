@@ -3,15 +3,21 @@
 use std::{
     io,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     thread,
     time::{Duration, SystemTime},
 };
 
-use super::{Device, Job, Link};
+use super::thread::{Counters, DeviceThread};
+use crate::io::{Cycle, Io, IoReport, OpenContext, SafeReason};
 use hardloop_core::{
     input::{Error, Formula, Node, Place, Result},
     part::{Context, Need},
     signal::Port,
+    tap::{Rows, Tap, tap},
 };
 
 const KEYS: &[&str] = &["plant", "address", "latitude", "longitude", "surfaces"];
@@ -50,6 +56,8 @@ const MOTION: [(&str, &str); 20] = [
     ("specific_force.y", "ft/s^2"),
     ("specific_force.z", "ft/s^2"),
 ];
+/// How many of those are the height and angles. The rest are rates, speeds and forces.
+const ATTITUDE_VALUES: usize = 6;
 const MOTION_OFFSET: usize = 32;
 const TIME_OFFSET: usize = 356;
 const VISIBILITY_OFFSET: usize = 364;
@@ -66,15 +74,18 @@ const SURFACES: [(&str, &[(usize, f64)]); 7] = [
 const WHEELS_OFFSET: usize = 304;
 
 struct FlightGear {
+    name: String,
     address: String,
     place: Place,
     /// The latitude and longitude of north = east = 0, in radians.
     origin: [f64; 2],
     needs: Vec<Need>,
+    /// Asks the thread for a packet of the aircraft at a standstill.
+    wants_standstill: Arc<AtomicBool>,
+    opened: Option<(Tap, DeviceThread)>,
 }
 
-/// Reads the section.
-pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Device>> {
+pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Io>> {
     let (scope, fields) = (context.scope, section.fields(KEYS)?);
     let (plant, written) = (fields.require("plant")?, fields.require("address")?);
     let (name, address) = (plant.text(scope)?, written.text(scope)?);
@@ -117,6 +128,9 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Device>
         needs.push(Need::direct(surface, source));
     }
     Ok(Box::new(FlightGear {
+        name: context.name.to_owned(),
+        wants_standstill: Arc::default(),
+        opened: None,
         address,
         place: written.place.clone(),
         origin: [latitude, longitude].map(f64::to_radians),
@@ -124,26 +138,56 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Device>
     }))
 }
 
-impl Device for FlightGear {
-    fn needs(&self) -> Vec<Need> {
+impl Io for FlightGear {
+    fn outputs(&self) -> Vec<Need> {
         self.needs.clone()
     }
 
     fn describe(&self) -> String {
-        format!("FlightGear packets to {}, over UDP", self.address)
+        let Self { name, address, .. } = self;
+        format!("device {name}: FlightGear packets to {address}, over UDP")
     }
 
-    fn open(&mut self) -> Result<Option<Job>> {
+    fn open(&mut self, context: &OpenContext) -> Result<()> {
         let (socket, target) = socket_for(&self.address).map_err(|cause| {
             Error::at(
                 &self.place,
                 format!("cannot send to `{}`: {cause}", self.address),
             )
         })?;
-        let origin = self.origin;
-        Ok(Some(Box::new(move |link| {
-            serve(&socket, target, origin, link)
-        })))
+        let (queue, rows) = tap((0..self.needs.len()).collect(), 1);
+        let (origin, wants_standstill) = (self.origin, Arc::clone(&self.wants_standstill));
+        let send = move |values: &[f64]| socket.send_to(&packet(values, origin), target).is_ok();
+        let thread = DeviceThread::spawn(&self.name, context, move |should_stop| {
+            serve(send, rows, &wants_standstill, should_stop)
+        })?;
+        self.opened = Some((queue, thread));
+        Ok(())
+    }
+
+    fn write(&mut self, cycle: &Cycle<'_>, outputs: &[f64]) -> io::Result<()> {
+        if let Some((queue, _)) = self.opened.as_mut().filter(|_| cycle.is_step) {
+            queue.offer(cycle.steps, outputs);
+        }
+        Ok(())
+    }
+
+    /// Stops the instruments from showing a flight that is no longer simulated.
+    fn go_safe(&mut self, reason: SafeReason, _: u64) -> io::Result<()> {
+        if reason != SafeReason::Holding {
+            self.wants_standstill.store(true, Ordering::Release);
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, report: &mut IoReport) -> io::Result<()> {
+        let own = self.opened.take().map(|(_, thread)| thread.join());
+        report.devices.extend(own);
+        Ok(())
+    }
+
+    fn needs_real_time(&self) -> bool {
+        false
     }
 }
 
@@ -162,23 +206,26 @@ fn socket_for(address: &str) -> io::Result<(UdpSocket, SocketAddr)> {
 }
 
 fn serve(
-    socket: &UdpSocket,
-    target: SocketAddr,
-    origin: [f64; 2],
-    mut link: Link,
-) -> Vec<(&'static str, u64)> {
-    let (mut sent, mut failed) = (0, 0);
+    send: impl Fn(&[f64]) -> bool,
+    mut rows: Rows,
+    wants_standstill: &AtomicBool,
+    should_stop: &dyn Fn() -> bool,
+) -> Counters {
+    let (mut sent, mut failed, mut last) = (0, 0, Vec::new());
     loop {
-        let is_over = link.is_over();
-        while let Some((_, values)) = link.rows.as_mut().and_then(|rows| rows.pop()) {
-            match socket.send_to(&packet(values, origin), target) {
-                Ok(_) => sent += 1,
-                Err(_) => failed += 1,
-            }
+        // The flags are read first, so that the rows from before them are in the queue.
+        let is_last = should_stop();
+        let is_standstill = wants_standstill.swap(false, Ordering::Acquire);
+        while let Some((_, values)) = rows.pop() {
+            *(if send(values) { &mut sent } else { &mut failed }) += 1;
+            values.clone_into(&mut last);
         }
-        if is_over {
-            let dropped = failed + link.rows.map_or(0, |rows| rows.dropped());
-            return vec![("sent", sent), ("dropped", dropped)];
+        if is_standstill && !last.is_empty() {
+            last[POSITION.len()..][ATTITUDE_VALUES..MOTION.len()].fill(0.0);
+            failed += u64::from(!send(&last));
+        }
+        if is_last {
+            return vec![("sent", sent), ("dropped", failed + rows.dropped())];
         }
         thread::sleep(GLANCE);
     }

@@ -11,7 +11,11 @@ use std::{
 use evdev::{AbsoluteAxisCode, EventSummary, KeyCode};
 use nix::poll::{PollFd, PollFlags, poll};
 
-use super::{Device, Feed, Job, Link};
+use super::{
+    input_queue::{InputReceiver, InputSender, input_queue},
+    thread::{Counters, DeviceThread},
+};
+use crate::io::{Cycle, Input, Inputs, Io, IoReport, OpenContext, SafeReason};
 use hardloop_core::{
     expr,
     input::{Entry, Error, Node, Place, Result, Scope},
@@ -59,12 +63,17 @@ struct Joystick {
     buttons: Vec<(String, KeyCode, Place)>,
     is_optional: bool,
     is_simulated: bool,
-    /// What opening it came to.
-    status: Option<String>,
 }
 
-/// Reads the section.
-pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Device>> {
+struct JoystickIo {
+    name: String,
+    joystick: Joystick,
+    /// What opening it came to.
+    status: Option<String>,
+    opened: Option<(InputReceiver, DeviceThread)>,
+}
+
+pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Io>> {
     let (scope, fields) = (context.scope, section.fields(KEYS)?);
     let (axes, buttons) = (fields.entries("axes")?, fields.entries("buttons")?);
     let mut names = vec![CONNECTED];
@@ -85,7 +94,7 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Device>
             node.place.clone(),
         ))
     });
-    Ok(Box::new(Joystick {
+    let joystick = Joystick {
         wanted: fields
             .optional("device", |node| node.text(scope))?
             .unwrap_or_default(),
@@ -96,7 +105,12 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Device>
         buttons: buttons.collect::<Result<_>>()?,
         is_optional: fields.boolean_or("optional", false, scope)?,
         is_simulated: fields.boolean_or("simulated", false, scope)?,
+    };
+    Ok(Box::new(JoystickIo {
+        name: context.name.to_owned(),
+        joystick,
         status: None,
+        opened: None,
     }))
 }
 
@@ -147,48 +161,76 @@ fn read_axis(entry: &Entry, scope: &Scope) -> Result<Axis> {
     })
 }
 
-impl Device for Joystick {
-    fn signals(&self) -> Vec<(Port, f64)> {
-        let axes = self.axes.iter().map(|axis| (axis.port.clone(), axis.safe));
-        let flags = self
-            .buttons
-            .iter()
-            .map(|(name, ..)| name.as_str())
-            .chain([CONNECTED]);
-        axes.chain(flags.map(|name| (Port::new(name, ""), 0.0)))
+impl Io for JoystickIo {
+    fn inputs(&self) -> Vec<Input> {
+        let Joystick { axes, buttons, .. } = &self.joystick;
+        let axes = axes.iter().map(|axis| (axis.port.clone(), axis.safe));
+        let flags = buttons.iter().map(|(name, ..)| name.as_str());
+        let flags = flags.chain([CONNECTED]).map(|it| (Port::new(it, ""), 0.0));
+        // A stick at rest sends nothing, so age says nothing. `connected` does.
+        let all = axes.chain(flags);
+        all.map(|(port, safe)| Input::unmonitored(port, safe))
             .collect()
     }
 
     fn describe(&self) -> String {
-        match (&self.status, self.wanted.as_str()) {
+        let status = match (&self.status, self.joystick.wanted.as_str()) {
             (Some(status), _) => status.clone(),
-            _ if self.is_simulated => "a simulated joystick, at its safe values".to_owned(),
+            _ if self.joystick.is_simulated => {
+                "a simulated joystick, at its safe values".to_owned()
+            }
             (None, "") => "the first joystick".to_owned(),
             (None, wanted) => format!("the joystick `{wanted}`"),
-        }
+        };
+        format!("device {}: {status}", self.name)
     }
 
-    fn open(&mut self) -> Result<Option<Job>> {
-        if self.is_simulated {
-            return Ok(None);
+    fn open(&mut self, context: &OpenContext) -> Result<()> {
+        let joystick = self.joystick.clone();
+        if joystick.is_simulated {
+            return Ok(());
         }
-        let found = match self.find() {
-            Ok(stick) => Some(stick),
-            // An error with a place is a mistake in the rig, and waiting would not mend it.
-            Err(error) if !self.is_optional || error.place().is_some() => return Err(error),
-            Err(error) => {
-                self.status = Some(format!("waiting, because {}", error.message()));
-                None
+        let found = joystick.find();
+        self.status = Some(match &found {
+            Ok(stick) => format!("the joystick `{}`", stick.name().unwrap_or_default()),
+            // An error with a place is a mistake in the rig, and waiting would not fix it.
+            Err(error) if !joystick.is_optional || error.place().is_some() => {
+                return Err(error.clone());
             }
-        };
-        if let Some(stick) = &found {
-            self.status = Some(format!(
-                "the joystick `{}`",
-                stick.name().unwrap_or_default()
-            ));
+            Err(error) => format!("waiting, because {}", error.message()),
+        });
+        let safe = Vec::from_iter(self.inputs().iter().map(|input| input.safe));
+        let (sender, receiver) = input_queue(&safe);
+        let thread = DeviceThread::spawn(&self.name, context, move |should_stop| {
+            joystick.serve(found.ok(), sender, should_stop)
+        })?;
+        self.opened = Some((receiver, thread));
+        Ok(())
+    }
+
+    fn read(&mut self, _: &mut Cycle<'_>, inputs: &mut Inputs) -> io::Result<()> {
+        if let Some((receiver, _)) = &mut self.opened {
+            receiver.take(&mut inputs.values);
         }
-        let joystick = self.clone();
-        Ok(Some(Box::new(move |link| joystick.serve(found, link))))
+        Ok(())
+    }
+
+    /// It has no outputs.
+    fn go_safe(&mut self, _: SafeReason, _: u64) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn close(&mut self, report: &mut IoReport) -> io::Result<()> {
+        if let Some((queue, thread)) = self.opened.take() {
+            let mut own = thread.join();
+            (own.counters).extend([("updates", queue.taken), ("superseded", queue.superseded)]);
+            report.devices.push(own);
+        }
+        Ok(())
+    }
+
+    fn needs_real_time(&self) -> bool {
+        false
     }
 }
 
@@ -291,16 +333,21 @@ impl Joystick {
         }
     }
 
-    fn serve(&self, mut found: Option<evdev::Device>, mut link: Link) -> Vec<(&'static str, u64)> {
+    fn serve(
+        &self,
+        mut found: Option<evdev::Device>,
+        mut sender: InputSender,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Counters {
         let (mut disconnections, mut glances) = (0, 0_u64);
-        while !link.is_over() {
+        while !should_stop() {
             if let Some(stick) = found.take()
-                && self.follow(stick, &mut link).is_err()
+                && self.follow(stick, &mut sender, should_stop).is_err()
             {
                 disconnections += 1;
-                link.feed.go_safe();
+                sender.go_safe();
             }
-            link.feed.flush();
+            sender.flush();
             thread::sleep(Duration::from_millis(GLANCE_MS.into()));
             glances += 1;
             if glances.is_multiple_of(GLANCES_A_SEARCH) {
@@ -311,7 +358,12 @@ impl Joystick {
     }
 
     /// Passes on its changes until the run ends, or it is unplugged.
-    fn follow(&self, mut stick: evdev::Device, link: &mut Link) -> io::Result<()> {
+    fn follow(
+        &self,
+        mut stick: evdev::Device,
+        sender: &mut InputSender,
+        should_stop: &dyn Fn() -> bool,
+    ) -> io::Result<()> {
         stick.set_nonblocking(true)?;
         let mut counts = vec![[0; 2]; self.axes.len()];
         for (code, info) in stick.get_absinfo()? {
@@ -320,14 +372,14 @@ impl Joystick {
                 .zip(&self.axes)
                 .filter(|(_, axis)| axis.code == code);
             own.for_each(|(counts, _)| *counts = [info.minimum(), info.maximum()]);
-            self.move_axis(code, info.value(), &counts, &mut link.feed);
+            self.move_axis(code, info.value(), &counts, sender);
         }
         for code in stick.get_key_state()?.iter() {
-            self.press(code, true, &mut link.feed);
+            self.press(code, true, sender);
         }
-        link.feed.set(self.axes.len() + self.buttons.len(), 1.0);
-        while !link.is_over() {
-            link.feed.flush();
+        sender.set(self.axes.len() + self.buttons.len(), 1.0);
+        while !should_stop() {
+            sender.flush();
             // A failure here shows again in the read.
             _ = poll(
                 &mut [PollFd::new(stick.as_fd(), PollFlags::POLLIN)],
@@ -340,11 +392,9 @@ impl Joystick {
             for event in events {
                 match event.destructure() {
                     EventSummary::AbsoluteAxis(_, code, count) => {
-                        self.move_axis(code, count, &counts, &mut link.feed)
+                        self.move_axis(code, count, &counts, sender)
                     }
-                    EventSummary::Key(_, code, state) => {
-                        self.press(code, state != 0, &mut link.feed)
-                    }
+                    EventSummary::Key(_, code, state) => self.press(code, state != 0, sender),
                     _ => {}
                 }
             }
@@ -352,25 +402,31 @@ impl Joystick {
         Ok(())
     }
 
-    fn move_axis(&self, code: AbsoluteAxisCode, count: i32, counts: &[[i32; 2]], feed: &mut Feed) {
+    fn move_axis(
+        &self,
+        code: AbsoluteAxisCode,
+        count: i32,
+        counts: &[[i32; 2]],
+        sender: &mut InputSender,
+    ) {
         for (index, axis) in self
             .axes
             .iter()
             .enumerate()
             .filter(|(_, axis)| axis.code == code)
         {
-            feed.set(index, axis.value(count, counts[index]));
+            sender.set(index, axis.value(count, counts[index]));
         }
     }
 
-    fn press(&self, code: KeyCode, is_down: bool, feed: &mut Feed) {
+    fn press(&self, code: KeyCode, is_down: bool, sender: &mut InputSender) {
         for (index, _) in self
             .buttons
             .iter()
             .enumerate()
             .filter(|(_, button)| button.1 == code)
         {
-            feed.set(self.axes.len() + index, f64::from(is_down));
+            sender.set(self.axes.len() + index, f64::from(is_down));
         }
     }
 }

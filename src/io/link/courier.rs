@@ -16,6 +16,7 @@ use super::{
     section::Endpoints,
     shared::Shared,
 };
+use crate::io::Notices;
 use hardloop_core::{input::Result, sys::clock};
 
 const GLANCE: Duration = Duration::from_nanos(BEAT_NS / 4);
@@ -34,6 +35,7 @@ pub(super) struct LinkThread {
     pub(super) conversation: Conversation,
     pub(super) shared: Arc<Shared>,
     pub(super) mailbox: Mailbox,
+    pub(super) notices: Notices,
 }
 
 impl LinkThread {
@@ -82,7 +84,7 @@ impl LinkThread {
                 });
             }
             for news in conversation.news.drain(..) {
-                shared.tell(format!("link {}: {news}", self.name));
+                self.notices.push(format!("link {}: {news}", self.name));
             }
             if conversation.is_over() {
                 break;

@@ -13,16 +13,7 @@ use super::{
     section::Timing,
     shared::{GONE_SAFE, INBOUND_HEAD, Outlook, Queues, Shared},
 };
-
-/// Whether a rig in lockstep can begin its next period. Of several links, the greatest counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Readiness {
-    Ready,
-    Waiting,
-    /// The peer has ended in good order, and its samples are used up.
-    Spent,
-    Broken,
-}
+use crate::io::Readiness;
 
 pub(super) struct Exchange {
     queues: Queues,
@@ -80,13 +71,13 @@ impl Exchange {
             self.made > self.turns / self.timing.every || self.send([self.made, 0], outgoing);
         let has_sample = !self.is_due() || self.queues.source.slots() >= INBOUND_HEAD + received;
         self.readiness = match outlook {
-            Outlook::Broken => Readiness::Broken,
+            Outlook::Broken => Readiness::Failed,
             // A thread that has panicked says nothing more.
-            _ if self.queues.source.is_abandoned() => Readiness::Broken,
+            _ if self.queues.source.is_abandoned() => Readiness::Failed,
             Outlook::Unmet => Readiness::Waiting,
             _ if has_sent && has_sample => Readiness::Ready,
-            Outlook::Ended if !has_sample => Readiness::Spent,
-            Outlook::Failed if !has_sample => Readiness::Broken,
+            Outlook::Ended if !has_sample => Readiness::Ended,
+            Outlook::Failed if !has_sample => Readiness::Failed,
             _ => Readiness::Waiting,
         };
         self.readiness

@@ -1,37 +1,45 @@
-//! A link as a machine holds it.
+//! A link as an [`Io`].
 
 use std::{
     hash::{BuildHasher, RandomState},
-    ops::Range,
+    io,
     sync::{Arc, mpsc},
     thread::{self, JoinHandle},
 };
 
 use super::{
-    LinkCounts, LinkReport, PeerState, Readiness, Section,
+    LinkCounts, LinkReport, PeerState, Section,
     carrier::Mailbox,
     conversation::Conversation,
     courier::{LinkThread, Route},
     exchange::Exchange,
-    section::{Endpoints, Timing},
+    section::{Endpoints, STATUS, Timing},
     shared::{Queues, Shared},
     terms::{LONGEST_NAME, Signal, Terms, is_printable},
 };
+use crate::io::{Cycle, Input, Inputs, Io, IoReport, OpenContext, Readiness, SafeReason};
 use hardloop_core::{
     input::{Error, Place, Result},
+    part::Need,
+    signal::Port,
     sys::clock,
 };
 
-/// Until it is opened, as in a replay, its signals keep the values that they are given.
+/// The values of the status signals before the first cycle.
+const INITIAL_STATUS: [f64; 4] = [0.0, 1.0, 0.0, 0.0];
+
+/// Whether a link's `inputs` are at their safe values, once a sample has come.
+pub(crate) fn is_timed_out(inputs: &[f64]) -> Option<bool> {
+    let &[.., timed_out, count, _] = inputs else {
+        return None;
+    };
+    (count > 0.0).then_some(timed_out != 0.0)
+}
+
+/// Its inputs are what it receives, and then its status signals.
 pub(crate) struct Link {
-    pub(crate) name: String,
-    /// The slots of what it receives, then of its status signals.
-    pub(crate) written: Range<usize>,
-    /// The slots of what it sends, and the block whose outputs they are.
-    pub(crate) read: Range<usize>,
-    pub(crate) sender: usize,
-    /// The values of `written` in the present period.
-    pub(crate) values: Vec<f64>,
+    name: String,
+    needs: Vec<Need>,
     safe: Vec<f64>,
     outgoing: Vec<f64>,
     place: Place,
@@ -44,16 +52,11 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    /// It must be [wired](Self::wire) before it is used.
     pub(crate) fn new(name: String, place: Place, section: Section) -> Self {
         let safe: Vec<f64> = section.receive.iter().map(|&(_, safe)| safe).collect();
         let received = section.receive.iter().map(|(port, _)| port.into());
         Self {
             name,
-            written: 0..0,
-            read: 0..0,
-            sender: 0,
-            values: [&safe[..], &[0.0, 1.0, 0.0, 0.0]].concat(),
             safe,
             outgoing: vec![0.0; section.send.len()],
             place,
@@ -65,6 +68,7 @@ impl Link {
                 send: section.send.iter().map(|it| (&it.port).into()).collect(),
                 receive: received.collect(),
             },
+            needs: section.send,
             route: Route::Network(section.endpoints),
             mailbox: Mailbox::default(),
             exchange: None,
@@ -72,14 +76,8 @@ impl Link {
         }
     }
 
-    /// Takes its slots, and the units that wiring has found for what it sends.
-    pub(crate) fn wire<'a>(
-        &mut self,
-        [written, read]: [Range<usize>; 2],
-        sender: usize,
-        units: impl Iterator<Item = &'a str>,
-    ) -> Result<()> {
-        (self.written, self.read, self.sender) = (written, read, sender);
+    /// Takes the units that wiring has found for what it sends.
+    pub(crate) fn set_units<'a>(&mut self, units: impl Iterator<Item = &'a str>) -> Result<()> {
         for (signal, unit) in self.terms.send.iter_mut().zip(units) {
             unit.clone_into(&mut signal.unit);
         }
@@ -105,8 +103,36 @@ impl Link {
         Error::at(&self.place, format!("link `{}`: {cause}", self.name))
     }
 
-    /// What two runs on one computer cannot both do.
-    pub(crate) fn claims(&self) -> Vec<String> {
+    /// The steps that the first sample may take.
+    pub(crate) fn first_due(&self) -> u64 {
+        let Timing {
+            step,
+            every,
+            delay,
+            timeout,
+            ..
+        } = self.timing;
+        timeout
+            .steps_to_cover(step)
+            .saturating_add(every.saturating_mul(delay + 1))
+    }
+}
+
+impl Io for Link {
+    fn inputs(&self) -> Vec<Input> {
+        let received = self.terms.receive.iter();
+        let received = received.map(|signal| Port::new(&signal.name, &signal.unit));
+        let ports = received.chain(STATUS.map(|(name, unit)| Port::new(name, unit)));
+        let values = self.safe.iter().copied().chain(INITIAL_STATUS);
+        let inputs = ports.zip(values);
+        (inputs.map(|(port, value)| Input::unmonitored(port, value))).collect()
+    }
+
+    fn outputs(&self) -> Vec<Need> {
+        self.needs.clone()
+    }
+
+    fn exclusive_resources(&self) -> Vec<String> {
         let Route::Network(Endpoints {
             listen, connect, ..
         }) = &self.route
@@ -118,8 +144,7 @@ impl Link {
         listen.chain(connect).collect()
     }
 
-    /// One line about it.
-    pub(crate) fn describe(&self) -> String {
+    fn describe(&self) -> String {
         let route = match &self.route {
             Route::Inside(rig, _) => format!("to {rig}, in this process"),
             Route::Network(Endpoints {
@@ -150,12 +175,8 @@ impl Link {
         )
     }
 
-    /// Opens it and starts its thread, which first calls `on_thread_start`.
-    pub(crate) fn open(
-        &mut self,
-        is_lockstep: bool,
-        on_thread_start: impl FnOnce() + Send + 'static,
-    ) -> Result<Arc<Shared>> {
+    fn open(&mut self, context: &OpenContext) -> Result<()> {
+        let (is_lockstep, setup) = (!context.is_real_time, context.thread_setup());
         let (own, theirs) = Queues::pair(self.outgoing.len(), self.safe.len());
         let shared = Arc::new(Shared::default());
         let courier = LinkThread {
@@ -172,12 +193,13 @@ impl Link {
             ),
             shared: Arc::clone(&shared),
             mailbox: self.mailbox.clone(),
+            notices: context.notices.clone(),
         };
         let (route, (opened, outcome)) = (self.route.clone(), mpsc::channel());
         let thread = thread::Builder::new()
             .name(self.name.clone())
             .spawn(move || {
-                on_thread_start();
+                setup();
                 let carrier = courier.find_carrier(route);
                 _ = opened.send(carrier.as_ref().map(drop).map_err(Error::clone));
                 carrier.ok().map(|carrier| courier.serve(carrier))
@@ -187,81 +209,74 @@ impl Link {
         (outcome.recv())
             .unwrap_or_else(|_| Err(self.error("its thread panicked".to_owned())))
             .map_err(|error| error.or_at(&self.place))?;
-        let (link, courier) = (Arc::clone(&shared), thread.thread().clone());
-        self.exchange = Some(Exchange::new(own, link, courier, self.timing, is_lockstep));
+        let courier = thread.thread().clone();
+        self.exchange = Some(Exchange::new(
+            own,
+            shared,
+            courier,
+            self.timing,
+            is_lockstep,
+        ));
         self.thread = Some(thread);
-        Ok(shared)
+        Ok(())
     }
 
-    /// Takes the values that it is to send, which are finite.
-    #[inline]
-    pub(crate) fn sample(&mut self, values: &[f64]) {
-        self.outgoing.copy_from_slice(values);
+    fn read(&mut self, cycle: &mut Cycle<'_>, inputs: &mut Inputs) -> io::Result<()> {
+        if let Some(exchange) = &mut self.exchange {
+            let (values, status) = inputs.values.split_at_mut(self.safe.len());
+            status.copy_from_slice(&exchange.take(cycle.now_ns, values, &self.safe));
+        }
+        Ok(())
+    }
+
+    fn latch(&mut self, outputs: &[f64]) {
+        self.outgoing.copy_from_slice(outputs);
         self.exchange.iter_mut().for_each(Exchange::resume);
     }
 
-    /// Whether its signals are at their safe values, once a sample has come.
-    pub(crate) fn is_timed_out(&self) -> Option<bool> {
-        let &[.., timed_out, count, _] = &self.values[..] else {
-            return None;
-        };
-        (count > 0.0).then_some(timed_out != 0.0)
+    fn write(&mut self, cycle: &Cycle<'_>, outputs: &[f64]) -> io::Result<()> {
+        if let Some(exchange) = &mut self.exchange {
+            exchange.give(cycle.now_ns, outputs);
+        }
+        Ok(())
     }
 
-    /// The steps that the first sample may take.
-    pub(crate) fn first_due(&self) -> u64 {
-        let Timing {
-            step,
-            every,
-            delay,
-            timeout,
-            ..
-        } = self.timing;
-        timeout
-            .steps_to_cover(step)
-            .saturating_add(every.saturating_mul(delay + 1))
+    /// At an ending it is [`stop`](Self::stop) that has the peer take its safe values.
+    fn go_safe(&mut self, reason: SafeReason, _: u64) -> io::Result<()> {
+        if let (Some(exchange), SafeReason::Fault) = (&mut self.exchange, reason) {
+            exchange.go_safe(&self.outgoing);
+        }
+        Ok(())
     }
 
-    /// On the free clock, whether the next period can begin.
-    pub(crate) fn poll(&mut self) -> Readiness {
+    fn close(&mut self, report: &mut IoReport) -> io::Result<()> {
+        self.stop(true);
+        report.links.extend(self.join_thread(report.has_lost_peer));
+        Ok(())
+    }
+
+    /// It runs in lockstep on the free clock.
+    fn needs_real_time(&self) -> bool {
+        false
+    }
+
+    fn poll(&mut self) -> Readiness {
         let exchange = self.exchange.as_mut();
         exchange.map_or(Readiness::Ready, |it| {
             it.poll(&self.outgoing, self.safe.len())
         })
     }
 
-    /// Begins a period, and updates [`values`](Self::values).
-    pub(crate) fn begin_period(&mut self, now: u64) {
-        if let Some(exchange) = &mut self.exchange {
-            let (values, status) = self.values.split_at_mut(self.safe.len());
-            status.copy_from_slice(&exchange.take(now, values, &self.safe));
-        }
-    }
-
-    /// Ends the period that began at `now`.
-    pub(crate) fn end_period(&mut self, now: u64) {
-        if let Some(exchange) = &mut self.exchange {
-            exchange.give(now, &self.outgoing);
-        }
-    }
-
-    /// Has the peer take its safe values, until the next [`sample`](Self::sample).
-    pub(crate) fn go_safe(&mut self) {
-        if let Some(exchange) = &mut self.exchange {
-            exchange.go_safe(&self.outgoing);
-        }
-    }
-
-    /// Tells the peer that the run is over.
-    pub(crate) fn end(&mut self, has_failed: bool) {
+    fn stop(&mut self, has_failed: bool) {
         if let Some(exchange) = &mut self.exchange {
             exchange.end(has_failed);
         }
     }
+}
 
-    /// Waits for its thread, if it has one. `is_cut_short` says that a link ended the run.
-    pub(crate) fn close(&mut self, is_cut_short: bool) -> Option<LinkReport> {
-        self.end(true);
+impl Link {
+    /// `is_cut_short` says that a link ended the run.
+    fn join_thread(&mut self, is_cut_short: bool) -> Option<LinkReport> {
         let (exchange, outcome) = (self.exchange.take()?, self.thread.take()?.join());
         let Ok(Some(mut report)) = outcome else {
             return Some(LinkReport {
@@ -283,18 +298,12 @@ impl Link {
         };
         let verdict = report.error.take();
         report.error = match exchange.readiness {
-            Readiness::Broken if is_cut_short => verdict.or(Some("its peer has failed".to_owned())),
-            Readiness::Spent if is_cut_short => {
+            Readiness::Failed if is_cut_short => verdict.or(Some("its peer has failed".to_owned())),
+            Readiness::Ended if is_cut_short => {
                 Some("its peer ended before this rig's duration was over".to_owned())
             }
             _ => verdict.filter(|_| report.peer == PeerState::Refused),
         };
         Some(report)
-    }
-}
-
-impl Drop for Link {
-    fn drop(&mut self) {
-        self.close(false);
     }
 }

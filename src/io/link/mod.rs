@@ -24,10 +24,8 @@ pub mod wire;
 #[cfg(feature = "zenoh")]
 mod zenoh;
 
-pub(crate) use exchange::Readiness;
 #[cfg(feature = "zenoh")]
 pub(crate) use key::Key;
-pub(crate) use link::Link;
+pub(crate) use link::{Link, is_timed_out};
 pub use report::{LinkCounts, LinkReport, PeerState};
 pub(crate) use section::Section;
-pub(crate) use shared::Shared as LinkNews;

@@ -80,7 +80,7 @@ impl Endpoints {
 pub(crate) struct Section {
     pub(super) endpoints: Endpoints,
     pub(super) timing: Timing,
-    pub(crate) send: Vec<Need>,
+    pub(super) send: Vec<Need>,
     /// Each with its safe value.
     pub(super) receive: Vec<(Port, f64)>,
 }
@@ -104,13 +104,6 @@ impl Section {
 
     pub(crate) fn has_endpoints(&self) -> bool {
         !self.endpoints.is_empty()
-    }
-
-    /// The signals that the link writes.
-    pub(crate) fn written(&self) -> Vec<Port> {
-        let received = self.receive.iter().map(|(port, _)| port.clone());
-        let status = STATUS.map(|(name, unit)| Port::new(name, unit));
-        received.chain(status).collect()
     }
 }
 

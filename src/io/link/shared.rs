@@ -1,9 +1,8 @@
-//! What a link's thread has in common with the loop, and with whoever watches the run.
+//! What a link's thread has in common with the loop.
 
 use std::{
-    collections::VecDeque,
     sync::{
-        Mutex, OnceLock, PoisonError,
+        OnceLock,
         atomic::{
             AtomicBool, AtomicU8, AtomicU64,
             Ordering::{Acquire, Release},
@@ -24,7 +23,6 @@ pub(super) const INBOUND_HEAD: usize = 1;
 pub(super) const OUTBOUND_HEAD: usize = 2;
 /// The first word of a row that holds no sample, and says that its rig has gone safe.
 pub(super) const GONE_SAFE: u64 = u64::MAX;
-const KEPT_NEWS: usize = 32;
 
 /// What a rig in lockstep can expect of its peer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +37,7 @@ pub(super) enum Outlook {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Shared {
+pub(super) struct Shared {
     outlook: AtomicU8,
     /// Set before `has_ended`.
     pub(super) has_failed: AtomicBool,
@@ -48,8 +46,6 @@ pub(crate) struct Shared {
     pub(super) gap_edges: AtomicU64,
     /// The loop's thread, once it has had to wait.
     pub(super) waiter: OnceLock<Thread>,
-    /// The loop never touches this.
-    news: Mutex<VecDeque<String>>,
 }
 
 impl Shared {
@@ -60,19 +56,6 @@ impl Shared {
 
     pub(super) fn set_outlook(&self, outlook: Outlook) {
         self.outlook.store(outlook as u8, Release);
-    }
-
-    pub(super) fn tell(&self, line: String) {
-        let mut news = self.news.lock().unwrap_or_else(PoisonError::into_inner);
-        if news.len() == KEPT_NEWS {
-            news.pop_front();
-        }
-        news.push_back(line);
-    }
-
-    /// What has happened on the link since the last call, a line each.
-    pub(crate) fn take_news(&self) -> VecDeque<String> {
-        std::mem::take(&mut self.news.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 

@@ -18,21 +18,13 @@ pub use outcome::ProgramReport;
 use program::Program;
 use section::Section;
 
+use super::Readiness;
 use hardloop_can::{Network, Pace};
 use hardloop_core::{
     input::{Node, Result, Scope},
     shell::{self, Output},
     signal::Span,
 };
-
-/// Whether the run can go on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Standing {
-    InStep,
-    /// It was asked to stop while it waited.
-    Stopped,
-    Failed,
-}
 
 /// All the programs of a rig. Until [`open`](Self::open) there is no socket and no process.
 pub(crate) struct Lockstep {
@@ -169,22 +161,22 @@ impl Lockstep {
     }
 
     /// Between two periods: waits for the answers, and sends their frames in the rig's order.
-    pub(crate) fn collect(&mut self, network: &mut Network) -> Standing {
-        let mut standing = Standing::InStep;
+    pub(crate) fn collect(&mut self, network: &mut Network) -> Readiness {
+        let mut readiness = Readiness::Ready;
         for program in &mut self.programs {
             program.await_answer(&*self.is_stopping);
             program.submit_answer(network);
-            if !program.is_in_step() && standing != Standing::Failed {
-                standing = match program.was_abandoned() {
-                    true => Standing::Stopped,
-                    false => Standing::Failed,
+            if !program.is_in_step() && readiness != Readiness::Failed {
+                readiness = match program.was_abandoned() {
+                    true => Readiness::Ended,
+                    false => Readiness::Failed,
                 };
             }
         }
         if self.takes_turns {
             network.settle();
         }
-        standing
+        readiness
     }
 
     /// Ends the programs.

@@ -3,6 +3,7 @@
 use std::{thread, time::Duration};
 
 use super::{Engine, Mode};
+use crate::io::Readiness;
 use crate::runtime::{
     journal::{Entry, Journal},
     pacer::{Pacer, Verdict},
@@ -16,6 +17,8 @@ use hardloop_core::{
 
 /// How long the free clock rests while it is paused, or a file is behind.
 const REST: Duration = Duration::from_micros(200);
+/// How long a rig that waits for its peer can leave a command waiting.
+const PEER_POLL_INTERVAL: Duration = Duration::from_millis(1);
 /// Time for the thread that started the run to get out of the way.
 const LEAD_NS: u64 = 2_000_000;
 
@@ -73,7 +76,7 @@ impl Engine {
     pub(super) fn run_free(&mut self) {
         let origin = clock::now();
         let mut began = origin;
-        let is_heard_live = !self.machine.lockstep.keeps_time_on(&self.machine.network);
+        let is_heard_live = self.machine.io.needs_real_time();
         while self.goes_on() {
             let is_paused = self.mode == Mode::PauseAfter(0);
             let is_backed_up = self
@@ -82,7 +85,7 @@ impl Engine {
                 .chain(&mut self.subscribers)
                 .any(Tap::is_backed_up)
                 || self.journal.as_ref().is_some_and(Journal::is_backed_up);
-            if is_paused || is_backed_up || !self.hears_from_peers() {
+            if is_paused || is_backed_up || !self.are_peers_ready() {
                 if is_paused || is_backed_up {
                     thread::sleep(REST);
                 }
@@ -107,6 +110,24 @@ impl Engine {
             }
         }
         self.wall_ns = clock::now() - origin;
+    }
+
+    /// Whether every peer has sent what the next cycle takes. If one has not, this waits a little,
+    /// or ends the run.
+    #[inline]
+    fn are_peers_ready(&mut self) -> bool {
+        // A peer may end first only if this rig has no duration of its own.
+        let fatal = match self.settings.duration {
+            Some(_) => Readiness::Ended,
+            None => Readiness::Failed,
+        };
+        match self.machine.io.poll(fatal) {
+            Readiness::Ready => return true,
+            Readiness::Waiting => thread::park_timeout(PEER_POLL_INTERVAL),
+            readiness if readiness >= fatal => self.end(Ending::LinkBroken),
+            _ => self.end(Ending::Finished),
+        }
+        false
     }
 
     /// The free clock's time at the end of the next period, if a recording needs it.

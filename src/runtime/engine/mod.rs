@@ -20,8 +20,8 @@ use super::{
     status::Shared,
     summary::Summary,
 };
-use crate::io::{link::Link, lockstep::Standing};
-use hardloop_can::{Arrival, Monitor};
+use crate::io::{Readiness, SafeReason, ShouldStop};
+use hardloop_can::{Arrival, Monitor, Network};
 use hardloop_core::{
     sys::{clock, thread::Disturbances},
     tap::Tap,
@@ -92,7 +92,7 @@ impl Engine {
         Self {
             summary: Summary::new(&machine.catalogue().columns, machine.values()),
             estimates: Estimates::new(&machine.catalogue().columns),
-            monitor: Monitor::new(machine.has_buses()),
+            monitor: Monitor::new(machine.io.has_buses),
             machine,
             settings,
             mode: Mode::Running,
@@ -123,28 +123,28 @@ impl Engine {
         if self.mode == Mode::Running && !self.machine.is_ready() {
             self.mode = Mode::Waiting;
         }
-        if let Err(failure) = self.machine.sample() {
+        if let Err(failure) = self.machine.latch_outputs() {
             self.fail(failure, self.machine.program.steps, clock::now());
         }
         self.note_state();
         self.emit();
         let shared = Arc::clone(&self.shared);
-        let is_all_in_lockstep = self.machine.lockstep.keeps_time_on(&self.machine.network);
-        let is_stopping = move || {
+        let is_all_in_lockstep = !self.machine.io.needs_real_time();
+        let should_stop: ShouldStop = Arc::new(move || {
             // A slow program freezes the loop only for what keeps its own time, and has had frames.
             if is_all_in_lockstep || shared.read().turns == 0 {
                 shared.waits.fetch_add(1, Relaxed);
             }
             shared.must_stop()
-        };
-        self.machine.lockstep.join(is_stopping);
+        });
+        self.machine.io.start(&should_stop);
         match self.settings.clock {
             Clock::Realtime => self.run_in_real_time(),
             Clock::Free => self.run_free(),
         }
         // A fault that stopped the run has sent them already.
         if self.ending != Some(Ending::Fault) {
-            self.machine.network.go_safe(clock::now());
+            self.machine.io.go_safe(SafeReason::End, clock::now());
             self.shared.has_last_frames_sent.store(true, Relaxed);
             if let (Err(failure), false) = (self.machine.program.settle(), self.mode == Mode::Safe)
             {
@@ -158,19 +158,18 @@ impl Engine {
             _ if self.shared.is_frozen.load(Relaxed) => Ending::Frozen,
             ending => ending.unwrap_or(Ending::Finished),
         };
-        self.end_links(ending);
+        let has_failed = !matches!(ending, Ending::Finished | Ending::Stopped);
+        self.machine.io.stop(has_failed);
         self.publish();
         ending
     }
 
     #[inline]
     fn goes_on(&mut self) -> bool {
-        if !self.machine.lockstep.is_empty() {
-            match self.machine.lockstep.collect(&mut self.machine.network) {
-                Standing::InStep => {}
-                Standing::Stopped => self.ask_to_stop(),
-                Standing::Failed => self.end(Ending::ProgramFailed),
-            }
+        match self.machine.io.synchronise() {
+            Readiness::Ready | Readiness::Waiting => {}
+            Readiness::Ended => self.ask_to_stop(),
+            Readiness::Failed => self.end(Ending::ProgramFailed),
         }
         if self.shared.must_stop() {
             self.ask_to_stop();
@@ -248,8 +247,11 @@ impl Engine {
                 Err(failure) => self.fail(failure, done, now),
             }
         } else {
-            self.machine.idle(now, taken, seen);
+            let outcome = self.machine.cycle(false, now, taken, seen);
             self.note_turn(Turn::Idle, now);
+            if let Err(failure) = outcome {
+                self.fail(failure, self.machine.program.steps, now);
+            }
             if self.mode == Mode::Waiting {
                 self.look_for_readiness();
             }
@@ -293,7 +295,7 @@ impl Engine {
     fn look_for_readiness(&mut self) {
         if self.machine.is_ready() {
             self.mode = Mode::Running;
-            self.dropped_before_ready = self.machine.network.totals().dropped;
+            self.dropped_before_ready = self.machine.network().totals().dropped;
         } else if self.turns
             >= self
                 .settings
@@ -348,8 +350,7 @@ impl Engine {
 
     /// `done` is the steps from t = 0 to the start of the one that failed.
     fn fail(&mut self, failure: Failure, done: u64, now: u64) {
-        self.machine.network.go_safe(now);
-        self.machine.links.iter_mut().for_each(Link::go_safe);
+        self.machine.io.go_safe(SafeReason::Fault, now);
         self.note_fault(failure, done);
         self.mode = Mode::Safe;
         if self.settings.policy.on_fault == OnFault::Stop {
@@ -375,11 +376,8 @@ impl Engine {
 
     #[inline]
     pub(super) fn publish(&self) {
-        let frames = self
-            .machine
-            .has_buses()
-            .then(|| self.machine.network.totals());
-        let frames = frames.unwrap_or_default();
+        let network = self.machine.io.has_buses.then(|| self.machine.network());
+        let frames = network.map(Network::totals).unwrap_or_default();
         self.shared.publish(&Status {
             state: match self.mode {
                 Mode::Safe => State::Safe,
@@ -397,7 +395,7 @@ impl Engine {
             frames_sent: frames.sent,
             frames_received: frames.received,
             frames_dropped: frames.dropped,
-            troubles: self.machine.network.troubles(),
+            troubles: network.map(Network::troubles).unwrap_or_default(),
         });
     }
 }

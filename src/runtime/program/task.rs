@@ -19,6 +19,8 @@ pub(crate) struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Culprit {
     Block,
+    /// The `Io` whose outputs the block computes.
+    Io,
     Input(usize),
     Signal(usize),
 }

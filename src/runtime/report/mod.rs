@@ -20,7 +20,7 @@ pub use crate::runtime::{
 };
 use crate::{
     host::Condition,
-    io::{device::DeviceReport, link::LinkReport, lockstep::ProgramReport},
+    io::{CustomIoReport, device::DeviceReport, link::LinkReport, lockstep::ProgramReport},
     recording::CsvOutcome,
 };
 use hardloop_can as can;
@@ -89,6 +89,8 @@ pub struct Report {
     pub lockstep: Vec<ProgramReport>,
     /// What each link did.
     pub links: Vec<LinkReport>,
+    /// What each [`Io`](crate::io::Io) of your own did.
+    pub io: Vec<CustomIoReport>,
     /// What came of `solver = "fpga"`, if a mechanism has it.
     pub fpga: Option<hardloop_numerics::fpga::FpgaReport>,
     /// What was wrong on the buses at the end.
@@ -256,14 +258,7 @@ impl Report {
             *last = engine.machine.explain(incident);
         }
         let blocks = block_costs(engine);
-        // The programs go before the buses do, or they would fail on a bus that has gone.
-        let lockstep = engine.machine.lockstep.close();
-        let frames = engine.machine.network.close();
-        let devices = engine.machine.devices.iter_mut();
-        let devices = devices.filter_map(|device| device.close()).collect();
-        let links = engine.machine.links.iter_mut();
-        let links = links.filter_map(|link| link.close(ending == Ending::LinkBroken));
-        let links = links.collect();
+        let io = engine.machine.io.close(ending == Ending::LinkBroken);
         let shortfalls = engine.machine.shortfalls();
         let (catalogue, statistics) = (engine.machine.catalogue(), &engine.statistics);
         let worst = statistics.worst.iter().filter(|lap| lap.response() > 0);
@@ -281,12 +276,13 @@ impl Report {
             started_unix_s: now.as_secs_f64() - wall_s,
             wall_s,
             timing: engine.overruns,
-            frames,
-            devices,
-            lockstep,
-            links,
+            frames: io.frames,
+            devices: io.devices,
+            lockstep: io.lockstep,
+            links: io.links,
+            io: io.custom,
             fpga: engine.machine.fabric.report(),
-            troubles: engine.machine.network.troubles(),
+            troubles: io.bus_errors,
             dropped_before_ready: engine.dropped_before_ready,
             refused_effects: engine.machine.script.refused,
             step_time_ns: Distribution::new(&statistics.work),
@@ -354,6 +350,9 @@ impl Report {
             let (step, cause) = (self.steps, cause.unwrap_or_default());
             format!("stopped after step {step}: the policy does not allow {excess}{cause}")
         }));
+        for CustomIoReport { name, error, .. } in &self.io {
+            failures.extend(error.iter().map(|cause| format!("`{name}` {cause}")));
+        }
         for LinkReport { name, error, .. } in &self.links {
             failures.extend(error.iter().map(|cause| format!("link `{name}`: {cause}")));
         }

@@ -7,7 +7,10 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use super::*;
-use crate::io::link::{Readiness, exchange::Exchange, section::Timing, terms::Signal};
+use crate::io::{
+    Readiness,
+    link::{exchange::Exchange, section::Timing, terms::Signal},
+};
 
 const MS: u64 = 1_000_000;
 const SAFE: f64 = -1.0;
@@ -282,7 +285,7 @@ fn lockstep_says_why_it_cannot_go_on() {
         }
         let mut ends: Vec<&mut End> = std::iter::once(&mut a).chain(&mut successor).collect();
         network.run(&mut ends, Cable::Whole, 10_100);
-        assert_eq!(a.exchange.readiness, Readiness::Broken);
+        assert_eq!(a.exchange.readiness, Readiness::Failed);
         a.verdict().to_owned()
     };
     assert!(verdict(false, None).starts_with("no peer came within 10s"));
@@ -293,7 +296,7 @@ fn lockstep_says_why_it_cannot_go_on() {
 
     let mut a = End::in_lockstep(1);
     assert!(!a.talk(1, vec![b"HLNK\x07\x00".to_vec()]).is_empty());
-    assert!(a.verdict().contains("version 7") && a.step(2) == Readiness::Broken);
+    assert!(a.verdict().contains("version 7") && a.step(2) == Readiness::Failed);
 }
 
 #[test]

@@ -1,0 +1,79 @@
+//! The rigs at the other ends of a run's links, where they run in this process.
+
+use std::path::{Path, PathBuf};
+
+use super::{Clock, Core, Machine, Report, Run, Settings};
+use hardloop_can::log::ExistingLog;
+use hardloop_core::{input::Result, signal::Span};
+
+/// A rig at the other end of a link, which is to run in this process.
+pub(crate) struct Companion {
+    pub(crate) link: String,
+    pub(crate) machine: Machine,
+    pub(crate) settings: Settings,
+}
+
+impl Machine {
+    /// The captures that its buses and those of its local peers play, and the logs that they write.
+    pub(crate) fn bus_files(&self) -> Vec<PathBuf> {
+        let theirs = self.companions.iter().flat_map(|it| it.machine.bus_files());
+        let own = self.network().files().map(Path::to_owned);
+        own.chain(theirs).collect()
+    }
+
+    /// Takes the file of each log that has none yet. Returns a line for each that is numbered.
+    pub(crate) fn claim_logs(&mut self, existing: ExistingLog) -> Result<Vec<String>> {
+        let mut notes = self.network_mut().claim_logs(existing)?;
+        for companion in &mut self.companions {
+            notes.extend(companion.machine.claim_logs(existing)?);
+        }
+        Ok(notes)
+    }
+}
+
+/// The runs of a machine's companions, each with the name of its link.
+#[derive(Default)]
+pub(super) struct Companions(Vec<(String, Run)>);
+
+impl Companions {
+    /// They end when the rig does, and leave the real-time cores to it.
+    pub(super) fn prepare(machine: &mut Machine, clock: Clock) -> Result<Self> {
+        let runs = machine.companions.drain(..).map(|companion| {
+            let mut settings = companion.settings;
+            (settings.clock, settings.duration) = (clock, None);
+            let realtime = &mut settings.realtime;
+            (realtime.spin, realtime.strict) = (Span::ZERO, false);
+            for seat in realtime.threads.iter_mut().chain([&mut realtime.seat]) {
+                (seat.core, seat.priority) = (Core::Any, 0);
+            }
+            let run = Run::prepare(companion.machine, settings, None)?;
+            Ok((companion.link, run))
+        });
+        runs.collect::<Result<_>>().map(Self)
+    }
+
+    pub(super) fn start(&mut self) {
+        self.0.iter_mut().for_each(|(_, run)| run.start());
+    }
+
+    /// Ends them, and adds to the report what went wrong in any that the rig depended on.
+    pub(super) fn finish(self, report: &mut Report) {
+        for (name, run) in self.0 {
+            run.controller().ask_to_stop();
+            let failures = run.finish().map(|mut theirs| {
+                if let Some(fpga) = theirs.fpga.take() {
+                    report.fpga = Some(fpga.after(report.fpga.take()));
+                }
+                theirs.links.retain(|link| link.name != name);
+                theirs.failures()
+            });
+            let failures = failures.unwrap_or_else(|error| vec![error.to_string()]);
+            let link = report.links.iter_mut().find(|link| link.name == name);
+            // In lockstep a peer can be ahead, and fail in a step that the rig never needed.
+            let link = link.filter(|link| link.error.is_some() || report.clock != Clock::Free);
+            if let (Some(link), false) = (link, failures.is_empty()) {
+                link.error = Some(format!("in its peer, {}", failures.join("; ")));
+            }
+        }
+    }
+}
