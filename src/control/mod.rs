@@ -4,7 +4,6 @@ mod client;
 pub(crate) mod json;
 mod lease;
 mod operator;
-mod protocol;
 mod server;
 mod session;
 mod views;
@@ -12,6 +11,10 @@ mod views;
 pub use client::Client;
 #[cfg(feature = "console")]
 pub(crate) use lease::Lease;
-pub use operator::Operator;
-pub use protocol::{PROTOCOL, Request};
-pub use server::Server;
+pub(crate) use operator::Operator;
+pub(crate) use server::Server;
+
+pub use crate::runtime::request::Request;
+
+/// The version of the protocol. Later releases add commands and fields, and change none.
+pub const PROTOCOL: u32 = 1;

@@ -12,12 +12,12 @@ use serde_json::{Map, Value, json};
 
 use super::{
     PROTOCOL, Request,
-    json::{merged, plain},
+    json::merged,
     lease::{Holders, Lease},
 };
 use crate::{
     rig::Tuning,
-    runtime::{Clock, Controller, Moment, Settings, Writer},
+    runtime::{Clock, Controller, Moment, Settings, Writer, request::key_texts},
 };
 use hardloop_can::uds::COMMANDS;
 use hardloop_core::{
@@ -30,7 +30,7 @@ const STALLED_AFTER: Duration = Duration::from_secs(5);
 
 /// Carries out requests on a run, for any number of clients.
 #[derive(Clone)]
-pub struct Operator {
+pub(crate) struct Operator {
     run: Controller,
     settings: Arc<Settings>,
     tuning: Arc<Mutex<Tuning>>,
@@ -43,7 +43,7 @@ pub struct Operator {
 
 impl Operator {
     /// The operator of `run`, which was made from a rig with these settings and this tuning.
-    pub fn new(run: Controller, settings: Settings, tuning: Tuning) -> Self {
+    pub(crate) fn new(run: Controller, settings: Settings, tuning: Tuning) -> Self {
         Self {
             run,
             settings: Arc::new(settings),
@@ -55,7 +55,7 @@ impl Operator {
     }
 
     /// The run.
-    pub fn run(&self) -> &Controller {
+    pub(crate) fn run(&self) -> &Controller {
         &self.run
     }
 
@@ -72,7 +72,7 @@ impl Operator {
     }
 
     /// The fields of the reply. Subscriptions and leases belong to a connection, so they are refused here.
-    pub fn answer(&self, request: &Request) -> Result<Value> {
+    pub(crate) fn answer(&self, request: &Request) -> Result<Value> {
         let (asked, turns) = (Instant::now(), self.run.status().turns);
         self.carry_out(request).map_err(|error| {
             let has_stalled = asked.elapsed() > STALLED_AFTER && self.run.status().turns == turns;
@@ -187,20 +187,16 @@ impl Operator {
     }
 
     fn change(&self, values: &Map<String, Value>) -> Result<Moment> {
-        with_texts(values, |changes| self.tuning().change(&self.run, changes))
+        (self.tuning().change(&self.run, &key_texts(values)))
             .inspect(|_| _ = self.revision.fetch_add(1, Relaxed))
     }
 
     fn inject(&self, keys: &Map<String, Value>) -> Result<Moment> {
-        with_texts(keys, |keys| {
-            let (length, rest): (Vec<_>, Vec<_>) = keys.iter().partition(|(key, _)| *key == "for");
-            let steps = length
-                .first()
-                .map(|(_, time)| self.steps(time))
-                .transpose()?;
-            let fault = self.tuning().fault(&rest)?;
-            self.run.inject(fault, steps)
-        })
+        let mut keys = key_texts(keys);
+        let length = keys.extract_if(.., |(key, _)| key == "for").next();
+        let steps = length.map(|(_, time)| self.steps(&time)).transpose()?;
+        let fault = self.tuning().fault(keys)?;
+        self.run.inject(fault, steps)
     }
 
     fn diagnose(&self, tester: Option<&str>, words: &str, functional: bool) -> Result<Value> {
@@ -241,15 +237,4 @@ impl Operator {
     pub(super) fn tuning(&self) -> MutexGuard<'_, Tuning> {
         self.tuning.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// Shows `use_them` an object's values as they would be written after `--set KEY=`.
-fn with_texts<T>(object: &Map<String, Value>, use_them: impl FnOnce(&[(&str, &str)]) -> T) -> T {
-    let texts: Vec<String> = object.values().map(plain).collect();
-    let keys = object.keys().map(String::as_str);
-    use_them(
-        &keys
-            .zip(texts.iter().map(String::as_str))
-            .collect::<Vec<_>>(),
-    )
 }

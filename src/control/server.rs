@@ -24,7 +24,7 @@ const MAX_CLIENTS: usize = 32;
 const GLANCE_MS: u16 = 20;
 
 /// The control socket of a run.
-pub struct Server {
+pub(crate) struct Server {
     is_closing: Arc<AtomicBool>,
     thread: Option<JoinHandle<ControlCounts>>,
     _file: SocketFile,
@@ -32,7 +32,7 @@ pub struct Server {
 
 impl Server {
     /// Listens at `path`, which only this user and group can open.
-    pub fn start(path: &Path, operator: Operator) -> Result<Self> {
+    pub(crate) fn start(path: &Path, operator: Operator) -> Result<Self> {
         let (file, listener) = SocketFile::listen(path, "control")?;
         let is_closing = Arc::new(AtomicBool::new(false));
         let flag = Arc::clone(&is_closing);
@@ -48,7 +48,7 @@ impl Server {
     }
 
     /// Sends the clients what is left for them, and hangs up.
-    pub fn close(mut self) -> ControlCounts {
+    pub(crate) fn close(mut self) -> ControlCounts {
         self.is_closing.store(true, Relaxed);
         self.thread
             .take()

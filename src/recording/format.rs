@@ -4,7 +4,7 @@ use std::{fs::File, io::Read, sync::OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{rig::Stored, runtime::Order};
+use crate::{rig::Stored, runtime::RecordedRequest};
 use hardloop_numerics::linalg::Isa;
 
 pub(super) const VERSION: u32 = 1;
@@ -132,5 +132,5 @@ pub(super) struct CommandMessage {
     /// The steps computed before it.
     pub(super) step: u64,
     #[serde(flatten)]
-    pub(super) order: Order,
+    pub(super) order: RecordedRequest,
 }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     rig::{Recipe, Tuning},
-    runtime::{Controller, Moment, Order, Settings, Turn},
+    runtime::{Controller, Moment, RecordedRequest, Request, Settings, Turn},
 };
 use hardloop_core::input::{Error, Result};
 
@@ -275,7 +275,10 @@ impl Player {
                     let wake = (is_real_time && wake > 0).then_some(wake);
                     replay.rerun.note_timing(wake, work, is_overrun);
                 }
-                Event::Order(Order::Param { .. }) => {
+                Event::Order(RecordedRequest {
+                    request: Request::Param { .. },
+                    ..
+                }) => {
                     replay.follow_for_viewer(event)?;
                     retuned(replay.tuning.clone());
                 }

@@ -7,7 +7,7 @@ use super::format::{
 };
 use crate::{
     recording::mcap::{Reader, Record},
-    runtime::{Order, Turn},
+    runtime::{RecordedRequest, Turn},
 };
 use hardloop_can::{Frame, Sender};
 use hardloop_core::{
@@ -41,7 +41,7 @@ pub(super) enum Event {
         step: u64,
         values: Vec<f64>,
     },
-    Order(Order),
+    Order(RecordedRequest),
     #[cfg(feature = "console")]
     Timing {
         wake: u64,

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, fmt};
 use super::{Recording, format::Build, reader::Event};
 use crate::{
     rig::{Recipe, Tuning},
-    runtime::{Deed, Order, Rerun, Turn, Writer},
+    runtime::{RecordedRequest, Rerun, Turn, Writer},
 };
 use hardloop_can::{Frame, Sender};
 use hardloop_core::input::{Error, Result};
@@ -358,44 +358,11 @@ impl Replay {
         }
     }
 
-    fn obey(&mut self, order: Order) -> Result<()> {
-        fn pairs(texts: &[(String, String)]) -> Vec<(&str, &str)> {
-            texts
-                .iter()
-                .map(|(key, value)| (&**key, &**value))
-                .collect()
-        }
-        let slot = |name: &str| self.rerun.catalogue().slot(name);
-        let deed = match order {
-            Order::Set { signal, value } => Deed::Set(slot(&signal)?, value),
-            Order::Force { signal, value } => Deed::Force(slot(&signal)?, value),
-            Order::Release { signal } => Deed::Release(signal.as_deref().map(slot).transpose()?),
-            Order::Inject { fault, steps } => {
-                Deed::Inject(self.tuning.fault(&pairs(&fault))?, steps)
-            }
-            Order::Param { values } => {
-                let changed = self.tuning.rebuild(&pairs(&values))?;
-                self.tuning = changed.tuning;
-                Deed::Replace(Box::new(changed.machine))
-            }
-            Order::Withdraw => Deed::Withdraw,
-            Order::WithdrawFault { place } => Deed::WithdrawAt(place),
-            Order::Unforce { signal } => Deed::Unforce(slot(&signal)?),
-            Order::Uds {
-                tester,
-                request,
-                functional,
-            } => Deed::Ask(Box::new(self.tuning.question(
-                Some(&tester),
-                &request,
-                functional,
-            )?)),
-            Order::Reset => Deed::Reset,
-            Order::Finish => Deed::Finish,
-            // The turns themselves say when the rig stood still.
-            Order::Step { .. } | Order::Resume | Order::Stop => return Ok(()),
+    fn obey(&mut self, order: RecordedRequest) -> Result<()> {
+        let Some(command) = self.tuning.resolve(&order)? else {
+            return Ok(());
         };
-        if let Err(refusal) = self.rerun.act(deed) {
+        if let Err(refusal) = self.rerun.act(command) {
             let step = self.reached.map_or(0, |(_, step)| step);
             self.differs(
                 step,

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     recording::mcap::Writer,
-    runtime::{Entry, JournalReader, Order, When},
+    runtime::{Entry, JournalReader, Request, When, request::key_texts},
 };
 use hardloop_can::{FrameEvent, Sender};
 use hardloop_core::{
@@ -144,8 +144,8 @@ impl Encoder {
             }
             Entry::Order(id) => {
                 if let Some(order) = journal.order(id) {
-                    if let Order::Param { values } = &order {
-                        self.manifest.rig.changes.extend(values.iter().cloned());
+                    if let Request::Param { values } = &order.request {
+                        self.manifest.rig.changes.extend(key_texts(values));
                     }
                     self.add_json(Topic::Commands, time, &CommandMessage { step, order });
                 }

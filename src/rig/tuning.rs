@@ -7,7 +7,10 @@ use super::{
     layout::Layout,
     scenario::{self, Aim},
 };
-use crate::runtime::{Catalogue, Condition, Controller, InjectedFault, Moment, Order, Question};
+use crate::runtime::{
+    Action, Catalogue, Condition, Controller, InjectedFault, Moment, Question, RecordedRequest,
+    Request, request::key_texts,
+};
 use hardloop_can::{Targets, uds};
 use hardloop_core::input::{Error, Formula, Node, Place, Result, Scope, Source, Value};
 
@@ -43,13 +46,13 @@ impl Tuning {
     }
 
     /// The fault that these keys describe, which are those of `[inject.NAME]` without its timing.
-    pub fn fault(&self, keys: &[(&str, &str)]) -> Result<InjectedFault> {
+    pub(crate) fn fault(&self, keys: Vec<(String, String)>) -> Result<InjectedFault> {
         let place = Place::of_argument("the fault", "");
         let mut spec = Node {
             value: Value::Table(Vec::new()),
             place,
         };
-        for (key, value) in keys {
+        for (key, value) in &keys {
             spec.set(&[key], value, &format!("{key}={value}"))?;
         }
         let aim = Aim {
@@ -60,7 +63,7 @@ impl Tuning {
         };
         Ok(InjectedFault {
             effect: scenario::read_fault(&spec, aim, self.seed)?,
-            keys: owned(keys),
+            keys,
         })
     }
 
@@ -74,8 +77,8 @@ impl Tuning {
         let tester = uds::Settings::choose(&self.testers, tester)?.clone();
         Ok(Question {
             request: tester.request(words, functional)?,
-            order: Order::Uds {
-                tester: tester.name.clone(),
+            order: Request::Uds {
+                tester: Some(tester.name.clone()),
                 request: words.to_owned(),
                 functional,
             },
@@ -84,7 +87,7 @@ impl Tuning {
     }
 
     /// Compiles a condition on the rig's signals and parameters.
-    pub fn condition(&self, text: &str) -> Result<Condition> {
+    pub(crate) fn condition(&self, text: &str) -> Result<Condition> {
         let formula = Formula::argument("the condition", text);
         self.catalogue.source(&formula, &self.scope).map(Condition)
     }
@@ -92,15 +95,59 @@ impl Tuning {
     /// Changes parameters or dotted keys of the run, all at one moment, and keeps its state.
     ///
     /// The rig is built again, on this thread, from the texts that were read when it was loaded.
-    pub fn change(&mut self, run: &Controller, changes: &[(&str, &str)]) -> Result<Moment> {
-        let changed = self.rebuild(changes)?;
-        let moment = run.replace_blocks(changed.machine, owned(changes))?;
+    pub fn change(
+        &mut self,
+        run: &Controller,
+        changes: &[(impl AsRef<str>, impl AsRef<str>)],
+    ) -> Result<Moment> {
+        let owned = changes
+            .iter()
+            .map(|(key, value)| (key.as_ref().into(), value.as_ref().into()));
+        let changes = Vec::from_iter(owned);
+        let changed = self.rebuild(&changes)?;
+        let moment = run.replace_blocks(changed.machine, changes)?;
         *self = changed.tuning;
         Ok(moment)
     }
 
+    /// A recorded request by slot, unless it only starts or stops the loop: a recording's cycles
+    /// themselves say when the rig stood still. This follows a change of parameters.
+    pub(crate) fn resolve(&mut self, recorded: &RecordedRequest) -> Result<Option<Action>> {
+        let slot = |name: &str| self.catalogue.slot(name);
+        Ok(Some(match &recorded.request {
+            Request::Set { signal, value } => Action::Set(slot(signal)?, *value),
+            Request::Force { signal, value } => Action::Force(slot(signal)?, *value),
+            Request::Release { signal } => {
+                Action::Release(signal.as_deref().map(slot).transpose()?)
+            }
+            Request::Unforce { signal } => Action::Unforce(slot(signal)?),
+            Request::Inject { fault } => {
+                Action::inject(self.fault(key_texts(fault))?, recorded.steps)
+            }
+            Request::Withdraw {} => Action::Withdraw,
+            Request::WithdrawFault { .. } => Action::WithdrawAt(recorded.fault_index),
+            Request::Param { values } => {
+                let changed = self.rebuild(&key_texts(values))?;
+                *self = changed.tuning;
+                Action::swap_to(changed.machine)
+            }
+            Request::Uds {
+                tester,
+                request,
+                functional,
+            } => {
+                let question = self.question(tester.as_deref(), request, *functional)?;
+                Action::Ask(Box::new(question), 0)
+            }
+            Request::Reset {} => Action::Reset,
+            Request::Finish {} => Action::Finish,
+            Request::Step { .. } | Request::Resume {} | Request::Stop {} => return Ok(None),
+            _ => return Err(Error::new("it has a command that is never recorded")),
+        }))
+    }
+
     /// The rig with these changes, if a running one can take them.
-    pub(crate) fn rebuild(&self, changes: &[(&str, &str)]) -> Result<Rig> {
+    fn rebuild(&self, changes: &[(String, String)]) -> Result<Rig> {
         let recipe = changes
             .iter()
             .fold(self.recipe.clone(), |recipe, (key, value)| {
@@ -119,11 +166,4 @@ impl Tuning {
         }
         Ok(changed)
     }
-}
-
-fn owned(pairs: &[(&str, &str)]) -> Vec<(String, String)> {
-    pairs
-        .iter()
-        .map(|&(key, value)| (key.to_owned(), value.to_owned()))
-        .collect()
 }

@@ -1,9 +1,9 @@
-//! What a controller asks of the loop, and how the loop obeys between two steps.
+//! Commands by slot, and how the loop executes them between two steps.
 //!
-//! A request comes back as its own reply, so the loop neither allocates nor frees.
+//! The loop writes its reply into the command's own buffers, so it never allocates or frees.
 
 use super::{
-    Condition, Effect, Entry, Question,
+    Condition, Entry, InjectedFault, Machine, Question,
     engine::{Engine, MAX_SUBSCRIPTIONS, Mode},
     machine::TOO_MANY_FORCES,
     program::{Distortion, MAX_FORCES, OPERATOR, Program},
@@ -12,7 +12,7 @@ use super::{
 use hardloop_can::uds::Answer;
 use hardloop_core::tap::Tap;
 
-pub(super) enum Action {
+pub(crate) enum Action {
     /// Fills in the values of these slots.
     Get(Vec<(usize, f64)>),
     /// Fills in the forced slots, within the room that the list has.
@@ -28,7 +28,7 @@ pub(super) enum Action {
     /// Ends the force on a slot, and leaves the faults that were injected by a command.
     Unforce(usize),
     /// Begins a fault that lasts this many steps, and fills in its place.
-    Inject(Effect, u64, usize),
+    Inject(InjectedFault, u64, usize),
     /// Ends the fault in this place.
     WithdrawAt(usize),
     /// Ends every fault that was injected by a command.
@@ -54,7 +54,19 @@ pub(super) enum Action {
     Tap(Option<Tap>),
 }
 
-pub(super) struct Request {
+impl Action {
+    /// Goes on with the blocks of `machine`.
+    pub(crate) fn swap_to(machine: Machine) -> Self {
+        Self::Swap(machine.program)
+    }
+
+    /// Injects a fault for this many steps, or until it is withdrawn.
+    pub(crate) fn inject(fault: InjectedFault, steps: Option<u64>) -> Self {
+        Self::Inject(fault, steps.unwrap_or(u64::MAX), 0)
+    }
+}
+
+pub(super) struct QueuedCommand {
     pub(super) id: u64,
     /// Whether it changes the run, so that a recording must have it.
     pub(super) is_order: bool,
@@ -66,7 +78,7 @@ pub(super) struct Request {
 }
 
 impl Engine {
-    pub(super) fn obey(&mut self, request: &mut Request) {
+    pub(super) fn obey(&mut self, request: &mut QueuedCommand) {
         request.outcome = self.act(&mut request.action);
         if let (Some(journal), true) = (
             &mut self.journal,
@@ -120,7 +132,7 @@ impl Engine {
                 self.resample();
             }
             Action::Inject(fault, steps, place) => {
-                *place = (self.machine.inject(*fault, *steps)).ok_or(
+                *place = (self.machine.inject(fault.effect, *steps)).ok_or(
                     "too many faults are injected, or a second flood; withdraw them first",
                 )?;
                 self.resample();

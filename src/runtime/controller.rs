@@ -11,10 +11,11 @@ use serde::Serialize;
 
 use super::{
     Catalogue, Condition, FaultReport, InjectedFault, Machine, State, Status, Writer,
-    command::{Action, Request},
-    journal::{Exchange, Order},
+    command::{Action, QueuedCommand},
+    journal::Exchange,
     machine::Incident,
     program::{MAX_FORCES, TIME_SLOT},
+    request::{RecordedRequest, Request, text_object},
     status::Shared,
     survey::{Injected, LastState},
 };
@@ -52,8 +53,8 @@ pub struct Subscription {
 }
 
 pub(super) struct Channel {
-    pub(super) requests: Producer<Box<Request>>,
-    pub(super) replies: Consumer<Box<Request>>,
+    pub(super) requests: Producer<Box<QueuedCommand>>,
+    pub(super) replies: Consumer<Box<QueuedCommand>>,
     pub(super) last_id: u64,
 }
 
@@ -143,7 +144,7 @@ impl Controller {
         self.command_on(
             name,
             Action::Set(slot, value),
-            Order::Set {
+            Request::Set {
                 signal: name.to_owned(),
                 value,
             },
@@ -156,7 +157,7 @@ impl Controller {
         self.command_on(
             name,
             action,
-            Order::Force {
+            Request::Force {
                 signal: name.to_owned(),
                 value,
             },
@@ -169,7 +170,7 @@ impl Controller {
         self.command_on(
             name,
             action,
-            Order::Release {
+            Request::Release {
                 signal: Some(name.to_owned()),
             },
         )
@@ -178,17 +179,20 @@ impl Controller {
     /// Ends a signal's force, and leaves any fault from [`inject`](Self::inject) on it.
     pub(crate) fn unforce(&self, name: &str) -> Result<Moment> {
         let (slot, signal) = (self.catalogue.slot(name)?, name.to_owned());
-        self.command_on(name, Action::Unforce(slot), Order::Unforce { signal })
+        self.command_on(name, Action::Unforce(slot), Request::Unforce { signal })
     }
 
     /// Releases every forced signal.
     pub fn release_all(&self) -> Result<Moment> {
-        self.command(Action::Release(None), Order::Release { signal: None })
+        self.command(Action::Release(None), Request::Release { signal: None })
     }
 
     /// Holds simulated time. In real time, cyclic frames go on.
     pub fn pause(&self) -> Result<Moment> {
-        self.command(Action::PauseAfter(0, None), Order::Step { count: 0 })
+        self.command(
+            Action::PauseAfter(0, None),
+            Request::Step { count: Some(0) },
+        )
     }
 
     /// Computes this many steps and pauses. It returns the moment after them.
@@ -198,21 +202,25 @@ impl Controller {
 
     /// Pauses after the first step that leaves `condition` true, or after `most` steps. It
     /// returns that moment, and whether the condition holds.
-    pub fn step_until(&self, condition: Condition, most: u64) -> Result<(Moment, bool)> {
+    pub(crate) fn step_until(&self, condition: Condition, most: u64) -> Result<(Moment, bool)> {
         self.run_to_pause(most, Some(condition.clone()))?;
         let (moment, reply) = self.call(Action::Test(condition, false))?;
         Ok((moment, matches!(reply, Action::Test(_, true))))
     }
 
     /// Injects a fault for this many steps, or until it is withdrawn.
-    pub fn inject(&self, fault: InjectedFault, steps: Option<u64>) -> Result<Moment> {
-        let action = Action::Inject(fault.effect, steps.unwrap_or(u64::MAX), 0);
-        let order = Order::Inject {
-            fault: fault.keys.clone(),
+    pub(crate) fn inject(&self, fault: InjectedFault, steps: Option<u64>) -> Result<Moment> {
+        let request = Request::Inject {
+            fault: text_object(&fault.keys),
+        };
+        let recorded = RecordedRequest {
             steps,
+            ..request.into()
         };
         let mut injected = lock(&self.injected);
-        let (moment, Action::Inject(_, _, place)) = self.send(action, Some(order))? else {
+        let (moment, Action::Inject(fault, _, place)) =
+            self.send(Action::inject(fault, steps), Some(recorded))?
+        else {
             unreachable!("a reply is its own request")
         };
         injected.note(place, fault.keys);
@@ -224,16 +232,23 @@ impl Controller {
         // While this is held, no other fault can take its place.
         let injected = lock(&self.injected);
         let place = (injected.place_of(id)).ok_or_else(|| Error::new("that fault has ended"))?;
-        self.command(Action::WithdrawAt(place), Order::WithdrawFault { place })
+        let recorded = RecordedRequest {
+            fault_index: place,
+            ..Request::WithdrawFault { fault: id }.into()
+        };
+        Ok(self.send(Action::WithdrawAt(place), Some(recorded))?.0)
     }
 
     /// Ends every fault from [`inject`](Self::inject).
-    pub fn withdraw(&self) -> Result<Moment> {
-        self.command(Action::Withdraw, Order::Withdraw)
+    pub(crate) fn withdraw(&self) -> Result<Moment> {
+        self.command(Action::Withdraw, Request::Withdraw {})
     }
 
     fn run_to_pause(&self, count: u64, until: Option<Condition>) -> Result<Moment> {
-        self.command(Action::PauseAfter(count, until), Order::Step { count })?;
+        self.command(
+            Action::PauseAfter(count, until),
+            Request::Step { count: Some(count) },
+        )?;
         while self.status().state == State::Running {
             thread::sleep(POLL);
         }
@@ -248,23 +263,23 @@ impl Controller {
 
     /// Ends a pause.
     pub fn resume(&self) -> Result<Moment> {
-        self.command(Action::Resume, Order::Resume)
+        self.command(Action::Resume, Request::Resume {})
     }
 
     /// Takes every block back to t = 0. The buses go on, and forces stay. A rig that had failed
     /// is left paused.
     pub fn reset(&self) -> Result<Moment> {
-        self.command(Action::Reset, Order::Reset)
+        self.command(Action::Reset, Request::Reset {})
     }
 
     /// Ends the run: the safe values go out, and the report is made.
     pub fn stop(&self) -> Result<Moment> {
-        self.command(Action::Stop, Order::Stop)
+        self.command(Action::Stop, Request::Stop {})
     }
 
     /// Ends the run as if its duration were over: it goes on until no check waits for an answer.
     pub fn finish(&self) -> Result<Moment> {
-        self.command(Action::Finish, Order::Finish)
+        self.command(Action::Finish, Request::Finish {})
     }
 
     /// What the I/O threads have had to say since the last call, a line each.
@@ -326,7 +341,12 @@ impl Controller {
                 "with this change `{block}` would fail: {cause}"
             )));
         }
-        self.command(Action::Swap(program), Order::Param { values: changes })
+        self.command(
+            Action::Swap(program),
+            Request::Param {
+                values: text_object(&changes),
+            },
+        )
     }
 
     fn keep_in_memory(&self) {
@@ -336,13 +356,13 @@ impl Controller {
         }
     }
 
-    fn command_on(&self, name: &str, action: Action, order: Order) -> Result<Moment> {
+    fn command_on(&self, name: &str, action: Action, order: Request) -> Result<Moment> {
         let refused = |cause: Error| Error::new(format!("`{name}`: {}", cause.message()));
         self.command(action, order).map_err(refused)
     }
 
-    fn command(&self, action: Action, order: Order) -> Result<Moment> {
-        Ok(self.send(action, Some(order))?.0)
+    fn command(&self, action: Action, order: Request) -> Result<Moment> {
+        Ok(self.send(action, Some(order.into()))?.0)
     }
 
     pub(super) fn call(&self, action: Action) -> Result<(Moment, Action)> {
@@ -352,14 +372,18 @@ impl Controller {
         }
     }
 
-    pub(super) fn send(&self, action: Action, order: Option<Order>) -> Result<(Moment, Action)> {
+    pub(super) fn send(
+        &self,
+        action: Action,
+        order: Option<RecordedRequest>,
+    ) -> Result<(Moment, Action)> {
         let channel = &mut *lock(&self.channel);
         channel.last_id += 1;
         let is_order = order.is_some();
         if let (Some(journal), Some(order)) = (&self.journal, order) {
             journal.announce(channel.last_id, order);
         }
-        let request = Request {
+        let request = QueuedCommand {
             id: channel.last_id,
             is_order,
             action,

@@ -2,9 +2,7 @@
 
 use std::thread;
 
-use super::{
-    Condition, Controller, Moment, State, command::Action, controller::POLL, journal::Order,
-};
+use super::{Condition, Controller, Moment, State, command::Action, controller::POLL};
 use hardloop_can::uds::{Answer, Request, Settings};
 use hardloop_core::input::Result;
 
@@ -17,14 +15,14 @@ pub(crate) struct Question {
     pub(crate) tester: Settings,
     pub(crate) request: Request,
     /// What it was read from, for a recording.
-    pub(crate) order: Order,
+    pub(crate) order: super::Request,
 }
 
 impl Controller {
     /// Sends a request. It returns what the tester's signal `commands` is once that ends.
     pub(crate) fn ask(&self, question: &Question) -> Result<u64> {
         let action = Action::Ask(Box::new(question.clone()), 0);
-        match self.send(action, Some(question.order.clone()))? {
+        match self.send(action, Some(question.order.clone().into()))? {
             (_, Action::Ask(_, count)) => Ok(count),
             _ => unreachable!("a reply is its own request"),
         }

@@ -12,9 +12,8 @@ use std::{
 };
 
 use rtrb::{Consumer, Producer, RingBuffer};
-use serde::{Deserialize, Serialize};
 
-use super::{Machine, controller::lock};
+use super::{Machine, RecordedRequest, controller::lock};
 use hardloop_can::FrameEvent;
 use hardloop_core::signal::Snapshot;
 
@@ -22,49 +21,6 @@ const QUEUED_ENTRIES: usize = 1 << 15;
 /// Rows to ride out a slow disk with, as far as they fit in 32 MiB.
 const QUEUED_ROWS: usize = 4096;
 const MAX_QUEUED_WORDS: usize = 4 << 20;
-
-/// A command that changed the run, by names, so that it holds in any layout of the signals.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(tag = "command", rename_all = "kebab-case")]
-pub(crate) enum Order {
-    Set {
-        signal: String,
-        value: f64,
-    },
-    Force {
-        signal: String,
-        value: f64,
-    },
-    Release {
-        signal: Option<String>,
-    },
-    Unforce {
-        signal: String,
-    },
-    Param {
-        values: Vec<(String, String)>,
-    },
-    Inject {
-        fault: Vec<(String, String)>,
-        steps: Option<u64>,
-    },
-    Withdraw,
-    WithdrawFault {
-        place: usize,
-    },
-    Uds {
-        tester: String,
-        request: String,
-        functional: bool,
-    },
-    Step {
-        count: u64,
-    },
-    Resume,
-    Reset,
-    Stop,
-    Finish,
-}
 
 /// What the loop did in one period.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,11 +73,11 @@ pub(crate) struct Exchange {
     wants_state: AtomicBool,
     dropped: AtomicU64,
     /// What each request is, by its id, until the reader meets its entry.
-    orders: Mutex<BTreeMap<u64, Order>>,
+    orders: Mutex<BTreeMap<u64, RecordedRequest>>,
 }
 
 impl Exchange {
-    pub(super) fn announce(&self, id: u64, order: Order) {
+    pub(super) fn announce(&self, id: u64, order: RecordedRequest) {
         lock(&self.orders).insert(id, order);
     }
 }
@@ -258,7 +214,7 @@ impl JournalReader {
     }
 
     /// What the request of an [`Entry::Order`] was. Earlier ones were refused, and are forgotten.
-    pub(crate) fn order(&self, id: u64) -> Option<Order> {
+    pub(crate) fn order(&self, id: u64) -> Option<RecordedRequest> {
         let orders = &mut *lock(&self.exchange.orders);
         let later = orders.split_off(&(id + 1));
         std::mem::replace(orders, later).remove(&id)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Catalogue, Controller, FaultReport, InjectedFault, Machine, Question, Settings,
+    Catalogue, Controller, FaultReport, Machine, Settings,
     command::Action,
     controller::lock,
     engine::{Engine, Mode},
@@ -16,21 +16,6 @@ use hardloop_core::{
     input::{Error, Result},
     signal::Snapshot,
 };
-
-/// An [`Order`](super::journal::Order) whose names have been looked up.
-pub(crate) enum Deed {
-    Set(usize, f64),
-    Force(usize, f64),
-    Release(Option<usize>),
-    Unforce(usize),
-    Replace(Box<Machine>),
-    Inject(InjectedFault, Option<u64>),
-    Withdraw,
-    WithdrawAt(usize),
-    Ask(Box<Question>),
-    Reset,
-    Finish,
-}
 
 pub(crate) struct Rerun(pub(super) Box<Engine>, pub(super) Controller);
 
@@ -129,27 +114,10 @@ impl Rerun {
         Some(machine.explain(machine.incident(failure, step, done)))
     }
 
-    pub(crate) fn act(&mut self, deed: Deed) -> Result<()> {
-        let mut keys = Vec::new();
-        let mut action = match deed {
-            Deed::Set(slot, value) => Action::Set(slot, value),
-            Deed::Force(slot, value) => Action::Force(slot, value),
-            Deed::Release(slot) => Action::Release(slot),
-            Deed::Replace(machine) => Action::Swap(machine.program),
-            Deed::Unforce(slot) => Action::Unforce(slot),
-            Deed::Inject(fault, steps) => {
-                keys = fault.keys;
-                Action::Inject(fault.effect, steps.unwrap_or(u64::MAX), 0)
-            }
-            Deed::Withdraw => Action::Withdraw,
-            Deed::WithdrawAt(place) => Action::WithdrawAt(place),
-            Deed::Ask(question) => Action::Ask(question, 0),
-            Deed::Reset => Action::Reset,
-            Deed::Finish => Action::Finish,
-        };
+    pub(crate) fn act(&mut self, mut action: Action) -> Result<()> {
         self.0.act(&mut action).map_err(Error::new)?;
-        if let Action::Inject(_, _, place) = action {
-            lock(&self.1.injected).note(place, keys);
+        if let Action::Inject(fault, _, place) = action {
+            lock(&self.1.injected).note(place, fault.keys);
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ const LAST_INJECTED_OWNER: u32 = MAX_INJECTED as u32;
 
 /// A fault that is ready to be injected. [`Tuning::fault`](crate::rig::Tuning::fault) makes one.
 #[derive(Clone, Debug)]
-pub struct InjectedFault {
+pub(crate) struct InjectedFault {
     pub(crate) effect: Effect,
     /// What it was read from, for a recording.
     pub(crate) keys: Vec<(String, String)>,
@@ -22,7 +22,7 @@ pub struct InjectedFault {
 
 /// A formula that is true unless it is zero. [`Tuning::condition`](crate::rig::Tuning::condition) makes one.
 #[derive(Clone, Debug)]
-pub struct Condition(pub(crate) Source);
+pub(crate) struct Condition(pub(crate) Source);
 
 impl Condition {
     pub(super) fn holds(&self, values: &[f64]) -> bool {

@@ -81,7 +81,7 @@ impl Times {
     }
 }
 
-pub(super) struct Survey {
+pub(crate) struct Survey {
     wake: Times,
     work: Times,
     frame: Times,

@@ -16,7 +16,7 @@ use crate::{
     rig::{Procedure, Rig, ShellCommand},
     runtime::{Clock, State},
 };
-use hardloop_can::{Interface, log::ExistingLog};
+use hardloop_can::log::ExistingLog;
 use hardloop_core::{
     input::{Error, Result},
     shell::{Output, Process, variable},

@@ -8,7 +8,7 @@ use rtrb::{Consumer, Producer};
 
 use super::{
     Clock, Condition, Machine, OnFault, Settings, State, Status,
-    command::{Action, Request},
+    command::{Action, QueuedCommand},
     costs::RUNTIME,
     estimates::Estimates,
     journal::{Entry, Journal, Turn, When},
@@ -40,8 +40,8 @@ pub(super) enum Mode {
 
 /// The loop's ends of its queues.
 pub(super) struct Mailbox {
-    pub(super) requests: Consumer<Box<Request>>,
-    pub(super) replies: Producer<Box<Request>>,
+    pub(super) requests: Consumer<Box<QueuedCommand>>,
+    pub(super) replies: Producer<Box<QueuedCommand>>,
     pub(super) incidents: Producer<Incident>,
 }
 
