@@ -61,7 +61,7 @@ pub(super) fn read(
     };
     let mut outputs = Vec::from_iter(check::outputs().take(3));
     outputs.push(Port::new("due", ""));
-    Ok(Ready::new(dialogue, needs, outputs).described_as(vec![demand]))
+    Ok(Ready::new(dialogue, needs, outputs).with_description(vec![demand]))
 }
 
 struct Dialogue {

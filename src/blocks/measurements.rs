@@ -122,7 +122,7 @@ impl Part for File {
             if *name == signal_name(heading) {
                 self.table.find(heading)?;
             }
-            let cells = self.table.sparse(*column, "")?;
+            let cells = self.table.numbers_with_gaps(*column, "")?;
             if !is_count && cells.iter().all(Option::is_none) {
                 let place = &self.table.headings()[*column].place;
                 return Err(Error::at(place, format!("the column `{heading}` is empty")));

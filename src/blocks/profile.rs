@@ -45,7 +45,7 @@ impl Profile {
         }
         let unit = fields.optional("unit", |node| node.text(scope))?;
         let unit = unit.unwrap_or_else(|| table.headings()[column].unit.clone());
-        let (times, values) = (table.rising(time, "s")?, table.numbers(column, &unit)?);
+        let (times, values) = (table.increasing(time, "s")?, table.numbers(column, &unit)?);
         Ok(Self {
             times,
             values,

@@ -115,7 +115,7 @@ fn read_shape(name: &str, fields: Fields<'_>, context: &mut Context<'_>) -> inpu
         },
         "profile" => {
             let mut profile = Profile::read("file", fields, context)?;
-            if !context.loader.is_first_edition() {
+            if !context.loader.emulates_v0_1() {
                 start_at_zero(&mut profile.times);
             }
             let is_linear = fields.boolean_or("interpolate", true, scope)?;

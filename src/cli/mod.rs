@@ -152,7 +152,7 @@ pub fn main_with_io(
 /// Runs the command that this process was given.
 pub fn main() -> ExitCode {
     let command = Arguments::parse().command;
-    let _guard = fatal::Guard::new();
+    let _guard = fatal::CrashHandler::new();
     let outcome = match command {
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::check(&arguments),

@@ -121,7 +121,7 @@ impl Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Exit> {
-    memory::keep_one_heap();
+    memory::use_single_arena();
     let mut rig = arguments.load()?;
     rig.settings.supervision = service::supervision();
     let mut outputs = OutputOpener::new(rig.files(), arguments.overwrite);
@@ -164,7 +164,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
         .unzip();
     let (recorder, rows) = csv_file
         .is_some()
-        .then(|| hardloop_core::tap::tap(slots, 1))
+        .then(|| hardloop_core::row_queue::channel(slots, 1))
         .unzip();
     let destination = arguments.recording.destination(arguments.overwrite)?;
     if let (Some(recording::Destination::Segments(..)), Some(name)) =

@@ -12,7 +12,7 @@ use nix::{
 
 use hardloop_core::{
     input::{Error, Result},
-    sys::stray_signals::{has_default_action, pass_to_main_thread},
+    sys::signal_forwarding::{forward_to_main_thread, has_default_action},
 };
 
 /// These stop a run even if they were ignored, as they are in a script's background job.
@@ -43,9 +43,9 @@ impl StopSignals {
             .map(|it| it as i32);
         let others = named.chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
         let others = others.filter(|&signal| has_default_action(signal));
-        let stops = pass_to_main_thread(others.chain(STOP_REQUESTS.map(|it| it as i32)));
+        let stops = forward_to_main_thread(others.chain(STOP_REQUESTS.map(|it| it as i32)));
         // With this blocked, a file-size limit fails the write instead of killing the process.
-        let blocked = pass_to_main_thread(std::iter::once(SIGXFSZ as i32));
+        let blocked = forward_to_main_thread(std::iter::once(SIGXFSZ as i32));
         let flags = SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC;
         let signal_fd = (stops.thread_block())
             .and_then(|()| blocked.thread_block())

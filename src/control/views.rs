@@ -28,8 +28,8 @@ impl Operator {
         let tuning = self.tuning();
         let blocks = tuning.catalogue.blocks.iter();
         let plants = blocks.filter_map(|block| {
-            let sketch = json!(**block.sketch.as_ref()?);
-            Some(merged(json!({ "name": block.name }), sketch))
+            let scene = json!(**block.scene.as_ref()?);
+            Some(merged(json!({ "name": block.name }), scene))
         });
         let about = json!({
             "revision": revision,
@@ -142,7 +142,7 @@ impl Operator {
         let tuning = self.tuning();
         let mut blocks = tuning.catalogue.blocks.iter();
         let block = blocks.find(|block| block.name == plant);
-        let terrain = block.and_then(|block| block.sketch.as_ref()?.terrain());
+        let terrain = block.and_then(|block| block.scene.as_ref()?.terrain());
         let terrain = terrain.ok_or_else(|| Error::new(format!("`{plant}` has no road")))?;
         let points = x
             .iter()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::accepted;
 use hardloop_can::{Frame, Network, dbc::Database, log::Reader};
 use hardloop_core::{
-    input::{Columns, Loader, Node, Origin, Param, Scope, Source},
+    input::{Columns, Loader, Node, Origin, Param, Scope, Source, replay},
     signal::{Span, unit},
 };
 use hardloop_models::flight::{daveml::Model, read_numbers};
@@ -22,8 +22,8 @@ pub fn csv(bytes: &[u8]) -> bool {
     assert!(table.rows() > 0);
     for (column, heading) in table.headings().iter().enumerate() {
         accepted(table.require(&heading.name));
-        accepted(table.rising(column, "s"));
-        if let Some(cells) = accepted(table.sparse(column, "")) {
+        accepted(table.increasing(column, "s"));
+        if let Some(cells) = accepted(table.numbers_with_gaps(column, "")) {
             assert_eq!(cells.len(), table.rows());
             assert!(cells.iter().flatten().all(|cell| cell.is_finite()));
         }
@@ -48,7 +48,7 @@ pub fn dbc(bytes: &[u8]) -> bool {
     let Some(source) = file("a.dbc", bytes) else {
         return false;
     };
-    let mut loader = Loader::sealed(vec![Arc::clone(&source)]);
+    let mut loader = replay::loader(vec![Arc::clone(&source)]);
     let Some(database) = accepted(Database::parse(&source, &mut loader)) else {
         return false;
     };
@@ -135,7 +135,7 @@ pub fn log(bytes: &[u8]) -> bool {
 
 /// One file of the F-16's tables.
 pub fn tables(bytes: &[u8]) -> bool {
-    let loader = &mut Loader::sealed(file("a.dat", bytes).into_iter().collect());
+    let loader = &mut replay::loader(file("a.dat", bytes).into_iter().collect());
     let numbers = accepted(read_numbers("a.dat".as_ref(), &[2, 3], loader));
     numbers
         .inspect(|numbers| assert_eq!(numbers.len(), 6))

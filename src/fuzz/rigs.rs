@@ -21,7 +21,7 @@ const FORM_FEED: u8 = 0x0c;
 fn load<'a>(files: impl IntoIterator<Item = &'a [u8]>) -> Option<Rig> {
     let named = ["rig.toml", "a", "b", "c"].into_iter().zip(files);
     let files = named.map(|(name, bytes)| file(name, bytes));
-    let recipe = Recipe::sealed(files.collect::<Option<_>>()?)?;
+    let recipe = Recipe::for_replay(files.collect::<Option<_>>()?)?;
     accepted(recipe.with_checks().load())
 }
 

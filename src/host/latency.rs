@@ -40,7 +40,7 @@ impl Latency {
     ///
     /// Gives `None` if a rig is running on that core, because measuring would disturb it.
     pub fn measure(core: usize, duration: Span) -> Option<Self> {
-        let _claim = cpu::Claim::new(core)?;
+        let _claim = cpu::Reservation::new(core)?;
         let probe = thread::spawn(move || Self::measure_here(core, duration));
         Some(
             probe
@@ -51,14 +51,14 @@ impl Latency {
 
     fn measure_here(core: usize, duration: Span) -> Self {
         let mut histogram = Histogram::new_with_bounds(1, LONGEST_NS, 3).expect("valid bounds");
-        let (_shallow_idle, idle) = match cpu::forbid_deep_idle() {
+        let (_shallow_idle, idle) = match cpu::disable_deep_idle() {
             Ok(file) => (Some(file), Ok(())),
             Err(cause) => (None, Err(cause)),
         };
         let requests = [
-            ("the core", cpu::confine_to(&[core])),
+            ("the core", cpu::set_affinity(&[core])),
             ("SCHED_FIFO", sys::thread::set_fifo(LOOP_PRIORITY)),
-            ("exact timers", sys::thread::sharpen_timers()),
+            ("exact timers", sys::thread::minimise_timer_slack()),
             ("locked memory", sys::memory::lock()),
             ("shallow idle states", idle),
         ];

@@ -30,7 +30,7 @@ impl OpenContext {
     pub fn thread_setup(&self) -> impl FnOnce() + Send + use<> {
         let cores = self.other_cores.clone();
         // On failure the thread stays where the scheduler put it.
-        move || _ = cpu::confine_to(&cores)
+        move || _ = cpu::set_affinity(&cores)
     }
 }
 

@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use hardloop_core::{input::printable, tap::Rows};
+use hardloop_core::{input::printable, row_queue::RowConsumer};
 
 const BATCH_BYTES: usize = 64 << 10;
 const IDLE_PAUSE: Duration = Duration::from_millis(5);
@@ -48,7 +48,7 @@ pub struct CsvWriter {
 
 impl CsvWriter {
     /// Starts writing the header, then `rows`.
-    pub fn start(file: File, columns: &[String], rows: Rows) -> io::Result<Self> {
+    pub fn start(file: File, columns: &[String], rows: RowConsumer) -> io::Result<Self> {
         let progress = Arc::new(Progress::default());
         let header = csv_header(columns);
         let shared = Arc::clone(&progress);
@@ -124,7 +124,12 @@ fn quoted(name: &str) -> String {
     }
 }
 
-fn write_rows(mut file: File, header: &str, mut rows: Rows, progress: &Progress) -> io::Result<()> {
+fn write_rows(
+    mut file: File,
+    header: &str,
+    mut rows: RowConsumer,
+    progress: &Progress,
+) -> io::Result<()> {
     file.write_all(header.as_bytes())?;
     let mut batch = Vec::with_capacity(2 * BATCH_BYTES);
     loop {

@@ -6,7 +6,7 @@ use super::{Replay, reader::Event};
 use crate::runtime::{Catalogue, Moment};
 use hardloop_core::{
     input::Result,
-    sketch::{BODY_POSE, Figure},
+    scene::{BODY_POSE_LENGTH, Scene},
 };
 
 const MAX_SAMPLES: usize = 8000;
@@ -48,17 +48,17 @@ fn all_three(find: impl Fn(&str) -> Option<usize>) -> Option<[usize; 3]> {
 /// Each vehicle and aircraft, and each set of signals that is named as an aircraft's are.
 fn find_tracks(catalogue: &Catalogue) -> Vec<(String, Coordinates)> {
     let blocks = catalogue.blocks.iter();
-    let plants = blocks.filter_map(|block| Some((&block.name, &block.sketch.as_ref()?.0)));
-    let of_plant = |(place, (name, figure)): (usize, (&String, &Figure))| {
+    let plants = blocks.filter_map(|block| Some((&block.name, block.scene.as_deref()?)));
+    let of_plant = |(place, (name, figure)): (usize, (&String, &Scene))| {
         let indices = match figure {
-            Figure::Aircraft { readings } => {
+            Scene::Aircraft { readings } => {
                 all_three(|wanted| readings.iter().position(|(name, _)| name == wanted))?
             }
-            Figure::Mechanism { bodies, wheels, .. } => {
+            Scene::Mechanism { bodies, wheels, .. } => {
                 wheels.iter().find(|wheel| wheel.axle.is_some())?;
                 let moving = bodies[1..].iter().enumerate().rev();
                 let (heaviest, _) = moving.max_by(|a, b| a.1.mass.total_cmp(&b.1.mass))?;
-                [0, 1, 2].map(|axis| BODY_POSE * heaviest + axis)
+                [0, 1, 2].map(|axis| BODY_POSE_LENGTH * heaviest + axis)
             }
         };
         Some((name.clone(), Coordinates::Pose(place, indices)))

@@ -22,7 +22,7 @@ use crate::{
 };
 use hardloop_core::{
     input::{Error, Result},
-    tap::Tap,
+    row_queue::RowProducer,
 };
 
 /// With the time that the disk takes, a crash loses less than a second.
@@ -58,7 +58,7 @@ pub fn prepare(
     mut machine: Machine,
     settings: Settings,
     tuning: &Tuning,
-    rows: Option<Tap>,
+    rows: Option<RowProducer>,
     destination: Option<Destination>,
 ) -> Result<(Run, Option<Pending>)> {
     let Some(destination) = destination else {

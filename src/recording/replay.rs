@@ -149,7 +149,7 @@ impl Replay {
             ));
         }
         let has_checks = catalogue.blocks.iter().any(|block| block.kind == "check");
-        let has_other_verdicts = has_checks && rig.tuning.is_first_edition();
+        let has_other_verdicts = has_checks && rig.tuning.emulates_v0_1();
         if has_other_verdicts {
             let note =
                 "the checks are judged by stricter rules here, so their signals are not compared";

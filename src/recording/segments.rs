@@ -14,8 +14,8 @@ use nix::{
 
 use hardloop_core::{
     input::{Error, Result},
-    output::{Claim, is_held},
-    signal::{Date, Span},
+    output_file::{LockedFile, is_locked},
+    signal::Span,
 };
 
 /// A segment ends at this share of the quota, so that deleting one loses little.
@@ -94,7 +94,7 @@ impl Segments {
         let path = match &self.destination {
             Destination::File(path) => path.clone(),
             Destination::Replace(path) => {
-                _replaced = path.is_file().then(|| Claim::take(path)).transpose()?;
+                _replaced = path.is_file().then(|| LockedFile::open(path)).transpose()?;
                 // If this fails, so does making the file.
                 _ = fs::remove_file(path);
                 path.clone()
@@ -113,7 +113,7 @@ impl Segments {
                 Some(file) => file.try_clone()?,
                 None => File::create_new(&path)?,
             };
-            if is_held(&file) {
+            if is_locked(&file) {
                 return Err(io::Error::other("another run is writing it"));
             }
             // Without this, a power cut could keep the data and lose the name.
@@ -175,7 +175,7 @@ impl Segments {
         for (_, name, bytes) in segments {
             let path = folder.join(name);
             // Another run of this rig may be writing it.
-            if total > quota && !File::open(&path).is_ok_and(|file| is_held(&file)) {
+            if total > quota && !File::open(&path).is_ok_and(|file| is_locked(&file)) {
                 fs::remove_file(path)?;
                 total -= bytes;
             }
@@ -210,13 +210,8 @@ fn is_segment_name(name: &str) -> bool {
 }
 
 fn utc_stamp(seconds: u64) -> String {
-    let Date {
-        year,
-        month,
-        day,
-        time: [hour, minute, second],
-    } = Date::after(seconds);
-    format!("{year}{month:02}{day:02}T{hour:02}{minute:02}{second:02}Z")
+    let utc = jiff::Timestamp::from_second(seconds.cast_signed()).unwrap_or_default();
+    utc.strftime("%Y%m%dT%H%M%SZ").to_string()
 }
 
 #[cfg(test)]

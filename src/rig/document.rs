@@ -90,7 +90,7 @@ impl Document {
         if let Some(index) = sweep.picked(&root)? {
             for (key, value) in sweep.case(index) {
                 let path = path_of(key, &value.place, &root, recipe)?;
-                root.put(&path, value.clone())?;
+                root.set_node(&path, value.clone())?;
                 swept.push(SweptKey {
                     key: key.to_owned(),
                     path: path.into_iter().map(str::to_owned).collect(),
@@ -210,7 +210,7 @@ impl Document {
     }
 
     /// Every value that a running rig cannot change, with its dotted key.
-    pub(super) fn fixed_facts(&self, recipe: &Recipe) -> Vec<(String, String)> {
+    pub(super) fn fixed_properties(&self, recipe: &Recipe) -> Vec<(String, String)> {
         let mut facts = Vec::new();
         let io = kinds::io_kinds(recipe).map(|(kind, ..)| kind);
         for key in FIXED_KEYS.iter().copied().chain(io) {

@@ -44,11 +44,11 @@ impl Element {
         }
     }
 
-    pub(super) fn fixed_facts(&self) -> Vec<(String, String)> {
+    pub(super) fn fixed_properties(&self) -> Vec<(String, String)> {
         let Body::Part(part) = &self.body else {
             return Vec::new();
         };
-        let facts = part.fixed_facts().into_iter();
+        let facts = part.fixed_properties().into_iter();
         facts
             .map(|(name, value)| (self.signal_name(&name), value))
             .collect()

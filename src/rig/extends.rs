@@ -12,7 +12,7 @@ const OWN_KEYS: [&str; 2] = ["description", "extends"];
 pub(super) fn named_rig(written: &Node, scope: &Scope, loader: &mut Loader) -> Result<Arc<Source>> {
     let (name, place) = (written.text(scope)?, scope.place_of(written));
     let origin = place.source().origin();
-    if loader.is_first_edition() || *origin == Origin::BuiltIn {
+    if loader.emulates_v0_1() || *origin == Origin::BuiltIn {
         if let Some(source) = loader.built_in(&format!("{name}.toml")) {
             return Ok(source);
         }
@@ -21,7 +21,7 @@ pub(super) fn named_rig(written: &Node, scope: &Scope, loader: &mut Loader) -> R
     {
         return found.map_err(|error| error.or_at(&place));
     }
-    loader.referenced(&name, &place)
+    loader.read_referenced(&name, &place)
 }
 
 /// If a built-in rig is called `name`: the user's own rig of that name, which would be at `path`,
@@ -41,7 +41,7 @@ pub(super) fn by_short_name(
         return None;
     }
     for own in [path, &path.with_extension("toml"), &path.join("rig.toml")] {
-        if *asker != Origin::File(own.to_owned()) && loader.has(own) {
+        if *asker != Origin::File(own.to_owned()) && loader.exists(own) {
             match loader.read(own) {
                 // A file of the bare name that is no text is a program, such as the ECU's.
                 Err(_) if own == path => {}

@@ -8,7 +8,7 @@ use hardloop_numerics::fpga::{Choice, Fabric, Options, Wait};
 
 pub(super) fn read(rig: &Document, loader: &Loader) -> Result<Arc<Fabric>> {
     // A replay opens no device, not even for a linked rig, whose results it has recorded.
-    if loader.is_sealed() {
+    if loader.is_replay() {
         return Ok(Fabric::new(Choice::Nothing, false));
     }
     let (scope, mut options) = (&rig.scope, Options::default());

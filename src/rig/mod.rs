@@ -55,7 +55,7 @@ use crate::{
 };
 pub use hardloop_core::shell::ShellCommand;
 use hardloop_core::{
-    input::{Error, Loader, Result, Source},
+    input::{Error, Loader, NonFiniteOutputs, Result, Source, replay},
     part::LoadPart,
 };
 use hardloop_numerics::fpga::Fabric;
@@ -178,7 +178,7 @@ impl Recipe {
     /// Lets a recording's rig run this FMU, if it is the one that was recorded. It runs no other.
     #[must_use]
     pub fn trust_fmu(mut self, path: impl Into<std::path::PathBuf>) -> Self {
-        self.loader.trust(path.into());
+        replay::trust(&mut self.loader, path.into());
         self
     }
 
@@ -198,8 +198,7 @@ impl Recipe {
 
     /// Reads, checks, wires and allocates the rig, and takes it to t = 0. It opens no I/O.
     pub fn load(mut self) -> Result<Rig> {
-        let non_finite = self.loader.non_finite.detached();
-        self.loader.non_finite = non_finite.clone();
+        let non_finite = NonFiniteOutputs::detach(&mut self.loader);
         loop {
             let known = non_finite.count();
             match self.clone().load_once() {
@@ -229,12 +228,12 @@ impl Recipe {
         let fixed = bench
             .documents
             .iter()
-            .flat_map(|document| document.fixed_facts(&self))
+            .flat_map(|document| document.fixed_properties(&self))
             .chain(
                 bench
                     .elements
                     .iter()
-                    .flat_map(element::Element::fixed_facts),
+                    .flat_map(element::Element::fixed_properties),
             )
             .collect();
         let invitations = std::mem::take(&mut bench.invitations);
@@ -253,7 +252,7 @@ impl Recipe {
         }
         machine.fabric = fabric;
         machine.network().check_logs(&loader)?;
-        for (log, place) in machine.network().logs().filter(|_| !loader.is_sealed()) {
+        for (log, place) in machine.network().logs().filter(|_| !loader.is_replay()) {
             crate::recording::spare_recording(log).map_err(|error| error.or_at(place))?;
         }
         let tuning = Tuning {

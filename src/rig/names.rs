@@ -8,7 +8,7 @@ use super::{
 };
 use hardloop_core::{
     expr::Expression,
-    input::{Error, Formula, Place, Result, Scope},
+    input::{Error, Formula, Place, Result, Scope, expression},
     signal::Port,
 };
 
@@ -60,7 +60,7 @@ impl Names {
                         .or_default()
                         .push(id);
                     names.longest_part = names.longest_part.max(element.name.len());
-                    for output in part.standing_outputs() {
+                    for output in part.default_outputs() {
                         let name = element.signal_name(&output);
                         if names.known.contains_key(&name) {
                             return Err(two_writers(&element.place, &name));
@@ -136,7 +136,7 @@ impl Names {
         if let Some(found) = self.find(bench, document, text.trim()) {
             return Ok(Resolved::Term(Term::Signal(found)));
         }
-        let expression = Scope::compile(text, place)?;
+        let expression = expression::compile(text, place)?;
         let terms = expression
             .variables()
             .iter()

@@ -33,7 +33,7 @@ pub(super) struct Aim<'a> {
     pub(super) frames: &'a Targets,
     pub(super) scope: &'a Scope,
     /// Whether it is the rig of a recording from before a test was held to what really happened.
-    pub(super) is_first_edition: bool,
+    pub(super) emulates_v0_1: bool,
 }
 
 /// The wired rig that a scenario acts on.
@@ -67,7 +67,7 @@ pub(super) fn read(
     let wired = (aim.catalogue, stage.flow);
     let planner = GuardPlanner::new(rig, wired, stage.around)?;
     // A console's checks only look on.
-    scenario.guards = planner.guards(!recipe.is_for_console && !aim.is_first_edition)?;
+    scenario.guards = planner.guards(!recipe.is_for_console && !aim.emulates_v0_1)?;
     if let Some(node) = rig.test_key("ready") {
         let condition = read_ready(node, aim)?;
         scenario.ready = Some(Ready {
@@ -165,7 +165,7 @@ fn target(name: &str, place: &Place, aim: Aim<'_>) -> Result<usize> {
         .map_err(|error| error.or_at(place))?
     {
         TIME_SLOT => Err(Error::at(place, "`t` cannot be changed")),
-        slot if aim.is_first_edition => Ok(slot),
+        slot if aim.emulates_v0_1 => Ok(slot),
         slot => match aim.catalogue.spare_verdict(slot) {
             Ok(()) => Ok(slot),
             Err(error) => Err(error.or_at(place)),

@@ -18,7 +18,7 @@ use crate::{
 use hardloop_can::Network;
 use hardloop_core::{
     expr,
-    input::{self, Entry, Error, Loader, Node, Place, Result, Value},
+    input::{self, Entry, Error, Loader, Node, Place, Result, Value, replay},
     part::{Context, LoadPart, Need},
 };
 
@@ -171,7 +171,7 @@ impl Bench {
         recipe: &Recipe,
         loader: &mut Loader,
     ) -> Result<()> {
-        self.documents[document].scope.formulas_have_no_unit = loader.is_first_edition();
+        replay::configure_scope(loader, &mut self.documents[document].scope);
         let tables = self.documents[document].root.entries()?.iter();
         let kinds: Vec<String> = tables.map(|table| table.key.clone()).collect();
         for kind in kinds {

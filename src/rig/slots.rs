@@ -141,8 +141,8 @@ impl Slots {
                     .any(|signal| signal.name == *name)
             });
         }
-        let sketch = match &element.body {
-            Body::Part(part) => part.sketch().map(Arc::new),
+        let scene = match &element.body {
+            Body::Part(part) => part.scene().map(Arc::new),
             _ => None,
         };
         let (facts, block) = match element.body {
@@ -169,7 +169,7 @@ impl Slots {
             facts,
             spare_outputs,
             dependencies: Vec::new(),
-            sketch,
+            scene,
         };
         Ok((
             info,

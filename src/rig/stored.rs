@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{Recipe, Tuning};
-use hardloop_core::input::{Loader, Origin, Source};
+use hardloop_core::input::{Loader, Origin, Source, replay};
 use hardloop_numerics::fpga::{Choice, Fabric};
 
 /// The rules by which rigs are read. A recording of release 0.1 names none, which reads as 0.
@@ -42,9 +42,9 @@ pub(crate) struct Stored {
 
 impl Recipe {
     /// The rig that is the first of these files, and reads no others.
-    pub(crate) fn sealed(files: Vec<Arc<Source>>) -> Option<Self> {
+    pub(crate) fn for_replay(files: Vec<Arc<Source>>) -> Option<Self> {
         let recipe = Self::from_source(Arc::clone(files.first()?));
-        let loader = Loader::sealed(files).with_built_in(crate::built_in::FILES);
+        let loader = replay::loader(files).with_built_in(crate::built_in::FILES);
         Some(Self { loader, ..recipe })
     }
 }
@@ -102,10 +102,10 @@ impl Stored {
             signals: self.signals.clone(),
             has_checks: self.has_checks,
             is_for_console: self.is_for_console,
-            ..Recipe::sealed(files.collect())?
+            ..Recipe::for_replay(files.collect())?
         };
         if self.edition == 0 {
-            recipe.loader.keep_to_first_edition();
+            replay::emulate_v0_1(&mut recipe.loader);
         }
         Some(
             self.changes

@@ -41,8 +41,8 @@ impl Tuning {
     }
 
     /// Whether it is the rig of a recording of release 0.1.
-    pub(crate) fn is_first_edition(&self) -> bool {
-        self.recipe.loader.is_first_edition()
+    pub(crate) fn emulates_v0_1(&self) -> bool {
+        self.recipe.loader.emulates_v0_1()
     }
 
     /// The fault that these keys describe, which are those of `[inject.NAME]` without its timing.
@@ -59,7 +59,7 @@ impl Tuning {
             catalogue: &self.catalogue,
             frames: &self.frames,
             scope: &self.scope,
-            is_first_edition: self.is_first_edition(),
+            emulates_v0_1: self.emulates_v0_1(),
         };
         Ok(InjectedFault {
             effect: scenario::read_fault(&spec, aim, self.seed)?,

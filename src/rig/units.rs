@@ -7,8 +7,8 @@ use super::{
 };
 use crate::runtime::program::TIME_SLOT;
 use hardloop_core::{
-    expr::{Expression, Origin, Unit},
-    input::{Error, Result, Scope},
+    expr::{Expression, Unit, UnitSource},
+    input::{Error, Result, Scope, expression},
     part::Need,
 };
 
@@ -65,7 +65,7 @@ impl<'a> Units<'a> {
                     .map(|(_, formula)| Giver { element, formula });
             }
         }
-        let inferred = givers.iter().map(|giver| giver.map(|_| Unit::Plain));
+        let inferred = givers.iter().map(|giver| giver.map(|_| Unit::Unitless));
         let mut units = Self {
             slots,
             inferred: inferred.collect(),
@@ -112,7 +112,7 @@ impl<'a> Units<'a> {
         };
         self.inferred[slot].clone().unwrap_or_else(|| {
             let signal = &self.slots.signals[slot];
-            Unit::stated(&signal.unit, (slot != TIME_SLOT).then_some(&signal.name))
+            Unit::declared(&signal.unit, (slot != TIME_SLOT).then_some(&signal.name))
         })
     }
 
@@ -122,13 +122,13 @@ impl<'a> Units<'a> {
             Resolved::Term(term) => self.of_term(*term),
             Resolved::Expression(expression, terms) => expression
                 .unit(|index| self.of_term(terms[index]))
-                .unwrap_or(Unit::Plain),
+                .unwrap_or(Unit::Unitless),
         }
     }
 
     fn of_output(&self, Giver { element, formula }: Giver<'_>) -> Unit {
         match (self.of_formula(formula), &element.body) {
-            (Unit::Number(_), Body::Part(_)) => Unit::Plain,
+            (Unit::Number(_), Body::Part(_)) => Unit::Unitless,
             // A transfer function has a gain of its own.
             (unit, Body::Part(part)) if !part.passes_unit() => unit.scaled(None),
             (unit, _) => unit,
@@ -141,8 +141,8 @@ impl<'a> Units<'a> {
             return;
         };
         let (wanted, measured) = (self.of_formula(wanted), self.of_formula(measured));
-        if let Some(Origin { unit, .. }) = measured.origin()
-            && (wanted.conversion_to(unit).is_some() || wanted.doubt_for(unit).is_some())
+        if let Some(UnitSource { unit, .. }) = measured.origin()
+            && (wanted.conversion_to(unit).is_some() || wanted.ambiguity_for(unit).is_some())
         {
             setpoint.port.unit.clone_from(unit);
         }
@@ -167,8 +167,9 @@ impl<'a> Units<'a> {
         };
         let terms = terms(formula);
         let unit_of = |index: usize| self.of_term(terms[index]);
-        let (converted, unit) = Scope::new().convert((expression, place), unit_of, to)?;
-        if let Some((origin, factor)) = unit.doubt_for(to) {
+        let (converted, unit) =
+            expression::convert_units(&Scope::new(), (expression, place), unit_of, to)?;
+        if let Some((origin, factor)) = unit.ambiguity_for(to) {
             let is_declared = !is_bare && states_unit(element, index);
             let is_evident = origin.signal.is_none() && origin.is_converted_by(*factor, to);
             if !is_declared && !is_evident {
@@ -181,7 +182,7 @@ impl<'a> Units<'a> {
     fn is_inferred(&self, found: Found) -> bool {
         !matches!(
             self.inferred[self.slots.slot(found)],
-            None | Some(Unit::Plain | Unit::Number(_))
+            None | Some(Unit::Unitless | Unit::Number(_))
         )
     }
 }
@@ -198,7 +199,7 @@ fn states_unit(element: &Element, input: usize) -> bool {
     element.unit_giver(input) == Some(input) && !matches!(&*element.kind, "bus" | "device")
 }
 
-fn doubt(element: &Element, need: &Need, origin: &Origin, is_bare: bool) -> Error {
+fn doubt(element: &Element, need: &Need, origin: &UnitSource, is_bare: bool) -> Error {
     let (from, to, text) = (&origin.unit, &need.port.unit, need.source.text.trim());
     let message = format!(
         "`{}` is in `{to}`, and `{text}` scales {origin}, so its unit is in doubt",

@@ -60,7 +60,7 @@ pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Re
     let mut slots = Slots::new(&bench, names, recipe.lists_spare_outputs);
     slots.pass_units(&bench.elements, &inputs);
     // In that release an expression had no unit.
-    if !loader.is_first_edition() {
+    if !loader.emulates_v0_1() {
         units::follow(&mut slots, &bench.elements, &mut inputs)?;
     }
     let mut catalogue = Catalogue::default();
@@ -113,7 +113,7 @@ pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Re
                 catalogue,
                 frames: &frames,
                 scope: &bench.root().scope,
-                is_first_edition: loader.is_first_edition(),
+                emulates_v0_1: loader.emulates_v0_1(),
             },
             stage,
         )

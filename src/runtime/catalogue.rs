@@ -11,8 +11,8 @@ use hardloop_can::uds::{ANSWERED, FAILED};
 use hardloop_core::{
     expr::Unit,
     input::{Error, Formula, Place, Result, Scope},
+    scene::Scene,
     signal::Fault,
-    sketch::Sketch,
 };
 
 /// What writes a signal.
@@ -68,7 +68,7 @@ pub struct BlockInfo {
     /// For a check, the messages and signals from outside that it depends on.
     pub(crate) dependencies: Vec<String>,
     /// Its shape, if it has one.
-    pub(crate) sketch: Option<Arc<Sketch>>,
+    pub(crate) scene: Option<Arc<Scene>>,
 }
 
 /// Every signal and block of a rig. A signal's index is its *slot*.
@@ -157,7 +157,7 @@ impl Catalogue {
 
     /// A formula of the signals that are computed, and of the parameters in `scope`.
     pub(crate) fn source(&self, formula: &Formula, scope: &Scope) -> Result<Source> {
-        let expression = Scope::compile(&formula.text, &formula.place)?;
+        let expression = expression::compile(&formula.text, &formula.place)?;
         let operands = expression
             .variables()
             .iter()
@@ -173,10 +173,11 @@ impl Catalogue {
             Operand::Constant(number) => Unit::Number(number),
             Operand::Signal(slot) => {
                 let SignalInfo { name, unit, .. } = &self.signals[slot];
-                Unit::stated(unit, (slot != TIME_SLOT).then_some(name))
+                Unit::declared(unit, (slot != TIME_SLOT).then_some(name))
             }
         };
-        let (expression, _) = scope.convert((&expression, &formula.place), unit_of, "")?;
+        let (expression, _) =
+            expression::convert_units(scope, (&expression, &formula.place), unit_of, "")?;
         Ok(Source::Expression(expression, operands))
     }
 
@@ -191,13 +192,13 @@ impl Catalogue {
         threads
     }
 
-    /// A pose of NaN for each block that has a sketch.
+    /// A pose of NaN for each block that has a scene.
     pub(super) fn room_for_poses(&self) -> Poses {
-        let sketches = self.blocks.iter().map(|block| block.sketch.as_ref());
-        let room = |(id, sketch): (usize, Option<&Arc<Sketch>>)| {
-            Some((id, vec![f64::NAN; sketch?.pose_length()]))
+        let scenes = self.blocks.iter().map(|block| block.scene.as_ref());
+        let room = |(id, scene): (usize, Option<&Arc<Scene>>)| {
+            Some((id, vec![f64::NAN; scene?.pose_length()]))
         };
-        sketches.enumerate().filter_map(room).collect()
+        scenes.enumerate().filter_map(room).collect()
     }
 
     /// Words for a failure. `detail` is what the block itself says of it.

@@ -10,7 +10,7 @@ use super::{
     survey::{Poses, Survey},
 };
 use hardloop_can::uds::Answer;
-use hardloop_core::tap::Tap;
+use hardloop_core::row_queue::RowProducer;
 
 pub(crate) enum Action {
     /// Fills in the values of these slots.
@@ -51,7 +51,7 @@ pub(crate) enum Action {
     /// Goes on with this program, and gives back the old one.
     Swap(Box<Program>),
     /// Takes this tap if there is room, and gives back one that has no reader.
-    Tap(Option<Tap>),
+    Tap(Option<RowProducer>),
 }
 
 impl Action {
@@ -196,8 +196,8 @@ impl Engine {
         }
     }
 
-    fn add_tap(&mut self, offered: &mut Option<Tap>) -> Result<(), &'static str> {
-        let abandoned = self.subscribers.iter().position(Tap::is_abandoned);
+    fn add_tap(&mut self, offered: &mut Option<RowProducer>) -> Result<(), &'static str> {
+        let abandoned = self.subscribers.iter().position(RowProducer::is_abandoned);
         if abandoned.is_none() && self.subscribers.len() == MAX_SUBSCRIPTIONS {
             return Err("there are too many subscriptions");
         }

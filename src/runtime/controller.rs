@@ -23,8 +23,8 @@ use crate::io::Notices;
 use hardloop_can::Chart;
 use hardloop_core::{
     input::{Error, Result},
+    row_queue::RowConsumer,
     sys::memory,
-    tap::Rows,
 };
 use hardloop_numerics::fpga::Fabric;
 
@@ -49,7 +49,7 @@ pub struct Subscription {
     /// When it began.
     pub since: Moment,
     /// The rows.
-    pub rows: Rows,
+    pub rows: RowConsumer,
 }
 
 pub(super) struct Channel {
@@ -304,7 +304,7 @@ impl Controller {
         let slots = std::iter::once(Ok(TIME_SLOT))
             .chain(slots)
             .collect::<Result<_>>()?;
-        let (tap, rows) = hardloop_core::tap::tap(slots, every);
+        let (tap, rows) = hardloop_core::row_queue::channel(slots, every);
         self.keep_in_memory();
         let (since, _) = self.call(Action::Tap(Some(tap)))?;
         Ok(Subscription { since, rows })

@@ -53,16 +53,16 @@ impl Block for Drill {
         self.block.is_restorable()
     }
 
-    fn estate(&mut self) -> Option<&mut dyn std::any::Any> {
-        self.block.estate()
+    fn resources(&mut self) -> Option<&mut dyn std::any::Any> {
+        self.block.resources()
     }
 
-    fn inherit(&mut self, estate: &mut dyn std::any::Any, is_trial: bool) {
-        self.block.inherit(estate, is_trial);
+    fn take_resources(&mut self, resources: &mut dyn std::any::Any, is_trial: bool) {
+        self.block.take_resources(resources, is_trial);
     }
 
-    fn takes_non_finite(&self) -> bool {
-        self.block.takes_non_finite()
+    fn accepts_non_finite(&self) -> bool {
+        self.block.accepts_non_finite()
     }
 
     fn pose(&mut self, pose: &mut [f64]) {

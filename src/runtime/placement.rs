@@ -8,7 +8,7 @@ use super::{Clock, Core, Seat, Settings};
 use hardloop_core::{
     input::{Error, Result},
     sys::{
-        cpu::{self, Claim},
+        cpu::{self, Reservation},
         memory, thread,
     },
 };
@@ -59,9 +59,9 @@ impl Booking {
     pub(super) fn take(&self) -> (ThreadGrant, Vec<String>) {
         let (mut grant, mut missing) = (ThreadGrant::default(), Vec::new());
         let name = &self.name;
-        _ = cpu::confine_to(&self.anywhere);
+        _ = cpu::set_affinity(&self.anywhere);
         if let Some(core) = self.core {
-            match cpu::confine_to(&[core]) {
+            match cpu::set_affinity(&[core]) {
                 Ok(()) => {
                     (grant.cpu, grant.isolated) = (Some(core), cpu::isolated().contains(&core))
                 }
@@ -80,7 +80,7 @@ impl Booking {
             }
         }
         // Only a thread without SCHED_FIFO has any slack, and that is reported already.
-        _ = thread::sharpen_timers();
+        _ = thread::minimise_timer_slack();
         (grant, missing)
     }
 
@@ -100,7 +100,7 @@ pub(super) struct Placement {
     pub(super) workers: Vec<Booking>,
     /// The cores left for everything else.
     pub(super) others: Vec<usize>,
-    _claims: Vec<Claim>,
+    _claims: Vec<Reservation>,
     idle_veto: Option<File>,
 }
 
@@ -148,7 +148,7 @@ impl Placement {
                 memory::lock_limit() >> 10
             )),
         }
-        match cpu::forbid_deep_idle() {
+        match cpu::disable_deep_idle() {
             Ok(file) => (self.idle_veto, granted.cpu_dma_latency_held) = (Some(file), true),
             Err(cause) => granted.missing.push(format!(
                 "/dev/cpu_dma_latency, which keeps cores out of deep sleep: {cause}; \
@@ -163,7 +163,7 @@ struct Chooser {
     /// The best first.
     candidates: Vec<usize>,
     taken: Vec<usize>,
-    claims: Vec<Claim>,
+    claims: Vec<Reservation>,
 }
 
 impl Chooser {
@@ -185,7 +185,10 @@ impl Chooser {
         if candidates.is_empty() {
             candidates.extend(allowed.iter().rev());
         }
-        let claims = taken.iter().filter_map(|&core| Claim::new(core)).collect();
+        let claims = taken
+            .iter()
+            .filter_map(|&core| Reservation::new(core))
+            .collect();
         Ok(Self {
             allowed,
             candidates,
@@ -203,7 +206,7 @@ impl Chooser {
             .copied()
             .filter(|core| !self.taken.contains(core));
         let shared = free.clone().next();
-        let claimed = free.find_map(|core| Some((core, Claim::new(core)?)));
+        let claimed = free.find_map(|core| Some((core, Reservation::new(core)?)));
         let core = claimed.as_ref().map(|(core, _)| *core).or(shared)?;
         self.claims.extend(claimed.map(|(_, claim)| claim));
         self.taken.push(core);

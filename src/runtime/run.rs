@@ -27,8 +27,8 @@ use crate::{
 };
 use hardloop_core::{
     input::{Error, Result},
+    row_queue::RowProducer,
     sys::{self, cpu},
-    tap::Tap,
 };
 
 /// Real-time stacks are locked whole, so they are small. No step recurses.
@@ -60,14 +60,18 @@ impl Run {
     /// [`start`](Self::start).
     ///
     /// `recorder` gets the row of t = 0 and one after each step. The free clock waits for it.
-    pub fn prepare(machine: Machine, settings: Settings, recorder: Option<Tap>) -> Result<Self> {
+    pub fn prepare(
+        machine: Machine,
+        settings: Settings,
+        recorder: Option<RowProducer>,
+    ) -> Result<Self> {
         Self::prepare_with(machine, settings, recorder, None)
     }
 
     pub(crate) fn prepare_with(
         mut machine: Machine,
         settings: Settings,
-        recorder: Option<Tap>,
+        recorder: Option<RowProducer>,
         journal: Option<Journal>,
     ) -> Result<Self> {
         let is_real_time = settings.clock == Clock::Realtime;
@@ -178,7 +182,7 @@ impl Run {
     pub(crate) fn bystander(&self) -> impl FnOnce() + Send + use<> {
         let cores = self.placement.others.clone();
         // Failing leaves it where the scheduler would have put it anyway.
-        move || _ = cpu::confine_to(&cores)
+        move || _ = cpu::set_affinity(&cores)
     }
 
     /// Starts the loop.
@@ -194,7 +198,7 @@ impl Run {
     fn start_as(&mut self, mode: Mode, state: State) {
         if let Some(go) = self.go.take() {
             self.controller.shared.set_state(state);
-            sys::fatal::note_run();
+            sys::fatal::mark_run_started();
             self.companions.start();
             _ = go.send(mode);
         }

@@ -23,7 +23,7 @@ use super::{
 use hardloop_can::Traffic;
 use hardloop_core::input::Result;
 
-/// The index of each block that has a sketch, and its pose.
+/// The index of each block that has a scene, and its pose.
 pub(crate) type Poses = Vec<(usize, Vec<f64>)>;
 
 type Keys = Vec<(String, String)>;
@@ -178,7 +178,7 @@ impl Controller {
         })
     }
 
-    /// The pose of each block that has a sketch. One that cannot be read is NaN.
+    /// The pose of each block that has a scene. One that cannot be read is NaN.
     pub(crate) fn poses(&self) -> Result<(Moment, Poses)> {
         match self.call(Action::Pose(self.catalogue.room_for_poses()))? {
             (moment, Action::Pose(poses)) => Ok((moment, poses)),

@@ -8,7 +8,7 @@ use super::{
     statistics::{Lap, Statistics},
 };
 use hardloop_can::Monitor;
-use hardloop_core::tap::Tap;
+use hardloop_core::row_queue::RowProducer;
 
 impl Rerun {
     pub(crate) fn handle(&self) -> (Controller, Settings) {
@@ -22,7 +22,7 @@ impl Rerun {
 
     /// Whether a subscriber has no room for another row.
     pub(crate) fn is_backed_up(&mut self) -> bool {
-        self.0.subscribers.iter_mut().any(Tap::is_backed_up)
+        self.0.subscribers.iter_mut().any(RowProducer::is_full)
     }
 
     /// Takes a recorded row, by slot, in place of the computed one.
@@ -41,7 +41,7 @@ impl Rerun {
         engine.publish();
     }
 
-    /// The pose of each block that has a sketch.
+    /// The pose of each block that has a scene.
     pub(crate) fn poses(&mut self) -> Vec<(usize, Vec<f64>)> {
         let mut poses = self.catalogue().room_for_poses();
         if self.0.mode != Mode::Safe {

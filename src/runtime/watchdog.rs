@@ -28,7 +28,7 @@ pub(super) struct Watched(mpsc::Sender<RawPthread>);
 
 impl Watched {
     pub(super) fn begin(&self) {
-        _ = self.0.send(sys::thread::own_id());
+        _ = self.0.send(sys::thread::current_id());
     }
 }
 
@@ -73,7 +73,7 @@ impl Watchdog {
         let thread = thread::Builder::new().name("watchdog".into());
         let thread = thread.stack_size(STACK_BYTES).spawn(move || {
             // The host refuses these only if it refuses the loop too, or nearly so.
-            _ = sys::cpu::confine_to(&cores);
+            _ = sys::cpu::set_affinity(&cores);
             if priority > 0 && watch.limit.is_some() {
                 _ = sys::thread::set_fifo(priority + 1)
                     .or_else(|_| sys::thread::set_fifo(priority));
@@ -113,7 +113,7 @@ impl Watch {
             if is_frozen && !shared.is_frozen.swap(true, Relaxed) {
                 self.freeze_handlers.drain(..).for_each(|handler| handler());
                 // If it spins, it must not keep the CAN thread off a core that they share.
-                _ = sys::thread::make_ordinary(loop_thread);
+                _ = sys::thread::set_normal_scheduling(loop_thread);
                 shared
                     .is_stop_asked
                     .fetch_or(!self.is_restarted_if_frozen, Relaxed);

@@ -19,7 +19,7 @@ use crate::{
 use hardloop_can::log::ExistingLog;
 use hardloop_core::{
     input::{Error, Result},
-    shell::{Output, Process, variable},
+    shell::{OutputMode, Process, variable_name},
 };
 
 const GLANCE: Duration = Duration::from_millis(2);
@@ -80,7 +80,7 @@ fn environment_of(case: &Case, rig: &Rig) -> Environment {
         .tuning
         .params()
         .iter()
-        .map(|(name, value)| (variable("PARAM", name), value.clone()));
+        .map(|(name, value)| (variable_name("PARAM", name), value.clone()));
     params
         .chain([("HARDLOOP_TEST".to_owned(), case.name.clone())])
         .collect()
@@ -94,13 +94,13 @@ fn run_command(
     outcome: &mut Outcome,
 ) -> Result<()> {
     let (began, limit) = (Instant::now(), procedure.command_timeout);
-    let mut process = Process::start(command, environment, Output::Kept)?;
+    let mut process = Process::start(command, environment, OutputMode::Captured)?;
     let status =
         process.wait_while(|| is_wanted() && began.elapsed() < Duration::from_nanos(limit.nanos()));
     outcome.output += &if status.is_some() {
-        process.leave()
+        process.detach()
     } else {
-        process.end()
+        process.terminate()
     };
     match status {
         Some(status) if status.success() => Ok(()),
@@ -130,7 +130,7 @@ fn run_rig(
         })?);
     let catalogue = Arc::clone(rig.machine.catalogue());
     let mut evidence = Evidence::new(&catalogue);
-    let (tap, mut rows) = hardloop_core::tap::tap(evidence.slots.clone(), 1);
+    let (tap, mut rows) = hardloop_core::row_queue::channel(evidence.slots.clone(), 1);
     let path = options
         .recordings
         .as_ref()
@@ -149,14 +149,15 @@ fn run_rig(
     environment.extend(
         run.interfaces()
             .iter()
-            .map(|(bus, interface)| (variable("BUS", bus), interface.clone())),
+            .map(|(bus, interface)| (variable_name("BUS", bus), interface.clone())),
     );
     run.step_aside();
     run.start();
 
     let mut ecus = Vec::new();
     let mut started = rig.procedure.ecus.iter().try_for_each(|command| {
-        Process::start(command, &environment, Output::Kept).map(|process| ecus.push(process))
+        Process::start(command, &environment, OutputMode::Captured)
+            .map(|process| ecus.push(process))
     });
     let began = Instant::now();
     loop {
@@ -185,7 +186,9 @@ fn run_rig(
     }
     run.controller().ask_to_stop();
     // The ECUs go before the buses do, or they would fail on a bus that has gone.
-    outcome.output.extend(ecus.into_iter().map(Process::end));
+    outcome
+        .output
+        .extend(ecus.into_iter().map(Process::terminate));
     let mut report = run.finish()?;
     let programs = report.lockstep.iter();
     outcome.output.extend(programs.map(|it| it.output.as_str()));

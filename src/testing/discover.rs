@@ -11,7 +11,7 @@ use super::look::Look;
 use crate::rig::{Recipe, Rig};
 use hardloop_core::{
     input::{Error, Loader, Node, Place, Result, Source},
-    output::identity,
+    output_file::file_id,
 };
 
 const DEEPEST_FOLDER: usize = 32;
@@ -142,10 +142,10 @@ fn labelled(name: &str, label: &str) -> String {
 pub fn refuse_shared_logs(cases: &[Case]) -> Result<()> {
     let mut uses = HashMap::<_, usize>::new();
     for file in cases.iter().flat_map(|case| &case.bus_files) {
-        *uses.entry(identity(file)).or_default() += 1;
+        *uses.entry(file_id(file)).or_default() += 1;
     }
     let mut logs = cases.iter().flat_map(|case| &case.logs);
-    let shared = logs.find(|(log, _)| identity(log).is_some() && uses[&identity(log)] > 1);
+    let shared = logs.find(|(log, _)| file_id(log).is_some() && uses[&file_id(log)] > 1);
     let Some((log, place)) = shared else {
         return Ok(());
     };

@@ -3,7 +3,7 @@
 use std::process::{Command, Output};
 
 use hardloop::{host::Latency, signal::Span};
-use hardloop_core::sys::cpu::{self, Claim};
+use hardloop_core::sys::cpu::{self, Reservation};
 use hdrhistogram::Histogram;
 use serde_json::Value;
 
@@ -37,7 +37,7 @@ fn the_text_and_the_status_follow_the_findings() {
 fn a_core_that_a_rig_is_using_is_left_alone_and_proves_no_step() {
     let core = cpu::online()[0];
     let output = loop {
-        let claim = Claim::new(core);
+        let claim = Reservation::new(core);
         let output = doctor(&["--json", "--step=1s", &format!("--cpu={core}")]);
         // A rig that holds the core serves as well, unless it ends before the doctor looks.
         if claim.is_some() || json(&output)["not_measured"].is_string() {

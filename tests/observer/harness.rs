@@ -59,7 +59,7 @@ impl Harness {
             loader: &mut loader,
         };
         let mut part = load(&root, &mut context)?;
-        let standing = part.standing_outputs();
+        let standing = part.default_outputs();
         let mut request = |name: &str| part.request_output(name).expect(name).index;
         let wanted: Vec<_> = outputs.iter().map(|name| request(name)).collect();
         let highest = standing

@@ -54,7 +54,7 @@ fn a_program_in_lockstep_costs_no_allocation() {
     let mut rig = recipe.kind("probe", load_probe).load().unwrap();
     rig.settings.clock = Clock::Free;
     let own = rig.machine.catalogue().slot("own").unwrap();
-    let (tap, mut rows) = hardloop_core::tap::tap(vec![own], 1);
+    let (tap, mut rows) = hardloop_core::row_queue::channel(vec![own], 1);
     let mut run = Run::prepare(rig.machine, rig.settings, Some(tap)).unwrap();
     run.start();
     let (peer, ..) = Peer::join(&dir.path("one"));
@@ -78,7 +78,7 @@ fn a_whole_run_with_frames_rows_and_every_command_allocates_nothing() {
             .set("bus.chassis.interface", "slcan://127.0.0.1:0");
         let mut rig = recipe.load().unwrap();
         rig.settings.clock = clock;
-        let (tap, _rows) = hardloop_core::tap::tap(vec![0], 1);
+        let (tap, _rows) = hardloop_core::row_queue::channel(vec![0], 1);
         let mut run = Run::prepare(rig.machine, rig.settings, Some(tap)).unwrap();
         run.start_paused();
         let operator = run.controller();

@@ -78,7 +78,7 @@ fn real_threads_on_either_clock_give_the_bits_of_one_thread() {
         let mut rig = chain();
         rig.settings.clock = clock;
         let (tap, mut rows) =
-            hardloop_core::tap::tap(vec![rig.machine.catalogue().slot("y").unwrap()], 1);
+            hardloop_core::row_queue::channel(vec![rig.machine.catalogue().slot("y").unwrap()], 1);
         let report = Run::prepare(rig.machine, rig.settings, Some(tap))
             .unwrap()
             .finish()

@@ -8,7 +8,7 @@ use super::{
     log::{Capture, LogFile},
     wire::Bitrate,
 };
-use hardloop_core::input::{Error, Fields, Loader, Place, Result, Scope};
+use hardloop_core::input::{Error, Fields, Loader, Place, Result, Scope, replay};
 
 /// Every key of a section.
 pub(super) const KEYS: [&str; 11] = [
@@ -92,7 +92,7 @@ impl Settings {
             }),
             _ => None,
         };
-        if let Some(capture) = capture.as_ref().filter(|_| !loader.is_sealed())
+        if let Some(capture) = capture.as_ref().filter(|_| !loader.is_replay())
             && let Some(warning) = capture.check().map_err(|error| error.or_at(&place))?
         {
             loader.warn(warning.or_at(&place));
@@ -121,13 +121,13 @@ impl Settings {
 fn interface_bitrate(name: &str, database: &Database, loader: &mut Loader) -> Bitrate {
     let (key, usual) = (format!("interface:{name}"), Bitrate::of(database));
     let key = Path::new(&key);
-    if !loader.is_sealed()
-        && loader.known(key).is_none()
+    if !loader.is_replay()
+        && replay::recorded(loader, key).is_none()
         && let Some(Bitrate { nominal, data }) = bitrate_of(name, usual)
     {
-        loader.stand_in(key, &format!("{nominal} {data}"));
+        replay::add_placeholder(loader, key, &format!("{nominal} {data}"));
     }
-    let remembered = loader.known(key).and_then(|known| {
+    let remembered = replay::recorded(loader, key).and_then(|known| {
         let (nominal, data) = known.text().split_once(' ')?;
         Some(Bitrate {
             nominal: nominal.parse().ok()?,

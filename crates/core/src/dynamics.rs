@@ -1,8 +1,8 @@
 //! What a plant is to the runtime, and what a model is to an observer.
 
 use crate::{
+    scene::Scene,
     signal::{Fault, Port, StateVisitor},
-    sketch::Sketch,
 };
 
 /// A value that drives a model from outside.
@@ -119,11 +119,11 @@ pub trait Correctable: Dynamics {
 /// A model that the console can draw.
 pub trait Drawable {
     /// Its shape, if it has one.
-    fn sketch(&self) -> Option<Sketch> {
+    fn scene(&self) -> Option<Scene> {
         None
     }
 
-    /// Writes the pose that moves its sketch. It must not allocate, or change any later result.
+    /// Writes the pose that moves its scene. It must not allocate, or change any later result.
     fn pose(&mut self, _pose: &mut [f64]) {}
 }
 

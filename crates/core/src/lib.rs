@@ -4,11 +4,11 @@
 pub mod dynamics;
 pub mod expr;
 pub mod input;
-pub mod output;
+pub mod output_file;
 pub mod part;
+pub mod row_queue;
+pub mod scene;
 pub mod shell;
 pub mod signal;
-pub mod sketch;
 pub mod socket;
 pub mod sys;
-pub mod tap;

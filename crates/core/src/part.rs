@@ -1,10 +1,10 @@
-//! A block before it is wired: what it wants to read, and what it can write.
+//! A block before it is wired: the inputs that it needs, and the outputs that it offers.
 
 use crate::{
     dynamics::Output,
     input::{Formula, Loader, Node, Result, Scope},
+    scene::Scene,
     signal::{Block, Port, Span},
-    sketch::Sketch,
 };
 
 /// Reads one section of a rig, such as `[filter.smooth]`. The keys that every section has
@@ -88,7 +88,7 @@ pub trait Part {
     fn request_output(&mut self, name: &str) -> Option<Output>;
 
     /// The outputs that exist even if nothing reads them.
-    fn standing_outputs(&self) -> Vec<String> {
+    fn default_outputs(&self) -> Vec<String> {
         Vec::new()
     }
 
@@ -102,13 +102,13 @@ pub trait Part {
         Vec::new()
     }
 
-    /// What a running rig cannot change in it: the name of each thing, and its value.
-    fn fixed_facts(&self) -> Vec<(String, String)> {
+    /// The name and value of each property that cannot change while the rig runs.
+    fn fixed_properties(&self) -> Vec<(String, String)> {
         Vec::new()
     }
 
-    /// Its shape, if it has one.
-    fn sketch(&self) -> Option<Sketch> {
+    /// Its geometry for the console, if it has any.
+    fn scene(&self) -> Option<Scene> {
         None
     }
 
@@ -122,7 +122,7 @@ pub struct Ready {
     needs: Vec<Need>,
     outputs: Vec<Port>,
     passes_unit: bool,
-    facts: Vec<String>,
+    description: Vec<String>,
 }
 
 impl Ready {
@@ -133,7 +133,7 @@ impl Ready {
             needs,
             outputs,
             passes_unit: false,
-            facts: Vec::new(),
+            description: Vec::new(),
         })
     }
 
@@ -146,8 +146,8 @@ impl Ready {
 
     /// Sets what `check` prints about it, one fact a line.
     #[must_use]
-    pub fn described_as(mut self: Box<Self>, facts: Vec<String>) -> Box<Self> {
-        self.facts = facts;
+    pub fn with_description(mut self: Box<Self>, lines: Vec<String>) -> Box<Self> {
+        self.description = lines;
         self
     }
 }
@@ -167,7 +167,7 @@ impl Part for Ready {
         Some(Output { index, unit })
     }
 
-    fn standing_outputs(&self) -> Vec<String> {
+    fn default_outputs(&self) -> Vec<String> {
         self.output_names()
     }
 
@@ -176,7 +176,7 @@ impl Part for Ready {
     }
 
     fn describe(&self) -> Vec<String> {
-        self.facts.clone()
+        self.description.clone()
     }
 
     fn build(self: Box<Self>, _: &mut Loader) -> Result<Box<dyn Block>> {

@@ -20,12 +20,12 @@ use crate::input::{Error, Loader, Node, Result, Value};
 use crate::sys::process;
 
 /// How much of the end of a process's output is kept.
-const KEPT_BYTES: usize = 1 << 20;
+const MAX_OUTPUT_BYTES: usize = 1 << 20;
 /// How long a process has to end after SIGTERM, and its output to arrive after that.
-const GRACE: Duration = Duration::from_secs(2);
-const GLANCE: Duration = Duration::from_millis(2);
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
-/// A line for the shell.
+/// A shell command line.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ShellCommand {
@@ -36,7 +36,7 @@ pub struct ShellCommand {
 }
 
 impl ShellCommand {
-    /// Braces are the shell's here. Parameters reach a command through its environment.
+    /// Reads a command. Braces are left to the shell: parameters come through the environment.
     pub fn read(written: &Node) -> Result<Self> {
         match &written.value {
             Value::Text(line) => Ok(Self {
@@ -49,20 +49,22 @@ impl ShellCommand {
 }
 
 /// The name of the environment variable for a `PARAM` or a `BUS`.
-pub fn variable(kind: &str, name: &str) -> String {
+pub fn variable_name(kind: &str, name: &str) -> String {
     format!("HARDLOOP_{kind}_{}", name.to_uppercase())
 }
 
-/// What becomes of all that a process prints.
+/// Where a process's output goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Output {
-    Kept,
-    /// On our standard error.
-    Shown,
+pub enum OutputMode {
+    /// Into a buffer, which is returned when the process ends.
+    Captured,
+    /// To our standard error.
+    Stderr,
 }
 
-/// A shell and all that it starts.
+/// A shell and its process group.
 pub struct Process {
+    /// The command line.
     pub line: String,
     child: Child,
     output: Arc<Mutex<VecDeque<u8>>>,
@@ -70,10 +72,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// Starts `command`, with these variables added to its environment.
     pub fn start(
         command: &ShellCommand,
         environment: &[(String, String)],
-        output: Output,
+        output: OutputMode,
     ) -> Result<Self> {
         let failure = |cause| Error::new(format!("cannot start `{}`: {cause}", command.line));
         Self::spawn(command, environment, output).map_err(failure)
@@ -82,7 +85,7 @@ impl Process {
     fn spawn(
         command: &ShellCommand,
         environment: &[(String, String)],
-        output: Output,
+        output: OutputMode,
     ) -> io::Result<Self> {
         let (mut pipe, writer) = io::pipe()?;
         let mut shell = Command::new("sh");
@@ -92,18 +95,18 @@ impl Process {
             .envs(environment.iter().cloned());
         shell.stdin(Stdio::null()).process_group(0);
         match output {
-            Output::Kept => shell.stdout(writer.try_clone()?).stderr(writer),
-            Output::Shown => shell.stdout(io::stderr()),
+            OutputMode::Captured => shell.stdout(writer.try_clone()?).stderr(writer),
+            OutputMode::Stderr => shell.stdout(io::stderr()),
         };
         let output = Arc::new(Mutex::new(VecDeque::new()));
-        let kept = Arc::clone(&output);
+        let captured = Arc::clone(&output);
         let reader = thread::Builder::new().spawn(move || {
             let mut buffer = [0; 8192];
             while let Ok(length @ 1..) = pipe.read(&mut buffer) {
-                let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
-                kept.extend(&buffer[..length]);
-                let excess = kept.len().saturating_sub(KEPT_BYTES);
-                kept.drain(..excess);
+                let mut captured = captured.lock().unwrap_or_else(PoisonError::into_inner);
+                captured.extend(&buffer[..length]);
+                let excess = captured.len().saturating_sub(MAX_OUTPUT_BYTES);
+                captured.drain(..excess);
             }
         })?;
         let child = process::spawn(&mut shell)?;
@@ -115,45 +118,47 @@ impl Process {
         })
     }
 
-    /// How it ended, if it has.
+    /// Its exit status, if it has ended.
     pub fn status(&mut self) -> Option<ExitStatus> {
         self.child.try_wait().ok()?
     }
 
-    /// Waits for it to end, for as long as `is_patient` says.
-    pub fn wait_while(&mut self, mut is_patient: impl FnMut() -> bool) -> Option<ExitStatus> {
-        while self.status().is_none() && is_patient() {
-            thread::sleep(GLANCE);
+    /// Waits for it to end, while `should_wait` returns true.
+    pub fn wait_while(&mut self, mut should_wait: impl FnMut() -> bool) -> Option<ExitStatus> {
+        while self.status().is_none() && should_wait() {
+            thread::sleep(POLL_INTERVAL);
         }
         self.status()
     }
 
-    /// Ends it, with all that it started, and gives its output.
-    pub fn end(mut self) -> String {
+    /// Terminates its process group, and returns its output.
+    pub fn terminate(mut self) -> String {
         let group = Pid::from_raw(self.child.id() as i32);
         _ = killpg(group, Signal::SIGTERM);
-        let asked = Instant::now();
-        while !(self.status().is_some() && self.reader.is_finished()) && asked.elapsed() < GRACE {
-            thread::sleep(GLANCE);
+        let start = Instant::now();
+        while !(self.status().is_some() && self.reader.is_finished())
+            && start.elapsed() < GRACE_PERIOD
+        {
+            thread::sleep(POLL_INTERVAL);
         }
         _ = killpg(group, Signal::SIGKILL);
         _ = self.child.wait();
-        self.leave()
+        self.detach()
     }
 
-    /// Gives its output so far. What it has started in the background lives on.
-    pub fn leave(self) -> String {
-        let asked = Instant::now();
-        while !self.reader.is_finished() && asked.elapsed() < GRACE / 10 {
-            thread::sleep(GLANCE);
+    /// Returns its output so far, and leaves its background processes running.
+    pub fn detach(self) -> String {
+        let start = Instant::now();
+        while !self.reader.is_finished() && start.elapsed() < GRACE_PERIOD / 10 {
+            thread::sleep(POLL_INTERVAL);
         }
-        let mut kept = self.output.lock().unwrap_or_else(PoisonError::into_inner);
-        let cut = if kept.len() == KEPT_BYTES {
+        let mut captured = self.output.lock().unwrap_or_else(PoisonError::into_inner);
+        let cut = if captured.len() == MAX_OUTPUT_BYTES {
             "[the start is cut]\n"
         } else {
             ""
         };
-        let text = String::from_utf8_lossy(kept.make_contiguous());
+        let text = String::from_utf8_lossy(captured.make_contiguous());
         let end = if text.is_empty() || text.ends_with('\n') {
             ""
         } else {

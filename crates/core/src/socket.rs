@@ -27,7 +27,7 @@ const MODE: u32 = 0o660;
 pub struct SocketFile(PathBuf);
 
 impl SocketFile {
-    /// `purpose` is what an error calls the socket.
+    /// Listens at `path`, in place of a stale socket. `purpose` is what an error calls it.
     pub fn listen(path: &Path, purpose: &str) -> Result<(Self, UnixListener)> {
         let failure = |cause: io::Error| {
             Error::new(format!(

@@ -6,8 +6,8 @@ use hardloop_core::{
     dynamics::{Dynamics, Model, Output},
     input::{Error, Formula, Loader, Node, Result, Scope},
     part::{Need, Part, Timing},
+    scene::Scene,
     signal::{Block, Fault, StateVisitor},
-    sketch::Sketch,
 };
 
 /// A model and the sources of its inputs.
@@ -70,8 +70,8 @@ impl Part for Plant {
         self.model.describe()
     }
 
-    fn sketch(&self) -> Option<Sketch> {
-        self.model.sketch()
+    fn scene(&self) -> Option<Scene> {
+        self.model.scene()
     }
 
     fn build(self: Box<Self>, _: &mut Loader) -> Result<Box<dyn Block>> {

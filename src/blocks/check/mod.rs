@@ -246,7 +246,7 @@ impl Block for Check {
         Ok(())
     }
 
-    fn takes_non_finite(&self) -> bool {
+    fn accepts_non_finite(&self) -> bool {
         self.is_bystander
     }
 

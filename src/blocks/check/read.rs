@@ -111,7 +111,7 @@ fn read(section: &Node, context: &mut Context<'_>, is_bystander: bool) -> Result
     };
     // The requirement in words, then what its `measured` signal means, if anything.
     let facts = std::iter::once(demand).chain(measure.map(str::to_owned));
-    Ok(Ready::new(check, needs, outputs().collect()).described_as(facts.collect()))
+    Ok(Ready::new(check, needs, outputs().collect()).with_description(facts.collect()))
 }
 
 /// The most steps that fit a deadline. Rounding down never lets what is late pass.

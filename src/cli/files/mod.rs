@@ -17,7 +17,7 @@ use std::{
 use crate::recording::spare_recording;
 use hardloop_core::{
     input::{Error, Origin, Result, Source},
-    output::{Claim, is_same_file, spare_source},
+    output_file::{LockedFile, is_same_file, refuse_source_file},
 };
 
 use own_results::is_own_result;
@@ -65,16 +65,16 @@ impl OutputOpener {
             }
             let copy = io::stdout().as_fd().try_clone_to_owned();
             let copy = copy.map_err(|cause| Error::unwritable(path, &cause))?;
-            return Ok(Some(OutputFile(Claim::of_stream(path, copy.into()))));
+            return Ok(Some(OutputFile(LockedFile::from_stream(path, copy.into()))));
         }
         let is_device = fs::metadata(path).is_ok_and(|file| !file.is_file());
         if !is_device && self.reserved.iter().any(|other| is_same_file(path, other)) {
             return Err(in_use());
         }
-        let claim = Claim::take(path)?;
-        if claim.holds_data() && !is_own_result(path) {
+        let locked = LockedFile::open(path)?;
+        if locked.has_data() && !is_own_result(path) {
             spare_recording(path)?;
-            spare_source(path)?;
+            refuse_source_file(path)?;
             if !self.overwrite {
                 return Err(Error::new(format!(
                     "`{name}` exists, and only hardloop's own CSV files and reports are replaced unasked"
@@ -83,7 +83,7 @@ impl OutputOpener {
             }
         }
         self.reserved.push(path.to_owned());
-        Ok(Some(OutputFile(claim)))
+        Ok(Some(OutputFile(locked)))
     }
 
     /// Prints whole lines for the user: to standard error, if standard output is one of the files.
@@ -97,12 +97,12 @@ impl OutputOpener {
 }
 
 /// An output that is open and still untouched.
-pub(super) struct OutputFile(Claim);
+pub(super) struct OutputFile(LockedFile);
 
 impl OutputFile {
     /// Empties the file, and gives it for writing.
     pub(super) fn begin(&mut self) -> Result<File> {
-        (self.0.begin()).map_err(|cause| Error::unwritable(self.0.path(), &cause))
+        (self.0.truncate()).map_err(|cause| Error::unwritable(self.0.path(), &cause))
     }
 
     /// Makes `bytes` the whole file.

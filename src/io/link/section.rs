@@ -56,7 +56,7 @@ impl Endpoints {
         let key = fields.optional("key", |node| Ok((node.text(scope)?, scope.place_of(node))))?;
         let key = key.filter(|(name, _)| !name.is_empty());
         // A replay opens no link, so it needs no key.
-        let may_leave = key.is_some() || loader.is_sealed();
+        let may_leave = key.is_some() || loader.is_replay();
         let endpoints = Self {
             listen: read_addresses(fields.get("listen"), may_leave, scope)?,
             connect: read_addresses(fields.get("connect"), may_leave, scope)?,
@@ -64,7 +64,7 @@ impl Endpoints {
         };
         #[cfg(feature = "zenoh")]
         if let (Some(path), Some((_, place))) = (&endpoints.key, &key)
-            && !loader.is_sealed()
+            && !loader.is_replay()
             && !endpoints.is_empty()
         {
             super::Key::read(path).map_err(|error| error.or_at(place))?;

@@ -14,7 +14,7 @@ use std::{
 use rtrb::{Consumer, Producer};
 
 use super::section::LONGEST_DELAY;
-use hardloop_core::tap::warm_ring;
+use hardloop_core::row_queue::prefaulted_ring;
 
 /// In lockstep one end can be ahead by the delays of both.
 pub(super) const QUEUED_ROWS: usize = 2 * LONGEST_DELAY as usize + 12;
@@ -69,8 +69,8 @@ pub(super) struct Queues {
 impl Queues {
     /// The loop's ends, and the link thread's.
     pub(super) fn pair(sent: usize, received: usize) -> (Self, Self) {
-        let (sink, their_source) = warm_ring(QUEUED_ROWS * (OUTBOUND_HEAD + sent));
-        let (their_sink, source) = warm_ring(QUEUED_ROWS * (INBOUND_HEAD + received));
+        let (sink, their_source) = prefaulted_ring(QUEUED_ROWS * (OUTBOUND_HEAD + sent));
+        let (their_sink, source) = prefaulted_ring(QUEUED_ROWS * (INBOUND_HEAD + received));
         let theirs = Self {
             sink: their_sink,
             source: their_source,

@@ -22,7 +22,7 @@ use super::Readiness;
 use hardloop_can::{Network, Pace};
 use hardloop_core::{
     input::{Node, Result, Scope},
-    shell::{self, Output},
+    shell::{self, OutputMode},
     signal::Span,
 };
 
@@ -36,7 +36,7 @@ pub(crate) struct Lockstep {
     /// wall clock. Then only one thing runs at a time.
     takes_turns: bool,
     environment: Vec<(String, String)>,
-    output: Output,
+    output: OutputMode,
     is_stopping: Box<IsStopping>,
 }
 
@@ -48,7 +48,7 @@ impl Lockstep {
             periods: 0,
             takes_turns: false,
             environment: Vec::new(),
-            output: Output::Shown,
+            output: OutputMode::Stderr,
             is_stopping: Box::new(|| false),
         }
     }
@@ -65,7 +65,7 @@ impl Lockstep {
         self.programs.push(Program::new(section, network));
         let params = scope.iter();
         self.environment = params
-            .map(|(name, value)| (shell::variable("PARAM", name), value.to_string()))
+            .map(|(name, value)| (shell::variable_name("PARAM", name), value.to_string()))
             .collect();
         Ok(())
     }
@@ -91,7 +91,7 @@ impl Lockstep {
 
     /// Gives the programs a test's environment, and keeps what they print for the report.
     pub(crate) fn as_test(&mut self, environment: &[(String, String)]) {
-        (self.environment, self.output) = (environment.to_vec(), Output::Kept);
+        (self.environment, self.output) = (environment.to_vec(), OutputMode::Captured);
     }
 
     /// A line about each program.
@@ -121,7 +121,7 @@ impl Lockstep {
     /// Makes the sockets and starts the programs. The buses are open.
     pub(crate) fn open(&mut self, network: &mut Network, pace: Pace) -> Result<()> {
         let buses = network.interfaces();
-        let buses = buses.map(|(bus, it)| (shell::variable("BUS", bus), it.to_string()));
+        let buses = buses.map(|(bus, it)| (shell::variable_name("BUS", bus), it.to_string()));
         self.environment.extend(buses);
         for program in &mut self.programs {
             if program.section.uses_interfaces && pace == Pace::Free {

@@ -10,7 +10,7 @@ use super::{
 use hardloop_can::{Frame, MAX_GUEST_FRAMES, Network, Seat};
 use hardloop_core::{
     input::Result,
-    shell::{Output, Process},
+    shell::{OutputMode, Process},
     signal::Span,
     sys::clock,
 };
@@ -62,7 +62,11 @@ impl Program {
     }
 
     /// Makes its socket, and starts it if the rig says how.
-    pub(super) fn start(&mut self, environment: &[(String, String)], output: Output) -> Result<()> {
+    pub(super) fn start(
+        &mut self,
+        environment: &[(String, String)],
+        output: OutputMode,
+    ) -> Result<()> {
         let door = self
             .door
             .insert(Door::open(self.section.socket.as_deref())?);
@@ -212,7 +216,11 @@ impl Program {
             }
             (None, _) => None,
         };
-        let output = self.process.take().map(Process::end).unwrap_or_default();
+        let output = self
+            .process
+            .take()
+            .map(Process::terminate)
+            .unwrap_or_default();
         (self.door, self.connection) = (None, None);
         let name = self.section.name.clone();
         ProgramReport {
@@ -226,6 +234,6 @@ impl Program {
 
 impl Drop for Program {
     fn drop(&mut self) {
-        drop(self.process.take().map(Process::end));
+        drop(self.process.take().map(Process::terminate));
     }
 }

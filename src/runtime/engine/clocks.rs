@@ -11,8 +11,8 @@ use crate::runtime::{
     statistics::Lap,
 };
 use hardloop_core::{
+    row_queue::RowProducer,
     sys::{clock, thread::Disturbances},
-    tap::Tap,
 };
 
 /// How long the free clock rests while it is paused, or a file is behind.
@@ -28,7 +28,7 @@ impl Engine {
         let origin = clock::now() + LEAD_NS;
         let mut pacer = Pacer::new(self.settings.step, self.settings.policy, origin);
         clock::sleep_until(origin - LEAD_NS / 2);
-        let first = Disturbances::so_far();
+        let first = Disturbances::current();
         let mut latest = first;
         while self.goes_on() {
             let release = pacer.release();
@@ -44,7 +44,7 @@ impl Engine {
                 pacer.extend_startup();
             }
             let is_step = self.turn(woke, woke - origin);
-            let before = std::mem::replace(&mut latest, Disturbances::so_far());
+            let before = std::mem::replace(&mut latest, Disturbances::current());
             let end = self.machine.program.costs.end();
             let wake = (!pacer.is_behind()).then_some(woke - release);
             let verdict = pacer.finish(end);
@@ -83,7 +83,7 @@ impl Engine {
                 .recorder
                 .iter_mut()
                 .chain(&mut self.subscribers)
-                .any(Tap::is_backed_up)
+                .any(RowProducer::is_full)
                 || self.journal.as_ref().is_some_and(Journal::is_backed_up);
             if is_paused || is_backed_up || !self.are_peers_ready() {
                 if is_paused || is_backed_up {

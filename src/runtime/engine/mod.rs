@@ -23,8 +23,8 @@ use super::{
 use crate::io::{Readiness, SafeReason, ShouldStop};
 use hardloop_can::{Arrival, Monitor, Network};
 use hardloop_core::{
+    row_queue::RowProducer,
     sys::{clock, thread::Disturbances},
-    tap::Tap,
 };
 
 /// How many subscriptions there can be at once.
@@ -57,9 +57,9 @@ pub(super) struct Engine {
     pub(super) steps: u64,
     /// Rows offered to the recorder.
     pub(super) rows: u64,
-    pub(super) recorder: Option<Tap>,
+    pub(super) recorder: Option<RowProducer>,
     pub(super) journal: Option<Journal>,
-    pub(super) subscribers: Vec<Tap>,
+    pub(super) subscribers: Vec<RowProducer>,
     pub(super) statistics: Statistics,
     pub(super) monitor: Monitor,
     pub(super) summary: Summary,
@@ -321,7 +321,7 @@ impl Engine {
             .iter_mut()
             .filter(|tap| !tap.is_abandoned());
         for tap in self.recorder.iter_mut().chain(subscribers) {
-            tap.offer(self.steps, values);
+            tap.push(self.steps, values);
         }
     }
 

@@ -180,9 +180,9 @@ impl Program {
         spare.restore(|state| self.visit_state(state));
         self.spare = spare;
         for (new, old) in self.all_tasks().zip(old.all_tasks()) {
-            let estate = old.block.as_mut().and_then(|block| block.estate());
-            if let (Some(heir), Some(estate)) = (&mut new.block, estate) {
-                heir.inherit(estate, is_trial);
+            let resources = old.block.as_mut().and_then(|block| block.resources());
+            if let (Some(heir), Some(resources)) = (&mut new.block, resources) {
+                heir.take_resources(resources, is_trial);
             }
         }
         // What the operator has set stays, unless the rig itself now gives another value.

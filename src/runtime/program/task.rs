@@ -107,7 +107,7 @@ impl Task {
                 self.inputs[index] = 0.0;
             }
             if let Some(index) = first_bad(&self.inputs)
-                && !block.takes_non_finite()
+                && !block.accepts_non_finite()
             {
                 return Err(failure(Fault::NonFinite, Culprit::Input(index)));
             }

@@ -84,7 +84,7 @@ impl Database {
 
     /// The database, and the warnings in the file's order.
     fn read(source: &Arc<Source>, loader: &mut Loader) -> Result<(Self, Vec<Problem>)> {
-        if let Some(doubt) = source.doubt_of_encoding() {
+        if let Some(doubt) = source.encoding_warning() {
             loader.warn(
                 doubt.with_help(
                     "name it with the bus's `encoding` or with `--encoding`, such as gbk",
@@ -94,7 +94,7 @@ impl Database {
         let mut warnings = Vec::new();
         let database = parser::parse(source.text(), &mut warnings)
             .and_then(|statements| {
-                resolve::resolve(statements, loader.is_first_edition(), &mut warnings)
+                resolve::resolve(statements, loader.emulates_v0_1(), &mut warnings)
             })
             .map_err(|problem| problem.located(source))?;
         warnings.sort_by_key(|warning| warning.at);

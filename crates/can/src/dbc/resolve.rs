@@ -26,7 +26,7 @@ struct Draft<'a> {
 
 pub(super) fn resolve(
     found: Statements<'_>,
-    is_first_edition: bool,
+    emulates_v0_1: bool,
     warnings: &mut Vec<Problem>,
 ) -> Result<Database, Problem> {
     let definitions = Definitions {
@@ -88,7 +88,7 @@ pub(super) fn resolve(
         .filter(|draft| draft.text.name.text != PSEUDO_MESSAGE)
     {
         let at = draft.text.name.at;
-        let message = draft.finish(&definitions, j1939, is_first_edition, warnings);
+        let message = draft.finish(&definitions, j1939, emulates_v0_1, warnings);
         if let Some(other) = ids.insert(message.id, message.name.clone()) {
             let text = format!(
                 "`{}` has the same identifier as `{other}`, and takes its place in decoding",
@@ -248,10 +248,10 @@ impl<'a> Draft<'a> {
         mut self,
         definitions: &Definitions<'_>,
         j1939_network: bool,
-        is_first_edition: bool,
+        emulates_v0_1: bool,
         warnings: &mut Vec<Problem>,
     ) -> Message {
-        selectors::link(&mut self.text.signals, is_first_edition, warnings);
+        selectors::link(&mut self.text.signals, emulates_v0_1, warnings);
         let own = &self.attributes;
         let frame_format =
             definitions.text(own, "VFrameFormat").unwrap_or_else(|| {

@@ -8,11 +8,7 @@ const MAX_DEPTH: usize = 64;
 
 /// Gives each `m3` signal that no `SG_MUL_VAL_` mentions its selector, and a flaw to each signal
 /// whose presence cannot be told. Selectors are then counted among the signals that have no flaw.
-pub(super) fn link(
-    signals: &mut [SignalText],
-    is_first_edition: bool,
-    warnings: &mut Vec<Problem>,
-) {
+pub(super) fn link(signals: &mut [SignalText], emulates_v0_1: bool, warnings: &mut Vec<Problem>) {
     let is_root = |text: &SignalText| {
         text.signal.is_selector && text.selected_by.is_none() && text.signal.selection.is_none()
     };
@@ -36,7 +32,7 @@ pub(super) fn link(
                 text.signal.selection = Some(Selection { selector, ranges });
             }
             // Release 0.1 read all pages at once, and its recordings have their signals.
-            [] if is_first_edition => {}
+            [] if emulates_v0_1 => {}
             [] if has_one_page => {
                 let message = format!(
                     "`{}` is multiplexed, but its message has one page and no selector (`M`); it is read as always present",

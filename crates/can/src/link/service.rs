@@ -319,7 +319,7 @@ impl Service {
             .name("hardloop-can".into())
             .stack_size(STACK_BYTES)
             .spawn(move || {
-                fatal::spare_this_thread();
+                fatal::block_crash_signals();
                 on_start();
                 serve(ports, &signals, pace);
             });

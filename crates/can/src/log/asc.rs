@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::{Line, Parsed, Record, Stamp, candump};
 use crate::frame::{Format, Frame, Id};
-use hardloop_core::signal::Date;
+use jiff::Timestamp;
 
 const CUT_SHORT: &str = "the frame is cut short, or has something else where a number belongs";
 /// Bits of the flags that end a `CANFD` line.
@@ -245,24 +245,8 @@ fn is_code_of(code: &str, length: usize) -> bool {
 
 /// A time since 1970 as ASC headers have it, in UTC: `Fri Dec 25 08:26:03.000 2026`.
 fn date(time: Stamp) -> String {
-    const WEEKDAYS: [&str; 7] = ["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"];
-    const MONTHS: [&str; 12] = [
-        "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec",
-    ];
-    let nanoseconds = time.since(Stamp(0));
-    let (seconds, milliseconds) = (nanoseconds / 1_000_000_000, nanoseconds / 1_000_000 % 1000);
-    let weekday = WEEKDAYS[(seconds / 86_400 % 7) as usize];
-    let Date {
-        year,
-        month,
-        day,
-        time: [hour, minute, second],
-    } = Date::after(seconds);
-    format!(
-        "{weekday} {} {:02} {hour:02}:{minute:02}:{second:02}.{milliseconds:03} {year}",
-        MONTHS[month - 1],
-        day
-    )
+    let utc = Timestamp::from_nanosecond(time.since(Stamp(0)).into()).unwrap_or_default();
+    utc.strftime("%a %b %d %H:%M:%S.%3f %Y").to_string()
 }
 
 pub(super) fn write_header(out: &mut impl Write, start: Stamp) -> io::Result<()> {

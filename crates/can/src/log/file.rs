@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hardloop_core::{
     input::Result,
-    output::{Claim, spare_source},
+    output_file::{LockedFile, refuse_source_file},
 };
 
 /// What becomes of a log that is there already.
@@ -21,38 +21,39 @@ pub enum ExistingLog {
 /// The file of a log, which no other run can take while this lasts. If it is dropped while it
 /// is new and empty, as when the run is refused, it is removed.
 pub(crate) struct LogFile {
-    claim: Claim,
+    locked: LockedFile,
     /// The earlier log stays locked, so that a second run with the same name is refused.
-    _kept: Option<Claim>,
+    _kept: Option<LockedFile>,
 }
 
 impl LogFile {
     pub fn take(path: &Path, existing: ExistingLog) -> Result<Self> {
-        spare_source(path)?;
+        refuse_source_file(path)?;
         let named = match existing {
             // A write-protected capture cannot be opened for writing, and no run is writing it.
             _ if existing != ExistingLog::Replace && is_protected(path) => None,
-            ExistingLog::KeepEvenIfInUse => Claim::try_take(path)?,
-            ExistingLog::Keep | ExistingLog::Replace => Some(Claim::take(path)?),
+            ExistingLog::KeepEvenIfInUse => LockedFile::try_open(path)?,
+            ExistingLog::Keep | ExistingLog::Replace => Some(LockedFile::open(path)?),
         };
         Ok(match named {
-            Some(claim) if existing == ExistingLog::Replace || !claim.holds_data() => {
-                Self { claim, _kept: None }
-            }
+            Some(locked) if existing == ExistingLog::Replace || !locked.has_data() => Self {
+                locked,
+                _kept: None,
+            },
             kept => Self {
-                claim: Claim::take_numbered(path)?,
+                locked: LockedFile::create_numbered(path)?,
                 _kept: kept,
             },
         })
     }
 
     pub fn path(&self) -> &Path {
-        self.claim.path()
+        self.locked.path()
     }
 
     /// Lets it go after a run, which has written it even if there was no frame.
     pub fn close(mut self) {
-        self.claim.keep();
+        self.locked.keep();
     }
 }
 

@@ -135,7 +135,7 @@ impl Recorder {
             .name("hardloop-canlog".into())
             .stack_size(128 * 1024)
             .spawn(move || {
-                hardloop_core::sys::fatal::spare_this_thread();
+                hardloop_core::sys::fatal::block_crash_signals();
                 if let Err(cause) = writer.run(&mut entries, &shared) {
                     shared.failure.get_or_init(|| cause);
                 }

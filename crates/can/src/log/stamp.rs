@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use hardloop_core::signal::Date;
+use jiff::{civil::DateTime, tz::Offset};
 
 const SECOND: i64 = 1_000_000_000;
 
@@ -43,14 +43,11 @@ impl Stamp {
     pub(super) fn parse_date(text: &str) -> Option<Self> {
         let (day, seconds) = text.rsplit_once(':')?;
         let mut parts = day.split(['-', ' ', 'T', ':']);
-        let mut next = || parts.next()?.parse::<u16>().ok().map(u64::from);
-        let minute = Date {
-            year: next()?,
-            month: next()? as usize,
-            day: next()?,
-            time: [next()?, next()?, 0],
-        };
-        let start = i64::try_from(minute.seconds()?).ok()?.checked_mul(SECOND)?;
+        let mut next = || parts.next()?.parse::<i16>().ok();
+        let year = next().filter(|&year| year >= 1970)?;
+        let mut next = || i8::try_from(next()?).ok();
+        let minute = DateTime::new(year, next()?, next()?, next()?, next()?, 0, 0).ok()?;
+        let start = i64::try_from(Offset::UTC.to_timestamp(minute).ok()?.as_nanosecond()).ok()?;
         let rest = Self::parse(seconds).filter(|rest| (0..61 * SECOND).contains(&rest.0))?;
         start.checked_add(rest.0).map(Self)
     }

@@ -6,7 +6,7 @@ use super::Network;
 use crate::log::{ExistingLog, LogFile};
 use hardloop_core::{
     input::{Error, Loader, Origin, Place, Result},
-    output::is_same_file,
+    output_file::is_same_file,
 };
 
 impl Network {

@@ -182,7 +182,7 @@ impl Network {
             let stated = loader.set_encoding(&Loader::path_of(&name, &place), &label.text(scope)?);
             stated.map_err(|error| error.or_at(&label.place))?;
         }
-        let source = loader.referenced(&name, &place)?;
+        let source = loader.read_referenced(&name, &place)?;
         if let Some((_, database)) = self
             .databases
             .iter()

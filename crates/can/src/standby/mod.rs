@@ -23,7 +23,7 @@ use file::SafeFile;
 pub use file::send_left_frames;
 use hardloop_core::{
     input::Result,
-    sys::fatal::{self, Hold},
+    sys::fatal::{self, ExitDelay},
 };
 
 /// Tells every [`Standby`] of a network that the loop has failed. It cannot be taken back.
@@ -72,7 +72,7 @@ pub(super) struct Standby {
     /// Sorted by identifier.
     entries: Vec<Entry>,
     alarm: Alarm,
-    hold: Option<Hold>,
+    hold: Option<ExitDelay>,
     has_taken_over: bool,
     file: Option<SafeFile>,
 }
@@ -92,7 +92,7 @@ impl Standby {
         }
         entries.sort_by_key(|entry| entry.sender.template.id());
         Self {
-            hold: (!entries.is_empty()).then(Hold::new),
+            hold: (!entries.is_empty()).then(ExitDelay::new),
             entries,
             alarm: alarm.clone(),
             has_taken_over: false,
@@ -152,7 +152,7 @@ impl Standby {
     /// Whether this is the moment to send [`Standby::safe_frames`]. That is true once, if there are any.
     pub fn takes_over(&mut self) -> bool {
         let is_ready = !self.has_taken_over && !self.entries.is_empty();
-        let is_due = is_ready && (self.alarm.0.load(Relaxed) || fatal::is_dying());
+        let is_due = is_ready && (self.alarm.0.load(Relaxed) || fatal::is_terminating());
         self.has_taken_over |= is_due;
         is_due
     }

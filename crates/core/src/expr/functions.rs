@@ -2,8 +2,8 @@
 
 use super::{
     Op::{self, Binary, Ternary, Unary},
-    units::Rule::{
-        Compare, Distort, Drop, GiveAngle, Keep, Select, TakeAngle, ToDegrees, ToRadians,
+    units::UnitRule::{
+        Compare, Discard, Keep, Nonlinear, ReturnAngle, Select, TakeAngle, ToDegrees, ToRadians,
     },
 };
 
@@ -11,25 +11,25 @@ const FUNCTIONS: &[(&str, Op)] = &[
     ("abs", Unary(f64::abs, Keep)),
     (
         "sign",
-        Unary(|x| if x == 0.0 { 0.0 } else { x.signum() }, Drop),
+        Unary(|x| if x == 0.0 { 0.0 } else { x.signum() }, Discard),
     ),
-    ("sqrt", Unary(f64::sqrt, Distort)),
-    ("exp", Unary(f64::exp, Drop)),
-    ("ln", Unary(f64::ln, Drop)),
-    ("log10", Unary(f64::log10, Drop)),
+    ("sqrt", Unary(f64::sqrt, Nonlinear)),
+    ("exp", Unary(f64::exp, Discard)),
+    ("ln", Unary(f64::ln, Discard)),
+    ("log10", Unary(f64::log10, Discard)),
     ("sin", Unary(f64::sin, TakeAngle)),
     ("cos", Unary(f64::cos, TakeAngle)),
     ("tan", Unary(f64::tan, TakeAngle)),
-    ("asin", Unary(f64::asin, GiveAngle)),
-    ("acos", Unary(f64::acos, GiveAngle)),
-    ("atan", Unary(f64::atan, GiveAngle)),
-    ("tanh", Unary(f64::tanh, Drop)),
+    ("asin", Unary(f64::asin, ReturnAngle)),
+    ("acos", Unary(f64::acos, ReturnAngle)),
+    ("atan", Unary(f64::atan, ReturnAngle)),
+    ("tanh", Unary(f64::tanh, Discard)),
     ("floor", Unary(f64::floor, Keep)),
     ("ceil", Unary(f64::ceil, Keep)),
     ("round", Unary(f64::round, Keep)),
     ("radians", Unary(f64::to_radians, ToRadians)),
     ("degrees", Unary(f64::to_degrees, ToDegrees)),
-    ("atan2", Binary(f64::atan2, GiveAngle)),
+    ("atan2", Binary(f64::atan2, ReturnAngle)),
     ("hypot", Binary(|a, b| unless_nan(a, b, a.hypot(b)), Keep)),
     ("min", Binary(min, Keep)),
     ("max", Binary(max, Keep)),
@@ -43,11 +43,11 @@ const FUNCTIONS: &[(&str, Op)] = &[
 pub(super) const CONSTANTS: &[(&str, f64)] =
     &[("pi", std::f64::consts::PI), ("true", 1.0), ("false", 0.0)];
 
-pub(super) const OR: Op = Binary(|a, b| truth(a, b, a != 0.0 || b != 0.0), Drop);
-pub(super) const AND: Op = Binary(|a, b| truth(a, b, a != 0.0 && b != 0.0), Drop);
-pub(super) const NOT: Op = Unary(|a| truth(a, a, a == 0.0), Drop);
+pub(super) const OR: Op = Binary(|a, b| truth(a, b, a != 0.0 || b != 0.0), Discard);
+pub(super) const AND: Op = Binary(|a, b| truth(a, b, a != 0.0 && b != 0.0), Discard);
+pub(super) const NOT: Op = Unary(|a| truth(a, a, a == 0.0), Discard);
 pub(super) const NEGATE: Op = Unary(|a| -a, Keep);
-pub(super) const POWER: Op = Binary(|a, b| unless_nan(a, b, a.powf(b)), Distort);
+pub(super) const POWER: Op = Binary(|a, b| unless_nan(a, b, a.powf(b)), Nonlinear);
 pub(super) const REMAINDER: Op = Binary(f64::rem_euclid, Keep);
 
 /// Longer spellings come first, so that `<=` is not read as `<`.
@@ -61,7 +61,7 @@ pub(super) const COMPARISONS: &[(&str, Op)] = &[
 ];
 
 /// The name of every function.
-pub fn function_names() -> impl Iterator<Item = &'static str> {
+pub(crate) fn function_names() -> impl Iterator<Item = &'static str> {
     FUNCTIONS.iter().map(|&(name, _)| name)
 }
 

@@ -1,18 +1,18 @@
 //! Arithmetic expressions, compiled once and then evaluated without allocating.
 //!
 //! NaN passes through every operator and function, comparisons too, so that an invalid input
-//! can never turn into a plausible result.
+//! can never direction into a plausible result.
 
 mod functions;
 mod parser;
 mod units;
 
-pub use functions::function_names;
+pub(crate) use functions::function_names;
 pub use parser::{SyntaxError, check_name};
-use units::Rule;
-pub use units::{Origin, Unit};
+use units::UnitRule;
+pub use units::{Conflict, Unit, UnitSource};
 
-/// The most values that an expression holds at once.
+/// The size of the evaluation stack.
 const STACK_DEPTH: usize = 16;
 
 /// A compiled expression.
@@ -33,12 +33,13 @@ enum Op {
     /// The two halves of a conversion between units.
     Scale(f64),
     Shift(f64),
-    Unary(fn(f64) -> f64, Rule),
-    Binary(fn(f64, f64) -> f64, Rule),
-    Ternary(fn(f64, f64, f64) -> f64, Rule),
+    Unary(fn(f64) -> f64, UnitRule),
+    Binary(fn(f64, f64) -> f64, UnitRule),
+    Ternary(fn(f64, f64, f64) -> f64, UnitRule),
 }
 
 impl Op {
+    #[inline]
     fn operands(self) -> usize {
         match self {
             Self::Constant(_) | Self::Variable(_) => 0,
@@ -77,6 +78,7 @@ impl Expression {
     }
 
     /// The value, given one for each variable. A missing one counts as NaN.
+    #[inline]
     pub fn evaluate(&self, values: &[f64]) -> f64 {
         self.evaluate_with(|index| values.get(index).copied().unwrap_or(f64::NAN))
     }

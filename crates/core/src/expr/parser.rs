@@ -8,7 +8,7 @@ use super::{
 };
 
 const KEYWORDS: [&str; 3] = ["and", "or", "not"];
-const DEEPEST_NESTING: usize = 64;
+const MAX_NESTING: usize = 64;
 
 /// Why a text is not an expression.
 #[derive(Clone, Debug)]
@@ -86,7 +86,7 @@ struct Parser<'a> {
     rest: &'a str,
     nesting: usize,
     stack: usize,
-    /// Of each variable.
+    /// The index of each variable.
     indices: BTreeMap<&'a str, usize>,
     expression: Expression,
 }
@@ -219,9 +219,9 @@ impl<'a> Parser<'a> {
     }
 
     fn nested(&mut self, rule: fn(&mut Self) -> Parsed) -> Parsed {
-        if self.nesting == DEEPEST_NESTING {
+        if self.nesting == MAX_NESTING {
             return Err(SyntaxError::new(format!(
-                "it is nested too deeply, over {DEEPEST_NESTING} levels; give a part of it a name"
+                "it is nested too deeply, over {MAX_NESTING} levels; give a part of it a name"
             )));
         }
         self.nesting += 1;
@@ -234,7 +234,7 @@ impl<'a> Parser<'a> {
         self.stack = self.stack + 1 - op.operands();
         if self.stack > STACK_DEPTH {
             return Err(SyntaxError::new(format!(
-                "it is nested too deeply: over {STACK_DEPTH} values wait for an operator; give a part of it a name"
+                "it is nested too deeply: it overflows the evaluation stack of {STACK_DEPTH}; give a part of it a name"
             )));
         }
         self.expression.program.push(op);

@@ -19,11 +19,11 @@ struct Detail {
 }
 
 /// The most names that help lists before it counts the rest.
-const LISTED_NAMES: usize = 16;
+const MAX_LISTED_NAMES: usize = 16;
 /// The most characters shown on each side of the place.
-const EXCERPT_REACH: usize = 80;
+const EXCERPT_HALF_WIDTH: usize = 80;
 /// Comparing two names takes the product of their lengths.
-const LONGEST_COMPARED: usize = 256;
+const MAX_COMPARED_BYTES: usize = 256;
 
 impl Error {
     /// An error that has no place in a file.
@@ -59,7 +59,7 @@ impl Error {
     /// As [`unknown`](Self::unknown), for a table's keys, which are few enough to list in full.
     pub(super) fn unknown_key(place: &Place, key: &str, known: &[&str]) -> Self {
         let error = Self::unknown(place, "key", key, known);
-        if known.len() > LISTED_NAMES && nearest(key, known.iter().copied()).is_none() {
+        if known.len() > MAX_LISTED_NAMES && nearest(key, known.iter().copied()).is_none() {
             return error.with_help(format!("choose from: {}", known.join(", ")));
         }
         error
@@ -87,11 +87,11 @@ impl Error {
         let help = match (nearest(name, known.iter().copied()), known.len()) {
             (Some(near), _) => format!("did you mean `{near}`?"),
             (None, 0) => "there are none".to_owned(),
-            (None, ..=LISTED_NAMES) => format!("choose from: {}", known.join(", ")),
+            (None, ..=MAX_LISTED_NAMES) => format!("choose from: {}", known.join(", ")),
             (None, count) => format!(
                 "choose from: {}, and {} more",
-                known[..LISTED_NAMES].join(", "),
-                count - LISTED_NAMES
+                known[..MAX_LISTED_NAMES].join(", "),
+                count - MAX_LISTED_NAMES
             ),
         };
         self.with_help(help)
@@ -121,7 +121,7 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
         .into_iter()
         .filter_map(|candidate| {
             let lower = candidate.to_lowercase();
-            if lower.len().abs_diff(name.len()) > 64 || name.len() > LONGEST_COMPARED {
+            if lower.len().abs_diff(name.len()) > 64 || name.len() > MAX_COMPARED_BYTES {
                 return None;
             }
             let distance = strsim::osa_distance(&name, &lower);
@@ -134,9 +134,9 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 
 fn write_excerpt(f: &mut fmt::Formatter<'_>, place: &Place) -> fmt::Result {
     let column = place.column() - 1;
-    let skipped = column.saturating_sub(EXCERPT_REACH);
+    let skipped = column.saturating_sub(EXCERPT_HALF_WIDTH);
     let shown = place.line_text().chars().skip(skipped);
-    let shown: String = shown.take(2 * EXCERPT_REACH).collect();
+    let shown: String = shown.take(2 * EXCERPT_HALF_WIDTH).collect();
     let shown = printable(&shown).replace('\t', " ");
     if shown.trim().is_empty() {
         return Ok(());

@@ -13,48 +13,39 @@ use encoding_rs::Encoding;
 
 use super::{Error, Origin, Place, Result, Source, nearest};
 
-/// What stands before the name of a built-in file.
+/// The prefix of the name of a built-in file.
 const BUILT_IN_PREFIX: &str = "builtin:";
 
 /// Larger than any real rig, model or DBC file, and small enough to refuse a device at once.
-const LARGEST_FILE: u64 = 64 << 20;
+const MAX_FILE_BYTES: u64 = 64 << 20;
 
-/// Reads files, remembers each one, and collects the warnings of whoever parses them.
+/// Reads files, caches each one, and collects the warnings of whoever parses them.
 ///
 /// A file is read once, so a clone of a loader rebuilds a rig from the same texts.
 #[derive(Clone, Debug, Default)]
 pub struct Loader {
-    files: Vec<Arc<Source>>,
+    pub(super) files: Vec<Arc<Source>>,
     warnings: Vec<Error>,
     /// The message, the file and the offset of each warning.
     warned: HashSet<(String, Option<(String, usize)>)>,
-    is_sealed: bool,
-    is_first_edition: bool,
-    /// The paths at which [`has`](Self::has) found nothing.
+    pub(super) is_replay: bool,
+    pub(super) emulates_v0_1: bool,
+    /// The paths at which [`exists`](Self::exists) found nothing.
     absent: HashSet<PathBuf>,
     /// The encodings that the user has named.
     encodings: HashMap<PathBuf, &'static Encoding>,
-    trusted: Vec<PathBuf>,
+    pub(super) trusted: Vec<PathBuf>,
     /// The name and text of each file that `builtin:NAME` can name.
     built_in: &'static [(&'static str, &'static str)],
     resources: Vec<Arc<dyn Any + Send + Sync>>,
-    /// The outputs that blocks found to be no numbers as they started.
-    pub non_finite: super::NonFiniteOutputs,
+    /// The outputs that blocks found not to be finite as they started.
+    pub(super) non_finite: super::NonFiniteOutputs,
 }
 
 impl Loader {
     /// A loader that has read nothing.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// A loader that has these files, and reads no others.
-    pub fn sealed(files: Vec<Arc<Source>>) -> Self {
-        Self {
-            files,
-            is_sealed: true,
-            ..Self::default()
-        }
     }
 
     /// Gives it the name and text of each file that `builtin:NAME` can name.
@@ -75,50 +66,29 @@ impl Loader {
     }
 
     /// Whether the rig is being loaded from a recording, so that no file must be touched.
-    pub fn is_sealed(&self) -> bool {
-        self.is_sealed
-    }
-
-    /// Makes the files mean what they meant to release 0.1, which recorded them.
-    pub fn keep_to_first_edition(&mut self) {
-        self.is_first_edition = true;
+    pub fn is_replay(&self) -> bool {
+        self.is_replay
     }
 
     /// Whether the rig comes from a recording of release 0.1. It must load, and compute what it
-    /// computed then, even where such a rig is refused or read otherwise today.
-    pub fn is_first_edition(&self) -> bool {
-        self.is_first_edition
+    /// computed then, even where such a rig is refused or read differently today.
+    pub fn emulates_v0_1(&self) -> bool {
+        self.emulates_v0_1
     }
 
-    /// Names a file of native code that may run although the loader is sealed.
-    pub fn trust(&mut self, path: PathBuf) {
-        self.trusted.push(path);
-    }
-
-    /// The files given to [`trust`](Self::trust).
-    pub fn trusted(&self) -> &[PathBuf] {
-        &self.trusted
-    }
-
-    /// Remembers `text`, such as a hash, in place of a file that is no text.
-    pub fn stand_in(&mut self, path: &Path, text: &str) {
-        let (name, origin) = (path.display().to_string(), Origin::File(path.to_owned()));
-        self.files.push(Source::new(name, origin, text));
-    }
-
-    /// What is remembered of the file at `path`.
-    pub fn known(&self, path: &Path) -> Option<&Arc<Source>> {
+    /// The file at `path`, if it has been read.
+    pub(super) fn cached(&self, path: &Path) -> Option<&Arc<Source>> {
         let origin = Origin::File(path.to_owned());
         self.files.iter().find(|file| *file.origin() == origin)
     }
 
-    /// Whether there is a file at `path`, or a link to none. The first answer stands, so a rig
+    /// Whether there is a file at `path`, or a broken link. The answer is cached, so a rig
     /// that is built again is made of the same files.
-    pub fn has(&mut self, path: &Path) -> bool {
-        if self.known(path).is_some() {
+    pub fn exists(&mut self, path: &Path) -> bool {
+        if self.cached(path).is_some() {
             return true;
         }
-        let may_exist = !self.is_sealed && !self.absent.contains(path);
+        let may_exist = !self.is_replay && !self.absent.contains(path);
         let exists = may_exist && path.symlink_metadata().is_ok() && !path.is_dir();
         if !exists {
             self.absent.insert(path.to_owned());
@@ -133,7 +103,7 @@ impl Loader {
                 .with_help("common ones are utf-8, windows-1252, gbk, big5, shift_jis and euc-kr")
         })?;
         let is_new = self.encodings.insert(path.to_owned(), encoding) != Some(encoding);
-        if is_new && !self.is_sealed && self.known(path).is_some_and(|it| !it.text().is_ascii()) {
+        if is_new && !self.is_replay && self.cached(path).is_some_and(|it| !it.text().is_ascii()) {
             let text = format!("`{}` has been read without this encoding", path.display());
             return Err(Error::new(text).with_help("give the same one wherever the file is named"));
         }
@@ -146,10 +116,10 @@ impl Loader {
             return self.require_built_in(name);
         }
         let origin = Origin::File(path.to_owned());
-        if let Some(known) = self.known(path) {
+        if let Some(known) = self.cached(path) {
             return Ok(Arc::clone(known));
         }
-        if self.is_sealed {
+        if self.is_replay {
             return Err(Error::new(format!(
                 "the recording does not hold `{}`",
                 path.display()
@@ -165,7 +135,7 @@ impl Loader {
 
     /// The embedded file of this name.
     pub fn built_in(&mut self, name: &str) -> Option<Arc<Source>> {
-        if let Some(known) = self.known_built_in(name) {
+        if let Some(known) = self.cached_built_in(name) {
             return Some(known);
         }
         let (_, text) = self.built_in.iter().find(|(known, _)| *known == name)?;
@@ -174,7 +144,7 @@ impl Loader {
         Some(source)
     }
 
-    fn known_built_in(&self, name: &str) -> Option<Arc<Source>> {
+    fn cached_built_in(&self, name: &str) -> Option<Arc<Source>> {
         let is_it = |file: &&Arc<Source>| *file.origin() == Origin::BuiltIn && file.name() == name;
         self.files.iter().find(is_it).cloned()
     }
@@ -190,8 +160,8 @@ impl Loader {
     }
 
     /// Reads the file that is named at `place`: the one beside the file that names it, or the
-    /// built-in one that `builtin:NAME` names. Built-in files lie beside each other.
-    pub fn referenced(&mut self, name: &str, place: &Place) -> Result<Arc<Source>> {
+    /// built-in one that `builtin:NAME` names. Built-in files share one folder.
+    pub fn read_referenced(&mut self, name: &str, place: &Place) -> Result<Arc<Source>> {
         if let Some(name) = built_in_name(name) {
             return (self.require_built_in(name)).map_err(|error| error.or_at(place));
         }
@@ -201,13 +171,13 @@ impl Loader {
             return Ok(source);
         }
         self.read(&Self::path_of(name, place)).or_else(|cause| {
-            // That release took the built-in file for one that was missing.
-            let recorded = self.known_built_in(name).filter(|_| self.is_first_edition);
+            // Release 0.1 fell back on the built-in file of that name.
+            let recorded = self.cached_built_in(name).filter(|_| self.emulates_v0_1);
             recorded.ok_or_else(|| cause.or_at(place))
         })
     }
 
-    /// The path that `name` means when it is written at `place`. `\` parts folders too.
+    /// The path that `name` means when it is written at `place`. `\` separates folders too.
     pub fn path_of(name: &str, place: &Place) -> PathBuf {
         let name = name.replace('\\', "/");
         match place.source().origin() {
@@ -218,8 +188,8 @@ impl Loader {
 
     /// Notes something that is suspect but harmless. Repeats are dropped.
     pub fn warn(&mut self, warning: Error) {
-        let spot = |place: &Place| (place.source().name().to_owned(), place.offset());
-        let key = (warning.message().to_owned(), warning.place().map(spot));
+        let location = |place: &Place| (place.source().name().to_owned(), place.offset());
+        let key = (warning.message().to_owned(), warning.place().map(location));
         if self.warned.insert(key) {
             self.warnings.push(warning);
         }
@@ -275,9 +245,9 @@ impl Loader {
 /// All of `input`, unless it is more than a file may hold.
 pub fn read_bounded(input: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    input.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > LARGEST_FILE {
-        let limit = LARGEST_FILE >> 20;
+    input.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        let limit = MAX_FILE_BYTES >> 20;
         return Err(io::Error::other(format!("it is over {limit} MiB")));
     }
     Ok(bytes)

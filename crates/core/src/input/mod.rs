@@ -3,22 +3,23 @@
 
 mod columns;
 mod error;
+pub mod expression;
 mod fields;
 mod loader;
 mod node;
 mod non_finite;
 mod overrides;
 mod printable;
+pub mod replay;
 mod scope;
-mod slips;
 mod source;
+mod typos;
 pub mod xml;
 
 pub use columns::{Columns, Heading};
 pub use error::{Error, Result, nearest};
 pub use fields::Fields;
-pub use loader::Loader;
-pub use loader::{built_in_name, read_bounded};
+pub use loader::{Loader, built_in_name, read_bounded};
 pub use node::{Entry, Formula, Node, Value};
 pub use non_finite::NonFiniteOutputs;
 pub use printable::{printable, printable_json};

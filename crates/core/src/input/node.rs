@@ -7,11 +7,11 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-use super::{Error, Fields, Place, Result, Scope, Source, slips};
+use super::{Error, Fields, Place, Result, Scope, Source, typos};
 use crate::signal::Span;
 
 /// A tree takes up to a hundred times the memory of its text.
-const LARGEST_DOCUMENT: usize = 8 << 20;
+const MAX_DOCUMENT_BYTES: usize = 8 << 20;
 
 /// A value and where it is written.
 #[derive(Clone, Debug)]
@@ -62,7 +62,7 @@ pub struct Formula {
 }
 
 impl Formula {
-    /// A formula that errors blame on `place`.
+    /// A formula whose errors are reported at `place`.
     pub fn new(text: impl Into<String>, place: &Place) -> Self {
         let (text, place) = (text.into(), place.clone());
         Self { text, place }
@@ -77,8 +77,8 @@ impl Formula {
 impl Node {
     /// Parses a TOML document.
     pub fn parse(source: &Arc<Source>) -> Result<Self> {
-        if source.text().len() > LARGEST_DOCUMENT {
-            let (name, limit) = (source.name(), LARGEST_DOCUMENT >> 20);
+        if source.text().len() > MAX_DOCUMENT_BYTES {
+            let (name, limit) = (source.name(), MAX_DOCUMENT_BYTES >> 20);
             let message = format!("`{name}` is over {limit} MiB, the most for a rig or a model");
             return Err(Error::new(message).with_help("long series belong in a CSV file"));
         }
@@ -89,7 +89,7 @@ impl Node {
             }
             let error = Error::at(&place, format!("invalid TOML: {}", cause.message()));
             let code = place.line_text().split('#').next().unwrap_or_default();
-            slips::with_remedy(error, code)
+            typos::with_hint(error, code)
         })?;
         Ok(Self {
             value: convert_table(source, table.get_ref())?,
@@ -174,7 +174,7 @@ impl Node {
     }
 
     /// The keys of a table whose names the user chooses. An override can change these but not
-    /// add to them, or a misspelt one would pass in silence.
+    /// add to them, or a misspelt one would go unnoticed.
     pub fn named(&self, kind: &str) -> Result<&[Entry]> {
         let entries = self.entries()?;
         match entries.iter().find(|entry| entry.added) {
@@ -252,10 +252,10 @@ impl Node {
         self.list()?.iter().map(|item| item.number(scope)).collect()
     }
 
-    /// `[least, most]`.
+    /// `[min, max]`.
     pub fn interval(&self, scope: &Scope) -> Result<(f64, f64)> {
         match self.numbers(scope)?[..] {
-            [least, most] if least < most => Ok((least, most)),
+            [min, max] if min < max => Ok((min, max)),
             _ => Err(self.error("expected `[least, most]`")),
         }
     }
@@ -297,7 +297,7 @@ impl Node {
         let parsed = text.parse::<Span>();
         parsed.map_err(|cause| {
             let error = Error::at(&scope.place_of(self), cause.to_string());
-            slips::with_remedy(error, &text)
+            typos::with_hint(error, &text)
         })
     }
 

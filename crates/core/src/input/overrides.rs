@@ -5,7 +5,7 @@ use toml::de::DeValue;
 use super::{Entry, Error, Node, Place, Result, Value, node::convert};
 
 /// As deep as the TOML parser lets a file go.
-const DEEPEST_KEY: usize = 80;
+const MAX_KEY_DEPTH: usize = 80;
 
 impl Node {
     /// Sets the value at a path of keys, and makes the tables on the way.
@@ -21,13 +21,13 @@ impl Node {
                 place: place.clone(),
             },
         };
-        self.put(path, value)
+        self.set_node(path, value)
     }
 
     /// As [`set`](Self::set), for a value that is parsed already.
-    pub fn put(&mut self, path: &[&str], value: Self) -> Result<()> {
-        if path.len() > DEEPEST_KEY {
-            return Err(value.error(format!("a key has at most {DEEPEST_KEY} parts")));
+    pub fn set_node(&mut self, path: &[&str], value: Self) -> Result<()> {
+        if path.len() > MAX_KEY_DEPTH {
+            return Err(value.error(format!("a key has at most {MAX_KEY_DEPTH} parts")));
         }
         let mut node = self;
         for key in path {

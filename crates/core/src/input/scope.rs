@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Error, Node, Place, Result, Value, slips};
-use crate::expr::{self, Expression, Unit};
+use super::{Error, Node, Place, Result, Value, expression, typos};
+use crate::expr::{self, Expression};
 
 const MAX_PARAMS: usize = 10_000;
 /// Each parameter could otherwise be twice as long as the one before.
-const LONGEST_EXPANSION: usize = 64 << 10;
+const MAX_EXPANSION_BYTES: usize = 64 << 10;
 
 /// The value of a parameter.
 #[derive(Clone, Debug)]
@@ -36,8 +36,8 @@ impl std::fmt::Display for Param {
 pub struct Scope {
     params: Vec<(String, Param)>,
     indices: BTreeMap<String, usize>,
-    /// As in release 0.1, for its recordings.
-    pub formulas_have_no_unit: bool,
+    /// Formulas convert no units, as in release 0.1.
+    pub(super) ignores_units: bool,
 }
 
 impl Scope {
@@ -105,38 +105,11 @@ impl Scope {
 
     /// The value of an expression of parameters that is written at `place`.
     pub fn evaluate(&self, text: &str, place: &Place) -> Result<f64> {
-        let expression = Self::compile(text, place)?;
+        let expression = expression::compile(text, place)?;
         let values = expression.variables().iter();
         let values = values.map(|name| self.number(name, place));
         let values = values.collect::<Result<Vec<f64>>>()?;
         Ok(expression.evaluate(&values))
-    }
-
-    /// Compiles an expression that is written at `place`.
-    pub fn compile(text: &str, place: &Place) -> Result<Expression> {
-        Expression::compile(text).map_err(|cause| match cause.unknown_function() {
-            Some(name) => Error::unknown(place, "function", name, expr::function_names()),
-            None => {
-                let error = Error::at(place, format!("in the expression `{text}`: {cause}"));
-                slips::with_remedy(error, text)
-            }
-        })
-    }
-
-    /// [`Expression::converted`], for an expression that is written at `place`.
-    pub fn convert(
-        &self,
-        (expression, place): (&Expression, &Place),
-        unit_of: impl Fn(usize) -> Unit,
-        wanted: &str,
-    ) -> Result<(Expression, Unit)> {
-        if self.formulas_have_no_unit {
-            return Ok((expression.clone(), Unit::Plain));
-        }
-        expression.converted(unit_of, wanted).map_err(|conflict| {
-            let (message, help) = conflict.explain();
-            Error::at(place, message).with_help(help)
-        })
     }
 
     /// Replaces each `{expression}` in `text` by its value. `{{` stands for a brace.
@@ -157,8 +130,8 @@ impl Scope {
                 None => Param::Number(self.evaluate(inner, place)?).to_string(),
             };
             result.push_str(&value);
-            if result.len() > text.len() + LONGEST_EXPANSION {
-                let limit = LONGEST_EXPANSION >> 10;
+            if result.len() > text.len() + MAX_EXPANSION_BYTES {
+                let limit = MAX_EXPANSION_BYTES >> 10;
                 let message = format!("parameters add over {limit} KiB to this text");
                 return Err(Error::at(place, message));
             }
@@ -206,12 +179,12 @@ impl Scope {
         Expression::compile(text).is_ok_and(|found| found.variables().iter().all(is_known))
     }
 
-    /// Text that is used as a number was most likely meant as an expression: say why it is none.
+    /// Text that is used as a number was most likely meant as an expression: say why it is not.
     fn not_a_number(&self, name: &str, text: &str, written: &Place) -> Error {
         let message = format!("the parameter `{name}` must be a number, not `{text}`");
         let error = Error::at(written, message);
-        if slips::has_decimal_comma(text) {
-            return error.with_help(slips::DECIMAL_POINT);
+        if typos::has_decimal_comma(text) {
+            return error.with_help(typos::DECIMAL_POINT);
         }
         if matches!(
             &*text.to_lowercase(),
@@ -253,7 +226,7 @@ mod tests {
     }
 
     #[test]
-    fn a_misspelt_name_in_a_parameter_is_blamed_where_it_is_written() {
+    fn a_misspelt_name_in_a_parameter_is_reported_where_it_is_written() {
         let params = table("width = 2\nhalf = 'widht / 2'");
         let scope = Scope::declare(Some(&params), None).unwrap();
         let error = scope.evaluate("half", &params.place).unwrap_err();

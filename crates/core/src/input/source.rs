@@ -88,7 +88,7 @@ impl Source {
     }
 
     /// A warning, if the encoding was guessed from too few characters to be sure.
-    pub fn doubt_of_encoding(self: &Arc<Self>) -> Option<Error> {
+    pub fn encoding_warning(self: &Arc<Self>) -> Option<Error> {
         const ENOUGH: usize = 40;
         let (encoding, first) = self.guessed.zip(self.text.find(|c: char| !c.is_ascii()))?;
         let message = format!(

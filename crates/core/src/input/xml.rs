@@ -7,9 +7,10 @@ use roxmltree::{Document, ParsingOptions};
 use crate::input::{Error, Place, Result, Source};
 
 /// Far deeper than any real calculation, and shallow enough for a recursive reader.
-const DEEPEST: usize = 200;
+const MAX_DEPTH: usize = 200;
 const MAX_TAGS: usize = 4_000_000;
 
+/// An XML element.
 #[derive(Clone, Copy)]
 pub struct Element<'a> {
     node: roxmltree::Node<'a, 'a>,
@@ -33,7 +34,7 @@ pub fn with_root_in<T>(
     (format, name): (&str, &str),
     read: impl FnOnce(Element<'_>) -> Result<T>,
 ) -> Result<T> {
-    refuse_excess(source, text)?;
+    check_limits(source, text)?;
     let options = ParsingOptions {
         allow_dtd: true,
         ..ParsingOptions::default()
@@ -65,7 +66,7 @@ pub fn with_root_in<T>(
     })?;
     let node = document.root_element();
     let root = Element { node, source };
-    refuse_deep_nesting(root)?;
+    check_depth(root)?;
     match root.name() {
         found if found == name => read(root),
         found => Err(root.error(format!(
@@ -81,8 +82,8 @@ fn offset_of(text: &str, position: roxmltree::TextPos) -> usize {
     start + columns.map(char::len_utf8).sum::<usize>()
 }
 
-/// What would take the parser more memory or time than the text's length explains.
-fn refuse_excess(source: &Arc<Source>, text: &str) -> Result<()> {
+/// Refuses what would make the parser's memory or time grow faster than the text.
+fn check_limits(source: &Arc<Source>, text: &str) -> Result<()> {
     let (at, message) = if text.trim().is_empty() {
         (0, "this file is empty".to_owned())
     } else if let Some(at) = text.find("<!ENTITY") {
@@ -96,15 +97,15 @@ fn refuse_excess(source: &Arc<Source>, text: &str) -> Result<()> {
     Err(Error::at(&source.place(at..at), message))
 }
 
-fn refuse_deep_nesting(root: Element<'_>) -> Result<()> {
+fn check_depth(root: Element<'_>) -> Result<()> {
     let mut open = Vec::new();
     for node in root.node.descendants().filter(roxmltree::Node::is_element) {
         while open.last().is_some_and(|&last| Some(last) != node.parent()) {
             open.pop();
         }
         open.push(node);
-        if open.len() > DEEPEST {
-            let message = format!("elements are nested more than {DEEPEST} deep");
+        if open.len() > MAX_DEPTH {
+            let message = format!("elements are nested more than {MAX_DEPTH} deep");
             return Err(Element { node, ..root }.error(message));
         }
     }
@@ -112,10 +113,12 @@ fn refuse_deep_nesting(root: Element<'_>) -> Result<()> {
 }
 
 impl<'a> Element<'a> {
+    /// Its tag, without a namespace.
     pub fn name(self) -> &'a str {
         self.node.tag_name().name()
     }
 
+    /// Where its tag is written.
     pub fn place(self) -> Place {
         self.place_of(self.name())
     }
@@ -125,6 +128,7 @@ impl<'a> Element<'a> {
         self.source.place(self.node.range()).narrowed_to(part)
     }
 
+    /// An error at its tag.
     pub fn error(self, message: impl Into<String>) -> Error {
         Error::at(&self.place(), message)
     }
@@ -134,6 +138,7 @@ impl<'a> Element<'a> {
         self.error(format!("`{}` is not supported here", self.name()))
     }
 
+    /// Its child elements.
     pub fn children(self) -> impl Iterator<Item = Self> {
         let elements = self.node.children().filter(roxmltree::Node::is_element);
         elements.map(move |node| Self { node, ..self })
@@ -181,19 +186,23 @@ impl<'a> Element<'a> {
         unknown.map_or(Ok(()), |child| Err(child.unsupported()))
     }
 
+    /// The trimmed value of an attribute, if it is given.
     pub fn attribute(self, name: &str) -> Option<&'a str> {
         self.node.attribute(name).map(str::trim)
     }
 
+    /// The names of its attributes.
     pub fn attribute_names(self) -> impl Iterator<Item = &'a str> {
         self.node.attributes().map(|attribute| attribute.name())
     }
 
+    /// The value of an attribute, which must be given.
     pub fn require(self, name: &str) -> Result<&'a str> {
         let missing = || self.error(format!("`{}` needs the attribute `{name}`", self.name()));
         self.attribute(name).ok_or_else(missing)
     }
 
+    /// The number in an attribute, if it is given.
     pub fn number_in(self, name: &str) -> Result<Option<f64>> {
         self.attribute(name)
             .map(|text| self.parse(text))
@@ -216,6 +225,7 @@ impl<'a> Element<'a> {
         words.map(|word| self.parse(word)).collect()
     }
 
+    /// Its text as one number.
     pub fn number(self) -> Result<f64> {
         self.allow_only("")?;
         self.parse(&self.text())

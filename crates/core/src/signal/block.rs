@@ -63,7 +63,7 @@ pub trait Block: Send {
     /// Advances by the block's period, and writes every output.
     fn step(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault>;
 
-    /// Shows `state` everything that later steps depend on, always in the same order.
+    /// Passes to `state` everything that later steps depend on, always in the same order.
     fn visit_state(&mut self, _state: &mut StateVisitor<'_>) {}
 
     /// Whether [`visit_state`](Self::visit_state) covers every moment, and not only t = 0.
@@ -71,21 +71,22 @@ pub trait Block: Send {
         true
     }
 
-    /// What it has that cannot be copied, such as an FMU's instance, for the block that follows it.
-    fn estate(&mut self) -> Option<&mut dyn Any> {
+    /// What it owns that cannot be copied, such as an FMU's instance, for the block that replaces it.
+    fn resources(&mut self) -> Option<&mut dyn Any> {
         None
     }
 
-    /// Takes over the [`estate`](Self::estate) of the block whose state it has just been given,
-    /// when a parameter changes. For a trial beside the run, it must leave that as it is.
-    fn inherit(&mut self, _estate: &mut dyn Any, _is_trial: bool) {}
+    /// Takes over the [`resources`](Self::resources) of the block that it replaces when a parameter
+    /// changes. With `is_trial`, the old block keeps running, so they must stay unchanged.
+    fn take_resources(&mut self, _resources: &mut dyn Any, _is_trial: bool) {}
 
-    /// Whether it deals with inputs that are not finite. For other blocks they are a fault.
-    fn takes_non_finite(&self) -> bool {
+    /// Whether it accepts inputs that are not finite. For other blocks they are a fault.
+    fn accepts_non_finite(&self) -> bool {
         false
     }
 
-    /// Writes the pose that moves its part's sketch. It must not allocate, or change any later result.
+    /// Writes the pose of its part's [`Scene`](crate::scene::Scene). It must not allocate,
+    /// or change any later result.
     fn pose(&mut self, _pose: &mut [f64]) {}
 
     /// Figures for the report, such as the most iterations that a step took.
@@ -93,12 +94,12 @@ pub trait Block: Send {
         Vec::new()
     }
 
-    /// For an observer, how far it could be believed.
+    /// For an observer, the consistency statistics of its filter.
     fn consistency(&self) -> Option<super::Consistency> {
         None
     }
 
-    /// Words for a fault that the block has just returned, such as the part at fault.
+    /// Details of a fault that the block has just returned, such as the joint that caused it.
     fn explain(&self, _fault: Fault) -> Option<String> {
         None
     }

@@ -7,15 +7,15 @@ use serde::Serialize;
 pub struct Consistency {
     /// The seconds for which `valid` was 0.
     pub not_valid_s: f64,
-    /// Their share of its run.
+    /// That time as a fraction of the run.
     pub not_valid_share: f64,
-    /// Each cause for which it started again, and how often.
+    /// Each cause of a restart, with its count.
     pub restarts: Vec<RestartCause>,
     /// One for each channel of its sensors.
     pub innovations: Vec<InnovationSummary>,
 }
 
-/// Why an observer started again.
+/// Why an observer restarted.
 #[derive(Clone, Debug, Serialize)]
 pub struct RestartCause {
     /// The cause, in words.

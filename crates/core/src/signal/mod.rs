@@ -2,13 +2,11 @@
 
 mod block;
 mod consistency;
-mod date;
 mod span;
 mod state;
 pub mod unit;
 
 pub use block::{Block, Fault, Port};
 pub use consistency::{Consistency, InnovationSummary, RestartCause};
-pub use date::Date;
 pub use span::{ParseSpanError, Span};
 pub use state::{Snapshot, StateVisitor};

@@ -47,16 +47,19 @@ impl Span {
     }
 
     /// Whether this is no time.
+    #[inline]
     pub fn is_zero(self) -> bool {
         self.numerator == 0
     }
 
     /// In seconds.
+    #[inline]
     pub fn seconds(self) -> f64 {
         self.seconds_after(1)
     }
 
     /// In whole nanoseconds, rounded down.
+    #[inline]
     pub fn nanos(self) -> u64 {
         self.nanos_after(1)
     }
@@ -68,6 +71,7 @@ impl Span {
     }
 
     /// The time in nanoseconds after `steps` of this length, rounded down.
+    #[inline]
     pub fn nanos_after(self, steps: u64) -> u64 {
         let total = u128::from(steps) * u128::from(self.numerator);
         let nanos = total.saturating_mul(NANOS_PER_SECOND) / u128::from(self.denominator);
@@ -86,20 +90,22 @@ impl Span {
 
     /// How many of `step` this is, if that is a whole number.
     pub fn whole_steps(self, step: Self) -> Option<u64> {
-        let (above, below) = self.over(step);
-        let is_whole = below != 0 && above % below == 0;
-        is_whole.then(|| u64::try_from(above / below).ok())?
+        let (numerator, denominator) = self.divided_by(step);
+        let is_whole = denominator != 0 && numerator % denominator == 0;
+        is_whole.then(|| u64::try_from(numerator / denominator).ok())?
     }
 
     /// The fewest of `step` that last at least this long.
     pub fn steps_to_cover(self, step: Self) -> u64 {
-        match self.over(step) {
+        match self.divided_by(step) {
             (_, 0) => u64::MAX,
-            (above, below) => u64::try_from(above.div_ceil(below)).unwrap_or(u64::MAX),
+            (numerator, denominator) => {
+                u64::try_from(numerator.div_ceil(denominator)).unwrap_or(u64::MAX)
+            }
         }
     }
 
-    fn over(self, other: Self) -> (u128, u128) {
+    fn divided_by(self, other: Self) -> (u128, u128) {
         (
             u128::from(self.numerator) * u128::from(other.denominator),
             u128::from(self.denominator) * u128::from(other.numerator),
@@ -121,8 +127,8 @@ impl Span {
 
 impl Ord for Span {
     fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-        let (mine, theirs) = self.over(*other);
-        mine.cmp(&theirs)
+        let (left, right) = self.divided_by(*other);
+        left.cmp(&right)
     }
 }
 
@@ -159,13 +165,16 @@ impl FromStr for Span {
 
 fn parse(text: &str) -> Option<Span> {
     let number = text.trim_end_matches(char::is_alphabetic);
-    let (above, below) = parse_decimal(number.trim())?;
+    let (numerator, denominator) = parse_decimal(number.trim())?;
     match &text[number.len()..] {
-        "Hz" | "hz" => Span::ratio(below, above),
-        "kHz" | "khz" => Span::ratio(below, above.checked_mul(1_000)?),
+        "Hz" | "hz" => Span::ratio(denominator, numerator),
+        "kHz" | "khz" => Span::ratio(denominator, numerator.checked_mul(1_000)?),
         unit => {
             let (_, seconds, per) = TIME_UNITS.iter().find(|(name, ..)| *name == unit)?;
-            Span::ratio(above.checked_mul(*seconds)?, below.checked_mul(*per)?)
+            Span::ratio(
+                numerator.checked_mul(*seconds)?,
+                denominator.checked_mul(*per)?,
+            )
         }
     }
 }

@@ -1,8 +1,8 @@
-//! Saving and restoring a block's state through one walk over it.
+//! Saving and restoring a block's state with one visitor method.
 
 use std::slice::{Iter, IterMut};
 
-/// Reads or overwrites each piece of state that it is shown.
+/// Reads or overwrites each piece of state that is passed to it.
 #[derive(Debug)]
 pub struct StateVisitor<'a> {
     action: Action<'a>,
@@ -18,6 +18,7 @@ enum Action<'a> {
 
 impl StateVisitor<'_> {
     /// Whether the state is being overwritten, so that what is derived from it is stale.
+    #[inline]
     pub fn is_restoring(&self) -> bool {
         matches!(self.action, Action::Restore(_))
     }
@@ -46,11 +47,13 @@ impl StateVisitor<'_> {
     }
 
     /// Visits some numbers.
+    #[inline]
     pub fn numbers(&mut self, numbers: &mut [f64]) {
         numbers.iter_mut().for_each(|number| self.number(number));
     }
 
     /// Visits a count or an index.
+    #[inline]
     pub fn count(&mut self, count: &mut usize) {
         let mut word = *count as u64;
         self.word(&mut word);
@@ -58,6 +61,7 @@ impl StateVisitor<'_> {
     }
 
     /// Visits a flag.
+    #[inline]
     pub fn flag(&mut self, flag: &mut bool) {
         let mut word = u64::from(*flag);
         self.word(&mut word);
@@ -65,6 +69,7 @@ impl StateVisitor<'_> {
     }
 
     /// Visits some bytes.
+    #[inline]
     pub fn bytes(&mut self, bytes: &mut [u8]) {
         for chunk in bytes.chunks_mut(8) {
             let mut padded = [0; 8];
@@ -83,7 +88,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Saves the state that `visit` walks over.
+    /// Saves the state that `visit` visits.
     pub fn of(mut visit: impl FnMut(&mut StateVisitor<'_>)) -> Self {
         let mut counter = StateVisitor {
             action: Action::Count,

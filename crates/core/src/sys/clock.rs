@@ -16,7 +16,7 @@ pub fn now() -> u64 {
     })
 }
 
-/// Sleeps until an absolute time, so that lateness never adds up.
+/// Sleeps until an absolute time, so that latency does not accumulate.
 pub fn sleep_until(deadline: u64) {
     let deadline = Duration::from_nanos(deadline).into();
     let absolute = ClockNanosleepFlags::TIMER_ABSTIME;
@@ -26,7 +26,7 @@ pub fn sleep_until(deadline: u64) {
 /// Spins until `deadline`, and returns the time then.
 pub fn spin_until(deadline: u64) -> u64 {
     loop {
-        // No pause instruction: a hypervisor takes it as a cue to run someone else.
+        // No pause instruction: a hypervisor would take it as a cue to deschedule this core.
         let time = now();
         if time >= deadline {
             return time;

@@ -1,4 +1,4 @@
-//! Which cores there are, and keeping them for ourselves.
+//! Lists of cores, CPU affinity and reservations.
 
 use std::{
     fs::{self, File, OpenOptions},
@@ -23,19 +23,19 @@ pub fn parse_list(list: &str) -> Vec<usize> {
     ranges.flatten().collect()
 }
 
-fn listed(name: &str) -> Vec<usize> {
+fn read_list(name: &str) -> Vec<usize> {
     let list = fs::read_to_string(format!("/sys/devices/system/cpu/{name}"));
     parse_list(&list.unwrap_or_default())
 }
 
-/// The cores that the scheduler leaves alone.
+/// The cores that `isolcpus` has isolated.
 pub fn isolated() -> Vec<usize> {
-    listed("isolated")
+    read_list("isolated")
 }
 
 /// The cores that are running.
 pub fn online() -> Vec<usize> {
-    listed("online")
+    read_list("online")
 }
 
 /// The cores that the calling thread may run on now.
@@ -44,32 +44,34 @@ pub fn allowed() -> Vec<usize> {
     cores.into_iter().map(|core| core.id).collect()
 }
 
-/// Keeps the calling thread on these cores.
-pub fn confine_to(cores: &[usize]) -> io::Result<()> {
+/// Restricts the calling thread to these cores.
+pub fn set_affinity(cores: &[usize]) -> io::Result<()> {
     let mut set = CpuSet::new();
     cores.iter().try_for_each(|&core| set.set(core))?;
     Ok(sched_setaffinity(Pid::from_raw(0), &set)?)
 }
 
-/// A notice to other hardloop processes that a core is in use. It ends with its holder.
+/// Tells other hardloop processes that a core is in use, until it is dropped.
 #[derive(Debug)]
-pub struct Claim {
-    _name: Option<UnixDatagram>,
+pub struct Reservation {
+    _socket: Option<UnixDatagram>,
 }
 
-impl Claim {
-    /// Claims `core`, unless another loop has.
+impl Reservation {
+    /// Reserves `core`, unless another loop has.
     pub fn new(core: usize) -> Option<Self> {
         let address = SocketAddr::from_abstract_name(format!("hardloop/cpu/{core}"));
         match address.and_then(|address| UnixDatagram::bind_addr(&address)) {
             Err(cause) if cause.kind() == io::ErrorKind::AddrInUse => None,
-            name => Some(Self { _name: name.ok() }),
+            socket => Some(Self {
+                _socket: socket.ok(),
+            }),
         }
     }
 }
 
 /// Keeps every core out of deep idle states for as long as the file is open.
-pub fn forbid_deep_idle() -> io::Result<File> {
+pub fn disable_deep_idle() -> io::Result<File> {
     let mut file = OpenOptions::new()
         .write(true)
         .open("/dev/cpu_dma_latency")?;

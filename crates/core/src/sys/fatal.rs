@@ -1,7 +1,7 @@
-//! Ends of the process that no thread can decline: a crash, a call of `exit` by foreign code, and
-//! a failed allocation. Each is held up until the other threads have sent the safe values.
+//! Fatal errors: a crash, a call of `exit` by foreign code, and a failed allocation. Each delays
+//! the end of the process until the other threads have sent the safe values.
 //!
-//! All that runs then is safe in a signal handler: it allocates nothing and takes no lock.
+//! All that runs then is async-signal-safe: it allocates nothing and takes no lock.
 #![allow(unsafe_code)] // Signal handlers, and an allocator.
 
 use std::{
@@ -17,8 +17,8 @@ use std::{
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
 
-/// The signals that a thread gets for its own fault, and so cannot leave to another.
-const CRASHES: [Signal; 7] = [
+/// The synchronous signals, which are delivered to the thread that caused them.
+const CRASH_SIGNALS: [Signal; 7] = [
     Signal::SIGSEGV,
     Signal::SIGBUS,
     Signal::SIGILL,
@@ -27,60 +27,63 @@ const CRASHES: [Signal; 7] = [
     Signal::SIGTRAP,
     Signal::SIGSYS,
 ];
-/// The end is held up for this many milliseconds at most, since the crash may be a sender's.
+/// The delay is bounded, since the thread that crashed may be one that sends safe values.
 const MAX_DELAY_MS: u32 = 1000;
-const BAD_INPUT: libc::c_int = 2;
-const FAULT: libc::c_int = 3;
+const EXIT_BAD_INPUT: libc::c_int = 2;
+const EXIT_FAULT: libc::c_int = 3;
 
-static IS_DYING: AtomicBool = AtomicBool::new(false);
-static HAS_RUN: AtomicBool = AtomicBool::new(false);
-static HOLDS: AtomicUsize = AtomicUsize::new(0);
-/// The process in which `exit` is foreign code's doing, or 0.
-static GUARDED: AtomicU32 = AtomicU32::new(0);
-static EARLIER_ACTIONS: [OnceLock<SigAction>; CRASHES.len()] = [const { OnceLock::new() }; _];
+static IS_TERMINATING: AtomicBool = AtomicBool::new(false);
+static HAS_RUN_STARTED: AtomicBool = AtomicBool::new(false);
+static EXIT_DELAYS: AtomicUsize = AtomicUsize::new(0);
+/// The process in which only foreign code would call `exit`, or 0.
+static GUARDED_PID: AtomicU32 = AtomicU32::new(0);
+static PREVIOUS_ACTIONS: [OnceLock<SigAction>; CRASH_SIGNALS.len()] =
+    [const { OnceLock::new() }; _];
 
-/// Whether the process is about to end, and waits only for each [`Hold`].
-pub fn is_dying() -> bool {
-    IS_DYING.load(SeqCst)
+/// Whether the process is about to end, and waits only for each [`ExitDelay`].
+pub fn is_terminating() -> bool {
+    IS_TERMINATING.load(SeqCst)
 }
 
 /// After this, a lack of memory is a fault at run time, and not bad input.
-pub fn note_run() {
-    HAS_RUN.store(true, SeqCst);
+pub fn mark_run_started() {
+    HAS_RUN_STARTED.store(true, SeqCst);
 }
 
-/// Keeps a crash signal that another process sends off the calling thread. A thread that sends the
+/// Blocks, in the calling thread, crash signals from other processes. A thread that sends the
 /// safe values would otherwise wait for itself in the handler.
-pub fn spare_this_thread() {
-    _ = SigSet::from_iter(CRASHES).thread_block();
+pub fn block_crash_signals() {
+    _ = SigSet::from_iter(CRASH_SIGNALS).thread_block();
 }
 
-/// Delays the end of a dying process until it is dropped.
+/// Delays the end of a terminating process until it is dropped.
 #[derive(Debug)]
-pub struct Hold(());
+pub struct ExitDelay(());
 
-impl Hold {
+impl ExitDelay {
+    /// Starts a delay.
+    #[expect(clippy::new_without_default, reason = "it has a global effect")]
     pub fn new() -> Self {
-        HOLDS.fetch_add(1, SeqCst);
+        EXIT_DELAYS.fetch_add(1, SeqCst);
         Self(())
     }
 }
 
-impl Drop for Hold {
+impl Drop for ExitDelay {
     fn drop(&mut self) {
-        HOLDS.fetch_sub(1, SeqCst);
+        EXIT_DELAYS.fetch_sub(1, SeqCst);
     }
 }
 
-fn wait_for_holds() {
-    IS_DYING.store(true, SeqCst);
-    for _ in (0..MAX_DELAY_MS).take_while(|_| HOLDS.load(SeqCst) > 0) {
+fn wait_for_exit_delays() {
+    IS_TERMINATING.store(true, SeqCst);
+    for _ in (0..MAX_DELAY_MS).take_while(|_| EXIT_DELAYS.load(SeqCst) > 0) {
         thread::sleep(Duration::from_millis(1));
     }
 }
 
 fn exit_with(message: &[u8], status: libc::c_int) -> ! {
-    wait_for_holds();
+    wait_for_exit_delays();
     // SAFETY: `message` is good for its length, and `_exit` takes an integer.
     unsafe {
         libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
@@ -88,60 +91,64 @@ fn exit_with(message: &[u8], status: libc::c_int) -> ! {
     }
 }
 
-/// While this lives, a call of `exit` is a fault.
-pub struct Guard(());
+/// Handles crashes. While it lives, a call of `exit` is a fault too.
+pub struct CrashHandler(());
 
-impl Guard {
-    /// Also catches the crashes. Call it before loading foreign code, whose own handlers, such as
-    /// a Java machine's, must come first.
+impl CrashHandler {
+    /// Installs the handlers. Call it before loading foreign code, whose own handlers, such as
+    /// a JVM's, must come first.
+    #[expect(clippy::new_without_default, reason = "it has a global effect")]
     pub fn new() -> Self {
         static INSTALL: Once = Once::new();
         INSTALL.call_once(|| {
-            // A thread whose stack has overflowed can run a handler only on its spare stack.
+            // A thread whose stack has overflowed can run a handler only on its alternate stack.
             let handler = SigHandler::SigAction(on_crash);
             let action = SigAction::new(handler, SaFlags::SA_ONSTACK, SigSet::empty());
-            for (signal, earlier) in CRASHES.into_iter().zip(&EARLIER_ACTIONS) {
+            for (signal, previous) in CRASH_SIGNALS.into_iter().zip(&PREVIOUS_ACTIONS) {
                 // SAFETY: the handler makes only calls that are safe in one.
                 if let Ok(replaced) = unsafe { sigaction(signal, &action) } {
-                    _ = earlier.set(replaced);
+                    _ = previous.set(replaced);
                 }
             }
             // SAFETY: the function is part of this executable.
             unsafe { libc::atexit(on_exit) };
         });
-        GUARDED.store(std::process::id(), SeqCst);
+        GUARDED_PID.store(std::process::id(), SeqCst);
         Self(())
     }
 }
 
-impl Drop for Guard {
+impl Drop for CrashHandler {
     fn drop(&mut self) {
-        GUARDED.store(0, SeqCst);
+        GUARDED_PID.store(0, SeqCst);
     }
 }
 
 extern "C" fn on_exit() {
-    if GUARDED.load(SeqCst) == std::process::id() {
+    if GUARDED_PID.load(SeqCst) == std::process::id() {
         let message = b"error: foreign code, such as an FMU, has ended the process\n";
-        exit_with(message, FAULT);
+        exit_with(message, EXIT_FAULT);
     }
 }
 
 extern "C" fn on_crash(number: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
-    wait_for_holds();
-    let Some(index) = CRASHES.iter().position(|&it| it as libc::c_int == number) else {
+    wait_for_exit_delays();
+    let Some(index) = CRASH_SIGNALS
+        .iter()
+        .position(|&it| it as libc::c_int == number)
+    else {
         return;
     };
-    let signal = CRASHES[index];
+    let signal = CRASH_SIGNALS[index];
     // SAFETY: the kernel passes a valid `siginfo_t`.
     let is_from_kernel = unsafe { (*info).si_code } > 0;
     // A bad access happens again on return. Rust's own handler then names a stack overflow.
-    let earlier = EARLIER_ACTIONS[index].get();
-    let earlier = earlier.filter(|_| is_from_kernel && signal == Signal::SIGSEGV);
+    let previous = PREVIOUS_ACTIONS[index].get();
+    let previous = previous.filter(|_| is_from_kernel && signal == Signal::SIGSEGV);
     let default = SigAction::new(SigHandler::SigDfl, SaFlags::empty(), SigSet::empty());
     // SAFETY: it is the default action, or one that was in force before.
-    _ = unsafe { sigaction(signal, earlier.unwrap_or(&default)) };
-    if earlier.is_none() {
+    _ = unsafe { sigaction(signal, previous.unwrap_or(&default)) };
+    if previous.is_none() {
         _ = raise(signal);
     }
 }
@@ -169,10 +176,10 @@ fn out_of_memory(bytes: usize) -> ! {
         "error: this needs more memory than the process can get: {bytes} bytes more were refused\n  \
          help: make the rig or its files smaller, or raise the limit (`ulimit -v`, `ulimit -d`)"
     );
-    let status = if HAS_RUN.load(SeqCst) {
-        FAULT
+    let status = if HAS_RUN_STARTED.load(SeqCst) {
+        EXIT_FAULT
     } else {
-        BAD_INPUT
+        EXIT_BAD_INPUT
     };
     exit_with(&text.get_ref()[..text.position() as usize], status)
 }

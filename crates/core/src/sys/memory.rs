@@ -8,11 +8,11 @@ use nix::sys::{
     resource::{Resource, getrlimit},
 };
 
-/// Makes the allocator keep what it has, in one heap. Handing memory back interrupts every
-/// core, and a heap per thread would count 64 MiB each against the locked-memory limit.
+/// Makes the allocator use one arena and never trim it. Trimming interrupts every
+/// core, and an arena per thread would count 64 MiB each against the locked-memory limit.
 ///
 /// Call it before starting any thread.
-pub fn keep_one_heap() {
+pub fn use_single_arena() {
     #[cfg(target_env = "gnu")]
     for (option, value) in [(libc::M_TRIM_THRESHOLD, -1), (libc::M_ARENA_MAX, 1)] {
         // SAFETY: `mallopt` takes two integers and changes only the allocator's settings.

@@ -6,5 +6,5 @@ pub mod fatal;
 pub mod memory;
 pub mod process;
 pub mod profile;
-pub mod stray_signals;
+pub mod signal_forwarding;
 pub mod thread;

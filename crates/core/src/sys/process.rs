@@ -8,16 +8,16 @@ use std::{
 
 use nix::sys::signal::SigSet;
 
-/// What a service manager says to its main process alone.
-const MANAGER_VARIABLES: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"];
+/// The variables that systemd means for a service's main process alone.
+const SYSTEMD_VARIABLES: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"];
 
-/// Starts a child that inherits neither our signal mask, which would make it deaf to SIGTERM, nor
-/// our line to the service manager.
+/// Starts a child that inherits neither our signal mask, which would block SIGTERM, nor
+/// systemd's notification socket.
 ///
 /// A thread of its own gives it an empty mask. Clearing the mask in the child would take a `fork`,
 /// after which every page that the loop writes to faults once more, locked or not.
 pub fn spawn(command: &mut Command) -> io::Result<Child> {
-    for name in MANAGER_VARIABLES {
+    for name in SYSTEMD_VARIABLES {
         command.env_remove(name);
     }
     thread::scope(|scope| {
@@ -46,7 +46,7 @@ mod tests {
     }
 
     #[test]
-    fn a_child_has_no_signal_blocked_and_no_line_to_the_manager() {
+    fn a_child_has_no_signal_blocked_and_no_notify_socket() {
         SigSet::from(Signal::SIGTERM).thread_block().unwrap();
         let status = output_of(Command::new("cat").arg("/proc/self/status"));
         assert!(status.contains("SigBlk:\t0000000000000000"), "{status}");
@@ -60,10 +60,10 @@ mod tests {
         let mut pages = vec![[1_u8; 4096]; PAGES as usize];
         std::hint::black_box(&mut pages);
         output_of(Command::new("true").current_dir("/"));
-        let before = Disturbances::so_far();
+        let before = Disturbances::current();
         pages.iter_mut().for_each(|page| page[0] = 2);
         std::hint::black_box(&mut pages);
-        let faults = Disturbances::so_far().since(before).page_faults;
+        let faults = Disturbances::current().since(before).page_faults;
         assert!(faults < PAGES / 2, "{faults}");
     }
 }

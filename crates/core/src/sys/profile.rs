@@ -16,7 +16,7 @@ use nix::sys::signal::{
 use nix::sys::timer::{Expiration, Timer, TimerSetTimeFlags};
 use nix::time::ClockId;
 
-/// A prime number of nanoseconds, so that the samples do not keep time with the steps.
+/// A prime number of nanoseconds, so that the samples do not alias with the steps.
 const INTERVAL: Duration = Duration::from_nanos(100_003);
 
 /// A part of a step.
@@ -59,10 +59,10 @@ impl Phase {
     /// Marks this thread as in this phase until the result is dropped.
     #[inline(always)]
     #[must_use]
-    pub fn enter(self) -> Entered {
+    pub fn enter(self) -> PhaseGuard {
         let outer = CURRENT.replace(self);
         compiler_fence(Ordering::SeqCst);
-        Entered {
+        PhaseGuard {
             outer,
             on_this_thread: PhantomData,
         }
@@ -70,12 +70,12 @@ impl Phase {
 }
 
 /// Returns to the phase around it when dropped.
-pub struct Entered {
+pub struct PhaseGuard {
     outer: Phase,
     on_this_thread: PhantomData<*const ()>,
 }
 
-impl Drop for Entered {
+impl Drop for PhaseGuard {
     #[inline(always)]
     fn drop(&mut self) {
         compiler_fence(Ordering::SeqCst);

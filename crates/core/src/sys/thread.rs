@@ -1,4 +1,4 @@
-//! The scheduling of the calling thread, and what has disturbed it.
+//! The scheduling of the calling thread, and its page faults and preemptions.
 
 use std::{io, os::unix::thread::RawPthread};
 
@@ -15,17 +15,17 @@ use thread_priority::{
 pub fn set_fifo(priority: u8) -> io::Result<()> {
     let priority = ThreadPriority::Crossplatform(priority.try_into().map_err(io::Error::other)?);
     let fifo = ThreadSchedulePolicy::Realtime(RealtimeThreadSchedulePolicy::Fifo);
-    schedule(own_id(), priority, fifo)
+    schedule(current_id(), priority, fifo)
 }
 
 /// Takes a thread, which has not been joined, out of `SCHED_FIFO`.
-pub fn make_ordinary(thread: RawPthread) -> io::Result<()> {
-    let ordinary = ThreadSchedulePolicy::Normal(NormalThreadSchedulePolicy::Other);
-    schedule(thread, ThreadPriority::Min, ordinary)
+pub fn set_normal_scheduling(thread: RawPthread) -> io::Result<()> {
+    let normal = ThreadSchedulePolicy::Normal(NormalThreadSchedulePolicy::Other);
+    schedule(thread, ThreadPriority::Min, normal)
 }
 
 /// The calling thread.
-pub fn own_id() -> RawPthread {
+pub fn current_id() -> RawPthread {
     thread_native_id() as RawPthread
 }
 
@@ -43,11 +43,11 @@ fn schedule(
 }
 
 /// Stops the kernel from delaying this thread's timers, by 50 µs, to group them with others.
-pub fn sharpen_timers() -> io::Result<()> {
+pub fn minimise_timer_slack() -> io::Result<()> {
     Ok(prctl::set_timerslack(1)?)
 }
 
-/// How often the calling thread has been held up.
+/// The page faults and preemptions of a thread.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Disturbances {
     /// Page faults, minor and major.
@@ -57,8 +57,8 @@ pub struct Disturbances {
 }
 
 impl Disturbances {
-    /// The counts since the thread began. This is one system call.
-    pub fn so_far() -> Self {
+    /// The calling thread's counts since it began. This is one system call.
+    pub fn current() -> Self {
         getrusage(UsageWho::RUSAGE_THREAD).map_or(Self::default(), |usage| Self {
             page_faults: (usage.minor_page_faults() + usage.major_page_faults()) as u64,
             preemptions: usage.involuntary_context_switches() as u64,

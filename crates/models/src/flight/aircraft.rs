@@ -15,8 +15,8 @@ use super::{
 };
 use hardloop_core::{
     dynamics::{Correctable, Drawable, Dynamics, ErrorStates, Input, Output},
+    scene::Scene,
     signal::{Fault, Port, StateVisitor},
-    sketch::{Figure, Sketch},
 };
 use hardloop_numerics::integrate::{Explicit, Rule};
 
@@ -368,12 +368,12 @@ impl Correctable for Aircraft {
 }
 
 impl Drawable for Aircraft {
-    fn sketch(&self) -> Option<Sketch> {
+    fn scene(&self) -> Option<Scene> {
         let unit = |offer: &Offer| self.airframe.units.name(offer.quantity).to_owned();
         let readings = self.posed().map(|offer| (offer.name.clone(), unit(offer)));
-        Some(Sketch(Figure::Aircraft {
+        Some(Scene::Aircraft {
             readings: readings.collect(),
-        }))
+        })
     }
 
     fn pose(&mut self, pose: &mut [f64]) {

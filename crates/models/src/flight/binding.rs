@@ -105,7 +105,7 @@ impl Bound {
         let Some((name, place)) = optional_text(fields, "daveml", scope)? else {
             return Ok(None);
         };
-        let source = loader.referenced(&name, &place)?;
+        let source = loader.read_referenced(&name, &place)?;
         let mut file = Self {
             model: Model::compile(&source, loader)?,
             units,

@@ -39,7 +39,7 @@ fn model_file(section: &Node, scope: &Scope, loader: &mut Loader) -> Result<Node
     let model = section
         .get("model")
         .ok_or_else(|| section.error("missing key `model`"))?;
-    let source = loader.referenced(&model.text(scope)?, &scope.place_of(model))?;
+    let source = loader.read_referenced(&model.text(scope)?, &scope.place_of(model))?;
     Node::parse_versioned(&source, NEWEST_FORMAT)
 }
 
@@ -48,7 +48,7 @@ pub fn is_aircraft(section: &Node, scope: &Scope, loader: &mut Loader) -> Result
     let Some(model) = section.get("model") else {
         return Ok(false);
     };
-    let source = loader.referenced(&model.text(scope)?, &scope.place_of(model))?;
+    let source = loader.read_referenced(&model.text(scope)?, &scope.place_of(model))?;
     // A mechanism can also be a URDF file.
     let is_xml = source.text().trim_start().starts_with('<');
     Ok(!is_xml && Node::parse(&source)?.get("type").is_some())
@@ -71,7 +71,7 @@ pub fn load(
     if let Some((doubt, is_unstable)) = judge_step(&mut flight, rule, step) {
         let doubt = doubt.or_at(&chosen.unwrap_or(section).place);
         // A recording of such a run must still open.
-        if is_unstable && !loader.is_sealed() {
+        if is_unstable && !loader.is_replay() {
             return Err(doubt);
         }
         loader.warn(doubt);

@@ -334,13 +334,13 @@ impl Block for FmuBlock {
         !self.state.is_empty()
     }
 
-    fn estate(&mut self) -> Option<&mut dyn Any> {
+    fn resources(&mut self) -> Option<&mut dyn Any> {
         Some(self)
     }
 
     /// The running instance itself goes on, so a change needs no saved state.
-    fn inherit(&mut self, estate: &mut dyn Any, is_trial: bool) {
-        match estate.downcast_mut::<Self>() {
+    fn take_resources(&mut self, resources: &mut dyn Any, is_trial: bool) {
+        match resources.downcast_mut::<Self>() {
             Some(old) if !is_trial => {
                 mem::swap(&mut self.instance, &mut old.instance);
                 mem::swap(&mut self.sent, &mut old.sent);

@@ -14,7 +14,7 @@ use super::{
     recipe::Recipe,
     variable::Kind,
 };
-use hardloop_core::input::{Error, Loader, Result};
+use hardloop_core::input::{Error, Loader, Result, replay};
 
 /// What a recording holds in place of an FMU, before its hash.
 const STAND_IN: &str = "FMU with SHA-256 ";
@@ -35,18 +35,18 @@ pub(super) struct Installed {
 
 impl Installed {
     pub(super) fn get(path: &Path, loader: &mut Loader) -> Result<Arc<Self>> {
-        let known = loader.known(path).map(Arc::clone);
+        let known = replay::recorded(loader, path).map(Arc::clone);
         let digest = known
             .as_ref()
             .and_then(|file| file.text().trim_end().strip_prefix(STAND_IN));
-        if loader.is_sealed() {
+        if loader.is_replay() {
             return Self::of(trusted(path, digest, loader)?);
         }
         if let Some(installed) = digest.and_then(Self::remembered) {
             return Ok(installed);
         }
         let installed = Self::of(Package::open(path)?)?;
-        loader.stand_in(path, &format!("{STAND_IN}{}\n", installed.digest));
+        replay::add_placeholder(loader, path, &format!("{STAND_IN}{}\n", installed.digest));
         Ok(installed)
     }
 
@@ -111,14 +111,14 @@ impl Installed {
 /// The FMU of a recording, among those that the user has named. The recording's own path is
 /// never opened: whoever made the recording chose it.
 fn trusted(path: &Path, digest: Option<&str>, loader: &Loader) -> Result<Package> {
-    for candidate in loader.trusted() {
+    for candidate in replay::trusted(loader) {
         let package = Package::open(candidate)?;
         if Some(&*package.digest) == digest {
             return Ok(package);
         }
     }
     let (name, digest) = (path.display(), digest.unwrap_or("unknown"));
-    Err(if loader.trusted().is_empty() {
+    Err(if replay::trusted(loader).is_empty() {
         Error::new(format!(
             "this recording's rig has the FMU `{name}`, which is native code and is not run unasked"
         ))

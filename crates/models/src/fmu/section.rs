@@ -17,7 +17,7 @@ use super::{
 };
 use hardloop_core::{
     dynamics::Output,
-    input::{Formula, Loader, Node, Result, Scope},
+    input::{Formula, Loader, Node, NonFiniteOutputs, Result, Scope},
     part::{Context, Need, Part, Timing},
     signal::{Block, Port},
 };
@@ -94,7 +94,7 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> 
         needs: Vec::new(),
         wiring: Wiring {
             tolerance: tolerance.or(fmu.description.tolerance),
-            non_finite: context.loader.non_finite.clone(),
+            non_finite: NonFiniteOutputs::of(context.loader),
             ..Wiring::default()
         },
         fixed: fixed.map(|(key, value)| (key.to_owned(), value)).to_vec(),
@@ -264,7 +264,7 @@ impl Part for FmuPart {
         })
     }
 
-    fn standing_outputs(&self) -> Vec<String> {
+    fn default_outputs(&self) -> Vec<String> {
         let mut names = Vec::new();
         for roles in UNASKED.iter().filter(|_| self.shows_unasked) {
             let group: Vec<String> = self
@@ -311,7 +311,7 @@ impl Part for FmuPart {
         facts
     }
 
-    fn fixed_facts(&self) -> Vec<(String, String)> {
+    fn fixed_properties(&self) -> Vec<(String, String)> {
         self.fixed.clone()
     }
 

@@ -1,4 +1,4 @@
-//! A mechanism's sketch, and the pose that moves it.
+//! A mechanism's scene, and the pose that moves it.
 
 use std::sync::Arc;
 
@@ -10,22 +10,22 @@ use super::{
     space::Vec3,
     system::System,
 };
-use hardloop_core::sketch::{BODY_POSE, Figure, Link, Sketch, Solid, Terrain, Wheel};
+use hardloop_core::scene::{BODY_POSE_LENGTH, Connection, InertiaBox, Scene, Terrain, Wheel};
 
-/// A larger mechanism has no sketch: reading its pose would hold up a step.
+/// A larger mechanism has no scene: reading its pose would hold up a step.
 const MAX_BODIES: usize = 5000;
 /// The index of `road_height` among the outputs of every tyre.
 const ROAD_HEIGHT: usize = 2;
 
-pub(super) fn sketch(description: &Description) -> Option<Sketch> {
+pub(super) fn scene(description: &Description) -> Option<Scene> {
     if description.bodies.len() > MAX_BODIES + 1 {
         return None;
     }
-    let mut links: Vec<Link> = description.joints.iter().filter_map(link).collect();
+    let mut links: Vec<Connection> = description.joints.iter().filter_map(link).collect();
     let (mut wheels, mut terrain) = (Vec::new(), None);
     for element in &description.elements {
         match element.force.outline() {
-            Some(Outline::Line(kind, points)) => links.push(Link {
+            Some(Outline::Line(kind, points)) => links.push(Connection {
                 kind,
                 bodies: element.bodies,
                 points: points.map(|point| point.0),
@@ -46,17 +46,17 @@ pub(super) fn sketch(description: &Description) -> Option<Sketch> {
             None => {}
         }
     }
-    Some(Sketch(Figure::Mechanism {
+    Some(Scene::Mechanism {
         up: if description.planar { Vec3::Y } else { Vec3::Z }.0,
         planar: description.planar,
         bodies: description.bodies.iter().map(solid).collect(),
         links,
         wheels,
         terrain,
-    }))
+    })
 }
 
-fn solid(body: &Body) -> Solid {
+fn solid(body: &Body) -> InertiaBox {
     let moments = body.inertia.principal();
     let sum: f64 = moments.iter().map(|(moment, _)| moment).sum();
     let edge = |(moment, axis): (f64, Vec3)| {
@@ -64,14 +64,14 @@ fn solid(body: &Body) -> Solid {
         // The ground has no mass, and `max` takes its NaN to zero.
         (axis * square.max(0.0).sqrt()).0
     };
-    Solid {
+    InertiaBox {
         mass: body.mass,
         centre: body.centre.0,
         edges: moments.map(edge),
     }
 }
 
-fn link(joint: &Joint) -> Option<Link> {
+fn link(joint: &Joint) -> Option<Connection> {
     let kind = match joint.geometry.kind {
         JointKind::Fixed => "fixed",
         JointKind::Revolute => "hinge",
@@ -80,7 +80,7 @@ fn link(joint: &Joint) -> Option<Link> {
         JointKind::Distance(_) => "rod",
         JointKind::Free => return None,
     };
-    Some(Link {
+    Some(Connection {
         kind,
         bodies: joint.bodies,
         points: joint.geometry.points.map(|point| point.0),
@@ -99,7 +99,7 @@ pub(super) fn pose(
     for (body, &link) in description.bodies.iter().zip(&skeleton.link_of).skip(1) {
         let state = system.motion(link).state;
         let ([x, y, z], [w, i, j, k]) = (state.point(body.centre).0, state.rotation.quaternion());
-        let placed: [f64; BODY_POSE] = [x, y, z, w, i, j, k];
+        let placed: [f64; BODY_POSE_LENGTH] = [x, y, z, w, i, j, k];
         for (value, number) in placed.into_iter().zip(&mut numbers) {
             *number = value;
         }

@@ -22,7 +22,7 @@ pub fn load(
     step: Span,
 ) -> Result<Box<dyn Model>> {
     // A recording of release 0.1 has friction that creeps.
-    let is_smooth = loader.is_first_edition();
+    let is_smooth = loader.emulates_v0_1();
     read(section, scope, loader, step, is_smooth)
 }
 
@@ -65,13 +65,13 @@ fn read(
     let model = section
         .get("model")
         .ok_or_else(|| section.error("missing key `model`"))?;
-    let source = loader.referenced(&model.text(scope)?, &scope.place_of(model))?;
+    let source = loader.read_referenced(&model.text(scope)?, &scope.place_of(model))?;
     let mut description = super::read(
         &source,
         section.get("params").map(|params| (params, scope)),
         loader,
     )?;
-    description.starts_if_unstable = loader.is_first_edition();
+    description.starts_if_unstable = loader.emulates_v0_1();
     for element in description.elements.iter_mut().filter(|_| is_smooth) {
         element.force.smooth_friction();
     }

@@ -325,7 +325,7 @@ impl Block for Observer {
         state.numbers(&mut self.held);
     }
 
-    fn takes_non_finite(&self) -> bool {
+    fn accepts_non_finite(&self) -> bool {
         true
     }
 

@@ -5,7 +5,7 @@ use crate::sensor::Channel;
 use hardloop_core::{
     dynamics::Correctable,
     expr::Unit,
-    input::{Error, Result, Scope},
+    input::{Error, Result, Scope, expression},
     signal::unit::{self, Conversion},
 };
 
@@ -42,7 +42,7 @@ impl Models {
     /// What `channel` would read on the model, and the unit of that.
     pub fn reading(&mut self, channel: &Channel, scope: &Scope) -> Result<(Reading, String)> {
         let place = &channel.measures.place;
-        let expression = Scope::compile(&channel.measures.text, place)?;
+        let expression = expression::compile(&channel.measures.text, place)?;
         let (mut variables, mut unit) = (Vec::new(), String::new());
         let mut units = Vec::new();
         for name in expression.variables() {
@@ -59,7 +59,7 @@ impl Models {
                 return Err(Error::at(place, message).suggesting(within, self.names()));
             };
             variables.push(found.0);
-            units.push(Unit::stated(&found.1, Some(name)));
+            units.push(Unit::declared(&found.1, Some(name)));
             unit = found.1;
         }
         let expression = Some(expression).filter(|formula| formula.as_variable().is_none());
@@ -74,7 +74,8 @@ impl Models {
         }
         // It is converted as a simulated sensor's formula is, or the two would disagree.
         let unit_of = |index: usize| units[index].clone();
-        let converted = expression.map(|it| scope.convert((&it, place), unit_of, &channel.unit));
+        let converted = expression
+            .map(|it| expression::convert_units(scope, (&it, place), unit_of, &channel.unit));
         let (expression, inferred) = converted.transpose()?.unzip();
         match inferred {
             _ if !channel.unit.is_empty() => unit.clone_from(&channel.unit),

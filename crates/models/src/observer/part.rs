@@ -14,7 +14,7 @@ use super::{
 use crate::plant;
 use hardloop_core::{
     dynamics::{Model, Output},
-    input::{Error, Formula, Loader, Node, Place, Result, Scope},
+    input::{Error, Formula, Loader, Node, Place, Result, Scope, expression},
     part::{Context, Need, Part},
     signal::{Block, Span},
 };
@@ -109,7 +109,7 @@ pub fn load(
 /// A formula of parameters, and of the model's outputs and inputs.
 fn read_condition(node: &Node, models: &mut Models, scope: &Scope) -> Result<Reading> {
     let Formula { text, place } = node.formula(scope)?;
-    let expression = Scope::compile(&text, &place)?;
+    let expression = expression::compile(&text, &place)?;
     let slot = |name: &String| match scope.get(name) {
         Some(_) => scope.number(name, &place).map(Slot::Constant),
         None => models.find(name).map(|found| found.0).ok_or_else(|| {

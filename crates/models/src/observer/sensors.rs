@@ -13,7 +13,7 @@ use super::{
 };
 use crate::sensor::{self, Description};
 use hardloop_core::{
-    input::{Entry, Error, Fields, Formula, Node, Result, Scope},
+    input::{Entry, Error, Fields, Formula, Node, Result, Scope, expression},
     part::{Context, Need},
     signal::{Port, Span},
 };
@@ -49,7 +49,7 @@ impl Wiring {
         }
         for input in 0..self.layout.known_inputs {
             let Formula { text, place } = self.needs[input].source.clone();
-            for signal in Scope::compile(&text, &place)?.variables() {
+            for signal in expression::compile(&text, &place)?.variables() {
                 if let Some(text) = count_of_message(signal, context.rig) {
                     let place = place.clone();
                     let count = self.need("count", Formula { text, place }, "");
@@ -242,7 +242,7 @@ fn bias_of<'a>(
 
 /// The signal that counts the samples of `source`: that of the first message, file or sensor in it.
 fn count_of(source: &Formula, context: &Context<'_>, detours: u32) -> Result<Option<String>> {
-    for signal in Scope::compile(&source.text, &source.place)?.variables() {
+    for signal in expression::compile(&source.text, &source.place)?.variables() {
         let owner = signal.split('.').next().unwrap_or_default();
         let section = |kind| context.rig.get(kind)?.get(owner);
         let count = if section("measurements").is_some() {

@@ -115,7 +115,7 @@ impl Reader<'_> {
         match binding.range {
             // A recorded run has sent what it has sent.
             Some((least, most))
-                if binding.is_out_of_range(signal, raw) && !self.loader.is_sealed() =>
+                if binding.is_out_of_range(signal, raw) && !self.loader.is_replay() =>
             {
                 let (name, value) = (&signal.name, signal.codec.physical(raw));
                 let text = format!(

@@ -43,7 +43,7 @@ impl Reader<'_> {
 
     fn address_one(&self, plan: &mut Plan<'_>, is_sent: bool, database: &Database) -> Result<()> {
         let mut message = (*plan.message).clone();
-        if self.loader.is_first_edition() {
+        if self.loader.emulates_v0_1() {
             (message.signals.iter_mut()).for_each(|signal| signal.max_valid_raw = u64::MAX);
             message.j1939 = plan.get("id").is_none();
             plan.message = Arc::new(message);

@@ -80,12 +80,12 @@ impl Reader<'_> {
             self.step,
             &mut node.published,
         );
-        let is_first_edition = self.loader.is_first_edition();
-        receiver.takes_short_pages = !is_first_edition;
+        let emulates_v0_1 = self.loader.emulates_v0_1();
+        receiver.takes_short_pages = !emulates_v0_1;
         receiver.keeps_to_one_source = message.j1939
             && message.id.source() == NULL_ADDRESS
             && !plan.takes_any_source()
-            && !is_first_edition;
+            && !emulates_v0_1;
         for &(status, unit) in receiver.status() {
             let hidden = message.signals.iter().any(|signal| signal.name == status);
             let name = format!(

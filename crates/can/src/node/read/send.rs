@@ -111,10 +111,10 @@ impl Reader<'_> {
         plan: &Plan<'_>,
         fallback: Option<Span>,
     ) -> Result<std::result::Result<(Frame, Timing), Unsent>> {
-        let (message, is_first_edition) = (&plan.message, self.loader.is_first_edition());
+        let (message, emulates_v0_1) = (&plan.message, self.loader.emulates_v0_1());
         let refuse = |flaw: &str| Error::at(plan.place, format!("`{}` {flaw}", message.name));
         let leave_out = |why, error| plan.own.map_or(Ok(Err(why)), |_| Err(error));
-        let template = match is_first_edition {
+        let template = match emulates_v0_1 {
             true => message.blank_frame(),
             false => message.unset_frame(),
         };
@@ -122,7 +122,7 @@ impl Reader<'_> {
             let flaw = format!("has {} bytes, more than one frame holds", message.length);
             return leave_out(Unsent::TooLong, refuse(&flaw));
         };
-        if !is_first_edition && message.is_id_truncated && plan.get("id").is_none() {
+        if !emulates_v0_1 && message.is_id_truncated && plan.get("id").is_none() {
             let error = refuse("has an identifier of more than 29 bits in the DBC");
             return leave_out(
                 Unsent::NoId,
@@ -130,7 +130,7 @@ impl Reader<'_> {
             );
         }
         let is_asked_for = plan.own.is_some() || plan.get("every").is_some();
-        if !is_first_edition && message.is_diagnostic() && !is_asked_for {
+        if !emulates_v0_1 && message.is_diagnostic() && !is_asked_for {
             return Ok(Err(Unsent::Diagnostic));
         }
         let Some(timing) = self.timing(plan, fallback)? else {
@@ -138,7 +138,7 @@ impl Reader<'_> {
                 .with_help("add one, such as `every = \"10ms\"`, or `on_change = true`");
             return leave_out(Unsent::Untimed, error);
         };
-        if !is_first_edition && !self.is_listen_only {
+        if !emulates_v0_1 && !self.is_listen_only {
             self.check_source(plan)?;
             if let Some(period) = timing.period.filter(|&period| period < self.step) {
                 let (name, step) = (&plan.name, self.step);

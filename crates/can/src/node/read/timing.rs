@@ -35,7 +35,7 @@ impl Reader<'_> {
         let on_change = plan.get("on_change").map(|it| it.boolean(self.scope));
         let on_change = on_change.transpose()?;
         let has_events = on_change.unwrap_or(every.is_none());
-        let has_send_types = has_events && !self.loader.is_first_edition();
+        let has_send_types = has_events && !self.loader.emulates_v0_1();
 
         let signals = message
             .signals
@@ -102,7 +102,7 @@ impl Reader<'_> {
         };
         let (delay, start) = match (plan.get("phase"), span_of(plan.message.start_delay_ms)) {
             (Some(phase), _) => (Some(phase.span(self.scope)?), Start::Fixed),
-            (None, Some(delay)) if !self.loader.is_first_edition() => (Some(delay), Start::Soonest),
+            (None, Some(delay)) if !self.loader.emulates_v0_1() => (Some(delay), Start::Soonest),
             (None, delay) => (delay, Start::Free),
         };
         cycle.delay(delay.map_or(0, |delay| delay.steps_to_cover(self.step)));

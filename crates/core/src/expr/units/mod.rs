@@ -1,9 +1,9 @@
 //! The unit of an expression's result, from those of its signals.
 //!
 //! Sums, limits and choices keep a unit. A factor may be a gain or a conversion, which only the
-//! user knows, so it leaves the unit in doubt.
+//! user knows, so it makes the unit ambiguous.
 
-mod walk;
+mod inference;
 
 use std::fmt;
 
@@ -17,7 +17,7 @@ const TEMPERATURES: [(&str, &str); 2] = [("degC", "K"), ("degF", "degR")];
 
 /// What a function does to the units of its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Rule {
+pub(super) enum UnitRule {
     /// The operands have one unit, and the result has it too.
     Keep,
     /// The same, but for the first operand, which is a condition.
@@ -25,46 +25,49 @@ pub(super) enum Rule {
     /// The operands have one unit, and the result has none.
     Compare,
     /// The result may be in any unit, as a root or a power is.
-    Distort,
+    Nonlinear,
     /// The result has no unit.
-    Drop,
+    Discard,
+    /// The operand is converted to radians, and the result has no unit.
     TakeAngle,
     /// The operands have one unit, and the result is in radians.
-    GiveAngle,
+    ReturnAngle,
     ToRadians,
     ToDegrees,
 }
 
 /// A unit, and where it comes from.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Origin {
+pub struct UnitSource {
+    /// The unit.
     pub unit: String,
     /// The signal that has it. Time and a function's angle have none: they are so often a ramp or
-    /// a gain that they give way to any signal's unit.
+    /// a gain that any signal's unit takes precedence.
     pub signal: Option<String>,
 }
 
 /// What is known of a value's unit.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Unit {
-    /// It is this constant, in the unit of whatever it meets.
+    /// It is this constant, which takes the unit of the other operand.
     Number(f64),
     /// It varies, and has no unit.
-    Plain,
-    Known(Origin),
+    Unitless,
+    /// It is in this unit.
+    Known(UnitSource),
     /// A difference of temperatures, which converts with no offset.
-    Difference(Origin),
+    Difference(UnitSource),
     /// Values in one or more units, changed by factors. Each has its factor, if that is a number.
-    Doubtful(Vec<(Origin, Option<f64>)>),
+    Ambiguous(Vec<(UnitSource, Option<f64>)>),
 }
 
 /// Why an expression cannot be given a unit.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Conflict {
     /// Two units of one quantity meet, and nothing says which of them the result is in.
-    Mixed(Origin, Origin),
+    Mixed(UnitSource, UnitSource),
     /// A value in the first unit has had a factor, and meets a value in the second.
-    Scaled(Origin, Origin),
+    Scaled(UnitSource, UnitSource),
 }
 
 impl Conflict {
@@ -99,14 +102,14 @@ impl Conflict {
     }
 }
 
-impl fmt::Display for Origin {
+impl fmt::Display for UnitSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "a value in `{}`", self.unit)?;
         (self.signal.iter()).try_for_each(|signal| write!(f, " from `{signal}`"))
     }
 }
 
-impl Origin {
+impl UnitSource {
     fn of_function(unit: &str) -> Self {
         Self {
             unit: unit.to_owned(),
@@ -119,7 +122,7 @@ impl Origin {
         conversion(&self.unit, unit).filter(|&it| it != Conversion::IDENTITY)
     }
 
-    fn is(&self, unit: &str) -> bool {
+    fn has_unit(&self, unit: &str) -> bool {
         conversion(&self.unit, unit) == Some(Conversion::IDENTITY)
     }
 
@@ -146,19 +149,19 @@ fn is_near(value: f64, exact: f64) -> bool {
 }
 
 impl Unit {
-    /// The unit of a signal that states it. `None` is time.
-    pub fn stated(unit: &str, signal: Option<&str>) -> Self {
+    /// The unit of a signal that declares it. `None` is time.
+    pub fn declared(unit: &str, signal: Option<&str>) -> Self {
         // Only the spellings of no unit at all convert to both.
         if conversion(unit, "m").and(conversion(unit, "s")).is_some() {
-            return Self::Plain;
+            return Self::Unitless;
         }
-        Self::Known(Origin {
+        Self::Known(UnitSource {
             unit: unit.to_owned(),
             signal: signal.map(str::to_owned),
         })
     }
 
-    /// The unit that a signal of this value shows, and that others may convert as any other.
+    /// The unit to give to a signal of this value, if it comes from another signal.
     pub fn label(&self) -> Option<&str> {
         match self {
             Self::Known(origin) if origin.signal.is_some() => Some(&origin.unit),
@@ -166,7 +169,8 @@ impl Unit {
         }
     }
 
-    pub fn origin(&self) -> Option<&Origin> {
+    /// The unit and its source, if the unit is known.
+    pub fn origin(&self) -> Option<&UnitSource> {
         match self {
             Self::Known(origin) | Self::Difference(origin) => Some(origin),
             _ => None,
@@ -183,8 +187,8 @@ impl Unit {
     }
 
     /// The unit that it may or may not have been converted from, for a reader that wants `unit`.
-    pub fn doubt_for(&self, unit: &str) -> Option<&(Origin, Option<f64>)> {
-        let Self::Doubtful(scaled) = self else {
+    pub fn ambiguity_for(&self, unit: &str) -> Option<&(UnitSource, Option<f64>)> {
+        let Self::Ambiguous(scaled) = self else {
             return None;
         };
         (scaled.iter()).find(|(origin, _)| origin.conversion_to(unit).is_some())
@@ -193,25 +197,25 @@ impl Unit {
     /// After a factor, which is `None` if it is no number.
     pub fn scaled(self, factor: Option<f64>) -> Self {
         match self {
-            _ if factor == Some(0.0) && !self.is_from_signal() => Self::Plain,
-            Self::Number(_) | Self::Plain => Self::Plain,
+            _ if factor == Some(0.0) && !self.is_from_signal() => Self::Unitless,
+            Self::Number(_) | Self::Unitless => Self::Unitless,
             Self::Known(origin) | Self::Difference(origin) => {
-                Self::Doubtful(vec![(origin, factor)])
+                Self::Ambiguous(vec![(origin, factor)])
             }
-            Self::Doubtful(mut scaled) => {
+            Self::Ambiguous(mut scaled) => {
                 for (_, so_far) in &mut scaled {
                     *so_far = so_far.zip(factor).map(|(a, b)| a * b);
                 }
-                Self::Doubtful(scaled)
+                Self::Ambiguous(scaled)
             }
         }
     }
 
-    /// In doubt between its own units and those of `other`.
-    fn or(self, other: Self) -> Self {
-        let mut all: Vec<(Origin, Option<f64>)> = Vec::new();
+    /// Ambiguous between its own units and those of `other`.
+    fn union(self, other: Self) -> Self {
+        let mut all: Vec<(UnitSource, Option<f64>)> = Vec::new();
         for unit in [self, other] {
-            let Self::Doubtful(scaled) = unit.scaled(Some(1.0)) else {
+            let Self::Ambiguous(scaled) = unit.scaled(Some(1.0)) else {
                 continue;
             };
             for (origin, factor) in scaled {
@@ -222,43 +226,43 @@ impl Unit {
             }
         }
         match all.is_empty() {
-            true => Self::Plain,
-            false => Self::Doubtful(all),
+            true => Self::Unitless,
+            false => Self::Ambiguous(all),
         }
     }
 
     fn is_from_signal(&self) -> bool {
         match self {
-            Self::Doubtful(scaled) => scaled.iter().any(|(it, _)| it.signal.is_some()),
+            Self::Ambiguous(scaled) => scaled.iter().any(|(it, _)| it.signal.is_some()),
             other => other.origin().is_some_and(|it| it.signal.is_some()),
         }
     }
 
-    /// After `radians` or `degrees`, which `turn` gives each pair of [`ANGLES`] the order of.
-    fn turned(
+    /// After `radians` or `degrees`. `direction` orders each pair of [`ANGLES`] as (from, to).
+    fn angle_converted(
         self,
-        turn: fn((&'static str, &'static str)) -> (&'static str, &'static str),
+        direction: fn((&'static str, &'static str)) -> (&'static str, &'static str),
     ) -> Self {
-        let changed = |origin: &Origin| {
-            let mut pairs = ANGLES.into_iter().map(turn);
-            (pairs.find(|(from, _)| origin.is(from))).map(|(_, to)| origin.in_unit(to))
+        let changed = |origin: &UnitSource| {
+            let mut pairs = ANGLES.into_iter().map(direction);
+            (pairs.find(|(from, _)| origin.has_unit(from))).map(|(_, to)| origin.in_unit(to))
         };
-        let is_angular = |origin: &Origin| {
+        let is_angular = |origin: &UnitSource| {
             (ANGLES.iter()).any(|(unit, _)| conversion(&origin.unit, unit).is_some())
         };
         match self {
             Self::Known(origin) if let Some(changed) = changed(&origin) => Self::Known(changed),
             Self::Known(origin) if is_angular(&origin) => Self::Known(origin).scaled(None),
-            Self::Doubtful(mut scaled) if scaled.iter().any(|(it, _)| is_angular(it)) => {
+            Self::Ambiguous(mut scaled) if scaled.iter().any(|(it, _)| is_angular(it)) => {
                 for (origin, factor) in &mut scaled {
                     match changed(origin) {
                         Some(changed) => *origin = changed,
                         None => *factor = None,
                     }
                 }
-                Self::Doubtful(scaled)
+                Self::Ambiguous(scaled)
             }
-            _ => Self::Known(Origin::of_function(turn(ANGLES[0]).1)),
+            _ => Self::Known(UnitSource::of_function(direction(ANGLES[0]).1)),
         }
     }
 
@@ -268,7 +272,7 @@ impl Unit {
             return self;
         };
         let pairs = TEMPERATURES.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
-        for (_, to) in pairs.filter(|(from, _)| origin.is(from)) {
+        for (_, to) in pairs.filter(|(from, _)| origin.has_unit(from)) {
             if (origin.conversion_to(to)).is_some_and(|it| is_near(number, it.offset)) {
                 return Self::Known(origin.in_unit(to));
             }

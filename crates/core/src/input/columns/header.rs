@@ -10,7 +10,7 @@ use crate::signal::unit::conversion;
 /// The first row that is like the body of the table, unlike a note such as `Rate,100`.
 pub(super) fn first_data_row(rows: &[Row]) -> Option<usize> {
     let last = rows.iter().rev().filter(|row| !row.is_comment());
-    let mut counts: Vec<usize> = last.take(rows::SAMPLE).map(Row::numbers).collect();
+    let mut counts: Vec<usize> = last.take(rows::SAMPLE_ROWS).map(Row::numbers).collect();
     counts.retain(|&count| count > 0);
     counts.sort_unstable();
     let usual = *counts.get(counts.len() / 2)?;
@@ -26,16 +26,16 @@ pub(super) fn first_data_row(rows: &[Row]) -> Option<usize> {
 
 /// The row of names among the rows `above` the data, and any row of units.
 pub(super) fn find_header(above: &[Row], width: usize) -> Option<(usize, Option<usize>)> {
-    let is_wordy = |row: &Row| row.numbers() == 0 && row.width() >= width.min(2);
+    let is_text = |row: &Row| row.numbers() == 0 && row.width() >= width.min(2);
     let last_of = |end: usize| {
         let plain = above[..end]
             .iter()
-            .rposition(|row| is_wordy(row) && !row.is_comment());
+            .rposition(|row| is_text(row) && !row.is_comment());
         // NumPy writes its header as a comment.
         plain.or_else(|| {
             above[..end]
                 .iter()
-                .rposition(|row| is_wordy(row) && row.width() == width)
+                .rposition(|row| is_text(row) && row.width() == width)
         })
     };
     let last = last_of(above.len())?;
@@ -53,7 +53,9 @@ pub(super) fn find_header(above: &[Row], width: usize) -> Option<(usize, Option<
         units.is_comment() && any_known && are_units(units, names)
     });
     let before = last.checked_sub(1).filter(|&k| {
-        above[k].width() == names.width() && above[k].numbers() == 0 && is_timed(above[k], names)
+        above[k].width() == names.width()
+            && above[k].numbers() == 0
+            && has_time_unit(above[k], names)
     });
     Some((last, below.or(before)))
 }
@@ -80,11 +82,11 @@ fn are_units(units: Row, names: Row) -> bool {
                 .is_empty()
             || is_known_unit(unit)
     };
-    (0..units.len()).all(is_unit) || is_timed(units, names)
+    (0..units.len()).all(is_unit) || has_time_unit(units, names)
 }
 
 /// Beside a unit of time that stands under the time, the others are units too, known or not.
-fn is_timed(units: Row, names: Row) -> bool {
+fn has_time_unit(units: Row, names: Row) -> bool {
     (0..names.len()).any(|column| {
         let (name, unit) = (
             names.cell(column).trim_start_matches(['#', ' ']),
@@ -123,7 +125,7 @@ pub(super) fn is_unit_of(text: &str, wanted: &str) -> bool {
     is_unit(text) && is_unit(wanted) && conversion(text, wanted).is_some()
 }
 
-/// Where data begins in a file with no header. A spoilt first row must not pass for a title.
+/// Where data begins in a file with no header. A damaged first row must not pass for a title.
 pub(super) fn title_end(above: &[Row]) -> usize {
     above
         .iter()

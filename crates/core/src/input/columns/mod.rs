@@ -1,17 +1,17 @@
 //! Columns of numbers, as spreadsheets and loggers save them.
 //!
 //! Cells may be split by commas, semicolons, tabs or spaces, and quoted. Numbers may have a
-//! decimal comma and grouped thousands. A title, empty rows and `#` comments are passed over.
+//! decimal comma and grouped thousands. A title, empty rows and `#` comments are skipped.
 //! A unit may follow a column's name in brackets, or stand in a row below it.
 //!
 //! ```
-//! use hardloop::input::{Columns, Source};
+//! use hardloop_core::input::{Columns, Source};
 //!
 //! let file = Source::inline("road.csv", "Survey;\n\nx [m];Height (mm)\n0;0\n0,5;12,5\n");
 //! let table = Columns::parse(&file)?;
-//! assert_eq!(table.rising(table.require("x")?, "m")?, [0.0, 0.5]);
+//! assert_eq!(table.increasing(table.require("x")?, "m")?, [0.0, 0.5]);
 //! assert_eq!(table.numbers(table.require("height")?, "m")?, [0.0, 0.0125]);
-//! # Ok::<(), hardloop::input::Error>(())
+//! # Ok::<(), hardloop_core::input::Error>(())
 //! ```
 
 mod header;
@@ -24,16 +24,16 @@ use self::{
     header::{
         find_header, first_data_row, heading, is_unit_of, time_rank, title_end, unit_in_name,
     },
-    number::{Mark, Reading},
+    number::{DecimalMark, Parsed},
     rows::{Row, Rows},
 };
 use super::{Error, Loader, Node, Place, Result, Scope, Source};
 use crate::signal::unit::{Conversion, conversion};
 
 /// What programs write where they have no value.
-const GAPS: [&str; 7] = ["", "-", "nan", "na", "n/a", "#n/a", "null"];
+const MISSING_VALUES: [&str; 7] = ["", "-", "nan", "na", "n/a", "#n/a", "null"];
 
-/// The top of a column.
+/// The header of a column.
 #[derive(Clone, Debug)]
 pub struct Heading {
     /// The name without its unit. In a file with no header, the column's number, from 1.
@@ -44,7 +44,7 @@ pub struct Heading {
     pub place: Place,
 }
 
-/// A table of at least one row. A column is judged only when it is read, so others may hold text.
+/// A table of at least one row. A column is parsed only when it is read, so others may hold text.
 #[derive(Debug)]
 pub struct Columns {
     source: Arc<Source>,
@@ -53,30 +53,31 @@ pub struct Columns {
     cells: Rows,
     /// The rows of `cells` that hold data.
     data: Vec<usize>,
-    decimal: Option<Mark>,
-    /// Why cells may stand under the wrong names.
-    doubt: Option<Error>,
+    decimal: Option<DecimalMark>,
+    /// Why cells may be under the wrong headings.
+    misalignment: Option<Error>,
 }
 
 impl Columns {
     /// Reads the file that `name` names.
     pub fn read(name: &Node, scope: &Scope, loader: &mut Loader) -> Result<Self> {
-        let table = Self::split(&loader.referenced(&name.text(scope)?, &scope.place_of(name))?)?;
-        // A recorded run has read it as it stands.
-        if loader.is_first_edition() {
+        let table =
+            Self::split(&loader.read_referenced(&name.text(scope)?, &scope.place_of(name))?)?;
+        // Release 0.1 accepted misaligned columns.
+        if loader.emulates_v0_1() {
             Ok(table)
         } else {
-            table.certain()
+            table.require_aligned()
         }
     }
 
     /// Finds the header and the rows.
     pub fn parse(source: &Arc<Source>) -> Result<Self> {
-        Self::split(source)?.certain()
+        Self::split(source)?.require_aligned()
     }
 
-    fn certain(self) -> Result<Self> {
-        self.doubt.clone().map_or(Ok(self), Err)
+    fn require_aligned(self) -> Result<Self> {
+        self.misalignment.clone().map_or(Ok(self), Err)
     }
 
     fn split(source: &Arc<Source>) -> Result<Self> {
@@ -118,14 +119,16 @@ impl Columns {
                 .with_help("numbers with a decimal comma need `;` between the cells"));
         }
         let body = || data.iter().map(|&k| rows[k]);
-        let doubt = header
-            .and_then(|(names, _)| surplus_names(source, rows[names], body(), cells.separator()))
-            .or_else(|| (cells.separator() == b' ').then(|| missing_cell(source, body()))?);
+        let misalignment = header
+            .and_then(|(names, _)| {
+                check_header_width(source, rows[names], body(), cells.separator())
+            })
+            .or_else(|| (cells.separator() == b' ').then(|| check_row_widths(source, body()))?);
         // Short rows are read as if they were whole.
         if let Some(&row) = data.get(rows::MAX_CELLS / headings.len().max(1)) {
             return Err(rows::too_many_cells(&source.place(rows[row].range(0))));
         }
-        let decimal = Mark::of(
+        let decimal = DecimalMark::of(
             data.iter().flat_map(|&k| rows[k].cells()),
             cells.separator(),
         );
@@ -136,7 +139,7 @@ impl Columns {
             cells,
             data,
             decimal,
-            doubt,
+            misalignment,
         })
     }
 
@@ -190,13 +193,13 @@ impl Columns {
     /// is the first, if that has a unit of time or no name.
     pub fn time(&self, loader: &Loader) -> Result<usize> {
         let is_in_time = |column| self.unit_of(column, "s").map(|unit| is_unit_of(unit, "s"));
-        let is_timed = is_in_time(0) == Some(true);
+        let has_time_unit = is_in_time(0) == Some(true);
         let rank = |column: usize| {
             let name = &*self.headings[column].name;
             let stem = unit_in_name(name, "s").map_or(name, |(stem, _)| stem);
             // The rarer names mean other things too: `Tempo` is a speed in German.
-            let may_be_time = !is_timed && is_in_time(column) != Some(false);
-            let is_known = |&rank: &usize| rank < 2 || may_be_time && !loader.is_first_edition();
+            let may_be_time = !has_time_unit && is_in_time(column) != Some(false);
+            let is_known = |&rank: &usize| rank < 2 || may_be_time && !loader.emulates_v0_1();
             let rank = time_rank(stem).filter(|rank| is_known(rank) && self.has_values(column))?;
             Some((rank > 1, stem != name, rank, column))
         };
@@ -204,8 +207,8 @@ impl Columns {
             return Ok(column);
         }
         let Heading { name, place, .. } = &self.headings[0];
-        // A recorded run has taken the first.
-        if is_timed || !self.has_header || name == "T" || loader.is_first_edition() {
+        // Release 0.1 always took the first.
+        if has_time_unit || !self.has_header || name == "T" || loader.emulates_v0_1() {
             return Ok(0);
         }
         Err(Error::at(place, "no column is called `t` or `time`").with_help(format!(
@@ -220,19 +223,19 @@ impl Columns {
 
     /// A column in `unit`, with `None` for each gap. If `unit` or the column's own is empty,
     /// nothing is converted.
-    pub fn sparse(&self, column: usize, unit: &str) -> Result<Vec<Option<f64>>> {
+    pub fn numbers_with_gaps(&self, column: usize, unit: &str) -> Result<Vec<Option<f64>>> {
         let convert = self.conversion(column, unit)?;
         let read = |row| {
             let text = self.row(row).cell(column);
             match number::parse(text, self.decimal) {
-                Reading::Number(value) => Ok(Some(convert.apply(value))),
-                Reading::Either(point, comma) => Err(Error::at(
+                Parsed::Number(value) => Ok(Some(convert.apply(value))),
+                Parsed::Ambiguous(point, comma) => Err(Error::at(
                     &self.place(row, column),
                     format!("`{text}` could be {point} or {comma}, and the rest of the file does not tell"),
                 )
                 .with_help("save it with one decimal mark, and with thousands not grouped; or write a fourth decimal")),
-                Reading::Other if GAPS.iter().any(|gap| gap.eq_ignore_ascii_case(text)) => Ok(None),
-                Reading::Other => flag(text).map(Some).ok_or_else(|| self.not_a_number(row, column)),
+                Parsed::Other if MISSING_VALUES.iter().any(|gap| gap.eq_ignore_ascii_case(text)) => Ok(None),
+                Parsed::Other => parse_boolean(text).map(Some).ok_or_else(|| self.not_a_number(row, column)),
             }
         };
         (0..self.rows()).map(read).collect()
@@ -242,20 +245,23 @@ impl Columns {
     pub fn has_values(&self, column: usize) -> bool {
         (0..self.rows()).any(|row| {
             let text = self.row(row).cell(column);
-            number::is_number(text) || flag(text).is_some()
+            number::is_number(text) || parse_boolean(text).is_some()
         })
     }
 
     /// A column that has no gaps, in `unit`.
     pub fn numbers(&self, column: usize, unit: &str) -> Result<Vec<f64>> {
-        let cells = self.sparse(column, unit)?.into_iter().enumerate();
+        let cells = self
+            .numbers_with_gaps(column, unit)?
+            .into_iter()
+            .enumerate();
         cells
             .map(|(row, cell)| cell.ok_or_else(|| self.not_a_number(row, column)))
             .collect()
     }
 
     /// A column in which each number is above the one before, in `unit`.
-    pub fn rising(&self, column: usize, unit: &str) -> Result<Vec<f64>> {
+    pub fn increasing(&self, column: usize, unit: &str) -> Result<Vec<f64>> {
         let numbers = self.numbers(column, unit)?;
         let Some(row) = numbers.windows(2).position(|pair| pair[1] <= pair[0]) else {
             return Ok(numbers);
@@ -303,13 +309,13 @@ impl Columns {
 }
 
 /// 0 for `FALSE` and 1 for `TRUE`.
-fn flag(text: &str) -> Option<f64> {
+fn parse_boolean(text: &str) -> Option<f64> {
     let mut words = [("false", 0.0), ("true", 1.0)].into_iter();
     words.find_map(|(word, value)| word.eq_ignore_ascii_case(text).then_some(value))
 }
 
 /// A name that holds the separator gives each name after it to the wrong column.
-fn surplus_names<'a>(
+fn check_header_width<'a>(
     source: &Arc<Source>,
     names: Row,
     body: impl Iterator<Item = Row<'a>>,
@@ -333,7 +339,7 @@ fn surplus_names<'a>(
 }
 
 /// Between blanks no cell can be left empty, so nothing tells which number a short row lacks.
-fn missing_cell<'a>(
+fn check_row_widths<'a>(
     source: &Arc<Source>,
     mut body: impl Iterator<Item = Row<'a>> + Clone,
 ) -> Option<Error> {

@@ -1,23 +1,23 @@
 //! Numbers with either decimal mark, and with grouped thousands.
 
-const SPACES: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+const GROUP_SEPARATORS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 /// A decimal mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Mark {
+pub(super) enum DecimalMark {
     Point,
     Comma,
 }
 
-impl Mark {
+impl DecimalMark {
     /// The mark of a file, which decides what cells such as `1,234` mean. `None` if neither its
     /// other numbers nor its separator tell.
     pub fn of<'a>(cells: impl Iterator<Item = &'a str>, separator: u8) -> Option<Self> {
-        let (mut proven, mut doubtful) = (None::<Self>, Vec::new());
+        let (mut proven, mut ambiguous) = (None::<Self>, Vec::new());
         for cell in cells {
             // Once a mark is proven, only a cell that has the other can contradict it.
             let may_tell = match proven {
-                Some(mark) => cell.contains(mark.other().sign()),
+                Some(mark) => cell.contains(mark.other().symbol()),
                 None => cell.contains(['.', ',']),
             };
             if !may_tell {
@@ -32,7 +32,7 @@ impl Mark {
                     } else {
                         Self::Comma
                     };
-                    doubtful.extend((!doubtful.contains(&mark)).then_some(mark));
+                    ambiguous.extend((!ambiguous.contains(&mark)).then_some(mark));
                     continue;
                 }
                 (None, None) => continue,
@@ -42,7 +42,7 @@ impl Mark {
             }
         }
         // Spreadsheets take semicolons where the comma is the decimal mark, and tabs anywhere.
-        proven.or(match (separator, &doubtful[..]) {
+        proven.or(match (separator, &ambiguous[..]) {
             (b';', [Self::Comma]) => Some(Self::Comma),
             (b',' | b' ' | b'|', [Self::Point]) => Some(Self::Point),
             _ => None,
@@ -56,7 +56,7 @@ impl Mark {
         }
     }
 
-    fn sign(self) -> char {
+    fn symbol(self) -> char {
         match self {
             Self::Point => '.',
             Self::Comma => ',',
@@ -65,20 +65,20 @@ impl Mark {
 }
 
 /// What a cell holds.
-pub(super) enum Reading {
+pub(super) enum Parsed {
     Number(f64),
     /// One number with a decimal point, and another with a decimal comma.
-    Either(f64, f64),
+    Ambiguous(f64, f64),
     Other,
 }
 
 pub(super) fn is_number(text: &str) -> bool {
-    read(text, Mark::Point).is_some() || read(text, Mark::Comma).is_some()
+    read(text, DecimalMark::Point).is_some() || read(text, DecimalMark::Comma).is_some()
 }
 
 /// A finite number, read with the file's `usual` mark if it can be.
-pub(super) fn parse(text: &str, usual: Option<Mark>) -> Reading {
-    let mark = usual.unwrap_or(Mark::Point);
+pub(super) fn parse(text: &str, usual: Option<DecimalMark>) -> Parsed {
+    let mark = usual.unwrap_or(DecimalMark::Point);
     let first = read(text, mark);
     let is_settled = first.is_some() && (usual.is_some() || !text.contains(['.', ',']));
     let second = if is_settled {
@@ -87,15 +87,15 @@ pub(super) fn parse(text: &str, usual: Option<Mark>) -> Reading {
         read(text, mark.other())
     };
     match (first, second) {
-        (Some(point), Some(comma)) if point != comma => Reading::Either(point, comma),
-        (Some(value), _) | (None, Some(value)) => Reading::Number(value),
-        (None, None) => Reading::Other,
+        (Some(point), Some(comma)) if point != comma => Parsed::Ambiguous(point, comma),
+        (Some(value), _) | (None, Some(value)) => Parsed::Number(value),
+        (None, None) => Parsed::Other,
     }
 }
 
-fn read(text: &str, mark: Mark) -> Option<f64> {
+fn read(text: &str, mark: DecimalMark) -> Option<f64> {
     let finite = |text: &str| text.parse().ok().filter(|value: &f64| value.is_finite());
-    if mark == Mark::Point
+    if mark == DecimalMark::Point
         && let Some(value) = finite(text)
     {
         return Some(value);
@@ -104,9 +104,9 @@ fn read(text: &str, mark: Mark) -> Option<f64> {
         Some(digits) => ("-", digits),
         None => ("+", text.strip_prefix('+').unwrap_or(text)),
     };
-    let (whole, fraction) = digits.split_once(mark.sign()).unwrap_or((digits, ""));
+    let (whole, fraction) = digits.split_once(mark.symbol()).unwrap_or((digits, ""));
     let groups: Vec<&str> = whole
-        .split(|c| c == mark.other().sign() || SPACES.contains(&c))
+        .split(|c| c == mark.other().symbol() || GROUP_SEPARATORS.contains(&c))
         .collect();
     let is_group = |group: &&str| group.len() == 3 && group.bytes().all(|b| b.is_ascii_digit());
     if let [first, rest @ ..] = &groups[..]

@@ -6,7 +6,7 @@ use super::number::is_number;
 use crate::input::{Error, Place, Result, Source};
 
 /// How many rows are enough to tell what a file is like.
-pub(super) const SAMPLE: usize = 200;
+pub(super) const SAMPLE_ROWS: usize = 200;
 pub(super) const MAX_CELLS: usize = 20_000_000;
 const MAX_ROWS: usize = 4_000_000;
 const MAX_COLUMNS: usize = 20_000;
@@ -98,10 +98,10 @@ impl Rows {
                 let start = cell.end - text[cell.clone()].trim_start().len();
                 let cell = start..start + text[cell].trim().len();
                 // In a comment, what is in round brackets is more likely an aside.
-                let is_aside = bytes[line] == b'#' && bytes.get(start) == Some(&b'(');
+                let is_remark = bytes[line] == b'#' && bytes.get(start) == Some(&b'(');
                 match cells[first..].last_mut() {
                     Some(name)
-                        if separator == b' ' && !is_aside && is_unit_of(text, name, &cell) =>
+                        if separator == b' ' && !is_remark && is_unit_of(text, name, &cell) =>
                     {
                         name.end = cell.end;
                     }
@@ -177,9 +177,9 @@ fn guess_separator(text: &str) -> u8 {
     let text = text.trim_end_matches(|c: char| c.is_whitespace() || c == ',' || c == ';');
     let start = text
         .rmatch_indices('\n')
-        .nth(SAMPLE)
+        .nth(SAMPLE_ROWS)
         .map_or(0, |found| found.0);
-    let purity = |separator: u8| {
+    let numeric_share = |separator: u8| {
         let rows = Rows::scan(text, start, separator).ok()?;
         let (mut numbers, mut cells) = (0, 0);
         for row in rows.iter(text).filter(|row| !row.is_comment()) {
@@ -194,7 +194,7 @@ fn guess_separator(text: &str) -> u8 {
         }
         Some(numbers as f64 / cells.max(1) as f64)
     };
-    let scored = SEPARATORS.map(|separator| (separator, purity(separator).unwrap_or(0.0)));
+    let scored = SEPARATORS.map(|separator| (separator, numeric_share(separator).unwrap_or(0.0)));
     let best = |best: (u8, f64), next: (u8, f64)| if next.1 > best.1 { next } else { best };
     scored.into_iter().fold((b',', 0.0), best).0
 }

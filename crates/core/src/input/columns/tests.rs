@@ -8,7 +8,7 @@ fn table(text: &str) -> Result<Columns> {
 
 fn heights(text: &str) -> Result<Vec<f64>> {
     let table = table(text)?;
-    table.rising(table.require("x")?, "m")?;
+    table.increasing(table.require("x")?, "m")?;
     table.numbers(table.require("z")?, "m")
 }
 
@@ -64,14 +64,17 @@ fn a_file_with_no_header_has_numbered_columns_and_gaps_are_kept() {
             .has_header()
     );
     let second = table.require("2").unwrap();
-    assert_eq!(table.sparse(second, "").unwrap(), [Some(2.0), None, None]);
+    assert_eq!(
+        table.numbers_with_gaps(second, "").unwrap(),
+        [Some(2.0), None, None]
+    );
 }
 
 #[test]
 fn the_time_is_found_by_its_name_or_its_unit_and_is_never_guessed() {
     let seconds = |header: &str| {
         let table = table(&format!("{header}\n0,0\n1,20\n"))?;
-        table.rising(table.time(&Loader::new())?, "s")
+        table.increasing(table.time(&Loader::new())?, "s")
     };
     for (header, expected) in [
         ("n,time_ms", 0.02),
@@ -178,7 +181,7 @@ proptest! {
         if let Ok(table) = table(&text) {
             prop_assert!(table.rows() > 0);
             for column in 0..table.headings().len() {
-                if let Ok(cells) = table.sparse(column, "") {
+                if let Ok(cells) = table.numbers_with_gaps(column, "") {
                     prop_assert_eq!(cells.len(), table.rows());
                 }
             }

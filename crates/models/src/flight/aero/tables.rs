@@ -117,7 +117,7 @@ fn without_elevator(values: &[f64], elevator: &Axis) -> Vec<f64> {
 
 impl Tables {
     pub fn read(path: &Path, is_university: bool, loader: &mut Loader) -> Result<Self> {
-        if !loader.is_sealed() && !path.is_dir() {
+        if !loader.is_replay() && !path.is_dir() {
             let message = format!("`{}` is not a folder", path.display());
             return Err(Error::new(message).with_help("name the folder that holds ALPHA1.dat"));
         }

@@ -50,7 +50,7 @@ impl Reader<'_> {
         self.tally.parts.take(1, item.place)?;
         let source = self
             .loader
-            .referenced(&model.text(scope)?, &scope.place_of(model))?;
+            .read_referenced(&model.text(scope)?, &scope.place_of(model))?;
         let is_urdf = urdf::is_urdf(&source);
         let fields =
             item.fields(&[KEYS, if is_urdf { urdf::KEYS } else { MODEL_KEYS }].concat())?;

@@ -14,7 +14,7 @@ use crate::multibody::{
 };
 use hardloop_core::{
     dynamics::Input,
-    input::{Error, Fields, Loader, Node, Result, Scope, Value},
+    input::{Error, Fields, Loader, Node, Result, Scope, Value, expression},
     signal::Port,
 };
 
@@ -251,7 +251,7 @@ impl<'a> Reader<'a> {
         let Value::Text(_) = node.value else {
             return node.number(scope).map(Quantity::Constant);
         };
-        let expression = Scope::compile(&node.text(scope)?, &node.place)?;
+        let expression = expression::compile(&node.text(scope)?, &node.place)?;
         let operand = |name: &String| match (self.names.inputs.get(name), scope.get(name)) {
             (Some(input), None) => Ok(input),
             (Some(_), Some(_)) => {

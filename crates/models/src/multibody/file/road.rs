@@ -172,7 +172,7 @@ fn measured(reader: &mut Reader, fields: Fields, scope: &Scope) -> Result<()> {
     }
     let table = Columns::read(file, scope, loader)?;
     let columns = choose_columns(&table, fields, scope)?;
-    let distances = table.rising(columns[0], "m")?;
+    let distances = table.increasing(columns[0], "m")?;
     let (first, place) = (distances[0], table.place(0, columns[0]));
     if distances.len() < 2 {
         return Err(Error::at(&place, "a road needs two or more rows"));

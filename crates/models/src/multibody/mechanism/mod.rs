@@ -16,8 +16,8 @@ use super::{
 use hardloop_core::{
     dynamics::{Correctable, Drawable, Dynamics, ErrorStates, Input, Output},
     input::{self, Error},
+    scene::Scene,
     signal::{Fault, Port, Snapshot, StateVisitor},
-    sketch::Sketch,
     sys::profile::Phase,
 };
 use hardloop_numerics::linalg::SolveError;
@@ -474,8 +474,8 @@ impl Correctable for Mechanism {
 }
 
 impl Drawable for Mechanism {
-    fn sketch(&self) -> Option<Sketch> {
-        drawing::sketch(&self.plan.description)
+    fn scene(&self) -> Option<Scene> {
+        drawing::scene(&self.plan.description)
     }
 
     fn pose(&mut self, pose: &mut [f64]) {

@@ -120,7 +120,7 @@ impl Reader<'_> {
     /// Couples and limits the joints, and gives each its effort and its losses.
     pub(super) fn equip_joints(&mut self, axes: &mut [Axis], mount: &Mount) -> Result<()> {
         let first_gear = self.model.gears.len();
-        if self.loader.is_first_edition() {
+        if self.loader.emulates_v0_1() {
             // A recording of release 0.1 has no mimics, and only the stops that it asked for.
             for axis in axes.iter_mut().filter(|_| mount.stop.is_some()) {
                 axis.limits = Limits::read(axis.tag, self.loader)?;

@@ -234,7 +234,7 @@ impl Reader<'_> {
                         && !(lower - ROUNDING..=upper + ROUNDING).contains(&value) =>
                 {
                     // A recording cannot be edited, and was made with no limits.
-                    if self.loader.is_sealed() {
+                    if self.loader.is_replay() {
                         train
                             .iter()
                             .for_each(|it| axes[it.axis].limits.range = None);

@@ -1,16 +1,16 @@
-//! What people type, or paste, that looks right and is not.
+//! Hints for common typing and pasting mistakes.
 
 use super::Error;
 
-/// The remedy for a number such as `0,5`.
+/// The hint for a number such as `0,5`.
 pub(super) const DECIMAL_POINT: &str = "write a number with a decimal point, and no comma";
 
-/// Adds the remedy for a likely slip in a line of TOML or an expression that could not be read.
-pub(super) fn with_remedy(error: Error, text: &str) -> Error {
-    remedy(text).into_iter().fold(error, Error::with_help)
+/// Adds the hint for a likely typo in a line of TOML or an expression that could not be read.
+pub(super) fn with_hint(error: Error, text: &str) -> Error {
+    hint(text).into_iter().fold(error, Error::with_help)
 }
 
-fn remedy(text: &str) -> Option<&'static str> {
+fn hint(text: &str) -> Option<&'static str> {
     let is_odd_space = |c: char| !c.is_ascii() && c.is_whitespace() || c == '\u{200b}';
     if text.contains(is_odd_space) {
         Some("this has a space that is no plain one, as pasted text often does; type it again")
@@ -27,7 +27,7 @@ fn remedy(text: &str) -> Option<&'static str> {
     }
 }
 
-/// Within brackets, a comma between digits may part two numbers.
+/// Within brackets, a comma between digits may separate two numbers.
 pub(super) fn has_decimal_comma(text: &str) -> bool {
     let mut triples = text.as_bytes().windows(3);
     !text.contains(['[', '('])

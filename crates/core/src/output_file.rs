@@ -1,4 +1,4 @@
-//! Taking a file to write it, so that nothing is lost and no other run writes it too.
+//! Opening an output file, so that no data is overwritten by accident and no two runs share it.
 
 use std::{
     ffi::OsStr,
@@ -10,31 +10,31 @@ use std::{
 
 use crate::input::{Error, Result};
 
-/// The endings of rigs, models and databases.
-const SOURCE_ENDINGS: [&str; 6] = ["toml", "dbc", "arxml", "urdf", "fmu", "dml"];
+/// The extensions of rigs, models and databases.
+const SOURCE_EXTENSIONS: [&str; 6] = ["toml", "dbc", "arxml", "urdf", "fmu", "dml"];
 
-/// A file that is open for writing and still as it was. A regular one is locked until this and
+/// A file that is open for writing and not yet truncated. A regular one is locked until this and
 /// all clones of its handle are dropped.
 #[derive(Debug)]
-pub struct Claim {
+pub struct LockedFile {
     path: PathBuf,
     file: File,
     is_regular: bool,
-    /// We made it and have not used it, so dropping it removes it.
+    /// It was created here and has not been used, so dropping it removes it.
     is_unused: bool,
 }
 
-impl Claim {
-    /// Takes the file at `path`, or makes it. It is an error if another run has it.
-    pub fn take(path: &Path) -> Result<Self> {
-        Self::try_take(path)?.ok_or_else(|| {
+impl LockedFile {
+    /// Opens or creates the file at `path`. It is an error if another run has locked it.
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::try_open(path)?.ok_or_else(|| {
             Error::new(format!("another run is writing `{}`", path.display()))
                 .with_help("give each run its own file")
         })
     }
 
-    /// `None` if another run has the file.
-    pub fn try_take(path: &Path) -> Result<Option<Self>> {
+    /// As [`open`](Self::open), but `None` if another run has locked the file.
+    pub fn try_open(path: &Path) -> Result<Option<Self>> {
         let unwritable = |cause| Error::unwritable(path, &cause);
         let is_new = fs::symlink_metadata(path).is_err();
         let mut options = File::options();
@@ -42,8 +42,8 @@ impl Claim {
         let file = file.map_err(unwritable)?;
         let opened = file.metadata().map_err(unwritable)?;
         // A run that held it until a moment ago may have removed it.
-        let is_there = || identity(path) == Some((opened.dev(), opened.ino(), None));
-        if opened.is_file() && (is_held(&file) || !is_there()) {
+        let still_exists = || file_id(path) == Some((opened.dev(), opened.ino(), None));
+        if opened.is_file() && (is_locked(&file) || !still_exists()) {
             return Ok(None);
         }
         Ok(Some(Self {
@@ -54,24 +54,24 @@ impl Claim {
         }))
     }
 
-    /// Takes the first of `bus.1.log`, `bus.2.log` and so on, for `bus.log`, that does not exist.
-    pub fn take_numbered(path: &Path) -> Result<Self> {
+    /// Creates the first of `bus.1.log`, `bus.2.log` and so on, for `bus.log`, that does not exist.
+    pub fn create_numbered(path: &Path) -> Result<Self> {
         for number in 1..u32::MAX {
             let numbered = match path.extension() {
-                Some(ending) => path.with_extension(format!("{number}.{}", ending.display())),
+                Some(extension) => path.with_extension(format!("{number}.{}", extension.display())),
                 None => path.with_extension(number.to_string()),
             };
             if fs::symlink_metadata(&numbered).is_err()
-                && let Some(claim) = Self::try_take(&numbered)?.filter(|it| !it.holds_data())
+                && let Some(locked) = Self::try_open(&numbered)?.filter(|it| !it.has_data())
             {
-                return Ok(claim);
+                return Ok(locked);
             }
         }
         Err(Error::unwritable(path, &io::ErrorKind::StorageFull.into()))
     }
 
     /// A stream that is open already, such as standard output. Errors call it `path`.
-    pub fn of_stream(path: &Path, file: File) -> Self {
+    pub fn from_stream(path: &Path, file: File) -> Self {
         Self {
             path: path.to_owned(),
             file,
@@ -80,22 +80,23 @@ impl Claim {
         }
     }
 
+    /// The path that it was opened with.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Whether to begin it would lose anything.
-    pub fn holds_data(&self) -> bool {
+    /// Whether truncating it would lose data.
+    pub fn has_data(&self) -> bool {
         self.is_regular && !is_empty(&self.file)
     }
 
-    /// Lets the file stay, though it may be new and empty.
+    /// Keeps the file on drop, even if it is new and empty.
     pub fn keep(&mut self) {
         self.is_unused = false;
     }
 
-    /// Empties the file, and gives it for writing.
-    pub fn begin(&mut self) -> io::Result<File> {
+    /// Empties the file, and returns a handle for writing.
+    pub fn truncate(&mut self) -> io::Result<File> {
         self.keep();
         if self.is_regular {
             self.file.set_len(0)?;
@@ -112,7 +113,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for LockedFile {
     fn drop(&mut self) {
         if self.is_unused && is_empty(&self.file) {
             _ = fs::remove_file(&self.path);
@@ -126,16 +127,17 @@ fn is_empty(file: &File) -> bool {
 
 /// Whether another run has locked `file`. If none has, this handle locks it, where the file
 /// system has locks.
-pub fn is_held(file: &File) -> bool {
+pub fn is_locked(file: &File) -> bool {
     matches!(file.try_lock(), Err(TryLockError::WouldBlock))
 }
 
+/// Whether two paths name one file, which need not exist yet.
 pub fn is_same_file(a: &Path, b: &Path) -> bool {
-    a == b || identity(a).is_some_and(|a| identity(b) == Some(a))
+    a == b || file_id(a).is_some_and(|a| file_id(b) == Some(a))
 }
 
 /// A file's device and inode. One that does not exist yet has its folder's, and its name.
-pub fn identity(path: &Path) -> Option<(u64, u64, Option<&OsStr>)> {
+pub fn file_id(path: &Path) -> Option<(u64, u64, Option<&OsStr>)> {
     if let Ok(file) = path.metadata() {
         return Some((file.dev(), file.ino(), None));
     }
@@ -143,14 +145,14 @@ pub fn identity(path: &Path) -> Option<(u64, u64, Option<&OsStr>)> {
     Some((folder.dev(), folder.ino(), path.file_name()))
 }
 
-/// Refuses to write to a rig, a model or a database. No output is one, so that is always a slip.
-pub fn spare_source(path: &Path) -> Result<()> {
+/// Refuses to write to a rig, a model or a database. No output is one, so that is always a mistake.
+pub fn refuse_source_file(path: &Path) -> Result<()> {
     let Ok(file) = fs::canonicalize(path) else {
         return Ok(());
     };
-    let ending = file.extension().unwrap_or_default();
-    let is_source = |source: &&str| ending.eq_ignore_ascii_case(source);
-    if !SOURCE_ENDINGS.iter().any(is_source) {
+    let extension = file.extension().unwrap_or_default();
+    let is_source = |source: &&str| extension.eq_ignore_ascii_case(source);
+    if !SOURCE_EXTENSIONS.iter().any(is_source) {
         return Ok(());
     }
     Err(Error::new(format!(

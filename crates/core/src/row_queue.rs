@@ -10,43 +10,43 @@ use std::{
 
 use rtrb::{Consumer, Producer, RingBuffer};
 
-/// The room in a queue: 2 MiB, which is 20 s of a dozen signals at 1 kHz.
+/// The capacity of a queue: 2 MiB, which is 20 s of a dozen signals at 1 kHz.
 const QUEUE_VALUES: usize = 1 << 18;
-const FEWEST_ROWS: usize = 256;
+const MIN_ROWS: usize = 256;
 
 /// A queue for the values of `slots` after every `every` steps.
-pub fn tap(slots: Vec<usize>, every: u64) -> (Tap, Rows) {
-    let rows = (QUEUE_VALUES / (1 + slots.len())).max(FEWEST_ROWS);
+pub fn channel(slots: Vec<usize>, every: u64) -> (RowProducer, RowConsumer) {
+    let capacity = (QUEUE_VALUES / (1 + slots.len())).max(MIN_ROWS);
     // The loop copies runs of neighbouring slots, and the reader puts them in order.
     let mut sorted = slots.clone();
     sorted.sort_unstable();
     sorted.dedup();
     let runs = sorted.chunk_by(|a, b| a + 1 == *b);
-    let place = |slot: &usize| 1 + sorted.partition_point(|other| other < slot);
+    let column = |slot: &usize| 1 + sorted.partition_point(|other| other < slot);
     let width = 1 + sorted.len();
-    let (producer, consumer) = warm_ring(rows * width);
+    let (write_end, read_end) = prefaulted_ring(capacity * width);
     let dropped = Arc::new(AtomicU64::new(0));
-    let rows = Rows {
-        queue: consumer,
+    let consumer = RowConsumer {
+        queue: read_end,
         width,
-        places: slots.iter().map(place).collect(),
+        columns: slots.iter().map(column).collect(),
         row: vec![0.0; slots.len()],
         dropped: Arc::clone(&dropped),
     };
-    let tap = Tap {
+    let producer = RowProducer {
         runs: runs
             .map(|run| run[0]..run[0].saturating_add(run.len()))
             .collect(),
         width,
         every: every.max(1),
-        queue: producer,
+        queue: write_end,
         dropped,
     };
-    (tap, rows)
+    (producer, consumer)
 }
 
 /// A ring that has been written through once, so that the loop thread takes no page fault in it.
-pub fn warm_ring<T: Default>(capacity: usize) -> (Producer<T>, Consumer<T>) {
+pub fn prefaulted_ring<T: Default>(capacity: usize) -> (Producer<T>, Consumer<T>) {
     let (mut producer, mut consumer) = RingBuffer::new(capacity);
     if let Ok(chunk) = producer.write_chunk(capacity) {
         chunk.commit_all();
@@ -59,7 +59,8 @@ pub fn warm_ring<T: Default>(capacity: usize) -> (Producer<T>, Consumer<T>) {
 
 /// The loop's end of the queue.
 #[derive(Debug)]
-pub struct Tap {
+pub struct RowProducer {
+    /// The ranges of adjacent slots to copy.
     runs: Vec<Range<usize>>,
     /// The numbers in a row. The queue holds whole rows, so none wraps around its end.
     width: usize,
@@ -68,9 +69,10 @@ pub struct Tap {
     dropped: Arc<AtomicU64>,
 }
 
-impl Tap {
+impl RowProducer {
     /// Queues a row if one is due after this many `steps`, or counts it as dropped.
-    pub fn offer(&mut self, steps: u64, values: &[f64]) {
+    #[inline]
+    pub fn push(&mut self, steps: u64, values: &[f64]) {
         if self.every > 1 && !steps.is_multiple_of(self.every) {
             return;
         }
@@ -100,11 +102,12 @@ impl Tap {
     }
 
     /// Whether the next row would be dropped although its reader is still there.
-    pub fn is_backed_up(&mut self) -> bool {
+    pub fn is_full(&mut self) -> bool {
         self.queue.write_chunk_uninit(self.width).is_err() && !self.is_abandoned()
     }
 
     /// Whether the reader has gone.
+    #[inline]
     pub fn is_abandoned(&self) -> bool {
         self.queue.is_abandoned()
     }
@@ -112,22 +115,22 @@ impl Tap {
 
 /// The reader's end of the queue.
 #[derive(Debug)]
-pub struct Rows {
+pub struct RowConsumer {
     queue: Consumer<f64>,
     width: usize,
     /// Where each value of `row` is in the queue's row.
-    places: Vec<usize>,
+    columns: Vec<usize>,
     row: Vec<f64>,
     dropped: Arc<AtomicU64>,
 }
 
-impl Rows {
+impl RowConsumer {
     /// The oldest row: the count of steps before it, and its values.
     pub fn pop(&mut self) -> Option<(u64, &[f64])> {
         let chunk = self.queue.read_chunk(self.width).ok()?;
         let (queued, _) = chunk.as_slices();
-        for (cell, &place) in self.row.iter_mut().zip(&self.places) {
-            *cell = queued[place];
+        for (cell, &column) in self.row.iter_mut().zip(&self.columns) {
+            *cell = queued[column];
         }
         let steps = queued[0] as u64;
         chunk.commit_all();
@@ -156,10 +159,10 @@ mod tests {
     #[test]
     fn rows_come_in_the_order_asked_for_across_the_end_of_the_queue() {
         let slots = [7, 2, 3, 0, 2, 8, 5];
-        let (mut tap, mut rows) = tap(slots.to_vec(), 1);
+        let (mut producer, mut rows) = channel(slots.to_vec(), 1);
         for step in 0..QUEUE_VALUES as u64 / 4 {
             let value = |slot: usize| (10 * step) as f64 + slot as f64;
-            tap.offer(step, &std::array::from_fn::<_, 9, _>(value));
+            producer.push(step, &std::array::from_fn::<_, 9, _>(value));
             assert_eq!(rows.pop(), Some((step, &slots.map(value)[..])));
         }
     }

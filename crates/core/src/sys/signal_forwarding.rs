@@ -1,4 +1,4 @@
-//! Signals that reach a thread which does not block them, such as one that an FMU has started.
+//! Forwarding signals from threads that do not block them, such as one that an FMU has started.
 #![allow(unsafe_code)] // A signal handler.
 
 use std::{mem, ptr};
@@ -17,11 +17,11 @@ pub fn has_default_action(signal: c_int) -> bool {
     }
 }
 
-/// Makes any such thread pass these signals on to the main thread, which must block the set that
+/// Makes any such thread forward these signals to the main thread, which must block the set that
 /// this returns. They would otherwise end the process with no safe values sent.
 ///
 /// They are numbers because the real-time signals have no names.
-pub fn pass_to_main_thread(signals: impl Iterator<Item = c_int>) -> SigSet {
+pub fn forward_to_main_thread(signals: impl Iterator<Item = c_int>) -> SigSet {
     let mut set = *SigSet::empty().as_ref();
     for signal in signals {
         // SAFETY: the set is initialised, and the handler makes only system calls that are safe in
@@ -30,7 +30,7 @@ pub fn pass_to_main_thread(signals: impl Iterator<Item = c_int>) -> SigSet {
             libc::sigaddset(&raw mut set, signal);
             libc::signal(
                 signal,
-                pass_on as extern "C" fn(c_int) as libc::sighandler_t,
+                forward as extern "C" fn(c_int) as libc::sighandler_t,
             );
         }
     }
@@ -38,7 +38,7 @@ pub fn pass_to_main_thread(signals: impl Iterator<Item = c_int>) -> SigSet {
     unsafe { SigSet::from_sigset_t_unchecked(set) }
 }
 
-extern "C" fn pass_on(signal: c_int) {
+extern "C" fn forward(signal: c_int) {
     // SAFETY: these calls take only integers.
     unsafe {
         let main = libc::getpid();
