@@ -37,7 +37,7 @@ fn main() -> Result<()> {
     let mut loader = Loader::new();
     let database = Database::parse(&loader.read(dbc)?, &mut loader)?;
     let mut cases: Vec<(&Message, Frame, Vec<f64>)> = Vec::new();
-    Reader::open(log)?.for_each(|record| {
+    Reader::open(log, None)?.for_each(|record| {
         let message = database.message_of(record.frame.id());
         cases.extend(
             message.map(|message| (&**message, record.frame, vec![0.0; message.signals.len()])),

@@ -15,9 +15,9 @@ const ROUNDING: f64 = 0.01;
 /// Reads the section.
 pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let scope = context.scope;
-    let fields = section.fields(&["file", "time", "columns"])?;
+    let fields = section.fields(&["file", "encoding", "time", "columns"])?;
     let file = fields.require("file")?;
-    let table = Columns::read(file, scope, context.loader)?;
+    let table = Columns::read(file, fields.get("encoding"), scope, context.loader)?;
     let find = |node: &Node| table.require(&node.text(scope)?);
     let time = fields.optional("time", find)?;
     let time = time.map_or_else(|| table.time(context.loader), Ok)?;

@@ -20,7 +20,7 @@ impl Profile {
     /// besides the time, and are converted to `unit` if that is given.
     pub(super) fn read(key: &str, fields: Fields<'_>, context: &mut Context<'_>) -> Result<Self> {
         let (scope, written) = (context.scope, fields.require(key)?);
-        let table = Columns::read(written, scope, context.loader)?;
+        let table = Columns::read(written, fields.get("encoding"), scope, context.loader)?;
         let time = fields.optional("time", |name| table.require(&name.text(scope)?))?;
         let time = time.map_or_else(|| table.time(context.loader), Ok)?;
         let column = match (fields.get("column"), table.headings()) {

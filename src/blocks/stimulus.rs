@@ -50,7 +50,10 @@ const SHAPES: &[(&str, (&[&str], bool))] = &[
     ("doublet", (&["offset", "amplitude"], true)),
     (
         "profile",
-        (&["file", "time", "column", "interpolate"], false),
+        (
+            &["file", "encoding", "time", "column", "interpolate"],
+            false,
+        ),
     ),
 ];
 

@@ -120,16 +120,18 @@ pub fn fmu(bytes: &[u8]) -> bool {
 
 /// Each frame round-trips through a candump line.
 pub fn log(bytes: &[u8]) -> bool {
-    let read = Reader::new("a.log", bytes).unwrap().for_each(|record| {
-        let (line, mut again) = (format!("(1.0) can0 {}", record.frame), None);
-        let reader = Reader::new("b.log", line.as_bytes()).unwrap();
-        let reread = reader.for_each(|record| {
-            again = Some(record.frame);
+    let read = Reader::new("a.log", bytes, None)
+        .unwrap()
+        .for_each(|record| {
+            let (line, mut again) = (format!("(1.0) can0 {}", record.frame), None);
+            let reader = Reader::new("b.log", line.as_bytes(), None).unwrap();
+            let reread = reader.for_each(|record| {
+                again = Some(record.frame);
+                Ok(())
+            });
+            assert_eq!((reread.is_ok(), again), (true, Some(record.frame)));
             Ok(())
         });
-        assert_eq!((reread.is_ok(), again), (true, Some(record.frame)));
-        Ok(())
-    });
     accepted(read).is_some()
 }
 

@@ -8,7 +8,7 @@ use super::{
 };
 use hardloop_core::{
     expr::Expression,
-    input::{Error, Formula, Place, Result, Scope, expression},
+    input::{Error, Formula, Place, Result, expression},
     signal::Port,
 };
 

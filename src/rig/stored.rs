@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{Recipe, Tuning};
-use hardloop_core::input::{Loader, Origin, Source, replay};
+use hardloop_core::input::{Origin, Source, replay};
 use hardloop_numerics::fpga::{Choice, Fabric};
 
 /// The rules by which rigs are read. A recording of release 0.1 names none, which reads as 0.

@@ -20,7 +20,7 @@ const HEADER: &str = "date Mon Feb 3 09:15:00.000 am 2025\nbase hex  timestamps 
 /// Each frame as a candump line, and the warnings.
 fn read(text: &str) -> (Vec<String>, Vec<String>) {
     let mut lines = Vec::new();
-    let read = Reader::new("a.log", text.as_bytes())
+    let read = Reader::new("a.log", text.as_bytes(), None)
         .unwrap()
         .for_each(|record| {
             lines.push(record.to_string());

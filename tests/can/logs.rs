@@ -11,7 +11,7 @@ use crate::{
 /// Each frame of a log as a candump line.
 fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<String>> {
     let mut lines = Vec::new();
-    Reader::new("a.log", bytes.as_ref())?.for_each(|record| {
+    Reader::new("a.log", bytes.as_ref(), None)?.for_each(|record| {
         lines.push(record.to_string());
         Ok(())
     })?;
@@ -127,7 +127,12 @@ fn a_bad_line_is_an_error_with_its_number() {
 #[test]
 fn endless_binary_input_is_refused_without_being_read() {
     for byte in [0, 0xAA] {
-        let reader = Reader::new("a.log", std::io::BufReader::new(std::io::repeat(byte))).unwrap();
+        let reader = Reader::new(
+            "a.log",
+            std::io::BufReader::new(std::io::repeat(byte)),
+            None,
+        )
+        .unwrap();
         assert!(
             reader
                 .for_each(|_| Ok(()))

@@ -70,7 +70,7 @@ proptest! {
 
     #[test]
     fn a_damaged_log_is_read_or_refused_with_a_line(bytes in damaged(&LOGS)) {
-        if let Err(error) = Reader::new("a.log", &bytes[..]).unwrap().for_each(|_| Ok(())) {
+        if let Err(error) = Reader::new("a.log", &bytes[..], None).unwrap().for_each(|_| Ok(())) {
             prop_assert!(error.message().starts_with("a.log:"));
         }
     }

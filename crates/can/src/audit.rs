@@ -122,6 +122,7 @@ impl Audit {
         let capture = Capture {
             path: path.to_owned(),
             channel: bus.settings.channel.clone(),
+            encoding: bus.settings.log_encoding,
         };
         let (omissions, _) = capture.read(|time, frame| {
             let id = frame.id();

@@ -8,10 +8,10 @@ use super::{
     log::{Capture, LogFile},
     wire::Bitrate,
 };
-use hardloop_core::input::{Error, Fields, Loader, Place, Result, Scope, replay};
+use hardloop_core::input::{Error, Fields, Loader, Place, Result, Scope, encoding, replay};
 
 /// Every key of a section.
-pub(super) const KEYS: [&str; 11] = [
+pub(super) const KEYS: [&str; 12] = [
     "interface",
     "dbc",
     "encoding",
@@ -20,6 +20,7 @@ pub(super) const KEYS: [&str; 11] = [
     "listen_only",
     "log",
     "channel",
+    "log_encoding",
     "rest_bus",
     "send",
     "receive",
@@ -33,6 +34,8 @@ pub(super) struct Settings {
     pub listen_only: bool,
     /// The channel of this bus in captures that hold several.
     pub channel: Option<String>,
+    /// The encoding of those captures, if it is not to be guessed.
+    pub log_encoding: Option<&'static encoding::Encoding>,
     /// The log that is the bus's input.
     pub capture: Option<Capture>,
     /// The log to write, and where it is named.
@@ -85,10 +88,12 @@ impl Settings {
                 .text(scope)
                 .or_else(|_| Ok(written.integer(scope, 0..=255)?.to_string()))
         })?;
+        let log_encoding = fields.optional("log_encoding", |it| encoding::from_node(it, scope))?;
         let capture = match &interface {
             Interface::Log(file) => Some(Capture {
                 path: Loader::path_of(file, &place),
                 channel: channel.clone(),
+                encoding: log_encoding,
             }),
             _ => None,
         };
@@ -109,6 +114,7 @@ impl Settings {
             bitrate,
             listen_only: fields.boolean_or("listen_only", false, scope)?,
             channel,
+            log_encoding,
             capture,
             log,
             log_file: None,

@@ -29,7 +29,14 @@ const KINDS: [(&str, &[&str]); 8] = [
     ("rms", &["min", "max", "window"]),
     (
         "follows",
-        &["reference", "time", "column", "unit", "tolerance"],
+        &[
+            "reference",
+            "encoding",
+            "time",
+            "column",
+            "unit",
+            "tolerance",
+        ],
     ),
     ("cycle", &["period", "tolerance"]),
 ];

@@ -26,8 +26,9 @@ const OUTPUTS: [(&str, &str); 5] = [
     ("path_error", "m"),
     ("distance", "m"),
 ];
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 9] = [
     "path",
+    "encoding",
     "wheelbase",
     "steering_ratio",
     "preview",
@@ -63,7 +64,13 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn 
     let steering_ratio = positive_or("steering_ratio", 1.0)?;
     let preview = fields.optional("preview", |node| node.span(scope))?;
     let driver = Driver {
-        path: Path::read(fields.get("path"), scope, context.loader, &section.place)?,
+        path: Path::read(
+            fields.get("path"),
+            fields.get("encoding"),
+            scope,
+            context.loader,
+            &section.place,
+        )?,
         wheelbase: fields.require("wheelbase")?.positive(scope)?,
         steering_ratio,
         preview: preview.map_or(0.5, |preview| preview.seconds()),

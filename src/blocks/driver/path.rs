@@ -37,6 +37,7 @@ impl Path {
     /// Reads a list of `[x, y]`, or a CSV file's name. With neither, the path is the x axis.
     pub fn read(
         node: Option<&Node>,
+        encoding: Option<&Node>,
         scope: &Scope,
         loader: &mut Loader,
         section: &Place,
@@ -44,7 +45,7 @@ impl Path {
         let mut points = match node {
             None => vec![[0.0, 0.0], [1.0, 0.0]],
             Some(node) if matches!(node.value, Value::Text(_)) => {
-                let table = Columns::read(node, scope, loader)?;
+                let table = Columns::read(node, encoding, scope, loader)?;
                 let names = if table.has_header() {
                     ["x", "y"]
                 } else {

@@ -14,19 +14,21 @@ use hardloop_can::{
     log::{Reader, Record},
     shortlist,
 };
-use hardloop_core::input::{Error, Result, printable_json};
+use hardloop_core::input::{Error, Result, encoding, printable_json};
 
 pub(super) fn decode(
     database: &Database,
     log: &Path,
+    encoding: Option<&str>,
     channel: Option<&str>,
     labels: bool,
 ) -> Result<()> {
     let is_piped = log == Path::new("-");
+    let encoding = encoding.map(encoding::from_label).transpose()?;
     let reader = if is_piped {
-        Reader::new("standard input", io::stdin().lock())?
+        Reader::new("standard input", io::stdin().lock(), encoding)?
     } else {
-        Reader::open(log)?
+        Reader::open(log, encoding)?
     };
     // From a pipe, each line goes out as its frame comes in.
     let mut out = BufWriter::with_capacity(if is_piped { 0 } else { 1 << 16 }, io::stdout().lock());

@@ -21,6 +21,9 @@ pub(super) enum Command {
         dbc: DbcFile,
         /// A candump log or a Vector ASC file, or - for standard input
         log: PathBuf,
+        /// The log's encoding, such as utf-16le [default: guessed]
+        #[arg(long, value_name = "NAME")]
+        log_encoding: Option<String>,
         /// Decode only this interface, or this ASC channel
         #[arg(long)]
         channel: Option<String>,
@@ -70,9 +73,16 @@ pub(super) fn dbc(command: &Command) -> Result<Exit> {
         Command::Decode {
             dbc,
             log,
+            log_encoding,
             channel,
             labels,
-        } => decode::decode(&dbc.load()?, log, channel.as_deref(), *labels)?,
+        } => decode::decode(
+            &dbc.load()?,
+            log,
+            log_encoding.as_deref(),
+            channel.as_deref(),
+            *labels,
+        )?,
         Command::Encode {
             dbc,
             lines,

@@ -16,8 +16,8 @@ use crate::io::{Cycle, Io, IoReport, OpenContext, SafeReason};
 use hardloop_core::{
     input::{Error, Formula, Node, Place, Result},
     part::{Context, Need},
+    row_queue::{self, RowConsumer, RowProducer},
     signal::Port,
-    tap::{Rows, Tap, tap},
 };
 
 const KEYS: &[&str] = &["plant", "address", "latitude", "longitude", "surfaces"];
@@ -82,7 +82,7 @@ struct FlightGear {
     needs: Vec<Need>,
     /// Asks the thread for a packet of the aircraft at a standstill.
     wants_standstill: Arc<AtomicBool>,
-    opened: Option<(Tap, DeviceThread)>,
+    opened: Option<(RowProducer, DeviceThread)>,
 }
 
 pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Io>> {
@@ -155,7 +155,7 @@ impl Io for FlightGear {
                 format!("cannot send to `{}`: {cause}", self.address),
             )
         })?;
-        let (queue, rows) = tap((0..self.needs.len()).collect(), 1);
+        let (queue, rows) = row_queue::channel((0..self.needs.len()).collect(), 1);
         let (origin, wants_standstill) = (self.origin, Arc::clone(&self.wants_standstill));
         let send = move |values: &[f64]| socket.send_to(&packet(values, origin), target).is_ok();
         let thread = DeviceThread::spawn(&self.name, context, move |should_stop| {
@@ -167,7 +167,7 @@ impl Io for FlightGear {
 
     fn write(&mut self, cycle: &Cycle<'_>, outputs: &[f64]) -> io::Result<()> {
         if let Some((queue, _)) = self.opened.as_mut().filter(|_| cycle.is_step) {
-            queue.offer(cycle.steps, outputs);
+            queue.push(cycle.steps, outputs);
         }
         Ok(())
     }
@@ -207,7 +207,7 @@ fn socket_for(address: &str) -> io::Result<(UdpSocket, SocketAddr)> {
 
 fn serve(
     send: impl Fn(&[f64]) -> bool,
-    mut rows: Rows,
+    mut rows: RowConsumer,
     wants_standstill: &AtomicBool,
     should_stop: &dyn Fn() -> bool,
 ) -> Counters {

@@ -1,18 +1,20 @@
 //! The socket file at which one program joins.
 
 use std::{
-    env, fs,
+    env,
+    fs::Permissions,
     os::{
         fd::AsFd,
-        unix::net::{UnixListener, UnixStream},
+        unix::{
+            fs::PermissionsExt,
+            net::{UnixListener, UnixStream},
+        },
     },
     path::{self, Path, PathBuf},
 };
 
-use nix::{
-    poll::{PollFd, PollFlags, poll},
-    unistd::mkdtemp,
-};
+use nix::poll::{PollFd, PollFlags, poll};
+use tempfile::TempDir;
 
 use super::connection::GLANCE;
 use hardloop_core::{
@@ -23,27 +25,20 @@ use hardloop_core::{
 /// A socket's path has at most 107 bytes, and ours adds 23 to that of the temporary folder.
 const LONGEST_FOLDER: usize = 80;
 
-/// A folder that only we can enter, which is removed with this value.
-struct PrivateFolder(PathBuf);
-
-impl PrivateFolder {
-    fn new() -> Result<Self> {
-        let parent = Some(env::temp_dir())
-            .filter(|folder| folder.is_absolute() && folder.as_os_str().len() <= LONGEST_FOLDER)
-            .unwrap_or_else(|| "/tmp".into());
-        let made = mkdtemp(&parent.join("hardloop-XXXXXX"));
-        made.map(Self).map_err(|cause| {
-            let parent = parent.display();
-            Error::new(format!("cannot make a folder in `{parent}`: {cause}"))
-                .with_help("set TMPDIR, or give `socket` a path")
-        })
-    }
-}
-
-impl Drop for PrivateFolder {
-    fn drop(&mut self) {
-        _ = fs::remove_dir(&self.0);
-    }
+/// A folder that only we can enter, which is removed on drop.
+fn private_folder() -> Result<TempDir> {
+    let parent = Some(env::temp_dir())
+        .filter(|folder| folder.is_absolute() && folder.as_os_str().len() <= LONGEST_FOLDER)
+        .unwrap_or_else(|| "/tmp".into());
+    let made = tempfile::Builder::new()
+        .prefix("hardloop-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(&parent);
+    made.map_err(|cause| {
+        let parent = parent.display();
+        Error::new(format!("cannot make a folder in `{parent}`: {cause}"))
+            .with_help("set TMPDIR, or give `socket` a path")
+    })
 }
 
 pub(super) struct Door {
@@ -52,7 +47,7 @@ pub(super) struct Door {
     listener: UnixListener,
     // The file must go before its folder.
     _file: SocketFile,
-    _folder: Option<PrivateFolder>,
+    _folder: Option<TempDir>,
 }
 
 impl Door {
@@ -60,7 +55,7 @@ impl Door {
     pub(super) fn open(path: Option<&Path>) -> Result<Self> {
         let (path, folder) = match path {
             Some(path) => (path.to_owned(), None),
-            None => PrivateFolder::new().map(|folder| (folder.0.join("socket"), Some(folder)))?,
+            None => private_folder().map(|folder| (folder.path().join("socket"), Some(folder)))?,
         };
         let (file, listener) = SocketFile::listen(&path, "lockstep")?;
         Ok(Self {

@@ -7,7 +7,7 @@ use std::{
 
 use super::{Omissions, Reader, Stamp};
 use crate::frame::Frame;
-use hardloop_core::input::{Error, Result};
+use hardloop_core::input::{Error, Result, encoding::Encoding};
 
 /// Loggers write the two directions a little out of order. A longer step back is a new clock.
 const MAX_DISORDER_NS: u64 = 1_000_000_000;
@@ -21,6 +21,8 @@ pub struct Capture {
     pub path: PathBuf,
     /// The channel, which must be given if the file has several.
     pub channel: Option<String>,
+    /// The file's encoding, if it is not to be guessed.
+    pub encoding: Option<&'static Encoding>,
 }
 
 /// How a log's times run.
@@ -57,7 +59,7 @@ impl Capture {
     /// Gives `take` each frame of the bus with its time. A log with none is an error.
     /// The result also has the times of the bus's error frames.
     pub fn read(&self, take: impl FnMut(Stamp, &Frame)) -> Result<(Omissions, Vec<Stamp>)> {
-        let mut reader = Reader::open(&self.path)?;
+        let mut reader = Reader::open(&self.path, self.encoding)?;
         reader.candump.sum = self.survey()?.0.then_some(Stamp(0));
         reader.error_frames = Some(BTreeMap::new());
         let (omissions, channel) = self.scan(&mut reader, take)?;
@@ -67,7 +69,7 @@ impl Capture {
 
     /// Whether each time counts from the frame before, and what the log lacks.
     fn survey(&self) -> Result<(bool, Omissions)> {
-        let (mut reader, mut order) = (Reader::open(&self.path)?, Order::default());
+        let (mut reader, mut order) = (Reader::open(&self.path, self.encoding)?, Order::default());
         let (omissions, _) = self.scan(&mut reader, |time, _| order.add(time))?;
         // `candump -t d` and `-t z` print alike, but the times of the first hardly ever rise.
         let are_gaps =

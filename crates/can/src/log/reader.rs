@@ -8,10 +8,11 @@ use std::{
     path::Path,
 };
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 use super::{Line, Record, Stamp, asc, candump};
-use hardloop_core::input::{Error, Result, wide_encoding};
+use hardloop_core::input::{
+    Error, Result,
+    encoding::{self, Encoding},
+};
 
 /// Far longer than a frame's line, and short enough to refuse a file of another kind at once.
 const MAX_LINE: usize = 16 * 1024;
@@ -72,19 +73,24 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// The log at `path`.
-    pub fn open(path: &Path) -> Result<Self> {
+    /// The log at `path`. Its encoding is guessed unless one is given.
+    pub fn open(path: &Path, encoding: Option<&'static Encoding>) -> Result<Self> {
         let name = path.display().to_string();
         let file = File::open(path).map_err(|cause| unreadable(&name, &cause))?;
-        Self::new(&name, BufReader::with_capacity(1 << 16, file))
+        Self::new(&name, BufReader::with_capacity(1 << 16, file), encoding)
     }
 
     /// The log that `input` gives. `name` is what errors call it.
-    pub fn new(name: &str, input: impl BufRead + 'a) -> Result<Self> {
-        let input = as_utf8(input).map_err(|cause| unreadable(name, &cause))?;
+    pub fn new(
+        name: &str,
+        input: impl BufRead + 'a,
+        encoding: Option<&'static Encoding>,
+    ) -> Result<Self> {
+        let input =
+            encoding::decode_stream(input, encoding).map_err(|cause| unreadable(name, &cause))?;
         Ok(Self {
             name: name.to_owned(),
-            input,
+            input: Box::new(input),
             line: Vec::new(),
             line_number: 0,
             after_carriage_return: false,
@@ -106,8 +112,9 @@ impl<'a> Reader<'a> {
         let (mut asc, mut omissions) = (asc::Parser::default(), Omissions::default());
         let (mut is_log, mut first_foreign) = (false, None);
         while self.next_line(is_log)? {
-            let line = String::from_utf8_lossy(&self.line);
-            let line = without_colours(&line);
+            let line =
+                str::from_utf8(&self.line).map_err(|cause| self.error(&cause.to_string()))?;
+            let line = without_colours(line);
             let line =
                 line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\x1a'));
             if line.is_empty() || line.starts_with('#') || line.starts_with("//") {
@@ -182,7 +189,10 @@ impl<'a> Reader<'a> {
                 self.line.clear();
                 continue;
             } else if ending == Some(0) {
-                return Err(self.error("this is not text").with_help(FORMATS));
+                return Err(self.error("this is not text").with_help(format!(
+                    "{FORMATS}; if it is UTF-16 without a byte-order mark, save it as UTF-8, or give \
+                     utf-16le or utf-16be as the bus's `log_encoding` or as `--log-encoding`"
+                )));
             }
             if self.line.len() > MAX_LINE {
                 let message = format!(
@@ -210,15 +220,4 @@ fn without_colours(line: &str) -> Cow<'_, str> {
 
 fn unreadable(name: &str, cause: &io::Error) -> Error {
     Error::new(format!("cannot read `{name}`: {cause}"))
-}
-
-/// Windows shells redirect to UTF-16.
-fn as_utf8<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
-    let Some(encoding) = wide_encoding(input.fill_buf()?) else {
-        return Ok(Box::new(input));
-    };
-    let decoded = DecodeReaderBytesBuilder::new()
-        .encoding(Some(encoding))
-        .build(input);
-    Ok(Box::new(BufReader::new(decoded)))
 }

@@ -176,13 +176,7 @@ impl Network {
         {
             return Ok(Arc::default());
         }
-        let written = fields.require("dbc")?;
-        let (name, place) = (written.text(scope)?, scope.place_of(written));
-        if let Some(label) = fields.get("encoding") {
-            let stated = loader.set_encoding(&Loader::path_of(&name, &place), &label.text(scope)?);
-            stated.map_err(|error| error.or_at(&label.place))?;
-        }
-        let source = loader.read_referenced(&name, &place)?;
+        let source = loader.read_named(fields.require("dbc")?, fields.get("encoding"), scope)?;
         if let Some((_, database)) = self
             .databases
             .iter()

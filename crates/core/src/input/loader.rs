@@ -11,7 +11,7 @@ use std::{
 
 use encoding_rs::Encoding;
 
-use super::{Error, Origin, Place, Result, Source, nearest};
+use super::{Error, Node, Origin, Place, Result, Scope, Source, encoding, nearest};
 
 /// The prefix of the name of a built-in file.
 const BUILT_IN_PREFIX: &str = "builtin:";
@@ -98,10 +98,7 @@ impl Loader {
 
     /// Has the file at `path` read in the encoding that a label such as `gbk` names.
     pub fn set_encoding(&mut self, path: &Path, label: &str) -> Result<()> {
-        let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-            Error::new(format!("unknown encoding `{label}`"))
-                .with_help("common ones are utf-8, windows-1252, gbk, big5, shift_jis and euc-kr")
-        })?;
+        let encoding = encoding::from_label(label)?;
         let is_new = self.encodings.insert(path.to_owned(), encoding) != Some(encoding);
         if is_new && !self.is_replay && self.cached(path).is_some_and(|it| !it.text().is_ascii()) {
             let text = format!("`{}` has been read without this encoding", path.display());
@@ -175,6 +172,22 @@ impl Loader {
             let recorded = self.cached_built_in(name).filter(|_| self.emulates_v0_1);
             recorded.ok_or_else(|| cause.or_at(place))
         })
+    }
+
+    /// As [`read_referenced`](Self::read_referenced), for the values of the key that names a file
+    /// and of the `encoding` key beside it.
+    pub fn read_named(
+        &mut self,
+        name: &Node,
+        encoding: Option<&Node>,
+        scope: &Scope,
+    ) -> Result<Arc<Source>> {
+        let (name, place) = (name.text(scope)?, scope.place_of(name));
+        if let Some(label) = encoding {
+            let set = self.set_encoding(&Self::path_of(&name, &place), &label.text(scope)?);
+            set.map_err(|error| error.or_at(&label.place))?;
+        }
+        self.read_referenced(&name, &place)
     }
 
     /// The path that `name` means when it is written at `place`. `\` separates folders too.

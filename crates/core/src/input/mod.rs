@@ -2,6 +2,7 @@
 //! and errors that name the file, the line and the cause.
 
 mod columns;
+pub mod encoding;
 mod error;
 pub mod expression;
 mod fields;
@@ -24,5 +25,4 @@ pub use node::{Entry, Formula, Node, Value};
 pub use non_finite::NonFiniteOutputs;
 pub use printable::{printable, printable_json};
 pub use scope::{Param, Scope};
-pub use source::wide_encoding;
 pub use source::{Origin, Place, Source};

@@ -2,10 +2,9 @@
 
 use std::{fmt, ops::Range, path::PathBuf, sync::Arc};
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
-use super::{Error, Result};
+use super::{Error, Result, encoding};
 
 /// Where a text came from, which decides where the paths inside it point.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,52 +43,51 @@ impl Source {
         Self::new(name, Origin::File(name.into()), text)
     }
 
-    /// Decodes Unicode, with or without a byte-order mark, or the older encoding that the bytes
-    /// suggest. Fails on binary data.
+    /// Decodes a file by its byte-order mark, or else in the encoding that its bytes suggest.
+    /// Fails on binary data.
     pub fn decode(name: impl Into<String>, origin: Origin, bytes: &[u8]) -> Result<Arc<Self>> {
         Self::decode_as(name, origin, bytes, None)
     }
 
-    /// As [`decode`](Self::decode), in the `stated` encoding if there is one.
-    pub(crate) fn decode_as(
+    /// As [`decode`](Self::decode), in the `named` encoding if there is one.
+    pub(super) fn decode_as(
         name: impl Into<String>,
         origin: Origin,
         bytes: &[u8],
-        stated: Option<&'static Encoding>,
+        named: Option<&'static Encoding>,
     ) -> Result<Arc<Self>> {
-        let encoding = stated.or(wide_encoding(bytes));
-        let (text, encoding, is_malformed) = encoding.unwrap_or_else(|| guess(bytes)).decode(bytes);
+        let (text, encoding, is_malformed) = encoding::decode(bytes, named);
         // DOS editors end a file with Ctrl-Z, and joined files have a byte-order mark inside.
         let text = text.trim_end_matches('\x1a').replace('\u{feff}', "");
         let mut source = Self::new(name, origin, &text);
         if let Some(source) = Arc::get_mut(&mut source) {
-            let is_guess =
-                stated.is_none() && ![UTF_8, WINDOWS_1252].contains(&encoding.output_encoding());
-            source.guessed = is_guess.then_some(encoding);
+            let is_usual = [UTF_8, WINDOWS_1252].contains(&encoding.output_encoding());
+            source.guessed = (named.is_none() && !is_usual).then_some(encoding);
         }
-        if is_malformed && stated.is_some() {
+        if let Some(at) = source.text.find('\0') {
+            let help = match bytes {
+                [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+                    "save a workbook's sheet as CSV, and unpack an archive"
+                }
+                _ => {
+                    "if it is UTF-16 without a byte-order mark, save it as UTF-8; for a DBC or CSV \
+                     file, the `encoding` utf-16le or utf-16be will also do"
+                }
+            };
+            let message = "this is not a text file: it holds a NUL byte";
+            return Err(Error::at(&source.place(at..at), message).with_help(help));
+        }
+        if is_malformed {
             let at = source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
             let message = format!("these bytes are no text in {}", encoding.name());
             return Err(Error::at(&source.place(at..at), message));
         }
-        let Some(at) = source.text.find('\0') else {
-            return Ok(source);
-        };
-        let error = Error::at(
-            &source.place(at..at),
-            "this is not a text file: it holds a NUL byte",
-        );
-        Err(match bytes {
-            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-                error.with_help("save a workbook's sheet as CSV, and unpack an archive")
-            }
-            _ => error,
-        })
+        Ok(source)
     }
 
     /// A warning, if the encoding was guessed from too few characters to be sure.
     pub fn encoding_warning(self: &Arc<Self>) -> Option<Error> {
-        const ENOUGH: usize = 40;
+        const MIN_CHARACTERS: usize = 40;
         let (encoding, first) = self.guessed.zip(self.text.find(|c: char| !c.is_ascii()))?;
         let message = format!(
             "this is read as {}, which is a guess from a few characters",
@@ -99,7 +97,7 @@ impl Source {
             .text
             .chars()
             .filter(|c| !c.is_ascii())
-            .nth(ENOUGH)
+            .nth(MIN_CHARACTERS)
             .is_none();
         is_few.then(|| Error::at(&self.place(first..first), message))
     }
@@ -127,30 +125,6 @@ impl Source {
             source: Arc::clone(self),
             range: start..end,
         }
-    }
-}
-
-fn guess(bytes: &[u8]) -> &'static Encoding {
-    if str::from_utf8(bytes).is_ok() {
-        return UTF_8;
-    }
-    // The detector is shown only words of other scripts, since it takes `µs` for Chinese.
-    let has_word = |line: &&[u8]| line.windows(2).any(|pair| pair[0] & pair[1] >= 0x80);
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    let lines = bytes.split_inclusive(|&byte| byte == b'\n');
-    for line in lines.filter(has_word).take(10_000) {
-        detector.feed(line, false);
-    }
-    // The hint makes Windows-1252 the answer where nothing speaks against it.
-    detector.guess(Some(b"de"), Utf8Detection::Deny)
-}
-
-/// The kind of UTF-16 that a text starts in, if it does.
-pub fn wide_encoding(start: &[u8]) -> Option<&'static Encoding> {
-    match start {
-        [0xff, 0xfe, ..] | [1..128, 0, 1..128, 0, ..] => Some(UTF_16LE),
-        [0xfe, 0xff, ..] | [0, 1..128, 0, 1..128, ..] => Some(UTF_16BE),
-        _ => None,
     }
 }
 
@@ -245,12 +219,30 @@ mod tests {
             [b"\xef\xbb\xbf", text.as_bytes()].concat(),
             b"unit = \"m/s\xb2\"\r".to_vec(),
             [&b"\xff\xfe"[..], &little].concat(),
-            little,
-            big,
+            [&b"\xfe\xff"[..], &big].concat(),
         ] {
             let source = Source::decode("a", Origin::BuiltIn, &bytes).unwrap();
             assert_eq!(source.text(), "unit = \"m/s²\"\n");
         }
+    }
+
+    #[test]
+    fn utf_16_without_a_mark_needs_its_encoding_named() {
+        let error = Source::decode("a", Origin::BuiltIn, b"m\0\xb2\0").unwrap_err();
+        assert!(error.help().unwrap().contains("save it as UTF-8"));
+        let named = Some(encoding_rs::UTF_16LE);
+        let source = Source::decode_as("a", Origin::BuiltIn, b"m\0\xb2\0", named).unwrap();
+        assert_eq!(source.text(), "m²");
+    }
+
+    #[test]
+    fn bytes_that_contradict_the_mark_are_refused() {
+        let error = Source::decode("a", Origin::BuiltIn, b"\xef\xbb\xbfm\xb2").unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .starts_with("a:1:2: these bytes are no text in UTF-8")
+        );
     }
 
     #[test]

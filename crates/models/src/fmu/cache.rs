@@ -3,12 +3,12 @@
 use std::{
     env,
     fs::{self, DirBuilder, File},
-    hash::{BuildHasher, RandomState},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
 };
 
 use hardloop_core::input::{Error, Result};
+use tempfile::TempDir;
 
 const HELP: &str = "set HARDLOOP_CACHE to a folder of your own";
 
@@ -50,38 +50,22 @@ pub(super) fn entry(path: &Path, fill: impl FnOnce(&Path) -> Result<Vec<PathBuf>
     if path.is_dir() {
         return Ok(());
     }
-    let draft = Scratch::beside(path)?;
+    let draft = temporary_beside(path)?;
     // After a power cut, a file that was not synced would stay empty for good.
-    for file in fill(&draft.0)? {
+    for file in fill(draft.path())? {
         let synced = File::open(&file).and_then(|file| file.sync_all());
         synced.map_err(|cause| Error::unwritable(&file, &cause))?;
     }
-    match fs::rename(&draft.0, path) {
+    match fs::rename(draft.path(), path) {
         // Otherwise another process was quicker, with the same result.
         Err(cause) if !path.is_dir() => Err(Error::unwritable(path, &cause)),
         _ => Ok(()),
     }
 }
 
-/// A name beside `path` that nothing else has.
-pub(super) fn unique_beside(path: &Path) -> PathBuf {
-    let random = RandomState::new().hash_one(std::process::id());
-    path.with_file_name(format!("temporary-{random:016x}"))
-}
-
-/// A folder that is deleted when it is dropped.
-pub(super) struct Scratch(pub(super) PathBuf);
-
-impl Scratch {
-    pub(super) fn beside(path: &Path) -> Result<Self> {
-        let path = unique_beside(path);
-        fs::create_dir(&path).map_err(|cause| Error::unwritable(&path, &cause).with_help(HELP))?;
-        Ok(Self(path))
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        _ = fs::remove_dir_all(&self.0);
-    }
+/// A new folder beside `path`, which is deleted when it is dropped.
+pub(super) fn temporary_beside(path: &Path) -> Result<TempDir> {
+    let parent = path.parent().unwrap_or(path);
+    TempDir::with_prefix_in("temporary-", parent)
+        .map_err(|cause| Error::unwritable(parent, &cause).with_help(HELP))
 }

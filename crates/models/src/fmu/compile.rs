@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    cache::{self, Scratch},
+    cache,
     description::Description,
     log,
     package::{Package, digest_of},
@@ -102,13 +102,13 @@ pub(super) fn library(
             package.name,
             Processor::own()
         ));
-        let scratch = Scratch::beside(&folder)?;
-        package.unpack(&scratch.0, |inner| inner.starts_with("sources/"))?;
+        let scratch = cache::temporary_beside(&folder)?;
+        package.unpack(scratch.path(), |inner| inner.starts_with("sources/"))?;
         let build = Build {
             tools: &tools,
             recipe,
-            scratch: &scratch.0,
-            headers: provide_headers(package, description.version, &scratch.0)?,
+            scratch: scratch.path(),
+            headers: provide_headers(package, description.version, scratch.path())?,
         };
         let libraries = [platform.to_owned(), format!("linux{}", usize::BITS)];
         let libraries = libraries.map(|name| home.join("binaries").join(name));

@@ -11,7 +11,6 @@ use std::{
 };
 
 use super::{
-    cache,
     install::Installed,
     variable::{Kind, Version},
 };
@@ -70,11 +69,10 @@ impl Library {
         );
         let library = if loaded.contains(path) {
             // Beside the original, so that it finds the libraries that it needs.
-            let copy = cache::unique_beside(path);
-            let copied = fs::copy(path, &copy).map_err(|cause| Error::unwritable(&copy, &cause));
-            let library = copied.and_then(|_| Self::open(&copy));
-            _ = fs::remove_file(&copy);
-            library?
+            let folder = path.parent().unwrap_or(path);
+            let copy = tempfile::NamedTempFile::with_prefix_in("temporary-", folder)
+                .and_then(|copy| fs::copy(path, &copy).map(|_| copy.into_temp_path()));
+            Self::open(&copy.map_err(|cause| Error::unwritable(folder, &cause))?)?
         } else {
             loaded.push(path.clone());
             Self::open(path)?

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::sensor::{self, Description};
 use hardloop_core::{
-    input::{Entry, Error, Fields, Formula, Node, Result, Scope, expression},
+    input::{Entry, Error, Fields, Formula, Node, Result, expression},
     part::{Context, Need},
     signal::{Port, Span},
 };

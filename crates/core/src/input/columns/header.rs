@@ -169,7 +169,7 @@ pub(super) fn heading(
     units: Option<Row>,
     column: usize,
 ) -> Heading {
-    let text = names.cell(column).replace("\"\"", "\"");
+    let text = names.cell(column);
     let (name, mut unit) = split_unit(text.trim_start_matches('#'));
     if let Some(units) = units.filter(|_| unit.is_empty()) {
         unit = unit_in(units, names, column);

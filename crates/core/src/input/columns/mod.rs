@@ -59,10 +59,18 @@ pub struct Columns {
 }
 
 impl Columns {
-    /// Reads the file that `name` names.
-    pub fn read(name: &Node, scope: &Scope, loader: &mut Loader) -> Result<Self> {
-        let table =
-            Self::split(&loader.read_referenced(&name.text(scope)?, &scope.place_of(name))?)?;
+    /// Reads the file that `name` names, in the `encoding` that a key beside it may name.
+    pub fn read(
+        name: &Node,
+        encoding: Option<&Node>,
+        scope: &Scope,
+        loader: &mut Loader,
+    ) -> Result<Self> {
+        let source = loader.read_named(name, encoding, scope)?;
+        if let Some(warning) = source.encoding_warning() {
+            loader.warn(warning.with_help("name it with `encoding`, such as gbk"));
+        }
+        let table = Self::split(&source)?;
         // Release 0.1 accepted misaligned columns.
         if loader.emulates_v0_1() {
             Ok(table)
@@ -82,7 +90,7 @@ impl Columns {
 
     fn split(source: &Arc<Source>) -> Result<Self> {
         let cells = Rows::split(source)?;
-        let rows: Vec<Row> = cells.iter(source.text()).collect();
+        let rows: Vec<Row> = cells.iter().collect();
         let Some(first) = first_data_row(&rows) else {
             let message = "this file has no row of numbers";
             return Err(Error::at(&source.place(0..0), message));
@@ -273,7 +281,7 @@ impl Columns {
     }
 
     fn row(&self, row: usize) -> Row<'_> {
-        self.cells.get(self.data[row], self.source.text())
+        self.cells.get(self.data[row])
     }
 
     /// A column's own unit, or else one of the kind of `wanted` that ends its name.

@@ -1,6 +1,6 @@
-//! Splitting a text into rows of cells.
+//! Splitting a text into rows of cells. `csv-core` finds where each cell ends, and unquotes it.
 
-use std::{ops::Range, sync::Arc};
+use std::{iter, ops::Range, sync::Arc};
 
 use super::number::is_number;
 use crate::input::{Error, Place, Result, Source};
@@ -14,11 +14,11 @@ const MAX_COLUMNS: usize = 20_000;
 const SEPARATORS: [u8; 5] = *b";\t,| ";
 
 /// Why a text cannot be split.
-enum Flaw {
+enum SplitError {
     OpenQuote,
-    Cells,
-    Rows,
-    Columns,
+    TooManyCells,
+    TooManyRows,
+    TooManyColumns,
 }
 
 pub(super) fn too_many_cells(place: &Place) -> Error {
@@ -29,6 +29,8 @@ pub(super) fn too_many_cells(place: &Place) -> Error {
 #[derive(Debug)]
 pub(super) struct Rows {
     separator: u8,
+    /// The cells without their quotes, each at its offset in the file, so that a range is a place.
+    text: String,
     cells: Vec<Range<usize>>,
     rows: Vec<Range<usize>>,
 }
@@ -49,130 +51,139 @@ impl Rows {
             }
             _ => (0, guess_separator(text)),
         };
-        Self::scan(text, start, separator).map_err(|(flaw, at)| {
+        Self::scan(text, start, separator).map_err(|(error, at)| {
             let place = source.place(at..at + 1);
             let at_most =
-                |most, what| Error::at(&place, format!("a table has at most {most} {what}"));
-            match flaw {
-                Flaw::OpenQuote => Error::at(&place, "this quote is never closed"),
-                Flaw::Cells => too_many_cells(&place),
-                Flaw::Rows => at_most(MAX_ROWS, "rows"),
-                Flaw::Columns => at_most(MAX_COLUMNS, "columns"),
+                |limit, what| Error::at(&place, format!("a table has at most {limit} {what}"));
+            match error {
+                SplitError::OpenQuote => Error::at(&place, "this quote is never closed"),
+                SplitError::TooManyCells => too_many_cells(&place),
+                SplitError::TooManyRows => at_most(MAX_ROWS, "rows"),
+                SplitError::TooManyColumns => at_most(MAX_COLUMNS, "columns"),
             }
         })
     }
 
-    /// Fails with the offset of the flaw.
-    fn scan(text: &str, mut at: usize, separator: u8) -> std::result::Result<Self, (Flaw, usize)> {
-        let (bytes, mut cells, mut rows) =
-            (text.as_bytes(), Vec::<Range<usize>>::new(), Vec::new());
-        let is_blank = |byte: u8| byte == b' ' || (byte == b'\t' && separator != b'\t');
-        let ends_cell =
-            |byte: u8| byte == b'\n' || byte == separator || (separator == b' ' && byte == b'\t');
-        let seek = |from: usize, is_it: &dyn Fn(u8) -> bool| {
-            (from..bytes.len())
-                .find(|&k| is_it(bytes[k]))
-                .unwrap_or(bytes.len())
+    /// Splits `text` from the offset `at`. An error comes with its offset.
+    fn scan(
+        text: &str,
+        mut at: usize,
+        separator: u8,
+    ) -> std::result::Result<Self, (SplitError, usize)> {
+        let input = match separator {
+            b'\t' => format!("{text}\n"),
+            _ => text.replace('\t', " ") + "\n",
         };
-        while at < bytes.len() {
-            let (first, line) = (cells.len(), at);
-            loop {
-                let start = seek(at, &|byte| !is_blank(byte));
-                if cells.len() - first == MAX_COLUMNS {
-                    return Err((Flaw::Columns, start));
-                } else if cells.len() == MAX_CELLS {
-                    return Err((Flaw::Cells, start));
-                }
-                let mut cell = start..seek(start, &ends_cell);
-                at = cell.end;
-                if bytes.get(start) == Some(&b'"') {
-                    let close = closing_quote(bytes, start).ok_or((Flaw::OpenQuote, start))?;
-                    at = seek(close, &ends_cell);
-                    let is_whole = text[close + 1..at].trim().is_empty();
-                    cell = if is_whole {
-                        start + 1..close
-                    } else {
-                        start..at
-                    };
-                }
-                let start = cell.end - text[cell.clone()].trim_start().len();
-                let cell = start..start + text[cell].trim().len();
-                // In a comment, what is in round brackets is more likely an aside.
-                let is_remark = bytes[line] == b'#' && bytes.get(start) == Some(&b'(');
-                match cells[first..].last_mut() {
-                    Some(name)
-                        if separator == b' ' && !is_remark && is_unit_of(text, name, &cell) =>
-                    {
-                        name.end = cell.end;
-                    }
-                    _ => cells.push(cell),
-                }
-                at += 1;
-                if bytes.get(at - 1).is_none_or(|&byte| byte == b'\n') {
-                    break;
-                }
+        let skip_spaces = |at: usize| input.len() - input[at..].trim_start_matches(' ').len();
+        let mut reader = csv_core::ReaderBuilder::new().delimiter(separator).build();
+        let mut buffer = vec![0; input.len()];
+        let mut table = Self {
+            separator,
+            text: String::with_capacity(input.len()),
+            cells: Vec::new(),
+            rows: Vec::new(),
+        };
+        let mut first = 0;
+        while at < input.len() {
+            let start = skip_spaces(at);
+            let columns = table.cells.len() - first;
+            if columns == 0 && input[start..].starts_with('\n') {
+                at = start + 1;
+                continue;
+            } else if columns == MAX_COLUMNS {
+                return Err((SplitError::TooManyColumns, start));
+            } else if table.cells.len() == MAX_CELLS {
+                return Err((SplitError::TooManyCells, start));
             }
-            // Between blanks, a comment's sign would be a cell of its own.
-            if separator == b' ' && cells.len() > first + 1 && &text[cells[first].clone()] == "#" {
-                cells[first].start = cells.remove(first).start;
-            }
-            if cells[first..].iter().all(Range::is_empty) {
-                cells.truncate(first);
-            } else if rows.len() == MAX_ROWS {
-                return Err((Flaw::Rows, cells[first].start));
-            } else {
-                rows.push(first..cells.len());
+            let (result, read, written) =
+                reader.read_field(&input.as_bytes()[start..], &mut buffer);
+            let csv_core::ReadFieldResult::Field { record_end } = result else {
+                return Err((SplitError::OpenQuote, start));
+            };
+            at = start + read;
+            // Only ASCII quotes have been taken out, so it is still UTF-8.
+            let cell = str::from_utf8(&buffer[..written]).unwrap_or_default();
+            let is_quoted = input[start..].starts_with('"');
+            table.push_cell(first, start + usize::from(is_quoted), cell, &input);
+            if record_end {
+                table.end_row(first)?;
+                first = table.cells.len();
             }
         }
-        Ok(Self {
-            separator,
-            cells,
-            rows,
-        })
+        Ok(table)
+    }
+
+    /// Adds a cell that is written at `offset` in `input` to the row whose `first` cell is given.
+    fn push_cell(&mut self, first: usize, offset: usize, cell: &str, input: &str) {
+        let start = offset + cell.len() - cell.trim_start().len();
+        self.text
+            .extend(iter::repeat_n(' ', start - self.text.len()));
+        self.text.push_str(cell.trim());
+        let cell = start..self.text.len();
+        let row = &mut self.cells[first..];
+        // In a comment, what is in round brackets is more likely a remark than a unit.
+        let starts_with = |cell: &Range<usize>, sign| self.text[cell.clone()].starts_with(sign);
+        let is_remark =
+            starts_with(&cell, '(') && row.first().is_some_and(|it| starts_with(it, '#'));
+        match row.last_mut() {
+            Some(name)
+                if self.separator == b' '
+                    && !is_remark
+                    && is_name_and_unit(&self.text[name.clone()], &self.text[cell.clone()])
+                    && !input.as_bytes()[name.end..start].contains(&b'"') =>
+            {
+                name.end = cell.end;
+            }
+            _ => self.cells.push(cell),
+        }
+    }
+
+    /// Makes a row of the cells from `first` on, unless all are empty.
+    fn end_row(&mut self, first: usize) -> std::result::Result<(), (SplitError, usize)> {
+        let cells = &mut self.cells;
+        // Between blanks, a comment's sign would be a cell of its own.
+        if self.separator == b' '
+            && cells.len() > first + 1
+            && &self.text[cells[first].clone()] == "#"
+        {
+            cells[first].start = cells.remove(first).start;
+        }
+        if cells[first..].iter().all(Range::is_empty) {
+            cells.truncate(first);
+        } else if self.rows.len() == MAX_ROWS {
+            return Err((SplitError::TooManyRows, cells[first].start));
+        } else {
+            self.rows.push(first..cells.len());
+        }
+        Ok(())
     }
 
     pub fn separator(&self) -> u8 {
         self.separator
     }
 
-    pub fn get<'a>(&'a self, row: usize, text: &'a str) -> Row<'a> {
+    pub fn get(&self, row: usize) -> Row<'_> {
         Row {
-            text,
+            text: &self.text,
             cells: &self.cells[self.rows[row].clone()],
         }
     }
 
-    pub fn iter<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Row<'a>> {
-        (0..self.rows.len()).map(move |row| self.get(row, text))
+    pub fn iter(&self) -> impl Iterator<Item = Row<'_>> {
+        (0..self.rows.len()).map(|row| self.get(row))
     }
 }
 
 /// Between blanks, the unit of `z [mm]` would be a cell of its own.
-fn is_unit_of(text: &str, name: &Range<usize>, cell: &Range<usize>) -> bool {
-    let is_in_brackets = |text: &str| text.ends_with([']', ')']);
-    let (gap, name, cell) = (
-        name.end..cell.start,
-        &text[name.clone()],
-        &text[cell.clone()],
-    );
-    cell.starts_with(['[', '('])
-        && is_in_brackets(cell)
+fn is_name_and_unit(name: &str, unit: &str) -> bool {
+    let ends_in_bracket = |text: &str| text.ends_with([']', ')']);
+    unit.starts_with(['[', '('])
+        && ends_in_bracket(unit)
         && name.contains(char::is_alphabetic)
-        && !(is_in_brackets(name) || is_number(name) || text[gap].contains('"'))
+        && !(ends_in_bracket(name) || is_number(name))
 }
 
-fn closing_quote(bytes: &[u8], open: usize) -> Option<usize> {
-    let mut at = open + 1;
-    loop {
-        at += bytes.get(at..)?.iter().position(|&byte| byte == b'"')?;
-        if bytes.get(at + 1) != Some(&b'"') {
-            return Some(at);
-        }
-        at += 2;
-    }
-}
-
-/// The separator that splits the last rows into the purest numbers.
+/// The separator that splits the last rows into the largest share of numbers.
 fn guess_separator(text: &str) -> u8 {
     let text = text.trim_end_matches(|c: char| c.is_whitespace() || c == ',' || c == ';');
     let start = text
@@ -180,9 +191,9 @@ fn guess_separator(text: &str) -> u8 {
         .nth(SAMPLE_ROWS)
         .map_or(0, |found| found.0);
     let numeric_share = |separator: u8| {
-        let rows = Rows::scan(text, start, separator).ok()?;
+        let rows = Rows::scan(&text[start..], 0, separator).ok()?;
         let (mut numbers, mut cells) = (0, 0);
-        for row in rows.iter(text).filter(|row| !row.is_comment()) {
+        for row in rows.iter().filter(|row| !row.is_comment()) {
             // A row that this separator leaves whole is no evidence for it.
             numbers += if row.len() > 1 { row.numbers() } else { 0 };
             if row

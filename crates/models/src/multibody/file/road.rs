@@ -18,7 +18,10 @@ const TYPES: [(&str, (&[&str], Feature)); 5] = [
     ("slope", (&["grade", "bank"], slope)),
     ("bump", (&["x", "y", "length", "height", "shape"], bump)),
     ("iso-8608", (&["class", "seed", "length", "y"], roughness)),
-    ("csv", (&["file", "columns", "x", "y"], measured)),
+    (
+        "csv",
+        (&["file", "encoding", "columns", "x", "y"], measured),
+    ),
     ("patch", (&["x", "y", "friction"], patch)),
 ];
 
@@ -170,7 +173,7 @@ fn measured(reader: &mut Reader, fields: Fields, scope: &Scope) -> Result<()> {
     if file.text(scope)?.is_empty() {
         return Ok(());
     }
-    let table = Columns::read(file, scope, loader)?;
+    let table = Columns::read(file, fields.get("encoding"), scope, loader)?;
     let columns = choose_columns(&table, fields, scope)?;
     let distances = table.increasing(columns[0], "m")?;
     let (first, place) = (distances[0], table.place(0, columns[0]));
