@@ -4,6 +4,7 @@ use hardloop_core::{
     input::{Columns, Fields, Result},
     part::Context,
 };
+use hardloop_numerics::table::Bracket;
 
 /// Slack for comparing times that went through different roundings, in seconds.
 pub(super) const HAIR: f64 = 1e-9;
@@ -61,14 +62,11 @@ impl Profile {
     /// The value at `time`. It is held beyond the ends, and between rows unless `is_linear`.
     pub(super) fn at(&self, time: f64, is_linear: bool) -> f64 {
         let reached = if is_linear { time } else { time + HAIR };
-        let next = self.times.partition_point(|&row| row <= reached);
-        let last = next.saturating_sub(1);
-        match self.times.get(next) {
-            Some(end) if is_linear && next > 0 => {
-                let share = (time - self.times[last]) / (end - self.times[last]);
-                self.values[last] + share * (self.values[next] - self.values[last])
-            }
-            _ => self.values[last],
+        let rows = Bracket::find(&self.times, reached);
+        if is_linear && rows.low != rows.high {
+            rows.interpolate(|row| self.values[row])
+        } else {
+            self.values[rows.low]
         }
     }
 }

@@ -5,3 +5,4 @@
 pub mod fpga;
 pub mod integrate;
 pub mod linalg;
+pub mod table;

@@ -8,10 +8,10 @@ use super::{
     binding::Condition,
     control::{Control, Flap},
     engine::Engine,
-    grid::Fence,
     state::{self, AIRFLOW, ALTITUDE, CLASSICAL, POSITIONS, RATES, VELOCITY, put, triple},
     units::{Quantity, Units},
 };
+use hardloop_numerics::table::RangeLimiter;
 
 #[derive(Clone, Debug)]
 pub struct Body {
@@ -111,11 +111,11 @@ impl Airframe {
             positions: &state[POSITIONS..],
         };
 
-        let mut fence = Fence::new(self.extrapolates);
-        let [mut force, mut moment] = self.aerodynamic_loads(&condition, &mut fence);
+        let mut limiter = RangeLimiter::new(self.extrapolates);
+        let [mut force, mut moment] = self.aerodynamic_loads(&condition, &mut limiter);
         let (mut momentum, mut thrust) = (self.body.inertia * spin, 0.0);
         if let Some(engine) = &mut self.engine {
-            let [push, twist] = engine.loads(&condition, &self.body.centre, &mut fence);
+            let [push, twist] = engine.loads(&condition, &self.body.centre, &mut limiter);
             (force, moment, thrust) = (force + push, moment + twist, push.x);
             momentum.x += engine.momentum;
         }
@@ -150,7 +150,7 @@ impl Airframe {
             dynamic_pressure: condition.dynamic_pressure,
             thrust,
             specific_force,
-            is_out_of_range: fence.is_crossed,
+            is_out_of_range: limiter.is_exceeded,
         }
     }
 
@@ -185,9 +185,9 @@ impl Airframe {
     fn aerodynamic_loads(
         &mut self,
         condition: &Condition<'_>,
-        fence: &mut Fence,
+        limiter: &mut RangeLimiter,
     ) -> [Vector3<f64>; 2] {
-        let coefficients = (self.aerodynamics).coefficients(condition, &self.geometry, fence);
+        let coefficients = (self.aerodynamics).coefficients(condition, &self.geometry, limiter);
         let Geometry { area, span, chord } = self.geometry;
         let scale = condition.dynamic_pressure * area;
         let force = scale * Vector3::from(coefficients.force);

@@ -2,10 +2,10 @@
 
 use super::{
     daveml::{Model, Variable, unit_size},
-    grid::{Fence, Range},
     units::{Quantity, Units},
 };
 use hardloop_core::input::{Error, Fields, Loader, Node, Place, Result, Scope};
+use hardloop_numerics::table::{Range, RangeLimiter};
 
 /// What aerodynamics and an engine can depend on. Angles are in radians.
 pub struct Condition<'a> {
@@ -230,7 +230,7 @@ impl Bound {
             })
     }
 
-    pub fn evaluate(&mut self, condition: &Condition<'_>, fence: &mut Fence) {
+    pub fn evaluate(&mut self, condition: &Condition<'_>, limiter: &mut RangeLimiter) {
         for &(Reading { variable, scale }, origin) in &self.feeds {
             let value = match origin {
                 Origin::Flight(read) => read(condition),
@@ -239,7 +239,7 @@ impl Bound {
             };
             self.model.set(variable, value / scale);
         }
-        fence.is_crossed |= self.model.evaluate(fence.extrapolates);
+        limiter.is_exceeded |= self.model.evaluate(limiter.extrapolates);
     }
 
     #[inline]

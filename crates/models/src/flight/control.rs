@@ -1,6 +1,7 @@
 //! Controls: how a position follows its command.
 
-use super::{grid::Range, units::Quantity};
+use super::units::Quantity;
+use hardloop_numerics::table::Range;
 
 /// A first-order lag with a limit on its rate.
 #[derive(Clone, Copy, Debug)]

@@ -5,10 +5,10 @@ use nalgebra::Vector3;
 use super::{
     binding::{Bound, Condition, Reading},
     control::MILITARY_POWER,
-    grid::{Axis, Fence, Table},
     units::Quantity,
 };
 use hardloop_core::input::Result;
+use hardloop_numerics::table::{Axis, RangeLimiter, Table};
 
 #[derive(Clone, Debug)]
 pub struct Engine {
@@ -61,7 +61,7 @@ impl Engine {
         &mut self,
         condition: &Condition<'_>,
         centre: &Vector3<f64>,
-        fence: &mut Fence,
+        limiter: &mut RangeLimiter,
     ) -> [Vector3<f64>; 2] {
         let position = condition.positions[self.control];
         let forward = match &mut self.thrust {
@@ -72,8 +72,8 @@ impl Engine {
                 thrust,
             } => {
                 let cells = [
-                    fence.locate(altitude, condition.altitude),
-                    fence.locate(mach, condition.mach),
+                    limiter.locate(altitude, condition.altitude),
+                    limiter.locate(mach, condition.mach),
                 ];
                 let [idle, military, maximum] = thrust.at(&cells);
                 let beyond = position / MILITARY_POWER - 1.0;
@@ -86,7 +86,7 @@ impl Engine {
                         }
             }
             Thrust::File { file, loads } => {
-                file.evaluate(condition, fence);
+                file.evaluate(condition, limiter);
                 let [x, y, z, roll, pitch, yaw] =
                     loads.map(|load| load.map_or(0.0, |load| file.get(load)));
                 let force = Vector3::new(x, y, z);

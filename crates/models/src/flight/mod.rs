@@ -12,7 +12,6 @@ mod control;
 pub mod daveml;
 mod engine;
 mod file;
-mod grid;
 mod linear;
 mod modes;
 mod outputs;

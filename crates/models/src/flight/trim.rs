@@ -4,11 +4,11 @@ use nalgebra::{DMatrix, DVector};
 
 use super::{
     airframe::Airframe,
-    grid::Range,
     state::{AIRFLOW, CLASSICAL},
     units::{FOOT, Quantity},
 };
 use hardloop_core::input::{Error, Result};
+use hardloop_numerics::table::Range;
 
 /// The angles of attack that searches begin from, in degrees. The first to succeed is kept.
 const FIRST_GUESSES: [f64; 6] = [2.0, 10.0, 20.0, 30.0, 40.0, -5.0];

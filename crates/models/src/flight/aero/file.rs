@@ -3,10 +3,10 @@
 use super::Coefficients;
 use crate::flight::{
     binding::{Bound, Condition, Reading},
-    grid::{Fence, Range},
     units::Quantity,
 };
 use hardloop_core::input::Result;
+use hardloop_numerics::table::{Range, RangeLimiter};
 
 /// What a file's drag coefficient is measured along.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,9 +67,9 @@ impl AeroFile {
     pub(super) fn coefficients(
         &mut self,
         condition: &Condition<'_>,
-        fence: &mut Fence,
+        limiter: &mut RangeLimiter,
     ) -> Coefficients {
-        self.file.evaluate(condition, fence);
+        self.file.evaluate(condition, limiter);
         let mut force = self.force.map(|reading| self.file.get(reading));
         if let Some(axis) = self.drag_axis {
             let [drag, side, lift] = force;

@@ -7,10 +7,8 @@ pub(super) mod tables;
 pub use file::{AeroFile, DragAxis};
 pub use tables::Tables;
 
-use super::{
-    binding::Condition,
-    grid::{Fence, Range},
-};
+use super::binding::Condition;
+use hardloop_numerics::table::{Range, RangeLimiter};
 
 /// The controls that the F-16's two sources read, in the order that they take them.
 pub const F16_SURFACES: [&str; 3] = ["elevator", "aileron", "rudder"];
@@ -73,7 +71,7 @@ impl Aerodynamics {
         &mut self,
         condition: &Condition<'_>,
         geometry: &Geometry,
-        fence: &mut Fence,
+        limiter: &mut RangeLimiter,
     ) -> Coefficients {
         match self {
             Self::None => Coefficients {
@@ -81,7 +79,7 @@ impl Aerodynamics {
                 moment: [0.0; 3],
             },
             Self::Polynomial(surfaces) => {
-                polynomial::coefficients(&Flow::new(condition, *surfaces, geometry), fence)
+                polynomial::coefficients(&Flow::new(condition, *surfaces, geometry), limiter)
             }
             Self::Tables {
                 tables,
@@ -89,9 +87,9 @@ impl Aerodynamics {
                 flap,
             } => {
                 let flow = Flow::new(condition, *surfaces, geometry);
-                tables.coefficients(&flow, condition.positions[*flap], fence)
+                tables.coefficients(&flow, condition.positions[*flap], limiter)
             }
-            Self::File(file) => file.coefficients(condition, fence),
+            Self::File(file) => file.coefficients(condition, limiter),
         }
     }
 

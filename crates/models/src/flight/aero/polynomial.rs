@@ -4,7 +4,7 @@
 //! is positive. Here they are mirrored, which changes no trim.
 
 use super::{Coefficients, Flow};
-use crate::flight::grid::{Fence, Range};
+use hardloop_numerics::table::{Range, RangeLimiter};
 
 /// The ranges of the fit, in degrees.
 pub const ALPHA: Range = Range::new(-10.0, 45.0);
@@ -22,15 +22,15 @@ fn series<const N: usize>(x: f64, coefficients: [f64; N]) -> f64 {
 }
 
 #[inline]
-fn admit(fence: &mut Fence, range: Range, degrees: f64) -> f64 {
-    fence.is_crossed |= range.excludes(degrees);
+fn admit(limiter: &mut RangeLimiter, range: Range, degrees: f64) -> f64 {
+    limiter.is_exceeded |= range.excludes(degrees);
     let wider = Range::new(range.low - MARGIN, range.high + MARGIN);
-    fence.admit(wider, degrees).to_radians()
+    limiter.limit(wider, degrees).to_radians()
 }
 
 #[rustfmt::skip]
-pub fn coefficients(flow: &Flow, fence: &mut Fence) -> Coefficients {
-    let (a, b) = (admit(fence, ALPHA, flow.alpha), admit(fence, BETA, flow.beta));
+pub fn coefficients(flow: &Flow, limiter: &mut RangeLimiter) -> Coefficients {
+    let (a, b) = (admit(limiter, ALPHA, flow.alpha), admit(limiter, BETA, flow.beta));
     let [elevator, aileron, rudder] = flow.surfaces.map(f64::to_radians);
     let [p, q, r] = flow.rates;
 

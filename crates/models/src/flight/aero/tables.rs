@@ -3,8 +3,8 @@
 use std::{array, path::Path};
 
 use super::{Coefficients, Flow};
-use crate::flight::grid::{Axis, Fence, Range, Table};
 use hardloop_core::input::{Error, Loader, Result};
+use hardloop_numerics::table::{Axis, Range, RangeLimiter, Table};
 
 /// The deflections at which the tables were measured, in degrees.
 const FULL_FLAP: f64 = 25.0;
@@ -104,7 +104,7 @@ fn pack<const N: usize>(lengths: &[usize], files: &[Vec<f64>]) -> Table<N> {
 
 /// The plane of a three-axis table at which the elevator is zero.
 fn without_elevator(values: &[f64], elevator: &Axis) -> Vec<f64> {
-    let (plane, cell) = (values.len() / elevator.len(), elevator.locate(0.0));
+    let (plane, cell) = (values.len() / elevator.points().len(), elevator.locate(0.0));
     let (below, above) = (
         &values[cell.index * plane..],
         &values[(cell.index + 1) * plane..],
@@ -165,7 +165,7 @@ impl Tables {
     }
 
     pub fn ranges(&self) -> [Range; 2] {
-        [self.alpha.range(), self.beta.range()]
+        [Range::of(&self.alpha), Range::of(&self.beta)]
     }
 
     pub fn describe(&self) -> String {
@@ -178,16 +178,21 @@ impl Tables {
     }
 
     #[inline]
-    pub(super) fn coefficients(&self, flow: &Flow, flap: f64, fence: &mut Fence) -> Coefficients {
+    pub(super) fn coefficients(
+        &self,
+        flow: &Flow,
+        flap: f64,
+        limiter: &mut RangeLimiter,
+    ) -> Coefficients {
         let ([elevator, aileron, rudder], [p, q, r]) = (flow.surfaces, flow.rates);
         let retraction = 1.0 - flap / FULL_FLAP;
-        let alpha = fence.locate(&self.alpha, flow.alpha);
-        let beta = fence.locate(&self.beta, flow.beta);
-        let fine = fence.locate(&self.elevator, elevator);
-        let coarse = fence.locate(&self.coarse_elevator, elevator);
-        let mut flap_fence = Fence::new(fence.extrapolates);
-        let flap_alpha = flap_fence.locate(&self.flap_alpha, flow.alpha);
-        fence.is_crossed |= flap_fence.is_crossed && retraction.abs() > NEGLIGIBLE_FLAP;
+        let alpha = limiter.locate(&self.alpha, flow.alpha);
+        let beta = limiter.locate(&self.beta, flow.beta);
+        let fine = limiter.locate(&self.elevator, elevator);
+        let coarse = limiter.locate(&self.coarse_elevator, elevator);
+        let mut flap_limiter = RangeLimiter::new(limiter.extrapolates);
+        let flap_alpha = flap_limiter.locate(&self.flap_alpha, flow.alpha);
+        limiter.is_exceeded |= flap_limiter.is_exceeded && retraction.abs() > NEGLIGIBLE_FLAP;
 
         let mut longitudinal = self.longitudinal.at(&[alpha, beta, fine]);
         let [roll, yaw] = self.lateral.at(&[alpha, beta, coarse]);

@@ -6,8 +6,8 @@ use super::{
     program::{Interpolation, Operation, Search},
     read::{Compiler, limits},
 };
-use crate::flight::grid::{Axis, Cell, MAX_AXES, Range, Table};
 use hardloop_core::input::{Error, Result, xml::Element};
+use hardloop_numerics::table::{Axis, Cell, MAX_AXES, Range, Table};
 
 /// Each function has its own copy of a table that several share.
 const MAX_VALUES: usize = 5_000_000;
@@ -26,7 +26,7 @@ pub fn output(function: Element<'_>) -> Result<Element<'_>> {
 }
 
 fn axis(points: Element<'_>) -> Result<Axis> {
-    Axis::new(points.numbers()?).map_err(|cause| points.error(cause))
+    Axis::new(points.numbers()?).map_err(|cause| points.error(cause.to_string()))
 }
 
 /// Elements that others refer to by the attribute `key`.
@@ -84,7 +84,7 @@ impl<'a> Compiler<'a> {
             let help = format!("the two must be the same, from 1 to {MAX_AXES}");
             return Err(function.error(message).with_help(help));
         }
-        let mut lengths: Vec<usize> = axes.iter().map(Axis::len).collect();
+        let mut lengths: Vec<usize> = axes.iter().map(|axis| axis.points().len()).collect();
         let expected =
             (lengths.iter()).fold(1_usize, |count, &length| count.saturating_mul(length));
         let values = data.numbers()?;
@@ -131,7 +131,7 @@ impl<'a> Compiler<'a> {
 
     fn search(&mut self, input: Element<'_>, axis: Axis) -> Result<usize> {
         let unsupported = |key, value| input.error(format!("`{key}=\"{value}\"` is not supported"));
-        let ends = axis.range();
+        let ends = Range::of(&axis);
         let reach = match input.attribute("extrapolate").unwrap_or("neither") {
             "neither" => ends,
             "min" => Range::new(f64::NEG_INFINITY, ends.high),

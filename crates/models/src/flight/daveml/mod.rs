@@ -14,8 +14,8 @@ use std::sync::Arc;
 pub use checks::{Check, Mismatch};
 pub(super) use units::unit_size;
 
-use super::grid::{Fence, Range};
 use hardloop_core::input::{Loader, Place, Result, Source, xml};
+use hardloop_numerics::table::{Range, RangeLimiter};
 use program::Program;
 
 const ROOT: (&str, &str) = ("DAVE-ML", "DAVEfunc");
@@ -86,9 +86,9 @@ impl Model {
     /// Computes every variable, and returns whether a table's range was left. If `extrapolates`,
     /// every table goes on linearly, whatever the file says.
     pub fn evaluate(&mut self, extrapolates: bool) -> bool {
-        let mut fence = Fence::new(extrapolates);
-        self.program.run(&mut fence);
-        fence.is_crossed
+        let mut limiter = RangeLimiter::new(extrapolates);
+        self.program.run(&mut limiter);
+        limiter.is_exceeded
     }
 
     /// The values of a variable for which no table that it indexes is clamped.

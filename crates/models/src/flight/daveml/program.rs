@@ -1,6 +1,6 @@
 //! What a file compiles to: straight-line code over numbered registers.
 
-use crate::flight::grid::{Axis, Cell, Fence, MAX_AXES, Range, Table};
+use hardloop_numerics::table::{Axis, Cell, MAX_AXES, Range, RangeLimiter, Table};
 
 #[derive(Clone, Debug, Default)]
 pub struct Program {
@@ -56,8 +56,8 @@ impl Search {
             && self.axis == other.axis
     }
 
-    fn run(&mut self, value: f64, fence: &mut Fence) {
-        self.found = self.axis.locate(fence.admit(self.range, value));
+    fn run(&mut self, value: f64, limiter: &mut RangeLimiter) {
+        self.found = self.axis.locate(limiter.limit(self.range, value));
         let weight = self.found.weight;
         self.found.weight = match self.interpolation {
             Interpolation::Linear => weight,
@@ -81,7 +81,7 @@ impl Program {
         result
     }
 
-    pub fn run(&mut self, fence: &mut Fence) {
+    pub fn run(&mut self, limiter: &mut RangeLimiter) {
         let registers = &mut self.registers[..];
         for (result, operation) in &self.operations {
             registers[*result] = match *operation {
@@ -104,7 +104,7 @@ impl Program {
                 Operation::Clamp(a, range) => range.clamp(registers[a]),
                 Operation::Search(index) => {
                     let search = &mut self.searches[index];
-                    search.run(registers[search.input], fence);
+                    search.run(registers[search.input], limiter);
                     registers[search.input]
                 }
                 Operation::LookUp(table, ref searches) => {

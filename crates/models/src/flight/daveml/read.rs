@@ -7,8 +7,8 @@ use super::{
     functions::{self, Definitions},
     program::{Operation, Program},
 };
-use crate::flight::grid::Range;
 use hardloop_core::input::{Error, Loader, Result, xml::Element};
+use hardloop_numerics::table::Range;
 
 pub struct Compiler<'a> {
     pub root: Element<'a>,

@@ -3,10 +3,10 @@
 use super::{Reader, new_name};
 use crate::flight::{
     control::{Control, Flap, Response, Servo},
-    grid::Range,
     units::Quantity,
 };
 use hardloop_core::input::{Fields, Result};
+use hardloop_numerics::table::Range;
 
 pub const ACTUATOR_KEYS: [&str; 3] = ["range", "bandwidth", "rate_limit"];
 const UNITS: [(&str, Quantity); 2] = [("deg", Quantity::Angle), ("", Quantity::Ratio)];

@@ -5,10 +5,10 @@ use crate::flight::{
     binding::Bound,
     control::{Control, Response},
     engine::{Engine, Thrust},
-    grid::{Axis, Range, Table},
     units::Quantity,
 };
 use hardloop_core::input::{Fields, Node, Result};
+use hardloop_numerics::table::{Axis, Range, Table};
 
 const KEYS: &[&str] = &["command", "momentum", "thrust", "throttle"];
 const THROTTLE_KEYS: &[&str] = &[
@@ -93,7 +93,7 @@ impl Reader<'_> {
         }
         let axis = |key| {
             let node = fields.require(key)?;
-            Axis::new(node.numbers(self.scope)?).map_err(|cause| node.error(cause))
+            Axis::new(node.numbers(self.scope)?).map_err(|cause| node.error(cause.to_string()))
         };
         let (altitude, mach) = (axis("altitude")?, axis("mach")?);
         let lengths = [altitude.len(), mach.len()];

@@ -3,12 +3,13 @@
 use super::{item::Item, reader::Reader};
 use crate::multibody::{
     description::GROUND,
-    forces::{Applied, Brake, Coulomb, Curve, Force, Incline, Inline, Law, Payload, Quantity},
+    forces::{Applied, Brake, Coulomb, Force, Incline, Inline, Law, Payload, Quantity},
     measure::{Gauge, Measure},
     rigid::BodyState,
     space::Vec3,
 };
 use hardloop_core::input::{Fields, Node, Result, Scope};
+use hardloop_numerics::table::Curve;
 
 /// An element's two bodies, and what it does.
 pub(super) type Read = Result<([usize; 2], Box<dyn Force>)>;

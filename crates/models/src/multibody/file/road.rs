@@ -1,11 +1,9 @@
 //! `[road.NAME]`: the features that add up to a model's road.
 
 use super::{item::Item, reader::Reader};
-use crate::multibody::{
-    forces::Curve,
-    road::{Band, CLASSES, Layer, Patch, Profile, Road, rough_tracks},
-};
+use crate::multibody::road::{Band, CLASSES, Layer, Patch, Profile, Road, rough_tracks};
 use hardloop_core::input::{Columns, Error, Fields, Node, Result, Scope, Value};
+use hardloop_numerics::table::Curve;
 
 /// The longest random road, in metres, before it repeats.
 const LONGEST_ROUGHNESS: f64 = 1e5;

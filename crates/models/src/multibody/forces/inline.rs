@@ -1,8 +1,9 @@
 //! Elements that act along one length or angle: springs, dampers, stops, friction and actuators.
 
-use super::{Contact, Coulomb, Curve, Force, Hold, Instant, Load, Outline, Quantity};
+use super::{Contact, Coulomb, Force, Hold, Instant, Load, Outline, Quantity};
 use crate::multibody::measure::{Gauge, Measure};
 use hardloop_core::signal::StateVisitor;
+use hardloop_numerics::table::Curve;
 
 /// How the force along a length or an angle x depends on it. A positive force increases x.
 #[derive(Clone, Debug)]
@@ -72,7 +73,7 @@ impl Law {
             } => {
                 let (stretch, damping) = (x - rest.get(signals), damping.get(signals));
                 let (tension, slope) = curve.as_ref().map_or((0.0, 0.0), |curve| match before {
-                    Some([from, _]) => curve.reached_from(from, stretch),
+                    Some([from, _]) => curve.conserving_at(from, stretch),
                     None => curve.at(stretch),
                 });
                 let stiffness = stiffness.get(signals);
@@ -223,7 +224,7 @@ impl Force for Inline {
                     position,
                     segment: curve
                         .as_ref()
-                        .map_or(Contact::WHOLE_LINE, |curve| curve.ends(position)),
+                        .map_or(Contact::WHOLE_LINE, |curve| curve.segment(position)),
                     stiffness: still.stiffness.max(0.0),
                     damping: still.damping,
                     deflection: (still.force / still.stiffness).abs(),

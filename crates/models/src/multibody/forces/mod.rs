@@ -3,7 +3,6 @@
 mod applied;
 mod brake;
 mod contact;
-mod curve;
 mod friction;
 mod incline;
 mod inline;
@@ -13,7 +12,6 @@ mod tyre;
 pub use applied::Applied;
 pub use brake::Brake;
 pub use contact::Contact;
-pub use curve::Curve;
 pub use friction::Coulomb;
 pub use incline::Incline;
 pub use inline::{Inline, Law, Response};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use self::profile::Envelope;
 pub use self::profile::Profile;
 pub use self::roughness::{CLASSES, rough_tracks};
-use super::forces::Curve;
+use hardloop_numerics::table::Curve;
 
 /// The width over which a patch or a one-sided layer fades in, about that of a contact patch.
 const EDGE: f64 = 0.2;
