@@ -35,7 +35,7 @@ pub(super) fn monitor<'a>(
         }
         interval = MAX_POLL_INTERVAL.min(interval * 2);
         let status = run.status();
-        if let Some(news) = run.fabric.news(&mut fpga_news) {
+        if let Some(news) = run.fabric.next_warning(&mut fpga_news) {
             progress.erase();
             super::warn(format_args!("at t = {} s, {news}", status.t));
         }

@@ -4,16 +4,16 @@ use std::{sync::Arc, time::Duration};
 
 use super::document::Document;
 use hardloop_core::input::{Loader, Result};
-use hardloop_numerics::fpga::{Choice, Fabric, Options, Wait};
+use hardloop_numerics::fpga::{BackendChoice, FpgaBackend, Options, Wait};
 
-pub(super) fn read(rig: &Document, loader: &Loader) -> Result<Arc<Fabric>> {
+pub(super) fn read(rig: &Document, loader: &Loader) -> Result<Arc<FpgaBackend>> {
     // A replay opens no device, not even for a linked rig, whose results it has recorded.
     if loader.is_replay() {
-        return Ok(Fabric::new(Choice::Nothing, false));
+        return Ok(FpgaBackend::new(BackendChoice::Absent, false));
     }
     let (scope, mut options) = (&rig.scope, Options::default());
     let Some(section) = rig.root.get("fpga") else {
-        return Ok(Fabric::new(Choice::Core(options), false));
+        return Ok(FpgaBackend::new(BackendChoice::Core(options), false));
     };
     let fields = section.fields(&["device", "required", "wait", "timeout"])?;
     let wait = fields.optional("wait", |node| node.choice(scope, "wait", &Wait::NAMED))?;
@@ -26,14 +26,14 @@ pub(super) fn read(rig: &Document, loader: &Loader) -> Result<Arc<Fabric>> {
         Ok((node.text(scope)?, scope.place_of(node)))
     })?;
     let choice = match device {
-        Some((name, _)) if name == "model" => Choice::MODEL,
+        Some((name, _)) if name == "model" => BackendChoice::MODEL,
         Some((name, place)) if name != "auto" => {
             options.device = Some(Loader::path_of(&name, &place));
-            Choice::Core(options)
+            BackendChoice::Core(options)
         }
-        _ => Choice::Core(options),
+        _ => BackendChoice::Core(options),
     };
-    Ok(Fabric::new(
+    Ok(FpgaBackend::new(
         choice,
         fields.boolean_or("required", false, scope)?,
     ))

@@ -58,7 +58,7 @@ use hardloop_core::{
     input::{Error, Loader, NonFiniteOutputs, Result, Source, replay},
     part::LoadPart,
 };
-use hardloop_numerics::fpga::Fabric;
+use hardloop_numerics::fpga::FpgaBackend;
 
 /// Which rig to load, and what to change in it.
 #[derive(Clone, Debug)]
@@ -73,7 +73,7 @@ pub struct Recipe {
     loader: Loader,
     invitation: Option<links::Invitation>,
     /// Set once the rig is loaded, so that building it again finds the same core.
-    fabric: Option<Arc<Fabric>>,
+    fabric: Option<Arc<FpgaBackend>>,
 }
 
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Recipe, Tuning};
 use hardloop_core::input::{Origin, Source, replay};
-use hardloop_numerics::fpga::{Choice, Fabric};
+use hardloop_numerics::fpga::{BackendChoice, FpgaBackend};
 
 /// The rules by which rigs are read. A recording of release 0.1 names none, which reads as 0.
 const EDITION: u32 = 1;
@@ -96,9 +96,14 @@ impl Stored {
             };
             Source::new(&file.name, origin, &file.text)
         });
-        let core = self.fpga_capacity.map(|most| Choice::Model(most.into()));
+        let core = self
+            .fpga_capacity
+            .map(|most| BackendChoice::Model(most.into()));
         let mut recipe = Recipe {
-            fabric: Some(Fabric::new(core.unwrap_or(Choice::Nothing), false)),
+            fabric: Some(FpgaBackend::new(
+                core.unwrap_or(BackendChoice::Absent),
+                false,
+            )),
             signals: self.signals.clone(),
             has_checks: self.has_checks,
             is_for_console: self.is_for_console,

@@ -26,7 +26,7 @@ use hardloop_core::{
     row_queue::RowConsumer,
     sys::memory,
 };
-use hardloop_numerics::fpga::Fabric;
+use hardloop_numerics::fpga::FpgaBackend;
 
 pub(super) const POLL: Duration = Duration::from_micros(200);
 /// How many steps a changed rig must survive, beside the run, before it takes over.
@@ -75,7 +75,7 @@ pub struct Controller {
     pub(super) injected: Arc<Mutex<Injected>>,
     pub(super) shape: Arc<[u64]>,
     pub(super) patience: Duration,
-    pub(crate) fabric: Arc<Fabric>,
+    pub(crate) fabric: Arc<FpgaBackend>,
     pub(super) locks_memory: bool,
     pub(super) journal: Option<Arc<Exchange>>,
     pub(super) notices: Notices,

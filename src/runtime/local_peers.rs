@@ -62,7 +62,7 @@ impl Companions {
             run.controller().ask_to_stop();
             let failures = run.finish().map(|mut theirs| {
                 if let Some(fpga) = theirs.fpga.take() {
-                    report.fpga = Some(fpga.after(report.fpga.take()));
+                    report.fpga = Some(fpga.added_to(report.fpga.take()));
                 }
                 theirs.links.retain(|link| link.name != name);
                 theirs.failures()

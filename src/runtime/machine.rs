@@ -17,7 +17,7 @@ use hardloop_core::{
     signal::{Fault, StateVisitor},
     sys::clock,
 };
-use hardloop_numerics::fpga::{Choice, Fabric};
+use hardloop_numerics::fpga::{BackendChoice, FpgaBackend};
 
 pub(super) const TOO_MANY_FORCES: &str = "too many signals are forced; release one first";
 
@@ -89,7 +89,7 @@ pub struct Machine {
     pub(crate) io: IoList,
     pub(super) script: Script,
     pub(crate) companions: Vec<Companion>,
-    pub(crate) fabric: Arc<Fabric>,
+    pub(crate) fabric: Arc<FpgaBackend>,
 }
 
 impl Machine {
@@ -100,7 +100,7 @@ impl Machine {
             io,
             script: Script::default(),
             companions: Vec::new(),
-            fabric: Fabric::new(Choice::Nothing, false),
+            fabric: FpgaBackend::new(BackendChoice::Absent, false),
         };
         machine.take_cues();
         machine.note_coverage();

@@ -270,7 +270,7 @@ pub(super) fn connect(mut machine: Machine, settings: Settings) -> (Controller, 
     let (their_replies, replies) = RingBuffer::new(QUEUED_COMMANDS);
     let (incidents, queue) = RingBuffer::new(QUEUED_FAULTS);
     let shared = Arc::new(Shared::default());
-    machine.fabric.open_no_more();
+    machine.fabric.forbid_opening();
     let controller = Controller {
         shared: Arc::clone(&shared),
         catalogue: Arc::clone(machine.catalogue()),

@@ -1,7 +1,7 @@
 //! The matrices of the built-in cars, which decide the number format.
 
 use hardloop::rig::Recipe;
-use hardloop_numerics::linalg::Specimen;
+use hardloop_numerics::linalg::CapturedMatrix;
 use nalgebra::{DMatrix, DVector};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
@@ -17,7 +17,7 @@ use crate::{
 fn tangent(rig: &str, formulation: &str) -> System {
     let recipe = Recipe::new(rig).set("plant.car.formulation", formulation);
     let mut machine = recipe.load().unwrap().machine;
-    let matrix = Specimen::take_from(|| machine.step().unwrap())
+    let matrix = CapturedMatrix::capture(|| machine.step().unwrap())
         .1
         .unwrap()
         .matrix;

@@ -1,13 +1,10 @@
 //! Model files that include others.
 
+use crate::support::{assert_near, column, load_files};
 use hardloop::{input::Source, rig::Recipe};
 use hardloop_core::dynamics::Dynamics;
-use hardloop_models::multibody::{
-    Formulation::Auto,
-    space::{Mat3, Vec3},
-};
-
-use crate::support::{assert_near, column, load_files};
+use hardloop_models::multibody::Formulation::Auto;
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// Nothing about it is symmetric.
 const LIMB: &str = "format = 1

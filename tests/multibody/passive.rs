@@ -3,15 +3,13 @@
 
 use std::fmt::Write;
 
-use hardloop_core::dynamics::Dynamics;
-use hardloop_models::multibody::{
-    Formulation::{self, Auto},
-    space::{Mat3, Vec3},
-};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use crate::support::{Run, formulations, try_load};
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::Formulation::{self, Auto};
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 const SEEDS: u64 = 24;
 const STEP: f64 = 2e-3;

@@ -1,16 +1,13 @@
 //! Loops whose axes and points were typed to a few digits move as the exact ones do.
 
-use crate::files::BUILT_IN_FILES;
-use hardloop_core::dynamics::Dynamics;
-use hardloop_models::multibody::{
-    Formulation::Auto,
-    space::{Mat3, Vec3},
-};
-
 use crate::{
     errors::refusal,
+    files::BUILT_IN_FILES,
     support::{Run, assert_near, formulations, load_files},
 };
+use hardloop_core::dynamics::Dynamics;
+use hardloop_models::multibody::Formulation::Auto;
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// A parallelogram arm, with its two pivots rolled upright by these angles.
 fn arm(rolls: [&str; 2]) -> String {

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use hardloop::{
-    input::{Loader, Node, Result, Scope, Source},
+    input::{Node, Result, Scope, Source},
     runtime::Machine,
 };
 use hardloop_core::dynamics::Dynamics;
-use hardloop_models::multibody::{self, Formulation, Mechanism, Settings, space::Vec3};
-use hardloop_numerics::linalg::Method;
+use hardloop_models::multibody::{self, Formulation, Mechanism, Settings};
+use hardloop_numerics::{geometry::Vec3, linalg::Method};
 
 /// Every formulation but `auto`.
 pub fn formulations() -> impl Iterator<Item = Formulation> {

@@ -214,7 +214,7 @@ pub(super) fn bench(arguments: &Arguments) -> Result<Exit> {
             ));
         }
         let mechanisms = trial::mechanisms(&rig);
-        let (as_written, specimen) = match trial::measure(rig, arguments.time) {
+        let (as_written, captured) = match trial::measure(rig, arguments.time) {
             Ok(measured) => measured,
             Err(fault) => {
                 super::print_stderr(format_args!("error: {fault}"));
@@ -222,9 +222,9 @@ pub(super) fn bench(arguments: &Arguments) -> Result<Exit> {
             }
         };
         if let Some(file) = &mut matrix_file {
-            let specimen =
-                specimen.ok_or_else(|| Error::new("`--matrix` needs a rig with a mechanism"))?;
-            file.write(specimen.to_matrix_market().as_bytes())?;
+            let captured =
+                captured.ok_or_else(|| Error::new("`--matrix` needs a rig with a mechanism"))?;
+            file.write(captured.to_matrix_market().as_bytes())?;
         }
         let trials = (combinations.iter().filter(|_| !mechanisms.is_empty()))
             .map(|&(solver, ordering)| {

@@ -20,8 +20,8 @@ use hardloop_core::{
     },
 };
 use hardloop_numerics::{
-    fpga::{Fabric, FpgaReport},
-    linalg::{Analyse, Method, Offload, Ordering, SolverKind, Specimen},
+    fpga::{FpgaBackend, FpgaReport},
+    linalg::{Analyse, CapturedMatrix, Method, Offload, Ordering, SolverKind},
 };
 
 pub(super) const FPGA: &str = "fpga";
@@ -113,10 +113,10 @@ impl Trial {
 pub(super) fn measure(
     rig: Rig,
     time: Duration,
-) -> Result<(Measurement, Option<Specimen>), FaultReport> {
+) -> Result<(Measurement, Option<CapturedMatrix>), FaultReport> {
     let fifth_ns = u64::try_from(time.as_nanos() / 5).unwrap_or(u64::MAX / 5);
     let mut looping = LoopingRig::new(rig);
-    let (first_step, specimen) = Specimen::take_from(|| looping.machine.step());
+    let (first_step, captured) = CapturedMatrix::capture(|| looping.machine.step());
     first_step?;
 
     let mut times = Histogram::<u64>::new(3).expect("three digits are a valid precision");
@@ -133,12 +133,12 @@ pub(super) fn measure(
             .into_iter()
             .zip(shares)
             .collect(),
-        system: specimen
+        system: captured
             .as_ref()
-            .map(|specimen| LinearSystem::new(specimen, &looping.machine.fabric, fifth_ns)),
+            .map(|captured| LinearSystem::new(captured, &looping.machine.fabric, fifth_ns)),
         fpga: looping.machine.fabric.report(),
     };
-    Ok((measured, specimen))
+    Ok((measured, captured))
 }
 
 /// A rig that starts over when it reaches its duration.
@@ -185,11 +185,11 @@ impl LoopingRig {
 }
 
 impl LinearSystem {
-    fn new(specimen: &Specimen, fabric: &Arc<Fabric>, nanos: u64) -> Self {
-        let (factor_and_solve_ns, solution_error) = time_solver(specimen, fabric, nanos).unzip();
-        let info = specimen.info;
+    fn new(captured: &CapturedMatrix, fabric: &Arc<FpgaBackend>, nanos: u64) -> Self {
+        let (factor_and_solve_ns, solution_error) = time_solver(captured, fabric, nanos).unzip();
+        let info = captured.info;
         Self {
-            unknowns: specimen.matrix.dimension(),
+            unknowns: captured.matrix.dimension(),
             solver: info.solver,
             ordering: info.ordering,
             kernels: info.kernels,
@@ -202,13 +202,13 @@ impl LinearSystem {
 }
 
 fn time_solver(
-    Specimen { matrix, info }: &Specimen,
-    fabric: &Arc<Fabric>,
+    CapturedMatrix { matrix, info }: &CapturedMatrix,
+    fabric: &Arc<FpgaBackend>,
     nanos: u64,
 ) -> Option<(f64, f64)> {
     let ordering = Ordering::from_name(info.ordering)?;
     let method: Arc<dyn Analyse> = match info.solver {
-        FPGA => Arc::clone(fabric).backed_by(Method::new(SolverKind::Auto, ordering)),
+        FPGA => Arc::clone(fabric).with_fallback(Method::new(SolverKind::Auto, ordering)),
         name => Arc::new(Method::new(SolverKind::from_name(name)?, ordering)),
     };
     let mut solver = method.analyse(matrix).ok()?;

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use hardloop_numerics::fpga::{Core, Failure, OpenError, Options, Wait};
+use hardloop_numerics::fpga::{Core, OpenError, Options, RequestError, Wait};
 use nalgebra::{DMatrix, DVector};
 use nix::unistd::{SysconfVar, sysconf};
 use rand::{RngExt, SeedableRng};
@@ -82,7 +82,7 @@ impl Board {
     }
 }
 
-fn solve_small(core: &mut Core, scale: f64) -> Result<[f64; 2], Failure> {
+fn solve_small(core: &mut Core, scale: f64) -> Result<[f64; 2], RequestError> {
     let mut x = [6.0 * scale, 4.0 * scale];
     core.factor(2, &[4.0, 2.0, 2.0, 2.0])?;
     core.solve(&mut x).map(|()| x)
@@ -191,15 +191,15 @@ fn the_three_offloads_agree_with_nalgebra_and_write_only_their_own_words() {
         assert!((x - inverse * weights).amax() < 1e-12);
         assert!(n == 64 || board.double.get(0x1000 + 8 * n.max(6)) == !0);
     }
-    assert_eq!(core.factor(2, &[1.0; 4]), Err(Failure::Singular(1)));
-    assert_eq!(core.factor(1, &[-1.0]), Err(Failure::Indefinite(0)));
-    assert_eq!(core.factor(1, &[f64::NAN]), Err(Failure::NotFinite));
-    assert_eq!(core.factor(2, &[1.0; 3]), Err(Failure::BadRequest));
-    assert_eq!(core.factor(0, &[]), Err(Failure::BadRequest));
-    assert_eq!(core.solve(&mut [1.0; 65]), Err(Failure::BadRequest));
+    assert_eq!(core.factor(2, &[1.0; 4]), Err(RequestError::Singular(1)));
+    assert_eq!(core.factor(1, &[-1.0]), Err(RequestError::Indefinite(0)));
+    assert_eq!(core.factor(1, &[f64::NAN]), Err(RequestError::NotFinite));
+    assert_eq!(core.factor(2, &[1.0; 3]), Err(RequestError::BadRequest));
+    assert_eq!(core.factor(0, &[]), Err(RequestError::BadRequest));
+    assert_eq!(core.solve(&mut [1.0; 65]), Err(RequestError::BadRequest));
     assert_eq!(
         core.add_product(0, &mut [], &[], &[]),
-        Err(Failure::BadRequest)
+        Err(RequestError::BadRequest)
     );
 }
 
@@ -207,7 +207,7 @@ fn the_three_offloads_agree_with_nalgebra_and_write_only_their_own_words() {
 fn the_interrupt_is_armed_again_for_each_wait_and_is_cleared_after_it() {
     let board = Board::new();
     let mut core = board.open();
-    core.wait_on(board.double.interrupt_line()).unwrap();
+    core.use_interrupt(board.double.interrupt_line()).unwrap();
     for scale in [1.0, 2.0, 3.0] {
         assert_eq!(solve_small(&mut core, scale), Ok([scale; 2]));
         assert_eq!(board.double.get(IRQ_ACK), board.double.get(DONE));
@@ -222,8 +222,8 @@ fn an_interrupt_that_never_comes_is_named() {
     let mut board = Board::new();
     let mut core = board.open_impatiently();
     let (line, _unconnected) = UnixStream::pair().unwrap();
-    core.wait_on(line.into()).unwrap();
-    eventually(|| (core.factor(1, &[1.0]) == Err(Failure::NoInterrupt)).then_some(()));
+    core.use_interrupt(line.into()).unwrap();
+    eventually(|| (core.factor(1, &[1.0]) == Err(RequestError::NoInterrupt)).then_some(()));
 }
 
 #[test]
@@ -235,17 +235,17 @@ fn an_answer_that_stays_from_the_last_request_is_never_taken() {
             // Always readable, as an interrupt is that is stuck high.
             let stuck = fs::File::create_new(board.dir.path("line")).unwrap();
             stuck.set_len(1 << 30).unwrap();
-            core.wait_on(stuck.into()).unwrap();
+            core.use_interrupt(stuck.into()).unwrap();
         }
         eventually(|| solve_small(&mut core, 1.0).ok());
         board.double.misbehave(Quirk::Hang, 0, 1);
         let mut x = [12.0, 8.0];
-        assert_eq!(core.solve(&mut x), Err(Failure::Timeout));
+        assert_eq!(core.solve(&mut x), Err(RequestError::Timeout));
         assert_eq!(x, [12.0, 8.0]);
 
         // The core may still be reading its inputs, so they are left alone until it answers.
         let request = board.double.get(REQUEST);
-        assert_eq!(core.solve(&mut [0.0; 2]), Err(Failure::Unfinished));
+        assert_eq!(core.solve(&mut [0.0; 2]), Err(RequestError::Unfinished));
         assert_eq!(
             (board.double.get(REQUEST), board.double.get(0x1004)),
             (request, 0x4028_0000)
@@ -264,7 +264,7 @@ fn an_answer_with_another_number_is_stale_and_numbers_wrap() {
     assert_eq!(board.double.get(DONE), 2);
     for quirk in [Quirk::WrongNumber, Quirk::Reset] {
         board.double.misbehave(quirk, 0, 1);
-        assert_eq!(solve_small(&mut core, 2.0), Err(Failure::Stale));
+        assert_eq!(solve_small(&mut core, 2.0), Err(RequestError::Stale));
         assert_eq!(solve_small(&mut core, 3.0), Ok([3.0; 2]));
     }
 }

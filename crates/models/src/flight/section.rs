@@ -88,7 +88,7 @@ fn judge_step(flight: &mut Flight, rule: Rule, step: Span) -> Option<(Error, boo
         .filter(|mode| mode.damping.is_some_and(|ratio| ratio > 1e-6));
     let limits = decaying.map(|mode| {
         (
-            rule.longest_stable_step(Complex::new(mode.real, mode.imaginary)),
+            rule.max_stable_step(Complex::new(mode.real, mode.imaginary)),
             mode,
         )
     });

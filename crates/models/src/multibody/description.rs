@@ -9,9 +9,9 @@ use super::{
     joint::Geometry,
     measure::Gauge,
     road::Road,
-    space::{Mat3, Vec3},
 };
 use hardloop_core::{dynamics::Input, expr::Expression, input::Place};
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// The index of the ground among the bodies.
 pub const GROUND: usize = 0;

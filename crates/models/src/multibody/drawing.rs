@@ -7,10 +7,10 @@ use super::{
     forces::Outline,
     joint::JointKind,
     skeleton::Skeleton,
-    space::Vec3,
     system::System,
 };
 use hardloop_core::scene::{BODY_POSE_LENGTH, Connection, InertiaBox, Scene, Terrain, Wheel};
+use hardloop_numerics::geometry::Vec3;
 
 /// A larger mechanism has no scene: reading its pose would hold up a step.
 const MAX_BODIES: usize = 5000;

@@ -8,11 +8,10 @@ use super::{
     measure::{Gauge, Measure},
     rigid::{BodyState, Motion, Wrench},
     skeleton::{Shape, Skeleton},
-    space::Vec3,
     system::{Pin, Pinning, Precision, System, Trouble},
 };
 use hardloop_core::signal::{Port, StateVisitor};
-use hardloop_numerics::linalg::Solver;
+use hardloop_numerics::{geometry::Vec3, linalg::Solver};
 
 /// The velocity that goes with a coordinate.
 #[derive(Clone, Copy, Debug)]

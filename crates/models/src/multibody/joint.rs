@@ -1,7 +1,7 @@
 //! The kinds of joint: the equations that each imposes, and the coordinates that it leaves.
 
 use super::measure::{Gap, Measure, Pair, Reading};
-use super::space::Vec3;
+use hardloop_numerics::geometry::Vec3;
 
 /// What a joint lets the second body do against the first.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,7 +4,7 @@
 use std::f64::consts::TAU;
 
 use super::rigid::{BodyState, Wrench};
-use super::space::Vec3;
+use hardloop_numerics::geometry::Vec3;
 
 /// The two bodies that something lies between.
 pub type Pair<'a> = [&'a BodyState; 2];
@@ -262,8 +262,8 @@ impl Gauge {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::space::Mat3;
     use super::*;
+    use hardloop_numerics::geometry::Mat3;
 
     fn vector() -> impl Strategy<Value = Vec3> {
         prop::array::uniform3(-1.0..1.0).prop_map(Vec3)

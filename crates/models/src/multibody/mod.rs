@@ -53,7 +53,7 @@ mod road;
 mod rotors;
 mod section;
 mod skeleton;
-pub mod space;
+
 mod system;
 mod turning;
 mod turns;

@@ -1,10 +1,7 @@
 //! States that the equations allow and no real mechanism has. Only an observer leads a model there.
 
-use super::forces::Outline;
-use super::plan::Plan;
-use super::rigid::BodyState;
-use super::space::Vec3;
-use super::system::System;
+use super::{forces::Outline, plan::Plan, rigid::BodyState, system::System};
+use hardloop_numerics::geometry::Vec3;
 
 /// A tread may outrun its hub by this many times the hub's speed, and by this many m/s more.
 const MAX_WHEELSPIN: [f64; 2] = [2.0, 10.0];

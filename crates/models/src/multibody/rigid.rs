@@ -2,7 +2,7 @@
 
 use std::ops::{Add, AddAssign, Mul, Neg};
 
-use super::space::{Mat3, Vec3};
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// Where a body is and how it moves, in world axes.
 ///

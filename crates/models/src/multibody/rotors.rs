@@ -1,10 +1,12 @@
 //! Which links spin, and whose spin a step must follow closely.
 
-use super::description::{Description, GROUND};
-use super::forces::Hold;
-use super::joint::JointKind;
-use super::skeleton::{Branch, Shape, Skeleton};
-use super::space::Vec3;
+use super::{
+    description::{Description, GROUND},
+    forces::Hold,
+    joint::JointKind,
+    skeleton::{Branch, Shape, Skeleton},
+};
+use hardloop_numerics::geometry::Vec3;
 
 /// An unbalance below this share of a link's size, or of its inertia, is none.
 const BALANCED: f64 = 1e-6;

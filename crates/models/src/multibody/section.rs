@@ -57,7 +57,7 @@ fn read(
     let solver: Arc<dyn Analyse> =
         match (wants_fpga, loader.resource::<Arc<dyn Offload>>().cloned()) {
             (false, _) => Arc::new(method),
-            (true, Some(fpga)) => fpga.backed_by(method),
+            (true, Some(fpga)) => fpga.with_fallback(method),
             (true, None) => return Err(section.error("only a rig can provide the solver `fpga`")),
         };
     let formulation = choice(section, "formulation", scope, &Formulation::ALL)?;

@@ -9,9 +9,9 @@ use super::{
     gear::GearEquation,
     joint::{Condition, Equation, Geometry, JointKind},
     rigid::BodyState,
-    space::{Mat3, Vec3},
 };
 use hardloop_core::input::{Error, Result};
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// A length or an inertia below this share of its link's counts as zero.
 const NEGLIGIBLE: f64 = 1e-9;

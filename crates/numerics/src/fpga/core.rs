@@ -1,4 +1,4 @@
-//! Opening a core, and the exchange of one request for its answer.
+//! An open core, and the exchange of one request for its answer.
 
 use std::{
     fmt,
@@ -10,9 +10,8 @@ use std::{
 };
 
 use super::{
-    OpenError, Options, Wait,
+    OpenError, Options, RequestError, Wait,
     registers::*,
-    self_test,
     uio::{self, Interrupt, Location},
     window::Window,
 };
@@ -20,52 +19,11 @@ use hardloop_core::sys::clock;
 
 const TIMEOUT: Duration = Duration::from_millis(1);
 const SIMULATED_TIMEOUT: Duration = Duration::from_secs(2);
-/// Longer than any factorisation takes in the fabric. Polling naps after that.
+/// Longer than any factorisation takes in the FPGA. After that, polling sleeps between reads.
 const SPIN_NS: u64 = 300_000;
-const NAP: Duration = Duration::from_micros(20);
-/// How long a core's last user gets to let go of it.
-const HAND_OVER_NS: u64 = 100_000_000;
-
-/// Why a request has no result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Failure {
-    /// No answer came in time.
-    Timeout,
-    /// The answer is there, but its interrupt did not come in time.
-    NoInterrupt,
-    /// The answer is to another request, or the core was reset.
-    Stale,
-    /// The core has still not answered a request that timed out.
-    Unfinished,
-    /// This pivot vanished.
-    Singular(u8),
-    /// This pivot had the wrong sign.
-    Indefinite(u8),
-    /// The work met an infinity or a NaN.
-    NotFinite,
-    /// The core holds no factors of this size.
-    NotFactored,
-    /// The sizes do not suit each other, or the core.
-    BadRequest,
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Timeout => f.write_str("no answer came in time"),
-            Self::NoInterrupt => f.write_str("the answer came without its interrupt"),
-            Self::Stale => f.write_str("the answer was to another request"),
-            Self::Unfinished => f.write_str("an earlier request is still unanswered"),
-            Self::Singular(pivot) => write!(f, "pivot {pivot} vanished"),
-            Self::Indefinite(pivot) => write!(f, "pivot {pivot} had the wrong sign"),
-            Self::NotFinite => f.write_str("a value was not finite"),
-            Self::NotFactored => f.write_str("the core holds no factors of this size"),
-            Self::BadRequest => f.write_str("the sizes do not suit the core"),
-        }
-    }
-}
-
-impl std::error::Error for Failure {}
+const POLL_INTERVAL: Duration = Duration::from_micros(20);
+/// How long to wait for the core's previous user to release its lock.
+const LOCK_TIMEOUT_NS: u64 = 100_000_000;
 
 /// The registers that say what to do.
 #[derive(Clone, Copy, Default)]
@@ -92,28 +50,17 @@ pub struct Core {
     /// The number of the last request.
     request: u32,
     /// Whether the last request went unanswered, so that the core may still be working on it.
-    is_behind: bool,
+    has_pending_request: bool,
     cycles: u32,
 }
 
 impl Core {
-    /// Finds and maps a core, checks its identity, and tries it on a small system.
-    pub fn open(options: &Options) -> Result<Self, OpenError> {
-        let mut first = None;
-        for location in uio::locate(options)? {
-            match Self::open_at(location, options) {
-                Ok(core) => return Ok(core),
-                Err(error) => _ = first.get_or_insert(error),
-            }
-        }
-        Err(first.unwrap_or(OpenError::Absent))
-    }
-
-    fn open_at(location: Location, options: &Options) -> Result<Self, OpenError> {
+    /// Maps and locks the core at `location`, and checks its identity.
+    pub(super) fn open_at(location: Location, options: &Options) -> Result<Self, OpenError> {
         let path = &location.path;
         let unusable = |cause: String| OpenError::Unusable(format!("`{}` {cause}", path.display()));
         let file = File::options().read(true).write(true).open(path);
-        let file = file.map_err(|cause| uio::unopened(path, &cause))?;
+        let file = file.map_err(|cause| uio::open_error(path, &cause))?;
         lock(&file).map_err(unusable)?;
         // The bitstream's loader takes that lock too, so the state holds from here on.
         if !location.is_simulated {
@@ -136,10 +83,10 @@ impl Core {
             } else {
                 TIMEOUT
             }),
-            is_behind: true,
+            has_pending_request: true,
             cycles: 0,
         };
-        // A process that was killed can have left a request running. `ready` judges the outcome.
+        // A process that was killed can have left a request running. `check_idle` judges the outcome.
         _ = core.poll(|window| window.read(DONE) == window.read(REQUEST));
         core.window.write(IRQ_ENABLE, 0);
         if options.wait == Wait::Interrupt {
@@ -149,17 +96,16 @@ impl Core {
             let line = core
                 .file
                 .try_clone()
-                .map_err(|cause| uio::unopened(path, &cause))?;
-            (core.wait_on(line.into()))
+                .map_err(|cause| uio::open_error(path, &cause))?;
+            (core.use_interrupt(line.into()))
                 .map_err(|cause| unusable(format!("has no interrupt: {cause}")))?;
         }
-        self_test::try_out(&mut core)
-            .map_err(|cause| unusable(format!("failed its first test: {cause}")))?;
+
         Ok(core)
     }
 
     /// Waits from now on for the interrupt of `line`, which must behave as a UIO device does.
-    pub fn wait_on(&mut self, line: OwnedFd) -> std::io::Result<()> {
+    pub fn use_interrupt(&mut self, line: OwnedFd) -> std::io::Result<()> {
         let mut interrupt = Interrupt(line.into());
         interrupt.arm()?;
         self.interrupt = Some(interrupt);
@@ -188,20 +134,20 @@ impl Core {
 
     /// Fails while the core may still be reading the inputs of an earlier request.
     #[inline]
-    pub(super) fn ready(&mut self) -> Result<(), Failure> {
-        if self.is_behind && self.window.read(DONE) != self.window.read(REQUEST) {
-            return Err(Failure::Unfinished);
+    pub(super) fn check_idle(&mut self) -> Result<(), RequestError> {
+        if self.has_pending_request && self.window.read(DONE) != self.window.read(REQUEST) {
+            return Err(RequestError::Unfinished);
         }
-        self.is_behind = false;
+        self.has_pending_request = false;
         Ok(())
     }
 
-    /// Has the core work on the inputs in its window, and lets `read` take the result.
+    /// Runs a request on the inputs in the window, and calls `read` to fetch the result.
     pub(super) fn run(
         &mut self,
         request: Request,
         read: impl FnOnce(&Window),
-    ) -> Result<(), Failure> {
+    ) -> Result<(), RequestError> {
         let before = self.window.read(DONE);
         let number = [1, 2, 3]
             .map(|ahead| self.request.wrapping_add(ahead))
@@ -219,12 +165,12 @@ impl Core {
         }
         self.window.barrier();
         self.window.write(REQUEST, number);
-        (self.request, self.is_behind) = (number, true);
+        (self.request, self.has_pending_request) = (number, true);
 
-        let has_moved = |window: &Window| window.read(DONE) != before;
+        let is_answered = |window: &Window| window.read(DONE) != before;
         match self.interrupt {
-            Some(_) => self.sleep(has_moved)?,
-            None => self.poll(has_moved)?,
+            Some(_) => self.wait_for_interrupt(is_answered)?,
+            None => self.poll(is_answered)?,
         }
         self.window.barrier();
         let (done, status) = (self.window.read(DONE), self.window.read(STATUS));
@@ -232,15 +178,15 @@ impl Core {
             self.window.write(IRQ_ACK, done);
         }
         if done != number {
-            return Err(Failure::Stale);
+            return Err(RequestError::Stale);
         }
         self.cycles = self.window.read(CYCLES);
         let outcome = outcome(status).map(|()| read(&self.window));
         self.window.barrier();
         if self.window.read(DONE) != number {
-            return Err(Failure::Stale);
+            return Err(RequestError::Stale);
         }
-        self.is_behind = false;
+        self.has_pending_request = false;
         outcome
     }
 
@@ -248,36 +194,39 @@ impl Core {
         now.saturating_add(self.timeout.as_nanos().try_into().unwrap_or(u64::MAX))
     }
 
-    fn poll(&self, is_over: impl Fn(&Window) -> bool) -> Result<(), Failure> {
+    fn poll(&self, is_done: impl Fn(&Window) -> bool) -> Result<(), RequestError> {
         let began = clock::now();
         let (deadline, mut now) = (self.deadline(began), began);
-        // The last look comes after the deadline, so being preempted is never the core's fault.
-        while !is_over(&self.window) {
+        // The last read comes after the deadline, so preemption is never taken for a time-out.
+        while !is_done(&self.window) {
             if now >= deadline {
-                return Err(Failure::Timeout);
+                return Err(RequestError::Timeout);
             }
             if self.is_simulated || now - began > SPIN_NS {
-                thread::sleep(NAP);
+                thread::sleep(POLL_INTERVAL);
             }
             now = clock::now();
         }
         Ok(())
     }
 
-    fn sleep(&mut self, is_over: impl Fn(&Window) -> bool) -> Result<(), Failure> {
+    fn wait_for_interrupt(
+        &mut self,
+        is_done: impl Fn(&Window) -> bool,
+    ) -> Result<(), RequestError> {
         let deadline = self.deadline(clock::now());
         while let Some(interrupt) = &mut self.interrupt {
             let left = Duration::from_nanos(deadline.saturating_sub(clock::now()));
             let woke = interrupt.arm().and_then(|()| interrupt.wait(left));
-            // Out of time before it slept, it cannot tell that the interrupt is at fault.
-            match (woke.unwrap_or(false), is_over(&self.window), left.is_zero()) {
+            // If the time had run out before the wait, a missing interrupt proves nothing.
+            match (woke.unwrap_or(false), is_done(&self.window), left.is_zero()) {
                 (true, true, _) | (false, true, true) => return Ok(()),
-                (false, true, false) => return Err(Failure::NoInterrupt),
+                (false, true, false) => return Err(RequestError::NoInterrupt),
                 (true, false, false) => {}
                 (_, false, _) => break,
             }
         }
-        Err(Failure::Timeout)
+        Err(RequestError::Timeout)
     }
 }
 
@@ -313,11 +262,13 @@ impl Drop for Core {
 }
 
 fn lock(file: &File) -> Result<(), String> {
-    let deadline = clock::now() + HAND_OVER_NS;
+    let deadline = clock::now() + LOCK_TIMEOUT_NS;
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(()),
-            Err(TryLockError::WouldBlock) if clock::now() < deadline => thread::sleep(NAP * 100),
+            Err(TryLockError::WouldBlock) if clock::now() < deadline => {
+                thread::sleep(POLL_INTERVAL * 100)
+            }
             Err(TryLockError::WouldBlock) => return Err("is in use by another rig".to_owned()),
             Err(TryLockError::Error(cause)) => return Err(format!("cannot be locked: {cause}")),
         }
@@ -327,14 +278,14 @@ fn lock(file: &File) -> Result<(), String> {
 /// The version and the capacity. Nothing is written to a window that fails this.
 fn identify(window: &Window, is_simulated: bool) -> Result<(u32, usize), String> {
     match window.read(IDENTITY) {
-        OUR_IDENTITY => {}
+        CORE_IDENTITY => {}
         0 if is_simulated => return Err("is not being served by `rtl/simulate`".to_owned()),
         other => return Err(format!("is another core: its identity is {other:#010x}")),
     }
     let version = window.read(VERSION);
-    if version >> 16 != OUR_MAJOR_VERSION {
+    if version >> 16 != SUPPORTED_MAJOR_VERSION {
         return Err(format!(
-            "is version {} of the core, and this driver needs version {OUR_MAJOR_VERSION}",
+            "is version {} of the core, and this driver needs version {SUPPORTED_MAJOR_VERSION}",
             version >> 16
         ));
     }
@@ -344,14 +295,24 @@ fn identify(window: &Window, is_simulated: bool) -> Result<(u32, usize), String>
     }
 }
 
-fn outcome(status: u32) -> Result<(), Failure> {
+fn outcome(status: u32) -> Result<(), RequestError> {
     let [code, pivot, ..] = status.to_le_bytes();
     match code {
         0 => Ok(()),
-        1 => Err(Failure::Singular(pivot)),
-        2 => Err(Failure::Indefinite(pivot)),
-        3 => Err(Failure::NotFinite),
-        5 => Err(Failure::NotFactored),
-        _ => Err(Failure::BadRequest),
+        1 => Err(RequestError::Singular(pivot)),
+        2 => Err(RequestError::Indefinite(pivot)),
+        3 => Err(RequestError::NotFinite),
+        5 => Err(RequestError::NotFactored),
+        _ => Err(RequestError::BadRequest),
+    }
+}
+
+impl Request {
+    pub(super) fn of(command: u32, size: usize) -> Self {
+        Self {
+            command,
+            size,
+            ..Self::default()
+        }
     }
 }

@@ -4,8 +4,8 @@ pub const WINDOW_BYTES: usize = 0x2_0000;
 /// The most unknowns that the window has room for.
 pub const MAX_UNKNOWNS: usize = 64;
 
-pub const OUR_IDENTITY: u32 = u32::from_be_bytes(*b"HLOP");
-pub const OUR_MAJOR_VERSION: u32 = 1;
+pub const CORE_IDENTITY: u32 = u32::from_be_bytes(*b"HLOP");
+pub const SUPPORTED_MAJOR_VERSION: u32 = 1;
 
 pub const IDENTITY: usize = 0x00;
 pub const VERSION: usize = 0x04;

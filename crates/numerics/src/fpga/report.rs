@@ -1,4 +1,4 @@
-//! What the core did in a run, and what software did for it.
+//! Counts of the core's work and of fallbacks to software.
 
 use std::{array, fmt};
 
@@ -6,7 +6,7 @@ use serde::Serialize;
 
 /// Why software did a factorisation or a solve that was the core's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cause {
+pub(super) enum FallbackCause {
     Timeout,
     Stale,
     Residual,
@@ -15,7 +15,7 @@ pub(super) enum Cause {
     OutOfService,
 }
 
-pub(super) const CAUSES: usize = Cause::OutOfService as usize + 1;
+pub(super) const FALLBACK_CAUSES: usize = FallbackCause::OutOfService as usize + 1;
 
 /// The factorisations and solves that fell back to software, by cause.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -30,12 +30,12 @@ pub struct Fallbacks {
     pub refused: u64,
     /// Another thread was using the core.
     pub busy: u64,
-    /// The core still owed an answer, or had been given up.
+    /// An earlier request was still unanswered, or the core had been disabled.
     pub out_of_service: u64,
 }
 
 impl Fallbacks {
-    pub(super) fn new(counts: [u64; CAUSES]) -> Self {
+    pub(super) fn new(counts: [u64; FALLBACK_CAUSES]) -> Self {
         let [timeout, stale, residual, refused, busy, out_of_service] = counts;
         Self {
             timeout,
@@ -47,7 +47,7 @@ impl Fallbacks {
         }
     }
 
-    fn counts(self) -> [u64; CAUSES] {
+    fn counts(self) -> [u64; FALLBACK_CAUSES] {
         [
             self.timeout,
             self.stale,
@@ -77,12 +77,12 @@ impl fmt::Display for Fallbacks {
     }
 }
 
-/// What came of `solver = "fpga"`, since the rig was loaded.
+/// The use of `solver = "fpga"` since the rig was loaded.
 #[derive(Clone, Debug, Serialize)]
 pub struct FpgaReport {
     /// The core's file, or `model`, if there was one to use.
     pub device: Option<String>,
-    /// Whether it is known not to be silicon.
+    /// Whether the device is a simulation or the software model.
     pub simulated: bool,
     /// Why some mechanism was given to software from the start.
     pub notice: Option<String>,
@@ -96,13 +96,13 @@ pub struct FpgaReport {
     pub fallbacks: u64,
     /// Why they did.
     pub fallback_causes: Fallbacks,
-    /// Whether the core failed so often in a row that it was not asked again.
+    /// Whether the core failed so often in a row that it was disabled.
     pub given_up: bool,
 }
 
 impl FpgaReport {
     /// Adds this report of a linked rig to its host's, whose device and notice come first.
-    pub fn after(self, host: Option<Self>) -> Self {
+    pub fn added_to(self, host: Option<Self>) -> Self {
         let Some(host) = host else {
             return self;
         };

@@ -1,28 +1,31 @@
-//! Trying a core on systems whose answers are known.
+//! Tests a core on systems whose answers are known.
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use serde::Serialize;
 
-use super::{Core, Failure, offloads::upper_triangle, twin::Twin};
+use super::{Core, RequestError, model::CoreModel, operations::upper_triangle};
 use hardloop_core::sys::clock;
 
 /// The largest error that passes. The systems are well conditioned.
 const TOLERANCE: f64 = 1e-11;
-/// Large enough for a rounding that differs from the twin's to show.
-const FIRST_SIZE: usize = 6;
+/// Large enough for a rounding that differs from the software model's to show.
+const SMOKE_TEST_SIZE: usize = 6;
 
-/// One operation on one system.
+/// The result of one operation on one system.
 #[derive(Clone, Debug, Serialize)]
 pub struct Trial {
+    /// `factor`, `solve`, `inverse` or `product`.
     pub operation: &'static str,
+    /// The size of the system.
     pub unknowns: usize,
-    /// In the core alone.
+    /// The clock cycles that it took in the core.
     pub cycles: u32,
-    /// On this host's clock, with the transfers.
+    /// The time on this host's clock, with the transfers.
     pub time_ns: u64,
-    /// The largest, where it is known.
+    /// The largest error of the answer, if it can be checked.
     pub error: Option<f64>,
+    /// Why it failed, if it did.
     pub failure: Option<String>,
 }
 
@@ -34,7 +37,7 @@ struct Problem {
     jacobian: Vec<f64>,
 }
 
-fn largest(errors: impl Iterator<Item = f64>) -> f64 {
+fn max_abs(errors: impl Iterator<Item = f64>) -> f64 {
     // Unlike `f64::max`, this keeps a NaN.
     errors.map(f64::abs).max_by(f64::total_cmp).unwrap_or(0.0)
 }
@@ -42,9 +45,9 @@ fn largest(errors: impl Iterator<Item = f64>) -> f64 {
 impl Problem {
     fn new(size: usize, seed: u64) -> Self {
         let mut random = Pcg64Mcg::seed_from_u64(seed);
-        let mut any =
+        let mut random_vector =
             |count| -> Vec<f64> { (0..count).map(|_| random.random_range(-1.0..1.0)).collect() };
-        let mut matrix = any(size * size);
+        let mut matrix = random_vector(size * size);
         for (row, column) in upper_triangle(size) {
             matrix[row * size + column] += if row == column {
                 size as f64 + 1.0
@@ -56,12 +59,12 @@ impl Problem {
         Self {
             size,
             matrix,
-            solution: any(size),
-            jacobian: any(size * size),
+            solution: random_vector(size),
+            jacobian: random_vector(size * size),
         }
     }
 
-    fn times(&self, x: &[f64]) -> Vec<f64> {
+    fn multiply(&self, x: &[f64]) -> Vec<f64> {
         let rows = self.matrix.chunks(self.size);
         rows.map(|row| row.iter().zip(x).map(|(a, x)| a * x).sum())
             .collect()
@@ -71,7 +74,7 @@ impl Problem {
         &self,
         operation: &'static str,
         core: &mut Core,
-        work: impl FnOnce(&mut Core) -> Result<(), Failure>,
+        work: impl FnOnce(&mut Core) -> Result<(), RequestError>,
     ) -> Trial {
         let began = clock::now();
         let outcome = work(core);
@@ -90,17 +93,17 @@ impl Problem {
     }
 
     fn solve(&self, core: &mut Core) -> Trial {
-        let (n, mut x) = (self.size, self.times(&self.solution));
-        let (mut twin, mut twins) = (Twin::new(n, 0, upper_triangle(n)), x.clone());
-        twin.factor(
+        let (n, mut x) = (self.size, self.multiply(&self.solution));
+        let (mut model, mut model_solution) = (CoreModel::new(n, 0, upper_triangle(n)), x.clone());
+        model.factor(
             upper_triangle(n).map(|(row, column)| (row, column, self.matrix[row * n + column])),
         );
-        twin.solve(&mut twins);
+        model.solve(&mut model_solution);
         let trial = self.trial("solve", core, |core| core.solve(&mut x));
-        let mut trial = trial.judged(x.iter().zip(&self.solution).map(|(x, known)| x - known));
-        if x != twins {
-            let words = "it rounds otherwise than the core that this driver was made for";
-            trial.failure.get_or_insert(words.to_owned());
+        let mut trial = trial.with_errors(x.iter().zip(&self.solution).map(|(x, known)| x - known));
+        if x != model_solution {
+            let message = "it rounds otherwise than the core that this driver was made for";
+            trial.failure.get_or_insert(message.to_owned());
         }
         trial
     }
@@ -108,9 +111,9 @@ impl Problem {
     fn invert(&self, core: &mut Core) -> Trial {
         let (n, mut inverse) = (self.size, self.matrix.clone());
         let trial = self.trial("inverse", core, |core| core.invert(n, &mut inverse));
-        let product = inverse.chunks(n).flat_map(|column| self.times(column));
+        let product = inverse.chunks(n).flat_map(|column| self.multiply(column));
         let identity = (0..n * n).map(|index| f64::from(index / n == index % n));
-        trial.judged(product.zip(identity).map(|(found, known)| found - known))
+        trial.with_errors(product.zip(identity).map(|(found, known)| found - known))
     }
 
     fn add_product(&self, core: &mut Core) -> Trial {
@@ -118,7 +121,7 @@ impl Problem {
         let trial = self.trial("product", core, |core| {
             core.add_product(n, &mut sum, &self.jacobian, weights)
         });
-        trial.judged((0..n * n).map(|index| {
+        trial.with_errors((0..n * n).map(|index| {
             let rows = self.jacobian.chunks(n).zip(weights);
             let terms = rows.map(|(row, weight)| row[index / n] * weight * row[index % n]);
             sum[index] - self.matrix[index] - terms.sum::<f64>()
@@ -127,9 +130,9 @@ impl Problem {
 }
 
 impl Trial {
-    fn judged(mut self, errors: impl Iterator<Item = f64>) -> Self {
+    fn with_errors(mut self, errors: impl Iterator<Item = f64>) -> Self {
         if self.failure.is_none() {
-            let error = *self.error.insert(largest(errors));
+            let error = *self.error.insert(max_abs(errors));
             self.failure = (error.is_nan() || error > TOLERANCE)
                 .then(|| format!("its answer is wrong by {error:.1e}"));
         }
@@ -138,8 +141,8 @@ impl Trial {
 }
 
 /// One small solve, which every core must pass before it is used.
-pub(super) fn try_out(core: &mut Core) -> Result<(), String> {
-    let problem = Problem::new(FIRST_SIZE.min(core.capacity()), 0);
+pub(super) fn smoke_test(core: &mut Core) -> Result<(), String> {
+    let problem = Problem::new(SMOKE_TEST_SIZE.min(core.capacity()), 0);
     let failure = (problem.factor(core).failure).or_else(|| problem.solve(core).failure);
     failure.map_or(Ok(()), Err)
 }

@@ -14,10 +14,8 @@ use nix::{
     unistd::{SysconfVar, sysconf},
 };
 
-use super::{OpenError, Options, registers::WINDOW_BYTES};
+use super::{OpenError, Options, options::DEVICE_NAME, registers::WINDOW_BYTES};
 
-/// What the device tree calls the core.
-pub(super) const NAME: &str = "hardloop_solver";
 /// The kernel's `MAX_UIO_MAPS`.
 const MAX_MAPS: usize = 5;
 
@@ -36,8 +34,8 @@ pub(super) fn locate(options: &Options) -> Result<Vec<Location>, OpenError> {
     let root = &options.root;
     let mut devices = entries(&root.join("sys/class/uio"));
     devices.retain(|device| {
-        let name = text(&device.join("name")).unwrap_or_default();
-        name.split('@').next() == Some(NAME)
+        let name = read_attribute(&device.join("name")).unwrap_or_default();
+        name.split('@').next() == Some(DEVICE_NAME)
     });
     let node = |device: &Path| {
         root.join("dev")
@@ -46,7 +44,7 @@ pub(super) fn locate(options: &Options) -> Result<Vec<Location>, OpenError> {
     if let Some(path) = &options.device {
         let real = path
             .canonicalize()
-            .map_err(|cause| unopened(path, &cause))?;
+            .map_err(|cause| open_error(path, &cause))?;
         devices.retain(|device| node(device).canonicalize().is_ok_and(|node| node == real));
         if devices.is_empty() {
             return simulated(path).map(|location| vec![location]);
@@ -60,15 +58,15 @@ pub(super) fn locate(options: &Options) -> Result<Vec<Location>, OpenError> {
         .collect()
 }
 
-pub(super) fn unopened(path: &Path, cause: &io::Error) -> OpenError {
+pub(super) fn open_error(path: &Path, cause: &io::Error) -> OpenError {
     OpenError::Unusable(format!("cannot open `{}`: {cause}", path.display()))
 }
 
 fn simulated(path: &Path) -> Result<Location, OpenError> {
-    let file = fs::metadata(path).map_err(|cause| unopened(path, &cause))?;
+    let file = fs::metadata(path).map_err(|cause| open_error(path, &cause))?;
     if !file.is_file() || file.len() < WINDOW_BYTES as u64 {
         return Err(OpenError::Unusable(format!(
-            "`{}` is neither a UIO device named `{NAME}` nor the file of a simulated one",
+            "`{}` is neither a UIO device named `{DEVICE_NAME}` nor the file of a simulated one",
             path.display()
         )));
     }
@@ -80,10 +78,10 @@ fn simulated(path: &Path) -> Result<Location, OpenError> {
     })
 }
 
-/// An access to fabric that holds no design is never answered, and hangs the processor.
+/// An access to an unprogrammed FPGA is never answered, and hangs the processor.
 pub(super) fn check_programmed(root: &Path) -> Result<(), OpenError> {
     for manager in entries(&root.join("sys/class/fpga_manager")) {
-        let state = text(&manager.join("state")).unwrap_or_default();
+        let state = read_attribute(&manager.join("state")).unwrap_or_default();
         if state != "operating" {
             return Err(OpenError::Unusable(format!(
                 "the fabric is not programmed: the state of `{}` is `{state}`",
@@ -97,7 +95,7 @@ pub(super) fn check_programmed(root: &Path) -> Result<(), OpenError> {
 /// The first of a device's maps that is large enough to be the window.
 fn first_map(device: &Path, path: PathBuf) -> Result<Location, OpenError> {
     let number = |map: usize, file: &str| {
-        let text = text(&device.join(format!("maps/map{map}/{file}")))?;
+        let text = read_attribute(&device.join(format!("maps/map{map}/{file}")))?;
         usize::from_str_radix(text.trim_start_matches("0x"), 16).ok()
     };
     let map = (0..MAX_MAPS).find(|&map| number(map, "size") >= Some(WINDOW_BYTES));
@@ -116,7 +114,7 @@ fn first_map(device: &Path, path: PathBuf) -> Result<Location, OpenError> {
     })
 }
 
-fn text(path: &Path) -> Option<String> {
+fn read_attribute(path: &Path) -> Option<String> {
     Some(fs::read_to_string(path).ok()?.trim().to_owned())
 }
 
@@ -136,9 +134,9 @@ impl Interrupt {
     }
 
     /// Whether something woke it within this time.
-    pub fn wait(&mut self, longest: Duration) -> io::Result<bool> {
+    pub fn wait(&mut self, timeout: Duration) -> io::Result<bool> {
         let mut line = [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)];
-        match ppoll(&mut line, Some(longest.into()), None) {
+        match ppoll(&mut line, Some(timeout.into()), None) {
             Ok(0) => Ok(false),
             Ok(_) => self.0.read_exact(&mut [0; 4]).map(|()| true),
             Err(Errno::EINTR) => Ok(true),

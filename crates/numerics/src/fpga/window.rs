@@ -4,22 +4,19 @@
 //! on a bus or act twice.
 #![allow(unsafe_code)]
 
-use std::{ffi::c_void, fs::File, io, num::NonZeroUsize, ptr::NonNull};
+use std::{fs::File, io};
 
-use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
+use memmap2::{MmapOptions, MmapRaw};
 
 use super::registers::WINDOW_BYTES;
 
 const WORDS: usize = WINDOW_BYTES / 4;
 
 pub(super) struct Window {
-    mapping: NonNull<c_void>,
-    length: usize,
-    words: NonNull<u32>,
+    mapping: MmapRaw,
+    /// Where the window begins in the mapping, in bytes.
+    offset: usize,
 }
-
-// SAFETY: the mapping belongs to this value alone, and to no thread.
-unsafe impl Send for Window {}
 
 impl Window {
     /// Maps `file` from `position`. The window begins `offset` bytes into that mapping.
@@ -27,25 +24,24 @@ impl Window {
         let invalid = || io::Error::other(format!("its offset, {offset:#x}, is no word's"));
         let length = (offset.checked_add(WINDOW_BYTES))
             .filter(|_| offset.is_multiple_of(4))
-            .and_then(NonZeroUsize::new)
             .ok_or_else(invalid)?;
-        let position = position.try_into().map_err(io::Error::other)?;
-        let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
-        // SAFETY: the kernel chooses the address, so no memory of ours is replaced.
-        let mapping = unsafe { mmap(None, length, access, MapFlags::MAP_SHARED, file, position) }?;
-        Ok(Self {
-            mapping,
-            length: length.get(),
-            // SAFETY: `offset` is less than the mapping's length.
-            words: unsafe { mapping.byte_add(offset) }.cast(),
-        })
+        // To UIO `position` is the number of a map, so `offset` cannot be added to it.
+        let mapping = MmapOptions::new()
+            .offset(position as u64)
+            .len(length)
+            .map_raw(file)?;
+        Ok(Self { mapping, offset })
     }
 
     /// Wrapping keeps any offset aligned and inside, with no branch and no panic.
     #[inline]
-    fn word(&self, offset: usize) -> NonNull<u32> {
-        // SAFETY: the mapping holds `WORDS` words from here.
-        unsafe { self.words.add(offset / 4 % WORDS) }
+    fn word(&self, offset: usize) -> *mut u32 {
+        let words = self
+            .mapping
+            .as_mut_ptr()
+            .wrapping_add(self.offset)
+            .cast::<u32>();
+        words.wrapping_add(offset / 4 % WORDS)
     }
 
     #[inline]
@@ -82,12 +78,5 @@ impl Window {
         }
         #[cfg(not(any(target_arch = "arm", target_arch = "aarch64")))]
         std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
-    }
-}
-
-impl Drop for Window {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping that `map` made, and nothing points into it any more.
-        _ = unsafe { munmap(self.mapping, self.length) };
     }
 }

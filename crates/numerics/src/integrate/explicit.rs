@@ -37,7 +37,7 @@ impl Rule {
     }
 
     /// The longest step with which a decaying mode of this eigenvalue does not grow.
-    pub fn longest_stable_step(self, eigenvalue: Complex<f64>) -> f64 {
+    pub fn max_stable_step(self, eigenvalue: Complex<f64>) -> f64 {
         // No region of stability here reaches further than 3 from the origin.
         let (mut stable, mut unstable) = (0.0, 3.0 / eigenvalue.modulus());
         for _ in 0..50 {
@@ -98,8 +98,8 @@ pub struct Explicit {
     rk4: Rk4,
     /// The derivatives of the last two steps, the later first.
     history: [Vec<f64>; 2],
-    /// How many of them belong to the present smooth stretch.
-    known: usize,
+    /// How many of them date from after the last restart.
+    history_length: usize,
     trial: Vec<f64>,
     trial_rate: Vec<f64>,
 }
@@ -112,7 +112,7 @@ impl Explicit {
             rule,
             rk4: Rk4::new(dimension),
             history: [zeros(), zeros()],
-            known: 0,
+            history_length: 0,
             trial: zeros(),
             trial_rate: zeros(),
         }
@@ -125,7 +125,7 @@ impl Explicit {
 
     /// Forgets the history. Call it when the state or its derivative has jumped.
     pub fn restart(&mut self) {
-        self.known = 0;
+        self.history_length = 0;
     }
 
     /// Advances `state`, whose derivative is `present`, by `h`. `rate(y, ẏ)` gives any other.
@@ -138,7 +138,7 @@ impl Explicit {
         mut rate: impl FnMut(&[f64], &mut [f64]),
     ) {
         match self.rule.weights() {
-            Some(weights) if weights.len() <= self.known + 1 => {
+            Some(weights) if weights.len() <= self.history_length + 1 => {
                 let rates = [present, &self.history[0], &self.history[1]];
                 for (weight, rates) in weights.iter().zip(rates) {
                     add_scaled(state, h * weight, rates);
@@ -164,15 +164,15 @@ impl Explicit {
         }
         self.history.swap(0, 1);
         self.history[0].copy_from_slice(present);
-        self.known = self.history.len().min(self.known + 1);
+        self.history_length = self.history.len().min(self.history_length + 1);
     }
 
-    /// Shows `state` the history.
+    /// Saves or restores the history.
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         self.history
             .iter_mut()
             .for_each(|rates| state.numbers(rates));
-        state.count(&mut self.known);
+        state.count(&mut self.history_length);
     }
 }
 
@@ -227,11 +227,11 @@ mod tests {
     fn the_limits_of_stability_are_the_published_ones() {
         let limits = [2.0, 2.0, 2.785_293_563, 1.0, 6.0 / 11.0];
         for ((name, rule), limit) in Rule::ALL.into_iter().zip(limits) {
-            let found = rule.longest_stable_step(Complex::new(-1.0, 0.0));
+            let found = rule.max_stable_step(Complex::new(-1.0, 0.0));
             assert!((found - limit).abs() < 1e-8, "{name}: {found}");
         }
         let undamped = Complex::new(-1e-7, 1.0);
-        assert!((Rule::Rk4.longest_stable_step(undamped) - 8_f64.sqrt()).abs() < 1e-4);
-        assert!((Rule::Ab3.longest_stable_step(undamped) - 0.7236).abs() < 1e-4);
+        assert!((Rule::Rk4.max_stable_step(undamped) - 8_f64.sqrt()).abs() < 1e-4);
+        assert!((Rule::Ab3.max_stable_step(undamped) - 0.7236).abs() < 1e-4);
     }
 }

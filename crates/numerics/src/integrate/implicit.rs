@@ -32,10 +32,11 @@ impl Implicit {
         self.gain * self.gain
     }
 
-    /// Advances `velocity` as if the acceleration held, and sets `travel` to the distance covered.
-    pub fn predict(self, acceleration: &[f64], velocity: &mut [f64], travel: &mut [f64]) {
-        for ((v, a), travel) in velocity.iter_mut().zip(acceleration).zip(travel) {
-            *travel = self.h * (*v + self.gain * a);
+    /// Advances `velocity` as if the acceleration held, and sets `displacement` to the distance
+    /// covered.
+    pub fn predict(self, acceleration: &[f64], velocity: &mut [f64], displacement: &mut [f64]) {
+        for ((v, a), displacement) in velocity.iter_mut().zip(acceleration).zip(displacement) {
+            *displacement = self.h * (*v + self.gain * a);
             *v += self.h * a;
         }
     }

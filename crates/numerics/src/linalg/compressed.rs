@@ -3,7 +3,7 @@
 use super::matrix::SymmetricMatrix;
 
 /// Both triangles of a symmetric matrix, with the rows of each column in ascending order.
-pub(super) struct Compressed {
+pub(super) struct CompressedColumns {
     /// Where each column starts, and where the last one ends.
     pub starts: Vec<usize>,
     pub rows: Vec<usize>,
@@ -11,7 +11,7 @@ pub(super) struct Compressed {
     pub sources: Vec<usize>,
 }
 
-impl Compressed {
+impl CompressedColumns {
     pub fn new(matrix: &SymmetricMatrix) -> Self {
         let mut entries: Vec<_> = matrix.lower_entries().collect();
         let off_diagonal = matrix

@@ -1,9 +1,10 @@
 //! Dense LU with partial pivoting.
 
-use super::isa::{Isa, Math};
-use super::matrix::SymmetricMatrix;
-use super::solver::{
-    AnalyseError, Factorisation, PIVOT_TOLERANCE, SolveError, SolverInfo, check_finite,
+use super::{
+    checked::{Factorisation, PIVOT_TOLERANCE, check_finite},
+    isa::{Isa, Math},
+    matrix::SymmetricMatrix,
+    solver::{AnalyseError, SolveError, SolverInfo},
 };
 
 /// Beyond this a factorisation takes many seconds and its storage passes 150 MB.

@@ -13,7 +13,7 @@ pub(super) fn block_graph(pattern: &Pattern) -> Graph {
 }
 
 /// The place of each item in `order`.
-pub(super) fn inverse(order: &[usize]) -> Vec<usize> {
+pub(super) fn inverse_permutation(order: &[usize]) -> Vec<usize> {
     let mut places = vec![0; order.len()];
     for (place, &item) in order.iter().enumerate() {
         places[item] = place;

@@ -3,7 +3,7 @@
 #![allow(unsafe_code)] // Calling code built for instructions that the processor was found to have.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Level {
+pub(super) enum SimdLevel {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2,
@@ -11,13 +11,13 @@ pub(super) enum Level {
     Avx512,
 }
 
-/// An instruction set that this processor has. Holding one is the proof.
+/// An instruction set that this processor has. Only detection can construct one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Isa(Level);
+pub struct Isa(SimdLevel);
 
 impl Isa {
     /// What every processor of the build's target has.
-    pub const PORTABLE: Self = Self(Level::Portable);
+    pub const PORTABLE: Self = Self(SimdLevel::Portable);
 
     /// The fastest instruction set of this processor.
     pub fn detect() -> Self {
@@ -31,26 +31,26 @@ impl Isa {
             let avx512 = is_x86_feature_detected!("avx512f")
                 && is_x86_feature_detected!("avx512vl")
                 && is_x86_feature_detected!("avx512dq");
-            let levels = [Level::Portable, Level::Avx2]
+            let levels = [SimdLevel::Portable, SimdLevel::Avx2]
                 .into_iter()
-                .chain(avx512.then_some(Level::Avx512));
+                .chain(avx512.then_some(SimdLevel::Avx512));
             return levels.map(Self).collect();
         }
         vec![Self::PORTABLE]
     }
 
-    pub(super) fn level(self) -> Level {
+    pub(super) fn level(self) -> SimdLevel {
         self.0
     }
 
     /// The name that reports use. Results are bit-identical only under the same name.
     pub fn name(self) -> &'static str {
         match self.0 {
-            Level::Portable => "portable",
+            SimdLevel::Portable => "portable",
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => "avx2",
+            SimdLevel::Avx2 => "avx2",
             #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => "avx512",
+            SimdLevel::Avx512 => "avx512",
         }
     }
 
@@ -60,7 +60,7 @@ impl Isa {
     /// calls `#[inline(always)]`:
     ///
     /// ```
-    /// # use hardloop::linalg::Isa;
+    /// # use hardloop_numerics::linalg::Isa;
     /// let sum = Isa::detect().run(
     ///     #[inline(always)]
     ///     |math| math.mul_add(2.0, 3.0, 1.0),
@@ -70,10 +70,10 @@ impl Isa {
     #[inline(always)]
     pub fn run<T>(self, work: impl FnOnce(Math) -> T) -> T {
         match self.0 {
-            Level::Portable => work(Math::PORTABLE),
+            SimdLevel::Portable => work(Math::PORTABLE),
             #[cfg(target_arch = "x86_64")]
             // SAFETY: only `available` makes these levels, after detecting AVX2 and FMA.
-            Level::Avx2 | Level::Avx512 => unsafe { with_avx2(work) },
+            SimdLevel::Avx2 | SimdLevel::Avx512 => unsafe { with_avx2(work) },
         }
     }
 }

@@ -45,7 +45,7 @@ impl Slot {
 
 /// A stored block and its place in the matrix.
 #[derive(Clone, Copy, Debug)]
-struct Stored {
+struct StoredBlock {
     slot: Slot,
     first_row: u32,
     first_column: u32,
@@ -53,10 +53,10 @@ struct Stored {
 
 /// What all clones of a matrix share.
 #[derive(Debug)]
-struct Layout {
+struct BlockLayout {
     pattern: Pattern,
     /// The diagonal blocks in order, then those below the diagonal, row by row.
-    stored: Vec<Stored>,
+    stored: Vec<StoredBlock>,
     /// For each block row, the index in `stored` of its first block left of the diagonal.
     row_starts: Vec<usize>,
 }
@@ -64,7 +64,7 @@ struct Layout {
 /// A symmetric matrix whose pattern is fixed. A clone has the same slots.
 #[derive(Clone, Debug)]
 pub struct SymmetricMatrix {
-    layout: Arc<Layout>,
+    layout: Arc<BlockLayout>,
     values: Vec<f64>,
 }
 
@@ -85,7 +85,7 @@ impl SymmetricMatrix {
                 transposed: false,
             };
             length += rows.len() * columns.len();
-            Stored {
+            StoredBlock {
                 slot,
                 first_row: narrow(rows.start),
                 first_column: narrow(columns.start),
@@ -103,7 +103,7 @@ impl SymmetricMatrix {
                 .take_while(|&&column| column < row);
             stored.extend(left.map(|&column| place(row, column)));
         }
-        let layout = Layout {
+        let layout = BlockLayout {
             pattern: pattern.clone(),
             stored,
             row_starts,
@@ -222,7 +222,7 @@ impl SymmetricMatrix {
     #[inline(always)]
     fn multiply_block(
         &self,
-        block: &Stored,
+        block: &StoredBlock,
         rows: usize,
         columns: usize,
         x: &[f64],

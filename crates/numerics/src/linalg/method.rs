@@ -2,16 +2,10 @@
 
 use std::{fmt::Debug, sync::Arc};
 
-use super::dense_lu::DenseLu;
-use super::isa::Isa;
-use super::ldlt;
-use super::matrix::SymmetricMatrix;
-use super::ordering::{Multipliers, expand, order_blocks};
-use super::pattern::Pattern;
-use super::solver::{Analyse, AnalyseError, Checked, Solver};
-use super::sparse_lu::SparseLu;
-#[cfg(feature = "suitesparse")]
-use super::suitesparse::SuiteSparse;
+use super::{
+    isa::Isa,
+    solver::{Analyse, AnalyseError},
+};
 
 /// Declares an enum whose variants have names in rig files. The first is the default.
 macro_rules! named {
@@ -96,18 +90,10 @@ impl SolverKind {
     }
 }
 
-impl Ordering {
-    /// The coordinates of `pattern` in this order, and the ordering that `auto` became.
-    pub(crate) fn with_multipliers_last(self, pattern: &Pattern) -> (Vec<usize>, Self) {
-        let blocks = order_blocks(pattern, self, Multipliers::Last);
-        (expand(pattern, &blocks), blocks.ordering)
-    }
-}
-
 /// Hardware that solves in place of software.
 pub trait Offload: Debug + Send + Sync {
     /// Makes solvers that use it where they can, and `software` where they cannot.
-    fn backed_by(self: Arc<Self>, software: Method) -> Arc<dyn Analyse>;
+    fn with_fallback(self: Arc<Self>, software: Method) -> Arc<dyn Analyse>;
 }
 
 /// A software solver, its ordering and its kernels.
@@ -135,28 +121,5 @@ impl Method {
 impl Default for Method {
     fn default() -> Self {
         Self::new(SolverKind::Auto, Ordering::Auto)
-    }
-}
-
-impl Analyse for Method {
-    fn analyse(&self, matrix: &SymmetricMatrix) -> Result<Box<dyn Solver>, AnalyseError> {
-        let Self {
-            solver,
-            ordering,
-            isa,
-        } = *self;
-        solver.check_built()?;
-        Ok(match solver {
-            SolverKind::DenseLu => Checked::boxed(matrix, DenseLu::new(matrix, isa)?),
-            SolverKind::SparseLu => Checked::boxed(matrix, SparseLu::new(matrix, ordering)?),
-            // The libraries refuse a system with no unknowns.
-            #[cfg(feature = "suitesparse")]
-            SolverKind::Klu | SolverKind::Umfpack | SolverKind::Cholmod
-                if matrix.dimension() > 0 =>
-            {
-                Checked::boxed(matrix, SuiteSparse::new(matrix, solver, ordering)?)
-            }
-            _ => ldlt::analyse(matrix, self)?,
-        })
     }
 }

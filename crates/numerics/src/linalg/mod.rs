@@ -3,7 +3,7 @@
 //! The structure is described once, and from then on only numbers change:
 //!
 //! ```
-//! use hardloop::linalg::{Analyse, Method, Pattern, SymmetricMatrix};
+//! use hardloop_numerics::linalg::{Analyse, Method, Pattern, SymmetricMatrix};
 //!
 //! let mut pattern = Pattern::new();
 //! let (point, angle) = (pattern.add_block(2), pattern.add_block(1));
@@ -24,27 +24,28 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod analyse;
+mod capture;
+mod checked;
 mod compressed;
 mod dense_lu;
 mod elimination;
-mod floors;
 mod isa;
 mod ldlt;
 mod matrix;
 mod method;
 mod ordering;
 mod pattern;
-mod probe;
+mod pivot_thresholds;
 mod solver;
 mod sparse_lu;
 #[cfg(feature = "suitesparse")]
 mod suitesparse;
 
+pub use capture::CapturedMatrix;
+pub(crate) use checked::{Checked, Factorisation};
 pub use isa::{Isa, Math};
 pub use matrix::{Slot, SymmetricMatrix};
-pub use method::Offload;
-pub use method::{Method, Ordering, SolverKind};
+pub use method::{Method, Offload, Ordering, SolverKind};
 pub use pattern::Pattern;
-pub use probe::Specimen;
 pub use solver::{Analyse, AnalyseError, SolveError, Solver, SolverInfo};
-pub(crate) use solver::{Checked, Factorisation};

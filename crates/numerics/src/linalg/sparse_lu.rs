@@ -6,13 +6,14 @@
 
 use std::ops::Range;
 
-use super::compressed::Compressed;
-use super::elimination::{Graph, block_graph, column_counts, inverse};
-use super::matrix::SymmetricMatrix;
-use super::method::Ordering;
-use super::ordering;
-use super::solver::{
-    AnalyseError, Factorisation, PIVOT_TOLERANCE, SolveError, SolverInfo, check_finite, check_size,
+use super::{
+    checked::{Factorisation, PIVOT_TOLERANCE, check_finite, check_size},
+    compressed::CompressedColumns,
+    elimination::{Graph, block_graph, column_counts, inverse_permutation},
+    matrix::SymmetricMatrix,
+    method::Ordering,
+    ordering,
+    solver::{AnalyseError, SolveError, SolverInfo},
 };
 
 /// The diagonal is the pivot, as the ordering assumed, if it is this large against the largest.
@@ -22,12 +23,12 @@ const DIAGONAL_PREFERENCE: f64 = 0.01;
 const UNUSED: usize = usize::MAX;
 
 /// A triangular factor without its diagonal, column by column, in storage that never grows.
-struct Triangle {
+struct TriangularFactor {
     starts: Vec<usize>,
     entries: Vec<(u32, f64)>,
 }
 
-impl Triangle {
+impl TriangularFactor {
     fn new(columns: usize, capacity: usize) -> Self {
         Self {
             starts: vec![0; columns + 1],
@@ -50,14 +51,14 @@ impl Triangle {
 
 pub(super) struct SparseLu {
     ordering: Ordering,
-    matrix: Compressed,
+    matrix: CompressedColumns,
     /// The column that each step eliminates.
     columns: Vec<usize>,
     /// What makes the largest entry of each row one.
     row_scales: Vec<f64>,
     /// Indexed by the matrix's own rows, as is `upper`.
-    lower: Triangle,
-    upper: Triangle,
+    lower: TriangularFactor,
+    upper: TriangularFactor,
     /// The row and the value of each step's pivot.
     pivots: Vec<(usize, f64)>,
     step_of_row: Vec<usize>,
@@ -81,7 +82,7 @@ impl SparseLu {
         };
         let order = ordering::order(&block_graph(pattern), ordering);
         let columns = ordering::expand(pattern, &order);
-        let (n, matrix) = (columns.len(), Compressed::new(matrix));
+        let (n, matrix) = (columns.len(), CompressedColumns::new(matrix));
         let bound = entry_bound(&matrix, &columns);
         check_size(
             2 * bound * size_of::<(u32, f64)>() as u64,
@@ -93,8 +94,8 @@ impl SparseLu {
             matrix,
             columns,
             row_scales: vec![0.0; n],
-            lower: Triangle::new(n, bound as usize),
-            upper: Triangle::new(n, bound as usize),
+            lower: TriangularFactor::new(n, bound as usize),
+            upper: TriangularFactor::new(n, bound as usize),
             pivots: vec![(0, 0.0); n],
             step_of_row: vec![UNUSED; n],
             search_ends: vec![0; n],
@@ -206,8 +207,8 @@ impl SparseLu {
 
 /// The entries below the diagonal of the Cholesky factor of AᵀA. Joining each row's first column to
 /// its others gives the same factor as joining them all.
-fn entry_bound(matrix: &Compressed, columns: &[usize]) -> u64 {
-    let steps = inverse(columns);
+fn entry_bound(matrix: &CompressedColumns, columns: &[usize]) -> u64 {
+    let steps = inverse_permutation(columns);
     let mut graph: Graph = vec![Vec::new(); columns.len()];
     for row in 0..columns.len() {
         let row_steps = || matrix.column(row).map(|(column, _)| steps[column]);

@@ -96,7 +96,7 @@ impl Reader<'_> {
             Axis::new(node.numbers(self.scope)?).map_err(|cause| node.error(cause.to_string()))
         };
         let (altitude, mach) = (axis("altitude")?, axis("mach")?);
-        let lengths = [altitude.len(), mach.len()];
+        let lengths = [altitude.points().len(), mach.points().len()];
         let table = |key| self.rows(fields.require(key)?, lengths);
         let thrust = Table::new(
             &lengths,

@@ -10,10 +10,12 @@ use crate::multibody::{
     joint::{Condition, Equation, JointKind},
     rigid::{BodyState, Wrench},
     skeleton::Skeleton,
-    space::{Mat3, Vec3},
 };
 use hardloop_core::input::{Error, Result};
-use hardloop_numerics::linalg::SolveError;
+use hardloop_numerics::{
+    geometry::{Mat3, Vec3},
+    linalg::SolveError,
+};
 
 /// Joints that are open by less than this many link sizes are closed.
 const CLOSED: f64 = 1e-10;

@@ -7,9 +7,11 @@ use crate::multibody::{
     measure::Reading,
     rigid::{BodyState, Wrench},
     skeleton::Skeleton,
-    space::Vec3,
 };
-use hardloop_numerics::linalg::{Analyse, Method, Pattern, SolveError, Solver, SymmetricMatrix};
+use hardloop_numerics::{
+    geometry::Vec3,
+    linalg::{Analyse, Method, Pattern, SolveError, Solver, SymmetricMatrix},
+};
 
 /// A linear function of the motions of two links, or for a gear, of four. The ground fills the rest.
 #[derive(Clone, Copy, Debug)]

@@ -4,15 +4,14 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use super::cartesian::{Cartesian, Row, idle_rows, visit_rows};
-use crate::multibody::{description::Description, joint::Condition};
-use hardloop_core::input::{Error, Result};
-use hardloop_numerics::linalg::SolveError;
-
 use crate::multibody::{
+    description::Description,
+    joint::Condition,
     rigid::{BodyState, Wrench},
     skeleton::{Shape, Skeleton},
-    space::Vec3,
 };
+use hardloop_core::input::{Error, Result};
+use hardloop_numerics::{geometry::Vec3, linalg::SolveError};
 
 /// A motion whose squared constraint error is below this is allowed.
 const SLACK: f64 = 1e-11;

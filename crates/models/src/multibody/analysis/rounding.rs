@@ -19,9 +19,9 @@ use crate::multibody::{
     measure::Reading,
     rigid::BodyState,
     skeleton::{Connection, Shape, Skeleton},
-    space::Vec3,
 };
 use hardloop_core::input::{Error, Result};
+use hardloop_numerics::geometry::Vec3;
 
 /// The largest gap that rounding leaves, and the most that a joint is moved, in link sizes and radians.
 pub(super) const ROUNDING: f64 = 3e-3;

@@ -3,10 +3,12 @@
 //! Each link gets an origin and as few vectors as span it. It takes them from its neighbours
 //! where it can, and then the joint between them needs no equation.
 
-use crate::multibody::description::GROUND;
-use crate::multibody::joint::{Condition, Equation};
-use crate::multibody::skeleton::{Shape, Skeleton};
-use crate::multibody::space::Vec3;
+use crate::multibody::{
+    description::GROUND,
+    joint::{Condition, Equation},
+    skeleton::{Shape, Skeleton},
+};
+use hardloop_numerics::geometry::Vec3;
 
 /// A coefficient below this is round-off.
 const ROUND_OFF: f64 = 1e-13;

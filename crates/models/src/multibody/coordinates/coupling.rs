@@ -1,7 +1,6 @@
 //! Up to three rows of a Jacobian, and the places of their products in the matrix.
 
-use crate::multibody::space::Vec3;
-use hardloop_numerics::linalg::SymmetricMatrix;
+use hardloop_numerics::{geometry::Vec3, linalg::SymmetricMatrix};
 
 /// Where the product of two columns goes.
 #[derive(Clone, Copy, Debug)]

@@ -2,11 +2,12 @@
 
 use std::array::from_fn;
 
-use super::basis::{Basis, Form};
-use super::struts::add;
-use crate::multibody::rigid::Wrench;
-use crate::multibody::skeleton::Link;
-use crate::multibody::space::{Mat3, Vec3};
+use super::{
+    basis::{Basis, Form},
+    struts::add,
+};
+use crate::multibody::{rigid::Wrench, skeleton::Link};
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// A node's share in a link's centre of mass and in its axes.
 #[derive(Clone, Copy, Debug)]

@@ -1,10 +1,12 @@
 //! A joint of the spanning tree, as some slides, then some turns, then perhaps a ball.
 
-use crate::multibody::description::GROUND;
-use crate::multibody::joint::JointKind;
-use crate::multibody::rigid::{BodyState, Wrench};
-use crate::multibody::skeleton::{Branch, Shape, Skeleton};
-use crate::multibody::space::{Mat3, Vec3};
+use crate::multibody::{
+    description::GROUND,
+    joint::JointKind,
+    rigid::{BodyState, Wrench},
+    skeleton::{Branch, Shape, Skeleton},
+};
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// An angular velocity, and the velocity of the body's point that is at the reference point.
 #[derive(Clone, Copy, Debug, Default)]

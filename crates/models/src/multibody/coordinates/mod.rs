@@ -15,9 +15,8 @@ pub(super) use relative::{couplings, relative};
 use super::{
     joint::Condition,
     rigid::{BodyState, Motion, Wrench},
-    space::Vec3,
 };
-use hardloop_numerics::linalg::SymmetricMatrix;
+use hardloop_numerics::{geometry::Vec3, linalg::SymmetricMatrix};
 
 /// A set of coordinates, before anything has been computed in them.
 pub(super) struct Layout {

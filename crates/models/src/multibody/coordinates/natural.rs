@@ -15,9 +15,11 @@ use crate::multibody::{
     measure::Measure,
     rigid::{BodyState, Motion, Wrench},
     skeleton::Skeleton,
-    space::{Mat3, Vec3},
 };
-use hardloop_numerics::linalg::{Pattern, SymmetricMatrix};
+use hardloop_numerics::{
+    geometry::{Mat3, Vec3},
+    linalg::{Pattern, SymmetricMatrix},
+};
 
 /// Natural coordinates for `skeleton`, with room for forces and drives between `pairs` of links.
 pub(in crate::multibody) fn natural(skeleton: &Skeleton, pairs: &[[usize; 2]]) -> Layout {

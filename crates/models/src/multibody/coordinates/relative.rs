@@ -15,9 +15,11 @@ use crate::multibody::{
     description::GROUND,
     rigid::{BodyState, Motion, Wrench},
     skeleton::Skeleton,
-    space::{Mat3, Vec3},
 };
-use hardloop_numerics::linalg::{Isa, Pattern, SymmetricMatrix};
+use hardloop_numerics::{
+    geometry::{Mat3, Vec3},
+    linalg::{Isa, Pattern, SymmetricMatrix},
+};
 
 /// The inertia of some links about the reference point.
 #[derive(Clone, Copy, Debug, Default)]

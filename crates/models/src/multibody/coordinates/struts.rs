@@ -3,8 +3,7 @@
 use std::array::from_fn;
 
 use super::{Coupling, Internal, Part, basis::Form};
-use crate::multibody::space::Vec3;
-use hardloop_numerics::linalg::SymmetricMatrix;
+use hardloop_numerics::{geometry::Vec3, linalg::SymmetricMatrix};
 
 /// `a · b = value`.
 pub(super) struct Product {

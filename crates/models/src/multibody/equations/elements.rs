@@ -5,9 +5,9 @@ use crate::multibody::{
     description::GROUND,
     forces::{Force, Instant},
     rigid::Wrench,
-    space::Vec3,
 };
 use hardloop_core::sys::profile::Phase;
+use hardloop_numerics::geometry::Vec3;
 
 impl Equations {
     /// Evaluates the force elements at the located state, `elapsed` into a step.

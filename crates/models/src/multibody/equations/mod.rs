@@ -12,11 +12,10 @@ use super::{
     measure::{Measure, Reading},
     rigid::Wrench,
     skeleton::Skeleton,
-    space::Vec3,
     turning::Turning,
 };
 use hardloop_core::signal::StateVisitor;
-use hardloop_numerics::linalg::SymmetricMatrix;
+use hardloop_numerics::{geometry::Vec3, linalg::SymmetricMatrix};
 
 /// A joint's equation. It takes three rows, of which the unused stay zero.
 struct Constraint {

@@ -5,11 +5,9 @@ use super::{
     reader::{Reader, Stretch},
     urdf::Pose,
 };
-use crate::multibody::{
-    description::{Body, Marker},
-    space::{Mat3, Vec3},
-};
+use crate::multibody::description::{Body, Marker};
 use hardloop_core::input::{Error, Fields, Node, Result, Scope};
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// Reads a body's centre of mass and its inertia, given its mass.
 type Shape = fn(&mut Reader, &Item, Fields, f64) -> Result<(Vec3, Mat3)>;

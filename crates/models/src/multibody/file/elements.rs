@@ -6,10 +6,9 @@ use crate::multibody::{
     forces::{Applied, Brake, Coulomb, Force, Incline, Inline, Law, Payload, Quantity},
     measure::{Gauge, Measure},
     rigid::BodyState,
-    space::Vec3,
 };
 use hardloop_core::input::{Fields, Node, Result, Scope};
-use hardloop_numerics::table::Curve;
+use hardloop_numerics::{geometry::Vec3, table::Curve};
 
 /// An element's two bodies, and what it does.
 pub(super) type Read = Result<([usize; 2], Box<dyn Force>)>;

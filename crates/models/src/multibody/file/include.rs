@@ -8,14 +8,12 @@ use super::{
     reader::{Namespace, Reader},
     top_level, urdf,
 };
-use crate::multibody::{
-    forces::Quantity,
-    space::{Mat3, Vec3},
-};
+use crate::multibody::forces::Quantity;
 use hardloop_core::{
     expr::check_name,
     input::{Error, Fields, Node, Result, Scope, Source},
 };
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// Parts nest no deeper than this, unless a file includes itself.
 const DEEPEST: usize = 8;

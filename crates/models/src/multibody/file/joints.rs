@@ -4,9 +4,9 @@ use super::{item::Item, reader::Reader};
 use crate::multibody::{
     description::{Command, Joint},
     joint::{Geometry, JointKind},
-    space::Vec3,
 };
 use hardloop_core::input::{Fields, Node, Result, Scope};
+use hardloop_numerics::geometry::Vec3;
 
 const TYPES: [(&str, JointKind); 8] = [
     ("revolute", JointKind::Revolute),

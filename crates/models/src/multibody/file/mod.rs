@@ -23,10 +23,8 @@ use self::{
     tally::Tally,
 };
 use super::description::{Description, GRAVITY, GROUND};
-
-use super::space::Vec3;
-
 use hardloop_core::input::{Fields, Loader, Node, Result, Scope, Source};
+use hardloop_numerics::geometry::Vec3;
 
 /// The newest format that this release reads.
 const FORMAT: i64 = 1;

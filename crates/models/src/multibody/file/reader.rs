@@ -10,13 +10,13 @@ use super::{
 use crate::multibody::{
     description::{Description, GROUND, Signal},
     forces::{Element, Force, Quantity},
-    space::{Mat3, Vec3},
 };
 use hardloop_core::{
     dynamics::Input,
     input::{Error, Fields, Loader, Node, Result, Scope, Value, expression},
     signal::Port,
 };
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// No mechanism is this large, and squares of larger numbers lose every digit that matters.
 const LARGEST_COMPONENT: f64 = 1e9;

@@ -4,9 +4,9 @@ use super::{elements::Read, item::Item, reader::Reader};
 use crate::multibody::{
     description::GROUND,
     forces::{Grip, MagicFormula, RollingTyre, VerticalTyre},
-    space::Vec3,
 };
 use hardloop_core::input::{Fields, Node, Result, Scope};
+use hardloop_numerics::geometry::Vec3;
 
 const VERTICAL_KEYS: &[&str] = &[
     "body",

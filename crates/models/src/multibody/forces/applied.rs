@@ -2,7 +2,7 @@
 
 use super::{Force, Hold, Instant, Load, Quantity};
 use crate::multibody::rigid::Wrench;
-use crate::multibody::space::{Mat3, Vec3};
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// Acts on the second body at a point, and reacts on the first at the same place.
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 //! A hill under a vehicle whose road stays level.
 
 use super::{Force, Hold, Instant, Load, Quantity};
-use crate::multibody::space::Vec3;
+use hardloop_numerics::geometry::Vec3;
 
 /// Turns gravity, as if the whole road were tilted about the heading of the second body.
 ///

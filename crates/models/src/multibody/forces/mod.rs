@@ -21,9 +21,9 @@ pub use tyre::{Grip, MagicFormula, RollingTyre, VerticalTyre};
 use super::{
     measure::{Measure, Pair},
     rigid::Wrench,
-    space::Vec3,
 };
 use hardloop_core::signal::StateVisitor;
+use hardloop_numerics::geometry::Vec3;
 
 /// A number that is fixed or that follows the inputs.
 #[derive(Clone, Copy, Debug, PartialEq)]

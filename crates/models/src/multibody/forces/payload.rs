@@ -2,7 +2,7 @@
 
 use super::{Force, Hold, Instant, Load, Quantity};
 use crate::multibody::rigid::Wrench;
-use crate::multibody::space::Vec3;
+use hardloop_numerics::geometry::Vec3;
 
 /// A mass at a point of the second body. An observer can estimate it, and it may be negative.
 #[derive(Clone, Debug)]

@@ -1,11 +1,13 @@
 //! What can be asked of a mechanism, by name.
 
 use super::{Frame, Probe, Vector};
-use crate::multibody::description::{Description, GROUND};
-use crate::multibody::joint::JointKind;
-use crate::multibody::measure::{Gauge, Measure};
-use crate::multibody::skeleton::{Shape, Skeleton};
-use crate::multibody::space::{Mat3, Vec3};
+use crate::multibody::{
+    description::{Description, GROUND},
+    joint::JointKind,
+    measure::{Gauge, Measure},
+    skeleton::{Shape, Skeleton},
+};
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// The name, the unit, the vector, and whether it is in the frame's own axes.
 const VECTORS: [(&str, &str, Vector, bool); 10] = [

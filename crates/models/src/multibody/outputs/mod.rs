@@ -11,11 +11,11 @@ use super::{
     measure::Gauge,
     rigid::{BodyState, Motion},
     skeleton::Skeleton,
-    space::{Mat3, Vec3},
     system::System,
     turns::Turns,
 };
 use hardloop_core::signal::StateVisitor;
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// A vector that a frame has.
 #[derive(Clone, Copy, Debug)]

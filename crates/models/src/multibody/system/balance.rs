@@ -11,9 +11,9 @@ use crate::multibody::{
     drive::Drive,
     rigid::{BodyState, Wrench},
     skeleton::{Link, Skeleton},
-    space::{Mat3, Vec3},
 };
 use hardloop_core::signal::StateVisitor;
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// A sub-step that turns less than this many radians loses nothing that matters.
 const LEAST_TURN: f64 = 0.002;

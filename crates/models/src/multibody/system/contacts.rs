@@ -124,7 +124,7 @@ impl Tracked {
     }
 
     /// A linear spring is always there, so a step that is unstable on it is refused instead.
-    fn longest_stable_step(&self, contact: &Contact) -> f64 {
+    fn max_stable_step(&self, contact: &Contact) -> f64 {
         if contact.segment == Contact::WHOLE_LINE {
             return f64::INFINITY;
         }
@@ -206,7 +206,7 @@ impl System {
         self.weigh_contacts(|_| true)?;
         let mut limit = Limit::NONE;
         for tracked in self.contacts.iter().filter(|_| rule == Rule::Rk4) {
-            let step = tracked.longest_stable_step(&tracked.start);
+            let step = tracked.max_stable_step(&tracked.start);
             limit.lower(step, Part::Element(tracked.element));
         }
         Ok(limit)
@@ -316,7 +316,7 @@ impl System {
             let (start, end, part) = (&tracked.start, &tracked.end, Part::Element(tracked.element));
             let [mut before, after] = [start, end].map(|at| tracked.longest_step(at, rule, h));
             if rule == Rule::Rk4 {
-                let stable = tracked.longest_stable_step(end);
+                let stable = tracked.max_stable_step(end);
                 this.lower(stable, part);
                 next.lower(stable, part);
                 if tracked.has_crossed() {

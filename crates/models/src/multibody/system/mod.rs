@@ -24,10 +24,12 @@ use super::{
     equations::Equations,
     rigid::{BodyState, Motion, Wrench},
     skeleton::ROUND_OFF,
-    space::Vec3,
 };
 use hardloop_core::signal::StateVisitor;
-use hardloop_numerics::linalg::{SolveError, Solver, SymmetricMatrix};
+use hardloop_numerics::{
+    geometry::Vec3,
+    linalg::{SolveError, Solver, SymmetricMatrix},
+};
 
 /// The most Newton iterations in any one solve.
 pub(super) const MAX_ITERATIONS: u32 = 12;

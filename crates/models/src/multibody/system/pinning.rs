@@ -4,9 +4,8 @@ use super::{MAX_ITERATIONS, System, Trouble, add, largest};
 use crate::multibody::{
     coordinates::Coupling,
     measure::{Gauge, Reading},
-    space::Vec3,
 };
-use hardloop_numerics::linalg::Solver;
+use hardloop_numerics::{geometry::Vec3, linalg::Solver};
 
 /// With every coordinate held, mass only settles idle rotations, so it can weigh even less.
 const FIRMNESS: f64 = 100.0;

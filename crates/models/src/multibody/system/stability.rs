@@ -3,9 +3,9 @@
 use nalgebra::Complex;
 
 use super::Trouble;
-use crate::multibody::{equations::Equations, space::Vec3};
+use crate::multibody::equations::Equations;
 use hardloop_core::signal::StateVisitor;
-use hardloop_numerics::{integrate::Rule, linalg::Solver};
+use hardloop_numerics::{geometry::Vec3, integrate::Rule, linalg::Solver};
 
 /// How far RK4's region of stability reaches along the real axis, and along the imaginary one.
 const REACH: [f64; 2] = [2.785, 2.828];
@@ -97,7 +97,7 @@ impl FastestMode {
             true => Complex::new(-decay - spread, 0.0),
             false => Complex::new(-decay, spread),
         };
-        let longest = Rule::Rk4.longest_stable_step(eigenvalue);
+        let longest = Rule::Rk4.max_stable_step(eigenvalue);
         let shares = stiff().map(|(index, _)| (quotient(index, gains), index));
         match shares.max_by(|a, b| a.0.total_cmp(&b.0)) {
             Some((_, element)) if step > longest => Err(Trouble::Unstable(element, longest)),

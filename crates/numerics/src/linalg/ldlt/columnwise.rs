@@ -128,7 +128,7 @@ impl<V: Lanes<B>, const B: usize> Kernel<B> for Columnwise<V> {
     }
 
     #[inline(always)]
-    fn place(row: usize, column: usize) -> usize {
+    fn entry_index(row: usize, column: usize) -> usize {
         column * (size_of::<V>() / size_of::<f64>()) + row
     }
 
@@ -166,9 +166,9 @@ impl<V: Lanes<B>, const B: usize> Kernel<B> for Columnwise<V> {
     }
 
     #[inline(always)]
-    fn clears(pivot: &ScalarPivots<B>, floors: &[f64; B]) -> bool {
+    fn exceeds_thresholds(pivot: &ScalarPivots<B>, thresholds: &[f64; B]) -> bool {
         (0..B).all(|i| {
-            let ratio = floors[i] * pivot.reciprocals[i];
+            let ratio = thresholds[i] * pivot.reciprocals[i];
             ratio > 0.0 && ratio < 1.0
         })
     }
@@ -209,7 +209,7 @@ impl<V: Lanes<B>, const B: usize> Kernel<B> for Columnwise<V> {
     }
 
     #[inline(always)]
-    fn settle(b: &[f64; B], pending: &V) -> V {
+    fn add_pending(b: &[f64; B], pending: &V) -> V {
         V::new(b).add(*pending)
     }
 
@@ -255,12 +255,12 @@ impl<V: Lanes<B>, const B: usize> Kernel<B> for Columnwise<V> {
     }
 
     #[inline(always)]
-    fn witness(witness: V, x: &V) -> V {
-        witness.sub_product(*x, V::splat(0.0))
+    fn accumulate_finite_check(finite_check: V, x: &V) -> V {
+        finite_check.sub_product(*x, V::splat(0.0))
     }
 
     #[inline(always)]
-    fn is_zero(witness: &V) -> bool {
-        witness.values().iter().sum::<f64>() == 0.0
+    fn is_finite(finite_check: &V) -> bool {
+        finite_check.values().iter().sum::<f64>() == 0.0
     }
 }

@@ -1,46 +1,47 @@
 //! The numeric factorisation.
 
-#![allow(unsafe_code)] // For the reason given in `walk`.
+#![allow(unsafe_code)] // For the reason given in `pass`.
 
 use super::kernel::Kernel;
-use super::plan::Plan;
-use super::walk::{Pass, at};
+use super::pass::{Pass, at};
+use super::symbolic::SymbolicFactor;
 
-/// Factors `tiles` in place, or returns the first column with a pivot that is not above its floor.
+/// Factors `tiles` in place, or returns the first column with a pivot that is not above its
+/// threshold.
 ///
 /// # Safety
-/// The slices must have been made for `plan`.
+/// The slices must have been made for `symbolic`.
 #[inline(always)]
 pub(super) unsafe fn eliminate<K: Kernel<B>, const B: usize>(
-    plan: &Plan<B>,
+    symbolic: &SymbolicFactor<B>,
     tiles: &mut [K::Tile],
-    floors: &[[f64; B]],
+    thresholds: &[[f64; B]],
     undivided: &mut [K::Tile],
 ) -> Result<(), usize> {
     let tiles = tiles.as_mut_ptr();
-    let mut sweep = Sweep::<K, B> {
+    let mut elimination = Elimination::<K, B> {
         tiles,
         undivided: undivided.as_mut_ptr(),
-        floors: floors.as_ptr(),
-        target: plan.updates.targets.as_ptr(),
-        lists: plan.updates.lists.as_ptr(),
+        thresholds: thresholds.as_ptr(),
+        target: symbolic.updates.targets.as_ptr(),
+        lists: symbolic.updates.lists.as_ptr(),
         diagonal: tiles,
         column: 0,
     };
     // SAFETY: the caller's promise.
-    if unsafe { sweep.walk(plan.runs.iter()) } {
+    if unsafe { elimination.traverse(symbolic.runs.iter()) } {
         Ok(())
     } else {
-        Err(sweep.column)
+        Err(elimination.column)
     }
 }
 
 /// A right-looking elimination under way.
-struct Sweep<K: Kernel<B>, const B: usize> {
+struct Elimination<K: Kernel<B>, const B: usize> {
     tiles: *mut K::Tile,
     undivided: *mut K::Tile,
-    floors: *const [f64; B],
-    /// The next of the plan's targets.
+    thresholds: *const [f64; B],
+    /// The next of the symbolic factor's targets.
     target: *const u32,
     lists: *const u32,
     /// The next column, and its diagonal tile.
@@ -48,7 +49,7 @@ struct Sweep<K: Kernel<B>, const B: usize> {
     diagonal: *mut K::Tile,
 }
 
-impl<K: Kernel<B>, const B: usize> Sweep<K, B> {
+impl<K: Kernel<B>, const B: usize> Elimination<K, B> {
     /// Factors the next diagonal tile, and moves past its column. Returns the pivot and
     /// the first tile below it.
     ///
@@ -59,7 +60,7 @@ impl<K: Kernel<B>, const B: usize> Sweep<K, B> {
         // SAFETY: the caller's promise.
         unsafe {
             let pivot = K::pivot(&*self.diagonal);
-            if !K::clears(&pivot, &*self.floors.add(self.column)) {
+            if !K::exceeds_thresholds(&pivot, &*self.thresholds.add(self.column)) {
                 return None;
             }
             *self.diagonal = K::pack(&pivot);
@@ -73,7 +74,7 @@ impl<K: Kernel<B>, const B: usize> Sweep<K, B> {
     /// The next column of a panel's targets, from its diagonal tile down.
     ///
     /// # Safety
-    /// The plan must have such a column next, and the result must not be asked for more than it has.
+    /// The symbolic factor must have such a column next, and the result must not be asked for more than it has.
     #[inline(always)]
     unsafe fn take_targets(&mut self) -> impl Fn(usize) -> *mut K::Tile + use<K, B> {
         // SAFETY: the caller's promise.
@@ -85,7 +86,7 @@ impl<K: Kernel<B>, const B: usize> Sweep<K, B> {
     }
 
     /// # Safety
-    /// The plan must have a target left.
+    /// The symbolic factor must have a target left.
     #[inline(always)]
     unsafe fn take_target(&mut self) -> u32 {
         // SAFETY: the caller's promise.
@@ -96,7 +97,7 @@ impl<K: Kernel<B>, const B: usize> Sweep<K, B> {
     }
 }
 
-impl<K: Kernel<B>, const B: usize> Pass for Sweep<K, B> {
+impl<K: Kernel<B>, const B: usize> Pass for Elimination<K, B> {
     const PANEL_WIDTH: usize = K::PANEL_WIDTH;
 
     /// Eliminates one column in registers.
@@ -155,7 +156,7 @@ impl<K: Kernel<B>, const B: usize> Pass for Sweep<K, B> {
             }
             let left = |i: usize| std::array::from_fn::<_, W, _>(|w| &*left[w].add(i));
             let right = |j: usize| std::array::from_fn::<_, W, _>(|w| *right[w].add(j));
-            let paired = if K::PAIRS { shared / 2 } else { 0 };
+            let paired = if K::HAS_PAIRED_UPDATE { shared / 2 } else { 0 };
             for j in (0..paired).map(|pair| 2 * pair) {
                 let (first, second) = (self.take_targets(), self.take_targets());
                 let right = [right(j), right(j + 1)];

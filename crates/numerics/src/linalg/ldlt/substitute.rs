@@ -1,11 +1,11 @@
 //! The forward and backward substitutions, for `R` right-hand sides at once.
 
-#![allow(unsafe_code)] // For the reason given in `walk`.
+#![allow(unsafe_code)] // For the reason given in `pass`.
 #![allow(clippy::needless_range_loop)] // Constant bounds are what unrolls these loops.
 
 use super::kernel::Kernel;
-use super::plan::Plan;
-use super::walk::{Pass, at};
+use super::pass::{Pass, at};
+use super::symbolic::SymbolicFactor;
 
 /// The vectors of one right-hand side, with an entry for each column.
 pub(super) struct Scratch<V> {
@@ -27,33 +27,33 @@ impl<V: Copy> Scratch<V> {
 /// Solves in place, and tells whether every solution is finite.
 ///
 /// # Safety
-/// `tiles` and `scratch` must have been made for `plan`, and each `x` must hold `B` values at each
-/// of the plan's positions.
+/// `tiles` and `scratch` must have been made for `symbolic`, and each `x` must hold `B` values at each
+/// of the symbolic factor's positions.
 #[inline(always)]
 pub(super) unsafe fn substitute<K: Kernel<B>, const B: usize, const R: usize>(
-    plan: &Plan<B>,
+    symbolic: &SymbolicFactor<B>,
     tiles: &[K::Tile],
     scratch: &mut [Scratch<K::Vector>; 2],
     x: [*mut f64; R],
 ) -> bool {
     let mut forward = Forward::<K, B, R>(Cursor {
         tile: tiles.as_ptr(),
-        row: plan.rows.as_ptr(),
+        row: symbolic.rows.as_ptr(),
         column: 0,
-        positions: plan.positions.as_ptr(),
+        positions: symbolic.positions.as_ptr(),
         pending: std::array::from_fn(|r| scratch[r].pending.as_mut_ptr()),
         solution: std::array::from_fn(|r| scratch[r].solution.as_mut_ptr()),
         x,
     });
     // SAFETY: the caller's promise. The backward pass starts where the forward one ends.
     unsafe {
-        forward.walk(plan.runs.iter());
+        forward.traverse(symbolic.runs.iter());
         let mut backward = Backward {
             cursor: forward.0,
-            witness: K::zero_vector(),
+            finite_check: K::zero_vector(),
         };
-        backward.walk(plan.runs.iter().rev());
-        K::is_zero(&backward.witness)
+        backward.traverse(symbolic.runs.iter().rev());
+        K::is_finite(&backward.finite_check)
     }
 }
 
@@ -96,7 +96,7 @@ impl<K: Kernel<B>, const B: usize, const R: usize> Pass for Forward<K, B, R> {
                     for before in 0..w {
                         K::subtract_product(&mut pending, tile(w, before), &y[r][before]);
                     }
-                    y[r][w] = K::settle(&*at(cursor.x[r], position).cast(), &pending);
+                    y[r][w] = K::add_pending(&*at(cursor.x[r], position).cast(), &pending);
                     *cursor.solution[r].add(column) = y[r][w];
                 }
             }
@@ -122,7 +122,7 @@ impl<K: Kernel<B>, const B: usize, const R: usize> Pass for Forward<K, B, R> {
 
 struct Backward<K: Kernel<B>, const B: usize, const R: usize> {
     cursor: Cursor<K, B, R>,
-    witness: K::Vector,
+    finite_check: K::Vector,
 }
 
 impl<K: Kernel<B>, const B: usize, const R: usize> Pass for Backward<K, B, R> {
@@ -161,7 +161,7 @@ impl<K: Kernel<B>, const B: usize, const R: usize> Pass for Backward<K, B, R> {
                 for r in 0..R {
                     let x = K::finish_sum(sums[r][w], &mut *at(cursor.x[r], position).cast());
                     *cursor.solution[r].add(column) = x;
-                    self.witness = K::witness(self.witness, &x);
+                    self.finite_check = K::accumulate_finite_check(self.finite_check, &x);
                     for before in 0..w {
                         sums[r][before] =
                             K::subtract_transposed(sums[r][before], tile(w, before), &x);

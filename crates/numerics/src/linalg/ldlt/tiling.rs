@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use crate::linalg::elimination::{Graph, block_graph, factor_columns, inverse, relabel};
+use crate::linalg::elimination::{
+    Graph, block_graph, factor_columns, inverse_permutation, relabel,
+};
 use crate::linalg::pattern::Pattern;
 
 /// Columns that share fewer rows than this are quickest on their own, unrolled.
-const FEWEST_SHARED_ROWS: usize = 5;
+const MIN_SHARED_ROWS: usize = 5;
 
 pub(super) struct Tiling {
     /// The coordinates of each tile, in order of elimination.
@@ -35,7 +37,7 @@ impl Tiling {
                 .iter()
                 .map(|&tile| coordinates[tile].clone())
                 .collect(),
-            columns: factor_columns(&relabel(&tiles, &inverse(&order))),
+            columns: factor_columns(&relabel(&tiles, &inverse_permutation(&order))),
             panels: panels.iter().map(renumber).collect(),
         }
     }
@@ -62,7 +64,7 @@ fn pack(
     order: &[usize],
     tile_size: usize,
 ) -> (Vec<Vec<usize>>, Graph) {
-    let columns = factor_columns(&relabel(blocks, &inverse(order)));
+    let columns = factor_columns(&relabel(blocks, &inverse_permutation(order)));
     let mut tiles: Vec<Vec<usize>> = Vec::new();
     let mut tile_of_block = vec![0; order.len()];
     for (place, &block) in order.iter().enumerate() {
@@ -90,7 +92,7 @@ fn find_panels(columns: &[Vec<usize>], width: usize) -> Vec<Range<usize>> {
         match panels.last_mut() {
             Some(panel)
                 if panel.len() < width
-                    && rows.len() >= FEWEST_SHARED_ROWS
+                    && rows.len() >= MIN_SHARED_ROWS
                     && columns[column - 1].len() == rows.len() + 1
                     && columns[column - 1][0] == column =>
             {
@@ -104,7 +106,7 @@ fn find_panels(columns: &[Vec<usize>], width: usize) -> Vec<Range<usize>> {
 
 /// Sorts panels by their height in the elimination tree, which leaves the fill as it is. Neighbours
 /// in that order seldom depend on each other, so the processor overlaps their divisions, and they
-/// have like shapes, so it predicts their loops.
+/// have similar shapes, so it predicts their loops.
 fn leaves_first(mut panels: Vec<Range<usize>>, columns: &[Vec<usize>]) -> Vec<Range<usize>> {
     let mut heights = vec![0; columns.len()];
     for panel in &panels {

@@ -119,7 +119,7 @@ fn join(low: __m256d, high: __m256d) -> __m512d {
 }
 
 #[inline(always)]
-fn twice(pair: &[f64; 2]) -> __m256d {
+fn broadcast_pair(pair: &[f64; 2]) -> __m256d {
     simd!(_mm256_setr_pd(pair[0], pair[1], pair[0], pair[1]))
 }
 
@@ -130,23 +130,27 @@ impl<const AVX512: bool> Kernel<2> for Planar<AVX512> {
     type Sum = __m256d;
 
     const PANEL_WIDTH: usize = 4;
-    const PAIRS: bool = AVX512;
+    const HAS_PAIRED_UPDATE: bool = AVX512;
 
     #[inline(always)]
     fn run<T>(work: impl FnOnce() -> T) -> T {
         #[target_feature(enable = "avx2,fma")]
-        fn enabled<T>(work: impl FnOnce() -> T) -> T {
+        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
         #[target_feature(enable = "avx2,fma,avx512f,avx512vl,avx512dq")]
-        fn wide<T>(work: impl FnOnce() -> T) -> T {
+        fn with_avx512<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
-        simd!(if AVX512 { wide(work) } else { enabled(work) })
+        simd!(if AVX512 {
+            with_avx512(work)
+        } else {
+            with_avx2(work)
+        })
     }
 
     #[inline(always)]
-    fn place(row: usize, column: usize) -> usize {
+    fn entry_index(row: usize, column: usize) -> usize {
         2 * row + column
     }
 
@@ -186,10 +190,10 @@ impl<const AVX512: bool> Kernel<2> for Planar<AVX512> {
     }
 
     #[inline(always)]
-    fn clears(pivot: &PlanarPivot, floors: &[f64; 2]) -> bool {
+    fn exceeds_thresholds(pivot: &PlanarPivot, thresholds: &[f64; 2]) -> bool {
         simd! {
-            let floors = _mm_setr_pd(floors[0], floors[1]);
-            let ratios = _mm_mul_pd(_mm256_castpd256_pd128(pivot.reciprocals), floors);
+            let thresholds = _mm_setr_pd(thresholds[0], thresholds[1]);
+            let ratios = _mm_mul_pd(_mm256_castpd256_pd128(pivot.reciprocals), thresholds);
             let positive = _mm_cmplt_pd(_mm_setzero_pd(), ratios);
             _mm_movemask_pd(_mm_and_pd(positive, _mm_cmplt_pd(ratios, _mm_set1_pd(1.0)))) == 0b11
         }
@@ -250,11 +254,11 @@ impl<const AVX512: bool> Kernel<2> for Planar<AVX512> {
     }
 
     #[inline(always)]
-    fn settle(b: &[f64; 2], &pending: &__m256d) -> __m256d {
+    fn add_pending(b: &[f64; 2], &pending: &__m256d) -> __m256d {
         simd! {
             let left = _mm256_permute4x64_pd::<0b10_00_10_00>(pending);
             let right = _mm256_permute4x64_pd::<0b11_01_11_01>(pending);
-            _mm256_add_pd(_mm256_add_pd(twice(b), left), right)
+            _mm256_add_pd(_mm256_add_pd(broadcast_pair(b), left), right)
         }
     }
 
@@ -268,9 +272,9 @@ impl<const AVX512: bool> Kernel<2> for Planar<AVX512> {
         // SAFETY: a register's memory is four `f64`s.
         let [reciprocals, forward] =
             unsafe { &*std::ptr::from_ref(packed).cast::<[[f64; 2]; 2]>() };
-        let forward = twice(forward);
+        let forward = broadcast_pair(forward);
         let pivot = PlanarPivot {
-            reciprocals: twice(reciprocals),
+            reciprocals: broadcast_pair(reciprocals),
             forward,
             backward: swap_pairs(forward),
         };
@@ -294,12 +298,12 @@ impl<const AVX512: bool> Kernel<2> for Planar<AVX512> {
     }
 
     #[inline(always)]
-    fn witness(witness: __m256d, x: &__m256d) -> __m256d {
-        simd!(_mm256_or_pd(witness, _mm256_sub_pd(*x, *x)))
+    fn accumulate_finite_check(finite_check: __m256d, x: &__m256d) -> __m256d {
+        simd!(_mm256_or_pd(finite_check, _mm256_sub_pd(*x, *x)))
     }
 
     #[inline(always)]
-    fn is_zero(&witness: &__m256d) -> bool {
-        simd!(_mm256_movemask_pd(_mm256_cmp_pd::<_CMP_UNORD_Q>(witness, witness)) == 0)
+    fn is_finite(&finite_check: &__m256d) -> bool {
+        simd!(_mm256_movemask_pd(_mm256_cmp_pd::<_CMP_UNORD_Q>(finite_check, finite_check)) == 0)
     }
 }

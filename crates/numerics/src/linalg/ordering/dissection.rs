@@ -6,19 +6,19 @@ use super::separator::{self, Side};
 use crate::linalg::elimination::Graph;
 
 /// Parts of at most this many nodes are not worth cutting.
-const LEAF: usize = 24;
+const MAX_LEAF_NODES: usize = 24;
 
 pub(super) fn order(graph: &Graph) -> Vec<usize> {
     let mut reversed = Vec::with_capacity(graph.len());
     let mut local = vec![None; graph.len()];
     let mut parts = vec![(0..graph.len()).collect::<Vec<_>>()];
     while let Some(part) = parts.pop() {
-        let subgraph = induced(graph, &part, &mut local);
+        let subgraph = induced_subgraph(graph, &part, &mut local);
         let pieces = components(&subgraph);
         if pieces.len() != 1 {
             let global = |piece: Vec<usize>| piece.into_iter().map(|node| part[node]).collect();
             parts.extend(pieces.into_iter().map(global));
-        } else if part.len() <= LEAF {
+        } else if part.len() <= MAX_LEAF_NODES {
             reversed.extend(lowest_degree_first(graph, &part).into_iter().rev());
         } else if let Some(sides) = separator::find(&subgraph) {
             let on = |side| {
@@ -39,7 +39,7 @@ pub(super) fn order(graph: &Graph) -> Vec<usize> {
 }
 
 /// The graph among the nodes of `part`, numbered by their places in it. `local` is scratch.
-fn induced(graph: &Graph, part: &[usize], local: &mut [Option<usize>]) -> Graph {
+fn induced_subgraph(graph: &Graph, part: &[usize], local: &mut [Option<usize>]) -> Graph {
     for (place, &node) in part.iter().enumerate() {
         local[node] = Some(place);
     }

@@ -4,7 +4,7 @@ mod colamd;
 mod dissection;
 mod separator;
 
-use super::elimination::{Graph, block_graph, column_counts, inverse, relabel};
+use super::elimination::{Graph, block_graph, column_counts, inverse_permutation, relabel};
 use super::method::Ordering;
 use super::pattern::Pattern;
 
@@ -18,14 +18,14 @@ pub(super) enum Multipliers {
 }
 
 /// An order of elimination.
-pub(super) struct Order {
+pub(super) struct Permutation {
     pub nodes: Vec<usize>,
     /// The ordering that made it, never `auto`.
     pub ordering: Ordering,
 }
 
 /// Orders the nodes of a graph.
-pub(super) fn order(graph: &Graph, ordering: Ordering) -> Order {
+pub(super) fn order(graph: &Graph, ordering: Ordering) -> Permutation {
     let nodes = match ordering {
         Ordering::Natural => (0..graph.len()).collect(),
         Ordering::Amd => minimum_degree(graph),
@@ -34,14 +34,14 @@ pub(super) fn order(graph: &Graph, ordering: Ordering) -> Order {
         Ordering::Auto => {
             let [amd, dissected] =
                 [Ordering::Amd, Ordering::NestedDissection].map(|ordering| order(graph, ordering));
-            return if work(graph, &dissected) < work(graph, &amd) {
+            return if operation_count(graph, &dissected) < operation_count(graph, &amd) {
                 dissected
             } else {
                 amd
             };
         }
     };
-    Order { nodes, ordering }
+    Permutation { nodes, ordering }
 }
 
 /// Orders the blocks of a pattern for a factorisation that does not pivot.
@@ -49,7 +49,7 @@ pub(super) fn order_blocks(
     pattern: &Pattern,
     ordering: Ordering,
     multipliers: Multipliers,
-) -> Order {
+) -> Permutation {
     let constrained = |block: usize| {
         pattern
             .neighbours(block)
@@ -67,7 +67,7 @@ pub(super) fn order_blocks(
         neighbours.retain(|&other| !pattern.is_multiplier(block) && !pattern.is_multiplier(other));
     }
     let mut order = order(&graph, ordering);
-    let places = inverse(&order.nodes);
+    let places = inverse_permutation(&order.nodes);
     order.nodes.sort_by_cached_key(|&block| {
         if pattern.is_multiplier(block) {
             let last = constrained(block).map(|b| places[b]).max();
@@ -80,7 +80,7 @@ pub(super) fn order_blocks(
 }
 
 /// Orders the coordinates of a pattern, block by block.
-pub(super) fn expand(pattern: &Pattern, blocks: &Order) -> Vec<usize> {
+pub(super) fn expand(pattern: &Pattern, blocks: &Permutation) -> Vec<usize> {
     blocks
         .nodes
         .iter()
@@ -89,8 +89,8 @@ pub(super) fn expand(pattern: &Pattern, blocks: &Order) -> Vec<usize> {
 }
 
 /// The updates of a factorisation, and the entries that one step's solves pass over.
-fn work(graph: &Graph, order: &Order) -> u64 {
-    let counts = column_counts(&relabel(graph, &inverse(&order.nodes)));
+fn operation_count(graph: &Graph, order: &Permutation) -> u64 {
+    let counts = column_counts(&relabel(graph, &inverse_permutation(&order.nodes)));
     counts
         .into_iter()
         .map(|below| below * (below + 1) / 2 + 4 * below)
@@ -107,4 +107,12 @@ fn minimum_degree(graph: &Graph) -> Vec<usize> {
     }
     let ordered = amd::order(graph.len(), &starts, &rows, &amd::Control::default());
     ordered.expect("a graph is a valid sparse pattern").0
+}
+
+impl Ordering {
+    /// The coordinates of `pattern` in this order, and the ordering that `auto` became.
+    pub(crate) fn with_multipliers_last(self, pattern: &Pattern) -> (Vec<usize>, Self) {
+        let blocks = order_blocks(pattern, self, Multipliers::Last);
+        (expand(pattern, &blocks), blocks.ordering)
+    }
 }

@@ -1,4 +1,5 @@
-//! Small sets of nodes that cut a connected graph into two parts of like size.
+//! Vertex separators: small sets of nodes that cut a connected graph into two parts of similar
+//! size.
 //!
 //! Each of several breadth-first searches offers its best level as a cut, which is then improved by
 //! moving nodes across it, uphill too, after Fiduccia and Mattheyses. Nothing is random.
@@ -20,31 +21,32 @@ pub(super) enum Side {
 
 /// The side of each node of a connected graph, unless it is a clique.
 pub(super) fn find(graph: &Graph) -> Option<Vec<Side>> {
-    let mut best: Option<Split> = None;
+    let mut best: Option<Partition> = None;
     // Each search starts as far as it can from all the starts before it.
-    let mut remoteness = distances(graph, 0);
+    let mut distance_to_roots = distances(graph, 0);
     for search in 0..SEARCHES {
-        let root = (0..graph.len()).max_by_key(|&n| (remoteness[n], Reverse(graph[n].len())))?;
+        let root =
+            (0..graph.len()).max_by_key(|&n| (distance_to_roots[n], Reverse(graph[n].len())))?;
         let levels = distances(graph, root);
-        for (nearest, &level) in remoteness.iter_mut().zip(&levels) {
+        for (nearest, &level) in distance_to_roots.iter_mut().zip(&levels) {
             *nearest = if search == 0 {
                 level
             } else {
                 level.min(*nearest)
             };
         }
-        let Some(mut split) = Split::at_best_level(&levels) else {
+        let Some(mut partition) = Partition::at_best_level(&levels) else {
             continue;
         };
-        split.refine(graph);
+        partition.refine(graph);
         if best
             .as_ref()
-            .is_none_or(|best| cost(split.sizes) < cost(best.sizes))
+            .is_none_or(|best| cost(partition.sizes) < cost(best.sizes))
         {
-            best = Some(split);
+            best = Some(partition);
         }
     }
-    best.map(|split| split.sides)
+    best.map(|partition| partition.sides)
 }
 
 /// Small for a small cut between large sides, and infinite if a side is empty.
@@ -68,13 +70,13 @@ fn distances(graph: &Graph, root: usize) -> Vec<usize> {
     distances
 }
 
-struct Split {
+struct Partition {
     sides: Vec<Side>,
     /// The number of nodes on each side, in the order of [`Side`].
     sizes: [usize; 3],
 }
 
-impl Split {
+impl Partition {
     fn at_best_level(levels: &[usize]) -> Option<Self> {
         let mut widths = vec![0; levels.iter().max()? + 1];
         for &level in levels {
@@ -113,7 +115,7 @@ impl Split {
     /// Moves nodes from the cut to `growing`, the cheapest first, which pulls their neighbours from
     /// `shrinking` into the cut. Keeps the best split on the way.
     fn grow(&mut self, graph: &Graph, growing: Side, shrinking: Side) {
-        let pulls = |sides: &[Side], node: usize| {
+        let move_cost = |sides: &[Side], node: usize| {
             graph[node]
                 .iter()
                 .filter(|&&n| sides[n] == shrinking)
@@ -121,42 +123,42 @@ impl Split {
         };
         let mut queue: BinaryHeap<_> = (0..graph.len())
             .filter(|&node| self.sides[node] == Side::Cut)
-            .map(|node| (Reverse(pulls(&self.sides, node)), 0, node))
+            .map(|node| (Reverse(move_cost(&self.sides, node)), 0, node))
             .collect();
-        let patience = 50 + 10 * queue.len();
+        let max_uphill_moves = 50 + 10 * queue.len();
         let (mut best, mut since_best, mut moves) = (cost(self.sizes), Vec::new(), 0_usize);
         while let Some((_, _, node)) = queue.pop() {
             if self.sides[node] != Side::Cut {
                 continue;
             }
             moves += 1;
-            since_best.push((node, self.put(node, growing)));
+            since_best.push((node, self.assign(node, growing)));
             for &pulled in &graph[node] {
                 if self.sides[pulled] == shrinking {
-                    since_best.push((pulled, self.put(pulled, Side::Cut)));
+                    since_best.push((pulled, self.assign(pulled, Side::Cut)));
                     for &n in graph[pulled]
                         .iter()
                         .chain([&pulled])
                         .filter(|&&n| self.sides[n] == Side::Cut)
                     {
-                        queue.push((Reverse(pulls(&self.sides, n)), moves, n));
+                        queue.push((Reverse(move_cost(&self.sides, n)), moves, n));
                     }
                 }
             }
             if cost(self.sizes) < best {
                 best = cost(self.sizes);
                 since_best.clear();
-            } else if since_best.len() > patience {
+            } else if since_best.len() > max_uphill_moves {
                 break;
             }
         }
         for (node, side) in since_best.into_iter().rev() {
-            self.put(node, side);
+            self.assign(node, side);
         }
     }
 
     /// Returns the side that the node was on.
-    fn put(&mut self, node: usize, side: Side) -> Side {
+    fn assign(&mut self, node: usize, side: Side) -> Side {
         let old = std::mem::replace(&mut self.sides[node], side);
         self.sizes[old as usize] -= 1;
         self.sizes[side as usize] += 1;

@@ -2,17 +2,20 @@
 
 #![allow(unsafe_code)] // Calls into `shim.c`.
 
-use std::ffi::{c_int, c_void};
-use std::ptr::NonNull;
+use std::{
+    ffi::{c_int, c_void},
+    ptr::NonNull,
+};
 
-use super::compressed::Compressed;
-use super::elimination::block_graph;
-use super::floors::Floors;
-use super::matrix::SymmetricMatrix;
-use super::method::{Ordering, SolverKind};
-use super::ordering::{self, Multipliers};
-use super::solver::{
-    AnalyseError, Factorisation, PIVOT_TOLERANCE, SolveError, SolverInfo, check_finite,
+use super::{
+    checked::{Factorisation, PIVOT_TOLERANCE, check_finite},
+    compressed::CompressedColumns,
+    elimination::block_graph,
+    matrix::SymmetricMatrix,
+    method::{Ordering, SolverKind},
+    ordering::{self, Multipliers},
+    pivot_thresholds::PivotThresholds,
+    solver::{AnalyseError, SolveError, SolverInfo},
 };
 
 unsafe extern "C" {
@@ -44,14 +47,15 @@ pub(super) struct SuiteSparse {
     /// The column starts and the rows, which the handle points to.
     _structure: [Vec<c_int>; 2],
     info: SolverInfo,
-    matrix: Compressed,
+    matrix: CompressedColumns,
     values: Vec<f64>,
     /// Each step's pivot and column.
     pivots: Vec<f64>,
     columns: Vec<c_int>,
-    /// For CHOLMOD, which does not pivot: the floor of each coordinate's pivot.
-    floors: Option<Floors>,
-    work: Vec<f64>,
+    /// For CHOLMOD, which does not pivot: the threshold of each coordinate's pivot.
+    thresholds: Option<PivotThresholds>,
+    threshold_values: Vec<f64>,
+    rhs: Vec<f64>,
 }
 
 // SAFETY: the libraries keep all their state behind the handle, which only this value uses.
@@ -89,7 +93,7 @@ impl SuiteSparse {
             _ => 2,
         };
         let narrow = |list: &[usize]| list.iter().map(|&i| i as c_int).collect::<Vec<_>>();
-        let compressed = Compressed::new(matrix);
+        let compressed = CompressedColumns::new(matrix);
         let (starts, rows) = (narrow(&compressed.starts), narrow(&compressed.rows));
         let given = narrow(&ordering::expand(pattern, &order));
         // SAFETY: the arrays describe `n` columns, and `starts` and `rows` live as long as the handle.
@@ -123,19 +127,21 @@ impl SuiteSparse {
             matrix: compressed,
             pivots: vec![0.0; n],
             columns: vec![0; n],
-            floors: (!pivoting).then(|| Floors::new(matrix, &(0..n).collect::<Vec<_>>())),
-            work: vec![0.0; n],
+            thresholds: (!pivoting)
+                .then(|| PivotThresholds::new(matrix, &(0..n).collect::<Vec<_>>())),
+            threshold_values: vec![0.0; n],
+            rhs: vec![0.0; n],
         })
     }
 
     /// The libraries object only to a pivot of exactly zero.
     fn check_pivots(&mut self, values: &[f64]) -> Result<(), SolveError> {
-        if let Some(floors) = &self.floors {
-            floors.compute(values, &mut self.work);
+        if let Some(thresholds) = &self.thresholds {
+            thresholds.compute(values, &mut self.threshold_values);
         }
         for (&pivot, &column) in self.pivots.iter().zip(&self.columns) {
-            let margin = match self.floors {
-                Some(_) => pivot / self.work[column as usize],
+            let margin = match self.thresholds {
+                Some(_) => pivot / self.threshold_values[column as usize],
                 // Both LU codes scale the rows to a size of one.
                 None => pivot.abs() / PIVOT_TOLERANCE,
             };
@@ -177,10 +183,10 @@ impl Factorisation for SuiteSparse {
     }
 
     fn solve(&mut self, x: &mut [f64]) -> Result<(), SolveError> {
-        self.work.copy_from_slice(x);
+        self.rhs.copy_from_slice(x);
         // SAFETY: both vectors have the matrix's dimension, and the matrix has been factored.
         match unsafe {
-            hardloop_suitesparse_solve(self.handle.as_ptr(), x.as_mut_ptr(), self.work.as_ptr())
+            hardloop_suitesparse_solve(self.handle.as_ptr(), x.as_mut_ptr(), self.rhs.as_ptr())
         } {
             0 => Err(SolveError::Backend),
             _ => check_finite(x),

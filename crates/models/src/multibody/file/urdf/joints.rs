@@ -7,16 +7,15 @@ use super::{
     usable,
     xml::{Pose, first, number, numbers},
 };
-use crate::multibody::description::{Body, Joint};
-use hardloop_core::input::{Error, Result, xml::Element as Tag};
-
 use crate::multibody::{
+    description::{Body, Joint},
     file::reader::Reader,
     forces::{Coulomb, Element, Inline, Law, Quantity},
     gear::Gear,
     joint::{Geometry, JointKind},
-    space::Vec3,
 };
+use hardloop_core::input::{Error, Result, xml::Element as Tag};
+use hardloop_numerics::geometry::Vec3;
 
 /// A planar joint ends in a revolute one.
 const TYPES: [(&str, JointKind); 6] = [

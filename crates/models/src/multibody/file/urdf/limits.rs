@@ -13,9 +13,9 @@ use crate::multibody::{
     forces::Law,
     gear::Gear,
     joint::JointKind,
-    space::{Mat3, Vec3},
 };
 use hardloop_core::input::{Error, Loader, Result, xml::Element as Tag};
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// A stop gives way by this many metres or radians under its joint's whole effort.
 const GIVE: f64 = 1e-3;

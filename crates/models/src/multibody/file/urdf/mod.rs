@@ -8,21 +8,21 @@ mod xml;
 
 use std::{collections::HashMap, sync::Arc};
 
-pub(super) use loads::Stops;
-pub(super) use xml::Pose;
-
 use self::xml::{first, number, origin, required, warn_of_slips};
 use super::{bodies::check_possible, reader::Reader};
 use crate::multibody::{
     description::{Body, GROUND, Joint},
     joint::{Geometry, JointKind},
     skeleton::Skeleton,
-    space::{Mat3, Vec3},
 };
 use hardloop_core::input::{
     Error, Fields, Node, Place, Result, Scope, Source,
     xml::{Element as Tag, with_root_in},
 };
+use hardloop_numerics::geometry::{Mat3, Vec3};
+
+pub(super) use loads::Stops;
+pub(super) use xml::Pose;
 
 /// The keys of an `[include.NAME]` that only a URDF file takes.
 pub(super) const KEYS: &[&str] = &[

@@ -1,7 +1,7 @@
 //! How URDF writes its elements, numbers and poses.
 
-use crate::multibody::space::{Mat3, Vec3};
 use hardloop_core::input::{Error, Loader, Place, Result, nearest, xml::Element as Tag};
+use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// A position and some axes.
 #[derive(Clone, Copy)]

@@ -5,13 +5,12 @@ mod rolling;
 
 use std::sync::Arc;
 
+use super::{Contact, Force, Hold, Instant, Load, Outline, Quantity, inline::Response};
+use crate::multibody::{rigid::Wrench, road::Surface};
+use hardloop_numerics::geometry::Vec3;
+
 pub use self::magic::MagicFormula;
 pub use self::rolling::{Grip, RollingTyre};
-use super::inline::Response;
-use super::{Contact, Force, Hold, Instant, Load, Outline, Quantity};
-use crate::multibody::rigid::Wrench;
-use crate::multibody::road::Surface;
-use crate::multibody::space::Vec3;
 
 /// A vertical spring and damper between the road and a hub on the second body. It can lift off.
 #[derive(Clone, Debug)]

@@ -11,9 +11,9 @@ use super::{
 use crate::multibody::{
     forces::{Contact, Force, Hold, Instant, Load, Outline, Quantity, Response},
     rigid::Wrench,
-    space::Vec3,
 };
 use hardloop_core::signal::StateVisitor;
+use hardloop_numerics::geometry::Vec3;
 
 /// The carcass's damping over its stiffness, in seconds.
 const CARCASS_LAG: f64 = 0.005;

@@ -1,7 +1,7 @@
-//! The core's three offloads, on dense matrices that are stored row by row.
+//! The core's three operations, on dense matrices that are stored row by row.
 
 use super::{
-    Core, Failure,
+    Core, RequestError,
     core::Request,
     registers::{FACTOR, INVERT, JACOBIAN, MATRIX, PRODUCT, RESULT, RHS, SOLVE, WEIGHTS, entry},
     window::Window,
@@ -16,10 +16,10 @@ impl Core {
         matrix: &mut [f64],
         jacobian: &[f64],
         weights: &[f64],
-    ) -> Result<(), Failure> {
+    ) -> Result<(), RequestError> {
         let rows = weights.len();
         if rows > self.capacity() || size.checked_mul(rows) != Some(jacobian.len()) {
-            return Err(Failure::BadRequest);
+            return Err(RequestError::BadRequest);
         }
         self.write_symmetric(size, matrix)?;
         self.write_row(WEIGHTS, 0, weights);
@@ -34,13 +34,13 @@ impl Core {
     }
 
     /// Factors a positive-definite matrix, and keeps the factors in the core.
-    pub fn factor(&mut self, size: usize, matrix: &[f64]) -> Result<(), Failure> {
+    pub fn factor(&mut self, size: usize, matrix: &[f64]) -> Result<(), RequestError> {
         self.write_symmetric(size, matrix)?;
         self.run(Request::of(FACTOR, size), |_| {})
     }
 
     /// Replaces the right-hand side `x` with the solution, by the factors that the core keeps.
-    pub fn solve(&mut self, x: &mut [f64]) -> Result<(), Failure> {
+    pub fn solve(&mut self, x: &mut [f64]) -> Result<(), RequestError> {
         self.check_size(x.len())?;
         self.write_row(RHS, 0, x);
         self.run(Request::of(SOLVE, x.len()), |window| {
@@ -51,18 +51,18 @@ impl Core {
     }
 
     /// Replaces a positive-definite matrix with its inverse. The core keeps the factors.
-    pub fn invert(&mut self, size: usize, matrix: &mut [f64]) -> Result<(), Failure> {
+    pub fn invert(&mut self, size: usize, matrix: &mut [f64]) -> Result<(), RequestError> {
         self.write_symmetric(size, matrix)?;
         self.run(Request::of(FACTOR | INVERT, size), |window| {
             read_symmetric(window, size, matrix);
         })
     }
 
-    fn check_size(&mut self, size: usize) -> Result<(), Failure> {
+    fn check_size(&mut self, size: usize) -> Result<(), RequestError> {
         if !(1..=self.capacity()).contains(&size) {
-            return Err(Failure::BadRequest);
+            return Err(RequestError::BadRequest);
         }
-        self.ready()
+        self.check_idle()
     }
 
     fn write_row(&mut self, base: usize, row: usize, values: &[f64]) {
@@ -71,26 +71,16 @@ impl Core {
         }
     }
 
-    fn write_symmetric(&mut self, size: usize, matrix: &[f64]) -> Result<(), Failure> {
+    fn write_symmetric(&mut self, size: usize, matrix: &[f64]) -> Result<(), RequestError> {
         self.check_size(size)?;
         if matrix.len() != size * size {
-            return Err(Failure::BadRequest);
+            return Err(RequestError::BadRequest);
         }
         for (row, column) in upper_triangle(size) {
             let value = matrix[row * size + column];
             self.window.write_number(entry(MATRIX, row, column), value);
         }
         Ok(())
-    }
-}
-
-impl Request {
-    pub(super) fn of(command: u32, size: usize) -> Self {
-        Self {
-            command,
-            size,
-            ..Self::default()
-        }
     }
 }
 

@@ -1,13 +1,13 @@
-//! The core's factorisation and solve in software, rounding for rounding.
+//! A bit-exact software model of the core's factorisation and solve.
 //!
-//! It passes over the entries that the pattern keeps at zero, which changes only signs of zeros.
+//! It skips the entries that the pattern keeps at zero, which changes only signs of zeros.
 
 /// How many bits a pivot may lose to cancellation, for a coordinate and for a multiplier.
 const MAX_LOST_BITS: [u16; 2] = [48, 42];
 /// From this biased exponent up, a reciprocal would be flushed to zero.
-const HUGE_EXPONENT: u16 = 2045;
+const MAX_PIVOT_EXPONENT: u16 = 2045;
 
-pub(super) struct Twin {
+pub(super) struct CoreModel {
     size: usize,
     /// How many pivots are positive. The rest are negative.
     coordinates: usize,
@@ -18,7 +18,7 @@ pub(super) struct Twin {
     /// The pivot's row before it is scaled.
     pivot_row: Vec<f64>,
     /// The largest exponent that each diagonal entry has had.
-    peaks: Vec<u16>,
+    max_exponents: Vec<u16>,
 }
 
 #[inline(always)]
@@ -37,7 +37,7 @@ fn add_product(sum: &mut f64, a: f64, b: f64) {
     *sum = flushed(*sum + flushed(a * b));
 }
 
-impl Twin {
+impl CoreModel {
     /// For matrices that have only these entries in their upper triangle.
     pub fn new(
         size: usize,
@@ -61,7 +61,7 @@ impl Twin {
             columns,
             factors: vec![0.0; size * size],
             pivot_row: vec![0.0; size],
-            peaks: vec![0; size],
+            max_exponents: vec![0; size],
         }
     }
 
@@ -74,15 +74,15 @@ impl Twin {
             }
         }
         entries.for_each(|(row, column, value)| work[row * n + column] = flushed(value));
-        for (row, peak) in self.peaks.iter_mut().enumerate() {
-            *peak = exponent(work[row * n + row]);
+        for (row, max_exponent) in self.max_exponents.iter_mut().enumerate() {
+            *max_exponent = exponent(work[row * n + row]);
         }
         for (k, columns) in self.columns.iter().enumerate() {
             let (above, below) = work.split_at_mut((k + 1) * n);
             let (factors, is_multiplier) = (&mut above[k * n..], k >= self.coordinates);
-            let (pivot, most_lost) = (factors[k], MAX_LOST_BITS[usize::from(is_multiplier)]);
-            if !(1..HUGE_EXPONENT).contains(&exponent(pivot))
-                || exponent(pivot) + most_lost <= self.peaks[k]
+            let (pivot, max_lost_bits) = (factors[k], MAX_LOST_BITS[usize::from(is_multiplier)]);
+            if !(1..MAX_PIVOT_EXPONENT).contains(&exponent(pivot))
+                || exponent(pivot) + max_lost_bits <= self.max_exponents[k]
                 || pivot.is_sign_negative() != is_multiplier
             {
                 return false;
@@ -98,7 +98,7 @@ impl Twin {
                 for &column in &columns[first..] {
                     add_product(&mut sums[column], scalar, factors[column]);
                 }
-                self.peaks[row] = self.peaks[row].max(exponent(sums[row]));
+                self.max_exponents[row] = self.max_exponents[row].max(exponent(sums[row]));
             }
         }
         true

@@ -1,4 +1,4 @@
-//! A look at the system that a model solves, for benchmarks.
+//! Captures the matrix that a model factors, for benchmarks.
 
 use std::cell::{Cell, RefCell};
 use std::fmt::Write;
@@ -7,26 +7,26 @@ use super::matrix::SymmetricMatrix;
 use super::solver::SolverInfo;
 
 thread_local! {
-    static WANTED: Cell<bool> = const { Cell::new(false) };
-    static TAKEN: RefCell<Option<Specimen>> = const { RefCell::new(None) };
+    static IS_ARMED: Cell<bool> = const { Cell::new(false) };
+    static CAPTURED: RefCell<Option<CapturedMatrix>> = const { RefCell::new(None) };
 }
 
 /// A matrix that was factored, and what factored it.
 #[derive(Clone, Debug)]
-pub struct Specimen {
+pub struct CapturedMatrix {
     /// The matrix.
     pub matrix: SymmetricMatrix,
     /// The solver.
     pub info: SolverInfo,
 }
 
-impl Specimen {
+impl CapturedMatrix {
     /// Runs `work`, and copies the first matrix that a solver factors on this thread.
-    pub fn take_from<T>(work: impl FnOnce() -> T) -> (T, Option<Self>) {
-        WANTED.set(true);
+    pub fn capture<T>(work: impl FnOnce() -> T) -> (T, Option<Self>) {
+        IS_ARMED.set(true);
         let result = work();
-        WANTED.set(false);
-        (result, TAKEN.take())
+        IS_ARMED.set(false);
+        (result, CAPTURED.take())
     }
 
     /// The matrix in the Matrix Market format, at full precision.
@@ -48,14 +48,14 @@ impl Specimen {
 }
 
 #[inline(always)]
-pub(super) fn is_wanted() -> bool {
-    WANTED.get()
+pub(super) fn is_armed() -> bool {
+    IS_ARMED.get()
 }
 
 #[cold]
-pub(super) fn give(matrix: &SymmetricMatrix, info: SolverInfo) {
-    WANTED.set(false);
-    TAKEN.set(Some(Specimen {
+pub(super) fn store(matrix: &SymmetricMatrix, info: SolverInfo) {
+    IS_ARMED.set(false);
+    CAPTURED.set(Some(CapturedMatrix {
         matrix: matrix.clone(),
         info,
     }));

@@ -1,10 +1,11 @@
-//! What the passes over a factor share: panels by shape, and offsets into storage.
+//! Traversal of a factor panel by panel, for the factorisation and the substitutions.
 
-// Bounds checks double the time of the passes. Every index comes from the plan, which was made for
-// the storage and never changes, and `Checked` lets in only values and vectors of the analysed shape.
+// Bounds checks double the time of the passes. Every index comes from the symbolic factor, which
+// was made for the storage and never changes, and `Checked` lets in only values and vectors of the
+// analysed shape.
 #![allow(unsafe_code)]
 
-use super::plan::{LONGEST_SHORT_COLUMN, Run};
+use super::symbolic::{MAX_SHORT_COLUMN_TILES, PanelRun};
 
 /// The item that lies `offset` `f64`s after `base`.
 ///
@@ -16,7 +17,7 @@ pub(super) unsafe fn at<T>(base: *mut T, offset: u32) -> *mut T {
     unsafe { base.cast::<f64>().add(offset as usize).cast() }
 }
 
-/// A pass over the panels of a factor, which keeps its own place.
+/// A pass over the panels of a factor, which tracks its own position.
 pub(super) trait Pass: Sized {
     /// The widest panel that it can meet.
     const PANEL_WIDTH: usize;
@@ -40,9 +41,9 @@ pub(super) trait Pass: Sized {
     /// Handles every panel, and tells whether it came to the end.
     ///
     /// # Safety
-    /// `runs` must be those of the plan that the pass follows, in the pass's direction.
+    /// `runs` must be those of the symbolic factor that the pass follows, in the pass's direction.
     #[inline(always)]
-    unsafe fn walk<'a>(&mut self, runs: impl Iterator<Item = &'a Run>) -> bool {
+    unsafe fn traverse<'a>(&mut self, runs: impl Iterator<Item = &'a PanelRun>) -> bool {
         for run in runs {
             macro_rules! repeat {
                 ($panel:expr) => {{
@@ -68,7 +69,9 @@ pub(super) trait Pass: Sized {
                     3 => repeat!(self.short_column::<3>()),
                     4 => repeat!(self.short_column::<4>()),
                     5 => repeat!(self.short_column::<5>()),
-                    LONGEST_SHORT_COLUMN => repeat!(self.short_column::<LONGEST_SHORT_COLUMN>()),
+                    MAX_SHORT_COLUMN_TILES => {
+                        repeat!(self.short_column::<MAX_SHORT_COLUMN_TILES>())
+                    }
                     _ => repeat!(self.panel::<1>(shared)),
                 },
             }

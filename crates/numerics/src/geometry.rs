@@ -69,6 +69,7 @@ impl Vec3 {
 
     /// Two unit vectors that follow this unit vector in a right-handed frame. The first lies in
     /// the xy plane if this one lies in it or is normal to it.
+    #[inline]
     pub fn normals(self) -> [Self; 2] {
         let first = if self.0[2].abs() < 0.9 {
             Self::Z.cross(self)
@@ -156,16 +157,19 @@ impl Mat3 {
     }
 
     /// The rotation about `vector` by its length.
+    #[inline]
     pub fn exp(vector: Vec3) -> Self {
         Self::turn(vector.unit(), vector.norm().sin_cos())
     }
 
     /// The rotation by yaw about z, then pitch about the new y, then roll about the new x.
+    #[inline]
     pub fn from_roll_pitch_yaw(Vec3([roll, pitch, yaw]): Vec3) -> Self {
         Self::exp(Vec3::Z * yaw) * Self::exp(Vec3::Y * pitch) * Self::exp(Vec3::X * roll)
     }
 
     /// The shortest rotation from one unit vector to another.
+    #[inline]
     pub fn between(from: Vec3, to: Vec3) -> Self {
         let normal = from.cross(to);
         let sin = normal.norm();
@@ -178,6 +182,7 @@ impl Mat3 {
     }
 
     /// The unit quaternion `[w, x, y, z]` of this rotation, with `w` not negative.
+    #[inline]
     pub fn quaternion(&self) -> [f64; 4] {
         let [Vec3([xx, yx, zx]), Vec3([xy, yy, zy]), Vec3([xz, yz, zz])] = self.0;
         // Each row is a multiple of the quaternion. That with the largest diagonal is the most exact.
@@ -221,16 +226,19 @@ impl Mat3 {
     }
 
     /// The sum of the diagonal.
+    #[inline]
     pub fn trace(&self) -> f64 {
         self.0[0].0[0] + self.0[1].0[1] + self.0[2].0[2]
     }
 
     /// 1 for a rotation, and -1 for a reflection.
+    #[inline]
     pub fn determinant(&self) -> f64 {
         self.0[0].cross(self.0[1]).dot(self.0[2])
     }
 
     /// The diagonal matrix of these entries.
+    #[inline]
     pub fn diagonal(Vec3([x, y, z]): Vec3) -> Self {
         Self([Vec3::X * x, Vec3::Y * y, Vec3::Z * z])
     }

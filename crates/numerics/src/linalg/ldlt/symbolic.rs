@@ -7,18 +7,18 @@ use std::num::NonZeroU32;
 
 use super::kernel::Kernel;
 use super::tiling::Tiling;
-use crate::linalg::floors::Floors;
 use crate::linalg::matrix::SymmetricMatrix;
+use crate::linalg::pivot_thresholds::PivotThresholds;
 
 /// A column on its own with at most this many tiles below the diagonal has unrolled code.
-pub(super) const LONGEST_SHORT_COLUMN: usize = 6;
+pub(super) const MAX_SHORT_COLUMN_TILES: usize = 6;
 
 /// Stands for the coordinate of a row that only pads a tile. It lies beyond every vector.
 const PADDING: u32 = u32::MAX;
 
 /// Consecutive panels of one shape.
 #[derive(Clone, Copy)]
-pub(super) struct Run {
+pub(super) struct PanelRun {
     pub count: NonZeroU32,
     /// The columns of each panel.
     pub width: u32,
@@ -35,7 +35,7 @@ pub(super) struct Transfer {
 
 /// How the matrix's values reach the factor's storage.
 #[derive(Default)]
-pub(super) struct Loads {
+pub(super) struct ScatterMap {
     /// Whole tiles that the matrix stores row by row.
     pub by_rows: Vec<Transfer>,
     /// Whole tiles that it stores column by column.
@@ -54,12 +54,12 @@ pub(super) struct Updates {
     /// for each column of targets: where its list starts in `lists`, and what to add to that list.
     pub targets: Vec<u32>,
     /// Columns of one supernode have the same rows, and so share the tail of one list of offsets.
-    /// That keeps the plan near the size of the factor, not of the work.
+    /// That keeps the symbolic factor near the size of the factor, not of the work.
     pub lists: Vec<u32>,
 }
 
-pub(super) struct Plan<const B: usize> {
-    pub runs: Vec<Run>,
+pub(super) struct SymbolicFactor<const B: usize> {
+    pub runs: Vec<PanelRun>,
     /// The number of tiles.
     pub tiles: usize,
     /// The index of each column's diagonal tile.
@@ -69,20 +69,20 @@ pub(super) struct Plan<const B: usize> {
     /// The rows below each panel, as offsets in an array of the kernel's vectors.
     pub rows: Vec<u32>,
     pub updates: Updates,
-    pub loads: Loads,
+    pub scatter: ScatterMap,
     /// The coordinates of each column, or [`PADDING`].
     pub coordinates: Vec<[u32; B]>,
-    pub floors: Floors,
+    pub thresholds: PivotThresholds,
     /// Whether every tile is one whole block, so that solves can work in the caller's vector.
     pub in_place: bool,
 }
 
-impl<const B: usize> Plan<B> {
+impl<const B: usize> SymbolicFactor<B> {
     pub fn new<K: Kernel<B>>(matrix: &SymmetricMatrix, tiling: &Tiling) -> Self {
         let pattern = matrix.pattern();
         let in_place = pattern.dimension() == B * pattern.blocks();
         let vector_length = size_of::<K::Vector>() / size_of::<f64>();
-        let (mut runs, mut rows) = (Vec::<Run>::new(), Vec::new());
+        let (mut runs, mut rows) = (Vec::<PanelRun>::new(), Vec::new());
         for panel in &tiling.panels {
             let below = &tiling.columns[panel.end - 1];
             rows.extend(below.iter().map(|row| (row * vector_length) as u32));
@@ -91,7 +91,7 @@ impl<const B: usize> Plan<B> {
                 Some(run) if (run.width, run.shared) == (width, shared) => {
                     run.count = run.count.saturating_add(1)
                 }
-                _ => runs.push(Run {
+                _ => runs.push(PanelRun {
                     count: NonZeroU32::MIN,
                     width,
                     shared,
@@ -123,8 +123,8 @@ impl<const B: usize> Plan<B> {
         };
         Self {
             updates: offsets.updates(),
-            loads: offsets.loads::<K, B>(matrix),
-            floors: Floors::new(matrix, &pivots),
+            scatter: offsets.scatter::<K, B>(matrix),
+            thresholds: PivotThresholds::new(matrix, &pivots),
             coordinates,
             runs,
             tiles: tile_count,
@@ -183,7 +183,7 @@ impl Offsets<'_> {
             let rows = &self.tiling.columns[panel.end - 1];
             for first in 0..rows.len() {
                 let tiles = self.column_tiles(&rows[first..]);
-                if panel.len() == 1 && rows.len() <= LONGEST_SHORT_COLUMN {
+                if panel.len() == 1 && rows.len() <= MAX_SHORT_COLUMN_TILES {
                     targets.extend(tiles);
                     continue;
                 }
@@ -207,17 +207,18 @@ impl Offsets<'_> {
         Updates { targets, lists }
     }
 
-    fn loads<K: Kernel<B>, const B: usize>(&self, matrix: &SymmetricMatrix) -> Loads {
-        let mut loads = Loads::default();
+    fn scatter<K: Kernel<B>, const B: usize>(&self, matrix: &SymmetricMatrix) -> ScatterMap {
+        let mut scatter = ScatterMap::default();
         let pattern = matrix.pattern();
         // The tile of each coordinate, and its row in that tile.
-        let mut homes = vec![(0, 0); pattern.dimension()];
+        let mut tile_rows = vec![(0, 0); pattern.dimension()];
         for (tile, coordinates) in self.tiling.coordinates.iter().enumerate() {
             for (row, &coordinate) in coordinates.iter().enumerate() {
-                homes[coordinate] = (tile, row);
+                tile_rows[coordinate] = (tile, row);
             }
-            let padding = (coordinates.len()..B).map(|i| self.tile(tile, tile) + K::place(i, i));
-            loads.ones.extend(padding.map(|offset| offset as u32));
+            let padding =
+                (coordinates.len()..B).map(|i| self.tile(tile, tile) + K::entry_index(i, i));
+            scatter.ones.extend(padding.map(|offset| offset as u32));
         }
         let transfer = |from: usize, to: usize| Transfer {
             from: from as u32,
@@ -226,7 +227,8 @@ impl Offsets<'_> {
         for a in 0..pattern.blocks() {
             for &b in pattern.neighbours(a).iter().chain([&a]) {
                 let (rows, columns) = (pattern.coordinates(a), pattern.coordinates(b));
-                let ((row, top), (column, left)) = (homes[rows.start], homes[columns.start]);
+                let ((row, top), (column, left)) =
+                    (tile_rows[rows.start], tile_rows[columns.start]);
                 let Some(slot) = matrix.slot(a, b).filter(|_| row >= column) else {
                     continue;
                 };
@@ -235,25 +237,25 @@ impl Offsets<'_> {
                     for (r, c) in
                         (0..rows.len()).flat_map(|r| (0..columns.len()).map(move |c| (r, c)))
                     {
-                        loads.entries.push(transfer(
+                        scatter.entries.push(transfer(
                             slot.index(r, c),
-                            tile + K::place(top + r, left + c),
+                            tile + K::entry_index(top + r, left + c),
                         ));
                     }
                 } else if slot.is_transposed() {
-                    loads.by_columns.push(transfer(slot.offset(), tile));
+                    scatter.by_columns.push(transfer(slot.offset(), tile));
                 } else {
-                    loads.by_rows.push(transfer(slot.offset(), tile));
+                    scatter.by_rows.push(transfer(slot.offset(), tile));
                 }
             }
         }
         for list in [
-            &mut loads.by_rows,
-            &mut loads.by_columns,
-            &mut loads.entries,
+            &mut scatter.by_rows,
+            &mut scatter.by_columns,
+            &mut scatter.entries,
         ] {
             list.sort_by_key(|transfer| transfer.to);
         }
-        loads
+        scatter
     }
 }
