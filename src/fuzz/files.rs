@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::accepted;
 use hardloop_can::{Frame, Network, dbc::Database, log::Reader};
 use hardloop_core::{
-    input::{Columns, Loader, Node, Origin, Param, Scope, Source, replay},
+    input::{Columns, Node, Origin, Param, Scope, Source, replay},
     signal::{Span, unit},
 };
 use hardloop_models::flight::{daveml::Model, read_numbers};

@@ -10,7 +10,7 @@ use crate::blocks::check::Reading;
 use hardloop_can::uds::{ANSWERED, FAILED};
 use hardloop_core::{
     expr::Unit,
-    input::{Error, Formula, Place, Result, Scope},
+    input::{Error, Formula, Place, Result, Scope, expression},
     scene::Scene,
     signal::Fault,
 };
