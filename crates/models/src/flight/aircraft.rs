@@ -6,9 +6,9 @@ use nalgebra::Vector3;
 
 use super::{
     Flight,
-    airframe::{Airframe, Situation, Wind},
+    airframe::{AirData, Airframe, Wind},
     control::Response,
-    outputs::{self, Offer, Reading, View},
+    outputs::{self, OutputContext, OutputEntry, OutputKind},
     state::{self, ALTITUDE, ATTITUDE, POSITIONS, RATES, VELOCITY, put, triple},
     turbulence::Turbulence,
     units::{FOOT, Quantity},
@@ -45,9 +45,9 @@ pub struct Aircraft {
     airframe: Airframe,
     facts: Vec<String>,
     inputs: Vec<Input>,
-    offers: Vec<Offer>,
-    /// Each requested output's index among the offers, and its reading.
-    requested: Vec<(usize, Reading)>,
+    catalogue: Vec<OutputEntry>,
+    /// Each requested output's index in the catalogue, and how it is computed.
+    requested: Vec<(usize, OutputKind)>,
     needs_angles: bool,
     counts_turns: bool,
     step: f64,
@@ -66,14 +66,14 @@ pub struct Aircraft {
 
     // Of the present state. They serve the outputs, and then begin the next step.
     rates: Vec<f64>,
-    now: Situation,
+    now: AirData,
     is_stale: bool,
 }
 
 impl Aircraft {
     #[inline]
-    fn view(&self, needs_angles: bool) -> View<'_> {
-        View {
+    fn view(&self, needs_angles: bool) -> OutputContext<'_> {
+        OutputContext {
             airframe: &self.airframe,
             state: &self.state,
             rates: &self.rates,
@@ -88,9 +88,9 @@ impl Aircraft {
         }
     }
 
-    fn posed(&self) -> impl Iterator<Item = &Offer> {
-        let offers = self.offers.iter();
-        offers.filter(|offer| POSE.contains(&offer.name.as_str()))
+    fn posed(&self) -> impl Iterator<Item = &OutputEntry> {
+        let catalogue = self.catalogue.iter();
+        catalogue.filter(|offer| POSE.contains(&offer.name.as_str()))
     }
 
     pub fn new(flight: Flight, rule: Rule, step: f64, seed: u64) -> Self {
@@ -117,7 +117,7 @@ impl Aircraft {
         let foot = FOOT / units.size(Quantity::Length);
         Self {
             facts,
-            offers: outputs::offers(&airframe, &state, &commands),
+            catalogue: outputs::catalogue(&airframe, &state, &commands),
             requested: Vec::new(),
             needs_angles: false,
             counts_turns: false,
@@ -132,7 +132,7 @@ impl Aircraft {
             jumps: 0,
             steps_out_of_range: 0,
             rates: vec![0.0; initial.len()],
-            now: Situation::default(),
+            now: AirData::default(),
             is_stale: true,
             inputs,
             initial,
@@ -164,7 +164,7 @@ impl Aircraft {
 
     /// Evaluates a state that has just been reached.
     #[inline]
-    fn arrive(&mut self) -> Result<(), Fault> {
+    fn evaluate_new_state(&mut self) -> Result<(), Fault> {
         self.is_stale = true;
         self.refresh();
         if self.counts_turns {
@@ -185,7 +185,7 @@ impl Aircraft {
     }
 
     #[inline]
-    fn move_the_air(&mut self) {
+    fn update_wind(&mut self) {
         let intensity = self.held[self.held.len() - 1];
         if intensity != 0.0 || self.wind.gust != Vector3::zeros() {
             let distance = self.now.speed * self.step;
@@ -205,14 +205,17 @@ impl Dynamics for Aircraft {
     }
 
     fn output_names(&self) -> Vec<String> {
-        self.offers.iter().map(|offer| offer.name.clone()).collect()
+        self.catalogue
+            .iter()
+            .map(|offer| offer.name.clone())
+            .collect()
     }
 
     fn request_output(&mut self, name: &str) -> Option<Output> {
-        let offered = self.offers.iter().position(|offer| offer.name == name)?;
-        let Offer {
+        let offered = self.catalogue.iter().position(|offer| offer.name == name)?;
+        let OutputEntry {
             quantity, reading, ..
-        } = self.offers[offered];
+        } = self.catalogue[offered];
         let known = self
             .requested
             .iter()
@@ -222,7 +225,7 @@ impl Dynamics for Aircraft {
             self.requested.len() - 1
         });
         self.needs_angles |= reading.needs_angles();
-        self.counts_turns |= matches!(reading, Reading::Unwrapped(_));
+        self.counts_turns |= matches!(reading, OutputKind::Unwrapped(_));
         let unit = self.airframe.units.name(quantity).to_owned();
         Some(Output { index, unit })
     }
@@ -244,7 +247,7 @@ impl Dynamics for Aircraft {
             VELOCITY,
             triple(&self.initial, VELOCITY) + carried,
         );
-        self.arrive()
+        self.evaluate_new_state()
     }
 
     fn step(&mut self, inputs: &[f64]) -> Result<(), Fault> {
@@ -265,8 +268,8 @@ impl Dynamics for Aircraft {
             .step(&mut self.state, &self.rates, self.step, rate);
         let attitude = state::attitude(&self.state);
         state::put_attitude(&mut self.state, attitude * attitude.norm().recip());
-        self.move_the_air();
-        self.arrive()?;
+        self.update_wind();
+        self.evaluate_new_state()?;
         self.steps_out_of_range += u64::from(self.now.is_out_of_range);
         Ok(())
     }
@@ -348,7 +351,7 @@ impl Correctable for Aircraft {
             *position += error;
         }
         self.hold(inputs);
-        self.arrive()
+        self.evaluate_new_state()
     }
 
     fn read_states(&mut self, values: &mut [f64], rates: &mut [f64]) {
@@ -369,7 +372,7 @@ impl Correctable for Aircraft {
 
 impl Drawable for Aircraft {
     fn scene(&self) -> Option<Scene> {
-        let unit = |offer: &Offer| self.airframe.units.name(offer.quantity).to_owned();
+        let unit = |offer: &OutputEntry| self.airframe.units.name(offer.quantity).to_owned();
         let readings = self.posed().map(|offer| (offer.name.clone(), unit(offer)));
         Some(Scene::Aircraft {
             readings: readings.collect(),

@@ -5,7 +5,7 @@ use nalgebra::{Matrix3, Quaternion, Vector3};
 use super::{
     aero::{Aerodynamics, Geometry},
     atmosphere::{Air, Atmosphere},
-    binding::Condition,
+    binding::FlightCondition,
     control::{Control, Flap},
     engine::Engine,
     state::{self, AIRFLOW, ALTITUDE, CLASSICAL, POSITIONS, RATES, VELOCITY, put, triple},
@@ -14,7 +14,7 @@ use super::{
 use hardloop_numerics::table::RangeLimiter;
 
 #[derive(Clone, Debug)]
-pub struct Body {
+pub struct MassProperties {
     pub mass: f64,
     pub inertia: Matrix3<f64>,
     pub inverse_inertia: Matrix3<f64>,
@@ -35,7 +35,7 @@ pub struct Environment {
 #[derive(Clone, Debug)]
 pub struct Airframe {
     pub units: Units,
-    pub body: Body,
+    pub body: MassProperties,
     pub geometry: Geometry,
     pub aerodynamics: Aerodynamics,
     pub engine: Option<Engine>,
@@ -59,9 +59,9 @@ pub struct Wind {
     pub gust_rates: Vector3<f64>,
 }
 
-/// What evaluating a state finds on the way.
+/// The air data and other intermediate results of evaluating a state.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Situation {
+pub struct AirData {
     pub rotation: Matrix3<f64>,
     pub air: Air,
     /// Through the air, in the body's axes.
@@ -94,13 +94,13 @@ impl Airframe {
         commands: &[f64],
         wind: &Wind,
         rates: &mut [f64],
-    ) -> Situation {
+    ) -> AirData {
         let (velocity, spin) = (triple(state, VELOCITY), triple(state, RATES));
         let rotation = state::rotation(state);
         let air = self.environment.atmosphere.at(state[ALTITUDE]);
         let air_velocity = velocity - rotation.tr_mul(&wind.steady) - wind.gust;
         let [speed, alpha, beta] = state::airflow(air_velocity);
-        let condition = Condition {
+        let condition = FlightCondition {
             altitude: state[ALTITUDE],
             speed,
             alpha,
@@ -139,7 +139,7 @@ impl Airframe {
             self.body.inverse_inertia * (moment - spin.cross(&momentum)),
         );
         self.move_controls(&condition, &air, commands, &mut rates[POSITIONS..]);
-        Situation {
+        AirData {
             rotation,
             air,
             air_velocity,
@@ -155,11 +155,7 @@ impl Airframe {
     }
 
     /// The derivative of a classical state in still air. It allocates.
-    pub fn classical_rates(
-        &mut self,
-        classical: &[f64],
-        commands: &[f64],
-    ) -> (Vec<f64>, Situation) {
+    pub fn classical_rates(&mut self, classical: &[f64], commands: &[f64]) -> (Vec<f64>, AirData) {
         let state = state::from_classical(classical);
         let mut rates = vec![0.0; state.len()];
         let situation = self.evaluate(&state, commands, &Wind::default(), &mut rates);
@@ -184,7 +180,7 @@ impl Airframe {
     #[inline]
     fn aerodynamic_loads(
         &mut self,
-        condition: &Condition<'_>,
+        condition: &FlightCondition<'_>,
         limiter: &mut RangeLimiter,
     ) -> [Vector3<f64>; 2] {
         let coefficients = (self.aerodynamics).coefficients(condition, &self.geometry, limiter);
@@ -211,7 +207,7 @@ impl Airframe {
     #[inline]
     fn move_controls(
         &self,
-        condition: &Condition<'_>,
+        condition: &FlightCondition<'_>,
         air: &Air,
         commands: &[f64],
         rates: &mut [f64],

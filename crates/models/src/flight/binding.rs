@@ -8,7 +8,7 @@ use hardloop_core::input::{Error, Fields, Loader, Node, Place, Result, Scope};
 use hardloop_numerics::table::{Range, RangeLimiter};
 
 /// What aerodynamics and an engine can depend on. Angles are in radians.
-pub struct Condition<'a> {
+pub struct FlightCondition<'a> {
     pub altitude: f64,
     pub speed: f64,
     pub alpha: f64,
@@ -21,9 +21,9 @@ pub struct Condition<'a> {
     pub positions: &'a [f64],
 }
 
-type Read = fn(&Condition<'_>) -> f64;
+type ReadCondition = fn(&FlightCondition<'_>) -> f64;
 
-const STANDARD_INPUTS: &[(&str, Quantity, Read)] = &[
+const STANDARD_INPUTS: &[(&str, Quantity, ReadCondition)] = &[
     ("trueAirspeed", Quantity::Speed, |now| now.speed),
     ("angleOfAttack", Quantity::Angle, |now| {
         now.alpha.to_degrees()
@@ -50,26 +50,26 @@ const STANDARD_INPUTS: &[(&str, Quantity, Read)] = &[
 
 /// A variable, and the size of its unit in the aircraft's.
 #[derive(Clone, Copy, Debug)]
-pub struct Reading {
+pub struct ScaledVariable {
     variable: usize,
     scale: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Origin {
-    Flight(Read),
+enum InputSource {
+    Flight(ReadCondition),
     Position(usize),
     Constant(f64),
 }
 
 /// A file whose every input has a source.
 #[derive(Clone, Debug)]
-pub struct Bound {
+pub struct BoundModel {
     model: Model,
     units: Units,
     /// The start of the file.
     place: Place,
-    feeds: Vec<(Reading, Origin)>,
+    sources: Vec<(ScaledVariable, InputSource)>,
 }
 
 /// The text at `key`, unless that is missing or empty, which is how a parameter leaves it out.
@@ -89,7 +89,7 @@ pub fn refuse_without_file(table: &Node, key: &str) -> Result<()> {
     })
 }
 
-impl Bound {
+impl BoundModel {
     /// The file that the key `daveml` names, if any, with the constants of the key `set`.
     pub fn open(
         fields: Fields<'_>,
@@ -110,13 +110,13 @@ impl Bound {
             model: Model::compile(&source, loader)?,
             units,
             place: source.place(0..0),
-            feeds: Vec::new(),
+            sources: Vec::new(),
         };
         for entry in fields.entries("set")? {
             let variable = file.input(&entry.key, &entry.place)?;
-            let value = Origin::Constant(entry.node.number(scope)?);
-            file.feeds.push((
-                Reading {
+            let value = InputSource::Constant(entry.node.number(scope)?);
+            file.sources.push((
+                ScaledVariable {
                     variable,
                     scale: 1.0,
                 },
@@ -152,7 +152,8 @@ impl Bound {
         quantity: Quantity,
     ) -> Result<()> {
         let reading = self.reading(self.input(name, place)?, quantity)?;
-        self.feeds.push((reading, Origin::Position(position)));
+        self.sources
+            .push((reading, InputSource::Position(position)));
         Ok(())
     }
 
@@ -168,8 +169,8 @@ impl Bound {
                 .find(name)
                 .filter(|&variable| self.is_open(variable))
             {
-                self.feeds
-                    .push((self.reading(variable, quantity)?, Origin::Flight(read)));
+                self.sources
+                    .push((self.reading(variable, quantity)?, InputSource::Flight(read)));
             }
         }
         self.at_rest()
@@ -186,8 +187,8 @@ impl Bound {
                     .with_help("name it as a control's `variable`, or give it a constant in `set`"),
             );
         }
-        for &(reading, origin) in &self.feeds {
-            if let Origin::Constant(value) = origin {
+        for &(reading, origin) in &self.sources {
+            if let InputSource::Constant(value) = origin {
                 self.model.set(reading.variable, value);
             }
         }
@@ -196,14 +197,14 @@ impl Bound {
     }
 
     /// The variable of this name, if there is one.
-    pub fn optional(&self, name: &str, quantity: Quantity) -> Result<Option<Reading>> {
+    pub fn optional(&self, name: &str, quantity: Quantity) -> Result<Option<ScaledVariable>> {
         let found = self.model.find(name);
         found
             .map(|variable| self.reading(variable, quantity))
             .transpose()
     }
 
-    pub fn require(&self, name: &str, quantity: Quantity) -> Result<Reading> {
+    pub fn require(&self, name: &str, quantity: Quantity) -> Result<ScaledVariable> {
         let missing = || Error::new(format!("`{}` has no variable named `{name}`", self.name()));
         self.optional(name, quantity)?.ok_or_else(missing)
     }
@@ -224,18 +225,18 @@ impl Bound {
 
     pub fn range_of(&self, name: &str, quantity: Quantity) -> Range {
         self.require(name, quantity)
-            .map_or(Range::ALL, |Reading { variable, scale }| {
+            .map_or(Range::ALL, |ScaledVariable { variable, scale }| {
                 let range = self.model.range_of(variable);
                 Range::new(range.low * scale, range.high * scale)
             })
     }
 
-    pub fn evaluate(&mut self, condition: &Condition<'_>, limiter: &mut RangeLimiter) {
-        for &(Reading { variable, scale }, origin) in &self.feeds {
+    pub fn evaluate(&mut self, condition: &FlightCondition<'_>, limiter: &mut RangeLimiter) {
+        for &(ScaledVariable { variable, scale }, origin) in &self.sources {
             let value = match origin {
-                Origin::Flight(read) => read(condition),
-                Origin::Position(index) => condition.positions[index],
-                Origin::Constant(value) => value,
+                InputSource::Flight(read) => read(condition),
+                InputSource::Position(index) => condition.positions[index],
+                InputSource::Constant(value) => value,
             };
             self.model.set(variable, value / scale);
         }
@@ -243,12 +244,12 @@ impl Bound {
     }
 
     #[inline]
-    pub fn get(&self, reading: Reading) -> f64 {
+    pub fn get(&self, reading: ScaledVariable) -> f64 {
         self.model.get(reading.variable) * reading.scale
     }
 
     fn is_open(&self, variable: usize) -> bool {
-        let is_fed = self.feeds.iter().any(|(fed, _)| fed.variable == variable);
+        let is_fed = self.sources.iter().any(|(fed, _)| fed.variable == variable);
         !is_fed && !self.model.variables()[variable].is_computed
     }
 
@@ -273,14 +274,14 @@ impl Bound {
         }
     }
 
-    fn reading(&self, variable: usize, quantity: Quantity) -> Result<Reading> {
+    fn reading(&self, variable: usize, quantity: Quantity) -> Result<ScaledVariable> {
         let Variable {
             name, units, place, ..
         } = &self.model.variables()[variable];
         match unit_size(units) {
             Some((measured, size)) if measured == quantity => {
                 let scale = size / self.units.size(quantity);
-                Ok(Reading { variable, scale })
+                Ok(ScaledVariable { variable, scale })
             }
             _ => {
                 let wanted = Some(self.units.name(quantity)).filter(|unit| !unit.is_empty());

@@ -3,7 +3,7 @@
 use nalgebra::Vector3;
 
 use super::{
-    binding::{Bound, Condition, Reading},
+    binding::{BoundModel, FlightCondition, ScaledVariable},
     control::MILITARY_POWER,
     units::Quantity,
 };
@@ -29,14 +29,14 @@ pub enum Thrust {
         thrust: Table<3>,
     },
     File {
-        file: Box<Bound>,
+        file: Box<BoundModel>,
         /// Three forces, then three moments.
-        loads: [Option<Reading>; 6],
+        loads: [Option<ScaledVariable>; 6],
     },
 }
 
 impl Thrust {
-    pub fn of_file(file: Bound) -> Result<Self> {
+    pub fn of_file(file: BoundModel) -> Result<Self> {
         let force = |axis| file.optional(&format!("thrustBodyForce_{axis}"), Quantity::Force);
         let moment = |axis| file.optional(&format!("thrustBodyMoment_{axis}"), Quantity::Moment);
         let forward = Some(file.require("thrustBodyForce_X", Quantity::Force)?);
@@ -59,7 +59,7 @@ impl Engine {
     #[inline]
     pub fn loads(
         &mut self,
-        condition: &Condition<'_>,
+        condition: &FlightCondition<'_>,
         centre: &Vector3<f64>,
         limiter: &mut RangeLimiter,
     ) -> [Vector3<f64>; 2] {

@@ -8,14 +8,14 @@ use super::{
     airframe::Wind,
     control::Response,
     modes::{self, Mode},
-    outputs::{self, Reading, View},
+    outputs::{self, OutputContext, OutputKind},
     state::{self, CLASSICAL},
     units::Quantity,
 };
 use hardloop_core::input::{Error, Result};
 
 /// As a part of the value, or of 1 if that is smaller.
-const NUDGE: f64 = 1e-6;
+const PERTURBATION: f64 = 1e-6;
 const GROUPS: [(&str, &[&str]); 2] = [
     (
         "longitudinal",
@@ -62,8 +62,8 @@ fn choose(kind: &str, names: &[&str], known: &[&str]) -> Result<Vec<usize>> {
 }
 
 fn slope(value: f64, mut function: impl FnMut(f64) -> DVector<f64>) -> DVector<f64> {
-    let nudge = NUDGE * value.abs().max(1.0);
-    (function(value + nudge) - function(value - nudge)) / (2.0 * nudge)
+    let perturbation = PERTURBATION * value.abs().max(1.0);
+    (function(value + perturbation) - function(value - perturbation)) / (2.0 * perturbation)
 }
 
 impl Flight {
@@ -77,8 +77,8 @@ impl Flight {
             .iter()
             .map(|&index| self.state_value(index))
             .collect();
-        let offers = outputs::offers(&self.airframe, &self.state, &self.commands);
-        let offered: Vec<&str> = offers.iter().map(|offer| &*offer.name).collect();
+        let catalogue = outputs::catalogue(&self.airframe, &self.state, &self.commands);
+        let offered: Vec<&str> = catalogue.iter().map(|offer| &*offer.name).collect();
         let shown = match outputs {
             // The first outputs are the classical states.
             [] => chosen
@@ -88,16 +88,19 @@ impl Flight {
                 .collect(),
             _ => choose("output", outputs, &offered)?,
         };
-        let readings: Vec<Reading> = shown.iter().map(|&index| offers[index].reading).collect();
+        let readings: Vec<OutputKind> = shown
+            .iter()
+            .map(|&index| catalogue[index].reading)
+            .collect();
         let (start, commands) = (self.state.clone(), self.commands.clone());
-        let centre = self.respond(&start, &commands, &chosen, &readings);
+        let centre = self.rates_and_outputs(&start, &commands, &chosen, &readings);
 
         let mut columns = Vec::new();
         for &index in &chosen {
             columns.push(slope(start[index], |value| {
                 let mut state = start.clone();
                 state[index] = value;
-                self.respond(&state, &commands, &chosen, &readings)
+                self.rates_and_outputs(&state, &commands, &chosen, &readings)
             }));
         }
         for (index, control) in self.airframe.controls.clone().iter().enumerate() {
@@ -108,7 +111,7 @@ impl Flight {
                 if !chosen.contains(&position) {
                     state[position] += control.settled(value) - control.settled(commands[index]);
                 }
-                self.respond(&state, &moved, &chosen, &readings)
+                self.rates_and_outputs(&state, &moved, &chosen, &readings)
             }));
         }
         let slopes = DMatrix::from_columns(&columns);
@@ -132,7 +135,7 @@ impl Flight {
         let names: Vec<&str> = states.iter().map(|state| &*state.name).collect();
         let outputs = shown.iter().zip(&centre.as_slice()[count..]);
         let outputs = outputs
-            .map(|(&index, &value)| self.value(offered[index], offers[index].quantity, value));
+            .map(|(&index, &value)| self.value(offered[index], catalogue[index].quantity, value));
         Ok(Linear {
             modes: modes::find(&slopes.view((0, 0), (count, count)).into(), &names)?,
             rates: centre.as_slice()[..count].to_vec(),
@@ -179,18 +182,18 @@ impl Flight {
     }
 
     /// The rates of the `chosen` states, and then the readings.
-    pub(super) fn respond(
+    pub(super) fn rates_and_outputs(
         &mut self,
         classical: &[f64],
         commands: &[f64],
         chosen: &[usize],
-        readings: &[Reading],
+        readings: &[OutputKind],
     ) -> DVector<f64> {
         let (state, wind) = (state::from_classical(classical), Wind::default());
         let mut rates = vec![0.0; state.len()];
         let now = self.airframe.evaluate(&state, commands, &wind, &mut rates);
         let angles = state::triple(classical, state::ATTITUDE);
-        let view = View {
+        let view = OutputContext {
             airframe: &self.airframe,
             state: &state,
             rates: &rates,

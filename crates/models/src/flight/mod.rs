@@ -73,22 +73,23 @@ impl Flight {
 
     /// The commands, the states and the main air data, as a plant's signals give them.
     pub fn summary(&mut self) -> Vec<Value> {
-        let mut offers = outputs::offers(&self.airframe, &self.state, &self.commands);
-        let air_data = offers.split_off(self.state.len());
-        offers.extend(
+        let mut catalogue = outputs::catalogue(&self.airframe, &self.state, &self.commands);
+        let air_data = catalogue.split_off(self.state.len());
+        catalogue.extend(
             air_data
                 .into_iter()
                 .filter(|offer| AIR_DATA.contains(&&*offer.name)),
         );
         let mut values = self.inputs();
         let is_shown = |name: &str| values.iter().any(|value| value.name == name);
-        offers.retain(|offer| {
+        catalogue.retain(|offer| {
             !is_shown(&offer.name) && !matches!(&*offer.name, "north" | "east" | "flap_filter")
         });
-        let readings: Vec<_> = offers.iter().map(|offer| offer.reading).collect();
-        let read = self.respond(&self.state.clone(), &self.commands.clone(), &[], &readings);
+        let readings: Vec<_> = catalogue.iter().map(|offer| offer.reading).collect();
+        let read =
+            self.rates_and_outputs(&self.state.clone(), &self.commands.clone(), &[], &readings);
         values.extend(
-            (offers.iter().zip(&read))
+            (catalogue.iter().zip(&read))
                 .map(|(offer, &value)| self.value(&offer.name, offer.quantity, value)),
         );
         values

@@ -77,7 +77,10 @@ pub fn find(a: &DMatrix<f64>, states: &[&str]) -> Result<Vec<Mode>> {
             .iter()
             .filter(|value| value.im >= 0.0)
         {
-            modes.push(Mode::new(leader(&core, eigenvalue, &names), eigenvalue));
+            modes.push(Mode::new(
+                dominant_family(&core, eigenvalue, &names),
+                eigenvalue,
+            ));
         }
     }
     modes.sort_by(|a, b| b.frequency.total_cmp(&a.frequency));
@@ -86,7 +89,11 @@ pub fn find(a: &DMatrix<f64>, states: &[&str]) -> Result<Vec<Mode>> {
 
 /// The family that takes most part in a mode. Beside an eigenvalue, the resolvent's diagonal is in
 /// proportion to the participation factors, which do not depend on units.
-fn leader<'a>(a: &DMatrix<f64>, eigenvalue: Complex<f64>, families: &[&'a str]) -> &'a str {
+fn dominant_family<'a>(
+    a: &DMatrix<f64>,
+    eigenvalue: Complex<f64>,
+    families: &[&'a str],
+) -> &'a str {
     let beside = eigenvalue + 1e-8 * (1.0 + eigenvalue.modulus());
     let shifted =
         a.map(Complex::from) - DMatrix::from_diagonal_element(a.nrows(), a.nrows(), beside);

@@ -3,18 +3,18 @@
 use nalgebra::Vector3;
 
 use super::{
-    airframe::{Airframe, Situation, Wind},
+    airframe::{AirData, Airframe, Wind},
     atmosphere::pitot_ratio,
     state::{self, AIRFLOW, ATTITUDE, CLASSICAL, POSITIONS, RATES, VELOCITY, triple},
     units::{Quantity, STANDARD_GRAVITY},
 };
 
-/// A state, and all that is known of it.
-pub struct View<'a> {
+/// A state and its air data, from which outputs are computed.
+pub struct OutputContext<'a> {
     pub airframe: &'a Airframe,
     pub state: &'a [f64],
     pub rates: &'a [f64],
-    pub now: &'a Situation,
+    pub now: &'a AirData,
     pub wind: &'a Wind,
     /// Roll, pitch and yaw, if an output [needs them](Reading::needs_angles).
     pub angles: Vector3<f64>,
@@ -24,7 +24,7 @@ pub struct View<'a> {
 
 /// A `usize` alone is an axis, unless it says otherwise.
 #[derive(Clone, Copy, Debug)]
-pub enum Reading {
+pub enum OutputKind {
     Constant(f64),
     /// By its index in the integrated state.
     State(usize),
@@ -38,13 +38,13 @@ pub enum Reading {
     SpecificForce(Vector3<f64>, usize),
     /// A vane at this place: 1 for α, 2 for β.
     Vane(Vector3<f64>, usize),
-    Other(fn(&View<'_>) -> f64),
+    Other(fn(&OutputContext<'_>) -> f64),
 }
 
-type Named = (&'static str, Quantity, fn(&View<'_>) -> f64);
+type Named = (&'static str, Quantity, fn(&OutputContext<'_>) -> f64);
 
 /// Speed, α and β come first.
-const OTHERS: &[Named] = &[
+const DERIVED_OUTPUTS: &[Named] = &[
     ("speed", Quantity::Speed, |view| view.now.speed),
     ("alpha", Quantity::Angle, |view| view.now.alpha.to_degrees()),
     ("beta", Quantity::Angle, |view| view.now.beta.to_degrees()),
@@ -83,7 +83,7 @@ const OTHERS: &[Named] = &[
     }),
 ];
 
-impl Reading {
+impl OutputKind {
     pub fn needs_angles(self) -> bool {
         matches!(
             self,
@@ -92,21 +92,21 @@ impl Reading {
     }
 }
 
-impl View<'_> {
+impl OutputContext<'_> {
     #[inline]
-    pub fn read(&self, reading: &Reading) -> f64 {
+    pub fn read(&self, reading: &OutputKind) -> f64 {
         match *reading {
-            Reading::Constant(value) => value,
-            Reading::State(index) => self.state[index],
-            Reading::Angle(axis) => self.angles[axis].to_degrees(),
-            Reading::Unwrapped(axis) => self.unwrapped[axis].to_degrees(),
-            Reading::AngleRate(axis) => self.angle_rates()[axis].to_degrees(),
-            Reading::BodyRate(axis) => self.state[RATES + axis].to_degrees(),
-            Reading::Velocity(axis) => self.rates[axis] * [1.0, 1.0, -1.0][axis],
-            Reading::Gust(axis) => self.wind.gust[axis],
-            Reading::SpecificForce(arm, axis) => self.specific_force(&arm)[axis],
-            Reading::Vane(arm, which) => self.airflow(&arm)[which].to_degrees(),
-            Reading::Other(read) => read(self),
+            OutputKind::Constant(value) => value,
+            OutputKind::State(index) => self.state[index],
+            OutputKind::Angle(axis) => self.angles[axis].to_degrees(),
+            OutputKind::Unwrapped(axis) => self.unwrapped[axis].to_degrees(),
+            OutputKind::AngleRate(axis) => self.angle_rates()[axis].to_degrees(),
+            OutputKind::BodyRate(axis) => self.state[RATES + axis].to_degrees(),
+            OutputKind::Velocity(axis) => self.rates[axis] * [1.0, 1.0, -1.0][axis],
+            OutputKind::Gust(axis) => self.wind.gust[axis],
+            OutputKind::SpecificForce(arm, axis) => self.specific_force(&arm)[axis],
+            OutputKind::Vane(arm, which) => self.airflow(&arm)[which].to_degrees(),
+            OutputKind::Other(read) => read(self),
         }
     }
 
@@ -138,20 +138,20 @@ impl View<'_> {
 }
 
 #[derive(Clone, Debug)]
-pub struct Offer {
+pub struct OutputEntry {
     pub name: String,
     pub quantity: Quantity,
-    pub reading: Reading,
+    pub reading: OutputKind,
 }
 
 #[derive(Default)]
-struct Offers(Vec<Offer>);
+struct OutputCatalogue(Vec<OutputEntry>);
 
-impl Offers {
-    fn add(&mut self, name: impl Into<String>, quantity: Quantity, reading: Reading) {
+impl OutputCatalogue {
+    fn add(&mut self, name: impl Into<String>, quantity: Quantity, reading: OutputKind) {
         let name = name.into();
         if self.0.iter().all(|offer| offer.name != name) {
-            self.0.push(Offer {
+            self.0.push(OutputEntry {
                 name,
                 quantity,
                 reading,
@@ -165,7 +165,7 @@ impl Offers {
         name: &str,
         axes: &str,
         quantity: Quantity,
-        reading: impl Fn(usize) -> Reading,
+        reading: impl Fn(usize) -> OutputKind,
     ) {
         for (index, axis) in axes.split(' ').enumerate() {
             self.add(name.replace('*', axis), quantity, reading(index));
@@ -175,7 +175,7 @@ impl Offers {
     fn add_accelerometer(&mut self, prefix: &str, arm: Vector3<f64>) {
         let name = format!("{prefix}specific_force.*");
         self.add_axes(&name, "x y z", Quantity::Acceleration, |axis| {
-            Reading::SpecificForce(arm, axis)
+            OutputKind::SpecificForce(arm, axis)
         });
     }
 }
@@ -185,60 +185,65 @@ pub fn is_taken(name: &str) -> bool {
     let others = "u v w velocity gust specific_force trim flap flap_filter power throttle turbulence \
                   wind_north wind_east wind_down";
     let mut names = (CLASSICAL.iter().map(|named| named.0))
-        .chain(OTHERS.iter().map(|named| named.0))
+        .chain(DERIVED_OUTPUTS.iter().map(|named| named.0))
         .chain(others.split(' '));
     names.any(|taken| taken == name)
 }
 
 /// Every output of an aircraft that starts from this classical state and these commands.
-pub fn offers(airframe: &Airframe, start: &[f64], commands: &[f64]) -> Vec<Offer> {
-    let mut offers = Offers::default();
-    let others = |offers: &mut Offers, named: &[Named]| {
+pub fn catalogue(airframe: &Airframe, start: &[f64], commands: &[f64]) -> Vec<OutputEntry> {
+    let mut catalogue = OutputCatalogue::default();
+    let others = |catalogue: &mut OutputCatalogue, named: &[Named]| {
         for &(name, quantity, read) in named {
-            offers.add(name, quantity, Reading::Other(read));
+            catalogue.add(name, quantity, OutputKind::Other(read));
         }
     };
-    offers.add_axes("*", "north east altitude", Quantity::Length, Reading::State);
-    offers.add_axes("*", "roll pitch yaw", Quantity::Angle, Reading::Angle);
-    others(&mut offers, &OTHERS[..3]);
-    offers.add_axes("*", "p q r", Quantity::AngularRate, Reading::BodyRate);
+    catalogue.add_axes(
+        "*",
+        "north east altitude",
+        Quantity::Length,
+        OutputKind::State,
+    );
+    catalogue.add_axes("*", "roll pitch yaw", Quantity::Angle, OutputKind::Angle);
+    others(&mut catalogue, &DERIVED_OUTPUTS[..3]);
+    catalogue.add_axes("*", "p q r", Quantity::AngularRate, OutputKind::BodyRate);
     let states = airframe.states();
     for (index, &(name, quantity)) in states[CLASSICAL.len()..].iter().enumerate() {
-        offers.add(name, quantity, Reading::State(POSITIONS + index));
+        catalogue.add(name, quantity, OutputKind::State(POSITIONS + index));
     }
-    offers.add_axes("*", "u v w", Quantity::Speed, |axis| {
-        Reading::State(VELOCITY + axis)
+    catalogue.add_axes("*", "u v w", Quantity::Speed, |axis| {
+        OutputKind::State(VELOCITY + axis)
     });
-    offers.add_axes(
+    catalogue.add_axes(
         "velocity.*",
         "north east down",
         Quantity::Speed,
-        Reading::Velocity,
+        OutputKind::Velocity,
     );
-    offers.add_axes(
+    catalogue.add_axes(
         "*.rate",
         "roll pitch yaw",
         Quantity::AngularRate,
-        Reading::AngleRate,
+        OutputKind::AngleRate,
     );
-    offers.add_axes("*.unwrapped", "roll yaw", Quantity::Angle, |at| {
-        Reading::Unwrapped(2 * at)
+    catalogue.add_axes("*.unwrapped", "roll yaw", Quantity::Angle, |at| {
+        OutputKind::Unwrapped(2 * at)
     });
-    others(&mut offers, &OTHERS[3..]);
-    offers.add_axes("gust.*", "u v w", Quantity::Speed, Reading::Gust);
-    offers.add_accelerometer("", Vector3::zeros());
+    others(&mut catalogue, &DERIVED_OUTPUTS[3..]);
+    catalogue.add_axes("gust.*", "u v w", Quantity::Speed, OutputKind::Gust);
+    catalogue.add_accelerometer("", Vector3::zeros());
     for (name, at) in &airframe.points {
         let arm = at - airframe.body.centre;
-        offers.add_accelerometer(&format!("{name}."), arm);
-        let vane = |at| Reading::Vane(arm, 1 + at);
-        offers.add_axes(&format!("{name}.*"), "alpha beta", Quantity::Angle, vane);
+        catalogue.add_accelerometer(&format!("{name}."), arm);
+        let vane = |at| OutputKind::Vane(arm, 1 + at);
+        catalogue.add_axes(&format!("{name}.*"), "alpha beta", Quantity::Angle, vane);
     }
     for (control, &command) in airframe.controls.iter().zip(commands) {
         let (name, quantity) = &control.command;
-        offers.add(
+        catalogue.add(
             format!("trim.{name}"),
             *quantity,
-            Reading::Constant(command),
+            OutputKind::Constant(command),
         );
     }
     for (index, (name, quantity)) in CLASSICAL.into_iter().enumerate().skip(ATTITUDE - 1) {
@@ -248,7 +253,11 @@ pub fn offers(airframe: &Airframe, start: &[f64], commands: &[f64]) -> Vec<Offer
         } else {
             start[index]
         };
-        offers.add(format!("trim.{name}"), quantity, Reading::Constant(value));
+        catalogue.add(
+            format!("trim.{name}"),
+            quantity,
+            OutputKind::Constant(value),
+        );
     }
-    offers.0
+    catalogue.0
 }

@@ -9,7 +9,7 @@ use super::{
     control::Response,
     file,
     state::{ALTITUDE, CLASSICAL},
-    trim::{self, Goal},
+    trim::{self, TrimCondition},
     units::Quantity,
 };
 use hardloop_core::{
@@ -33,7 +33,7 @@ const TRIM_KEYS: &[&str] = &[
 ];
 const NEWEST_FORMAT: i64 = 1;
 /// A step that is more than this part of the longest stable one rings, and gets a warning too.
-const SAFE_PART: f64 = 0.8;
+const STABILITY_MARGIN: f64 = 0.8;
 
 fn model_file(section: &Node, scope: &Scope, loader: &mut Loader) -> Result<Node> {
     let model = section
@@ -68,7 +68,7 @@ pub fn load(
         node.choice(scope, "integrator", &Rule::ALL)
     })?;
     let mut flight = Flight::read(section, scope, loader)?;
-    if let Some((doubt, is_unstable)) = judge_step(&mut flight, rule, step) {
+    if let Some((doubt, is_unstable)) = check_step_stability(&mut flight, rule, step) {
         let doubt = doubt.or_at(&chosen.unwrap_or(section).place);
         // A recording of such a run must still open.
         if is_unstable && !loader.is_replay() {
@@ -80,7 +80,7 @@ pub fn load(
 }
 
 /// What is wrong with the step, and whether a mode would grow at it.
-fn judge_step(flight: &mut Flight, rule: Rule, step: Span) -> Option<(Error, bool)> {
+fn check_step_stability(flight: &mut Flight, rule: Rule, step: Span) -> Option<(Error, bool)> {
     // A body at rest has no modes to judge by.
     let modes = flight.linearize(&[], &[]).ok()?.modes;
     let decaying = modes
@@ -94,7 +94,7 @@ fn judge_step(flight: &mut Flight, rule: Rule, step: Span) -> Option<(Error, boo
     });
     let (limit, mode) = limits.min_by(|a, b| a.0.total_cmp(&b.0))?;
     let verdict = match step.seconds() / limit {
-        part if part < SAFE_PART => return None,
+        part if part < STABILITY_MARGIN => return None,
         part if part < 1.0 => "barely stable",
         _ => "unstable",
     };
@@ -111,7 +111,7 @@ fn judge_step(flight: &mut Flight, rule: Rule, step: Span) -> Option<(Error, boo
     };
     let help = format!(
         "keep the step under {:.2}ms{advice}",
-        1e3 * SAFE_PART * limit
+        1e3 * STABILITY_MARGIN * limit
     );
     Some((Error::new(message).with_help(help), step.seconds() >= limit))
 }
@@ -130,7 +130,7 @@ impl Flight {
         };
         let (state, commands) = match trim {
             Some(node) => {
-                let goal = read_goal(node, &airframe, scope)?;
+                let goal = read_trim_condition(node, &airframe, scope)?;
                 trim::solve(&mut airframe, &goal).map_err(|error| error.or_at(&node.place))?
             }
             None => {
@@ -146,7 +146,7 @@ impl Flight {
             commands,
         };
         if let Some(node) = initial {
-            flight.displace(node, scope, trim.is_some())?;
+            flight.apply_initial_values(node, scope, trim.is_some())?;
         }
         let (_, now) = flight
             .airframe
@@ -160,7 +160,12 @@ impl Flight {
     }
 
     /// Takes the states and the commands that `initial` gives. The rest stay as they were trimmed.
-    fn displace(&mut self, initial: &Node, scope: &Scope, is_trimmed: bool) -> Result<()> {
+    fn apply_initial_values(
+        &mut self,
+        initial: &Node,
+        scope: &Scope,
+        is_trimmed: bool,
+    ) -> Result<()> {
         let Self {
             airframe,
             state,
@@ -230,7 +235,7 @@ fn outside_atmosphere(airframe: &Airframe, altitude: f64) -> String {
     )
 }
 
-fn read_goal(node: &Node, airframe: &Airframe, scope: &Scope) -> Result<Goal> {
+fn read_trim_condition(node: &Node, airframe: &Airframe, scope: &Scope) -> Result<TrimCondition> {
     let fields = node.fields(TRIM_KEYS)?;
     let written = fields.require("altitude")?;
     let altitude = written.number(scope)?;
@@ -254,7 +259,7 @@ fn read_goal(node: &Node, airframe: &Airframe, scope: &Scope) -> Result<Goal> {
             ))),
         })
     };
-    Ok(Goal {
+    Ok(TrimCondition {
         altitude,
         speed,
         climb: angle("climb")?.or(airframe.engine.as_ref().map(|_| 0.0)),

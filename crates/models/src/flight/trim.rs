@@ -16,12 +16,12 @@ const MAX_ITERATIONS: usize = 200;
 /// What may be left of the accelerations, in radians and in parts of the speed.
 const TOLERANCE: f64 = 1e-9;
 /// For differences, as a part of an unknown's range.
-const NUDGE: f64 = 1e-7;
-const STEEPEST: Range = Range::new(-89.0, 89.0);
+const PERTURBATION: f64 = 1e-7;
+const FLIGHT_PATH_RANGE: Range = Range::new(-89.0, 89.0);
 
 /// The flight that is asked for. Angles are in degrees.
 #[derive(Clone, Debug)]
-pub struct Goal {
+pub struct TrimCondition {
     pub altitude: f64,
     pub speed: f64,
     /// The flight-path angle. Without one, the aircraft glides as steeply as it must.
@@ -43,16 +43,16 @@ enum Unknown {
     Control(usize),
 }
 
-struct Problem<'a> {
+struct TrimProblem<'a> {
     airframe: &'a mut Airframe,
-    goal: &'a Goal,
+    goal: &'a TrimCondition,
     /// The solver sees each as a part of its range.
     unknowns: Vec<(Unknown, Range)>,
 }
 
 /// The classical state and the commands of a trim.
-pub fn solve(airframe: &mut Airframe, goal: &Goal) -> Result<(Vec<f64>, Vec<f64>)> {
-    let mut problem = Problem::new(airframe, goal);
+pub fn solve(airframe: &mut Airframe, goal: &TrimCondition) -> Result<(Vec<f64>, Vec<f64>)> {
+    let mut problem = TrimProblem::new(airframe, goal);
     let mut attempts = Vec::new();
     for alpha in FIRST_GUESSES {
         let found = problem.minimise(problem.guess(alpha));
@@ -72,13 +72,13 @@ pub fn solve(airframe: &mut Airframe, goal: &Goal) -> Result<(Vec<f64>, Vec<f64>
     Err(problem.failure(&attempts[0].1))
 }
 
-impl<'a> Problem<'a> {
-    fn new(airframe: &'a mut Airframe, goal: &'a Goal) -> Self {
+impl<'a> TrimProblem<'a> {
+    fn new(airframe: &'a mut Airframe, goal: &'a TrimCondition) -> Self {
         let [alpha, beta] = airframe.aerodynamics.ranges().map(|range| {
             if airframe.extrapolates {
-                STEEPEST
+                FLIGHT_PATH_RANGE
             } else {
-                range.intersect(STEEPEST)
+                range.intersect(FLIGHT_PATH_RANGE)
             }
         });
         let mut unknowns = vec![(Unknown::Alpha, alpha)];
@@ -86,10 +86,10 @@ impl<'a> Problem<'a> {
             unknowns.push((Unknown::Beta, beta));
         }
         if goal.turn_rate != 0.0 || (goal.is_exact && goal.beta.is_some()) {
-            unknowns.push((Unknown::Roll, STEEPEST));
+            unknowns.push((Unknown::Roll, FLIGHT_PATH_RANGE));
         }
         if goal.climb.is_none() {
-            unknowns.push((Unknown::Climb, STEEPEST));
+            unknowns.push((Unknown::Climb, FLIGHT_PATH_RANGE));
         }
         let free =
             (airframe.controls.iter().enumerate()).filter(|(_, control)| control.fixed.is_none());
@@ -178,13 +178,16 @@ impl<'a> Problem<'a> {
     fn jacobian(&mut self, parts: &DVector<f64>) -> DMatrix<f64> {
         let column = |at: usize| {
             let (mut low, mut high) = (parts.clone(), parts.clone());
-            (low[at], high[at]) = ((parts[at] - NUDGE).max(0.0), (parts[at] + NUDGE).min(1.0));
+            (low[at], high[at]) = (
+                (parts[at] - PERTURBATION).max(0.0),
+                (parts[at] + PERTURBATION).min(1.0),
+            );
             (self.residuals(&high) - self.residuals(&low)) / (high[at] - low[at])
         };
         DMatrix::from_columns(&(0..parts.len()).map(column).collect::<Vec<_>>())
     }
 
-    /// Levenberg and Marquardt's method, with an unknown that presses on its limit left there.
+    /// The Levenberg-Marquardt method, with active bounds held fixed.
     fn minimise(&mut self, mut parts: DVector<f64>) -> DVector<f64> {
         let mut residuals = self.residuals(&parts);
         let mut damping = 1e-3;
@@ -242,8 +245,8 @@ impl<'a> Problem<'a> {
                 }
             };
             let amount = format!("{value} {}", units.name(quantity));
-            let is_data =
-                matches!(unknown, Unknown::Alpha | Unknown::Beta) && value.abs() < STEEPEST.high;
+            let is_data = matches!(unknown, Unknown::Alpha | Unknown::Beta)
+                && value.abs() < FLIGHT_PATH_RANGE.high;
             let reason = if is_data {
                 ", where the aerodynamic data end"
             } else {

@@ -11,10 +11,10 @@ use super::airframe::Wind;
 use hardloop_core::signal::StateVisitor;
 
 /// In feet: the altitudes between which the low model blends into the high, and the high scale.
-const LOW: f64 = 1000.0;
-const HIGH: f64 = 2000.0;
+const LOW_ALTITUDE_FT: f64 = 1000.0;
+const HIGH_ALTITUDE_FT: f64 = 2000.0;
 const HIGH_SCALE: f64 = 1750.0;
-const LOWEST: f64 = 10.0;
+const MIN_ALTITUDE_FT: f64 = 10.0;
 
 /// The filters are kept at unit variance, so that speed and altitude can change under them.
 #[derive(Clone, Debug)]
@@ -34,9 +34,10 @@ pub struct Turbulence {
 
 /// The horizontal and vertical scale lengths in feet, and the ratio of their intensities.
 fn scales(feet: f64) -> (f64, f64, f64) {
-    let height = feet.clamp(LOWEST, LOW);
+    let height = feet.clamp(MIN_ALTITUDE_FT, LOW_ALTITUDE_FT);
     let base = 0.177 + 0.000_823 * height;
-    let rise = (HIGH_SCALE - LOW) * ((feet - LOW) / (HIGH - LOW)).clamp(0.0, 1.0);
+    let rise = (HIGH_SCALE - LOW_ALTITUDE_FT)
+        * ((feet - LOW_ALTITUDE_FT) / (HIGH_ALTITUDE_FT - LOW_ALTITUDE_FT)).clamp(0.0, 1.0);
     (
         height / base.powf(1.2) + rise,
         height + rise,

@@ -2,11 +2,11 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::variable::Kind;
+use super::variable::ValueType;
 
 #[derive(Clone, Debug)]
 pub(super) struct Batch {
-    kind: Kind,
+    kind: ValueType,
     references: Vec<u32>,
     /// How many values the variables have in all.
     count: usize,
@@ -16,7 +16,7 @@ pub(super) struct Batch {
 
 impl Batch {
     /// The one of this kind among `batches`, which is added if need be, and its index.
-    pub(super) fn among(batches: &mut Vec<Self>, kind: Kind) -> (usize, &mut Self) {
+    pub(super) fn among(batches: &mut Vec<Self>, kind: ValueType) -> (usize, &mut Self) {
         let found = batches.iter().position(|batch| batch.kind == kind);
         let index = found.unwrap_or_else(|| {
             batches.push(Self {
@@ -30,7 +30,7 @@ impl Batch {
         (index, &mut batches[index])
     }
 
-    pub(super) fn kind(&self) -> Kind {
+    pub(super) fn kind(&self) -> ValueType {
         self.kind
     }
 

@@ -3,11 +3,11 @@
 use std::{any::Any, mem, sync::Arc};
 
 use super::{
-    description::Saving,
-    install::Installed,
+    description::StateSupport,
+    install::InstalledFmu,
     instance::{Failure, Instance},
     log,
-    ports::{Occasion, Presets, Reader, Writer},
+    ports::{InputWriter, OutputReader, SetReason, StartValues},
     schedule::Schedule,
 };
 use hardloop_core::{
@@ -16,23 +16,23 @@ use hardloop_core::{
 };
 
 /// A state can grow, so it gets twice the room that it needs at t = 0, and at least this.
-const LEAST_STATE_BYTES: usize = 4 << 10;
+const MIN_STATE_BYTES: usize = 4 << 10;
 const MAX_STATE_BYTES: usize = 16 << 20;
 /// In the saved count of periods, the bit that says that the FMU has ended.
 const HAS_ENDED: u64 = 1 << 63;
 
 /// How the FMU is wired and started. It never changes.
 #[derive(Default)]
-pub(super) struct Wiring {
+pub(super) struct FmuConfiguration {
     /// Set in configuration mode, before initialisation, and in it.
-    pub(super) structure: Presets,
-    pub(super) parameters: Presets,
-    pub(super) text_inputs: Presets,
-    pub(super) tunables: Writer,
-    pub(super) inputs: Writer,
-    pub(super) varying: Reader,
+    pub(super) structure: StartValues,
+    pub(super) parameters: StartValues,
+    pub(super) text_inputs: StartValues,
+    pub(super) tunables: InputWriter,
+    pub(super) inputs: InputWriter,
+    pub(super) varying: OutputReader,
     /// Read only after initialisation.
-    pub(super) constant: Reader,
+    pub(super) constant: OutputReader,
     /// For each element of the inputs and tunable parameters: what errors call it, the FMU's own
     /// start value, and its value unless an input of the block feeds it.
     pub(super) labels: Vec<String>,
@@ -46,36 +46,36 @@ pub(super) struct Wiring {
     pub(super) non_finite: NonFiniteOutputs,
 }
 
-/// How the instance stands to the state that the block shows.
+/// Whether the instance holds the state that the block has saved.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Standing {
-    Level,
+enum InstanceSync {
+    InSync,
     /// It has stepped since its state was taken.
     Ahead,
-    /// A state has been restored, which the next step takes it to. So the work is done on the
-    /// FMU's own thread, and where a failure has a name.
+    /// A state has been restored, and the next step sets it. That keeps the call on the FMU's own
+    /// thread, where a failure is reported by name.
     Behind,
-    /// It cannot follow the run into a trial, so it holds its outputs.
-    Absent,
+    /// The FMU cannot copy its state into a trial run, so it holds its outputs.
+    Unavailable,
 }
 
 #[derive(Clone, Copy)]
-enum Trouble {
+enum StepError {
     Call(Failure),
     /// The element at this place had this value.
     OutOfRange(usize, f64),
     NoState,
 }
 
-impl From<Failure> for Trouble {
+impl From<Failure> for StepError {
     fn from(failure: Failure) -> Self {
         Self::Call(failure)
     }
 }
 
 pub(super) struct FmuBlock {
-    fmu: Arc<Installed>,
-    wiring: Wiring,
+    fmu: Arc<InstalledFmu>,
+    configuration: FmuConfiguration,
     schedule: Schedule,
     instance: Instance,
     /// What each element is to be, what it was at t = 0, and what the instance has for it. That is
@@ -83,86 +83,86 @@ pub(super) struct FmuBlock {
     values: Vec<f64>,
     first_values: Vec<f64>,
     sent: Vec<f64>,
-    occasion: Occasion,
+    reason: SetReason,
     steps: u64,
     /// Whether the FMU has asked to end the simulation. Its last outputs still have their step.
     has_ended: bool,
     /// Room for the serialised state, and how much of it is used. None of it, if there is none.
     state: Vec<u8>,
     state_size: usize,
-    standing: Standing,
-    trouble: Option<Trouble>,
+    sync: InstanceSync,
+    error: Option<StepError>,
 }
 
 impl FmuBlock {
     pub(super) fn new(
-        fmu: Arc<Installed>,
+        fmu: Arc<InstalledFmu>,
         instance: Instance,
-        wiring: Wiring,
+        configuration: FmuConfiguration,
         schedule: Schedule,
     ) -> Self {
         Self {
             fmu,
             schedule,
             instance,
-            sent: wiring.defaults.clone(),
-            values: wiring.values.clone(),
-            first_values: wiring.values.clone(),
-            occasion: Occasion::Step,
-            wiring,
+            sent: configuration.defaults.clone(),
+            values: configuration.values.clone(),
+            first_values: configuration.values.clone(),
+            reason: SetReason::Step,
+            configuration,
             steps: 0,
             has_ended: false,
             state: Vec::new(),
             state_size: 0,
-            standing: Standing::Level,
-            trouble: None,
+            sync: InstanceSync::InSync,
+            error: None,
         }
     }
 
     #[inline]
     fn take(&mut self, inputs: &[f64]) {
-        for (&place, &input) in self.wiring.places.iter().zip(inputs) {
+        for (&place, &input) in self.configuration.places.iter().zip(inputs) {
             self.values[place] = input;
         }
     }
 
-    fn initialise(&mut self) -> Result<(), Trouble> {
+    fn initialise(&mut self) -> Result<(), StepError> {
         let Self {
-            wiring,
+            configuration,
             instance,
             sent,
             first_values: values,
             ..
         } = self;
-        sent.copy_from_slice(&wiring.defaults);
-        for writer in [&mut wiring.tunables, &mut wiring.inputs] {
-            let gathered = writer.gather(values, sent, Occasion::Start);
-            gathered.map_err(|place| Trouble::OutOfRange(place, values[place]))?;
+        sent.copy_from_slice(&configuration.defaults);
+        for writer in [&mut configuration.tunables, &mut configuration.inputs] {
+            let gathered = writer.gather(values, sent, SetReason::Start);
+            gathered.map_err(|place| StepError::OutOfRange(place, values[place]))?;
         }
-        instance.renew(self.fmu.description.is_once_per_process)?;
-        if !wiring.structure.is_empty() {
-            instance.configure(|instance| wiring.structure.send(instance))?;
+        instance.reinstantiate(self.fmu.description.is_once_per_process)?;
+        if !configuration.structure.is_empty() {
+            instance.configure(|instance| configuration.structure.send(instance))?;
         }
-        wiring.parameters.send(instance)?;
-        wiring.tunables.send(instance)?;
-        instance.enter_initialisation(self.schedule.start_time, wiring.tolerance)?;
-        wiring.text_inputs.send(instance)?;
-        wiring.inputs.send(instance)?;
+        configuration.parameters.send(instance)?;
+        configuration.tunables.send(instance)?;
+        instance.enter_initialisation(self.schedule.start_time, configuration.tolerance)?;
+        configuration.text_inputs.send(instance)?;
+        configuration.inputs.send(instance)?;
         instance.exit_initialisation()?;
-        wiring.constant.fetch(instance)?;
-        Ok(wiring.varying.fetch(instance)?)
+        configuration.constant.fetch(instance)?;
+        Ok(configuration.varying.fetch(instance)?)
     }
 
-    /// Finds out how much of the state can really be had, which can be less than the FMU says.
-    fn prepare_saving(&mut self) -> Result<(), Trouble> {
+    /// Tests whether the FMU can really save its state, whatever its description claims.
+    fn probe_state_support(&mut self) -> Result<(), StepError> {
         let mut attempt = || {
-            if self.fmu.description.saving == Saving::Bytes
+            if self.fmu.description.state_support == StateSupport::Bytes
                 && let size @ ..=MAX_STATE_BYTES = self.instance.serialise(&mut [])?
             {
-                self.state = vec![0; (2 * size).next_power_of_two().max(LEAST_STATE_BYTES)];
+                self.state = vec![0; (2 * size).next_power_of_two().max(MIN_STATE_BYTES)];
                 self.state_size = self.instance.serialise(&mut self.state)?;
-            } else if self.fmu.description.saving != Saving::None {
-                self.instance.keep_origin()?;
+            } else if self.fmu.description.state_support != StateSupport::None {
+                self.instance.save_initial_state()?;
             }
             Ok(())
         };
@@ -174,7 +174,7 @@ impl FmuBlock {
             self.instance.explain(failure).unwrap_or_default(),
         );
         log::flush();
-        log::announce(format_args!(
+        log::print_line(format_args!(
             "warning: the FMU `{model}` says that it can save its state, and cannot: {cause}"
         ));
         (self.state, self.state_size) = (Vec::new(), 0);
@@ -190,36 +190,36 @@ impl FmuBlock {
         if let Some(unused) = self.state.get_mut(self.state_size..) {
             unused.fill(0);
         }
-        self.standing = Standing::Level;
+        self.sync = InstanceSync::InSync;
     }
 
     /// Takes the instance to the state that was restored.
     #[cold]
-    fn catch_up(&mut self) -> Result<(), Trouble> {
+    fn apply_restored_state(&mut self) -> Result<(), StepError> {
         let bytes = self
             .state
             .get(..self.state_size)
             .filter(|bytes| !bytes.is_empty());
         match bytes.map(|bytes| self.instance.deserialise(bytes)) {
             Some(Ok(())) => Ok(()),
-            _ if self.steps == 0 && self.instance.return_to_origin() => Ok(()),
+            _ if self.steps == 0 && self.instance.restore_initial_state() => Ok(()),
             _ if self.steps == 0 => self.initialise(),
             Some(Err(failure)) => Err(failure.into()),
-            None => Err(Trouble::NoState),
+            None => Err(StepError::NoState),
         }
     }
 
     #[inline]
-    fn advance(&mut self, inputs: &[f64]) -> Result<(), Trouble> {
+    fn advance(&mut self, inputs: &[f64]) -> Result<(), StepError> {
         if self.has_ended {
-            return Err(Failure::WantsToEnd.into());
+            return Err(Failure::TerminationRequested.into());
         }
         self.instance.log.t = self.schedule.rig_time(self.steps);
-        if self.standing == Standing::Behind {
-            self.catch_up()?;
-            self.wiring.constant.fetch(&mut self.instance)?;
+        if self.sync == InstanceSync::Behind {
+            self.apply_restored_state()?;
+            self.configuration.constant.fetch(&mut self.instance)?;
         }
-        self.standing = Standing::Ahead;
+        self.sync = InstanceSync::Ahead;
         if self.schedule.samples_in(self.steps) {
             self.take(inputs);
         }
@@ -227,55 +227,60 @@ impl FmuBlock {
         if due.is_empty() {
             self.steps += 1;
             // The values that were fetched last may be from before a restore or a change.
-            if self.occasion == Occasion::Restored {
-                self.wiring.varying.fetch(&mut self.instance)?;
+            if self.reason == SetReason::Restored {
+                self.configuration.varying.fetch(&mut self.instance)?;
             }
             return Ok(());
         }
-        let occasion = mem::replace(&mut self.occasion, Occasion::Step);
+        let reason = mem::replace(&mut self.reason, SetReason::Step);
         let Self {
-            wiring,
+            configuration,
             instance,
             values,
             sent,
             ..
         } = self;
-        for writer in [&mut wiring.tunables, &mut wiring.inputs] {
-            let gathered = writer.gather(values, sent, occasion);
-            gathered.map_err(|place| Trouble::OutOfRange(place, values[place]))?;
+        for writer in [&mut configuration.tunables, &mut configuration.inputs] {
+            let gathered = writer.gather(values, sent, reason);
+            gathered.map_err(|place| StepError::OutOfRange(place, values[place]))?;
             writer.send(instance)?;
         }
         let mut due = due.map(|index| self.schedule.step(index));
         match due.try_for_each(|(t, length)| instance.step(t, length)) {
-            Err(Failure::WantsToEnd) => {
-                let last = instance.keeping_complaint(|instance| wiring.varying.fetch(instance));
-                last.or(Err(Failure::WantsToEnd))?;
+            Err(Failure::TerminationRequested) => {
+                let last =
+                    instance.keeping_last_error(|instance| configuration.varying.fetch(instance));
+                last.or(Err(Failure::TerminationRequested))?;
                 self.has_ended = true;
             }
-            outcome => outcome.and_then(|()| wiring.varying.fetch(instance))?,
+            outcome => outcome.and_then(|()| configuration.varying.fetch(instance))?,
         }
         self.steps += 1;
         Ok(())
     }
 
     #[inline]
-    fn conclude(&mut self, outcome: Result<(), Trouble>, outputs: &mut [f64]) -> Result<(), Fault> {
-        self.trouble = outcome.err();
-        let Some(trouble) = self.trouble else {
-            self.wiring.constant.spread(outputs);
-            self.wiring.varying.spread(outputs);
+    fn finish_call(
+        &mut self,
+        outcome: Result<(), StepError>,
+        outputs: &mut [f64],
+    ) -> Result<(), Fault> {
+        self.error = outcome.err();
+        let Some(error) = self.error else {
+            self.configuration.constant.write_outputs(outputs);
+            self.configuration.varying.write_outputs(outputs);
             return Ok(());
         };
-        Err(Fault::Other(match trouble {
-            Trouble::Call(Failure::WantsToEnd) => "the FMU asks to end the simulation",
-            Trouble::Call(Failure::ReturnedEarly) => "the FMU did not finish its step",
-            Trouble::Call(Failure::Ruined) => {
+        Err(Fault::Other(match error {
+            StepError::Call(Failure::TerminationRequested) => "the FMU asks to end the simulation",
+            StepError::Call(Failure::ReturnedEarly) => "the FMU did not finish its step",
+            StepError::Call(Failure::Fatal) => {
                 "after a fatal error, the FMU needs a restart of the rig"
             }
-            Trouble::Call(Failure::Missing(_)) => "the FMU is incomplete",
-            Trouble::Call(_) => "the FMU reports an error",
-            Trouble::OutOfRange(..) => "a value does not fit the FMU's type for it",
-            Trouble::NoState => "the FMU's state at this moment could not be saved",
+            StepError::Call(Failure::Missing(_)) => "the FMU is incomplete",
+            StepError::Call(_) => "the FMU reports an error",
+            StepError::OutOfRange(..) => "a value does not fit the FMU's type for it",
+            StepError::NoState => "the FMU's state at this moment could not be saved",
         }))
     }
 }
@@ -284,29 +289,29 @@ impl Block for FmuBlock {
     fn start(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
         self.take(inputs);
         self.first_values.copy_from_slice(&self.values);
-        let outcome = self.initialise().and_then(|()| self.prepare_saving());
+        let outcome = self.initialise().and_then(|()| self.probe_state_support());
         log::flush();
-        self.conclude(outcome, outputs)?;
-        for (name, value) in self.wiring.output_names.iter().zip(outputs) {
+        self.finish_call(outcome, outputs)?;
+        for (name, value) in self.configuration.output_names.iter().zip(outputs) {
             if !value.is_finite() {
-                self.wiring.non_finite.insert(name);
+                self.configuration.non_finite.insert(name);
             }
         }
         Ok(())
     }
 
     fn step(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
-        if self.standing == Standing::Absent {
+        if self.sync == InstanceSync::Unavailable {
             return Ok(());
         }
         let outcome = self.advance(inputs);
-        self.conclude(outcome, outputs)
+        self.finish_call(outcome, outputs)
     }
 
     fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         if state.is_restoring() {
-            (self.standing, self.occasion) = (Standing::Behind, Occasion::Restored);
-        } else if self.standing == Standing::Ahead {
+            (self.sync, self.reason) = (InstanceSync::Behind, SetReason::Restored);
+        } else if self.sync == InstanceSync::Ahead {
             self.save();
         }
         let mut word = self.steps | if self.has_ended { HAS_ENDED } else { 0 };
@@ -314,7 +319,7 @@ impl Block for FmuBlock {
         (self.steps, self.has_ended) = (word & !HAS_ENDED, word & HAS_ENDED != 0);
         if self.schedule.own_step.is_some() {
             // The inputs are held over several periods.
-            for &place in &self.wiring.places {
+            for &place in &self.configuration.places {
                 state.number(&mut self.values[place]);
             }
         }
@@ -344,12 +349,15 @@ impl Block for FmuBlock {
             Some(old) if !is_trial => {
                 mem::swap(&mut self.instance, &mut old.instance);
                 mem::swap(&mut self.sent, &mut old.sent);
-                mem::swap(&mut self.wiring.constant, &mut old.wiring.constant);
-                self.standing = old.standing;
+                mem::swap(
+                    &mut self.configuration.constant,
+                    &mut old.configuration.constant,
+                );
+                self.sync = old.sync;
                 // That is the start with the old parameters.
-                self.instance.forget_origin();
+                self.instance.free_initial_state();
             }
-            _ if self.state_size == 0 => self.standing = Standing::Absent,
+            _ if self.state_size == 0 => self.sync = InstanceSync::Unavailable,
             _ => {}
         }
     }
@@ -364,12 +372,13 @@ impl Block for FmuBlock {
 
     fn explain(&self, _: Fault) -> Option<String> {
         log::flush();
-        match self.trouble? {
-            Trouble::Call(failure) => self.instance.explain(failure),
-            Trouble::OutOfRange(index, value) => {
-                Some(format!("{value:?} for {}", self.wiring.labels[index]))
-            }
-            Trouble::NoState => None,
+        match self.error? {
+            StepError::Call(failure) => self.instance.explain(failure),
+            StepError::OutOfRange(index, value) => Some(format!(
+                "{value:?} for {}",
+                self.configuration.labels[index]
+            )),
+            StepError::NoState => None,
         }
     }
 }

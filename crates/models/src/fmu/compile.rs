@@ -9,12 +9,12 @@ use std::{
 };
 
 use super::{
+    build_description::{BuildDescription, CompilationUnit},
     cache,
-    description::Description,
+    description::ModelDescription,
     log,
     package::{Package, digest_of},
     platform::Processor,
-    recipe::{Recipe, Unit},
     variable::Version,
 };
 use hardloop_core::input::{Error, Result};
@@ -84,8 +84,8 @@ impl Toolchain {
 /// The library compiled from the FMU's sources, which is kept in its folder `home` of the cache.
 pub(super) fn library(
     package: &mut Package,
-    description: &Description,
-    recipe: &Recipe,
+    description: &ModelDescription,
+    build_description: &BuildDescription,
     home: &Path,
 ) -> Result<PathBuf> {
     let tools = Toolchain::of_environment();
@@ -97,7 +97,7 @@ pub(super) fn library(
     ));
     let file = format!("{}.so", description.identifier);
     cache::entry(&folder, |draft| {
-        log::announce(format_args!(
+        log::print_line(format_args!(
             "compiling `{}` for {}, once",
             package.name,
             Processor::own()
@@ -106,7 +106,7 @@ pub(super) fn library(
         package.unpack(scratch.path(), |inner| inner.starts_with("sources/"))?;
         let build = Build {
             tools: &tools,
-            recipe,
+            build_description,
             scratch: scratch.path(),
             headers: provide_headers(package, description.version, scratch.path())?,
         };
@@ -139,7 +139,7 @@ fn provide_headers(package: &Package, version: Version, scratch: &Path) -> Resul
 
 struct Build<'a> {
     tools: &'a Toolchain,
-    recipe: &'a Recipe,
+    build_description: &'a BuildDescription,
     scratch: &'a Path,
     headers: Vec<PathBuf>,
 }
@@ -148,7 +148,7 @@ type Outcome = std::result::Result<(), String>;
 
 impl Build<'_> {
     fn compile_all(&self) -> Outcome {
-        let (next, units) = (AtomicUsize::new(0), &self.recipe.units);
+        let (next, units) = (AtomicUsize::new(0), &self.build_description.units);
         let work = || loop {
             let index = next.fetch_add(1, Relaxed);
             let Some(unit) = units.get(index) else {
@@ -170,7 +170,7 @@ impl Build<'_> {
         })
     }
 
-    fn compile(&self, index: usize, unit: &Unit) -> Outcome {
+    fn compile(&self, index: usize, unit: &CompilationUnit) -> Outcome {
         let mut command = self
             .tools
             .command(unit.is_cpp(), &self.scratch.join("sources"));
@@ -195,10 +195,10 @@ impl Build<'_> {
     }
 
     fn link(&self, folders: &[PathBuf], library: &Path) -> Outcome {
-        let Recipe { units, libraries } = self.recipe;
+        let BuildDescription { units, libraries } = self.build_description;
         let mut command = self
             .tools
-            .command(units.iter().any(Unit::is_cpp), self.scratch);
+            .command(units.iter().any(CompilationUnit::is_cpp), self.scratch);
         command.args((0..units.len()).map(|index| format!("{index}.o")));
         for folder in folders
             .iter()

@@ -4,7 +4,7 @@ use std::{collections::HashMap, str::FromStr, sync::Arc};
 
 use super::{
     package::Package,
-    variable::{Dimension, Kind, Role, Variable, Version},
+    variable::{Causality, Dimension, ValueType, Variable, Version},
 };
 use hardloop_core::{
     input::{
@@ -16,9 +16,9 @@ use hardloop_core::{
 
 const ROOT: (&str, &str) = ("an FMU's description", "fmiModelDescription");
 
-/// How much of its state an FMU lets the importer have.
+/// How far an FMU supports saving its state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Saving {
+pub(super) enum StateSupport {
     None,
     /// It keeps a copy, which only the same instance can go back to.
     Inside,
@@ -26,7 +26,7 @@ pub(super) enum Saving {
 }
 
 #[derive(Debug)]
-pub(super) struct Description {
+pub(super) struct ModelDescription {
     pub(super) version: Version,
     pub(super) model: String,
     pub(super) summary: String,
@@ -35,7 +35,7 @@ pub(super) struct Description {
     pub(super) token: String,
     /// The name of the binary.
     pub(super) identifier: String,
-    pub(super) saving: Saving,
+    pub(super) state_support: StateSupport,
     pub(super) is_once_per_process: bool,
     pub(super) needs_tool: bool,
     /// In seconds, if its steps must be whole multiples of one.
@@ -48,7 +48,7 @@ pub(super) struct Description {
     pub(super) variables: Vec<Variable>,
 }
 
-impl Description {
+impl ModelDescription {
     pub(super) fn read(package: &mut Package) -> Result<Self> {
         xml::with_root(&package.text("modelDescription.xml")?, ROOT, Self::of)
     }
@@ -65,18 +65,18 @@ impl Description {
         }
         let has = |flag| is_set(interface.attribute(flag));
         // The versions differ by the case of one letter.
-        let saving = match (
+        let state_support = match (
             has("canGetAndSetFMUstate") || has("canGetAndSetFMUState"),
             has("canSerializeFMUstate") || has("canSerializeFMUState"),
         ) {
-            (false, _) => Saving::None,
-            (true, false) => Saving::Inside,
-            (true, true) => Saving::Bytes,
+            (false, _) => StateSupport::None,
+            (true, false) => StateSupport::Inside,
+            (true, true) => StateSupport::Bytes,
         };
         let experiment = root.optional(&["DefaultExperiment"])?;
-        let default = |name| experiment.and_then(|it| lenient(it.attribute(name)));
+        let default = |name| experiment.and_then(|it| optional_number(it.attribute(name)));
         let is_rigid = !has("canHandleVariableCommunicationStepSize");
-        let fixed_step = lenient(interface.attribute("fixedInternalStepSize"))
+        let fixed_step = optional_number(interface.attribute("fixedInternalStepSize"))
             .or(default("stepSize").filter(|_| is_rigid));
         let text = |name| root.attribute(name).unwrap_or_default().to_owned();
         Ok(Self {
@@ -89,7 +89,7 @@ impl Description {
                 Version::Three => root.require("instantiationToken")?.to_owned(),
             },
             identifier: identifier.to_owned(),
-            saving,
+            state_support,
             is_once_per_process: has("canBeInstantiatedOnlyOncePerProcess"),
             needs_tool: has("needsExecutionTool"),
             fixed_step: fixed_step.filter(|&step| step > 0.0),
@@ -135,7 +135,7 @@ pub(super) fn names_in<'a>(elements: impl Iterator<Item = Element<'a>>) -> Resul
 }
 
 /// A number that is only advice, so that `INF` or a stray word there stops nothing.
-fn lenient(text: Option<&str>) -> Option<f64> {
+fn optional_number(text: Option<&str>) -> Option<f64> {
     text?.parse().ok().filter(|number: &f64| number.is_finite())
 }
 
@@ -218,7 +218,7 @@ fn read_variable(
     };
     let start: Vec<&str> = match (version, kind) {
         (Version::Two, _) => typed.attribute("start").into_iter().collect(),
-        (_, Kind::String | Kind::Binary) => typed
+        (_, ValueType::String | ValueType::Binary) => typed
             .all("Start")
             .filter_map(|it| it.attribute("value"))
             .collect(),
@@ -232,13 +232,13 @@ fn read_variable(
     let has_own_start =
         matches!(outer.attribute("initial"), Some("exact" | "approx")) && variability != "constant";
     let role = match outer.attribute("causality").unwrap_or("local") {
-        "input" => Role::Input,
-        "output" => Role::Output,
-        "parameter" if variability == "tunable" && kind.is_number() => Role::Tunable,
-        "parameter" => Role::Parameter,
-        "structuralParameter" => Role::Structural,
-        "local" | "calculatedParameter" if has_own_start => Role::State,
-        "local" | "calculatedParameter" | "independent" => Role::Internal,
+        "input" => Causality::Input,
+        "output" => Causality::Output,
+        "parameter" if variability == "tunable" && kind.is_number() => Causality::Tunable,
+        "parameter" => Causality::Parameter,
+        "structuralParameter" => Causality::Structural,
+        "local" | "calculatedParameter" if has_own_start => Causality::State,
+        "local" | "calculatedParameter" | "independent" => Causality::Internal,
         other => return Err(outer.error(format!("`causality` cannot be `{other}`"))),
     };
     let mut unit = inherited("unit").unwrap_or_default().to_owned();
@@ -249,7 +249,10 @@ fn read_variable(
     {
         unit.insert(0, 'Δ');
     }
-    let is_parameter = matches!(role, Role::Tunable | Role::Parameter | Role::Structural);
+    let is_parameter = matches!(
+        role,
+        Causality::Tunable | Causality::Parameter | Causality::Structural
+    );
     Ok(Variable {
         name: outer.require("name")?.to_owned(),
         aliases: names_in(outer.all("Alias"))?,
@@ -257,16 +260,19 @@ fn read_variable(
         kind,
         type_name: typed.name().to_owned(),
         role,
-        takes_start: is_parameter || has_own_start && role != Role::Input,
+        takes_start: is_parameter || has_own_start && role != Causality::Input,
         is_constant: matches!(variability, "constant" | "fixed")
-            || is_parameter && role != Role::Tunable,
+            || is_parameter && role != Causality::Tunable,
         unit,
         description: outer
             .attribute("description")
             .unwrap_or_default()
             .to_owned(),
         start: start.into_iter().map(str::to_owned).collect(),
-        limits: (lenient(inherited("min")), lenient(inherited("max"))),
+        limits: (
+            optional_number(inherited("min")),
+            optional_number(inherited("max")),
+        ),
         dimensions: Vec::new(),
         items: declared
             .map(|declared| Arc::clone(&declared.1))

@@ -6,26 +6,26 @@ use std::{
 };
 
 use super::{
+    build_description::BuildDescription,
     cache, compile,
-    description::Description,
+    description::ModelDescription,
     names::Names,
     package::Package,
     platform::{self, Processor},
-    recipe::Recipe,
-    variable::Kind,
+    variable::ValueType,
 };
 use hardloop_core::input::{Error, Loader, Result, replay};
 
 /// What a recording holds in place of an FMU, before its hash.
-const STAND_IN: &str = "FMU with SHA-256 ";
+const DIGEST_PREFIX: &str = "FMU with SHA-256 ";
 
 /// By hash, so that a rig which is built again for a new parameter gets the FMU that it began
 /// with, whatever has become of the file.
-static INSTALLED: Mutex<Vec<Arc<Installed>>> = Mutex::new(Vec::new());
+static INSTALLED: Mutex<Vec<Arc<InstalledFmu>>> = Mutex::new(Vec::new());
 
-pub(super) struct Installed {
+pub(super) struct InstalledFmu {
     pub(super) digest: String,
-    pub(super) description: Description,
+    pub(super) description: ModelDescription,
     pub(super) names: Names,
     pub(super) library: PathBuf,
     /// The folder of `binaries` that it is from. `None` if it was compiled here.
@@ -33,12 +33,12 @@ pub(super) struct Installed {
     pub(super) resources: PathBuf,
 }
 
-impl Installed {
+impl InstalledFmu {
     pub(super) fn get(path: &Path, loader: &mut Loader) -> Result<Arc<Self>> {
         let known = replay::recorded(loader, path).map(Arc::clone);
         let digest = known
             .as_ref()
-            .and_then(|file| file.text().trim_end().strip_prefix(STAND_IN));
+            .and_then(|file| file.text().trim_end().strip_prefix(DIGEST_PREFIX));
         if loader.is_replay() {
             return Self::of(trusted(path, digest, loader)?);
         }
@@ -46,7 +46,11 @@ impl Installed {
             return Ok(installed);
         }
         let installed = Self::of(Package::open(path)?)?;
-        replay::add_placeholder(loader, path, &format!("{STAND_IN}{}\n", installed.digest));
+        replay::add_placeholder(
+            loader,
+            path,
+            &format!("{DIGEST_PREFIX}{}\n", installed.digest),
+        );
         Ok(installed)
     }
 
@@ -59,8 +63,8 @@ impl Installed {
 
     fn of(package: Package) -> Result<Arc<Self>> {
         // Tests that run side by side wait for one compilation.
-        static TURN: Mutex<()> = Mutex::new(());
-        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        static INSTALL_LOCK: Mutex<()> = Mutex::new(());
+        let _turn = INSTALL_LOCK.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(installed) = Self::remembered(&package.digest) {
             return Ok(installed);
         }
@@ -73,15 +77,15 @@ impl Installed {
     }
 
     fn install(mut package: Package) -> Result<Self> {
-        let description = Description::read(&mut package)?;
+        let description = ModelDescription::read(&mut package)?;
         refuse_what_cannot_run(&package.name, &description)?;
         let binaries = platform::binaries(&mut package, &description.identifier)?;
         let platform = platform::choose(&binaries, Processor::own()).map(|it| it.folder.clone());
-        let recipe = match platform {
-            Some(_) => Recipe::default(),
-            None => Recipe::read(&mut package, &description)?,
+        let build_description = match platform {
+            Some(_) => BuildDescription::default(),
+            None => BuildDescription::read(&mut package, &description)?,
         };
-        if platform.is_none() && recipe.units.is_empty() {
+        if platform.is_none() && build_description.units.is_empty() {
             return Err(wrong_platform(&package.name, &binaries));
         }
         let home = cache::root()?.join(&package.digest);
@@ -95,7 +99,7 @@ impl Installed {
         })?;
         let library = match &platform {
             Some(folder) => home.join(format!("binaries/{folder}/{}.so", description.identifier)),
-            None => compile::library(&mut package, &description, &recipe, &home)?,
+            None => compile::library(&mut package, &description, &build_description, &home)?,
         };
         Ok(Self {
             digest: package.digest,
@@ -131,7 +135,7 @@ fn trusted(path: &Path, digest: Option<&str>, loader: &Loader) -> Result<Package
     })
 }
 
-fn refuse_what_cannot_run(name: &str, description: &Description) -> Result<()> {
+fn refuse_what_cannot_run(name: &str, description: &ModelDescription) -> Result<()> {
     if cfg!(target_feature = "crt-static") {
         return Err(Error::new(format!(
             "this hardloop is linked statically, so it cannot load `{name}`"
@@ -141,7 +145,7 @@ fn refuse_what_cannot_run(name: &str, description: &Description) -> Result<()> {
     match description
         .variables
         .iter()
-        .find(|variable| variable.kind == Kind::Clock)
+        .find(|variable| variable.kind == ValueType::Clock)
     {
         Some(clock) => Err(Error::new(format!(
             "`{name}` has the clock `{}`, and FMI 3's clocks are not supported",

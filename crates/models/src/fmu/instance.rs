@@ -11,11 +11,11 @@ use std::{
 
 use super::{
     batch::Batch,
-    description::Saving,
-    install::Installed,
-    library::{Function, Functions, Library, Name},
+    description::StateSupport,
+    install::InstalledFmu,
+    library::{Function, FunctionName, Functions, Library},
     log::{self, Level, Log},
-    variable::{Kind, Version},
+    variable::{ValueType, Version},
 };
 use hardloop_core::input;
 
@@ -60,13 +60,13 @@ static CALLBACKS: Callbacks = Callbacks {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Failure {
     /// A function returned this status.
-    Status(Name, c_int),
-    Missing(Name),
-    NoInstance(Name),
-    WantsToEnd,
+    Status(FunctionName, c_int),
+    Missing(FunctionName),
+    NoInstance(FunctionName),
+    TerminationRequested,
     ReturnedEarly,
     /// It has returned a fatal status, after which nothing of it may be called.
-    Ruined,
+    Fatal,
 }
 
 pub(super) type Result<T = ()> = std::result::Result<T, Failure>;
@@ -76,7 +76,7 @@ enum Phase {
     Instantiated,
     Stepping,
     Failed,
-    Ruined,
+    Fatal,
 }
 
 /// Calls a function of the FMU with these arguments, and gives its result of type `$result`.
@@ -84,7 +84,7 @@ macro_rules! call_plain {
     ($self:ident, $function:expr, $result:ty $(, $argument:expr => $type:ty)*) => {{
         let function = $function;
         match function.address {
-            _ if $self.phase == Phase::Ruined => Err(Failure::Ruined),
+            _ if $self.phase == Phase::Fatal => Err(Failure::Fatal),
             None => Err(Failure::Missing(function.name)),
             Some(address) => {
                 type Signature = unsafe extern "C" fn($($type),*) -> $result;
@@ -104,7 +104,7 @@ macro_rules! call {
     ($self:ident, $function:expr $(, $argument:expr => $type:ty)*) => {{
         let (name, handle) = ($function.name, $self.handle);
         call_plain!($self, $function, c_int, handle => Handle $(, $argument => $type)*)
-            .and_then(|status| $self.judge(name, status))
+            .and_then(|status| $self.check_status(name, status))
     }};
 }
 
@@ -114,9 +114,9 @@ pub(super) struct Instance {
     phase: Phase,
     version: Version,
     /// The state of t = 0, where the FMU keeps one for us.
-    origin: Handle,
+    initial_state: Handle,
     /// Whether we promise never to set an earlier state.
-    never_goes_back: bool,
+    never_restores: bool,
     /// The name, the token and the place of the resources.
     identity: [CString; 3],
     /// The categories to narrow its logging to, if any.
@@ -129,7 +129,7 @@ pub(super) struct Instance {
 unsafe impl Send for Instance {}
 
 impl Instance {
-    pub(super) fn new(name: &str, fmu: &Arc<Installed>, level: Level) -> input::Result<Self> {
+    pub(super) fn new(name: &str, fmu: &Arc<InstalledFmu>, level: Level) -> input::Result<Self> {
         let (library, functions) = Library::load(fmu)?;
         let description = &fmu.description;
         let path = fmu.resources.as_os_str().as_bytes();
@@ -143,8 +143,8 @@ impl Instance {
             handle: null_mut(),
             phase: Phase::Instantiated,
             version: description.version,
-            origin: null_mut(),
-            never_goes_back: description.saving == Saving::None,
+            initial_state: null_mut(),
+            never_restores: description.state_support == StateSupport::None,
             identity: [name.as_bytes(), description.token.as_bytes(), &resources].map(c_string),
             categories: log::problem_categories(&description.log_categories),
             log: Log::new(name, fmu, level),
@@ -154,17 +154,17 @@ impl Instance {
 
     /// Takes the FMU to its state before any initialisation. A new instance is the surest way,
     /// unless the FMU allows only one.
-    pub(super) fn renew(&mut self, is_once_per_process: bool) -> Result {
+    pub(super) fn reinstantiate(&mut self, is_once_per_process: bool) -> Result {
         self.log.t = 0.0;
         if is_once_per_process && !self.handle.is_null() {
-            self.forget_origin();
+            self.free_initial_state();
             call!(self, self.functions.reset)?;
             self.phase = Phase::Instantiated;
         } else {
             self.free();
             self.instantiate()?;
         }
-        self.choose_messages()
+        self.set_log_categories()
     }
 
     fn instantiate(&mut self) -> Result {
@@ -189,8 +189,8 @@ impl Instance {
         Ok(())
     }
 
-    /// Spares the FMU the writing of messages that would not be shown.
-    fn choose_messages(&mut self) -> Result {
+    /// Turns off the log categories that would not be shown.
+    fn set_log_categories(&mut self) -> Result {
         let function = self.functions.set_logging;
         if self.log.level == Level::All || self.categories.is_empty() || function.address.is_none()
         {
@@ -256,14 +256,20 @@ impl Instance {
         self.transfer(function, references, values.cast(), count)
     }
 
-    pub(super) fn set_blobs(&mut self, blobs: &Blobs) -> Result {
-        let (function, references) = (self.functions.set[blobs.kind as usize], [blobs.reference]);
-        let (values, count) = (blobs.addresses.as_ptr(), blobs.addresses.len());
-        if blobs.kind == Kind::String {
+    pub(super) fn set_byte_strings(&mut self, byte_strings: &ByteStrings) -> Result {
+        let (function, references) = (
+            self.functions.set[byte_strings.kind as usize],
+            [byte_strings.reference],
+        );
+        let (values, count) = (
+            byte_strings.addresses.as_ptr(),
+            byte_strings.addresses.len(),
+        );
+        if byte_strings.kind == ValueType::String {
             return self.transfer(function, &references, values.cast_mut().cast(), count);
         }
         call!(self, function, references.as_ptr() => *const u32, 1 => usize,
-            blobs.sizes.as_ptr() => *const usize, values => *const usize, count => usize)
+            byte_strings.sizes.as_ptr() => *const usize, values => *const usize, count => usize)
     }
 
     /// `values` has room for `count` of the function's type.
@@ -289,17 +295,19 @@ impl Instance {
 
     #[inline]
     pub(super) fn step(&mut self, t: f64, length: f64) -> Result {
-        let (function, promise) = (self.functions.step, self.never_goes_back);
+        let (function, promise) = (self.functions.step, self.never_restores);
         if self.version == Version::Two {
             return call!(self, function, t => f64, length => f64, promise.into() => c_int)
-                .map_err(|failure| self.look_into(failure));
+                .map_err(|failure| self.check_termination(failure));
         }
         // C's `bool`, as bytes, since an FMU may write any value.
         let (mut event, mut ends, mut is_early, mut reached) = (0_u8, 0_u8, 0_u8, t + length);
         let outcome = call!(self, function, t => f64, length => f64, promise => bool, &raw mut event => *mut u8,
             &raw mut ends => *mut u8, &raw mut is_early => *mut u8, &raw mut reached => *mut f64);
         match outcome {
-            Ok(()) | Err(Failure::Status(_, DISCARD)) if ends != 0 => Err(Failure::WantsToEnd),
+            Ok(()) | Err(Failure::Status(_, DISCARD)) if ends != 0 => {
+                Err(Failure::TerminationRequested)
+            }
             Ok(()) if is_early != 0 && reached < t + length * (1.0 - 1e-6) => {
                 Err(Failure::ReturnedEarly)
             }
@@ -308,42 +316,42 @@ impl Instance {
     }
 
     /// In FMI 2, a discarded step is also how an FMU asks to end.
-    fn look_into(&mut self, failure: Failure) -> Failure {
+    fn check_termination(&mut self, failure: Failure) -> Failure {
         let mut ends = 0;
         if matches!(failure, Failure::Status(_, DISCARD)) {
-            _ = self.keeping_complaint(|this| {
+            _ = self.keeping_last_error(|this| {
                 call!(this, this.functions.boolean_status, ASKS_TO_TERMINATE => c_int, &raw mut ends => *mut c_int)
             });
         }
         if ends == 0 {
             failure
         } else {
-            Failure::WantsToEnd
+            Failure::TerminationRequested
         }
     }
 
     /// Makes further calls, and keeps what the FMU has said about the one before.
-    pub(super) fn keeping_complaint(&mut self, calls: impl FnOnce(&mut Self) -> Result) -> Result {
-        let complaint = self.log.gravest();
+    pub(super) fn keeping_last_error(&mut self, calls: impl FnOnce(&mut Self) -> Result) -> Result {
+        let last_error = self.log.most_severe();
         let outcome = calls(self);
-        self.log.set_gravest(complaint);
+        self.log.set_most_severe(last_error);
         outcome
     }
 
-    /// Has the FMU keep its present state, for [`return_to_origin`](Self::return_to_origin).
-    pub(super) fn keep_origin(&mut self) -> Result {
-        self.origin = self.get_state()?;
+    /// Has the FMU keep its present state, for [`restore_initial_state`](Self::return_to_origin).
+    pub(super) fn save_initial_state(&mut self) -> Result {
+        self.initial_state = self.get_state()?;
         Ok(())
     }
 
     /// Whether it had one to return to, and did.
-    pub(super) fn return_to_origin(&mut self) -> bool {
-        !self.origin.is_null() && self.set_state(self.origin).is_ok()
+    pub(super) fn restore_initial_state(&mut self) -> bool {
+        !self.initial_state.is_null() && self.set_state(self.initial_state).is_ok()
     }
 
-    pub(super) fn forget_origin(&mut self) {
-        let origin = mem::replace(&mut self.origin, null_mut());
-        self.free_state(origin);
+    pub(super) fn free_initial_state(&mut self) {
+        let initial_state = mem::replace(&mut self.initial_state, null_mut());
+        self.free_state(initial_state);
     }
 
     /// Writes the state into `room` if it fits, and returns its size.
@@ -391,7 +399,7 @@ impl Instance {
 
     fn free(&mut self) {
         if !self.handle.is_null() {
-            self.forget_origin();
+            self.free_initial_state();
             if self.is_stepping() {
                 _ = call!(self, self.functions.terminate);
             }
@@ -401,12 +409,12 @@ impl Instance {
     }
 
     #[inline]
-    fn judge(&mut self, function: Name, status: c_int) -> Result {
+    fn check_status(&mut self, function: FunctionName, status: c_int) -> Result {
         match status {
             0..=WARNING => return Ok(()),
             DISCARD => {}
             // Pending is here too: we offer no way to finish a step later.
-            FATAL.. => self.phase = Phase::Ruined,
+            FATAL.. => self.phase = Phase::Fatal,
             _ => self.phase = Phase::Failed,
         }
         Err(Failure::Status(function, status))
@@ -416,7 +424,7 @@ impl Instance {
     pub(super) fn explain(&self, failure: Failure) -> Option<String> {
         let prefix = format!("fmi{}", self.version as u8);
         let call = match failure {
-            Failure::Status(Name(verb, noun), status) => {
+            Failure::Status(FunctionName(verb, noun), status) => {
                 let names = ["OK", "Warning", "Discard", "Error", "Fatal", "Pending"];
                 let name = names
                     .get(status as usize)
@@ -426,17 +434,17 @@ impl Instance {
                     name.unwrap_or(status.to_string())
                 )
             }
-            Failure::NoInstance(Name(verb, noun)) => {
+            Failure::NoInstance(FunctionName(verb, noun)) => {
                 format!("{prefix}{verb}{noun} gave no instance")
             }
-            Failure::Missing(Name(verb, noun)) => {
+            Failure::Missing(FunctionName(verb, noun)) => {
                 return Some(format!("its binary has no {prefix}{verb}{noun}"));
             }
-            Failure::WantsToEnd | Failure::ReturnedEarly | Failure::Ruined => {
-                return self.log.complaint();
+            Failure::TerminationRequested | Failure::ReturnedEarly | Failure::Fatal => {
+                return self.log.last_error();
             }
         };
-        Some(match self.log.complaint() {
+        Some(match self.log.last_error() {
             Some(words) => format!("{call}: {words}"),
             None => call,
         })
@@ -451,8 +459,8 @@ impl Drop for Instance {
 }
 
 /// The values of a `String` or `Binary` variable, laid out for C.
-pub(super) struct Blobs {
-    kind: Kind,
+pub(super) struct ByteStrings {
+    kind: ValueType,
     reference: u32,
     /// Of `_values`, which never move.
     addresses: Vec<usize>,
@@ -460,8 +468,8 @@ pub(super) struct Blobs {
     _values: Vec<Vec<u8>>,
 }
 
-impl Blobs {
-    pub(super) fn new(kind: Kind, reference: u32, mut values: Vec<Vec<u8>>) -> Self {
+impl ByteStrings {
+    pub(super) fn new(kind: ValueType, reference: u32, mut values: Vec<Vec<u8>>) -> Self {
         let sizes = values.iter().map(Vec::len).collect();
         values.iter_mut().for_each(|value| value.push(0));
         let addresses = values

@@ -2,17 +2,19 @@
 #![allow(unsafe_code)] // The dynamic loader.
 
 use std::{
-    ffi::{CStr, CString, c_void},
-    fs, mem,
-    os::unix::ffi::OsStrExt,
+    error::Error as _,
+    ffi::c_void,
+    fs,
     path::{Path, PathBuf},
     ptr::NonNull,
     sync::{Mutex, PoisonError},
 };
 
+use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
+
 use super::{
-    install::Installed,
-    variable::{Kind, Version},
+    install::InstalledFmu,
+    variable::{ValueType, Version},
 };
 use hardloop_core::input::{Error, Result};
 
@@ -21,11 +23,11 @@ static LOADED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// A function's name after `fmi2` or `fmi3`, in two parts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Name(pub(super) &'static str, pub(super) &'static str);
+pub(super) struct FunctionName(pub(super) &'static str, pub(super) &'static str);
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Function {
-    pub(super) name: Name,
+    pub(super) name: FunctionName,
     /// FMUs leave out functions that they have no use for, so only a call can miss one.
     pub(super) address: Option<NonNull<c_void>>,
 }
@@ -49,20 +51,17 @@ pub(super) struct Functions {
     pub(super) state_size: Function,
     pub(super) serialise: Function,
     pub(super) deserialise: Function,
-    pub(super) get: [Function; Kind::COUNT],
-    pub(super) set: [Function; Kind::COUNT],
+    pub(super) get: [Function; ValueType::COUNT],
+    pub(super) set: [Function; ValueType::COUNT],
 }
 
 /// Keeps the functions loaded.
-pub(super) struct Library {
-    handle: NonNull<c_void>,
-    is_needed_at_exit: bool,
-}
+pub(super) struct Library(unix::Library);
 
 impl Library {
     /// Loads an FMU for one instance. Every instance after the first gets a copy of the library,
     /// because many FMUs keep their state in global variables, whether they say so or not.
-    pub(super) fn load(fmu: &Installed) -> Result<(Self, Functions)> {
+    pub(super) fn load(fmu: &InstalledFmu) -> Result<(Self, Functions)> {
         let (path, mut loaded) = (
             &fmu.library,
             LOADED.lock().unwrap_or_else(PoisonError::into_inner),
@@ -82,18 +81,15 @@ impl Library {
     }
 
     fn open(path: &Path) -> Result<Self> {
-        let name = CString::new(path.as_os_str().as_bytes()).unwrap_or_default();
-        // SAFETY: this runs the library's initialisers, which the user has asked for. The loader's
-        // message lasts until this thread calls it again.
-        let cause = unsafe {
-            let handle = libc::dlopen(name.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
-            if let Some(handle) = NonNull::new(handle) {
-                return Ok(Self::adopt(handle));
+        // SAFETY: this runs the library's initialisers, which the user has asked for.
+        let cause = match unsafe { unix::Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) } {
+            Ok(library) => {
+                let library = Self(library);
+                library.end_python_at_exit(path);
+                return Ok(library);
             }
-            let cause = NonNull::new(libc::dlerror());
-            cause.map(|it| CStr::from_ptr(it.as_ptr()).to_string_lossy().into_owned())
+            Err(error) => error.source().unwrap_or(&error).to_string(),
         };
-        let cause = cause.unwrap_or_default();
         let cause = cause.trim_start_matches(&format!("{}: ", path.display()));
         let needs_python = ["symbol: Py", "symbol: _Py"]
             .iter()
@@ -107,22 +103,26 @@ impl Library {
 
     /// The loader cannot unload a library of PythonFMU's, and at exit that library writes to its
     /// interpreter's freed state, which can abort the process. Ending the interpreter first prevents that.
-    fn adopt(handle: NonNull<c_void>) -> Self {
-        let mut library = Self {
-            handle,
-            is_needed_at_exit: false,
-        };
-        if let Some(address) = library.address_of(c"finalizePythonInterpreter") {
-            library.is_needed_at_exit = true;
-            // SAFETY: that function takes and returns nothing, and the library now stays loaded.
-            unsafe { libc::atexit(mem::transmute::<NonNull<c_void>, extern "C" fn()>(address)) };
+    fn end_python_at_exit(&self, path: &Path) {
+        // SAFETY: that function takes and returns nothing. A second handle, which is never closed,
+        // keeps it loaded.
+        unsafe {
+            if let Ok(finalise) = self.0.get::<extern "C" fn()>(b"finalizePythonInterpreter")
+                && let Ok(second) = unix::Library::new(path)
+            {
+                second.into_raw();
+                libc::atexit(*finalise);
+            }
         }
-        library
     }
 
-    fn address_of(&self, symbol: &CStr) -> Option<NonNull<c_void>> {
-        // SAFETY: the library is loaded, and the name is a C string.
-        NonNull::new(unsafe { libc::dlsym(self.handle.as_ptr(), symbol.as_ptr()) })
+    fn address_of(&self, symbol: &str) -> Option<NonNull<c_void>> {
+        // SAFETY: only the address is taken here.
+        NonNull::new(
+            unsafe { self.0.get::<*mut c_void>(symbol.as_bytes()) }
+                .ok()?
+                .into_raw(),
+        )
     }
 
     fn functions(&self, version: Version, identifier: &str) -> Functions {
@@ -131,17 +131,15 @@ impl Library {
             let address = [String::new(), format!("{identifier}_")]
                 .iter()
                 .find_map(|prefix| {
-                    let symbol =
-                        CString::new(format!("{prefix}fmi{}{verb}{noun}", version as u8)).ok()?;
-                    self.address_of(&symbol)
+                    self.address_of(&format!("{prefix}fmi{}{verb}{noun}", version as u8))
                 });
             Function {
-                name: Name(verb, noun),
+                name: FunctionName(verb, noun),
                 address,
             }
         };
         let by_kind = |verb| {
-            let mut functions = [Function::default(); Kind::COUNT];
+            let mut functions = [Function::default(); ValueType::COUNT];
             for &(noun, kind) in version.kinds() {
                 functions[kind as usize] = find(verb, noun);
             }
@@ -172,15 +170,6 @@ impl Library {
             deserialise: find(deserialise, state),
             get: by_kind("Get"),
             set: by_kind("Set"),
-        }
-    }
-}
-
-impl Drop for Library {
-    fn drop(&mut self) {
-        if !self.is_needed_at_exit {
-            // SAFETY: the instance that owns this has been freed, and calls nothing more.
-            unsafe { libc::dlclose(self.handle.as_ptr()) };
         }
     }
 }

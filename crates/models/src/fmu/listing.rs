@@ -5,24 +5,24 @@ use std::{fmt::Write, io::Cursor, path::Path};
 use serde_json::json;
 
 use super::{
-    description::{Description, Saving},
-    names::{Names, Shape},
+    build_description::BuildDescription,
+    description::{ModelDescription, StateSupport},
+    names::{ArrayShape, Names},
     package::Package,
     platform::{self, Binary, Processor},
-    recipe::Recipe,
-    variable::{Role, Variable},
+    variable::{Causality, Variable},
 };
 use hardloop_core::input::Result;
 
-const LONGEST_START: usize = 40;
-const WIDEST_COLUMN: usize = 60;
+const MAX_START_CHARS: usize = 40;
+const MAX_COLUMN_WIDTH: usize = 60;
 
 /// An FMU's binaries and variables, as `hardloop fmu list` shows them.
 pub struct Listing {
-    description: Description,
+    description: ModelDescription,
     digest: String,
     names: Names,
-    shapes: Vec<Shape>,
+    shapes: Vec<ArrayShape>,
     binaries: Vec<Binary>,
     has_sources: bool,
 }
@@ -44,20 +44,20 @@ impl Listing {
     }
 
     fn of(mut package: Package) -> Result<Self> {
-        let description = Description::read(&mut package)?;
+        let description = ModelDescription::read(&mut package)?;
         let variables = &description.variables;
         Ok(Self {
             names: Names::new(variables),
-            shapes: Shape::of_all(variables, |index| variables[index].start_of(0) as u64)?,
+            shapes: ArrayShape::of_all(variables, |index| variables[index].start_of(0) as u64)?,
             binaries: platform::binaries(&mut package, &description.identifier)?,
-            has_sources: Recipe::read(&mut package, &description)
-                .is_ok_and(|recipe| !recipe.units.is_empty()),
+            has_sources: BuildDescription::read(&mut package, &description)
+                .is_ok_and(|build_description| !build_description.units.is_empty()),
             digest: package.digest,
             description,
         })
     }
 
-    fn variables(&self) -> impl Iterator<Item = (&String, &Variable, &Shape)> {
+    fn variables(&self) -> impl Iterator<Item = (&String, &Variable, &ArrayShape)> {
         let named = self.names.plain.iter().zip(&self.description.variables);
         named
             .zip(&self.shapes)
@@ -71,7 +71,7 @@ impl Listing {
     /// As a table for people, which has the internal variables only if `has_all`.
     pub fn to_text(&self, has_all: bool) -> String {
         let mut text = self.heading();
-        let is_shown = |variable: &Variable| has_all || variable.role < Role::State;
+        let is_shown = |variable: &Variable| has_all || variable.role < Causality::State;
         let shown = self
             .variables()
             .filter(|(_, variable, _)| is_shown(variable));
@@ -81,7 +81,7 @@ impl Listing {
         rows.sort_by_key(|(role, _)| *role);
         let widths: [usize; 5] = std::array::from_fn(|column| {
             let lengths = rows.iter().map(|(_, cells)| cells[column].chars().count());
-            lengths.max().unwrap_or(0).min(WIDEST_COLUMN)
+            lengths.max().unwrap_or(0).min(MAX_COLUMN_WIDTH)
         });
         for group in rows.chunk_by(|a, b| a.0 == b.0) {
             _ = writeln!(text, "\n{}:", group[0].0.name());
@@ -116,7 +116,7 @@ impl Listing {
             description.summary.clone(),
             format!("binaries: {binaries}"),
             format!("on this {own}: {here}"),
-            format!("state: {}", self.saving()),
+            format!("state: {}", self.state_support()),
         ];
         lines
             .iter()
@@ -125,11 +125,11 @@ impl Listing {
             .collect()
     }
 
-    fn saving(&self) -> &'static str {
-        match self.description.saving {
-            Saving::None => "not saved",
-            Saving::Inside => "saved",
-            Saving::Bytes => "serialised",
+    fn state_support(&self) -> &'static str {
+        match self.description.state_support {
+            StateSupport::None => "not saved",
+            StateSupport::Inside => "saved",
+            StateSupport::Bytes => "serialised",
         }
     }
 
@@ -156,22 +156,22 @@ impl Listing {
             "sha256": self.digest,
             "binaries": self.binaries.iter().map(|binary| &binary.folder).collect::<Vec<_>>(),
             "sources": self.has_sources,
-            "state": self.saving(),
+            "state": self.state_support(),
             "variables": variables.collect::<Vec<_>>(),
         });
         format!("{listing:#}\n")
     }
 }
 
-fn row(name: &str, variable: &Variable, shape: &Shape) -> [String; 5] {
+fn row(name: &str, variable: &Variable, shape: &ArrayShape) -> [String; 5] {
     let size = if shape.0.is_empty() {
         String::new()
     } else {
         format!("{:?}", shape.0)
     };
     let mut start = variable.start.join(" ");
-    if start.len() > LONGEST_START {
-        start = format!("{}…", &start[..start.floor_char_boundary(LONGEST_START)]);
+    if start.len() > MAX_START_CHARS {
+        start = format!("{}…", &start[..start.floor_char_boundary(MAX_START_CHARS)]);
     }
     let mut remarks = vec![variable.description.replace('\n', " ")];
     remarks.extend(

@@ -18,12 +18,12 @@ use std::{
 
 use crossbeam::queue::ArrayQueue;
 
-use super::{install::Installed, variable::Kind};
+use super::{install::InstalledFmu, variable::ValueType};
 use hardloop_core::input::printable;
 
 const QUEUED_MESSAGES: usize = 256;
-const LONGEST_TEXT: usize = 1000;
-const GLANCE: Duration = Duration::from_millis(20);
+const MAX_MESSAGE_BYTES: usize = 1000;
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 pub(super) const PROBLEM_CATEGORIES: [&CStr; 4] = [
     c"logStatusWarning",
     c"logStatusDiscard",
@@ -74,25 +74,25 @@ pub(super) fn problem_categories(declared: &[String]) -> Vec<&'static CStr> {
 /// A message's text, cut to a length that needs no allocation.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Text {
-    bytes: [u8; LONGEST_TEXT],
+    bytes: [u8; MAX_MESSAGE_BYTES],
     length: usize,
 }
 
 impl Text {
     fn new(message: &[u8]) -> Self {
-        let (mut bytes, length) = ([0; LONGEST_TEXT], message.len().min(LONGEST_TEXT));
+        let (mut bytes, length) = ([0; MAX_MESSAGE_BYTES], message.len().min(MAX_MESSAGE_BYTES));
         bytes[..length].copy_from_slice(&message[..length]);
         Self { bytes, length }
     }
 
-    fn words(&self, speaker: Option<&Speaker>) -> String {
+    fn words(&self, source: Option<&LogSource>) -> String {
         let text = String::from_utf8_lossy(&self.bytes[..self.length]);
-        let text = match speaker {
-            Some(speaker) => speaker.with_names(&text),
+        let text = match source {
+            Some(source) => source.with_names(&text),
             None => text.into_owned(),
         };
         let lines: Vec<&str> = text.trim().lines().collect();
-        let cut = if self.length == LONGEST_TEXT {
+        let cut = if self.length == MAX_MESSAGE_BYTES {
             "…"
         } else {
             ""
@@ -101,12 +101,12 @@ impl Text {
     }
 }
 
-struct Speaker {
+struct LogSource {
     name: String,
-    fmu: Arc<Installed>,
+    fmu: Arc<InstalledFmu>,
 }
 
-impl Speaker {
+impl LogSource {
     /// Replaces references such as `#r12#` by names, and `##` by `#`.
     fn with_names(&self, text: &str) -> String {
         let (mut result, mut rest) = (String::new(), text);
@@ -124,10 +124,10 @@ impl Speaker {
     fn name_of(&self, reference: &str) -> Option<&str> {
         let (kind, number) = match reference.split_at_checked(1) {
             None if reference.is_empty() => return Some("#"),
-            Some(("r", number)) => (Some(Kind::Float64), number),
-            Some(("i", number)) => (Some(Kind::Int32), number),
-            Some(("b", number)) => (Some(Kind::WideBoolean), number),
-            Some(("s", number)) => (Some(Kind::String), number),
+            Some(("r", number)) => (Some(ValueType::Float64), number),
+            Some(("i", number)) => (Some(ValueType::Int32), number),
+            Some(("b", number)) => (Some(ValueType::WideBoolean), number),
+            Some(("s", number)) => (Some(ValueType::String), number),
             _ => (None, reference),
         };
         let (number, mut variables) = (
@@ -142,7 +142,7 @@ impl Speaker {
 
 struct Message {
     /// `None` if it came from a thread of the FMU's own.
-    speaker: Option<Arc<Speaker>>,
+    source: Option<Arc<LogSource>>,
     status: c_int,
     t: f64,
     text: Text,
@@ -150,8 +150,8 @@ struct Message {
 
 impl Message {
     fn repeats(&self, other: &Self) -> bool {
-        let speaker = |message: &Self| message.speaker.as_ref().map(Arc::as_ptr);
-        (speaker(self), self.status) == (speaker(other), other.status) && self.text == other.text
+        let source = |message: &Self| message.source.as_ref().map(Arc::as_ptr);
+        (source(self), self.status) == (source(other), other.status) && self.text == other.text
     }
 }
 
@@ -162,33 +162,33 @@ impl Display for Message {
             1 | 2 => "warning",
             _ => "error",
         };
-        let words = self.text.words(self.speaker.as_deref());
-        match &self.speaker {
-            Some(speaker) => write!(
+        let words = self.text.words(self.source.as_deref());
+        match &self.source {
+            Some(source) => write!(
                 f,
                 "{severity}: `{}` at t = {} s: {words}",
-                speaker.name, self.t
+                source.name, self.t
             ),
             None => write!(f, "{severity}: a thread of an FMU: {words}"),
         }
     }
 }
 
-/// One instance's end.
+/// The log of one instance.
 pub(super) struct Log {
-    speaker: Arc<Speaker>,
+    source: Arc<LogSource>,
     pub(super) level: Level,
     /// The time that the present step began at.
     pub(super) t: f64,
-    /// The first of the gravest messages of the last call, and its status.
-    gravest: Cell<Text>,
-    gravity: Cell<c_int>,
+    /// The first of the most severe messages of the last call, and its status.
+    most_severe: Cell<Text>,
+    severity: Cell<c_int>,
     pub(super) warnings: Cell<u64>,
     pub(super) dropped: Cell<u64>,
 }
 
 impl Log {
-    pub(super) fn new(name: &str, fmu: &Arc<Installed>, level: Level) -> Self {
+    pub(super) fn new(name: &str, fmu: &Arc<InstalledFmu>, level: Level) -> Self {
         QUEUE.get_or_init(|| {
             hardloop_divert_printing();
             // Without this thread the messages still come out, as each instance starts and ends.
@@ -198,21 +198,21 @@ impl Log {
                 .spawn(|| {
                     _ = nix::sys::signal::SigSet::all().thread_block();
                     loop {
-                        thread::sleep(GLANCE);
+                        thread::sleep(POLL_INTERVAL);
                         write_queued(false);
                     }
                 });
             ArrayQueue::new(QUEUED_MESSAGES)
         });
         Self {
-            speaker: Arc::new(Speaker {
+            source: Arc::new(LogSource {
                 name: name.to_owned(),
                 fmu: Arc::clone(fmu),
             }),
             level,
             t: 0.0,
-            gravest: Cell::new(Text::new(&[])),
-            gravity: Cell::new(0),
+            most_severe: Cell::new(Text::new(&[])),
+            severity: Cell::new(0),
             warnings: Cell::new(0),
             dropped: Cell::new(0),
         }
@@ -221,38 +221,38 @@ impl Log {
     /// Takes the messages that `call` causes on this thread.
     #[inline]
     pub(super) fn during<T>(&self, call: impl FnOnce() -> T) -> T {
-        self.gravity.set(0);
+        self.severity.set(0);
         CURRENT.set(self);
         let result = call();
         CURRENT.set(ptr::null());
         result
     }
 
-    pub(super) fn gravest(&self) -> (c_int, Text) {
-        (self.gravity.get(), self.gravest.get())
+    pub(super) fn most_severe(&self) -> (c_int, Text) {
+        (self.severity.get(), self.most_severe.get())
     }
 
-    pub(super) fn set_gravest(&self, (status, text): (c_int, Text)) {
-        self.gravity.set(status);
-        self.gravest.set(text);
+    pub(super) fn set_most_severe(&self, (status, text): (c_int, Text)) {
+        self.severity.set(status);
+        self.most_severe.set(text);
     }
 
     /// What the FMU said was wrong in the last call.
-    pub(super) fn complaint(&self) -> Option<String> {
-        (self.gravity.get() > 0).then(|| self.gravest.get().words(Some(&self.speaker)))
+    pub(super) fn last_error(&self) -> Option<String> {
+        (self.severity.get() > 0).then(|| self.most_severe.get().words(Some(&self.source)))
     }
 
     fn take(&self, status: c_int, text: Text) {
         self.warnings
             .set(self.warnings.get() + u64::from(status > 0));
-        if status > self.gravity.get() {
-            self.gravity.set(status);
-            self.gravest.set(text);
+        if status > self.severity.get() {
+            self.severity.set(status);
+            self.most_severe.set(text);
         }
         if self.level == Level::All || self.level == Level::Warnings && status > 0 {
-            let speaker = Some(Arc::clone(&self.speaker));
+            let source = Some(Arc::clone(&self.source));
             let is_queued = queue(Message {
-                speaker,
+                source,
                 status,
                 t: self.t,
                 text,
@@ -293,7 +293,7 @@ pub(super) unsafe extern "C" fn hardloop_fmu_log(
         Some(log) => log.take(status, text),
         None if status > 0 => {
             _ = queue(Message {
-                speaker: None,
+                source: None,
                 status,
                 t: 0.0,
                 text,
@@ -312,7 +312,7 @@ fn write_queued(is_final: bool) {
     let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
     let sum_up = |ended: Option<(Message, u64)>| {
         if let Some((_, repeats @ 1..)) = ended {
-            announce(format_args!(
+            print_line(format_args!(
                 "note: that message came {repeats} more time(s)"
             ));
         }
@@ -323,14 +323,14 @@ fn write_queued(is_final: bool) {
             _ => {
                 let line = message.to_string();
                 sum_up(last.replace((message, 0)));
-                announce(line);
+                print_line(line);
             }
         }
     }
     if is_final {
         sum_up(last.take());
         if let dropped @ 1.. = DROPPED.swap(0, Relaxed) {
-            announce(format_args!(
+            print_line(format_args!(
                 "warning: {dropped} message(s) of FMUs came too fast to be shown"
             ));
         }
@@ -338,7 +338,7 @@ fn write_queued(is_final: bool) {
 }
 
 /// Writes a line to standard error, over the progress line if there is one.
-pub(super) fn announce(line: impl Display) {
+pub(super) fn print_line(line: impl Display) {
     let erase = if io::stderr().is_terminal() {
         "\r\x1b[K"
     } else {

@@ -1,10 +1,11 @@
 //! FMI 2 and 3 co-simulation import. See `docs/fmu.md`.
 //!
-//! An FMU goes from a `Package` (its files) to `Installed` (unpacked, with a binary for this
+//! An FMU goes from a `Package` (its files) to `InstalledFmu` (unpacked, with a binary for this
 //! processor), to an `Instance` (loaded and instantiated), which a block steps.
 
 mod batch;
 mod block;
+mod build_description;
 mod cache;
 mod compile;
 mod description;
@@ -17,7 +18,6 @@ mod names;
 mod package;
 mod platform;
 mod ports;
-mod recipe;
 mod schedule;
 mod section;
 mod settings;

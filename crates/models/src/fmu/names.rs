@@ -46,7 +46,7 @@ impl Names {
             .chain(aliases)
             .map(|(name, index)| (name, plain(name), index))
             .collect();
-        // A name that needs no change is never the one that gives way.
+        // If two names collide, one that needed no change keeps it.
         all.sort_by_key(|(name, plain, _)| *name != plain);
         let mut names = Self {
             plain: vec![String::new(); variables.len()],
@@ -91,9 +91,9 @@ impl Names {
 
 /// The dimensions of a variable. A scalar has none.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Shape(pub(super) Vec<usize>);
+pub(super) struct ArrayShape(pub(super) Vec<usize>);
 
-impl Shape {
+impl ArrayShape {
     /// The shape of each variable, where `size_in` gives the value of one that sets a size.
     pub(super) fn of_all(
         variables: &[Variable],

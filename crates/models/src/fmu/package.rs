@@ -16,25 +16,25 @@ use hardloop_core::input::{Error, Loader, Origin, Result, Source};
 
 const MAX_FILES: usize = 65_535;
 const MAX_BYTES: u64 = 4 << 30;
-/// Anything may expand to `FREE_BYTES`, and beyond that by this factor. Code expands by about 5.
+/// Anything may expand to `UNCHECKED_EXPANSION_BYTES`, and beyond that by this factor. Code expands by about 5.
 const MAX_EXPANSION: u64 = 100;
-const FREE_BYTES: u64 = 256 << 20;
-const LARGEST_XML: u64 = 128 << 20;
+const UNCHECKED_EXPANSION_BYTES: u64 = 256 << 20;
+const MAX_XML_BYTES: u64 = 128 << 20;
 
 pub(super) trait Bytes: Read + Seek {}
 impl<T: Read + Seek> Bytes for T {}
 
-enum Store {
+enum Storage {
     Archive(Box<ZipArchive<Box<dyn Bytes>>>),
     Folder(PathBuf),
 }
 
 #[derive(Clone, Copy)]
-struct Member {
+struct ArchiveEntry {
     /// Its place in the archive.
     index: usize,
     size: u64,
-    is_program: bool,
+    is_executable: bool,
 }
 
 pub(super) struct Package {
@@ -42,8 +42,8 @@ pub(super) struct Package {
     pub(super) name: String,
     /// The SHA-256 of the archive, or of a folder's names and files, in hexadecimal.
     pub(super) digest: String,
-    store: Store,
-    members: BTreeMap<String, Member>,
+    store: Storage,
+    members: BTreeMap<String, ArchiveEntry>,
 }
 
 impl Package {
@@ -75,7 +75,7 @@ impl Package {
         if archive.len() > MAX_FILES {
             return Err(refuse(format!("holds over {MAX_FILES} files")));
         }
-        let most = MAX_BYTES.min(FREE_BYTES.max(size * MAX_EXPANSION));
+        let most = MAX_BYTES.min(UNCHECKED_EXPANSION_BYTES.max(size * MAX_EXPANSION));
         let (mut members, mut total) = (BTreeMap::new(), 0_u64);
         for index in 0..archive.len() {
             let file = archive.by_index_raw(index).map_err(damaged)?;
@@ -92,19 +92,19 @@ impl Package {
                 return Err(refuse(format!("would expand to over {} MiB", most >> 20)));
             }
             if !written.ends_with(['/', '\\']) && !inner.is_empty() {
-                let is_program = file.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
+                let is_executable = file.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
                 let size = file.size();
                 members.insert(
                     inner,
-                    Member {
+                    ArchiveEntry {
                         index,
                         size,
-                        is_program,
+                        is_executable,
                     },
                 );
             }
         }
-        let (digest, store) = (hash.finish(), Store::Archive(Box::new(archive)));
+        let (digest, store) = (hash.finish(), Storage::Archive(Box::new(archive)));
         Self {
             name,
             digest,
@@ -118,7 +118,7 @@ impl Package {
         let mut package = Self {
             name,
             digest: String::new(),
-            store: Store::Folder(root.to_owned()),
+            store: Storage::Folder(root.to_owned()),
             members: BTreeMap::new(),
         };
         if !root.join("modelDescription.xml").exists() {
@@ -136,13 +136,13 @@ impl Package {
                     count += 1;
                 }
             } else if kind.is_file() {
-                let (size, is_program) = (kind.len(), kind.mode() & 0o100 != 0);
+                let (size, is_executable) = (kind.len(), kind.mode() & 0o100 != 0);
                 package.members.insert(
                     inner,
-                    Member {
+                    ArchiveEntry {
                         index: 0,
                         size,
-                        is_program,
+                        is_executable,
                     },
                 );
                 total = total.saturating_add(size);
@@ -203,11 +203,11 @@ impl Package {
         if self
             .members
             .get(inner)
-            .is_some_and(|it| it.size > LARGEST_XML)
+            .is_some_and(|it| it.size > MAX_XML_BYTES)
         {
             return Err(Error::new(format!(
                 "`{name}` is over {} MiB",
-                LARGEST_XML >> 20
+                MAX_XML_BYTES >> 20
             )));
         }
         let origin = Origin::File(name.clone().into());
@@ -226,7 +226,7 @@ impl Package {
                 let path = to.join(&inner);
                 let failure = |cause| Error::unwritable(&path, &cause);
                 fs::create_dir_all(path.parent().unwrap_or(to)).map_err(failure)?;
-                let mode = if member.is_program { 0o755 } else { 0o644 };
+                let mode = if member.is_executable { 0o755 } else { 0o644 };
                 let file = File::options()
                     .write(true)
                     .create_new(true)
@@ -243,8 +243,8 @@ impl Package {
         let mut attempt = || {
             let member = self.members.get(inner).ok_or(io::ErrorKind::NotFound)?;
             let from: Box<dyn Read> = match &mut self.store {
-                Store::Archive(archive) => Box::new(archive.by_index(member.index)?),
-                Store::Folder(root) => Box::new(File::open(root.join(inner))?),
+                Storage::Archive(archive) => Box::new(archive.by_index(member.index)?),
+                Storage::Folder(root) => Box::new(File::open(root.join(inner))?),
             };
             // One byte more shows whether the size that the limits were checked with is true.
             let copied = io::copy(&mut from.take(most.min(member.size + 1)), to)?;

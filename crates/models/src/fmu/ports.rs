@@ -4,35 +4,35 @@ use std::{collections::HashMap, ops::Range};
 
 use super::{
     batch::Batch,
-    instance::{Blobs, Instance, Result},
+    instance::{ByteStrings, Instance, Result},
     variable::Variable,
 };
 
 /// Values that are set once, before the first step.
 #[derive(Default)]
-pub(super) struct Presets {
+pub(super) struct StartValues {
     pub(super) numbers: Vec<Batch>,
-    pub(super) blobs: Vec<Blobs>,
+    pub(super) byte_strings: Vec<ByteStrings>,
 }
 
-impl Presets {
+impl StartValues {
     pub(super) fn is_empty(&self) -> bool {
-        self.numbers.is_empty() && self.blobs.is_empty()
+        self.numbers.is_empty() && self.byte_strings.is_empty()
     }
 
     pub(super) fn send(&mut self, instance: &mut Instance) -> Result {
         self.numbers
             .iter_mut()
             .try_for_each(|batch| instance.set(batch))?;
-        self.blobs
+        self.byte_strings
             .iter()
-            .try_for_each(|blobs| instance.set_blobs(blobs))
+            .try_for_each(|byte_strings| instance.set_byte_strings(byte_strings))
     }
 }
 
 /// When an input or a tunable parameter is set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cadence {
+pub(super) enum SetWhen {
     EveryStep,
     /// At the start, and when it changes. Setting a parameter can be costly.
     FirstAndChanges,
@@ -42,7 +42,7 @@ pub(super) enum Cadence {
 
 /// What may differ from the values that were sent last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Occasion {
+pub(super) enum SetReason {
     Start,
     /// A state has been restored, or the rig has been changed, so any value may.
     Restored,
@@ -50,43 +50,43 @@ pub(super) enum Occasion {
     Step,
 }
 
-struct Feed {
+struct InputBinding {
     reference: u32,
     batch: usize,
     /// The places of its elements among the values.
     places: Range<usize>,
-    cadence: Cadence,
+    set_when: SetWhen,
 }
 
 /// Sets inputs, or tunable parameters.
 #[derive(Default)]
-pub(super) struct Writer {
+pub(super) struct InputWriter {
     /// Those that the block's inputs feed, and those that are constant.
-    feeds: Vec<Feed>,
-    constants: Vec<Feed>,
+    bindings: Vec<InputBinding>,
+    constants: Vec<InputBinding>,
     batches: Vec<Batch>,
 }
 
-impl Writer {
+impl InputWriter {
     pub(super) fn add(
         &mut self,
         variable: &Variable,
         places: Range<usize>,
-        cadence: Cadence,
+        set_when: SetWhen,
         is_fed: bool,
     ) {
         let (batch, room) = Batch::among(&mut self.batches, variable.kind);
         room.add(variable.reference, places.len());
         let list = if is_fed {
-            &mut self.feeds
+            &mut self.bindings
         } else {
             &mut self.constants
         };
-        list.push(Feed {
+        list.push(InputBinding {
             reference: variable.reference,
             batch,
             places,
-            cadence,
+            set_when,
         });
     }
 
@@ -97,26 +97,29 @@ impl Writer {
         &mut self,
         values: &[f64],
         sent: &mut [f64],
-        occasion: Occasion,
+        reason: SetReason,
     ) -> std::result::Result<(), usize> {
         self.batches.iter_mut().for_each(Batch::clear);
-        let constants = if occasion == Occasion::Step {
+        let constants = if reason == SetReason::Step {
             &[]
         } else {
             &self.constants[..]
         };
-        for feed in self.feeds.iter().chain(constants) {
-            let (values, sent) = (&values[feed.places.clone()], &mut sent[feed.places.clone()]);
-            let is_due = feed.cadence == Cadence::EveryStep
-                || occasion == Occasion::Start && feed.cadence == Cadence::FirstAndChanges;
+        for binding in self.bindings.iter().chain(constants) {
+            let (values, sent) = (
+                &values[binding.places.clone()],
+                &mut sent[binding.places.clone()],
+            );
+            let is_due = binding.set_when == SetWhen::EveryStep
+                || reason == SetReason::Start && binding.set_when == SetWhen::FirstAndChanges;
             if is_due || values != sent {
-                let batch = &mut self.batches[feed.batch];
-                let first = batch.add(feed.reference, values.len());
+                let batch = &mut self.batches[binding.batch];
+                let first = batch.add(binding.reference, values.len());
                 for (element, (&value, sent)) in values.iter().zip(sent).enumerate() {
                     let bits = batch
                         .kind()
                         .encode(value)
-                        .ok_or(feed.places.start + element)?;
+                        .ok_or(binding.places.start + element)?;
                     batch.put(first + element, bits);
                     *sent = value;
                 }
@@ -135,7 +138,7 @@ impl Writer {
 
 /// Gets the variables that are the block's outputs.
 #[derive(Default)]
-pub(super) struct Reader {
+pub(super) struct OutputReader {
     batches: Vec<Batch>,
     /// Where each variable's values begin in its batch, by the variable's index.
     firsts: HashMap<usize, usize>,
@@ -143,7 +146,7 @@ pub(super) struct Reader {
     outputs: Vec<(usize, usize, usize)>,
 }
 
-impl Reader {
+impl OutputReader {
     /// Makes `output` an element of the variable of this index, which has `elements` in all.
     pub(super) fn add(
         &mut self,
@@ -168,7 +171,7 @@ impl Reader {
     }
 
     #[inline]
-    pub(super) fn spread(&self, outputs: &mut [f64]) {
+    pub(super) fn write_outputs(&self, outputs: &mut [f64]) {
         for &(output, batch, place) in &self.outputs {
             outputs[output] = self.batches[batch].value(place);
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use hardloop_core::signal::Span;
 
 /// A step that is written with few digits, such as 0.0333333, still fits a period.
-const SLACK: f64 = 1e-6;
+const STEP_TOLERANCE: f64 = 1e-6;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Schedule {
@@ -18,14 +18,14 @@ pub(super) struct Schedule {
 
 impl Schedule {
     pub(super) fn new(period: Span, start_time: f64, fixed_step: Option<f64>) -> Self {
-        let is_misfit = |own: &f64| {
+        let is_indivisible = |own: &f64| {
             let count = period.seconds() / own;
-            (count - count.round()).abs() > SLACK * count
+            (count - count.round()).abs() > STEP_TOLERANCE * count
         };
         Self {
             period,
             start_time,
-            own_step: fixed_step.filter(is_misfit),
+            own_step: fixed_step.filter(is_indivisible),
         }
     }
 
@@ -39,7 +39,7 @@ impl Schedule {
     #[inline]
     pub(super) fn steps_in(&self, periods: u64) -> Range<u64> {
         let ended = |periods| match self.own_step {
-            Some(own) => (self.rig_time(periods) / own + SLACK) as u64,
+            Some(own) => (self.rig_time(periods) / own + STEP_TOLERANCE) as u64,
             None => periods,
         };
         ended(periods)..ended(periods + 1)

@@ -4,16 +4,16 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{
     batch::Batch,
-    block::{FmuBlock, Wiring},
-    description::Saving,
-    install::Installed,
-    instance::{Blobs, Instance},
+    block::{FmuBlock, FmuConfiguration},
+    description::StateSupport,
+    install::InstalledFmu,
+    instance::{ByteStrings, Instance},
     log::Level,
-    names::Shape,
-    ports::Cadence,
+    names::ArrayShape,
+    ports::SetWhen,
     schedule::Schedule,
     settings,
-    variable::{Role, Variable},
+    variable::{Causality, Variable},
 };
 use hardloop_core::{
     dynamics::Output,
@@ -37,24 +37,24 @@ const LEVELS: [(&str, Level); 3] = [
     ("none", Level::None),
 ];
 /// A rig with no `[output]` gets whole groups of variables as signals, up to this many.
-const MAX_UNASKED: usize = 256;
-const UNASKED: [&[Role]; 3] = [
-    &[Role::Output],
-    &[Role::Input],
-    &[Role::Tunable, Role::Parameter],
+const MAX_DEFAULT_OUTPUTS: usize = 256;
+const DEFAULT_OUTPUT_ROLES: [&[Causality]; 3] = [
+    &[Causality::Output],
+    &[Causality::Input],
+    &[Causality::Tunable, Causality::Parameter],
 ];
 
 struct FmuPart {
     name: String,
     file: String,
-    fmu: Arc<Installed>,
-    shapes: Vec<Shape>,
+    fmu: Arc<InstalledFmu>,
+    shapes: Vec<ArrayShape>,
     schedule: Schedule,
     level: Level,
     needs: Vec<Need>,
-    wiring: Wiring,
+    configuration: FmuConfiguration,
     fixed: Vec<(String, String)>,
-    shows_unasked: bool,
+    has_default_outputs: bool,
     /// The index of each output that has been asked for.
     requested: HashMap<String, usize>,
 }
@@ -65,7 +65,7 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> 
     let tolerance = fields.optional("tolerance", |node| node.positive(scope))?;
     let written = fields.require("file")?;
     let (file, place) = (written.text(scope)?, scope.place_of(written));
-    let fmu = Installed::get(&Loader::path_of(&file, &place), context.loader)
+    let fmu = InstalledFmu::get(&Loader::path_of(&file, &place), context.loader)
         .map_err(|error| error.or_at(&place))?;
     let start_time = fields.optional("start_time", |node| node.number(scope))?;
     let fixed_step = fields.optional("fixed_step", |node| node.non_negative(scope))?;
@@ -92,19 +92,21 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> 
         schedule,
         level: level.unwrap_or(Level::Warnings),
         needs: Vec::new(),
-        wiring: Wiring {
+        configuration: FmuConfiguration {
             tolerance: tolerance.or(fmu.description.tolerance),
             non_finite: NonFiniteOutputs::of(context.loader),
-            ..Wiring::default()
+            ..FmuConfiguration::default()
         },
         fixed: fixed.map(|(key, value)| (key.to_owned(), value)).to_vec(),
-        shows_unasked: context.rig.get("output").is_none(),
+        has_default_outputs: context.rig.get("output").is_none(),
         requested: HashMap::new(),
     };
     for (index, variable) in fmu.description.variables.iter().enumerate() {
         let nodes = given.get(&index).map(Vec::as_slice);
-        if matches!(variable.role, Role::Input | Role::Tunable) && variable.kind.is_number() {
-            part.feed(index, variable, nodes, section, scope)?;
+        if matches!(variable.role, Causality::Input | Causality::Tunable)
+            && variable.kind.is_number()
+        {
+            part.bind_input(index, variable, nodes, section, scope)?;
         } else if let Some(nodes) = nodes {
             part.preset(index, variable, nodes, scope)?;
         }
@@ -115,7 +117,7 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> 
 impl FmuPart {
     /// Wires an input or a tunable parameter. Some FMUs have thousands of the latter, so one that
     /// is constant is no input of the block, and costs a step nothing.
-    fn feed(
+    fn bind_input(
         &mut self,
         index: usize,
         variable: &Variable,
@@ -123,9 +125,9 @@ impl FmuPart {
         section: &Node,
         scope: &Scope,
     ) -> Result<()> {
-        let (wiring, shape) = (&mut self.wiring, &self.shapes[index]);
-        let (first, needs_before) = (wiring.values.len(), self.needs.len());
-        let is_input = variable.role == Role::Input;
+        let (configuration, shape) = (&mut self.configuration, &self.shapes[index]);
+        let (first, needs_before) = (configuration.values.len(), self.needs.len());
+        let is_input = variable.role == Causality::Input;
         for element in 0..shape.elements() {
             let name = shape.name_of(&self.fmu.names.plain[index], element);
             let (node, start) = (nodes.and_then(|it| it[element]), variable.start_of(element));
@@ -140,11 +142,11 @@ impl FmuPart {
                 }),
                 _ => None,
             };
-            wiring
+            configuration
                 .labels
                 .push(format!("`{name}`, of the type {}", variable.type_name));
             if let Some(source) = source {
-                wiring.places.push(wiring.values.len());
+                configuration.places.push(configuration.values.len());
                 self.needs.push(Need {
                     port: Port::new(name, &variable.unit),
                     source,
@@ -152,17 +154,17 @@ impl FmuPart {
                     initial: if start.is_finite() { start } else { 0.0 },
                 });
             }
-            wiring.defaults.push(start);
-            wiring.values.push(constant.unwrap_or(start));
+            configuration.defaults.push(start);
+            configuration.values.push(constant.unwrap_or(start));
         }
-        let (writer, cadence) = match is_input {
-            true => (&mut wiring.inputs, Cadence::EveryStep),
-            false => (&mut wiring.tunables, Cadence::FirstAndChanges),
+        let (writer, set_when) = match is_input {
+            true => (&mut configuration.inputs, SetWhen::EveryStep),
+            false => (&mut configuration.tunables, SetWhen::FirstAndChanges),
         };
         writer.add(
             variable,
-            first..wiring.values.len(),
-            nodes.map_or(Cadence::Changes, |_| cadence),
+            first..configuration.values.len(),
+            nodes.map_or(SetWhen::Changes, |_| set_when),
             self.needs.len() > needs_before,
         );
         Ok(())
@@ -177,9 +179,9 @@ impl FmuPart {
         scope: &Scope,
     ) -> Result<()> {
         let presets = match variable.role {
-            Role::Structural => &mut self.wiring.structure,
-            Role::Input => &mut self.wiring.text_inputs,
-            _ => &mut self.wiring.parameters,
+            Causality::Structural => &mut self.configuration.structure,
+            Causality::Input => &mut self.configuration.text_inputs,
+            _ => &mut self.configuration.parameters,
         };
         let elements = nodes.iter().enumerate();
         let fact = if variable.kind.is_number() {
@@ -196,13 +198,13 @@ impl FmuPart {
                 .for_each(|(&bits, place)| batch.put(place, bits));
             format!("{values:?}")
         } else {
-            let values =
-                elements.map(|(element, &node)| settings::blob(variable, element, node, scope));
+            let values = elements
+                .map(|(element, &node)| settings::byte_string(variable, element, node, scope));
             let values = values.collect::<Result<Vec<Vec<u8>>>>()?;
             let fact = format!("{values:?}");
             presets
-                .blobs
-                .push(Blobs::new(variable.kind, variable.reference, values));
+                .byte_strings
+                .push(ByteStrings::new(variable.kind, variable.reference, values));
             fact
         };
         self.fixed.push((self.fmu.names.plain[index].clone(), fact));
@@ -223,7 +225,12 @@ impl FmuPart {
             .flat_map(|((_, name), shape)| {
                 (0..shape.elements()).map(|element| shape.name_of(name, element))
             })
-            .filter(|name| !self.wiring.non_finite.contains(&self.signal_name(name)))
+            .filter(|name| {
+                !self
+                    .configuration
+                    .non_finite
+                    .contains(&self.signal_name(name))
+            })
     }
 
     fn signal_name(&self, output: &str) -> String {
@@ -250,11 +257,11 @@ impl Part for FmuPart {
         let index = *self.requested.entry(name.to_owned()).or_insert(next);
         if index == next {
             let signal = self.signal_name(name);
-            self.wiring.output_names.push(signal);
+            self.configuration.output_names.push(signal);
             let reader = if variable.is_constant {
-                &mut self.wiring.constant
+                &mut self.configuration.constant
             } else {
-                &mut self.wiring.varying
+                &mut self.configuration.varying
             };
             reader.add(index, (found, variable), element, shape.elements());
         }
@@ -266,12 +273,15 @@ impl Part for FmuPart {
 
     fn default_outputs(&self) -> Vec<String> {
         let mut names = Vec::new();
-        for roles in UNASKED.iter().filter(|_| self.shows_unasked) {
+        for roles in DEFAULT_OUTPUT_ROLES
+            .iter()
+            .filter(|_| self.has_default_outputs)
+        {
             let group: Vec<String> = self
                 .signals(|it| roles.contains(&it.role) && it.starts_finite())
-                .take(MAX_UNASKED + 1)
+                .take(MAX_DEFAULT_OUTPUTS + 1)
                 .collect();
-            if names.len() + group.len() <= MAX_UNASKED {
+            if names.len() + group.len() <= MAX_DEFAULT_OUTPUTS {
                 names.extend(group);
             }
         }
@@ -287,10 +297,10 @@ impl Part for FmuPart {
         let mut facts = vec![
             format!("{}: {}; {binary}", self.file, description.provenance()),
             "an exception: it is native code with this process's rights, so its step may allocate, wait, or differ between runs".to_owned(),
-            match description.saving {
-                Saving::Bytes => "it saves its state",
-                Saving::Inside => "it cannot serialise its state, so a replay must begin at t = 0",
-                Saving::None => "it cannot save its state, so a reset initialises it again, and a replay must begin at t = 0",
+            match description.state_support {
+                StateSupport::Bytes => "it saves its state",
+                StateSupport::Inside => "it cannot serialise its state, so a replay must begin at t = 0",
+                StateSupport::None => "it cannot save its state, so a reset initialises it again, and a replay must begin at t = 0",
             }
             .to_owned(),
         ];
@@ -320,7 +330,7 @@ impl Part for FmuPart {
         Ok(Box::new(FmuBlock::new(
             self.fmu,
             instance,
-            self.wiring,
+            self.configuration,
             self.schedule,
         )))
     }

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::{
-    install::Installed,
-    names::Shape,
-    variable::{Kind, Role, Variable},
+    install::InstalledFmu,
+    names::ArrayShape,
+    variable::{Causality, ValueType, Variable},
 };
 use hardloop_core::input::{Entry, Error, Node, Result, Scope, Value};
 
 /// Every whole number up to this is a signal's value too.
-const LARGEST_EXACT: u64 = 1 << 53;
+const MAX_EXACT_INTEGER: u64 = 1 << 53;
 
 /// What a rig writes for each element of some variables, by the variable's index.
 pub(super) type Given<'a> = BTreeMap<usize, Vec<Option<&'a Node>>>;
@@ -24,9 +24,9 @@ struct Assignment<'a> {
 
 pub(super) fn read<'a>(
     section: &'a Node,
-    fmu: &Installed,
+    fmu: &InstalledFmu,
     scope: &Scope,
-) -> Result<(Vec<Shape>, Given<'a>)> {
+) -> Result<(Vec<ArrayShape>, Given<'a>)> {
     let variables = &fmu.description.variables;
     let mut all = assignments(section, "params", fmu, scope)?;
     all.extend(assignments(section, "inputs", fmu, scope)?);
@@ -39,7 +39,10 @@ pub(super) fn read<'a>(
     } in &all
     {
         let sizer = &variables[*variable];
-        if sizer.role == Role::Structural && sizer.kind.is_whole() && sizer.dimensions.is_empty() {
+        if sizer.role == Causality::Structural
+            && sizer.kind.is_whole()
+            && sizer.dimensions.is_empty()
+        {
             sizes.insert(*variable, bits(sizer, &entry.node, scope)?);
         }
     }
@@ -49,7 +52,7 @@ pub(super) fn read<'a>(
             .copied()
             .unwrap_or(variables[index].start_of(0) as u64)
     };
-    let shapes = Shape::of_all(variables, size_in)?;
+    let shapes = ArrayShape::of_all(variables, size_in)?;
 
     let (mut given, mut seen) = (Given::new(), std::collections::HashSet::new());
     for Assignment {
@@ -84,7 +87,7 @@ pub(super) fn read<'a>(
 
 fn table_of(variable: &Variable) -> Option<&'static str> {
     match variable.role {
-        Role::Input => Some("inputs"),
+        Causality::Input => Some("inputs"),
         _ => variable.takes_start.then_some("params"),
     }
 }
@@ -92,7 +95,7 @@ fn table_of(variable: &Variable) -> Option<&'static str> {
 fn assignments<'a>(
     section: &'a Node,
     table: &str,
-    fmu: &Installed,
+    fmu: &InstalledFmu,
     scope: &Scope,
 ) -> Result<Vec<Assignment<'a>>> {
     let variables = &fmu.description.variables;
@@ -207,8 +210,8 @@ pub(super) fn bits(variable: &Variable, node: &Node, scope: &Scope) -> Result<u6
 pub(super) fn start_bits(variable: &Variable, element: usize) -> u64 {
     let written = variable.start.get(element).or(variable.start.first());
     let exact = written.and_then(|text| match variable.kind {
-        Kind::Float64 => text.parse().ok().map(f64::to_bits),
-        Kind::Float32 => text.parse().ok().map(|number: f32| number.to_bits().into()),
+        ValueType::Float64 => text.parse().ok().map(f64::to_bits),
+        ValueType::Float32 => text.parse().ok().map(|number: f32| number.to_bits().into()),
         kind => kind.encode_whole(text.parse().ok()?),
     });
     exact
@@ -225,7 +228,7 @@ pub(super) fn constant(variable: &Variable, node: &Node, scope: &Scope) -> Resul
         return Ok(None);
     }
     let value = variable.kind.decode(bits(variable, node, scope)?);
-    if matches!(node.value, Value::Integer(whole) if whole.unsigned_abs() > LARGEST_EXACT && variable.kind.is_whole())
+    if matches!(node.value, Value::Integer(whole) if whole.unsigned_abs() > MAX_EXACT_INTEGER && variable.kind.is_whole())
     {
         return Err(
             node.error("this passes through a signal, which holds whole numbers only up to 2^53")
@@ -235,7 +238,7 @@ pub(super) fn constant(variable: &Variable, node: &Node, scope: &Scope) -> Resul
 }
 
 /// An element of a `String` variable, or of a `Binary` one, which is written in hexadecimal.
-pub(super) fn blob(
+pub(super) fn byte_string(
     variable: &Variable,
     element: usize,
     node: Option<&Node>,
@@ -252,7 +255,7 @@ pub(super) fn blob(
         None => start.cloned().unwrap_or_default(),
     };
     let bytes = match variable.kind {
-        Kind::String => (!text.contains('\0'))
+        ValueType::String => (!text.contains('\0'))
             .then(|| text.into_bytes())
             .ok_or("text with no NUL"),
         _ => hexadecimal(&text).ok_or("pairs of hexadecimal digits"),

@@ -8,7 +8,7 @@ pub(super) enum Version {
 
 /// The C type of a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
+pub(super) enum ValueType {
     Float32,
     Float64,
     Int8,
@@ -29,37 +29,37 @@ pub(super) enum Kind {
 
 impl Version {
     /// Its types, by the names that they have in the XML and in their functions.
-    pub(super) fn kinds(self) -> &'static [(&'static str, Kind)] {
+    pub(super) fn kinds(self) -> &'static [(&'static str, ValueType)] {
         match self {
             Self::Two => &[
-                ("Real", Kind::Float64),
-                ("Integer", Kind::Int32),
-                ("Boolean", Kind::WideBoolean),
-                ("String", Kind::String),
+                ("Real", ValueType::Float64),
+                ("Integer", ValueType::Int32),
+                ("Boolean", ValueType::WideBoolean),
+                ("String", ValueType::String),
             ],
             Self::Three => &[
-                ("Float32", Kind::Float32),
-                ("Float64", Kind::Float64),
-                ("Int8", Kind::Int8),
-                ("UInt8", Kind::UInt8),
-                ("Int16", Kind::Int16),
-                ("UInt16", Kind::UInt16),
-                ("Int32", Kind::Int32),
-                ("UInt32", Kind::UInt32),
-                ("Int64", Kind::Int64),
-                ("UInt64", Kind::UInt64),
-                ("Boolean", Kind::Boolean),
-                ("String", Kind::String),
-                ("Binary", Kind::Binary),
-                ("Clock", Kind::Clock),
+                ("Float32", ValueType::Float32),
+                ("Float64", ValueType::Float64),
+                ("Int8", ValueType::Int8),
+                ("UInt8", ValueType::UInt8),
+                ("Int16", ValueType::Int16),
+                ("UInt16", ValueType::UInt16),
+                ("Int32", ValueType::Int32),
+                ("UInt32", ValueType::UInt32),
+                ("Int64", ValueType::Int64),
+                ("UInt64", ValueType::UInt64),
+                ("Boolean", ValueType::Boolean),
+                ("String", ValueType::String),
+                ("Binary", ValueType::Binary),
+                ("Clock", ValueType::Clock),
             ],
         }
     }
 
-    pub(super) fn kind(self, name: &str) -> Option<Kind> {
+    pub(super) fn kind(self, name: &str) -> Option<ValueType> {
         match (name, self) {
-            ("Enumeration", Self::Two) => Some(Kind::Int32),
-            ("Enumeration", Self::Three) => Some(Kind::Int64),
+            ("Enumeration", Self::Two) => Some(ValueType::Int32),
+            ("Enumeration", Self::Three) => Some(ValueType::Int64),
             _ => self
                 .kinds()
                 .iter()
@@ -69,7 +69,7 @@ impl Version {
     }
 }
 
-impl Kind {
+impl ValueType {
     pub(super) const COUNT: usize = Self::Clock as usize + 1;
 
     pub(super) fn is_number(self) -> bool {
@@ -134,7 +134,7 @@ impl Kind {
 
 /// What a variable is to the importer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Role {
+pub(super) enum Causality {
     Input,
     Output,
     /// A parameter that can change between steps.
@@ -147,7 +147,7 @@ pub(super) enum Role {
     Internal,
 }
 
-impl Role {
+impl Causality {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Input => "input",
@@ -174,9 +174,9 @@ pub(super) struct Variable {
     pub(super) name: String,
     pub(super) aliases: Vec<String>,
     pub(super) reference: u32,
-    pub(super) kind: Kind,
+    pub(super) kind: ValueType,
     pub(super) type_name: String,
-    pub(super) role: Role,
+    pub(super) role: Causality,
     /// Whether it can be set before initialisation.
     pub(super) takes_start: bool,
     /// Whether initialisation gives it the value that it keeps.
@@ -217,14 +217,14 @@ mod tests {
         fn a_whole_number_fits_exactly_where_rust_says_so(bits: i64, shift in 11..64_u32) {
             let whole = bits >> shift;
             for (kind, fits) in [
-                (Kind::Int8, i8::try_from(whole).is_ok()),
-                (Kind::UInt8, u8::try_from(whole).is_ok()),
-                (Kind::Int16, i16::try_from(whole).is_ok()),
-                (Kind::UInt16, u16::try_from(whole).is_ok()),
-                (Kind::Int32, i32::try_from(whole).is_ok()),
-                (Kind::UInt32, u32::try_from(whole).is_ok()),
-                (Kind::Int64, true),
-                (Kind::UInt64, whole >= 0),
+                (ValueType::Int8, i8::try_from(whole).is_ok()),
+                (ValueType::UInt8, u8::try_from(whole).is_ok()),
+                (ValueType::Int16, i16::try_from(whole).is_ok()),
+                (ValueType::UInt16, u16::try_from(whole).is_ok()),
+                (ValueType::Int32, i32::try_from(whole).is_ok()),
+                (ValueType::UInt32, u32::try_from(whole).is_ok()),
+                (ValueType::Int64, true),
+                (ValueType::UInt64, whole >= 0),
             ] {
                 let back = kind.encode(whole as f64).map(|bits| kind.decode(bits));
                 assert_eq!(back, fits.then_some(whole as f64), "{kind:?}");

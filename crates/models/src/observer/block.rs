@@ -1,35 +1,35 @@
-//! The observer as a block: when it waits, starts, runs and starts again.
+//! The observer as a block: waiting for sensors, initialising, running and restarting.
 
 use std::{f64::consts::PI, ops::Range};
 
 use super::{
     channel::Channel,
-    feed::Feed,
+    delayed_state::DelayedState,
     filter::Filter,
-    layout::Slot,
-    past::Past,
+    input_timeout::InputTimeout,
+    layout::Variable,
     settings::Settings,
-    validity::{Cause, Validity},
+    validity::{InvalidCause, Validity},
 };
 use hardloop_core::signal::{Block, Consistency, Fault, StateVisitor};
 
-/// How long a start waits for the other sensors, once one has spoken.
-const GATHER_MS: u32 = 250;
+/// How long initialisation waits for the other sensors after the first sample.
+const SENSOR_WAIT_MS: u32 = 250;
 /// A state that diverges this soon after a start is no use as a first guess.
 const SETTLED_MS: u32 = 2000;
-/// An unknown whose time constant is this short says nothing of the next start.
-const FLEETING_S: f64 = 60.0;
-/// A heading that began the wrong way round never comes right by small corrections, so each
-/// start that a sensor rejects is followed by one with another.
-const TURNS: [f64; 4] = [PI, PI / 2.0, -PI / 2.0, 0.0];
+/// An unknown with a shorter time constant is reset at each initialisation.
+const SHORT_TIME_CONSTANT_S: f64 = 60.0;
+/// Small corrections cannot mend a heading that began the wrong way round, so after a sensor
+/// rejects an initial state, the next of these offsets is tried.
+const HEADING_OFFSETS: [f64; 4] = [PI, PI / 2.0, -PI / 2.0, 0.0];
 
 /// A test of a sensor's channels.
-pub type Flag = fn(&Channel) -> bool;
+pub type ChannelFlag = fn(&Channel) -> bool;
 
 /// What an output shows.
 #[derive(Clone, Debug)]
-pub enum Tap {
-    Value(Slot),
+pub enum OutputSource {
+    Value(Variable),
     /// The standard deviation of a reading.
     Sigma(usize),
     Valid,
@@ -39,30 +39,30 @@ pub enum Tap {
     /// The latest normalised innovation of a channel.
     Innovation(usize),
     /// Whether any of these channels is flagged.
-    Flag(Range<usize>, Flag),
+    Flag(Range<usize>, ChannelFlag),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {
     Idle,
-    Starting,
+    Initialising,
     Running,
 }
 
 pub struct Observer {
     filter: Filter,
     channels: Vec<Channel>,
-    feeds: Vec<Feed>,
+    input_timeouts: Vec<InputTimeout>,
     validity: Validity,
-    taps: Vec<Tap>,
+    output_sources: Vec<OutputSource>,
     settings: Settings,
     phase: Phase,
     /// The steps since it began to run, or while it is idle, since the first sample.
     age: u64,
-    /// Whether the next start begins from the model's own initial state.
-    is_lost: bool,
-    /// By how much it then turns the angles that are not known.
-    turn: f64,
+    /// Whether the next initialisation begins from the model's own initial state.
+    has_diverged: bool,
+    /// What is then added to the angles that no sensor gives.
+    heading_offset: f64,
     restarts: u64,
     idle_steps: u64,
     /// The outputs, which keep their values while it does not run.
@@ -73,60 +73,63 @@ impl Observer {
     pub fn new(
         filter: Filter,
         channels: Vec<Channel>,
-        feeds: Vec<Feed>,
+        input_timeouts: Vec<InputTimeout>,
         validity: Validity,
-        taps: Vec<Tap>,
+        output_sources: Vec<OutputSource>,
         settings: Settings,
     ) -> Self {
-        let held = vec![0.0; taps.len()];
+        let held = vec![0.0; output_sources.len()];
         Self {
             filter,
             channels,
-            feeds,
+            input_timeouts,
             validity,
-            taps,
+            output_sources,
             settings,
             phase: Phase::Idle,
             age: 0,
-            is_lost: false,
-            turn: 0.0,
+            has_diverged: false,
+            heading_offset: 0.0,
             restarts: 0,
             idle_steps: 0,
             held,
         }
     }
 
-    /// Begins a start once the sensors have spoken.
-    fn wait(&mut self) -> Result<(), Fault> {
+    /// Begins initialisation once the sensors have delivered samples.
+    fn wait_for_sensors(&mut self) -> Result<(), Fault> {
         let alive = self
             .channels
             .iter()
             .filter(|channel| channel.is_alive())
             .count();
         self.age = if alive > 0 { self.age + 1 } else { 0 };
-        let is_gathering =
-            alive < self.channels.len() && self.age <= self.settings.steps(GATHER_MS);
-        if is_gathering || self.lacks_input() {
+        let awaits_sensors =
+            alive < self.channels.len() && self.age <= self.settings.steps(SENSOR_WAIT_MS);
+        if awaits_sensors || self.lacks_input() {
             self.idle_steps += 1;
             return Ok(());
         }
-        if std::mem::take(&mut self.is_lost) {
+        if std::mem::take(&mut self.has_diverged) {
             self.filter.model.start()?;
-            self.filter.turn_guess(std::mem::take(&mut self.turn))?;
+            self.filter
+                .offset_unknown_angles(std::mem::take(&mut self.heading_offset))?;
         }
-        self.filter.model.forget(1.0 / FLEETING_S);
+        self.filter
+            .model
+            .reset_decaying(1.0 / SHORT_TIME_CONSTANT_S);
         self.filter.model.place_drives()?;
-        self.channels.iter_mut().for_each(Channel::excuse);
-        self.filter.begin_start();
-        (self.phase, self.age) = (Phase::Starting, 0);
+        self.channels.iter_mut().for_each(Channel::note_restart);
+        self.filter.begin_initialisation();
+        (self.phase, self.age) = (Phase::Initialising, 0);
         Ok(())
     }
 
-    fn find_state(&mut self, has_time: bool) -> Result<(), Fault> {
+    fn initialise(&mut self, has_time: bool) -> Result<(), Fault> {
         let step = self.settings.period.seconds();
         let sample = |index: usize, predicted| self.channels[index].sample(predicted, step);
-        if self.filter.advance_start(has_time, sample)? {
-            self.with_each_past(Past::start);
+        if self.filter.advance_initialisation(has_time, sample)? {
+            self.with_each_delayed(DelayedState::start);
             self.phase = Phase::Running;
         }
         Ok(())
@@ -138,7 +141,7 @@ impl Observer {
         self.update(true);
         self.filter.model.hold(inputs);
         self.filter.predict()?;
-        self.with_each_past(Past::remember);
+        self.with_each_delayed(DelayedState::push);
         if self.update(false) {
             self.filter.correct()?;
             self.filter.measure();
@@ -148,27 +151,29 @@ impl Observer {
             .clone()
             .filter(|channel| channel.is_disagreeing())
             .count();
-        if 2 * disagreeing > alive.count() || self.channels.iter().any(Channel::has_lost_patience) {
+        if 2 * disagreeing > alive.count() || self.channels.iter().any(Channel::demands_restart) {
             let settled = self.settings.steps(SETTLED_MS);
-            let rejection = |channel: &Channel| channel.rejects_start(self.age, settled);
+            let rejection = |channel: &Channel| channel.rejects_initial_state(self.age, settled);
             let rejections = self.channels.iter().find_map(rejection);
-            self.turn = rejections.map_or(0.0, |earlier| TURNS[earlier as usize % TURNS.len()]);
-            let blamed = self
+            self.heading_offset = rejections.map_or(0.0, |earlier| {
+                HEADING_OFFSETS[earlier as usize % HEADING_OFFSETS.len()]
+            });
+            let disagreeing_channel = self
                 .channels
                 .iter()
                 .position(|channel| channel.is_alive() && channel.is_disagreeing());
-            let cause = Cause::Innovations(blamed.unwrap_or(0));
-            self.start_again(cause, self.age < settled || rejections.is_some());
+            let cause = InvalidCause::Innovations(disagreeing_channel.unwrap_or(0));
+            self.restart(cause, self.age < settled || rejections.is_some());
         } else if let Some(cause) = self
             .validity
             .test(self.age, &self.channels, &mut self.filter)
         {
-            self.start_again(cause, true);
+            self.restart(cause, true);
         } else if self.lacks_input()
             || self
                 .channels
                 .iter()
-                .all(|channel| channel.silence > self.settings.idle_after && channel.is_silent())
+                .all(|channel| channel.sample_age > self.settings.idle_after && channel.is_silent())
         {
             (self.phase, self.age) = (Phase::Idle, 0);
         }
@@ -183,29 +188,31 @@ impl Observer {
                 (channel.rules.delay > 0) == is_late && channel.update(index, &mut self.filter);
         }
         if is_updated {
-            self.filter.conclude();
-            self.with_each_past(|past, channel, filter| past.follow(channel, filter));
+            self.filter.finish_updates();
+            self.with_each_delayed(|delayed, channel, filter| {
+                delayed.apply_correction(channel, filter)
+            });
         }
         is_updated
     }
 
-    fn with_each_past(&mut self, act: impl Fn(&mut Past, usize, &mut Filter)) {
+    fn with_each_delayed(&mut self, act: impl Fn(&mut DelayedState, usize, &mut Filter)) {
         for (index, channel) in self.channels.iter_mut().enumerate() {
-            if let Some(past) = &mut channel.past {
-                act(past, index, &mut self.filter);
+            if let Some(delayed) = &mut channel.delayed {
+                act(delayed, index, &mut self.filter);
             }
         }
     }
 
     fn lacks_input(&self) -> bool {
-        self.feeds.iter().any(Feed::is_silent)
+        self.input_timeouts.iter().any(InputTimeout::is_silent)
     }
 
-    fn start_again(&mut self, cause: Cause, is_lost: bool) {
-        (self.phase, self.age, self.is_lost) = (Phase::Idle, 0, is_lost);
+    fn restart(&mut self, cause: InvalidCause, has_diverged: bool) {
+        (self.phase, self.age, self.has_diverged) = (Phase::Idle, 0, has_diverged);
         self.restarts += 1;
         self.validity.note_restart(cause);
-        self.filter.model.forget(0.0);
+        self.filter.model.reset_decaying(0.0);
     }
 
     fn is_valid(&self) -> bool {
@@ -217,10 +224,10 @@ impl Observer {
 
     /// Takes the estimates from the filter, unless one of them is not finite.
     fn estimate(&mut self, outputs: &mut [f64]) -> Result<(), Fault> {
-        for (output, tap) in outputs.iter_mut().zip(&self.taps) {
-            *output = match *tap {
-                Tap::Value(slot) => self.filter.model.value(slot),
-                Tap::Sigma(reading) => self.filter.sigma(reading),
+        for (output, output_source) in outputs.iter_mut().zip(&self.output_sources) {
+            *output = match *output_source {
+                OutputSource::Value(slot) => self.filter.model.value(slot),
+                OutputSource::Sigma(reading) => self.filter.sigma(reading),
                 _ => 0.0,
             };
         }
@@ -248,16 +255,18 @@ impl Observer {
             })
             .is_err()
         {
-            self.start_again(Cause::ModelFailed, true);
+            self.restart(InvalidCause::ModelFailed, true);
         }
-        for ((output, tap), &held) in outputs.iter_mut().zip(&self.taps).zip(&self.held) {
-            *output = match tap {
-                Tap::Value(_) | Tap::Sigma(_) => held,
-                Tap::Valid => f64::from(self.is_valid()),
-                Tap::Innovation(channel) => self.channels[*channel].innovations.latest,
-                Tap::Restarts => self.restarts as f64,
-                Tap::InputsSilent => f64::from(self.lacks_input()),
-                Tap::Flag(channels, flag) => {
+        for ((output, output_source), &held) in
+            outputs.iter_mut().zip(&self.output_sources).zip(&self.held)
+        {
+            *output = match output_source {
+                OutputSource::Value(_) | OutputSource::Sigma(_) => held,
+                OutputSource::Valid => f64::from(self.is_valid()),
+                OutputSource::Innovation(channel) => self.channels[*channel].innovations.latest,
+                OutputSource::Restarts => self.restarts as f64,
+                OutputSource::InputsSilent => f64::from(self.lacks_input()),
+                OutputSource::Flag(channels, flag) => {
                     f64::from(self.channels[channels.clone()].iter().any(flag))
                 }
             };
@@ -267,8 +276,8 @@ impl Observer {
 
 impl Block for Observer {
     fn start(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
-        (self.phase, self.age, self.is_lost) = (Phase::Idle, 0, false);
-        (self.restarts, self.idle_steps, self.turn) = (0, 0, 0.0);
+        (self.phase, self.age, self.has_diverged) = (Phase::Idle, 0, false);
+        (self.restarts, self.idle_steps, self.heading_offset) = (0, 0, 0.0);
         self.filter.model.hold(inputs);
         self.filter.reset()?;
         self.validity.reset();
@@ -277,11 +286,11 @@ impl Block for Observer {
             channel.reset();
             channel.receive(inputs);
         }
-        self.feeds.iter_mut().for_each(Feed::reset);
-        // No deadline runs yet, so the whole start can happen now.
-        let mut outcome = self.wait();
-        while outcome.is_ok() && self.phase == Phase::Starting {
-            outcome = self.find_state(true);
+        self.input_timeouts.iter_mut().for_each(InputTimeout::reset);
+        // No deadline applies yet, so initialisation runs to its end.
+        let mut outcome = self.wait_for_sensors();
+        while outcome.is_ok() && self.phase == Phase::Initialising {
+            outcome = self.initialise(true);
         }
         self.publish(outcome, outputs);
         Ok(())
@@ -291,13 +300,15 @@ impl Block for Observer {
         self.channels
             .iter_mut()
             .for_each(|channel| channel.receive(inputs));
-        self.feeds.iter_mut().for_each(|feed| feed.receive(inputs));
+        self.input_timeouts
+            .iter_mut()
+            .for_each(|timeout| timeout.receive(inputs));
         if self.phase != Phase::Running {
             self.filter.model.hold(inputs);
         }
         let outcome = match self.phase {
-            Phase::Idle => self.wait(),
-            Phase::Starting => self.find_state(false),
+            Phase::Idle => self.wait_for_sensors(),
+            Phase::Initialising => self.initialise(false),
             Phase::Running => self.run(inputs),
         };
         self.publish(outcome, outputs);
@@ -310,15 +321,15 @@ impl Block for Observer {
         self.channels
             .iter_mut()
             .for_each(|channel| channel.visit_state(state));
-        self.feeds
+        self.input_timeouts
             .iter_mut()
-            .for_each(|feed| feed.visit_state(state));
+            .for_each(|timeout| timeout.visit_state(state));
         self.validity.visit_state(state);
         let mut phase = self.phase as usize;
         state.count(&mut phase);
-        self.phase = [Phase::Idle, Phase::Starting, Phase::Running][phase.min(2)];
-        state.flag(&mut self.is_lost);
-        state.number(&mut self.turn);
+        self.phase = [Phase::Idle, Phase::Initialising, Phase::Running][phase.min(2)];
+        state.flag(&mut self.has_diverged);
+        state.number(&mut self.heading_offset);
         for word in [&mut self.age, &mut self.restarts, &mut self.idle_steps] {
             state.word(word);
         }

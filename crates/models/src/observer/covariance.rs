@@ -14,11 +14,13 @@ pub struct Covariance {
     root: Matrix,
     next: Matrix,
     /// `S h` for the latest reading `h`.
-    along: Vec<f64>,
-    /// `P h` for the latest reading that was absorbed, or scratch space.
+    projected: Vec<f64>,
+    /// `P h` for the latest measurement update.
     cross: Vec<Lane>,
+    /// What a Householder reflection adds to each row, per unit of the row's entry.
+    reflection: Vec<Lane>,
     /// The rows that a reflection clears, each with the entry to clear.
-    mirror: Vec<(usize, f64)>,
+    reflector: Vec<(usize, f64)>,
 }
 
 impl Covariance {
@@ -27,9 +29,10 @@ impl Covariance {
         Self {
             isa: Isa::detect(),
             next: root.clone(),
-            along: vec![0.0; states],
+            projected: vec![0.0; states],
             cross: zero_lanes(states),
-            mirror: vec![(0, 0.0); root.rows()],
+            reflection: zero_lanes(states),
+            reflector: vec![(0, 0.0); root.rows()],
             root,
         }
     }
@@ -82,7 +85,7 @@ impl Covariance {
         self.isa.run(
             #[inline(always)]
             |math| {
-                let room = self.root.each_row_mut().skip(self.along.len());
+                let room = self.root.each_row_mut().skip(self.projected.len());
                 for ((to, from), scale) in room.zip(noise.each_row()).zip(scales) {
                     for (to, from) in to.iter_mut().zip(from) {
                         *to = from.map(|entry| entry * scale);
@@ -96,8 +99,8 @@ impl Covariance {
     /// Makes the error of `state` that of a reading whose gradient is `h`.
     pub fn assign(&mut self, state: usize, h: &[Lane]) {
         self.variance_along(h);
-        for (row, along) in self.along.iter().enumerate() {
-            self.root[(row, state)] = *along;
+        for (row, projected) in self.projected.iter().enumerate() {
+            self.root[(row, state)] = *projected;
         }
         self.isa.run(
             #[inline(always)]
@@ -106,13 +109,13 @@ impl Covariance {
     }
 
     /// Keeps a copy until the next [`Self::transform`].
-    pub fn mark(&mut self) {
+    pub fn save(&mut self) {
         self.isa.run(
             #[inline(always)]
             |_| {
                 let rows = self.next.each_row_mut().zip(self.root.each_row());
                 // The spare root is triangular too, so its zeros are already there.
-                for (row, (to, from)) in rows.take(self.along.len()).enumerate() {
+                for (row, (to, from)) in rows.take(self.projected.len()).enumerate() {
                     for (to, from) in to.iter_mut().zip(from).take(row / LANE + 1) {
                         *to = *from;
                     }
@@ -122,7 +125,7 @@ impl Covariance {
     }
 
     /// Goes back to that copy.
-    pub fn rewind(&mut self) {
+    pub fn restore(&mut self) {
         std::mem::swap(&mut self.root, &mut self.next);
     }
 
@@ -132,10 +135,10 @@ impl Covariance {
             #[inline(always)]
             |math| {
                 let mut variance = 0.0;
-                let rows = self.root.each_row().zip(&mut self.along);
-                for (row, (lanes, along)) in rows.enumerate() {
-                    *along = dot(math, &lanes[..=row / LANE], h);
-                    variance += *along * *along;
+                let rows = self.root.each_row().zip(&mut self.projected);
+                for (row, (lanes, projected)) in rows.enumerate() {
+                    *projected = dot(math, &lanes[..=row / LANE], h);
+                    variance += *projected * *projected;
                 }
                 variance
             },
@@ -144,36 +147,36 @@ impl Covariance {
 
     /// Takes in a measurement of the reading last given to [`Self::variance_along`], by Carlson's
     /// method. Returns `P h` as it was before, which is the gain times the innovation's variance.
-    pub fn absorb(&mut self, noise_variance: f64) -> &[f64] {
+    pub fn measurement_update(&mut self, noise_variance: f64) -> &[f64] {
         self.cross.fill([0.0; LANE]);
         self.isa.run(
             #[inline(always)]
             |math| {
                 let (mut variance, mut inverse) = (noise_variance, noise_variance.recip());
-                let rows = self.root.each_row_mut().zip(&self.along);
-                for (row, (lanes, &along)) in rows.enumerate() {
+                let rows = self.root.each_row_mut().zip(&self.projected);
+                for (row, (lanes, &projected)) in rows.enumerate() {
                     let (before, inverse_before) = (variance, inverse);
-                    variance += along * along;
+                    variance += projected * projected;
                     inverse = variance.recip();
                     let kept = (before * inverse).sqrt();
-                    let taken = -along * inverse_before * kept;
+                    let taken = -projected * inverse_before * kept;
                     for (lane, cross) in lanes[..=row / LANE].iter_mut().zip(&mut self.cross) {
                         let old = *lane;
                         *lane =
                             std::array::from_fn(|i| math.mul_add(taken, cross[i], kept * old[i]));
-                        add_lane(math, cross, along, &old);
+                        add_lane(math, cross, projected, &old);
                     }
                 }
             },
         );
-        &self.cross.as_flattened()[..self.along.len()]
+        &self.cross.as_flattened()[..self.projected.len()]
     }
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         if state.is_restoring() {
             self.reset(std::iter::empty());
         }
-        for row in 0..self.along.len() {
+        for row in 0..self.projected.len() {
             state.numbers(&mut self.root.row_mut(row)[..=row]);
         }
     }
@@ -181,31 +184,35 @@ impl Covariance {
     /// Makes the root triangular again by Householder reflections, which leave `Sᵀ S` as it is.
     #[inline(always)]
     fn triangularise(&mut self, math: Math) {
-        let (root, states) = (&mut self.root, self.along.len());
+        let (root, states) = (&mut self.root, self.projected.len());
         for pivot in (0..states).rev() {
-            let count = root.find_entries(pivot, [0..pivot, states..root.rows()], &mut self.mirror);
-            let (mirror, change) = (&self.mirror[..count], &mut self.cross[..=pivot / LANE]);
-            root.combine_rows(math, mirror, change);
+            let count =
+                root.find_entries(pivot, [0..pivot, states..root.rows()], &mut self.reflector);
+            let (reflector, reflection) = (
+                &self.reflector[..count],
+                &mut self.reflection[..=pivot / LANE],
+            );
+            root.combine_rows(math, reflector, reflection);
             let head = root[(pivot, pivot)];
-            let length = (head * head + change.as_flattened()[pivot])
+            let length = (head * head + reflection.as_flattened()[pivot])
                 .sqrt()
                 .copysign(head);
             let weight = -1.0 / (length * (length + head));
             if count == 0 || !weight.is_finite() {
-                mirror
+                reflector
                     .iter()
                     .for_each(|&(row, entry)| root[(row, pivot)] -= entry);
                 continue;
             }
-            add_scaled(math, change, head + length, root.lanes(pivot));
-            change
+            add_scaled(math, reflection, head + length, root.lanes(pivot));
+            reflection
                 .as_flattened_mut()
                 .iter_mut()
                 .for_each(|x| *x *= weight);
             // It is -1 but for rounding, and exactly that leaves exact zeros.
-            change.as_flattened_mut()[pivot] = -1.0;
-            root.add_to_rows(math, mirror, change);
-            add_scaled(math, root.lanes_mut(pivot), head + length, change);
+            reflection.as_flattened_mut()[pivot] = -1.0;
+            root.add_to_rows(math, reflector, reflection);
+            add_scaled(math, root.lanes_mut(pivot), head + length, reflection);
         }
     }
 }
@@ -253,16 +260,17 @@ mod tests {
                     covariance.add(&g, &vec![0.5; noises]);
                     p = dense(&f).transpose() * p * dense(&f)
                         + dense(&g).transpose() * dense(&g) / 4.0;
-                    covariance.mark();
+                    covariance.save();
                     covariance.variance_along(random(1, states).lanes(0));
-                    covariance.absorb(1.0);
-                    covariance.rewind();
+                    covariance.measurement_update(1.0);
+                    covariance.restore();
                     let h = random(1, states);
                     let variance = covariance.variance_along(h.lanes(0));
                     let cross = &p * dense(&h).transpose();
                     let expected = (dense(&h) * &cross)[0];
                     assert!((variance - expected).abs() < 1e-12 * p.norm());
-                    let found = DMatrix::from_column_slice(states, 1, covariance.absorb(0.1));
+                    let found =
+                        DMatrix::from_column_slice(states, 1, covariance.measurement_update(0.1));
                     assert!((found - &cross).norm() < 1e-12 * p.norm());
                     p -= &cross * cross.transpose() / (expected + 0.1);
                     assert!((product(&covariance) - &p).norm() < 1e-12 * p.norm());

@@ -41,7 +41,7 @@ impl Innovations {
         };
     }
 
-    /// Forgets the recent samples, which were judged by a filter that has been given up.
+    /// Discards the recent samples, which belong to the filter before its restart.
     pub fn restart(&mut self) {
         self.recent = [0.0; 2];
     }
@@ -73,7 +73,7 @@ impl Innovations {
         self.recent[0] > MAX_RMS * MAX_RMS
     }
 
-    /// Whether that is so even of those that the filter believed.
+    /// Whether that is so even of the samples inside the gate.
     pub fn are_large_within_gate(&self) -> bool {
         self.recent[1] > MAX_RMS * MAX_RMS
     }

@@ -4,25 +4,25 @@ use std::ops::Range;
 
 use hardloop_core::{expr::Expression, signal::unit::Conversion};
 
-/// The error state is the model's coordinates, velocities and other states, and then the extras.
+/// The error state is the model's coordinates, velocities and other states, and then the augmented states.
 #[derive(Clone, Debug, Default)]
-pub struct Layout {
+pub struct StateLayout {
     /// The observer's step, in seconds.
     pub step: f64,
     /// How many of the states are coordinates, and which are velocities.
     pub coordinates: usize,
     pub velocities: Range<usize>,
     /// The model's own number for each of its states here. The rig may ignore others.
-    pub own: Vec<usize>,
-    pub own_count: usize,
+    pub kept_states: Vec<usize>,
+    pub all_model_states: usize,
     /// The number and the name of each state that the rig ignores.
     pub ignored: Vec<(usize, String)>,
     pub states: Vec<State>,
-    pub extras: Vec<Extra>,
+    pub augmented: Vec<AugmentedState>,
     /// What the filter needs gradients of. Those of the sensors come first.
-    pub readings: Vec<Reading>,
+    pub readings: Vec<OutputFormula>,
     /// What is 0 where the rig does not trust its model.
-    pub valid_while: Option<Reading>,
+    pub valid_while: Option<OutputFormula>,
     /// The states that are generalised forces.
     pub forces: Range<usize>,
     /// How many inputs the rig gives. Those of the forces follow.
@@ -33,22 +33,22 @@ pub struct Layout {
     pub model_outputs: usize,
 }
 
-impl Layout {
+impl StateLayout {
     /// How many of the states are the model's own.
     pub fn model_states(&self) -> usize {
-        self.own.len()
+        self.kept_states.len()
     }
 
-    /// Adds states that only remember the errors of past readings.
-    pub fn add_anchors(&mut self, count: usize) {
+    /// Adds cloned states, which hold the errors of past readings for delayed measurements.
+    pub fn add_clones(&mut self, count: usize) {
         for _ in 0..count {
             self.states.push(State {
                 name: String::new(),
                 unit: String::new(),
                 uncertainty: Uncertainty::default(),
-                nudge: 1.0,
+                perturbation: 1.0,
             });
-            self.extras.push(Extra::default());
+            self.augmented.push(AugmentedState::default());
         }
     }
 
@@ -66,7 +66,7 @@ pub struct State {
     pub unit: String,
     pub uncertainty: Uncertainty,
     /// How far it is moved for a finite difference.
-    pub nudge: f64,
+    pub perturbation: f64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -81,10 +81,10 @@ pub struct Uncertainty {
 
 /// A state that the observer adds to those of its model. It starts at zero.
 #[derive(Clone, Debug, Default)]
-pub struct Extra {
+pub struct AugmentedState {
     /// The input that it is added to.
     pub input: Option<usize>,
-    /// The extra that is its rate of change.
+    /// The augmented state that is its rate of change.
     pub rate: Option<usize>,
     /// One over the time constant with which it returns to zero.
     pub decay: f64,
@@ -94,26 +94,26 @@ pub struct Extra {
 
 /// Where a number is found.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Slot {
+pub enum Variable {
     Output(usize),
     Input(usize),
-    Extra(usize),
+    Augmented(usize),
     Constant(f64),
 }
 
 /// A formula of the model's outputs and inputs.
 #[derive(Clone, Debug)]
-pub struct Reading {
+pub struct OutputFormula {
     /// Absent when the formula is its only variable.
     pub expression: Option<Expression>,
-    pub variables: Vec<Slot>,
+    pub variables: Vec<Variable>,
     pub conversion: Conversion,
-    pub bias: Option<Slot>,
+    pub bias: Option<Variable>,
 }
 
-impl Reading {
+impl OutputFormula {
     /// One number as it is.
-    pub fn of(slot: Slot) -> Self {
+    pub fn of(slot: Variable) -> Self {
         Self {
             expression: None,
             variables: vec![slot],

@@ -1,57 +1,57 @@
 //! The model's Jacobians by finite differences, a few columns in each step.
 //!
-//! A second copy of the model is frozen at one state and nudged from there, so all columns
-//! belong to that state, and every step of the observer costs about the same.
+//! A second copy of the model is held at one operating point and perturbed from there, so all
+//! columns belong to that point, and every step of the observer costs about the same.
 
 use std::sync::Arc;
 
 use super::{
-    layout::Layout,
-    linear::{Discretiser, Linear},
+    layout::StateLayout,
+    linear_model::{Discretiser, LinearModel},
     model::AugmentedModel,
-    probe::{Point, Probe},
     settings::Settings,
+    trial_model::{Evaluation, TrialModel},
 };
 use hardloop_core::signal::{Fault, StateVisitor};
 
 /// How long a linearisation is kept in place of those in which an unknown height has lost its effect.
-const LONGEST_HOLD_MS: u32 = 1000;
+const MAX_HOLD_MS: u32 = 1000;
 
 pub struct Lineariser {
-    layout: Arc<Layout>,
+    layout: Arc<StateLayout>,
     /// The latest whole linearisation.
-    pub current: Linear,
-    pub probe: Probe,
-    draft: Linear,
+    pub current: LinearModel,
+    pub trial: TrialModel,
+    in_progress: LinearModel,
     discretiser: Discretiser,
     /// The states whose columns take an evaluation of the model.
     columns: Vec<usize>,
-    centre: Point,
-    nudged: Point,
+    centre: Evaluation,
+    perturbed: Evaluation,
     /// The next of the centre, each column, and the discretisation.
     task: usize,
-    /// How many drafts in a row have been set aside, and how many may be.
+    /// How many linearisations in a row have been rejected, and how many may be.
     held: u64,
-    most_held: u64,
+    max_held: u64,
 }
 
 impl Lineariser {
-    pub fn new(probe: AugmentedModel, layout: Arc<Layout>, settings: &Settings) -> Self {
+    pub fn new(trial: AugmentedModel, layout: Arc<StateLayout>, settings: &Settings) -> Self {
         let own = layout.model_states();
         let acts_on_model =
-            |&state: &usize| state < own || layout.extras[state - own].input.is_some();
-        let linear = Linear::new(&layout);
+            |&state: &usize| state < own || layout.augmented[state - own].input.is_some();
+        let linear = LinearModel::new(&layout);
         Self {
             current: linear.clone(),
-            draft: linear,
-            probe: Probe::new(probe, &layout),
+            in_progress: linear,
+            trial: TrialModel::new(trial, &layout),
             discretiser: Discretiser::new(&layout, settings.method),
             columns: (0..layout.states.len()).filter(acts_on_model).collect(),
-            centre: Point::new(&layout),
-            nudged: Point::new(&layout),
+            centre: Evaluation::new(&layout),
+            perturbed: Evaluation::new(&layout),
             task: 0,
             held: 0,
-            most_held: settings.steps(LONGEST_HOLD_MS) / settings.linearise_every as u64,
+            max_held: settings.steps(MAX_HOLD_MS) / settings.linearise_every as u64,
             layout,
         }
     }
@@ -61,15 +61,14 @@ impl Lineariser {
         self.columns.len() + 2
     }
 
-    /// The model where it was last frozen.
-    pub fn centre(&self) -> &Point {
+    /// The model at the operating point.
+    pub fn centre(&self) -> &Evaluation {
         &self.centre
     }
 
-    /// Drops the linearisation in hand. The next begins at the model's state then, and counts
-    /// whatever it finds.
-    pub fn abandon(&mut self) {
-        (self.task, self.held) = (0, self.most_held);
+    /// Discards the linearisation in progress. The next one is accepted whatever it finds.
+    pub fn discard_in_progress(&mut self) {
+        (self.task, self.held) = (0, self.max_held);
     }
 
     /// Does up to `tasks` tasks, and returns whether that finished a linearisation.
@@ -78,9 +77,9 @@ impl Lineariser {
             let task = self.task;
             self.task = (task + 1) % self.tasks();
             if task == 0 {
-                self.probe.freeze(model);
-                self.probe.settle()?;
-                self.probe.nudge(0, 0.0)?.read(&mut self.centre);
+                self.trial.set_operating_point(model);
+                self.trial.project_operating_point()?;
+                self.trial.perturb(0, 0.0)?.read(&mut self.centre);
             } else if self.task > 0 {
                 self.difference(self.columns[task - 1])?;
             } else {
@@ -93,31 +92,33 @@ impl Lineariser {
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         self.current.visit_state(state);
-        self.draft.visit_state(state);
-        self.probe.visit_state(state);
+        self.in_progress.visit_state(state);
+        self.trial.visit_state(state);
         self.centre.visit_state(state);
         state.count(&mut self.task);
         state.word(&mut self.held);
     }
 
     fn difference(&mut self, column: usize) -> Result<(), Fault> {
-        let nudge = self.probe.nudge_for(column, &self.layout);
-        self.probe.nudge(column, nudge)?.read(&mut self.nudged);
-        let per_nudge = nudge.recip();
-        for (slopes, nudged, centre) in [
+        let perturbation = self.trial.perturbation_for(column, &self.layout);
+        self.trial
+            .perturb(column, perturbation)?
+            .read(&mut self.perturbed);
+        let per_perturbation = perturbation.recip();
+        for (slopes, perturbed, centre) in [
             (
-                &mut self.draft.rates,
-                &self.nudged.rates,
+                &mut self.in_progress.rates,
+                &self.perturbed.rates,
                 &self.centre.rates,
             ),
             (
-                &mut self.draft.readings,
-                &self.nudged.readings,
+                &mut self.in_progress.readings,
+                &self.perturbed.readings,
                 &self.centre.readings,
             ),
         ] {
-            for (row, (nudged, centre)) in nudged.iter().zip(centre).enumerate() {
-                slopes[(row, column)] = (nudged - centre) * per_nudge;
+            for (row, (perturbed, centre)) in perturbed.iter().zip(centre).enumerate() {
+                slopes[(row, column)] = (perturbed - centre) * per_perturbation;
             }
         }
         Ok(())
@@ -127,19 +128,21 @@ impl Lineariser {
         // A tyre in the air does not feel the road. A filter that knew only this could never raise
         // its estimate of the road to meet the wheel, so the last linearisation on the ground stays.
         let own = self.layout.model_states();
-        let acts = |linear: &Linear, column| (0..own).any(|row| linear.rates[(row, column)] != 0.0);
-        let is_lost = |column: usize| {
+        let acts =
+            |linear: &LinearModel, column| (0..own).any(|row| linear.rates[(row, column)] != 0.0);
+        let has_diverged = |column: usize| {
             self.layout.states[column].unit == "m"
                 && acts(&self.current, column)
-                && !acts(&self.draft, column)
+                && !acts(&self.in_progress, column)
         };
-        if self.held < self.most_held && (own..self.layout.states.len()).any(is_lost) {
+        if self.held < self.max_held && (own..self.layout.states.len()).any(has_diverged) {
             self.held += 1;
             return Ok(());
         }
         self.held = 0;
-        self.discretiser.complete(&mut self.draft, &self.layout)?;
-        std::mem::swap(&mut self.current, &mut self.draft);
+        self.discretiser
+            .complete(&mut self.in_progress, &self.layout)?;
+        std::mem::swap(&mut self.current, &mut self.in_progress);
         Ok(())
     }
 }

@@ -8,9 +8,9 @@ use hardloop_numerics::linalg::Math;
 /// How many numbers the kernels handle at once.
 pub const LANE: usize = 8;
 /// How many rows of a product are kept in registers at once.
-const BAND: usize = 4;
+const BLOCK_ROWS: usize = 4;
 /// How many lanes of one row are.
-const GROUP: usize = 5;
+const BLOCK_LANES: usize = 5;
 
 pub type Lane = [f64; LANE];
 
@@ -68,7 +68,7 @@ impl DerefMut for Aligned {
 impl Matrix {
     pub fn zeros(rows: usize, columns: usize) -> Self {
         let stride = columns.div_ceil(LANE).max(1);
-        let lanes = Aligned::zeros(rows.next_multiple_of(BAND) * stride);
+        let lanes = Aligned::zeros(rows.next_multiple_of(BLOCK_ROWS) * stride);
         Self {
             rows,
             columns,
@@ -158,10 +158,11 @@ impl Matrix {
                 .step_by(right.stride)
                 .take_while(is_zero)
                 .count();
-            for top in (0..right.rows.min(left.rows)).step_by(BAND) {
-                let end = length(top + BAND - 1).min(right.rows);
-                let factors: [&[f64]; BAND] = std::array::from_fn(|i| &left.row(top + i)[..end]);
-                let mut sums = [[0.0; LANE]; BAND];
+            for top in (0..right.rows.min(left.rows)).step_by(BLOCK_ROWS) {
+                let end = length(top + BLOCK_ROWS - 1).min(right.rows);
+                let factors: [&[f64]; BLOCK_ROWS] =
+                    std::array::from_fn(|i| &left.row(top + i)[..end]);
+                let mut sums = [[0.0; LANE]; BLOCK_ROWS];
                 for inner in first..end {
                     let values = &column[inner * right.stride];
                     for (sum, factor) in sums.iter_mut().zip(factors) {
@@ -198,13 +199,13 @@ impl Matrix {
     /// Sets `sums` to the sum of some rows, each times its factor.
     #[inline(always)]
     pub fn combine_rows(&self, math: Math, terms: &[(usize, f64)], sums: &mut [Lane]) {
-        for (group, sums) in sums.chunks_mut(GROUP).enumerate() {
+        for (group, sums) in sums.chunks_mut(BLOCK_LANES).enumerate() {
             match sums.len() {
-                1 => self.combine::<1>(math, terms, group * GROUP, sums),
-                2 => self.combine::<2>(math, terms, group * GROUP, sums),
-                3 => self.combine::<3>(math, terms, group * GROUP, sums),
-                4 => self.combine::<4>(math, terms, group * GROUP, sums),
-                _ => self.combine::<GROUP>(math, terms, group * GROUP, sums),
+                1 => self.combine::<1>(math, terms, group * BLOCK_LANES, sums),
+                2 => self.combine::<2>(math, terms, group * BLOCK_LANES, sums),
+                3 => self.combine::<3>(math, terms, group * BLOCK_LANES, sums),
+                4 => self.combine::<4>(math, terms, group * BLOCK_LANES, sums),
+                _ => self.combine::<BLOCK_LANES>(math, terms, group * BLOCK_LANES, sums),
             }
         }
     }
@@ -212,13 +213,13 @@ impl Matrix {
     /// Adds `values` to some rows, each time times a factor.
     #[inline(always)]
     pub fn add_to_rows(&mut self, math: Math, terms: &[(usize, f64)], values: &[Lane]) {
-        for (group, values) in values.chunks(GROUP).enumerate() {
+        for (group, values) in values.chunks(BLOCK_LANES).enumerate() {
             match values.len() {
-                1 => self.spread::<1>(math, terms, group * GROUP, values),
-                2 => self.spread::<2>(math, terms, group * GROUP, values),
-                3 => self.spread::<3>(math, terms, group * GROUP, values),
-                4 => self.spread::<4>(math, terms, group * GROUP, values),
-                _ => self.spread::<GROUP>(math, terms, group * GROUP, values),
+                1 => self.spread::<1>(math, terms, group * BLOCK_LANES, values),
+                2 => self.spread::<2>(math, terms, group * BLOCK_LANES, values),
+                3 => self.spread::<3>(math, terms, group * BLOCK_LANES, values),
+                4 => self.spread::<4>(math, terms, group * BLOCK_LANES, values),
+                _ => self.spread::<BLOCK_LANES>(math, terms, group * BLOCK_LANES, values),
             }
         }
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    layout::{Layout, Reading, Slot},
-    probe::Point,
+    layout::{OutputFormula, StateLayout, Variable},
+    trial_model::Evaluation,
 };
 use hardloop_core::{
     dynamics::Correctable,
@@ -13,27 +13,33 @@ use hardloop_core::{
 
 pub struct AugmentedModel {
     dynamics: Box<dyn Correctable>,
-    layout: Arc<Layout>,
+    layout: Arc<StateLayout>,
     /// The inputs as the rig gives them.
     known: Vec<f64>,
-    extras: Vec<f64>,
-    /// The inputs with the extras added.
+    augmented: Vec<f64>,
+    /// The inputs with the augmented states added.
     inputs: Vec<f64>,
     outputs: Vec<f64>,
-    /// Scratch space: the inputs at the start of a step, and two numbers for each of the model's states.
+    /// The inputs at the start of a step.
     start_inputs: Vec<f64>,
-    own: [Vec<f64>; 2],
+    /// One number for each of the model's own states, ignored ones too.
+    model_error: Vec<f64>,
+    model_values: Vec<f64>,
+    model_rates: Vec<f64>,
 }
 
 impl AugmentedModel {
-    pub fn new(dynamics: Box<dyn Correctable>, layout: Arc<Layout>) -> Self {
+    pub fn new(dynamics: Box<dyn Correctable>, layout: Arc<StateLayout>) -> Self {
         Self {
             known: vec![0.0; layout.model_inputs],
-            extras: vec![0.0; layout.extras.len()],
+            augmented: vec![0.0; layout.augmented.len()],
             inputs: vec![0.0; layout.model_inputs],
             outputs: vec![0.0; layout.model_outputs],
             start_inputs: vec![0.0; layout.model_inputs],
-            own: [(); 2].map(|()| vec![0.0; layout.own_count]),
+            model_error: vec![0.0; layout.all_model_states],
+            model_values: vec![0.0; layout.all_model_states],
+            model_rates: vec![0.0; layout.all_model_states],
+
             dynamics,
             layout,
         }
@@ -72,7 +78,7 @@ impl AugmentedModel {
     }
 
     pub fn start(&mut self) -> Result<(), Fault> {
-        self.extras.fill(0.0);
+        self.augmented.fill(0.0);
         self.combine_inputs();
         self.dynamics.start(&self.inputs)
     }
@@ -83,9 +89,9 @@ impl AugmentedModel {
         self.dynamics.place_drives(&self.inputs)
     }
 
-    /// Returns to zero the extras that decay at this rate or faster.
-    pub fn forget(&mut self, decay: f64) {
-        for (value, extra) in self.extras.iter_mut().zip(&self.layout.extras) {
+    /// Returns to zero the augmented states that decay at this rate or faster.
+    pub fn reset_decaying(&mut self, decay: f64) {
+        for (value, extra) in self.augmented.iter_mut().zip(&self.layout.augmented) {
             if extra.decay >= decay {
                 *value = 0.0;
             }
@@ -97,14 +103,15 @@ impl AugmentedModel {
         self.distribute(error)?;
         self.start_inputs.copy_from_slice(&self.inputs);
         let step = self.layout.step;
-        for (index, extra) in self.layout.extras.iter().enumerate() {
-            self.extras[index] += step * self.extra_rate(index) / (1.0 + 0.5 * step * extra.decay);
+        for (index, extra) in self.layout.augmented.iter().enumerate() {
+            self.augmented[index] +=
+                step * self.augmented_rate(index) / (1.0 + 0.5 * step * extra.decay);
         }
         self.combine_inputs();
         let own = if error.is_empty() {
             error
         } else {
-            &self.own[0]
+            &self.model_error
         };
         self.dynamics
             .correct_and_step(own, &self.start_inputs, &self.inputs)
@@ -113,30 +120,30 @@ impl AugmentedModel {
     /// Moves every state by its value in `error`.
     pub fn correct(&mut self, error: &[f64]) -> Result<(), Fault> {
         self.distribute(error)?;
-        self.dynamics.correct(&self.own[0], &self.inputs)
+        self.dynamics.correct(&self.model_error, &self.inputs)
     }
 
     /// Moves a state that the rig ignores. `state` is the model's own number for it.
     pub fn move_ignored(&mut self, state: usize, by: f64) -> Result<(), Fault> {
-        self.own[0].fill(0.0);
-        self.own[0][state] = by;
-        self.dynamics.correct(&self.own[0], &self.inputs)
+        self.model_error.fill(0.0);
+        self.model_error[state] = by;
+        self.dynamics.correct(&self.model_error, &self.inputs)
     }
 
     pub fn stepped(&mut self) -> Result<&mut Self, Fault> {
         self.step(&[]).map(|()| self)
     }
 
-    pub fn read(&mut self, point: &mut Point) {
+    pub fn read(&mut self, point: &mut Evaluation) {
         let own = self.layout.model_states();
-        let [values, rates] = &mut self.own;
+        let (values, rates) = (&mut self.model_values, &mut self.model_rates);
         self.dynamics.read_states(values, rates);
-        for (index, &state) in self.layout.own.iter().enumerate() {
+        for (index, &state) in self.layout.kept_states.iter().enumerate() {
             (point.values[index], point.rates[index]) = (values[state], rates[state]);
         }
-        point.values[own..].copy_from_slice(&self.extras);
+        point.values[own..].copy_from_slice(&self.augmented);
         for (index, rate) in point.rates[own..].iter_mut().enumerate() {
-            *rate = self.extra_rate(index);
+            *rate = self.augmented_rate(index);
         }
         self.measure(&mut point.readings);
     }
@@ -150,36 +157,36 @@ impl AugmentedModel {
     }
 
     #[inline]
-    pub fn value(&self, slot: Slot) -> f64 {
+    pub fn value(&self, slot: Variable) -> f64 {
         match slot {
-            Slot::Output(index) => self.outputs[index],
-            Slot::Input(index) => self.inputs[index],
-            Slot::Extra(index) => self.extras[index],
-            Slot::Constant(value) => value,
+            Variable::Output(index) => self.outputs[index],
+            Variable::Input(index) => self.inputs[index],
+            Variable::Augmented(index) => self.augmented[index],
+            Variable::Constant(value) => value,
         }
     }
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         self.dynamics.visit_state(state);
         state.numbers(&mut self.known);
-        state.numbers(&mut self.extras);
+        state.numbers(&mut self.augmented);
         state.numbers(&mut self.inputs);
     }
 
-    /// Corrects the extras, and lays out the rest of `error` as the model takes it.
+    /// Corrects the augmented states, and lays out the rest of `error` as the model takes it.
     fn distribute(&mut self, error: &[f64]) -> Result<(), Fault> {
         let shifts_drives = self.layout.has_unknown_drive && !error.is_empty();
         if shifts_drives {
             self.combine_inputs();
             self.start_inputs.copy_from_slice(&self.inputs);
         }
-        let (own, extras) = error.split_at(self.layout.model_states().min(error.len()));
-        for (extra, error) in self.extras.iter_mut().zip(extras) {
+        let (own, augmented) = error.split_at(self.layout.model_states().min(error.len()));
+        for (extra, error) in self.augmented.iter_mut().zip(augmented) {
             *extra += error;
         }
-        self.own[0].fill(0.0);
-        for (&state, &error) in self.layout.own.iter().zip(own) {
-            self.own[0][state] = error;
+        self.model_error.fill(0.0);
+        for (&state, &error) in self.layout.kept_states.iter().zip(own) {
+            self.model_error[state] = error;
         }
         self.combine_inputs();
         // A drive takes steps to follow its command, but an error in that command was there all along.
@@ -190,7 +197,7 @@ impl AugmentedModel {
         Ok(())
     }
 
-    fn evaluate(&self, reading: &Reading) -> f64 {
+    fn evaluate(&self, reading: &OutputFormula) -> f64 {
         let variable = |index: usize| self.value(reading.variables[index]);
         let value = match &reading.expression {
             Some(expression) => expression.evaluate_with(variable),
@@ -199,14 +206,14 @@ impl AugmentedModel {
         reading.conversion.apply(value) + reading.bias.map_or(0.0, |slot| self.value(slot))
     }
 
-    fn extra_rate(&self, index: usize) -> f64 {
-        let extra = &self.layout.extras[index];
-        extra.rate.map_or(0.0, |rate| self.extras[rate]) - extra.decay * self.extras[index]
+    fn augmented_rate(&self, index: usize) -> f64 {
+        let extra = &self.layout.augmented[index];
+        extra.rate.map_or(0.0, |rate| self.augmented[rate]) - extra.decay * self.augmented[index]
     }
 
     fn combine_inputs(&mut self) {
         self.inputs.copy_from_slice(&self.known);
-        for (value, extra) in self.extras.iter_mut().zip(&self.layout.extras) {
+        for (value, extra) in self.augmented.iter_mut().zip(&self.layout.augmented) {
             let Some(input) = extra.input else { continue };
             if let Some((low, high)) = extra.range {
                 let known = self.known[input];

@@ -1,7 +1,7 @@
 //! From the names in a rig to numbers of the observer's model.
 
-use super::layout::{Reading, Slot};
-use crate::sensor::Channel;
+use super::layout::{OutputFormula, Variable};
+use crate::sensor::ChannelDescription;
 use hardloop_core::{
     dynamics::Correctable,
     expr::Unit,
@@ -10,12 +10,12 @@ use hardloop_core::{
 };
 
 /// The two copies of an observer's model, which are always asked for the same outputs.
-pub struct Models {
+pub struct ModelCopies {
     pub copies: [Box<dyn Correctable>; 2],
     pub outputs: usize,
 }
 
-impl Models {
+impl ModelCopies {
     /// Every name that [`Self::find`] knows.
     pub fn names(&self) -> Vec<String> {
         let mut names = self.copies[0].output_names();
@@ -28,19 +28,23 @@ impl Models {
     }
 
     /// The output or input of this name, and its unit.
-    pub fn find(&mut self, name: &str) -> Option<(Slot, String)> {
-        let [model, probe] = &mut self.copies;
-        if let Some(output) = probe.request_output(name).and(model.request_output(name)) {
+    pub fn find(&mut self, name: &str) -> Option<(Variable, String)> {
+        let [model, trial] = &mut self.copies;
+        if let Some(output) = trial.request_output(name).and(model.request_output(name)) {
             self.outputs = self.outputs.max(output.index + 1);
-            return Some((Slot::Output(output.index), output.unit));
+            return Some((Variable::Output(output.index), output.unit));
         }
         let mut inputs = model.inputs().iter().enumerate();
         let (index, input) = inputs.find(|(_, input)| input.port.name == name)?;
-        Some((Slot::Input(index), input.port.unit.clone()))
+        Some((Variable::Input(index), input.port.unit.clone()))
     }
 
     /// What `channel` would read on the model, and the unit of that.
-    pub fn reading(&mut self, channel: &Channel, scope: &Scope) -> Result<(Reading, String)> {
+    pub fn reading(
+        &mut self,
+        channel: &ChannelDescription,
+        scope: &Scope,
+    ) -> Result<(OutputFormula, String)> {
         let place = &channel.measures.place;
         let expression = expression::compile(&channel.measures.text, place)?;
         let (mut variables, mut unit) = (Vec::new(), String::new());
@@ -48,7 +52,7 @@ impl Models {
         for name in expression.variables() {
             if scope.get(name).is_some() {
                 let number = scope.number(name, place)?;
-                variables.push(Slot::Constant(number));
+                variables.push(Variable::Constant(number));
                 units.push(Unit::Number(number));
                 continue;
             }
@@ -83,7 +87,7 @@ impl Models {
             None => {}
         }
         Ok((
-            Reading {
+            OutputFormula {
                 expression,
                 variables,
                 conversion,

@@ -1,12 +1,12 @@
 //! `[observer.NAME]`: reading the section, and wiring it.
 
 use super::{
-    block::{Flag, Observer, Tap},
+    block::{ChannelFlag, Observer, OutputSource},
     channel::Channel,
     filter::Filter,
-    layout::{Reading, Slot},
-    names::Models,
-    sensors::Wiring,
+    layout::{OutputFormula, Variable},
+    names::ModelCopies,
+    sensors::ObserverBuilder,
     settings::Settings,
     states,
     validity::Validity,
@@ -38,9 +38,9 @@ const KEYS: &[&str] = &[
 ];
 
 /// What is added to each input that varies, to see whether an unknown then shows.
-const INPUT_STIR: f64 = 0.5;
+const INPUT_PERTURBATION: f64 = 0.5;
 
-const FLAGS: [(&str, Flag); 4] = [
+const FLAGS: [(&str, ChannelFlag); 4] = [
     ("outlier", |channel| channel.is_outlier),
     ("stuck", Channel::is_stuck),
     ("silent", Channel::is_silent),
@@ -60,12 +60,12 @@ pub struct ModelSource {
 }
 
 struct ObserverPart {
-    wiring: Wiring,
+    builder: ObserverBuilder,
     settings: Settings,
     /// Where the sensors are listed.
     place: Place,
-    taps: Vec<Tap>,
-    granted: Vec<(String, Output)>,
+    output_sources: Vec<OutputSource>,
+    requested: Vec<(String, Output)>,
 }
 
 /// Reads an `[observer.NAME]` section.
@@ -77,41 +77,41 @@ pub fn load(
     let scope = context.scope;
     let fields = section.fields(&[source.keys, KEYS].concat())?;
     let mut copy = || (source.load)(section, scope, context.loader, context.period);
-    let mut models = Models {
+    let mut models = ModelCopies {
         copies: [copy()?, copy()?],
         outputs: 0,
     };
     let settings = Settings::read(fields, context)?;
-    let mut wiring = Wiring {
+    let mut builder = ObserverBuilder {
         needs: plant::input_needs(&*models.copies[0], section, scope)?,
         layout: states::read(&mut models, fields, &settings, scope)?,
         models,
         channels: Vec::new(),
-        feeds: Vec::new(),
+        input_timeouts: Vec::new(),
         sensors: Vec::new(),
         biases: Vec::new(),
     };
-    wiring.add_sensors(fields, &settings, context)?;
-    wiring.add_feeds(fields, context)?;
-    wiring.layout.valid_while = fields.optional("valid_while", |node| {
-        read_condition(node, &mut wiring.models, scope)
+    builder.add_sensors(fields, &settings, context)?;
+    builder.add_input_timeouts(fields, context)?;
+    builder.layout.valid_while = fields.optional("valid_while", |node| {
+        read_condition(node, &mut builder.models, scope)
     })?;
     let place = fields.require("sensors")?.place.clone();
     Ok(Box::new(ObserverPart {
-        wiring,
+        builder,
         settings,
         place,
-        taps: Vec::new(),
-        granted: Vec::new(),
+        output_sources: Vec::new(),
+        requested: Vec::new(),
     }))
 }
 
 /// A formula of parameters, and of the model's outputs and inputs.
-fn read_condition(node: &Node, models: &mut Models, scope: &Scope) -> Result<Reading> {
+fn read_condition(node: &Node, models: &mut ModelCopies, scope: &Scope) -> Result<OutputFormula> {
     let Formula { text, place } = node.formula(scope)?;
     let expression = expression::compile(&text, &place)?;
     let slot = |name: &String| match scope.get(name) {
-        Some(_) => scope.number(name, &place).map(Slot::Constant),
+        Some(_) => scope.number(name, &place).map(Variable::Constant),
         None => models.find(name).map(|found| found.0).ok_or_else(|| {
             Error::unknown(
                 &place,
@@ -121,70 +121,73 @@ fn read_condition(node: &Node, models: &mut Models, scope: &Scope) -> Result<Rea
             )
         }),
     };
-    Ok(Reading {
+    Ok(OutputFormula {
         variables: expression
             .variables()
             .iter()
             .map(slot)
             .collect::<Result<_>>()?,
         expression: Some(expression),
-        ..Reading::of(Slot::Constant(0.0))
+        ..OutputFormula::of(Variable::Constant(0.0))
     })
 }
 
 impl ObserverPart {
-    fn estimate(&mut self, name: &str) -> Option<(Slot, String)> {
-        let bias = self.wiring.biases.iter().find(|(known, ..)| known == name);
+    fn estimate(&mut self, name: &str) -> Option<(Variable, String)> {
+        let bias = self.builder.biases.iter().find(|(known, ..)| known == name);
         bias.map(|(_, slot, unit)| (*slot, unit.clone()))
-            .or_else(|| self.wiring.models.find(name))
+            .or_else(|| self.builder.models.find(name))
     }
 
     /// The outputs that say how the observer and its sensors are.
-    fn statuses(&self) -> Vec<(String, Tap)> {
+    fn statuses(&self) -> Vec<(String, OutputSource)> {
         let mut statuses = vec![
-            ("valid".to_owned(), Tap::Valid),
-            ("restarts".to_owned(), Tap::Restarts),
-            ("inputs.silent".to_owned(), Tap::InputsSilent),
+            ("valid".to_owned(), OutputSource::Valid),
+            ("restarts".to_owned(), OutputSource::Restarts),
+            ("inputs.silent".to_owned(), OutputSource::InputsSilent),
         ];
-        for (sensor, channels) in &self.wiring.sensors {
+        for (sensor, channels) in &self.builder.sensors {
             statuses.extend(FLAGS.map(|(name, flag)| {
                 (
                     format!("{sensor}.{name}"),
-                    Tap::Flag(channels.clone(), flag),
+                    OutputSource::Flag(channels.clone(), flag),
                 )
             }));
         }
-        let channels = self.wiring.channels.iter().enumerate();
-        statuses.extend(
-            channels.map(|(index, rules)| {
-                (format!("{}.innovation", rules.name), Tap::Innovation(index))
-            }),
-        );
+        let channels = self.builder.channels.iter().enumerate();
+        statuses.extend(channels.map(|(index, rules)| {
+            (
+                format!("{}.innovation", rules.name),
+                OutputSource::Innovation(index),
+            )
+        }));
         statuses
     }
 
-    fn tap(&mut self, name: &str) -> Option<(Tap, String)> {
-        if let Some((_, tap)) = self.statuses().into_iter().find(|(known, _)| known == name) {
-            return Some((tap, String::new()));
+    fn output_source(&mut self, name: &str) -> Option<(OutputSource, String)> {
+        if let Some((_, output_source)) =
+            self.statuses().into_iter().find(|(known, _)| known == name)
+        {
+            return Some((output_source, String::new()));
         }
         if let Some((slot, unit)) = self.estimate(name) {
-            return Some((Tap::Value(slot), unit));
+            return Some((OutputSource::Value(slot), unit));
         }
         let (slot, unit) = self.estimate(name.strip_suffix(".sigma")?)?;
-        let readings = &mut self.wiring.layout.readings;
-        readings.push(Reading::of(slot));
-        Some((Tap::Sigma(readings.len() - 1), unit))
+        let readings = &mut self.builder.layout.readings;
+        readings.push(OutputFormula::of(slot));
+        Some((OutputSource::Sigma(readings.len() - 1), unit))
     }
 }
 
 impl Part for ObserverPart {
     fn needs(&self) -> Vec<Need> {
-        self.wiring.needs.clone()
+        self.builder.needs.clone()
     }
 
     fn output_names(&self) -> Vec<String> {
-        let biases = self.wiring.biases.iter().map(|(name, ..)| name.clone());
-        let estimates = self.wiring.models.names().into_iter().chain(biases);
+        let biases = self.builder.biases.iter().map(|(name, ..)| name.clone());
+        let estimates = self.builder.models.names().into_iter().chain(biases);
         let estimates = estimates.flat_map(|name| [name.clone(), name + ".sigma"]);
         estimates
             .chain(self.statuses().into_iter().map(|(name, _)| name))
@@ -192,23 +195,23 @@ impl Part for ObserverPart {
     }
 
     fn request_output(&mut self, name: &str) -> Option<Output> {
-        if let Some((_, output)) = self.granted.iter().find(|(known, _)| known == name) {
+        if let Some((_, output)) = self.requested.iter().find(|(known, _)| known == name) {
             return Some(output.clone());
         }
-        let (tap, unit) = self.tap(name)?;
+        let (output_source, unit) = self.output_source(name)?;
         let output = Output {
-            index: self.taps.len(),
+            index: self.output_sources.len(),
             unit,
         };
-        self.taps.push(tap);
-        self.granted.push((name.to_owned(), output.clone()));
+        self.output_sources.push(output_source);
+        self.requested.push((name.to_owned(), output.clone()));
         Some(output)
     }
 
     fn describe(&self) -> Vec<String> {
-        let states = self.wiring.layout.states.iter();
+        let states = self.builder.layout.states.iter();
         let states: Vec<_> = states.map(|state| &*state.name).collect();
-        let mut facts = self.wiring.models.copies[0].describe();
+        let mut facts = self.builder.models.copies[0].describe();
         facts.push(format!(
             "{} estimates {}",
             self.settings.filter_name(),
@@ -218,14 +221,14 @@ impl Part for ObserverPart {
     }
 
     fn build(self: Box<Self>, loader: &mut Loader) -> Result<Box<dyn Block>> {
-        let Wiring {
+        let ObserverBuilder {
             models,
             mut layout,
             needs,
             channels,
-            feeds,
+            input_timeouts,
             ..
-        } = self.wiring;
+        } = self.builder;
         layout.model_outputs = models.outputs;
         let variances: Vec<f64> = channels.iter().map(|rules| rules.variance).collect();
         let channels = channels.into_iter();
@@ -236,20 +239,24 @@ impl Part for ObserverPart {
         let mut filter = Filter::new(models.copies, layout, &self.settings, channels.len());
         let defaults: Vec<f64> = needs.iter().map(|need| need.initial).collect();
         filter.model.hold(&defaults);
-        let stirred = needs.iter().map(|need| {
+        let perturbed_inputs = needs.iter().map(|need| {
             let constant = need.source.text.parse();
-            constant.unwrap_or(need.initial + INPUT_STIR)
+            constant.unwrap_or(need.initial + INPUT_PERTURBATION)
         });
         // A model that cannot start says so when the rig starts it.
-        let lost = filter.unobserved(&variances, &stirred.collect::<Vec<_>>());
-        let lost = lost.unwrap_or_default();
-        if !lost.is_empty() {
-            let message = format!("these sensors cannot observe `{}`", lost.join("`, `"));
+        let unobservable =
+            filter.unobservable_states(&variances, &perturbed_inputs.collect::<Vec<_>>());
+        let unobservable = unobservable.unwrap_or_default();
+        if !unobservable.is_empty() {
+            let message = format!(
+                "these sensors cannot observe `{}`",
+                unobservable.join("`, `")
+            );
             loader.warn(Error::at(&self.place, message).with_help(
                 "add a sensor, give an unknown a `time_constant`, or list in `ignore` a state that nothing depends on",
             ));
         }
-        let needed = filter.ignored_in_error().unwrap_or_default();
+        let needed = filter.ignored_but_needed().unwrap_or_default();
         if !needed.is_empty() {
             let message = format!(
                 "`{}` is ignored, but sensors, estimates or other states depend on it",
@@ -260,9 +267,9 @@ impl Part for ObserverPart {
         Ok(Box::new(Observer::new(
             filter,
             channels,
-            feeds,
+            input_timeouts,
             validity,
-            self.taps,
+            self.output_sources,
             self.settings,
         )))
     }

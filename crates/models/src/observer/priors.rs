@@ -2,25 +2,25 @@
 
 use super::{
     filter::Filter,
-    layout::{Layout, Slot},
-    settings::{Method, Settings},
-    validity::Cause,
+    layout::{StateLayout, Variable},
+    settings::{FilterMethod, Settings},
+    validity::InvalidCause,
 };
 use hardloop_core::signal::StateVisitor;
 
 /// An estimate is far outside its prior at this many standard deviations.
-const FAR: f64 = 5.0;
+const FAR_SIGMAS: f64 = 5.0;
 /// It is at an end of its range once it has gone this share of the way there.
 const AT_BOUND: f64 = 0.95;
 /// A shorter share will do for an estimate that is also this many standard deviations out.
 const NEAR_BOUND: f64 = 0.75;
-const UNLIKELY: f64 = 2.5;
+const UNLIKELY_SIGMAS: f64 = 2.5;
 /// In both cases the filter must be sure of the move, by this many of its own standard deviations.
-const SURE: f64 = 3.0;
+const SIGNIFICANT_SIGMAS: f64 = 3.0;
 /// A failure must last this long to count. A wide prior lets a young estimate swing to its bounds.
 const PERSISTENCE_MS: u32 = 250;
 
-/// What the rig says of one extra state, before any measurement.
+/// What the rig says of one augmented state, before any measurement.
 struct Prior {
     extra: usize,
     /// Its input, and the range of that.
@@ -43,19 +43,19 @@ pub struct Priors {
 
 impl Priors {
     /// For a test in `every` so many steps.
-    pub fn new(layout: &Layout, settings: &Settings, every: u64) -> Self {
+    pub fn new(layout: &StateLayout, settings: &Settings, every: u64) -> Self {
         let (own, interval) = (layout.model_states(), every as f64 * layout.step);
-        // Estimated forces are stated as accelerations, and anchors have no prior.
+        // Estimated forces are stated as accelerations, and clones have no prior.
         let has_prior = |&index: &usize| {
             !layout.forces.contains(&(own + index)) && !layout.states[own + index].name.is_empty()
         };
-        let priors = (0..layout.extras.len()).filter(has_prior).map(|index| {
+        let priors = (0..layout.augmented.len()).filter(has_prior).map(|index| {
             let (extra, stated) = (
-                &layout.extras[index],
+                &layout.augmented[index],
                 layout.states[own + index].uncertainty,
             );
             let drift = match settings.method {
-                Method::Adaptive => stated.drift * stated.adapt,
+                FilterMethod::Adaptive => stated.drift * stated.adapt,
                 _ => stated.drift,
             };
             let initial_variance = extra.rate.map_or(stated.sigma.powi(2), |_| f64::INFINITY);
@@ -84,13 +84,13 @@ impl Priors {
     }
 
     /// Moves the priors on to this test, and returns the first lasting failure.
-    pub fn test(&mut self, filter: &Filter) -> Option<Cause> {
+    pub fn test(&mut self, filter: &Filter) -> Option<InvalidCause> {
         let (model, mut first) = (&filter.model, None);
         for prior in &mut self.priors {
             prior.variance = prior.kept * prior.variance + prior.added;
-            let offset = model.value(Slot::Extra(prior.extra));
+            let offset = model.value(Variable::Augmented(prior.extra));
             let sigmas = offset.abs() / prior.variance.max(prior.initial_variance).sqrt();
-            let share = if sigmas > UNLIKELY {
+            let share = if sigmas > UNLIKELY_SIGMAS {
                 NEAR_BOUND
             } else {
                 AT_BOUND
@@ -102,9 +102,12 @@ impl Priors {
                 reaches(high - expected, offset) || reaches(expected - low, -offset)
             });
             // An estimate that the sensors say little of may wander there, and its σ shows that.
-            let is_sure = || offset.abs() > SURE * filter.sigma_of_extra(prior.extra);
-            let failure = (is_at_bound && is_sure()).then_some(Cause::AtBound(prior.extra));
-            let failure = failure.or((sigmas > FAR).then_some(Cause::FarFromPrior(prior.extra)));
+            let is_significant =
+                || offset.abs() > SIGNIFICANT_SIGMAS * filter.sigma_of_augmented(prior.extra);
+            let failure =
+                (is_at_bound && is_significant()).then_some(InvalidCause::AtBound(prior.extra));
+            let failure = failure
+                .or((sigmas > FAR_SIGMAS).then_some(InvalidCause::FarFromPrior(prior.extra)));
             prior.failures = match failure {
                 Some(_) => (prior.failures + 1).min(self.persistence),
                 None => prior.failures.saturating_sub(1),

@@ -2,9 +2,9 @@
 
 use super::{
     covariance::Covariance,
-    layout::Layout,
+    layout::StateLayout,
     matrix::Matrix,
-    probe::{Point, Probe},
+    trial_model::{Evaluation, TrialModel},
 };
 use hardloop_core::signal::{Fault, StateVisitor};
 
@@ -16,7 +16,7 @@ const BETA: f64 = 2.0;
 /// A row of the covariance's root that has this small a share of its state's error tells nothing.
 const DEGENERATE: f64 = 1e-7;
 
-pub struct Sampler {
+pub struct StepSampler {
     /// The transposed Jacobian of the step, or half the difference between opposite sigma points.
     pub transition: Matrix,
     /// What the curvature of a step adds to the covariance, as rows of noise.
@@ -28,11 +28,11 @@ pub struct Sampler {
     spread: f64,
     /// The change of each reading along each row of the covariance's root.
     slopes: Matrix,
-    points: [Point; 3],
+    points: [Evaluation; 3],
 }
 
-impl Sampler {
-    pub fn new(layout: &Layout) -> Self {
+impl StepSampler {
+    pub fn new(layout: &StateLayout) -> Self {
         let states = layout.states.len();
         Self {
             transition: Matrix::zeros(states, states),
@@ -41,24 +41,33 @@ impl Sampler {
             curvature: vec![[0.0; 2]; layout.readings.len()],
             spread: (states as f64).sqrt().min(MAX_SPREAD),
             slopes: Matrix::zeros(layout.readings.len(), states),
-            points: std::array::from_fn(|_| Point::new(layout)),
+            points: std::array::from_fn(|_| Evaluation::new(layout)),
         }
     }
 
     /// How many rows [`Self::noise`] has.
-    pub fn noise_rows(layout: &Layout) -> usize {
+    pub fn noise_rows(layout: &StateLayout) -> usize {
         layout.states.len() + 1
     }
 
-    /// Differences one step from the frozen state.
-    pub fn difference_step(&mut self, probe: &mut Probe, layout: &Layout) -> Result<(), Fault> {
-        let [centre, nudged, _] = &mut self.points;
-        probe.nudge(0, 0.0)?.stepped()?.read(centre);
+    /// Differences one step from the operating point.
+    pub fn difference_step(
+        &mut self,
+        trial: &mut TrialModel,
+        layout: &StateLayout,
+    ) -> Result<(), Fault> {
+        let [centre, perturbed, _] = &mut self.points;
+        trial.perturb(0, 0.0)?.stepped()?.read(centre);
         for column in 0..layout.states.len() {
-            let nudge = probe.nudge_for(column, layout);
-            probe.nudge(column, nudge)?.stepped()?.read(nudged);
-            for (row, (nudged, centre)) in nudged.values.iter().zip(&centre.values).enumerate() {
-                self.transition[(column, row)] = (nudged - centre) / nudge;
+            let perturbation = trial.perturbation_for(column, layout);
+            trial
+                .perturb(column, perturbation)?
+                .stepped()?
+                .read(perturbed);
+            for (row, (perturbed, centre)) in
+                perturbed.values.iter().zip(&centre.values).enumerate()
+            {
+                self.transition[(column, row)] = (perturbed - centre) / perturbation;
             }
         }
         Ok(())
@@ -68,29 +77,29 @@ impl Sampler {
     /// of squares: the rows of `transition`, and those of `noise`.
     pub fn step_sigma_points(
         &mut self,
-        probe: &mut Probe,
+        trial: &mut TrialModel,
         covariance: &Covariance,
     ) -> Result<(), Fault> {
         let (root, states, spread) = (covariance.root(), self.shift.len(), self.spread);
         let weight = self.shift_weight();
         let [centre, above, below] = &mut self.points;
-        probe.nudge(0, 0.0)?.stepped()?.read(centre);
+        trial.perturb(0, 0.0)?.stepped()?.read(centre);
         self.shift.fill(0.0);
         for error in 0..states {
             for (point, reach) in [(&mut *above, spread), (&mut *below, -spread)] {
-                probe
+                trial
                     .moved(|state| reach * root[(error, state)])?
                     .stepped()?
                     .read(point);
             }
             for row in 0..states {
-                let [slope, bend] = differences(
+                let [slope, second_difference] = differences(
                     [&*centre, above, below].map(|point| point.values[row]),
                     spread,
                 );
                 self.transition[(error, row)] = slope;
-                self.noise[(error, row)] = bend;
-                self.shift[row] += bend / spread;
+                self.noise[(error, row)] = second_difference;
+                self.shift[row] += second_difference / spread;
             }
         }
         for (row, shift) in self.shift.iter().enumerate() {
@@ -103,29 +112,29 @@ impl Sampler {
     /// with [`Self::curvature`] makes the usual update that of the unscented filter.
     pub fn regress_readings(
         &mut self,
-        probe: &mut Probe,
+        trial: &mut TrialModel,
         covariance: &Covariance,
         readings: &mut Matrix,
     ) -> Result<(), Fault> {
         let (root, states, spread) = (covariance.root(), self.shift.len(), self.spread);
         let weight = self.shift_weight();
         let [centre, above, below] = &mut self.points;
-        probe.nudge(0, 0.0)?.read(centre);
+        trial.perturb(0, 0.0)?.read(centre);
         self.curvature.fill([0.0; 2]);
         for error in 0..states {
             for (point, reach) in [(&mut *above, spread), (&mut *below, -spread)] {
-                probe
+                trial
                     .moved(|state| reach * root[(error, state)])?
                     .read(point);
             }
             for (row, [mean, variance]) in self.curvature.iter_mut().enumerate() {
-                let [slope, bend] = differences(
+                let [slope, second_difference] = differences(
                     [&*centre, above, below].map(|point| point.readings[row]),
                     spread,
                 );
                 self.slopes[(row, error)] = slope;
-                *mean += bend / spread;
-                *variance += bend * bend;
+                *mean += second_difference / spread;
+                *variance += second_difference * second_difference;
             }
         }
         for [mean, variance] in &mut self.curvature {

@@ -4,14 +4,14 @@
 use std::ops::Range;
 
 use super::{
-    channel::Rules,
-    feed::Feed,
-    layout::{Layout, Slot},
-    names::Models,
+    channel::ChannelSettings,
+    input_timeout::InputTimeout,
+    layout::{StateLayout, Variable},
+    names::ModelCopies,
     settings::Settings,
     states,
 };
-use crate::sensor::{self, Description};
+use crate::sensor::{self, SensorDescription};
 use hardloop_core::{
     input::{Entry, Error, Fields, Formula, Node, Result, expression},
     part::{Context, Need},
@@ -24,24 +24,24 @@ const STUCK_AFTER: i64 = 25;
 const TIMEOUT_MS: u32 = 250;
 const MISSED_SAMPLES: u64 = 3;
 /// A source is followed back through this many expressions.
-const MAX_DETOURS: u32 = 4;
+const MAX_EXPRESSION_DEPTH: u32 = 4;
 
 /// What wiring the sensors adds to.
-pub struct Wiring {
-    pub models: Models,
-    pub layout: Layout,
+pub struct ObserverBuilder {
+    pub models: ModelCopies,
+    pub layout: StateLayout,
     pub needs: Vec<Need>,
-    pub channels: Vec<Rules>,
-    pub feeds: Vec<Feed>,
+    pub channels: Vec<ChannelSettings>,
+    pub input_timeouts: Vec<InputTimeout>,
     /// Each sensor's name and channels.
     pub sensors: Vec<(String, Range<usize>)>,
     /// The name, the place and the unit of each estimated bias.
-    pub biases: Vec<(String, Slot, String)>,
+    pub biases: Vec<(String, Variable, String)>,
 }
 
-impl Wiring {
+impl ObserverBuilder {
     /// Reads the key `input_timeout`, and watches the messages that the known inputs are in.
-    pub fn add_feeds(&mut self, fields: Fields<'_>, context: &Context<'_>) -> Result<()> {
+    pub fn add_input_timeouts(&mut self, fields: Fields<'_>, context: &Context<'_>) -> Result<()> {
         let timeout = fields.optional("input_timeout", |node| node.span(context.scope))?;
         let timeout = timeout.unwrap_or(Span::from_millis(TIMEOUT_MS));
         if timeout.is_zero() {
@@ -54,7 +54,7 @@ impl Wiring {
                     let place = place.clone();
                     let count = self.need("count", Formula { text, place }, "");
                     let steps = timeout.steps_to_cover(context.period);
-                    self.feeds.push(Feed::new(count, steps));
+                    self.input_timeouts.push(InputTimeout::new(count, steps));
                 }
             }
         }
@@ -104,7 +104,7 @@ impl Wiring {
         context: &Context<'_>,
     ) -> Result<()> {
         let (section, scope, first) = (&entry.node, context.scope, self.channels.len());
-        let description = Description::read(section, scope, settings.period)?;
+        let description = SensorDescription::read(section, scope, settings.period)?;
         let names = description.names();
         let named = |text: String| Formula {
             text,
@@ -138,7 +138,7 @@ impl Wiring {
             let (mut reading, unit) = self.models.reading(channel, scope)?;
             if let Some(node) = bias_of(bias, &channel.name, &names)? {
                 let name = format!("{name}.bias");
-                let slot = Slot::Extra(states::add_bias(
+                let slot = Variable::Augmented(states::add_bias(
                     &mut self.layout,
                     &name,
                     node,
@@ -156,7 +156,7 @@ impl Wiring {
                 .unwrap_or_else(|| named(name.clone()));
             let count = match own("count")? {
                 Some(node) => Some(node.formula(scope)?),
-                None => count_of(&source, context, MAX_DETOURS)?.map(named),
+                None => count_of(&source, context, MAX_EXPRESSION_DEPTH)?.map(named),
             };
             // Noise that is finer than the resolution lets a healthy sensor repeat itself.
             let usual = if channel.noise >= channel.resolution {
@@ -166,7 +166,7 @@ impl Wiring {
             };
             let stuck_after =
                 own("stuck_after")?.map_or(Ok(usual), |node| node.integer(scope, 0..=i64::MAX))?;
-            let rules = Rules {
+            let rules = ChannelSettings {
                 variance,
                 range: channel.range,
                 wrap: channel.wrap,
@@ -241,7 +241,7 @@ fn bias_of<'a>(
 }
 
 /// The signal that counts the samples of `source`: that of the first message, file or sensor in it.
-fn count_of(source: &Formula, context: &Context<'_>, detours: u32) -> Result<Option<String>> {
+fn count_of(source: &Formula, context: &Context<'_>, depth_left: u32) -> Result<Option<String>> {
     for signal in expression::compile(&source.text, &source.place)?.variables() {
         let owner = signal.split('.').next().unwrap_or_default();
         let section = |kind| context.rig.get(kind)?.get(owner);
@@ -249,9 +249,9 @@ fn count_of(source: &Formula, context: &Context<'_>, detours: u32) -> Result<Opt
             Some(format!("{signal}.count"))
         } else if section("sensor").is_some() {
             Some(format!("{owner}.count"))
-        } else if let Some(node) = section("expression").filter(|_| detours > 0) {
+        } else if let Some(node) = section("expression").filter(|_| depth_left > 0) {
             let formula = node.get("value").unwrap_or(node).formula(context.scope)?;
-            count_of(&formula, context, detours - 1)?
+            count_of(&formula, context, depth_left - 1)?
         } else {
             count_of_message(signal, context.rig)
         };

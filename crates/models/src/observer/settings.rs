@@ -8,7 +8,7 @@ use hardloop_core::{
 
 /// How the filter carries its uncertainty through a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
+pub enum FilterMethod {
     /// As if accelerations did not depend on the state.
     Plain,
     /// With the Jacobian of the accelerations.
@@ -23,13 +23,13 @@ pub enum Method {
     Unscented,
 }
 
-const FILTERS: &[(&str, Method)] = &[
-    ("error-ekf", Method::Plain),
-    ("error-ekf-exact", Method::Exact),
-    ("error-ekf-force", Method::Force),
-    ("error-ekf-adaptive", Method::Adaptive),
-    ("discrete-ekf", Method::Discrete),
-    ("unscented", Method::Unscented),
+const FILTERS: &[(&str, FilterMethod)] = &[
+    ("error-ekf", FilterMethod::Plain),
+    ("error-ekf-exact", FilterMethod::Exact),
+    ("error-ekf-force", FilterMethod::Force),
+    ("error-ekf-adaptive", FilterMethod::Adaptive),
+    ("discrete-ekf", FilterMethod::Discrete),
+    ("unscented", FilterMethod::Unscented),
 ];
 
 const WINDOW_MS: u32 = 500;
@@ -38,7 +38,7 @@ const IDLE_AFTER_MS: u32 = 2000;
 /// Times are in steps.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    pub method: Method,
+    pub method: FilterMethod,
     pub linearise_every: usize,
     /// How far back the adaptive filter looks.
     pub window: u64,
@@ -54,7 +54,9 @@ pub fn needs_smooth_model(section: &Node, scope: &Scope) -> bool {
         .map(|node| node.choice(scope, "filter", FILTERS));
     matches!(
         method,
-        Some(Ok(Method::Force | Method::Discrete | Method::Unscented))
+        Some(Ok(FilterMethod::Force
+            | FilterMethod::Discrete
+            | FilterMethod::Unscented))
     )
 }
 
@@ -71,7 +73,7 @@ impl Settings {
             })
         };
         Ok(Self {
-            method: method.unwrap_or(Method::Exact),
+            method: method.unwrap_or(FilterMethod::Exact),
             linearise_every: steps("linearise_every", 0)?.min(1 << 16) as usize,
             window: steps("window", WINDOW_MS)?,
             idle_after: steps("idle_after", IDLE_AFTER_MS)?,

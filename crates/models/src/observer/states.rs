@@ -1,46 +1,46 @@
 //! The keys of `[observer.NAME]` that say what is estimated, and how uncertain it is.
 
 use super::{
-    layout::{Extra, Layout, State, Uncertainty},
-    names::Models,
-    settings::{Method, Settings},
+    layout::{AugmentedState, State, StateLayout, Uncertainty},
+    names::ModelCopies,
+    settings::{FilterMethod, Settings},
 };
 use hardloop_core::input::{Entry, Error, Fields, Node, Result, Scope};
 
-const CERTAIN: Uncertainty = Uncertainty {
+const NO_UNCERTAINTY: Uncertainty = Uncertainty {
     sigma: 0.0,
     drift: 0.0,
     adapt: 100.0,
 };
 const COORDINATES: Uncertainty = Uncertainty {
     sigma: 0.1,
-    ..CERTAIN
+    ..NO_UNCERTAINTY
 };
 const VELOCITIES: Uncertainty = Uncertainty {
     sigma: 1.0,
     drift: 0.1,
-    ..CERTAIN
+    ..NO_UNCERTAINTY
 };
 const FORCES: Uncertainty = Uncertainty {
     sigma: 1.0,
     drift: 1.0,
-    ..CERTAIN
+    ..NO_UNCERTAINTY
 };
 
 const UNCERTAINTY_KEYS: [&str; 3] = ["sigma", "drift", "adapt"];
 
 /// Finite differences of a model's own states, in SI units.
-const NUDGE: f64 = 1e-6;
+const PERTURBATION: f64 = 1e-6;
 /// Finite differences of an unknown, as a part of its uncertainty.
-const RELATIVE_NUDGE: f64 = 1e-4;
+const RELATIVE_PERTURBATION: f64 = 1e-4;
 
 /// Lays out the model's states, the forces and the unknown inputs. There are no readings yet.
 pub fn read(
-    models: &mut Models,
+    models: &mut ModelCopies,
     fields: Fields<'_>,
     settings: &Settings,
     scope: &Scope,
-) -> Result<Layout> {
+) -> Result<StateLayout> {
     let [_, own] = models.copies.each_mut().map(|model| model.error_states());
     if own.states.is_empty() {
         return Err(fields
@@ -50,7 +50,7 @@ pub fn read(
     let coordinates = uncertainty_at(fields.get("coordinates"), COORDINATES, scope)?;
     let mut velocities = uncertainty_at(fields.get("velocities"), VELOCITIES, scope)?;
     let forces = uncertainty_at(fields.get("forces"), FORCES, scope)?;
-    if settings.method == Method::Force {
+    if settings.method == FilterMethod::Force {
         velocities.drift = 0.0;
     }
     let states = own.states.iter().enumerate().map(|(index, port)| State {
@@ -61,20 +61,20 @@ pub fn read(
         } else {
             coordinates
         },
-        nudge: NUDGE,
+        perturbation: PERTURBATION,
     });
     let inputs = models.copies[0]
         .inputs()
         .iter()
         .map(|input| input.port.name.clone());
     let inputs: Vec<String> = inputs.collect();
-    let mut layout = Layout {
+    let mut layout = StateLayout {
         step: settings.period.seconds(),
-        own: (0..own.states.len()).collect(),
-        own_count: own.states.len(),
+        kept_states: (0..own.states.len()).collect(),
+        all_model_states: own.states.len(),
         states: states.collect(),
         known_inputs: inputs.len(),
-        ..Layout::default()
+        ..StateLayout::default()
     };
     let names: Vec<&str> = own.states.iter().map(|port| &*port.name).collect();
     for (index, entry) in find_each(fields.get("states"), &names, "state")? {
@@ -84,21 +84,21 @@ pub fn read(
     for item in fields.get("ignore").map_or(&[][..], Node::one_or_more) {
         let options: Vec<_> = names.iter().copied().zip(0..).collect();
         let ignored = item.choice(scope, "state", &options)?;
-        layout.own.retain(|&state| state != ignored);
+        layout.kept_states.retain(|&state| state != ignored);
         layout.ignored.push((ignored, names[ignored].to_owned()));
-        if layout.own.is_empty() {
+        if layout.kept_states.is_empty() {
             return Err(item.error("this leaves no state to observe"));
         }
     }
     layout.states = layout
-        .own
+        .kept_states
         .iter()
         .map(|&state| layout.states[state].clone())
         .collect();
-    let kept_before = |state| layout.own.partition_point(|&kept| kept < state);
+    let kept_before = |state| layout.kept_states.partition_point(|&kept| kept < state);
     layout.coordinates = kept_before(own.coordinates);
     layout.velocities = layout.coordinates..kept_before(2 * own.coordinates);
-    if settings.method == Method::Force {
+    if settings.method == FilterMethod::Force {
         if !models
             .copies
             .iter_mut()
@@ -156,28 +156,28 @@ fn find_each<'a>(
     Ok(found)
 }
 
-fn add_forces(layout: &mut Layout, coordinates: &[&str], uncertainty: Uncertainty) {
+fn add_forces(layout: &mut StateLayout, coordinates: &[&str], uncertainty: Uncertainty) {
     layout.forces = layout.states.len()..layout.states.len() + layout.velocities.len();
     for velocity in layout.velocities.clone() {
-        let coordinate = layout.own[velocity] - coordinates.len();
+        let coordinate = layout.kept_states[velocity] - coordinates.len();
         let name = format!("force on {}", coordinates[coordinate]);
-        // Accelerations are linear in forces, so the nudge need not be small.
+        // Accelerations are linear in forces, so the perturbation need not be small.
         layout.states.push(State {
             name,
             unit: String::new(),
             uncertainty,
-            nudge: 1.0,
+            perturbation: 1.0,
         });
-        layout.extras.push(Extra {
+        layout.augmented.push(AugmentedState {
             input: Some(layout.known_inputs + coordinate),
-            ..Extra::default()
+            ..AugmentedState::default()
         });
     }
 }
 
-/// Adds the bias of a sensor's channel, and returns its place among the extras.
+/// Adds the bias of a sensor's channel, and returns its place among the augmented states.
 pub fn add_bias(
-    layout: &mut Layout,
+    layout: &mut StateLayout,
     name: &str,
     node: &Node,
     scale: f64,
@@ -194,9 +194,9 @@ pub fn add_bias(
     Ok(index)
 }
 
-/// Adds an extra state and, if `node` asks for it, its rate. Returns its place among the extras.
+/// Adds an augmented state and, if `node` asks for it, its rate. Returns its place among the augmented states.
 fn add_unknown(
-    layout: &mut Layout,
+    layout: &mut StateLayout,
     name: &str,
     input: Option<usize>,
     node: &Node,
@@ -208,7 +208,7 @@ fn add_unknown(
         &[]
     };
     let fields = node.fields(&[&UNCERTAINTY_KEYS[..], &["time_constant"], of_inputs].concat())?;
-    let uncertainty = uncertainty_of(fields, CERTAIN, scope)?;
+    let uncertainty = uncertainty_of(fields, NO_UNCERTAINTY, scope)?;
     let size = uncertainty.sigma.max(uncertainty.drift);
     if size == 0.0 {
         return Err(node
@@ -220,21 +220,21 @@ fn add_unknown(
         span => Ok(1.0 / span.seconds()),
     })?;
     let range = fields.optional("range", |node| node.interval(scope))?;
-    let index = layout.extras.len();
+    let index = layout.augmented.len();
     layout.states.push(State {
         name: name.to_owned(),
         unit: String::new(),
         uncertainty,
-        nudge: RELATIVE_NUDGE * size,
+        perturbation: RELATIVE_PERTURBATION * size,
     });
-    layout.extras.push(Extra {
+    layout.augmented.push(AugmentedState {
         input,
         rate: None,
         decay: decay.unwrap_or(0.0),
         range,
     });
     let add_rate = |node| add_unknown(layout, &format!("{name}.rate"), None, node, scope);
-    layout.extras[index].rate = fields.optional("rate", add_rate)?;
+    layout.augmented[index].rate = fields.optional("rate", add_rate)?;
     Ok(index)
 }
 

@@ -1,6 +1,6 @@
 //! What a `[sensor.NAME]` section says. The simulated sensor and an observer both read it.
 
-use super::kinds::{ANY_SIGNAL, KINDS, Quantity};
+use super::kinds::{ANY_SIGNAL, KINDS, MeasuredQuantity};
 use hardloop_core::{
     input::{Error, Fields, Formula, Node, Result, Scope},
     signal::Span,
@@ -29,13 +29,13 @@ const KEYS: &[&str] = &[
 /// The keys that only make sense for a simulated sensor.
 const SIMULATED: [&str; 3] = ["bias", "drift", "dropout"];
 /// The most steps that a delay can hold, as each takes memory.
-const LONGEST_DELAY: u64 = 1 << 20;
+const MAX_DELAY_STEPS: u64 = 1 << 20;
 
 /// A sensor.
 #[derive(Clone, Debug)]
-pub struct Description {
+pub struct SensorDescription {
     /// The numbers that it gives.
-    pub channels: Vec<Channel>,
+    pub channels: Vec<ChannelDescription>,
     /// The time between samples, if it is stated.
     pub every: Option<Span>,
     /// How many steps old a sample is when it comes.
@@ -48,7 +48,7 @@ pub struct Description {
 
 /// One number that a sensor gives.
 #[derive(Clone, Debug)]
-pub struct Channel {
+pub struct ChannelDescription {
     /// Its name within the sensor, which is empty for the only one.
     pub name: String,
     /// Its true value.
@@ -75,7 +75,7 @@ pub struct Channel {
     pub rests_at_zero: bool,
 }
 
-impl Description {
+impl SensorDescription {
     /// Reads a section, for a block whose step is `period`.
     pub fn read(section: &Node, scope: &Scope, period: Span) -> Result<Self> {
         let kind = section
@@ -88,12 +88,12 @@ impl Description {
         let names: Vec<&str> = quantities.iter().map(|quantity| &*quantity.name).collect();
         let channels = quantities
             .iter()
-            .map(|quantity| Channel::read(quantity, &names, fields, scope));
+            .map(|quantity| ChannelDescription::read(quantity, &names, fields, scope));
         let delay = fields.optional("delay", |node| match node.span(scope)?.is_zero() {
             true => Ok(0),
             false => match node.steps(scope, period)? {
-                steps if steps <= LONGEST_DELAY => Ok(steps as usize),
-                _ => Err(node.error(format!("a delay can be at most {LONGEST_DELAY} steps"))),
+                steps if steps <= MAX_DELAY_STEPS => Ok(steps as usize),
+                _ => Err(node.error(format!("a delay can be at most {MAX_DELAY_STEPS} steps"))),
             },
         })?;
         let dropout = fields.optional("dropout", |node| match node.non_negative(scope)? {
@@ -138,9 +138,9 @@ fn check_role(fields: Fields<'_>) -> Result<()> {
     }
 }
 
-impl Channel {
+impl ChannelDescription {
     fn read(
-        quantity: &Quantity,
+        quantity: &MeasuredQuantity,
         names: &[&str],
         fields: Fields<'_>,
         scope: &Scope,

@@ -10,7 +10,7 @@ use hardloop_core::input::{Fields, Node, Result, Scope};
 const EARTH: (f64, f64) = (6_378_137.0, 6.694_379_990_14e-3);
 
 /// One number that a sensor gives.
-pub(super) struct Quantity {
+pub(super) struct MeasuredQuantity {
     pub name: String,
     pub formula: String,
     pub unit: String,
@@ -19,7 +19,7 @@ pub(super) struct Quantity {
     pub rests_at_zero: bool,
 }
 
-type Read = fn(Fields<'_>, &Scope) -> Result<Vec<Quantity>>;
+type Read = fn(Fields<'_>, &Scope) -> Result<Vec<MeasuredQuantity>>;
 
 /// The keys of a kind, and what reads them.
 pub(super) type Kind = (&'static [&'static str], Read);
@@ -42,9 +42,9 @@ pub(super) const KINDS: &[(&str, Kind)] = &[
     ),
 ];
 
-fn quantity(name: &str, formula: String, unit: &str) -> Quantity {
+fn quantity(name: &str, formula: String, unit: &str) -> MeasuredQuantity {
     let (name, unit) = (name.to_owned(), unit.to_owned());
-    Quantity {
+    MeasuredQuantity {
         name,
         formula,
         unit,
@@ -53,18 +53,18 @@ fn quantity(name: &str, formula: String, unit: &str) -> Quantity {
     }
 }
 
-fn any_signal(fields: Fields<'_>, scope: &Scope) -> Result<Vec<Quantity>> {
+fn any_signal(fields: Fields<'_>, scope: &Scope) -> Result<Vec<MeasuredQuantity>> {
     let unit = fields.optional("unit", |node| node.text(scope))?;
     let formula = fields.require("measures")?.formula(scope)?.text;
     Ok(vec![quantity("", formula, &unit.unwrap_or_default())])
 }
 
-fn encoder(fields: Fields<'_>, scope: &Scope) -> Result<Vec<Quantity>> {
+fn encoder(fields: Fields<'_>, scope: &Scope) -> Result<Vec<MeasuredQuantity>> {
     let joint = fields.require("on")?.text(scope)?;
     Ok(vec![quantity("", format!("{joint}.angle"), "rad")])
 }
 
-fn wheel_speed(fields: Fields<'_>, scope: &Scope) -> Result<Vec<Quantity>> {
+fn wheel_speed(fields: Fields<'_>, scope: &Scope) -> Result<Vec<MeasuredQuantity>> {
     let mut rate = format!("{}.rate", fields.require("on")?.text(scope)?);
     if !fields.boolean_or("signed", true, scope)? {
         rate = format!("abs({rate})");
@@ -77,7 +77,7 @@ fn wheel_speed(fields: Fields<'_>, scope: &Scope) -> Result<Vec<Quantity>> {
     Ok(vec![speed])
 }
 
-fn displacement(fields: Fields<'_>, scope: &Scope) -> Result<Vec<Quantity>> {
+fn displacement(fields: Fields<'_>, scope: &Scope) -> Result<Vec<MeasuredQuantity>> {
     let on = fields.require("on")?;
     let formula = match on.one_or_more() {
         [element] => format!("{}.length", element.text(scope)?),
@@ -92,25 +92,25 @@ fn displacement(fields: Fields<'_>, scope: &Scope) -> Result<Vec<Quantity>> {
     Ok(vec![quantity("", formula, "m")])
 }
 
-fn gyroscope(fields: Fields<'_>, scope: &Scope) -> Result<Vec<Quantity>> {
+fn gyroscope(fields: Fields<'_>, scope: &Scope) -> Result<Vec<MeasuredQuantity>> {
     let mount = Mount::read(fields, scope)?;
-    let rates = mount.turned(&mount.vector("local_angular_velocity"));
+    let rates = mount.in_sensor_axes(&mount.vector("local_angular_velocity"));
     choose_axes(fields, "xyz", named(AXES, rates, "rad/s"), scope)
 }
 
-fn accelerometer(fields: Fields<'_>, scope: &Scope) -> Result<Vec<Quantity>> {
+fn accelerometer(fields: Fields<'_>, scope: &Scope) -> Result<Vec<MeasuredQuantity>> {
     let mount = Mount::read(fields, scope)?;
-    let forces = mount.turned(&mount.specific_force());
+    let forces = mount.in_sensor_axes(&mount.specific_force());
     choose_axes(fields, "xyz", named(AXES, forces, "m/s^2"), scope)
 }
 
-fn imu(fields: Fields<'_>, scope: &Scope) -> Result<Vec<Quantity>> {
+fn imu(fields: Fields<'_>, scope: &Scope) -> Result<Vec<MeasuredQuantity>> {
     let parts = [
         ("accel", accelerometer(fields, scope)?),
         ("gyro", gyroscope(fields, scope)?),
     ];
     let quantities = parts.into_iter().flat_map(|(part, axes)| {
-        axes.into_iter().map(move |axis| Quantity {
+        axes.into_iter().map(move |axis| MeasuredQuantity {
             name: format!("{part}.{}", axis.name),
             ..axis
         })
@@ -118,7 +118,7 @@ fn imu(fields: Fields<'_>, scope: &Scope) -> Result<Vec<Quantity>> {
     Ok(quantities.collect())
 }
 
-fn position_fix(fields: Fields<'_>, scope: &Scope) -> Result<Vec<Quantity>> {
+fn position_fix(fields: Fields<'_>, scope: &Scope) -> Result<Vec<MeasuredQuantity>> {
     let position = Mount::read(fields, scope)?.position();
     let quantities = match fields.get("origin") {
         Some(origin) => geographic(origin, position, scope)?,
@@ -128,7 +128,11 @@ fn position_fix(fields: Fields<'_>, scope: &Scope) -> Result<Vec<Quantity>> {
 }
 
 /// x is east and y north in a stereographic projection about the origin, which keeps angles.
-fn geographic(origin: &Node, [x, y, z]: [String; 3], scope: &Scope) -> Result<[Quantity; 3]> {
+fn geographic(
+    origin: &Node,
+    [x, y, z]: [String; 3],
+    scope: &Scope,
+) -> Result<[MeasuredQuantity; 3]> {
     let (latitude, longitude) = match origin.numbers(scope)?[..] {
         [north, east] if north.abs() < 89.0 && east.abs() <= 180.0 => (north, east),
         _ => {
@@ -151,7 +155,7 @@ fn geographic(origin: &Node, [x, y, z]: [String; 3], scope: &Scope) -> Result<[Q
     let stretch = east_radius / north_radius;
     let north = format!("{latitude:?} + {stretch:?} * (degrees(asin({rise})) - ({latitude:?}))");
     let east = format!("degrees(atan2({u}, (1 - {quarter}) * {cos:?} - {v} * ({sin:?})))");
-    let angle = |name, formula, radius: f64| Quantity {
+    let angle = |name, formula, radius: f64| MeasuredQuantity {
         error_scale: radius.recip().to_degrees(),
         ..quantity(name, formula, "deg")
     };
@@ -168,16 +172,16 @@ fn geographic(origin: &Node, [x, y, z]: [String; 3], scope: &Scope) -> Result<[Q
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 
-fn named(names: [&str; 3], mut formulas: [String; 3], unit: &str) -> [Quantity; 3] {
+fn named(names: [&str; 3], mut formulas: [String; 3], unit: &str) -> [MeasuredQuantity; 3] {
     std::array::from_fn(|axis| quantity(names[axis], std::mem::take(&mut formulas[axis]), unit))
 }
 
 fn choose_axes(
     fields: Fields<'_>,
     default: &str,
-    all: [Quantity; 3],
+    all: [MeasuredQuantity; 3],
     scope: &Scope,
-) -> Result<Vec<Quantity>> {
+) -> Result<Vec<MeasuredQuantity>> {
     let axes = fields.optional("axes", |node| match node.text(scope)? {
         axes if !axes.is_empty() && axes.chars().all(|axis| "xyz".contains(axis)) => Ok(axes),
         _ => Err(node.error("expected some of the letters x, y and z, such as \"xy\"")),
@@ -219,7 +223,7 @@ impl Mount {
     }
 
     /// A vector in the frame's axes, in the sensor's.
-    fn turned(&self, vector: &[String; 3]) -> [String; 3] {
+    fn in_sensor_axes(&self, vector: &[String; 3]) -> [String; 3] {
         [0, 1, 2].map(|axis| sum((0..3).map(|k| (self.rotation[(k, axis)], vector[k].clone()))))
     }
 
@@ -229,7 +233,7 @@ impl Mount {
             self.vector("specific_force"),
             self.vector("local_angular_velocity"),
         );
-        self.carried(&force, 1.0, &self.vector("local_angular_acceleration"), &w)
+        self.at_offset(&force, 1.0, &self.vector("local_angular_acceleration"), &w)
     }
 
     /// `p + 2 (q₀ q × r + q × (q × r)) + r`, for the quaternion `(q₀, q)`.
@@ -238,17 +242,17 @@ impl Mount {
         let scaled = q
             .clone()
             .map(|part| format!("{}.quaternion.w * {part}", self.frame));
-        let carried = self.carried(&self.vector("position"), 2.0, &scaled, &q);
+        let at_offset = self.at_offset(&self.vector("position"), 2.0, &scaled, &q);
         [0, 1, 2].map(|axis| {
             sum([
-                (1.0, carried[axis].clone()),
+                (1.0, at_offset[axis].clone()),
                 (self.at[axis], "1".to_owned()),
             ])
         })
     }
 
     /// `base + factor (a × r + b × (b × r))`, where `r` is the sensor's place.
-    fn carried(
+    fn at_offset(
         &self,
         base: &[String; 3],
         factor: f64,

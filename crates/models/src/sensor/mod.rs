@@ -3,7 +3,7 @@
 mod description;
 mod kinds;
 
-pub use description::{Channel, Description, covers, for_channel};
+pub use description::{ChannelDescription, SensorDescription, covers, for_channel};
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
@@ -17,14 +17,14 @@ use hardloop_core::{
 /// Reads a `[sensor.NAME]` section. It keeps its `every`, as a delayed sample comes between two.
 pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let (scope, period) = (context.scope, context.period);
-    let description = Description::read(section, scope, period)?;
+    let description = SensorDescription::read(section, scope, period)?;
     if description.is_real() {
-        return Ok(Ready::new(Real, Vec::new(), Vec::new()));
+        return Ok(Ready::new(ExternalSensor, Vec::new(), Vec::new()));
     }
     let every = section
         .get("every")
         .map_or(Ok(1), |node| node.steps(scope, period))?;
-    let Description {
+    let SensorDescription {
         channels,
         delay,
         dropout,
@@ -45,7 +45,7 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn 
         .chain([Need::direct("available", available)])
         .collect();
     let outputs = ports.chain([Port::new("count", "1")]).collect();
-    let sensor = Simulated {
+    let sensor = SimulatedSensor {
         seed: context.seed,
         every,
         dropout,
@@ -61,9 +61,9 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn 
 }
 
 /// A sensor with a `source`, which observers read themselves.
-struct Real;
+struct ExternalSensor;
 
-impl Block for Real {
+impl Block for ExternalSensor {
     fn start(&mut self, _: &[f64], _: &mut [f64]) -> Result<(), Fault> {
         Ok(())
     }
@@ -73,8 +73,8 @@ impl Block for Real {
     }
 }
 
-struct Simulated {
-    channels: Vec<Channel>,
+struct SimulatedSensor {
+    channels: Vec<ChannelDescription>,
     seed: u64,
     every: u64,
     dropout: f64,
@@ -88,7 +88,7 @@ struct Simulated {
     readings: Vec<f64>,
 }
 
-impl Simulated {
+impl SimulatedSensor {
     /// Where the true values of `step` begin in the ring.
     fn ring_start(&self, step: u64) -> usize {
         let slots = self.truths.len() / self.channels.len();
@@ -118,7 +118,7 @@ impl Simulated {
     }
 }
 
-impl Block for Simulated {
+impl Block for SimulatedSensor {
     fn start(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
         (self.steps, self.count) = (0, 0);
         self.readings.fill(0.0);
@@ -155,7 +155,7 @@ impl Block for Simulated {
     }
 }
 
-fn digitise(channel: &Channel, mut value: f64) -> f64 {
+fn digitise(channel: &ChannelDescription, mut value: f64) -> f64 {
     if channel.resolution > 0.0 {
         value = (value / channel.resolution).round_ties_even() * channel.resolution;
     }

@@ -2,7 +2,7 @@
 
 use super::Coefficients;
 use crate::flight::{
-    binding::{Bound, Condition, Reading},
+    binding::{BoundModel, FlightCondition, ScaledVariable},
     units::Quantity,
 };
 use hardloop_core::input::Result;
@@ -23,16 +23,16 @@ impl DragAxis {
 
 #[derive(Clone, Debug)]
 pub struct AeroFile {
-    file: Bound,
+    file: BoundModel,
     /// X, Y and Z; or drag, Y and lift.
-    force: [Reading; 3],
-    moment: [Reading; 3],
+    force: [ScaledVariable; 3],
+    moment: [ScaledVariable; 3],
     /// `None` if the forces are along the body's axes.
     drag_axis: Option<DragAxis>,
 }
 
 impl AeroFile {
-    pub fn new(file: Bound, drag_axis: DragAxis) -> Result<Self> {
+    pub fn new(file: BoundModel, drag_axis: DragAxis) -> Result<Self> {
         let require = |name: &str| file.require(name, Quantity::Ratio);
         let body = |axis| require(&format!("aeroBodyForceCoefficient_{axis}"));
         let moment = |axis| require(&format!("aeroBodyMomentCoefficient_{axis}"));
@@ -66,7 +66,7 @@ impl AeroFile {
 
     pub(super) fn coefficients(
         &mut self,
-        condition: &Condition<'_>,
+        condition: &FlightCondition<'_>,
         limiter: &mut RangeLimiter,
     ) -> Coefficients {
         self.file.evaluate(condition, limiter);

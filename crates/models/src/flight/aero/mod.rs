@@ -7,7 +7,7 @@ pub(super) mod tables;
 pub use file::{AeroFile, DragAxis};
 pub use tables::Tables;
 
-use super::binding::Condition;
+use super::binding::FlightCondition;
 use hardloop_numerics::table::{Range, RangeLimiter};
 
 /// The controls that the F-16's two sources read, in the order that they take them.
@@ -28,7 +28,7 @@ pub struct Coefficients {
 }
 
 /// What the F-16's two sources read. Angles are in degrees.
-struct Flow {
+struct AeroInputs {
     alpha: f64,
     beta: f64,
     surfaces: [f64; 3],
@@ -36,9 +36,9 @@ struct Flow {
     rates: [f64; 3],
 }
 
-impl Flow {
+impl AeroInputs {
     #[inline]
-    fn new(condition: &Condition<'_>, surfaces: [usize; 3], geometry: &Geometry) -> Self {
+    fn new(condition: &FlightCondition<'_>, surfaces: [usize; 3], geometry: &Geometry) -> Self {
         // At rest the rates do not matter, as there is no dynamic pressure.
         let half = 0.5 / condition.speed.max(1e-6);
         let ([p, q, r], Geometry { span, chord, .. }) = (condition.rates, geometry);
@@ -69,7 +69,7 @@ impl Aerodynamics {
     #[inline]
     pub fn coefficients(
         &mut self,
-        condition: &Condition<'_>,
+        condition: &FlightCondition<'_>,
         geometry: &Geometry,
         limiter: &mut RangeLimiter,
     ) -> Coefficients {
@@ -79,14 +79,14 @@ impl Aerodynamics {
                 moment: [0.0; 3],
             },
             Self::Polynomial(surfaces) => {
-                polynomial::coefficients(&Flow::new(condition, *surfaces, geometry), limiter)
+                polynomial::coefficients(&AeroInputs::new(condition, *surfaces, geometry), limiter)
             }
             Self::Tables {
                 tables,
                 surfaces,
                 flap,
             } => {
-                let flow = Flow::new(condition, *surfaces, geometry);
+                let flow = AeroInputs::new(condition, *surfaces, geometry);
                 tables.coefficients(&flow, condition.positions[*flap], limiter)
             }
             Self::File(file) => file.coefficients(condition, limiter),

@@ -2,7 +2,7 @@
 
 use std::{array, path::Path};
 
-use super::{Coefficients, Flow};
+use super::{AeroInputs, Coefficients};
 use hardloop_core::input::{Error, Loader, Result};
 use hardloop_numerics::table::{Axis, Range, RangeLimiter, Table};
 
@@ -180,7 +180,7 @@ impl Tables {
     #[inline]
     pub(super) fn coefficients(
         &self,
-        flow: &Flow,
+        flow: &AeroInputs,
         flap: f64,
         limiter: &mut RangeLimiter,
     ) -> Coefficients {

@@ -8,10 +8,10 @@ use super::{
 };
 use hardloop_core::input::{Result, xml::Element};
 
-type OfOne = fn(f64) -> f64;
-type OfTwo = fn(f64, f64) -> f64;
+type UnaryFunction = fn(f64) -> f64;
+type BinaryFunction = fn(f64, f64) -> f64;
 
-const OF_ONE: &[(&str, OfOne)] = &[
+const UNARY_FUNCTIONS: &[(&str, UnaryFunction)] = &[
     ("minus", |x| -x),
     ("abs", f64::abs),
     ("floor", f64::floor),
@@ -35,7 +35,7 @@ const OF_ONE: &[(&str, OfOne)] = &[
     ("not", |x| if x.is_nan() { x } else { f64::from(x == 0.0) }),
 ];
 
-const OF_TWO: &[(&str, OfTwo)] = &[
+const BINARY_FUNCTIONS: &[(&str, BinaryFunction)] = &[
     ("minus", |a, b| a - b),
     ("divide", |a, b| a / b),
     ("quotient", |a, b| a / b),
@@ -53,7 +53,7 @@ const OF_TWO: &[(&str, OfTwo)] = &[
 /// Joins two operands of an operator that takes any number.
 type Join = fn(usize, usize) -> Operation;
 
-const OF_MANY: &[(&str, Join)] = &[
+const VARIADIC_OPERATORS: &[(&str, Join)] = &[
     ("plus", Add),
     ("times", Multiply),
     ("min", |a, b| Binary(f64::min, a, b)),
@@ -114,9 +114,9 @@ impl Compiler<'_> {
             name => name.to_owned(),
         };
         let (one, two, many) = (
-            find(OF_ONE, &name),
-            find(OF_TWO, &name),
-            find(OF_MANY, &name),
+            find(UNARY_FUNCTIONS, &name),
+            find(BINARY_FUNCTIONS, &name),
+            find(VARIADIC_OPERATORS, &name),
         );
         if one.is_none() && two.is_none() && many.is_none() {
             return Err(operator.error(format!("the operator `{name}` is not supported")));

@@ -154,7 +154,7 @@ impl<'a> Compiler<'a> {
         let Some(stuck) = waiting.iter().position(|&count| count > 0) else {
             return Ok(order);
         };
-        // Following what is stuck for long enough ends inside the cycle.
+        // Following unresolved dependencies for long enough ends inside the cycle.
         let blocker = |at: usize| reads[at].iter().copied().find(|&read| waiting[read] > 0);
         let on_cycle = (0..rules.len()).fold(stuck, |at, _| blocker(at).unwrap_or(at));
         let Variable { id, place, .. } = &self.variables[on_cycle];

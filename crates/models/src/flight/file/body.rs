@@ -3,7 +3,7 @@
 use nalgebra::{Matrix3, Vector3};
 
 use super::Reader;
-use crate::flight::{airframe::Body, binding::Bound, units::Quantity};
+use crate::flight::{airframe::MassProperties, binding::BoundModel, units::Quantity};
 use hardloop_core::input::Result;
 
 const KEYS: &[&str] = &[
@@ -12,11 +12,11 @@ const KEYS: &[&str] = &[
 
 impl Reader<'_> {
     /// A key comes before what a DAVE-ML file says.
-    pub(super) fn body(&mut self) -> Result<Body> {
+    pub(super) fn body(&mut self) -> Result<MassProperties> {
         let (section, scope) = (self.root.require("body")?, self.scope);
         let fields = section.fields(KEYS)?;
-        let file = Bound::open(fields, self.units, scope, self.loader)?;
-        let file = file.map(Bound::at_rest).transpose()?;
+        let file = BoundModel::open(fields, self.units, scope, self.loader)?;
+        let file = file.map(BoundModel::at_rest).transpose()?;
         let in_file = |name: &str, quantity| match &file {
             Some(file) => file.constant(name, quantity),
             None => Ok(None),
@@ -58,7 +58,7 @@ impl Reader<'_> {
         let factor = inertia.cholesky().filter(|_| mass > 0.0);
         let impossible =
             || section.error("no body has this mass and inertia: they are not positive definite");
-        Ok(Body {
+        Ok(MassProperties {
             mass,
             inertia,
             inverse_inertia: factor.ok_or_else(impossible)?.inverse(),

@@ -2,7 +2,7 @@
 
 use super::{Reader, controls::ACTUATOR_KEYS};
 use crate::flight::{
-    binding::Bound,
+    binding::BoundModel,
     control::{Control, Response},
     engine::{Engine, Thrust},
     units::Quantity,
@@ -79,7 +79,7 @@ impl Reader<'_> {
     }
 
     fn thrust(&mut self, fields: Fields<'_>, control: usize) -> Result<Thrust> {
-        if let Some(mut file) = Bound::open(fields, self.units, self.scope, self.loader)? {
+        if let Some(mut file) = BoundModel::open(fields, self.units, self.scope, self.loader)? {
             match fields.get("variable") {
                 Some(names) => file.drive(names, self.scope, control, Quantity::Percent)?,
                 None => file.drive_one(

@@ -10,7 +10,7 @@ use super::{
     aero::{AeroFile, Aerodynamics, DragAxis, F16_SURFACES, Geometry, Tables},
     airframe::{Airframe, Environment},
     atmosphere::{Atmosphere, Kind},
-    binding::{Bound, optional_text, refuse_without_file},
+    binding::{BoundModel, optional_text, refuse_without_file},
     control::Control,
     outputs,
     units::{Quantity, STANDARD_GRAVITY, Units},
@@ -116,16 +116,16 @@ impl<'a> Reader<'a> {
     /// Refuses what the aerodynamics would not read, whatever the parameters chose.
     fn refuse_unread(&self) -> Result<()> {
         let aerodynamics = self.root.get("aerodynamics");
-        let offers = |key| aerodynamics.is_some_and(|table| table.get(key).is_some());
+        let catalogue = |key| aerodynamics.is_some_and(|table| table.get(key).is_some());
         let flap = self.root.get("flap");
-        if !offers("daveml") {
+        if !catalogue("daveml") {
             let controls = self.root.named("control")?.iter().map(|entry| &entry.node);
             for table in controls.chain(flap) {
                 refuse_without_file(table, "variable")?;
             }
         }
         match flap {
-            Some(flap) if !offers("tables") && flap.get("variable").is_none() => Err(flap
+            Some(flap) if !catalogue("tables") && flap.get("variable").is_none() => Err(flap
                 .error("the aerodynamics do not read this flap")
                 .with_help("it needs `tables`, or a `variable` of their `daveml` file")),
             _ => Ok(()),
@@ -163,7 +163,10 @@ impl<'a> Reader<'a> {
             let message = "`university` repeats that code's mistakes in reading the tables, so it needs `tables`";
             return Err(fields.require("university")?.error(message));
         }
-        match (Bound::open(fields, self.units, scope, self.loader)?, tables) {
+        match (
+            BoundModel::open(fields, self.units, scope, self.loader)?,
+            tables,
+        ) {
             (Some(_), Some((_, place))) => {
                 Err(Error::at(&place, "give `tables` or `daveml`, but not both"))
             }
@@ -198,7 +201,7 @@ impl<'a> Reader<'a> {
 
     fn aero_file(
         &mut self,
-        mut file: Bound,
+        mut file: BoundModel,
         fields: Fields<'_>,
         controls: &[Control],
     ) -> Result<(Aerodynamics, Geometry, bool)> {
@@ -232,7 +235,7 @@ impl<'a> Reader<'a> {
     }
 
     /// What a DAVE-ML file says comes first, because its coefficients refer to that.
-    fn geometry(&mut self, file: Option<&Bound>) -> Result<Geometry> {
+    fn geometry(&mut self, file: Option<&BoundModel>) -> Result<Geometry> {
         let fields = self.table("geometry", &["area", "span", "chord"])?;
         let mut read = |key: &str, standard: &str, quantity| {
             let own = file

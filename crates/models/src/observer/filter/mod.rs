@@ -1,21 +1,21 @@
 //! The Kalman filter: predict with the model, take in measurements one by one, correct the model.
 
+mod initialisation;
 mod observability;
-mod start;
 
 use std::sync::Arc;
 
-pub use self::start::Sample;
+pub use self::initialisation::Sample;
 use super::{
     adaptation::Adaptation,
     covariance::Covariance,
-    layout::Layout,
-    linear::Linear,
+    layout::StateLayout,
+    linear_model::LinearModel,
     linearise::Lineariser,
     matrix::Matrix,
     model::AugmentedModel,
-    sampling::Sampler,
-    settings::{Method, Settings},
+    sampling::StepSampler,
+    settings::{FilterMethod, Settings},
 };
 use hardloop_core::{
     dynamics::Correctable,
@@ -26,23 +26,23 @@ pub struct Filter {
     pub model: AugmentedModel,
     /// What the model gives for each sensor's channel.
     pub predicted: Vec<f64>,
-    layout: Arc<Layout>,
-    method: Method,
+    layout: Arc<StateLayout>,
+    method: FilterMethod,
     covariance: Covariance,
     lineariser: Lineariser,
     adaptation: Option<Adaptation>,
-    sampler: Option<Sampler>,
+    sampler: Option<StepSampler>,
     /// The steps over which one linearisation is spread, and how many of them are past.
-    sweep: usize,
+    linearise_every: usize,
     phase: usize,
     /// The error that measurements have found since the model was last corrected.
     error: Vec<f64>,
     /// Those measurements: each one's channel, residual and variance.
     measurements: Vec<(usize, f64, f64)>,
     /// The gradients of the channels whose samples are of the past, and which those are.
-    past_gradients: Matrix,
-    looks_back: Vec<bool>,
-    /// How far a start has moved each state, and how many of its rounds are done.
+    delayed_gradients: Matrix,
+    measures_clones: Vec<bool>,
+    /// How far initialisation has moved each state, and how many of its iterations are done.
     moved: Vec<f64>,
     round: usize,
     /// The scales of noise that does not adapt.
@@ -68,27 +68,29 @@ impl Innovation {
 impl Filter {
     pub fn new(
         models: [Box<dyn Correctable>; 2],
-        layout: Layout,
+        layout: StateLayout,
         settings: &Settings,
         channels: usize,
     ) -> Self {
         let (layout, method) = (Arc::new(layout), settings.method);
-        let [model, probe] = models.map(|dynamics| AugmentedModel::new(dynamics, layout.clone()));
+        let [model, trial] = models.map(|dynamics| AugmentedModel::new(dynamics, layout.clone()));
         let (states, mut noise_rows) = (layout.states.len(), layout.drifting().len());
-        if method == Method::Unscented {
-            noise_rows = noise_rows.max(Sampler::noise_rows(&layout));
+        if method == FilterMethod::Unscented {
+            noise_rows = noise_rows.max(StepSampler::noise_rows(&layout));
         }
-        // Sigma points need the probe in every step, so it cannot stay frozen over several.
-        let sampler =
-            matches!(method, Method::Discrete | Method::Unscented).then(|| Sampler::new(&layout));
+        // Sigma points need the trial model in every step, so it cannot keep one operating point
+        // over several.
+        let sampler = matches!(method, FilterMethod::Discrete | FilterMethod::Unscented)
+            .then(|| StepSampler::new(&layout));
         Self {
             model,
             predicted: vec![0.0; channels],
             method,
             covariance: Covariance::new(states, noise_rows),
-            lineariser: Lineariser::new(probe, layout.clone(), settings),
-            adaptation: (method == Method::Adaptive).then(|| Adaptation::new(&layout, settings)),
-            sweep: if sampler.is_some() {
+            lineariser: Lineariser::new(trial, layout.clone(), settings),
+            adaptation: (method == FilterMethod::Adaptive)
+                .then(|| Adaptation::new(&layout, settings)),
+            linearise_every: if sampler.is_some() {
                 1
             } else {
                 settings.linearise_every
@@ -97,8 +99,8 @@ impl Filter {
             phase: 0,
             error: vec![0.0; states],
             measurements: Vec::with_capacity(channels),
-            past_gradients: Matrix::zeros(channels, states),
-            looks_back: vec![false; channels],
+            delayed_gradients: Matrix::zeros(channels, states),
+            measures_clones: vec![false; channels],
             moved: vec![0.0; states],
             round: 0,
             ones: vec![1.0; noise_rows],
@@ -119,13 +121,15 @@ impl Filter {
             &[]
         })?;
         self.error.fill(0.0);
-        if let (Some(sampler), Method::Unscented, true) = (&self.sampler, self.method, is_sampled) {
+        if let (Some(sampler), FilterMethod::Unscented, true) =
+            (&self.sampler, self.method, is_sampled)
+        {
             self.model.correct(&sampler.shift)?;
             self.covariance
                 .reset(std::iter::repeat_n(1.0, self.error.len()));
         }
         self.linearise()?;
-        let Linear {
+        let LinearModel {
             transition, noise, ..
         } = &self.lineariser.current;
         let sampled = self.sampler.as_ref().filter(|_| is_sampled);
@@ -137,13 +141,13 @@ impl Filter {
             .as_ref()
             .map_or(&self.ones, |adaptation| &adaptation.scales);
         self.covariance.add(noise, scales);
-        if let (Some(sampler), Method::Unscented) = (sampled, self.method) {
+        if let (Some(sampler), FilterMethod::Unscented) = (sampled, self.method) {
             self.covariance.add(&sampler.noise, &self.ones);
         }
-        if let (Some(sampler), Method::Unscented) = (&mut self.sampler, self.method) {
-            let Lineariser { probe, current, .. } = &mut self.lineariser;
+        if let (Some(sampler), FilterMethod::Unscented) = (&mut self.sampler, self.method) {
+            let Lineariser { trial, current, .. } = &mut self.lineariser;
             if sampler
-                .regress_readings(probe, &self.covariance, &mut current.readings)
+                .regress_readings(trial, &self.covariance, &mut current.readings)
                 .is_err()
             {
                 sampler.curvature.fill([0.0; 2]);
@@ -155,28 +159,31 @@ impl Filter {
 
     /// Does this step's share of a linearisation.
     fn linearise(&mut self) -> Result<(), Fault> {
-        // One that begins in a jolt would be used when the jolt is over, and could make the filter ring.
-        let is_jolted = self.adaptation.as_ref().is_some_and(Adaptation::is_jolted);
-        if self.phase == 0 && self.sweep > 1 && is_jolted {
+        // A linearisation from a transient would be used after it, and could make the filter ring.
+        let is_in_transient = self
+            .adaptation
+            .as_ref()
+            .is_some_and(Adaptation::is_in_transient);
+        if self.phase == 0 && self.linearise_every > 1 && is_in_transient {
             return Ok(());
         }
-        let due = |phase: usize| (phase * self.lineariser.tasks()).div_ceil(self.sweep);
+        let due = |phase: usize| (phase * self.lineariser.tasks()).div_ceil(self.linearise_every);
         let tasks = due(self.phase + 1) - due(self.phase);
-        self.phase = (self.phase + 1) % self.sweep;
+        self.phase = (self.phase + 1) % self.linearise_every;
         self.lineariser.advance(&mut self.model, tasks).map(drop)
     }
 
-    /// Steps the probe from other states, if the method does. Where the model cannot reach one of
+    /// Steps the trial model from other states, if the method does. Where the model cannot reach one of
     /// them, the Jacobians serve for this step.
     fn sample_step(&mut self) -> bool {
         let Some(sampler) = &mut self.sampler else {
             return false;
         };
-        let probe = &mut self.lineariser.probe;
-        probe.freeze(&mut self.model);
+        let trial = &mut self.lineariser.trial;
+        trial.set_operating_point(&mut self.model);
         let outcome = match self.method {
-            Method::Unscented => sampler.step_sigma_points(probe, &self.covariance),
-            _ => sampler.difference_step(probe, &self.layout),
+            FilterMethod::Unscented => sampler.step_sigma_points(trial, &self.covariance),
+            _ => sampler.difference_step(trial, &self.layout),
         };
         outcome.is_ok()
     }
@@ -191,19 +198,19 @@ impl Filter {
         self.error[state]
     }
 
-    /// Makes `anchor` the state that remembers the present error of a channel's reading.
-    pub fn anchor(&mut self, channel: usize, anchor: usize) {
+    /// Makes `clone` the state that remembers the present error of a channel's reading.
+    pub fn clone_state(&mut self, channel: usize, clone_state: usize) {
         self.covariance
-            .assign(anchor, self.lineariser.current.readings.lanes(channel));
+            .assign(clone_state, self.lineariser.current.readings.lanes(channel));
     }
 
-    /// Makes a channel's next sample measure a weighted sum of anchors. `None` is the present.
-    pub fn look_back(&mut self, channel: usize, terms: [(Option<usize>, f64); 2]) {
-        let gradient = self.past_gradients.row_mut(channel);
+    /// Makes a channel's next sample measure a weighted sum of clones. `None` is the present.
+    pub fn measure_clones(&mut self, channel: usize, terms: [(Option<usize>, f64); 2]) {
+        let gradient = self.delayed_gradients.row_mut(channel);
         gradient.fill(0.0);
-        for (anchor, weight) in terms {
-            match anchor {
-                Some(anchor) => gradient[anchor] += weight,
+        for (clone_state, weight) in terms {
+            match clone_state {
+                Some(clone_state) => gradient[clone_state] += weight,
                 None => {
                     let present = self.lineariser.current.readings.row(channel);
                     for (sum, slope) in gradient.iter_mut().zip(present) {
@@ -212,13 +219,13 @@ impl Filter {
                 }
             }
         }
-        self.looks_back[channel] = true;
+        self.measures_clones[channel] = true;
     }
 
     /// How much the error found so far changes what a channel's sample measures.
     fn change_of_sample(&self, channel: usize) -> f64 {
-        match self.looks_back[channel] {
-            true => scalar_product(self.past_gradients.row(channel), &self.error),
+        match self.measures_clones[channel] {
+            true => scalar_product(self.delayed_gradients.row(channel), &self.error),
             false => self.change_of(channel),
         }
     }
@@ -231,18 +238,18 @@ impl Filter {
     }
 
     /// The standard deviation of a state that the observer adds to its model's.
-    pub fn sigma_of_extra(&self, extra: usize) -> f64 {
+    pub fn sigma_of_augmented(&self, extra: usize) -> f64 {
         self.covariance.sigma(self.layout.model_states() + extra)
     }
 
-    /// Allows for the measurements before it in how far one lies from the model's reading.
+    /// The innovation of a measurement, allowing for this step's earlier updates.
     pub fn innovation(&mut self, channel: usize, residual: f64, noise_variance: f64) -> Innovation {
         let [mean, variance] = self
             .sampler
             .as_ref()
             .map_or([0.0; 2], |sampler| sampler.curvature[channel]);
-        let gradients = match self.looks_back[channel] {
-            true => &self.past_gradients,
+        let gradients = match self.measures_clones[channel] {
+            true => &self.delayed_gradients,
             false => &self.lineariser.current.readings,
         };
         Innovation {
@@ -256,23 +263,23 @@ impl Filter {
     pub fn update(&mut self, channel: usize, innovation: Innovation) {
         if self.adaptation.is_some() {
             if self.measurements.is_empty() {
-                self.covariance.mark();
+                self.covariance.save();
             }
             let residual = innovation.value + self.change_of_sample(channel);
             self.measurements
                 .push((channel, residual, innovation.noise_variance));
         }
-        self.absorb(innovation);
+        self.measurement_update(innovation);
     }
 
-    /// Ends a round of updates. If they show that the last steps had far more noise than the
-    /// adaptive filter gave them, they are made again with that noise, rather than a step later.
-    pub fn conclude(&mut self) {
+    /// Ends a step's updates. After a large innovation, the adaptive filter repeats them with the
+    /// raised process noise.
+    pub fn finish_updates(&mut self) {
         if let Some(adaptation) = &mut self.adaptation
-            && adaptation.finds_surprise(&self.error)
+            && adaptation.finds_noise_too_low(&self.error)
         {
             let linear = &self.lineariser.current;
-            self.covariance.rewind();
+            self.covariance.restore();
             // Noise takes a step or two to reach the sensors.
             for noise in [&linear.noise, &linear.earlier_noise] {
                 self.covariance.add(noise, &adaptation.scales);
@@ -281,7 +288,7 @@ impl Filter {
             for index in 0..self.measurements.len() {
                 let (channel, residual, variance) = self.measurements[index];
                 let innovation = self.innovation(channel, residual, variance);
-                self.absorb(innovation);
+                self.measurement_update(innovation);
             }
         }
         self.measurements.clear();
@@ -290,9 +297,11 @@ impl Filter {
         }
     }
 
-    fn absorb(&mut self, innovation: Innovation) {
+    fn measurement_update(&mut self, innovation: Innovation) {
         let variance = innovation.variance();
-        let cross = self.covariance.absorb(innovation.noise_variance);
+        let cross = self
+            .covariance
+            .measurement_update(innovation.noise_variance);
         let weight = innovation.value / variance;
         for (error, cross) in self.error.iter_mut().zip(cross) {
             *error += weight * cross;

@@ -1,35 +1,36 @@
 //! Which states the sensors cannot observe. This runs at load, and allocates.
 //!
-//! The filter's covariance is run without process noise from two first guesses, one ten times
-//! as vague as the other. What the sensors observe ends up equally well known in both. What they
-//! do not, and what does not die away by itself, stays ten times as uncertain.
+//! The covariance is propagated without process noise from two priors, one ten times as wide as the
+//! other. An observable state ends with the same variance in both. One that is unobservable, and
+//! does not decay, stays ten times as uncertain.
 
 use super::Filter;
-use crate::observer::{covariance::Covariance, matrix::Matrix, probe::Point};
+use crate::observer::{covariance::Covariance, matrix::Matrix, trial_model::Evaluation};
 use hardloop_core::signal::Fault;
 use hardloop_numerics::linalg::Math;
 
-/// The two first guesses, in units of the stated uncertainty or, if that is greater, of 1.
-const VAGUENESS: [f64; 2] = [3.0, 30.0];
+/// The two priors, in units of the stated uncertainty, which for a state of the model is capped at
+/// 1.
+const PRIOR_SCALES: [f64; 2] = [3.0, 30.0];
 /// A state that stays this many times as uncertain is not observed.
-const UNOBSERVED: f64 = 7.0;
+const UNOBSERVABLE_RATIO: f64 = 7.0;
 /// A state that keeps less than this share of its uncertainty has died away.
-const DIED_AWAY: f64 = 1e-3;
+const DECAYED_RATIO: f64 = 1e-3;
 /// Measurements come this often before the time between them doubles, until it is this long.
 const UPDATES: usize = 4;
-const LONGEST_INTERVAL: f64 = 1.0;
+const MAX_INTERVAL_S: f64 = 1.0;
 /// The most by which a velocity is changed to see the model in motion too.
-const STIR: f64 = 0.3;
+const VELOCITY_PERTURBATION: f64 = 0.3;
 /// A change this small is rounding.
 const NO_EFFECT: f64 = 1e-3;
 
 impl Filter {
-    /// The states that channels of these variances leave unobserved, both at the model's start and
-    /// with its velocities stirred and `stirred_inputs` held. The filter must be reset afterwards.
-    pub fn unobserved(
+    /// The states that channels of these variances cannot observe, both at the model's start and
+    /// with perturbed velocities and inputs. The filter must be reset afterwards.
+    pub fn unobservable_states(
         &mut self,
         variances: &[f64],
-        stirred_inputs: &[f64],
+        perturbed_inputs: &[f64],
     ) -> Result<Vec<String>, Fault> {
         let layout = self.layout.clone();
         let size = |state: usize| {
@@ -42,41 +43,43 @@ impl Filter {
             }
         };
         let states = layout.states.len();
-        let mut covariances = VAGUENESS.map(|vagueness| {
+        let mut covariances = PRIOR_SCALES.map(|prior_scale| {
             let mut covariance = Covariance::new(states, 0);
-            covariance.reset((0..states).map(|state| vagueness * size(state)));
+            covariance.reset((0..states).map(|state| prior_scale * size(state)));
             covariance
         });
         self.reset()?;
-        let mut lost = self.lose(&mut covariances, variances, size);
-        self.model.hold(stirred_inputs);
+        let mut unobservable = self.unobservable_here(&mut covariances, variances, size);
+        self.model.hold(perturbed_inputs);
         for state in layout.velocities.clone() {
-            self.error[state] = STIR * (1.0 + state as f64).sin();
+            self.error[state] = VELOCITY_PERTURBATION * (1.0 + state as f64).sin();
         }
         if self
             .correct()
             .and_then(|()| self.lineariser.advance(&mut self.model, usize::MAX))
             .is_ok()
         {
-            for (covariance, vagueness) in covariances.iter_mut().zip(VAGUENESS) {
-                covariance.reset((0..states).map(|state| vagueness * size(state)));
+            for (covariance, prior_scale) in covariances.iter_mut().zip(PRIOR_SCALES) {
+                covariance.reset((0..states).map(|state| prior_scale * size(state)));
             }
-            let moving = self.lose(&mut covariances, variances, size);
-            lost.retain(|state| moving.contains(state));
+            let moving = self.unobservable_here(&mut covariances, variances, size);
+            unobservable.retain(|state| moving.contains(state));
         }
-        let stated = lost.into_iter().map(|state| &layout.states[state]);
+        let stated = unobservable.into_iter().map(|state| &layout.states[state]);
         Ok(stated.map(|state| state.name.clone()).collect())
     }
 
     /// The ignored states on which a reading or a rate depends, where the model is now.
-    pub fn ignored_in_error(&mut self) -> Result<Vec<String>, Fault> {
-        let probe = &mut self.lineariser.probe;
-        let [mut centre, mut moved] = [(); 2].map(|()| Point::new(&self.layout));
-        probe.freeze(&mut self.model);
-        probe.nudge(0, 0.0)?.read(&mut centre);
+    pub fn ignored_but_needed(&mut self) -> Result<Vec<String>, Fault> {
+        let trial = &mut self.lineariser.trial;
+        let [mut centre, mut moved] = [(); 2].map(|()| Evaluation::new(&self.layout));
+        trial.set_operating_point(&mut self.model);
+        trial.perturb(0, 0.0)?.read(&mut centre);
         let mut names = Vec::new();
         for (state, name) in &self.layout.ignored {
-            probe.nudge_ignored(*state, STIR)?.read(&mut moved);
+            trial
+                .perturb_ignored(*state, VELOCITY_PERTURBATION)?
+                .read(&mut moved);
             let pairs = centre.rates.iter().zip(&moved.rates);
             if pairs
                 .chain(centre.readings.iter().zip(&moved.readings))
@@ -89,7 +92,7 @@ impl Filter {
     }
 
     /// The states that stay unobserved under the present linearisation.
-    fn lose(
+    fn unobservable_here(
         &self,
         covariances: &mut [Covariance; 2],
         variances: &[f64],
@@ -98,14 +101,14 @@ impl Filter {
         let (linear, states) = (&self.lineariser.current, self.layout.states.len());
         let (mut transition, mut interval) = (linear.transition.clone(), self.layout.step);
         let no_noise = Matrix::zeros(0, states);
-        while interval < LONGEST_INTERVAL.max(2.0 * self.layout.step) {
+        while interval < MAX_INTERVAL_S.max(2.0 * self.layout.step) {
             for covariance in covariances.iter_mut() {
                 for _ in 0..UPDATES {
                     covariance.transform(&transition);
                     covariance.add(&no_noise, &[]);
                     for (channel, &noise) in variances.iter().enumerate() {
                         covariance.variance_along(linear.readings.lanes(channel));
-                        covariance.absorb(noise);
+                        covariance.measurement_update(noise);
                     }
                 }
             }
@@ -113,12 +116,13 @@ impl Filter {
             transition.set_product(Math::PORTABLE, &half, &half, |_| states);
             interval *= 2.0;
         }
-        let is_lost = |&state: &usize| {
-            let [sure, vague] = covariances
+        let has_diverged = |&state: &usize| {
+            let [narrow, wide] = covariances
                 .each_ref()
                 .map(|covariance| covariance.sigma(state));
-            vague > UNOBSERVED * sure && vague > DIED_AWAY * VAGUENESS[1] * size(state)
+            wide > UNOBSERVABLE_RATIO * narrow
+                && wide > DECAYED_RATIO * PRIOR_SCALES[1] * size(state)
         };
-        (0..states).filter(is_lost).collect()
+        (0..states).filter(has_diverged).collect()
     }
 }

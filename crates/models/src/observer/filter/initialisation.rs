@@ -1,19 +1,19 @@
-//! Finding the state from one set of measurements, by Gauss-Newton rounds.
+//! Initialisation: finding the state from one set of measurements, by Gauss-Newton iteration.
 //!
-//! Besides the sensors, a start assumes that nothing accelerates violently. That is what ties a
-//! car's speed to the speed of its wheels, so that it can start while it moves.
+//! A weak prior says that accelerations are moderate. That ties a car's speed to the speed of its
+//! wheels, so the filter can initialise while the car moves.
 
 use super::{Filter, Innovation, scalar_product};
 use hardloop_core::signal::Fault;
 
 const ROUNDS: usize = 3;
 /// The tasks of a linearisation that cost as much as a step of the model and the covariance.
-const SPARE_TASKS: usize = 4;
+const TASKS_PER_FILTER_STEP: usize = 4;
 /// The likely size of an acceleration, and of the rate of any other state, in SI units.
 const LIKELY_ACCELERATION: f64 = 10.0;
 const LIKELY_RATE: f64 = 0.1;
-/// Where the sensors show an acceleration this many standard deviations out, they are believed.
-const CALM_GATE: f64 = 4.0;
+/// That prior is dropped where the sensors show an acceleration this many standard deviations out.
+const ACCELERATION_GATE: f64 = 4.0;
 /// An angle with this standard deviation could be anything.
 const UNKNOWN_ANGLE: f64 = 1.5;
 
@@ -33,39 +33,39 @@ impl Filter {
     /// Takes the model's own initial state, and the stated uncertainty.
     pub fn reset(&mut self) -> Result<(), Fault> {
         self.model.start()?;
-        self.begin_start();
+        self.begin_initialisation();
         self.lineariser.advance(&mut self.model, usize::MAX)?;
-        self.open_covariance();
+        self.reset_covariance();
         Ok(())
     }
 
-    /// Keeps the state as a first guess, and forgets how sure the filter was of it.
-    pub fn begin_start(&mut self) {
+    /// Keeps the state as a first guess, and discards its covariance.
+    pub fn begin_initialisation(&mut self) {
         self.round = 0;
         self.error.fill(0.0);
         self.moved.fill(0.0);
         self.sampler
             .iter_mut()
             .for_each(|sampler| sampler.curvature.fill([0.0; 2]));
-        self.lineariser.abandon();
+        self.lineariser.discard_in_progress();
         self.measure();
     }
 
-    /// Does one step's share of a start, or a whole round if there is time, and returns whether
-    /// the start is over. `sample` gives a channel's measurement from its prediction.
-    pub fn advance_start(
+    /// Does one step's share of initialisation, or a whole iteration if there is time, and returns
+    /// whether it is complete. `sample` gives a channel's measurement from its prediction.
+    pub fn advance_initialisation(
         &mut self,
         has_time: bool,
         sample: impl Fn(usize, f64) -> Option<Sample>,
     ) -> Result<bool, Fault> {
-        let share = self.lineariser.tasks().div_ceil(self.sweep) + SPARE_TASKS;
+        let share = self.lineariser.tasks().div_ceil(self.linearise_every) + TASKS_PER_FILTER_STEP;
         if !self
             .lineariser
             .advance(&mut self.model, if has_time { usize::MAX } else { share })?
         {
             return Ok(false);
         }
-        self.open_covariance();
+        self.reset_covariance();
         // Each round weighs the measurements against the first guess, not against the last round.
         for (error, moved) in self.error.iter_mut().zip(&self.moved) {
             *error = -moved;
@@ -78,14 +78,14 @@ impl Filter {
                 }
             }
         }
-        self.assume_calm();
+        self.apply_rate_priors();
         for (moved, error) in self.moved.iter_mut().zip(&self.error) {
             *moved += error;
         }
         self.correct()?;
         self.model.place_drives()?;
         self.measure();
-        self.lineariser.abandon();
+        self.lineariser.discard_in_progress();
         self.adaptation
             .iter_mut()
             .for_each(|adaptation| adaptation.reset());
@@ -94,7 +94,7 @@ impl Filter {
     }
 
     /// Turns the angles that are not known at all, such as a heading, for another first guess.
-    pub fn turn_guess(&mut self, by: f64) -> Result<(), Fault> {
+    pub fn offset_unknown_angles(&mut self, by: f64) -> Result<(), Fault> {
         self.error.fill(0.0);
         let coordinates = &self.layout.states[..self.layout.coordinates];
         for (error, state) in self.error.iter_mut().zip(coordinates) {
@@ -110,7 +110,7 @@ impl Filter {
         let (linear, layout) = (&self.lineariser.current, &self.layout);
         let slopes = linear.readings.row(channel);
         let of_coordinates = &slopes[..layout.coordinates];
-        let gradient = self.past_gradients.row_mut(channel);
+        let gradient = self.delayed_gradients.row_mut(channel);
         gradient.copy_from_slice(slopes);
         for (coordinate, slope) in of_coordinates.iter().enumerate() {
             for (sum, rate) in gradient.iter_mut().zip(linear.rates.row(coordinate)) {
@@ -122,22 +122,22 @@ impl Filter {
         let (age, square) = ((sample.age - layout.step).max(0.0), |x| {
             scalar_product(x, x)
         });
-        let blur = (LIKELY_ACCELERATION * age).powi(2)
+        let age_variance = (LIKELY_ACCELERATION * age).powi(2)
             * (0.25 * age * age * square(of_coordinates)
                 + square(&slopes[layout.velocities.clone()]));
-        self.looks_back[channel] = true;
+        self.measures_clones[channel] = true;
         let residual = sample.residual + sample.age * rate;
-        let innovation = self.innovation(channel, residual, sample.variance + blur);
-        self.looks_back[channel] = false;
+        let innovation = self.innovation(channel, residual, sample.variance + age_variance);
+        self.measures_clones[channel] = false;
         if sample
             .gate
             .is_none_or(|gate| innovation.value.abs() <= gate * innovation.variance().sqrt())
         {
-            self.absorb(innovation);
+            self.measurement_update(innovation);
         }
     }
 
-    fn assume_calm(&mut self) {
+    fn apply_rate_priors(&mut self) {
         for state in self.layout.coordinates..self.layout.model_states() {
             let slopes = &self.lineariser.current.rates;
             let is_velocity = self.layout.velocities.contains(&state);
@@ -152,13 +152,15 @@ impl Filter {
                 }
                 .powi(2),
             };
-            if !is_velocity || innovation.value.abs() < CALM_GATE * innovation.variance().sqrt() {
-                self.absorb(innovation);
+            if !is_velocity
+                || innovation.value.abs() < ACCELERATION_GATE * innovation.variance().sqrt()
+            {
+                self.measurement_update(innovation);
             }
         }
     }
 
-    fn open_covariance(&mut self) {
+    fn reset_covariance(&mut self) {
         let states = &self.layout.states;
         self.covariance
             .reset(states.iter().map(|state| state.uncertainty.sigma));

@@ -1,9 +1,9 @@
 //! A model near one state, in continuous time and over one step.
 
 use super::{
-    layout::{Layout, Slot},
+    layout::{StateLayout, Variable},
     matrix::{Lane, Matrix, zero_lanes},
-    settings::Method,
+    settings::FilterMethod,
 };
 use hardloop_core::signal::{Fault, StateVisitor};
 use hardloop_numerics::linalg::Isa;
@@ -11,7 +11,7 @@ use hardloop_numerics::linalg::Isa;
 /// The error `x` near one state: `ẋ = A x`, the readings change by `H x`, and over one step
 /// `x ← F x + G w` for white noise `w` of unit variance.
 #[derive(Clone)]
-pub struct Linear {
+pub struct LinearModel {
     /// `A`.
     pub rates: Matrix,
     /// `H`.
@@ -26,9 +26,9 @@ pub struct Linear {
     pub inertia: Matrix,
 }
 
-impl Linear {
+impl LinearModel {
     /// Holds only what is known without the model: how rates and biases act.
-    pub fn new(layout: &Layout) -> Self {
+    pub fn new(layout: &StateLayout) -> Self {
         let (states, own) = (layout.states.len(), layout.model_states());
         let mut linear = Self {
             rates: Matrix::zeros(states, states),
@@ -38,7 +38,7 @@ impl Linear {
             earlier_noise: Matrix::zeros(layout.drifting().len(), states),
             inertia: Matrix::zeros(layout.forces.len(), layout.forces.len()),
         };
-        for (state, extra) in (own..).zip(&layout.extras) {
+        for (state, extra) in (own..).zip(&layout.augmented) {
             linear.rates[(state, state)] = -extra.decay;
             extra
                 .rate
@@ -46,7 +46,7 @@ impl Linear {
         }
         for (row, reading) in layout.readings.iter().enumerate() {
             for slot in reading.variables.iter().chain(&reading.bias) {
-                if let Slot::Extra(extra) = slot {
+                if let Variable::Augmented(extra) = slot {
                     linear.readings[(row, own + extra)] = 1.0;
                 }
             }
@@ -71,7 +71,7 @@ impl Linear {
 
 /// Gets `F` and `G` from `A`.
 pub struct Discretiser {
-    method: Method,
+    method: FilterMethod,
     drifting: Vec<usize>,
     isa: Isa,
     pivots: Vec<usize>,
@@ -79,7 +79,7 @@ pub struct Discretiser {
 }
 
 impl Discretiser {
-    pub fn new(layout: &Layout, method: Method) -> Self {
+    pub fn new(layout: &StateLayout, method: FilterMethod) -> Self {
         Self {
             method,
             drifting: layout.drifting(),
@@ -91,8 +91,12 @@ impl Discretiser {
 
     /// The trapezoidal rule, which the models use too, and which is stable however stiff they
     /// are: with `W = (I − hA/2)⁻¹`, `F = 2W − I`, and noise enters through `W`.
-    pub fn complete(&mut self, linear: &mut Linear, layout: &Layout) -> Result<(), Fault> {
-        let Linear {
+    pub fn complete(
+        &mut self,
+        linear: &mut LinearModel,
+        layout: &StateLayout,
+    ) -> Result<(), Fault> {
+        let LinearModel {
             rates,
             transition,
             noise,
@@ -106,7 +110,7 @@ impl Discretiser {
             for (target, rate) in targets.iter_mut().zip(rates.row(row)) {
                 *target = -0.5 * layout.step * rate;
             }
-            if self.method == Method::Plain && layout.velocities.contains(&row) {
+            if self.method == FilterMethod::Plain && layout.velocities.contains(&row) {
                 targets[..layout.model_states()].fill(0.0);
             }
             targets[row] += 1.0;
@@ -136,7 +140,7 @@ impl Discretiser {
             inverse[row] -= 1.0;
         }
         transition.transpose();
-        if self.method == Method::Adaptive {
+        if self.method == FilterMethod::Adaptive {
             self.isa.run(
                 #[inline(always)]
                 |math| earlier_noise.set_product(math, noise, transition, |_| states),

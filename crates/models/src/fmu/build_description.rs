@@ -1,7 +1,7 @@
 //! What to compile, and with which options, as an FMU with sources says it.
 
 use super::{
-    description::{Description, is_set, names_in},
+    description::{ModelDescription, is_set, names_in},
     package::{Package, inner_path},
     platform::Processor,
 };
@@ -20,13 +20,13 @@ const OPENMODELICA: [&str; 4] = [
     "-DOM_HAVE_PTHREADS",
 ];
 
-pub(super) struct Unit {
+pub(super) struct CompilationUnit {
     /// Within `sources`.
     pub(super) file: String,
     pub(super) options: Vec<String>,
 }
 
-impl Unit {
+impl CompilationUnit {
     pub(super) fn is_cpp(&self) -> bool {
         [".cpp", ".cc", ".cxx"]
             .iter()
@@ -35,23 +35,23 @@ impl Unit {
 }
 
 #[derive(Default)]
-pub(super) struct Recipe {
-    pub(super) units: Vec<Unit>,
+pub(super) struct BuildDescription {
+    pub(super) units: Vec<CompilationUnit>,
     pub(super) libraries: Vec<String>,
 }
 
-impl Recipe {
+impl BuildDescription {
     /// One with no units if the FMU has no sources for this processor.
-    pub(super) fn read(package: &mut Package, description: &Description) -> Result<Self> {
-        let mut recipe = Self::default();
+    pub(super) fn read(package: &mut Package, description: &ModelDescription) -> Result<Self> {
+        let mut build_description = Self::default();
         if package.has(BUILD_DESCRIPTION) {
             xml::with_root(&package.text(BUILD_DESCRIPTION)?, ROOT, |root| {
-                recipe.add_configuration(root, &description.identifier)
+                build_description.add_configuration(root, &description.identifier)
             })?;
         } else if package.files().any(|inner| inner.starts_with("sources/")) {
-            recipe.add(listed_or_found(package, description), &[]);
+            build_description.add(listed_or_found(package, description), &[]);
         }
-        for unit in &mut recipe.units {
+        for unit in &mut build_description.units {
             let inner =
                 inner_path(&unit.file).filter(|inner| package.has(&format!("sources/{inner}")));
             unit.file = inner.ok_or_else(|| {
@@ -64,14 +64,14 @@ impl Recipe {
                 unit.options.extend(OPENMODELICA.map(str::to_owned));
             }
         }
-        Ok(recipe)
+        Ok(build_description)
     }
 
     fn add(&mut self, files: Vec<String>, options: &[String]) {
         let files = files
             .into_iter()
             .filter(|file| !file.ends_with(".h") && !file.ends_with(".hpp"));
-        self.units.extend(files.map(|file| Unit {
+        self.units.extend(files.map(|file| CompilationUnit {
             file,
             options: options.to_vec(),
         }));
@@ -96,7 +96,7 @@ impl Recipe {
 }
 
 /// Before FMI 2.0.1, `all.c` could stand for a list.
-fn listed_or_found(package: &Package, description: &Description) -> Vec<String> {
+fn listed_or_found(package: &Package, description: &ModelDescription) -> Vec<String> {
     if !description.sources.is_empty() {
         return description.sources.clone();
     }

@@ -1,0 +1,120 @@
+//! A second copy of the model, which is evaluated at perturbed states.
+
+use super::{
+    layout::{AugmentedState, StateLayout, Variable},
+    model::AugmentedModel,
+};
+use hardloop_core::signal::{Fault, Snapshot, StateVisitor};
+
+/// The states of a model, their rates, and its readings.
+pub struct Evaluation {
+    pub values: Vec<f64>,
+    pub rates: Vec<f64>,
+    pub readings: Vec<f64>,
+}
+
+impl Evaluation {
+    pub fn new(layout: &StateLayout) -> Self {
+        Self {
+            values: vec![0.0; layout.states.len()],
+            rates: vec![0.0; layout.states.len()],
+            readings: vec![0.0; layout.readings.len()],
+        }
+    }
+
+    pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
+        for numbers in [&mut self.values, &mut self.rates, &mut self.readings] {
+            state.numbers(numbers);
+        }
+    }
+}
+
+pub struct TrialModel {
+    model: AugmentedModel,
+    operating_point: Snapshot,
+    error: Vec<f64>,
+}
+
+impl TrialModel {
+    pub fn new(mut model: AugmentedModel, layout: &StateLayout) -> Self {
+        Self {
+            operating_point: Snapshot::of(|state| model.visit_state(state)),
+            model,
+            error: vec![0.0; layout.states.len()],
+        }
+    }
+
+    /// Makes the state of `model` the one that trials start from.
+    pub fn set_operating_point(&mut self, model: &mut AugmentedModel) {
+        self.operating_point.save(|state| model.visit_state(state));
+    }
+
+    /// The model at the operating point, moved by the error that `error_of` gives each state.
+    pub fn moved(&mut self, error_of: impl Fn(usize) -> f64) -> Result<&mut AugmentedModel, Fault> {
+        for (state, error) in self.error.iter_mut().enumerate() {
+            *error = error_of(state);
+        }
+        self.operating_point
+            .restore(|state| self.model.visit_state(state));
+        self.model.correct(&self.error)?;
+        Ok(&mut self.model)
+    }
+
+    /// The model at the operating point, with one state moved.
+    pub fn perturb(
+        &mut self,
+        perturbed: usize,
+        perturbation: f64,
+    ) -> Result<&mut AugmentedModel, Fault> {
+        self.moved(|state| {
+            if state == perturbed {
+                perturbation
+            } else {
+                0.0
+            }
+        })
+    }
+
+    /// Closes the joints at the operating point, which saves each later trial a solve.
+    pub fn project_operating_point(&mut self) -> Result<(), Fault> {
+        self.perturb(0, 0.0)?;
+        self.operating_point
+            .save(|state| self.model.visit_state(state));
+        Ok(())
+    }
+
+    /// How far to move a state for a finite difference. An unknown at the top of its range can
+    /// only be moved down.
+    pub fn perturbation_for(&self, state: usize, layout: &StateLayout) -> f64 {
+        let perturbation = layout.states[state].perturbation;
+        let extra = state.checked_sub(layout.model_states());
+        match extra.map(|extra| &layout.augmented[extra]) {
+            Some(&AugmentedState {
+                input: Some(input),
+                range: Some((_, max)),
+                ..
+            }) if self.model.value(Variable::Input(input)) + 2.0 * perturbation > max => {
+                -perturbation
+            }
+            _ => perturbation,
+        }
+    }
+
+    /// The model at the operating point, with a state moved that the rig ignores.
+    pub fn perturb_ignored(
+        &mut self,
+        state: usize,
+        perturbation: f64,
+    ) -> Result<&mut AugmentedModel, Fault> {
+        self.perturb(0, 0.0)?.move_ignored(state, perturbation)?;
+        Ok(&mut self.model)
+    }
+
+    pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
+        self.operating_point
+            .restore(|operating_point| self.model.visit_state(operating_point));
+        self.model.visit_state(state);
+        self.operating_point
+            .save(|operating_point| self.model.visit_state(operating_point));
+    }
+}
