@@ -49,9 +49,12 @@ impl Running {
         let dir = Workdir::with_rig(RIG);
         dir.write("car.dbc", DBC);
         let arguments = format!("{arguments} --set bus.car.interface={interface}");
-        // The shell keeps a crash from leaving a core file.
+        // No core file is left, and no signal stays ignored, as SIGHUP is under `nohup`.
         let mut command = Command::new("sh");
-        command.args(["-c", "ulimit -c 0; exec \"$0\" \"$@\" >stdout 2>stderr"]);
+        command.args([
+            "-c",
+            "ulimit -c 0; exec env --default-signal \"$0\" \"$@\" >stdout 2>stderr",
+        ]);
         command.arg(env!("CARGO_BIN_EXE_hardloop"));
         command.args(arguments.split_whitespace());
         command
