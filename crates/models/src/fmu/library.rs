@@ -2,7 +2,6 @@
 #![allow(unsafe_code)] // The dynamic loader.
 
 use std::{
-    error::Error as _,
     ffi::c_void,
     fs,
     path::{Path, PathBuf},
@@ -88,7 +87,7 @@ impl Library {
                 library.end_python_at_exit(path);
                 return Ok(library);
             }
-            Err(error) => error.source().unwrap_or(&error).to_string(),
+            Err(error) => error.to_string(),
         };
         let cause = cause.trim_start_matches(&format!("{}: ", path.display()));
         let needs_python = ["symbol: Py", "symbol: _Py"]
