@@ -12,13 +12,13 @@ use nix::unistd::Pid;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
-use crate::bench::{Running, script};
 use crate::model::Model;
 use crate::systems::System;
+use crate::testbench::{ChildGuard, script};
 use crate::window::*;
 
 struct Device {
-    program: Running,
+    program: ChildGuard,
     output: BufReader<ChildStdout>,
     file: File,
     offset: u64,
@@ -37,7 +37,7 @@ impl Device {
         output.read_line(&mut line).unwrap();
         assert!(line.starts_with("serving "), "{line}");
         Self {
-            program: Running(program),
+            program: ChildGuard(program),
             output,
             file: File::options().read(true).write(true).open(path).unwrap(),
             offset,

@@ -60,14 +60,14 @@ impl Model {
                 self.update(i, scalar, k);
             }
         }
-        self.verdict()
+        self.check_finite()
     }
 
     /// Factors what was loaded. The pivots of the last `multipliers` unknowns must be negative.
     pub fn factor(&mut self, multipliers: usize) -> Result<(), Failure> {
         let n = self.size;
         for k in 0..n {
-            self.verdict()?;
+            self.check_finite()?;
             let reciprocal = 1.0 / self.pivot(k, k + multipliers >= n)?;
             self.work[k][k] = -1.0;
             self.finite &= scale(&mut self.factors[k][k..n], -reciprocal, &self.work[k][k..n]);
@@ -75,14 +75,14 @@ impl Model {
                 self.update(i, self.work[k][i], k);
             }
         }
-        self.verdict()
+        self.check_finite()
     }
 
     /// Solves with the kept factors.
     pub fn solve(&mut self, rhs: &[f64]) -> Result<(), Failure> {
         self.finite = scale(&mut self.work[0][..self.size], 1.0, rhs);
         self.substitute(0);
-        self.verdict()
+        self.check_finite()
     }
 
     /// Inverts with the kept factors.
@@ -93,7 +93,7 @@ impl Model {
             self.work[i][i] = 1.0;
             self.substitute(i);
         }
-        self.verdict()
+        self.check_finite()
     }
 
     fn update(&mut self, i: usize, scalar: f64, k: usize) {
@@ -129,7 +129,7 @@ impl Model {
         }
     }
 
-    fn verdict(&self) -> Result<(), Failure> {
+    fn check_finite(&self) -> Result<(), Failure> {
         self.finite.then_some(()).ok_or(Failure::NotFinite)
     }
 }

@@ -4,9 +4,9 @@ use nalgebra::{DMatrix, DVector};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use crate::bench::Bench;
 use crate::model::{CAPACITY, Model};
 use crate::systems::System;
+use crate::testbench::Testbench;
 use crate::window::*;
 
 fn vector(answer: &Answer) -> DVector<f64> {
@@ -30,7 +30,7 @@ fn backward_error(matrix: &DMatrix<f64>, answer: &Answer, rhs: &[f64]) -> f64 {
 
 #[test]
 fn every_offload_at_every_size_matches_the_model_and_nalgebra_under_stalls() {
-    let (mut core, mut model) = (Bench::new(1), Model::new());
+    let (mut core, mut model) = (Testbench::new(1), Model::new());
     let mut random = Pcg64Mcg::seed_from_u64(1);
     // In this order each size meets what both a larger and a smaller one left in the memories.
     for n in (0..CAPACITY).map(|i| i * 27 % CAPACITY + 1) {
@@ -66,12 +66,12 @@ fn every_offload_at_every_size_matches_the_model_and_nalgebra_under_stalls() {
             assert!(backward_error(&tangent, &x, &system.rhs) < 1e-15, "{n}");
         }
     }
-    assert_eq!(core.refusals(), 0);
+    assert_eq!(core.error_responses(), 0);
 }
 
 #[test]
 fn chained_commands_match_the_model() {
-    let (mut core, mut model) = (Bench::new(2), Model::new());
+    let (mut core, mut model) = (Testbench::new(2), Model::new());
     let mut random = Pcg64Mcg::seed_from_u64(2);
     // Small systems are where one phase treads on the heels of another.
     for n in (1..=13).chain([26]) {
@@ -90,7 +90,7 @@ fn chained_commands_match_the_model() {
 
 #[test]
 fn saddle_points_and_stiff_penalties_are_solved_to_round_off() {
-    let (mut core, mut model) = (Bench::new(3), Model::new());
+    let (mut core, mut model) = (Testbench::new(3), Model::new());
     let mut random = Pcg64Mcg::seed_from_u64(3);
     for n in 2..=CAPACITY {
         let multipliers = random.random_range(1..=n / 2);
@@ -113,7 +113,7 @@ fn saddle_points_and_stiff_penalties_are_solved_to_round_off() {
 
 #[test]
 fn a_bad_pivot_is_reported_with_its_index_and_leaves_no_factors() {
-    let (mut core, mut model) = (Bench::new(4), Model::new());
+    let (mut core, mut model) = (Testbench::new(4), Model::new());
     let mut random = Pcg64Mcg::seed_from_u64(4);
     for (n, bad) in [(1, 0), (2, 1), (7, 0), (26, 13), (64, 63)] {
         let good = System::definite(&mut random, n, 0);
@@ -135,7 +135,7 @@ fn a_bad_pivot_is_reported_with_its_index_and_leaves_no_factors() {
 
 #[test]
 fn a_pivot_that_is_only_round_off_is_singular() {
-    let (mut core, mut model) = (Bench::new(5), Model::new());
+    let (mut core, mut model) = (Testbench::new(5), Model::new());
     let mut random = Pcg64Mcg::seed_from_u64(5);
     // The second pivot of [[1, 1], [1, 1 + e]] is e.
     for (sign, multipliers, limit) in [(1.0, 0, 48), (-1.0, 2, 42)] {
@@ -169,7 +169,7 @@ fn extreme_values_anywhere_give_the_models_answer() {
         0.0,
         -0.0,
     ];
-    let (mut core, mut model) = (Bench::new(6), Model::new());
+    let (mut core, mut model) = (Testbench::new(6), Model::new());
     let mut random = Pcg64Mcg::seed_from_u64(6);
     let mut outcomes = [0; 4];
     for _ in 0..1000 {
@@ -195,7 +195,7 @@ fn extreme_values_anywhere_give_the_models_answer() {
 
 #[test]
 fn a_solve_that_fails_keeps_the_factors() {
-    let (mut core, mut model) = (Bench::new(7), Model::new());
+    let (mut core, mut model) = (Testbench::new(7), Model::new());
     let system = System::definite(&mut Pcg64Mcg::seed_from_u64(7), 9, 0);
     let first = core.agree(&mut model, FACTOR | SOLVE, &system);
     let mut spoilt = system.clone();
@@ -206,7 +206,7 @@ fn a_solve_that_fails_keeps_the_factors() {
 
 #[test]
 fn factoring_and_solving_26_unknowns_takes_at_most_3000_cycles() {
-    let mut core = Bench::new(8);
+    let mut core = Testbench::new(8);
     core.write(IRQ_ENABLE, 1);
     core.prepare(
         FACTOR | SOLVE,
@@ -224,7 +224,7 @@ fn factoring_and_solving_26_unknowns_takes_at_most_3000_cycles() {
 
 #[test]
 fn the_manual_gives_the_cycles_that_the_core_takes() {
-    let mut core = Bench::new(9);
+    let mut core = Testbench::new(9);
     let mut random = Pcg64Mcg::seed_from_u64(9);
     let mut table = String::new();
     for n in [4, 8, 16, 26, 32, 48, 64] {

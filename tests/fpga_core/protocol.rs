@@ -4,9 +4,9 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use crate::{
-    bench::Bench,
     model::{CAPACITY, Model},
     systems::System,
+    testbench::Testbench,
     window::*,
 };
 
@@ -17,7 +17,7 @@ fn system(n: usize) -> System {
 #[test]
 fn whatever_it_holds_at_power_up_it_names_itself_and_works() {
     for seed in 0..8 {
-        let mut core = Bench::new(seed);
+        let mut core = Testbench::new(seed);
         let identity = core.read_all(&[IDENTITY, VERSION, MAX_UNKNOWNS]);
         assert_eq!(identity, [0x484C_4F50, 0x1_0000, 64]);
         let others: Vec<_> = (COMMAND..=IRQ_ACK).step_by(4).collect();
@@ -31,7 +31,7 @@ fn whatever_it_holds_at_power_up_it_names_itself_and_works() {
 
 #[test]
 fn a_reset_in_any_cycle_of_a_request_leaves_a_clean_core() {
-    let (mut core, mut model) = (Bench::new(1), Model::new());
+    let (mut core, mut model) = (Testbench::new(1), Model::new());
     let mut random = Pcg64Mcg::seed_from_u64(1);
     let command = PRODUCT | FACTOR | SOLVE;
     core.ask(command, &system(5));
@@ -68,7 +68,7 @@ fn a_reset_in_any_cycle_of_a_request_leaves_a_clean_core() {
 
 #[test]
 fn a_bad_request_is_refused_and_changes_nothing() {
-    let mut core = Bench::new(2);
+    let mut core = Testbench::new(2);
     let solved = core.ask(FACTOR | SOLVE, &system(6));
     let commands = (0..16).filter(|command| !COMMANDS.contains(command));
     let faults = commands
@@ -94,7 +94,7 @@ fn a_bad_request_is_refused_and_changes_nothing() {
 
 #[test]
 fn factors_serve_only_their_own_size_and_do_not_outlast_a_product() {
-    let mut core = Bench::new(3);
+    let mut core = Testbench::new(3);
     assert_eq!(core.ask(FACTOR, &system(6)).status, 0);
     assert_eq!(core.ask(SOLVE, &system(7)).status, NOT_FACTORED);
     assert_eq!(core.ask(INVERT, &system(5)).status, NOT_FACTORED);
@@ -105,7 +105,7 @@ fn factors_serve_only_their_own_size_and_do_not_outlast_a_product() {
 
 #[test]
 fn the_interrupt_is_high_from_an_answer_until_that_answer_is_acknowledged() {
-    let mut core = Bench::new(4);
+    let mut core = Testbench::new(4);
     core.ask(FACTOR, &system(20));
     assert!(!core.interrupt());
     core.write(IRQ_ENABLE, 1);
@@ -126,7 +126,7 @@ fn the_interrupt_is_high_from_an_answer_until_that_answer_is_acknowledged() {
 
 #[test]
 fn a_request_made_while_the_core_is_busy_runs_next() {
-    let (mut core, mut model) = (Bench::new(5), Model::new());
+    let (mut core, mut model) = (Testbench::new(5), Model::new());
     core.prepare(FACTOR, &system(30));
     let first = core.start();
     core.prepare(SOLVE, &system(30));
@@ -139,7 +139,7 @@ fn a_request_made_while_the_core_is_busy_runs_next() {
 
 #[test]
 fn repeated_writes_and_traffic_on_the_bus_do_not_disturb_a_request() {
-    let (mut core, mut model) = (Bench::new(6), Model::new());
+    let (mut core, mut model) = (Testbench::new(6), Model::new());
     let expected = predict(&mut model, FACTOR | INVERT, &system(17));
     core.stall(30);
     core.prepare(FACTOR | INVERT, &system(17));
@@ -156,12 +156,12 @@ fn repeated_writes_and_traffic_on_the_bus_do_not_disturb_a_request() {
     core.write(REQUEST, number);
     core.tick(100);
     assert_eq!(core.collect(number, INVERT, 17), expected);
-    assert_eq!(core.refusals(), 0);
+    assert_eq!(core.error_responses(), 0);
 }
 
 #[test]
 fn part_of_a_word_is_refused() {
-    let mut core = Bench::new(7);
+    let mut core = Testbench::new(7);
     core.write(SIZE, 26);
     for strobes in 0..0xF {
         core.queue_write(SIZE, 0xFFFF_FFFF, strobes);
@@ -169,5 +169,5 @@ fn part_of_a_word_is_refused() {
     core.write(SIZE + 2, 1);
     core.read(SIZE + 1);
     assert_eq!(core.read(SIZE), 26);
-    assert_eq!(core.refusals(), 17);
+    assert_eq!(core.error_responses(), 17);
 }

@@ -7,9 +7,9 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use crate::{
-    bench::Bench,
     model::{CAPACITY, Model},
     systems::System,
+    testbench::Testbench,
     window::{FACTOR, SOLVE, Window},
 };
 
@@ -64,7 +64,7 @@ fn solve_with(bits: i32, matrix: &DMatrix<f64>, rhs: &DVector<f64>) -> Option<DV
 /// Prints the manual's table of errors.
 #[test]
 fn the_cars_need_more_than_binary32_and_the_core_has_enough() {
-    let (mut core, mut model) = (Bench::new(1), Model::new());
+    let (mut core, mut model) = (Testbench::new(1), Model::new());
     let mut random = Pcg64Mcg::seed_from_u64(1);
     for (rig, formulation) in [
         ("quarter-car", "penalty"),

@@ -3,7 +3,7 @@
 use hardloop_models::multibody::Formulation::{Auto, SemiRecursive};
 
 use crate::{
-    errors::refusal,
+    errors::load_error,
     support::{Run, assert_near, formulations, try_load},
 };
 
@@ -124,7 +124,7 @@ fn what_cannot_move_properly_is_named() {
         ),
         (&[], "no moving body"),
     ] {
-        let error = refusal(&format!("format = 1\n{}", lines.join("\n")));
+        let error = load_error(&format!("format = 1\n{}", lines.join("\n")));
         assert!(error.contains(words), "{error}");
     }
 }

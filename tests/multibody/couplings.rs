@@ -31,7 +31,7 @@ fn gearbox(ratio: f64, slow: &str, fast: &str) -> String {
 }
 
 /// A mechanism that counts the turns of these angles from its start.
-fn counting(model: &str, formulation: Formulation, angles: &[&str]) -> Run {
+fn with_unwrapped_angles(model: &str, formulation: Formulation, angles: &[&str]) -> Run {
     let mut run = Run::new(model, "", formulation, 1e-3);
     angles.iter().for_each(|angle| _ = run.get(angle));
     run.model.start(&run.inputs).unwrap();
@@ -43,7 +43,7 @@ fn gears_add_their_inertias_through_many_turns() {
     for formulation in formulations() {
         for ratio in [-3.7_f64, 0.3] {
             let model = gearbox(ratio, "initial_rate = 6", "");
-            let mut run = counting(&model, formulation, &["slow.angle", "fast.angle"]);
+            let mut run = with_unwrapped_angles(&model, formulation, &["slow.angle", "fast.angle"]);
             assert!(
                 run.model
                     .describe()
@@ -72,7 +72,7 @@ fn a_falling_rack_spins_its_pinion() {
         joint.rail = { type = 'prismatic', bodies = ['ground', 'rack'], axis = [0, 1] }
         coupling.teeth = { joints = ['axle', 'rail'], ratio = 0.1 }";
     for formulation in formulations() {
-        let mut run = counting(model, formulation, &["axle.angle"]);
+        let mut run = with_unwrapped_angles(model, formulation, &["axle.angle"]);
         run.advance(1.0);
         let fall = 9.81 * 3.0 / (3.0 + 0.05 / 0.01) / 2.0;
         assert_near(run.get("rail.position"), -fall, 1e-3);
@@ -90,7 +90,7 @@ fn a_geared_joint_starts_with_its_turns() {
             ("drive = 0.9", ""),
         ] {
             let model = gearbox(25.5, slow, &format!("{fast}\n{spring}"));
-            let mut run = counting(&model, formulation, &["slow.angle", "fast.angle"]);
+            let mut run = with_unwrapped_angles(&model, formulation, &["slow.angle", "fast.angle"]);
             assert_near(run.get("slow.angle"), 0.9, 1e-8);
             assert_near(run.get("fast.angle"), 22.95, 1e-7);
             assert_near(run.get("coil.torque"), -0.2295, 1e-8);
@@ -101,7 +101,7 @@ fn a_geared_joint_starts_with_its_turns() {
 #[test]
 fn an_observer_corrects_both_joints_through_one_state() {
     for formulation in formulations() {
-        let mut run = counting(
+        let mut run = with_unwrapped_angles(
             &gearbox(-2.5, "", ""),
             formulation,
             &["slow.angle", "fast.angle"],

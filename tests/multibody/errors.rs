@@ -12,10 +12,10 @@ fn built_in(model: &str) -> &'static str {
 
 /// Replaces `right` with `wrong` in a built-in model, and expects an error at that line.
 #[track_caller]
-fn assert_blamed(model: &str, right: &str, wrong: &str, words: &str) {
+fn assert_error_at_line(model: &str, right: &str, wrong: &str, words: &str) {
     let text = built_in(model);
     let line = 1 + text[..text.find(right).expect(right)].matches('\n').count();
-    let error = refusal(&text.replacen(right, wrong, 1));
+    let error = load_error(&text.replacen(right, wrong, 1));
     assert!(
         error.starts_with(&format!("test.model.toml:{line}:")),
         "{error}"
@@ -24,7 +24,7 @@ fn assert_blamed(model: &str, right: &str, wrong: &str, words: &str) {
 }
 
 #[track_caller]
-pub fn refusal(model: &str) -> String {
+pub fn load_error(model: &str) -> String {
     try_load(model, "", Auto, 1e-3)
         .err()
         .expect("the model was accepted")
@@ -52,7 +52,7 @@ fn a_misspelt_name_gets_the_nearest_right_one() {
         ("[tyre.tyre]", "[tire.tyre]", "tyre"),
         ("\"equilibrium\"", "\"equilibrum\"", "equilibrium"),
     ] {
-        assert_blamed(
+        assert_error_at_line(
             "quarter-car",
             right,
             wrong,
@@ -123,7 +123,7 @@ fn a_wrong_value_is_explained() {
             "unknown point `p0_6`",
         ),
     ] {
-        assert_blamed(model, right, wrong, words);
+        assert_error_at_line(model, right, wrong, words);
     }
 }
 
@@ -149,7 +149,7 @@ fn what_would_have_no_effect_is_refused() {
         ),
         (driven, "`drive_rate` or `initial_rate`, not both"),
     ] {
-        let error = refusal(&model);
+        let error = load_error(&model);
         assert!(error.contains(words), "{error}");
     }
 }

@@ -6,14 +6,14 @@ mod allocations;
 mod assembly;
 mod contacts;
 mod couplings;
-mod distance;
+mod error_states;
 mod errors;
+mod far_from_origin;
 #[path = "../common/files.rs"]
 mod files;
 mod forces;
 mod friction;
 mod joints;
-mod observing;
 mod parts;
 mod passive;
 mod quarter_car;

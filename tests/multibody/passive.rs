@@ -16,7 +16,7 @@ const STEP: f64 = 2e-3;
 const FINE_STEP: f64 = 4e-5;
 const SAMPLES: usize = 25;
 const SAMPLE_TIME: f64 = 0.01;
-const WATCHED: [&str; 3] = ["coupler", "rocker", "slider"];
+const SAMPLED_BODIES: [&str; 3] = ["coupler", "rocker", "slider"];
 
 /// Writes a model that lies in a plane, which in space is turned and then rounded.
 struct Builder {
@@ -40,7 +40,7 @@ impl Builder {
         ])
     }
 
-    fn typed(&self, vector: Vec3) -> String {
+    fn rounded_text(&self, vector: Vec3) -> String {
         let (components, digits) = ((self.turn * vector).0, self.digits);
         format!(
             "{:.digits$?}",
@@ -53,7 +53,7 @@ impl Builder {
     }
 
     fn body(&mut self, name: &str, centre: Vec3, radius: f64) {
-        let (mass, centre) = (self.between(0.5, 5.0), self.typed(centre));
+        let (mass, centre) = (self.between(0.5, 5.0), self.rounded_text(centre));
         let inertia = mass * radius * radius;
         self.line(format!(
             "body.{name} = {{ mass = {mass}, centre = {centre}, inertia = {inertia} }}"
@@ -72,9 +72,9 @@ impl Builder {
         let length = self.between(0.7, 1.3);
         let axis = match self.is_planar && kind == "revolute" {
             true => String::new(),
-            false => format!(", axis = {}", self.typed(axis * length)),
+            false => format!(", axis = {}", self.rounded_text(axis * length)),
         };
-        let at = self.typed(at);
+        let at = self.rounded_text(at);
         self.line(format!(
             "joint.{name} = {{ type = '{kind}', bodies = {bodies:?}, at = {at}{axis}{extra} }}"
         ));
@@ -191,7 +191,7 @@ fn simulate(model: &str, formulation: Formulation, step: f64) -> Result<Outcome,
             }
         }
         most_kinetic = most_kinetic.max(run.get("kinetic_energy"));
-        positions.extend(WATCHED.map(|body| run.vector(&format!("{body}.position"))));
+        positions.extend(SAMPLED_BODIES.map(|body| run.vector(&format!("{body}.position"))));
     }
     Ok(Outcome {
         positions,

@@ -1,7 +1,7 @@
 //! Loops whose axes and points were typed to a few digits move as the exact ones do.
 
 use crate::{
-    errors::refusal,
+    errors::load_error,
     files::BUILT_IN_FILES,
     support::{Run, assert_near, formulations, load_files},
 };
@@ -134,7 +134,7 @@ fn three_cranks(length: f64) -> String {
 }
 
 #[test]
-fn a_loop_that_is_redundant_only_as_drawn_is_mended_too() {
+fn a_loop_that_is_redundant_only_as_drawn_is_repaired_too() {
     let mut exact = Run::new(&three_cranks(1.0), "", Auto, 1e-3);
     exact.advance(3.0);
     for formulation in formulations() {
@@ -207,7 +207,7 @@ fn rounded_starting_angles_need_only_nearly_agree() {
         std::f64::consts::FRAC_PI_6,
         1e-5,
     );
-    assert!(refusal(&model("0.6")).contains("cannot close"));
+    assert!(load_error(&model("0.6")).contains("cannot close"));
 }
 
 #[test]
@@ -216,7 +216,7 @@ fn a_gap_that_is_no_rounding_is_refused() {
         body.door = { mass = 20, centre = [0.4, 0, 1], inertia = [7, 8, 1] }
         joint.lower = { type = 'revolute', bodies = ['ground', 'door'], at = [0, 0, 0.2], axis = [0, 0, 1] }
         joint.upper = { type = 'spherical', bodies = ['ground', 'door'], points = [[0, 0, 1.8], [0, 0, HEIGHT]] }";
-    assert!(refusal(&model.replace("HEIGHT", "1.85")).contains("cannot close"));
+    assert!(load_error(&model.replace("HEIGHT", "1.85")).contains("cannot close"));
     let mut run = Run::new(&model.replace("HEIGHT", "1.8001"), "", Auto, 1e-3);
     assert!(run.get("constraint_error") < 1e-9);
 }
@@ -237,7 +237,7 @@ fn an_exact_model_is_left_alone_however_long_its_chains() {
 }
 
 /// A row of parallelograms in space, one of whose hinges leans by this angle.
-fn fence(loops: u32, lean: f64) -> String {
+fn parallelogram_row(loops: u32, lean: f64) -> String {
     format!(
         "format = 1
         body.'post{{i}}' = {{ for.i = '0 to {loops}', mass = 1, centre = ['i + 0.3', 0, -0.4], inertia = 0.1 }}
@@ -262,7 +262,7 @@ fn a_hinge_that_leans_by_more_than_rounding_binds() {
         (0.1, 0.0),
     ] {
         for formulation in formulations() {
-            let mut run = Run::new(&fence(2, lean), "", formulation, 1e-3);
+            let mut run = Run::new(&parallelogram_row(2, lean), "", formulation, 1e-3);
             let (start, mut widest) = (run.get("energy"), 0.0_f64);
             for _ in 0..100 {
                 run.advance(0.01);
@@ -276,6 +276,6 @@ fn a_hinge_that_leans_by_more_than_rounding_binds() {
 
 #[test]
 fn too_many_nearly_redundant_constraints_are_refused_with_the_edit() {
-    Run::new(&fence(25, 0.0), "", Auto, 1e-3).advance(0.01);
-    assert!(refusal(&fence(25, 1e-4)).contains("too many to mend"));
+    Run::new(&parallelogram_row(25, 0.0), "", Auto, 1e-3).advance(0.01);
+    assert!(load_error(&parallelogram_row(25, 1e-4)).contains("too many to mend"));
 }

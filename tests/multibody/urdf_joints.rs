@@ -10,7 +10,7 @@ use hardloop_models::multibody::{
 use crate::support::{Run, assert_near, formulations, load_files};
 
 /// Of a bar about its hinge: its weight's moment over its inertia.
-const FALL: f64 = 0.5 * 9.81 / 0.35;
+const FALL_ACCELERATION: f64 = 0.5 * 9.81 / 0.35;
 
 /// A joint of this type from the base to a 1 kg bar, whose centre is 0.5 m along x.
 fn limb(name: &str, kind: &str, inside: &str) -> String {
@@ -59,7 +59,7 @@ fn a_mimic_moves_with_its_leader_and_weighs_on_it() {
             let mimic = format!("<mimic joint='pin' multiplier='{ratio}'/>");
             let parts = [hinge("twin", &mimic), hinge("pin", "")];
             let mut run = load(&parts, formulation).unwrap();
-            let expected = FALL * (1.0 + ratio) / (1.0 + ratio * ratio);
+            let expected = FALL_ACCELERATION * (1.0 + ratio) / (1.0 + ratio * ratio);
             assert_near(run.get("pin.acceleration"), expected, 1e-7);
             assert_near(run.get("twin.acceleration"), ratio * expected, 1e-7);
             assert!(warnings(&parts).is_empty());
@@ -315,7 +315,7 @@ fn nothing_in_an_ignored_element_refuses_the_file() {
         ];
         assert_near(
             load(&parts, Auto).unwrap().get("pin.acceleration"),
-            FALL,
+            FALL_ACCELERATION,
             1e-9,
         );
         assert!(warnings(&parts).is_empty(), "{junk}");

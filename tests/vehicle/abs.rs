@@ -1,15 +1,15 @@
 //! The brakes' hydraulics, and the ABS ECU across the bus.
 
-use crate::support::{Bench, CORNERS, assert_near, built_in};
+use crate::support::{CORNERS, TestRig, assert_near, built_in};
 
-struct Stop {
+struct BrakingResult {
     /// The longest time that each wheel turned at under a tenth of the car's speed, above 2 m/s.
     locked: [f64; 4],
     largest_yaw: f64,
     distance: f64,
 }
 
-fn stop(mut car: Bench, time: f64) -> Stop {
+fn stop(mut car: TestRig, time: f64) -> BrakingResult {
     let wheels = CORNERS.map(|corner| format!("wheel_speed_{corner}"));
     let (mut since, mut locked, mut largest_yaw) = ([0.0; 4], [0.0_f64; 4], 0.0_f64);
     car.watch_until(time, |car| {
@@ -27,15 +27,15 @@ fn stop(mut car: Bench, time: f64) -> Stop {
         "locked for {locked:?} s, yaw {largest_yaw}, x {}",
         car.get("x")
     );
-    Stop {
+    BrakingResult {
         locked,
         largest_yaw,
         distance: car.get("x") - 20.0,
     }
 }
 
-fn braking(settings: &str) -> Bench {
-    Bench::car(&format!("scenario=split_braking {settings}"), "")
+fn braking(settings: &str) -> TestRig {
+    TestRig::car(&format!("scenario=split_braking {settings}"), "")
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn on_split_friction_the_abs_keeps_the_wheels_turning_and_the_car_straight() {
 fn on_any_even_road_the_abs_locks_no_wheel_and_uses_most_of_the_friction() {
     for (friction, grade) in [(1.0, 0.0), (0.2, 0.0), (0.5, 0.15), (0.5, -0.1)] {
         let road = format!("left_friction={friction} right_friction={friction} grade={grade}");
-        let Stop {
+        let BrakingResult {
             locked, distance, ..
         } = stop(braking(&road), 17.0);
         let ideal = 20.0 * 20.0 / (2.0 * 9.81 * (friction + grade));
@@ -77,7 +77,7 @@ fn an_abs_with_no_sound_wheel_speeds_says_so_and_leaves_the_brakes_to_the_pedal(
 
 #[test]
 fn a_bump_does_not_wake_the_abs() {
-    assert_eq!(Bench::car("", "").range_until(4.0, "abs_state"), [0.0; 2]);
+    assert_eq!(TestRig::car("", "").range_until(4.0, "abs_state"), [0.0; 2]);
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn an_ecu_can_brake_by_asking_for_pressure() {
         ("rig.toml", &*built_in("full-car.toml")),
         ("abs-ecu.toml", ecu),
     ];
-    let mut car = Bench::of(&files, "", "").unwrap();
+    let mut car = TestRig::of(&files, "", "").unwrap();
     car.run_until(1.0);
     assert_near(car.get("pressure_rl"), 80.0, 0.01);
     assert!(car.get("speed") < 5.0);
@@ -104,7 +104,7 @@ fn a_cylinder_builds_holds_and_releases_exponentially() {
         outlet = 't > 0.21 and t < 0.31'
         lag = '100ms'
         outlet_lag = '50ms'";
-    let mut bench = Bench::of(&[("rig.toml", rig)], "step=20ms", "").unwrap();
+    let mut bench = TestRig::of(&[("rig.toml", rig)], "step=20ms", "").unwrap();
     let built = 100.0 * (1.0 - f64::exp(-1.0));
     // The last stretch is the check valve's, with the inlet still closed.
     for (time, lags) in [(0.1, 0.0), (0.2, 0.0), (0.3, 2.0), (0.4, 2.0), (0.5, 3.0)] {

@@ -4,13 +4,13 @@ use std::f64::consts::TAU;
 
 use hardloop::input::Result;
 
-use crate::support::{Bench, assert_near, assert_refused, built_in};
+use crate::support::{TestRig, assert_near, assert_refused, built_in};
 
-fn on_path(csv: &str, settings: &str) -> Result<Bench> {
+fn on_path(csv: &str, settings: &str) -> Result<TestRig> {
     let rig = built_in("full-car.toml");
     let line = rig.lines().find(|line| line.starts_with("path =")).unwrap();
     let rig = rig.replace(line, "path = 'path.csv'");
-    Bench::of(
+    TestRig::of(
         &[("rig.toml", &rig), ("path.csv", csv)],
         &format!("bump_height=0 {settings}"),
         "",
@@ -37,7 +37,7 @@ fn a_closed_path_is_driven_lap_after_lap_forwards_or_backwards() {
 
 #[test]
 fn the_lane_change_reaches_the_other_lane_and_settles_in_the_first() {
-    let mut car = Bench::car("scenario=lane_change", "");
+    let mut car = TestRig::car("scenario=lane_change", "");
     assert_near(car.range_until(9.0, "y")[1], 3.5, 0.5);
     assert_near(car.get("y"), 0.0, 0.05);
 }
@@ -45,7 +45,7 @@ fn the_lane_change_reaches_the_other_lane_and_settles_in_the_first() {
 #[test]
 fn the_driver_pulls_away_uphill_stops_and_reverses() {
     let target = "driver.driver.target_speed=if(t<12,8,if(t<17,0,-2))";
-    let mut car = Bench::car(&format!("speed=0 bump_height=0 grade=0.1 {target}"), "");
+    let mut car = TestRig::car(&format!("speed=0 bump_height=0 grade=0.1 {target}"), "");
     for (time, speed) in [(11.9, 8.0), (16.9, 0.0), (27.0, -2.0)] {
         car.run_until(time);
         assert_near(car.get("speed"), speed, 0.05);
@@ -54,7 +54,7 @@ fn the_driver_pulls_away_uphill_stops_and_reverses() {
 
 #[test]
 fn the_steering_does_not_chatter_at_a_short_step() {
-    let [least, most] = Bench::car("step=250us", "").range_until(0.2, "steering");
+    let [least, most] = TestRig::car("step=250us", "").range_until(0.2, "steering");
     assert!(most - least < 1e-4, "{least} to {most}");
 }
 

@@ -9,20 +9,20 @@ use hardloop_models::multibody;
 
 use crate::{
     allocations,
-    support::{Bench, CORNERS, assert_near, assert_refused, built_in},
+    support::{CORNERS, TestRig, assert_near, assert_refused, built_in},
 };
 
 const WHEELBASE: f64 = 3.3;
 const MASS: f64 = 2005.0 + 4.0 * (23.965 + 5.813 + 19.45 + 70.0);
 
-fn loads(car: &Bench) -> [f64; 4] {
+fn loads(car: &TestRig) -> [f64; 4] {
     CORNERS.map(|corner| car.get(&format!("tyre_force_{corner}")))
 }
 
 #[test]
 fn over_the_bump_the_wheels_lift_off_and_the_joints_stay_closed() {
     for formulation in ["semi-recursive", "penalty"] {
-        let mut car = Bench::car(&format!("formulation={formulation}"), "");
+        let mut car = TestRig::car(&format!("formulation={formulation}"), "");
         let (mut gap, mut least_load) = (0.0_f64, f64::MAX);
         car.watch_until(10.0, |car| {
             gap = gap.max(car.get("constraint_error"));
@@ -40,7 +40,7 @@ fn over_the_bump_the_wheels_lift_off_and_the_joints_stay_closed() {
 fn the_formulations_agree_as_the_step_shrinks() {
     let heights = |formulation: &str, step: &str| -> Vec<f64> {
         let settings = format!("formulation={formulation} step={step} plant.car.params.bump_at=3");
-        let mut car = Bench::car(&settings, "car.fl.hub.position.z");
+        let mut car = TestRig::car(&settings, "car.fl.hub.position.z");
         let sample = |k| {
             car.run_until(f64::from(k) * 0.004);
             [car.get("z"), car.get("car.fl.hub.position.z")]
@@ -67,7 +67,7 @@ fn it_stands_still_on_the_flat_with_no_brakes_and_on_a_hill_with_them() {
         "grade=0.3",
         "grade=0.1 road_class=C formulation=penalty",
     ] {
-        let mut car = Bench::car(&format!("speed=0 bump_height=0 {settings}"), "");
+        let mut car = TestRig::car(&format!("speed=0 bump_height=0 {settings}"), "");
         car.run_until(10.0);
         let parked = ["x", "y", "yaw"].map(|name| (name, car.get(name)));
         assert_near(parked[0].1, 0.0, 0.1);
@@ -80,7 +80,7 @@ fn it_stands_still_on_the_flat_with_no_brakes_and_on_a_hill_with_them() {
 
 #[test]
 fn brakes_that_are_too_weak_let_it_roll_back() {
-    let mut car = Bench::car(
+    let mut car = TestRig::car(
         "speed=0 bump_height=0 grade=0.3 full_pressure=5 virtual_ecu=false",
         "",
     );
@@ -98,7 +98,7 @@ fn the_steady_yaw_rate_is_the_single_track_model_s() {
     for (speed, angle) in [(2.0, 120.0), (5.0, 60.0), (20.0, 10.0)] {
         let hubs = CORNERS.map(|corner| format!("car.{corner}.hub.yaw"));
         let settings = format!("scenario=step_steer speed={speed} steer_angle={angle}");
-        let mut car = Bench::car(&settings, &hubs.join(" "));
+        let mut car = TestRig::car(&settings, &hubs.join(" "));
         let [front, _, rear, _] = loads(&car);
         car.run_until(8.0);
         let [fl, fr, rl, rr] = hubs.map(|hub| car.get(&hub) - car.get("yaw"));
@@ -121,7 +121,7 @@ fn the_steady_yaw_rate_is_the_single_track_model_s() {
 #[test]
 fn a_right_turn_mirrors_a_left_one() {
     let [left, right] = [60, -60].map(|angle| {
-        let mut car = Bench::car(&format!("scenario=step_steer steer_angle={angle}"), "");
+        let mut car = TestRig::car(&format!("scenario=step_steer steer_angle={angle}"), "");
         car.run_until(3.0);
         car
     });
@@ -133,13 +133,13 @@ fn a_right_turn_mirrors_a_left_one() {
 #[test]
 fn a_misspelt_scenario_is_refused_with_the_nearest_one() {
     let rig = built_in("full-car.toml");
-    let loaded = Bench::of(&[("rig.toml", &rig)], "scenario=braking", "");
+    let loaded = TestRig::of(&[("rig.toml", &rig)], "scenario=braking", "");
     assert_refused(loaded, "did you mean `split_braking`");
 }
 
 #[test]
 fn no_step_allocates() {
-    let mut car = Bench::car("scenario=split_braking road_class=B bump_height=0.05", "");
+    let mut car = TestRig::car("scenario=split_braking road_class=B bump_height=0.05", "");
     let before = allocations::calls();
     car.run_until(3.0);
     assert_eq!(allocations::calls(), before);

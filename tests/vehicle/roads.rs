@@ -2,9 +2,9 @@
 
 use hardloop::input::Result;
 
-use crate::support::{Bench, assert_near, assert_refused, built_in};
+use crate::support::{TestRig, assert_near, assert_refused, built_in};
 
-fn roll(road: &str, csv: &str, y: f64) -> Result<Bench> {
+fn roll(road: &str, csv: &str, y: f64) -> Result<TestRig> {
     let rig =
         "format = 1\nstep = '10ms'\nplant.m = { model = 'm.model.toml', inputs.travel = 't' }";
     let model = format!(
@@ -18,7 +18,7 @@ fn roll(road: &str, csv: &str, y: f64) -> Result<Bench> {
         ("m.model.toml", &model),
         ("road.csv", csv),
     ];
-    Bench::of(&files, "", "m.tyre.road_height m.hub.position.z")
+    TestRig::of(&files, "", "m.tyre.road_height m.hub.position.z")
 }
 
 fn height(road: &str, csv: &str, [x, y]: [f64; 2]) -> f64 {
@@ -83,7 +83,7 @@ fn a_planar_model_rides_on_one_whole_track_of_a_random_road() {
     );
     let rig = "format = 1\nplant.m.model = 'm.model.toml'";
     let signal = "m.tyre.road_height";
-    let planar = Bench::of(&[("rig.toml", rig), ("m.model.toml", &model)], "", signal).unwrap();
+    let planar = TestRig::of(&[("rig.toml", rig), ("m.model.toml", &model)], "", signal).unwrap();
     assert_near(
         planar.get(signal),
         roll(road, "", 1.0).unwrap().get(signal),
@@ -109,7 +109,7 @@ fn each_tyre_feels_the_friction_where_it_is() {
         "car.fr.tyre.friction",
         "car.rl.tyre.friction",
     ];
-    let mut bench = Bench::of(&files, "", &signals.join(" ")).unwrap();
+    let mut bench = TestRig::of(&files, "", &signals.join(" ")).unwrap();
     for (time, expected) in [
         (0.1, [1.0, 1.0, 1.0]),
         (0.94, [0.1, 0.6, 1.0]),

@@ -8,10 +8,10 @@ use hardloop::rig::{Recipe, Rig};
 
 pub const CORNERS: [&str; 4] = ["fl", "fr", "rl", "rr"];
 
-pub struct Bench(pub Rig);
+pub struct TestRig(pub Rig);
 
 /// `settings` holds `KEY=VALUE` pairs, and `signals` the names to compute, each split by spaces.
-fn load(recipe: Recipe, settings: &str, signals: &str) -> Result<Bench> {
+fn load(recipe: Recipe, settings: &str, signals: &str) -> Result<TestRig> {
     let pairs = settings
         .split_whitespace()
         .map(|pair| pair.split_once('=').unwrap());
@@ -20,7 +20,7 @@ fn load(recipe: Recipe, settings: &str, signals: &str) -> Result<Bench> {
         .split_whitespace()
         .fold(recipe, Recipe::signal)
         .load()
-        .map(Bench)
+        .map(TestRig)
 }
 
 pub fn built_in(name: &str) -> String {
@@ -31,7 +31,7 @@ pub fn built_in(name: &str) -> String {
         .to_owned()
 }
 
-impl Bench {
+impl TestRig {
     pub fn car(settings: &str, signals: &str) -> Self {
         load(Recipe::new("full-car"), settings, signals).unwrap()
     }
@@ -91,7 +91,7 @@ pub fn assert_near(value: f64, expected: f64, tolerance: f64) {
 
 /// Loading must fail, with `words` in the error.
 #[track_caller]
-pub fn assert_refused(loaded: Result<Bench>, words: &str) {
+pub fn assert_refused(loaded: Result<TestRig>, words: &str) {
     let error = loaded.err().expect(words).to_string();
     assert!(error.contains(words), "`{words}` is not in: {error}");
 }

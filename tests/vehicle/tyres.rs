@@ -2,7 +2,7 @@
 
 use hardloop::input::Result;
 
-use crate::support::{Bench, assert_near, assert_refused};
+use crate::support::{TestRig, assert_near, assert_refused};
 
 const RIG: &str = "
 format = 1
@@ -45,21 +45,21 @@ lateral = { B = 9, C = 1.3, D = 0.95, E = -1, relaxation = 0.6 }";
 const LONGITUDINAL: [f64; 4] = [12.0, 1.65, 1.1, 0.5];
 const LATERAL: [f64; 4] = [9.0, 1.3, 0.95, -1.0];
 
-fn magic([b, c, d, e]: [f64; 4], x: f64) -> f64 {
+fn magic_formula([b, c, d, e]: [f64; 4], x: f64) -> f64 {
     d * (c * (b * x - e * (b * x - (b * x).atan())).atan()).sin()
 }
 
-fn trailer(model: &str, settings: &str) -> Result<Bench> {
+fn trailer(model: &str, settings: &str) -> Result<TestRig> {
     let signals = "m.tyre.longitudinal_force m.tyre.lateral_force m.tyre.aligning_torque \
                    m.tyre.slip_ratio m.tyre.slip_angle";
-    Bench::of(
+    TestRig::of(
         &[("rig.toml", RIG), ("trailer.model.toml", model)],
         settings,
         signals,
     )
 }
 
-fn steady(settings: &str) -> Bench {
+fn steady(settings: &str) -> TestRig {
     let mut bench = trailer(TRAILER, settings).unwrap();
     bench.run_until(1.0);
     bench
@@ -79,14 +79,14 @@ fn pure_slip_follows_the_formula_in_both_directions_of_travel() {
         assert_near(along.get("m.tyre.slip_ratio"), slip, 1e-6);
         assert_near(
             along.get("m.tyre.longitudinal_force"),
-            4000.0 * magic(LONGITUDINAL, slip),
+            4000.0 * magic_formula(LONGITUDINAL, slip),
             0.1,
         );
         let across = steady(&format!("speed={speed} drift={sliding}"));
         assert_near(across.get("m.tyre.slip_angle"), slip.atan(), 1e-6);
         assert_near(
             across.get("m.tyre.lateral_force"),
-            -4000.0 * magic(LATERAL, slip),
+            -4000.0 * magic_formula(LATERAL, slip),
             0.1,
         );
     }
@@ -97,12 +97,12 @@ fn a_slippery_road_shrinks_the_curve_and_a_heavy_load_grips_less_than_its_share(
     let force = |settings| steady(settings).get("m.tyre.longitudinal_force");
     assert_near(
         force("slip=0.3 grip=0.25"),
-        1000.0 * magic(LONGITUDINAL, 0.12),
+        1000.0 * magic_formula(LONGITUDINAL, 0.12),
         0.1,
     );
     assert_near(
         force("slip=1 load=8000"),
-        8000.0 / 1.2 * magic(LONGITUDINAL, 0.1),
+        8000.0 / 1.2 * magic_formula(LONGITUDINAL, 0.1),
         0.1,
     );
 }
@@ -125,7 +125,7 @@ fn a_small_force_builds_over_the_relaxation_length_at_any_speed() {
         )
         .unwrap();
         bench.run_until(0.1 + 0.6 / speed);
-        let share = bench.get("m.tyre.lateral_force") / (-4000.0 * magic(LATERAL, 1e-3));
+        let share = bench.get("m.tyre.lateral_force") / (-4000.0 * magic_formula(LATERAL, 1e-3));
         assert_near(share, 1.0 - (-1.0_f64).exp(), 0.005);
     }
 }
@@ -141,13 +141,13 @@ fn a_standing_tyre_is_a_spring_until_it_slides() {
     let dragged = steady("speed=0 drift=1");
     assert_near(
         dragged.get("m.tyre.lateral_force"),
-        -4000.0 * magic(LATERAL, 1e12),
+        -4000.0 * magic_formula(LATERAL, 1e12),
         0.1,
     );
 }
 
 /// A free wheel in a plane, with these further lines.
-fn disc(lines: &str) -> Bench {
+fn disc(lines: &str) -> TestRig {
     let model = format!(
         "format = 1\nplanar = true\n{lines}
         body.wheel = {{ mass = 20, centre = [0, 'height'], inertia = 0.9 }}
@@ -161,7 +161,7 @@ fn disc(lines: &str) -> Bench {
     );
     let rig = "format = 1\nstep = '200us'\nplant.m.model = 'disc.model.toml'";
     let signals = "m.wheel.velocity.x m.wheel.position.y m.tyre.force";
-    Bench::of(
+    TestRig::of(
         &[("rig.toml", rig), ("disc.model.toml", &model)],
         "",
         signals,

@@ -13,7 +13,7 @@ use nix::unistd::{SysconfVar, sysconf};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::double::*;
+use super::fake::*;
 use crate::support::{Workdir, eventually};
 
 const IN_USE: &str = "in use by another rig";
@@ -21,7 +21,7 @@ const IN_USE: &str = "in use by another rig";
 /// A board whose second UIO device is the core, 0x400 into its second map.
 struct Board {
     dir: Workdir,
-    double: Arc<Double>,
+    fake: Arc<FakeCore>,
     options: Options,
 }
 
@@ -45,7 +45,7 @@ impl Board {
         let mut options = Options::default();
         (options.root, options.timeout) = (dir.path(""), Some(Duration::from_secs(120)));
         Self {
-            double: Double::serve(&dir.path("dev/uio1"), page + 0x400),
+            fake: FakeCore::serve(&dir.path("dev/uio1"), page + 0x400),
             dir,
             options,
         }
@@ -64,7 +64,7 @@ impl Board {
     }
 
     /// A core whose time-out a test can wait for.
-    fn open_impatiently(&mut self) -> Core {
+    fn open_with_short_timeout(&mut self) -> Core {
         self.options.timeout = Some(Duration::from_millis(200));
         eventually(|| Core::open(&self.options).ok())
     }
@@ -127,7 +127,7 @@ fn the_fabrics_state_is_read_under_the_lock_and_before_any_access() {
     board.is_in_use();
     loader.unlock().unwrap();
 
-    board.double.set(IDENTITY, 7);
+    board.fake.set(IDENTITY, 7);
     board.refuses("not programmed");
     fs::remove_dir_all(board.dir.path("sys/class/fpga_manager")).unwrap();
     board.refuses("another core");
@@ -145,7 +145,7 @@ fn nothing_is_written_to_a_wrong_core() {
         (MAX_UNKNOWNS, 65, "claims to take 65"),
     ] {
         let board = Board::new();
-        board.double.set(register, value);
+        board.fake.set(register, value);
         let before = fs::read(board.dir.path("dev/uio1")).unwrap();
         board.refuses(words);
         assert!(before == fs::read(board.dir.path("dev/uio1")).unwrap());
@@ -155,11 +155,11 @@ fn nothing_is_written_to_a_wrong_core() {
 #[test]
 fn a_core_that_computes_otherwise_is_refused_when_it_is_opened() {
     let mut board = Board::new();
-    board.double.misbehave(Quirk::FlippedBit, 0, 1);
+    board.fake.inject_fault(CoreFault::FlippedBit, 0, 1);
     board.refuses("its answer is wrong");
-    board.double.misbehave(Quirk::LastBit, 0, 1);
+    board.fake.inject_fault(CoreFault::LastBit, 0, 1);
     board.refuses("rounds otherwise");
-    board.double.misbehave(Quirk::Hang, 0, 1);
+    board.fake.inject_fault(CoreFault::Hang, 0, 1);
     board.options.timeout = Some(Duration::from_millis(10));
     board.refuses("no answer came in time");
 }
@@ -189,7 +189,7 @@ fn the_three_offloads_agree_with_nalgebra_and_write_only_their_own_words() {
         assert!((&matrix - &inverse).amax() < 1e-12);
         core.solve(x.as_mut_slice()).unwrap();
         assert!((x - inverse * weights).amax() < 1e-12);
-        assert!(n == 64 || board.double.get(0x1000 + 8 * n.max(6)) == !0);
+        assert!(n == 64 || board.fake.get(0x1000 + 8 * n.max(6)) == !0);
     }
     assert_eq!(core.factor(2, &[1.0; 4]), Err(RequestError::Singular(1)));
     assert_eq!(core.factor(1, &[-1.0]), Err(RequestError::Indefinite(0)));
@@ -207,20 +207,20 @@ fn the_three_offloads_agree_with_nalgebra_and_write_only_their_own_words() {
 fn the_interrupt_is_armed_again_for_each_wait_and_is_cleared_after_it() {
     let board = Board::new();
     let mut core = board.open();
-    core.use_interrupt(board.double.interrupt_line()).unwrap();
+    core.use_interrupt(board.fake.interrupt_line()).unwrap();
     for scale in [1.0, 2.0, 3.0] {
         assert_eq!(solve_small(&mut core, scale), Ok([scale; 2]));
-        assert_eq!(board.double.get(IRQ_ACK), board.double.get(DONE));
+        assert_eq!(board.fake.get(IRQ_ACK), board.fake.get(DONE));
     }
-    assert!(board.double.interrupts.load(SeqCst) >= 5);
+    assert!(board.fake.interrupts.load(SeqCst) >= 5);
     drop(core);
-    assert_eq!(board.double.get(IRQ_ENABLE), 0);
+    assert_eq!(board.fake.get(IRQ_ENABLE), 0);
 }
 
 #[test]
 fn an_interrupt_that_never_comes_is_named() {
     let mut board = Board::new();
-    let mut core = board.open_impatiently();
+    let mut core = board.open_with_short_timeout();
     let (line, _unconnected) = UnixStream::pair().unwrap();
     core.use_interrupt(line.into()).unwrap();
     eventually(|| (core.factor(1, &[1.0]) == Err(RequestError::NoInterrupt)).then_some(()));
@@ -230,7 +230,7 @@ fn an_interrupt_that_never_comes_is_named() {
 fn an_answer_that_stays_from_the_last_request_is_never_taken() {
     for wait in [Wait::Poll, Wait::Interrupt] {
         let mut board = Board::new();
-        let mut core = board.open_impatiently();
+        let mut core = board.open_with_short_timeout();
         if wait == Wait::Interrupt {
             // Always readable, as an interrupt is that is stuck high.
             let stuck = fs::File::create_new(board.dir.path("line")).unwrap();
@@ -238,19 +238,19 @@ fn an_answer_that_stays_from_the_last_request_is_never_taken() {
             core.use_interrupt(stuck.into()).unwrap();
         }
         eventually(|| solve_small(&mut core, 1.0).ok());
-        board.double.misbehave(Quirk::Hang, 0, 1);
+        board.fake.inject_fault(CoreFault::Hang, 0, 1);
         let mut x = [12.0, 8.0];
         assert_eq!(core.solve(&mut x), Err(RequestError::Timeout));
         assert_eq!(x, [12.0, 8.0]);
 
         // The core may still be reading its inputs, so they are left alone until it answers.
-        let request = board.double.get(REQUEST);
+        let request = board.fake.get(REQUEST);
         assert_eq!(core.solve(&mut [0.0; 2]), Err(RequestError::Unfinished));
         assert_eq!(
-            (board.double.get(REQUEST), board.double.get(0x1004)),
+            (board.fake.get(REQUEST), board.fake.get(0x1004)),
             (request, 0x4028_0000)
         );
-        board.double.recover();
+        board.fake.clear_fault();
         assert_eq!(eventually(|| solve_small(&mut core, 5.0).ok()), [5.0; 2]);
     }
 }
@@ -258,12 +258,12 @@ fn an_answer_that_stays_from_the_last_request_is_never_taken() {
 #[test]
 fn an_answer_with_another_number_is_stale_and_numbers_wrap() {
     let board = Board::new();
-    board.double.renumber(u32::MAX - 2);
+    board.fake.renumber(u32::MAX - 2);
     let mut core = board.open();
     assert_eq!(solve_small(&mut core, 1.0), Ok([1.0; 2]));
-    assert_eq!(board.double.get(DONE), 2);
-    for quirk in [Quirk::WrongNumber, Quirk::Reset] {
-        board.double.misbehave(quirk, 0, 1);
+    assert_eq!(board.fake.get(DONE), 2);
+    for fault in [CoreFault::WrongNumber, CoreFault::Reset] {
+        board.fake.inject_fault(fault, 0, 1);
         assert_eq!(solve_small(&mut core, 2.0), Err(RequestError::Stale));
         assert_eq!(solve_small(&mut core, 3.0), Ok([3.0; 2]));
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, atomic::Ordering::SeqCst};
 use hardloop::rig::Recipe;
 use serde_json::{Value, json};
 
-use super::double::*;
+use super::fake::*;
 use crate::{
     allocations,
     support::{Workdir, numbers},
@@ -14,10 +14,10 @@ use crate::{
 const ON_CORE: &str = "--set solver=fpga --set fpga.device=core --set fpga.timeout=120s";
 const ON_MODEL: &str = "--set solver=fpga --set fpga.device=model";
 
-fn dir() -> (Workdir, Arc<Double>) {
+fn dir() -> (Workdir, Arc<FakeCore>) {
     let dir = Workdir::new();
-    let double = Double::serve(&dir.path("core"), 0);
-    (dir, double)
+    let fake = FakeCore::serve(&dir.path("core"), 0);
+    (dir, fake)
 }
 
 /// The CSV file, the report's `fpga` and the warnings of a run on the free clock.
@@ -44,7 +44,7 @@ fn largest_difference(a: &str, b: &str) -> f64 {
 #[test]
 fn without_a_usable_core_one_line_says_so_and_software_solves_unless_the_core_is_required() {
     let (dir, _double) = dir();
-    let wrong = Double::serve(&dir.path("wrong"), 0);
+    let wrong = FakeCore::serve(&dir.path("wrong"), 0);
     wrong.set(IDENTITY, 7);
     for (rig, device, cause) in [
         ("car-rig", "missing", "cannot open `missing`"),
@@ -87,17 +87,17 @@ fn without_a_usable_core_one_line_says_so_and_software_solves_unless_the_core_is
 
 #[test]
 fn the_core_and_its_model_give_the_same_bits_in_every_formulation() {
-    let (dir, double) = dir();
+    let (dir, fake) = dir();
     for rig in [
         "car-rig --set formulation=semi-recursive --for 30ms",
         "flyball --set formulation=penalty --for 30ms",
         "lattice --set nx=2 --set ny=2 --set formulation=index-1 --for 30ms",
     ] {
-        double.solves.store(0, SeqCst);
+        fake.solves.store(0, SeqCst);
         let (csv, fpga, warnings) = run(&dir, &format!("{rig} {ON_CORE}"));
         assert_eq!((&*warnings, &fpga["fallbacks"]), ("", &json!(0)), "{rig}");
         // One more was the test when it was opened.
-        assert_eq!(fpga["solves"], double.solves.load(SeqCst) - 1);
+        assert_eq!(fpga["solves"], fake.solves.load(SeqCst) - 1);
         assert!(fpga["solves"].as_u64() > Some(30));
         assert_eq!(csv, run(&dir, &format!("{rig} {ON_MODEL}")).0, "{rig}");
         assert!(largest_difference(&csv, &run(&dir, rig).0) < 1e-8, "{rig}");
@@ -108,18 +108,18 @@ fn the_core_and_its_model_give_the_same_bits_in_every_formulation() {
 fn a_failure_in_mid_run_is_counted_and_changes_no_bit_of_the_run_or_of_its_replay() {
     const RIG: &str = "car-rig --for 40ms";
     let expected = run(&Workdir::new(), &format!("{RIG} {ON_MODEL}")).0;
-    for (quirk, cause) in [
-        (Quirk::WrongNumber, "stale"),
-        (Quirk::Reset, "stale"),
-        (Quirk::OldResult, "residual"),
-        (Quirk::FlippedBit, "residual"),
-        (Quirk::NotANumber, "residual"),
-        (Quirk::FalsePivot, "refused"),
+    for (fault, cause) in [
+        (CoreFault::WrongNumber, "stale"),
+        (CoreFault::Reset, "stale"),
+        (CoreFault::OldResult, "residual"),
+        (CoreFault::FlippedBit, "residual"),
+        (CoreFault::NotANumber, "residual"),
+        (CoreFault::FalsePivot, "refused"),
     ] {
-        let (dir, double) = dir();
-        double.misbehave(quirk, 60, 1);
+        let (dir, fake) = dir();
+        fake.inject_fault(fault, 60, 1);
         let (csv, fpga, warnings) = run(&dir, &format!("{RIG} {ON_CORE} --record run.mcap"));
-        assert!(csv == expected, "{quirk:?}");
+        assert!(csv == expected, "{fault:?}");
         assert_eq!(warnings.matches("in place of the fpga").count(), 1);
         assert_eq!(
             (&fpga["fallbacks"], &fpga["fallback_causes"][cause]),
@@ -127,22 +127,22 @@ fn a_failure_in_mid_run_is_counted_and_changes_no_bit_of_the_run_or_of_its_repla
         );
         assert!(fpga["solves"].as_u64() > Some(100), "{fpga}");
 
-        let solves = double.solves.load(SeqCst);
+        let solves = fake.solves.load(SeqCst);
         let replay = dir.hardloop("replay run.mcap").expect(0, "").out;
         assert!(
             replay.contains("agree in every bit") && replay.contains("software 1 time"),
             "{replay}"
         );
-        assert_eq!(double.solves.load(SeqCst), solves);
+        assert_eq!(fake.solves.load(SeqCst), solves);
     }
 }
 
 #[test]
-fn a_core_that_hangs_costs_one_time_out_and_one_that_keeps_failing_is_given_up() {
+fn a_core_that_hangs_costs_one_time_out_and_one_that_keeps_failing_is_disabled() {
     const RIG: &str = "car-rig --for 40ms";
-    let (dir, double) = dir();
+    let (dir, fake) = dir();
     let expected = run(&dir, &format!("{RIG} {ON_MODEL}")).0;
-    double.misbehave(Quirk::FlippedBit, 60, usize::MAX);
+    fake.inject_fault(CoreFault::FlippedBit, 60, usize::MAX);
     let (csv, fpga, _) = run(&dir, &format!("{RIG} {ON_CORE} --set fpga.required=true"));
     assert!(csv == expected);
     assert_eq!(
@@ -150,7 +150,7 @@ fn a_core_that_hangs_costs_one_time_out_and_one_that_keeps_failing_is_given_up()
         (&json!(3), &json!(true))
     );
 
-    double.misbehave(Quirk::Hang, 60, 1);
+    fake.inject_fault(CoreFault::Hang, 60, 1);
     let (csv, fpga, _) = run(&dir, &format!("{RIG} {ON_CORE} --set fpga.timeout=5s"));
     assert!(csv == expected);
     assert_eq!(
@@ -177,15 +177,15 @@ fn mechanisms_on_two_threads_share_the_core() {
 
 #[test]
 fn a_change_of_parameters_keeps_the_core_and_cannot_bring_one() {
-    let (dir, double) = dir();
+    let (dir, fake) = dir();
     for (solver, uses_core) in [("auto", false), ("fpga", true)] {
         let options = format!("{ON_CORE} --set solver={solver} --record {solver}.mcap");
         let mut rig = dir.start(&format!("quarter-car --clock free --paused {options}"));
         rig.ask(json!({ "command": "param", "values": { "solver": "fpga", "speed": 6 } }));
-        let before = double.solves.load(SeqCst);
+        let before = fake.solves.load(SeqCst);
         rig.ask(json!({ "command": "step", "count": 5 }));
         rig.stop().expect(0, "");
-        assert_eq!(double.solves.load(SeqCst) > before, uses_core);
+        assert_eq!(fake.solves.load(SeqCst) > before, uses_core);
         let replay = dir.hardloop(&format!("replay {solver}.mcap")).expect(0, "");
         assert!(replay.out.contains("agree in every bit"));
     }
@@ -206,7 +206,7 @@ fn a_model_that_is_refused_for_its_size_leaves_no_word_of_a_fallback() {
 #[test]
 fn a_linked_rigs_solves_and_fallbacks_are_in_the_report() {
     for host_solver in ["auto", "fpga"] {
-        let (dir, double) = dir();
+        let (dir, fake) = dir();
         dir.hardloop("show pendulum --to .").expect(0, "");
         let rig = |solver: &str, link: &str| {
             format!(
@@ -220,21 +220,21 @@ fn a_linked_rigs_solves_and_fallbacks_are_in_the_report() {
             "peer.toml",
             &rig("fpga", "{ send = ['pendulum.bob.position.x'] }"),
         );
-        double.misbehave(Quirk::FlippedBit, 20, 1);
+        fake.inject_fault(CoreFault::FlippedBit, 20, 1);
         let (_, fpga, _) = run(&dir, "host.toml --for 40ms");
         assert_eq!(fpga["fallback_causes"]["residual"], 1, "{fpga}");
         // One more was the test when it was opened, and one was the wrong answer.
-        assert_eq!(fpga["solves"], double.solves.load(SeqCst) - 2);
+        assert_eq!(fpga["solves"], fake.solves.load(SeqCst) - 2);
     }
 }
 
 #[test]
 fn a_tests_output_counts_its_fallbacks() {
-    let (dir, double) = dir();
+    let (dir, fake) = dir();
     let rig = "format = 1\nextends = 'pendulum'\nduration = '20ms'\n\
                check.hangs.always = 'pendulum.bob.position.x < 2'\n";
     dir.write("rig.toml", rig);
-    double.misbehave(Quirk::FlippedBit, 60, 1);
+    fake.inject_fault(CoreFault::FlippedBit, 60, 1);
     dir.hardloop(&format!("test rig.toml {ON_CORE} --junit out.xml"))
         .expect(0, "");
     let junit = dir.read("out.xml");
@@ -243,24 +243,24 @@ fn a_tests_output_counts_its_fallbacks() {
 
 #[test]
 fn neither_the_core_nor_a_fallback_allocates() {
-    let (dir, double) = dir();
+    let (dir, fake) = dir();
     let recipe = Recipe::new("car-rig")
         .set("solver", "fpga")
         .set("fpga.required", true);
     let recipe = recipe.set("fpga.device", dir.path("core").display());
     let mut machine = recipe.set("fpga.timeout", "120s").load().unwrap().machine;
-    double.misbehave(Quirk::FlippedBit, 10, usize::MAX);
-    let before = (allocations::calls(), double.solves.load(SeqCst));
+    fake.inject_fault(CoreFault::FlippedBit, 10, usize::MAX);
+    let before = (allocations::calls(), fake.solves.load(SeqCst));
     (0..20).for_each(|_| machine.step().unwrap());
     assert_eq!(
-        (allocations::calls(), double.solves.load(SeqCst) - 13),
+        (allocations::calls(), fake.solves.load(SeqCst) - 13),
         before
     );
 }
 
 #[test]
 fn check_bench_and_the_self_test_say_what_the_core_is() {
-    let (dir, double) = dir();
+    let (dir, fake) = dir();
     let check = dir
         .hardloop(&format!("check car-rig {ON_CORE}"))
         .expect(0, "")
@@ -270,7 +270,7 @@ fn check_bench_and_the_self_test_say_what_the_core_is() {
     let bench =
         "bench car-rig --time 10ms --ordering amd --set fpga.timeout=120s --set fpga.device";
     // However slow the machine is, the bench takes seven steps.
-    double.misbehave(Quirk::FlippedBit, 6, 1);
+    fake.inject_fault(CoreFault::FlippedBit, 6, 1);
     let table = dir
         .hardloop(&format!("{bench}=core --solver fpga --report b.json"))
         .expect(0, "")
@@ -294,7 +294,7 @@ fn check_bench_and_the_self_test_say_what_the_core_is() {
             .out
             .contains("All 256 trials passed")
     );
-    double.misbehave(Quirk::FlippedBit, 3, 1);
+    fake.inject_fault(CoreFault::FlippedBit, 3, 1);
     assert!(
         dir.hardloop(test)
             .expect(1, "")

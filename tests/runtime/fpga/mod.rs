@@ -1,7 +1,7 @@
-//! The FPGA's driver and its fallback, against a device double. The system tests use the RTL.
+//! The FPGA's driver and its fallback, against a fake device. The system tests use the RTL.
 
-mod double;
 mod driver;
+mod fake;
 mod fallback;
 #[path = "../../fpga_core/model.rs"]
 mod model;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::{Formulation, Settings, plan::Plan, system::System};
+use super::{Formulation, Settings, compiled::CompiledModel, system::System};
 use hardloop_core::input::{Loader, Source};
 use hardloop_numerics::linalg::Method;
 
@@ -66,7 +66,8 @@ fn cases() -> Vec<Case> {
                 solver: Arc::new(Method::default()),
             };
             let (_, system) =
-                Plan::new(super::read(&source, None, &mut loader).unwrap(), settings).unwrap();
+                CompiledModel::new(super::read(&source, None, &mut loader).unwrap(), settings)
+                    .unwrap();
             let mut case = Case {
                 system,
                 random: Pcg64Mcg::seed_from_u64(7),
@@ -95,7 +96,7 @@ impl Case {
             .equations
             .coordinates
             .displace(direction, factor);
-        self.system.moved();
+        self.system.invalidate_state();
         self.system.constraint_error();
         self.system.equations.apply_forces(0.0);
         let value = read(&mut self.system);
@@ -112,11 +113,11 @@ impl Case {
     }
 
     /// `Q - M a` with these velocities and accelerations.
-    fn unbalanced(&mut self, velocity: &[f64], acceleration: &[f64]) -> Vec<f64> {
+    fn force_residual(&mut self, velocity: &[f64], acceleration: &[f64]) -> Vec<f64> {
         self.system.velocity = velocity.to_vec();
         let mut force = velocity.to_vec();
         self.at(velocity, 0.0, |system| {
-            system.equations.unbalanced(acceleration, &mut force)
+            system.equations.force_residual(acceleration, &mut force)
         });
         force
     }
@@ -144,7 +145,9 @@ fn combine(terms: &[(f64, &[f64])]) -> Vec<f64> {
 
 #[track_caller]
 fn assert_close(analytic: &[f64], numeric: &[f64], tolerance: f64) {
-    let scale = numeric.iter().fold(1e-5_f64, |most, x| most.max(x.abs()));
+    let scale = numeric
+        .iter()
+        .fold(1e-5_f64, |largest, x| largest.max(x.abs()));
     for (a, b) in analytic.iter().zip(numeric) {
         assert!((a - b).abs() <= tolerance * scale, "{a} against {b}");
     }
@@ -202,7 +205,7 @@ fn the_mass_matrix_is_that_of_the_residual_and_of_the_kinetic_energy() {
             system.equations.assemble(0.0, values);
             system.equations.add_payloads(values);
         });
-        let (at_rest, pushed) = (case.unbalanced(&v, &zeros), case.unbalanced(&v, &v));
+        let (at_rest, pushed) = (case.force_residual(&v, &zeros), case.force_residual(&v, &v));
         assert_close(
             &momentum,
             &combine(&[(1.0, &at_rest), (-1.0, &pushed)]),
@@ -224,7 +227,7 @@ fn the_forces_at_rest_are_the_slope_of_the_potential() {
         let [ahead, behind] =
             [EPSILON, -EPSILON].map(|t| case.at(&v, t, |system| system.equations.energy(&v)[1]));
         let work: f64 = case
-            .unbalanced(&zeros, &zeros)
+            .force_residual(&zeros, &zeros)
             .iter()
             .zip(&v)
             .map(|(f, v)| f * v)
@@ -242,7 +245,7 @@ fn the_damping_matrix() {
             system.equations.add_tangent(1.0, 0.0, values)
         });
         let [ahead, behind] =
-            [1.0, -1.0].map(|sign| case.unbalanced(&combine(&[(sign, &x)]), &zeros));
+            [1.0, -1.0].map(|sign| case.force_residual(&combine(&[(sign, &x)]), &zeros));
         assert_close(&product, &combine(&[(-0.5, &ahead), (0.5, &behind)]), 1e-9);
     }
 }

@@ -1,13 +1,12 @@
-//! A mechanism as its author drew it, in no formulation's terms.
+//! A mechanism as its file describes it, independent of any formulation.
 //!
-//! Everything is in world axes and SI units, in one pose: the drawn one. That pose need not close
-//! the joints.
+//! Everything is in world axes and SI units, in one reference configuration, called the drawn pose.
+//! That pose need not satisfy the joints.
 
 use super::{
     forces::{Element, Quantity},
-    gear::Gear,
     joint::Geometry,
-    measure::Gauge,
+    measure::UnwrappedCoordinate,
     road::Road,
 };
 use hardloop_core::{dynamics::Input, expr::Expression, input::Place};
@@ -41,9 +40,10 @@ pub struct Description {
     pub(super) inputs: Vec<Input>,
     /// What each [`Quantity::Signal`] stands for.
     pub(super) signals: Vec<Signal>,
-    /// Each effort that is clipped, as it is asked for, and its limit.
+    /// Each limited force or torque before clipping, and its limit.
     pub(super) effort_limits: Vec<(Quantity, f64)>,
-    /// Whether it is from a recording of a run that was not refused, which must still play.
+    /// Whether to start even if the step is unstable, which recordings of format 1 need in order to
+    /// replay.
     pub(super) starts_if_unstable: bool,
 }
 
@@ -95,8 +95,8 @@ pub struct Joint {
     pub geared_start: Option<f64>,
     /// Its rate at the start, if that is given.
     pub initial_rate: Option<f64>,
-    /// What it is made to follow.
-    pub drive: Option<Command>,
+    /// Its prescribed motion, if it is driven.
+    pub drive: Option<DriveCommand>,
 }
 
 impl Joint {
@@ -115,25 +115,25 @@ impl Joint {
         }
     }
 
-    /// The value from which the turns of its first coordinate are counted.
-    pub fn starts_near(&self) -> f64 {
+    /// The value about which its first coordinate is unwrapped.
+    pub fn start_value(&self) -> f64 {
         self.initial.or(self.geared_start).unwrap_or(self.as_drawn)
     }
 
-    /// Reads the joint's coordinate of this index, if it has one.
-    pub fn gauge(&self, index: usize) -> Option<Gauge> {
-        let mut gauge = Gauge::new(self.geometry.coordinate(index)?.measure);
+    /// The joint's coordinate of this index, if it has one.
+    pub fn coordinate(&self, index: usize) -> Option<UnwrappedCoordinate> {
+        let mut coordinate = UnwrappedCoordinate::new(self.geometry.coordinate(index)?.measure);
         if index == 0 {
-            gauge.offset = self.as_drawn;
-            gauge.last = self.starts_near();
+            coordinate.offset = self.as_drawn;
+            coordinate.last = self.start_value();
         }
-        Some(gauge)
+        Some(coordinate)
     }
 }
 
 /// What a driven joint follows.
 #[derive(Clone, Copy, Debug)]
-pub enum Command {
+pub enum DriveCommand {
     /// The value of its coordinate.
     Position(Quantity),
     /// The rate of its coordinate.
@@ -159,7 +159,7 @@ pub enum Signal {
     Input(usize),
     /// An expression, and what each of its variables stands for: constants and earlier signals.
     Formula(Expression, Vec<Quantity>),
-    /// An earlier value, held within this limit on either side of zero.
+    /// An earlier value, clipped to plus or minus this limit.
     Clipped(Quantity, f64),
 }
 
@@ -202,7 +202,7 @@ impl Description {
         Quantity::Signal(self.signals.len() - 1)
     }
 
-    /// `effort`, held within a `limit` above zero.
+    /// `effort`, clipped to plus or minus `limit`.
     pub(super) fn clip_effort(&mut self, effort: Quantity, limit: f64) -> Quantity {
         self.effort_limits.push((effort, limit));
         self.add_signal(Signal::Clipped(effort, limit))
@@ -229,11 +229,20 @@ impl Description {
             });
         }
         let mut commands = self.joints.iter().filter_map(|joint| joint.drive);
-        commands.any(|(Command::Position(on) | Command::Rate(on))| depends(on, &reached))
+        commands.any(|(DriveCommand::Position(on) | DriveCommand::Rate(on))| depends(on, &reached))
     }
 
     pub(super) fn add_input(&mut self, input: Input) -> Quantity {
         self.inputs.push(input);
         self.add_signal(Signal::Input(self.inputs.len() - 1))
     }
+}
+
+/// The second joint's first coordinate is `ratio` times the first joint's, plus `offset`.
+#[derive(Clone, Debug)]
+pub struct Gear {
+    pub name: String,
+    pub joints: [usize; 2],
+    pub ratio: f64,
+    pub offset: f64,
 }

@@ -1,18 +1,18 @@
 //! The motion of a driven joint.
 
 use super::{
-    description::{Command, Joint},
+    description::{DriveCommand, Joint},
     joint::JointKind,
 };
 use hardloop_core::signal::StateVisitor;
 
-/// Turns a command that is held through each step into a motion that a body can follow.
+/// Converts a command that is held through each step into a motion with finite acceleration.
 ///
 /// The acceleration is constant within a step. A rate is reached in one step, and a position in
 /// two, so that a smooth position command is followed half a step later than it is held.
 #[derive(Clone, Debug)]
 pub(super) struct Drive {
-    pub command: Command,
+    pub command: DriveCommand,
     /// The coordinate's value in the drawn pose.
     pub offset: f64,
     /// The metres of constraint error in one unit of the coordinate.
@@ -31,7 +31,7 @@ impl Drive {
         }
     }
 
-    pub fn new(joint: &Joint, command: Command, scale: f64) -> Self {
+    pub fn new(joint: &Joint, command: DriveCommand, scale: f64) -> Self {
         let position = Self::assembled_at(joint);
         Self {
             command,
@@ -44,22 +44,22 @@ impl Drive {
     }
 
     /// Chooses the acceleration for the next step, and says whether it changed.
-    pub fn plan(&mut self, signals: &[f64], h: f64) -> bool {
+    pub fn choose_acceleration(&mut self, signals: &[f64], h: f64) -> bool {
         let before = self.acceleration;
         self.acceleration = match self.command {
-            Command::Position(target) => {
+            DriveCommand::Position(target) => {
                 ((target.get(signals) - self.position) / h - 1.5 * self.rate) / h
             }
-            Command::Rate(target) => (target.get(signals) - self.rate) / h,
+            DriveCommand::Rate(target) => (target.get(signals) - self.rate) / h,
         };
         self.acceleration != before
     }
 
-    /// Moves at once by `share` times its command.
-    pub fn shift(&mut self, signals: &[f64], share: f64) {
+    /// Adds `fraction` times its command to its position or its rate.
+    pub fn shift(&mut self, signals: &[f64], fraction: f64) {
         match self.command {
-            Command::Position(target) => self.position += share * target.get(signals),
-            Command::Rate(target) => self.rate += share * target.get(signals),
+            DriveCommand::Position(target) => self.position += fraction * target.get(signals),
+            DriveCommand::Rate(target) => self.rate += fraction * target.get(signals),
         }
     }
 

@@ -1,17 +1,17 @@
 //! The ways of turning a description into equations.
 
 use super::{
-    coordinates::{self, Layout},
+    coordinates::{self, CoordinateLayout},
     description::Description,
     rotors,
-    skeleton::Skeleton,
+    topology::Topology,
 };
 use hardloop_core::input::{Error, Result};
 
 /// Relative coordinates are quicker in space up to about this many coupled joints for each link.
-const SHALLOW: f64 = 40.0;
+const MAX_PAIRS_PER_LINK: f64 = 40.0;
 /// With more coupled joints than this, their matrix would take gigabytes.
-const MAX_COUPLINGS: f64 = 1e7;
+const MAX_JOINT_PAIRS: f64 = 1e7;
 
 /// A choice of coordinates and of the method that integrates them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,28 +41,32 @@ impl Formulation {
         Self::ALL[self as usize].0
     }
 
-    /// The formulation that this choice means for `skeleton`, if it can run it.
-    pub(super) fn resolve(self, description: &Description, skeleton: &Skeleton) -> Result<Self> {
-        let is_shallow =
-            || coordinates::couplings(skeleton) <= SHALLOW * skeleton.tree.len() as f64;
+    /// The formulation that this choice means for `topology`, if it can run it.
+    pub(super) fn resolve(self, description: &Description, topology: &Topology) -> Result<Self> {
+        let is_shallow = || {
+            coordinates::coupled_joint_pairs(topology)
+                <= MAX_PAIRS_PER_LINK * topology.tree.len() as f64
+        };
         // In a plane natural coordinates are quicker, but only relative ones follow a spin exactly.
-        let prefers_relative = || !skeleton.planar || rotors::has_rotor(description, skeleton);
+        let prefers_relative = || !topology.planar || rotors::has_rotor(description, topology);
         match self {
             Self::Auto if prefers_relative() && is_shallow() => Ok(Self::SemiRecursive),
             Self::Auto => Ok(Self::Penalty),
-            Self::SemiRecursive if coordinates::couplings(skeleton) > MAX_COUPLINGS => Err(
-                Error::new("this model's chains and loops are too long for `semi-recursive`")
-                    .with_help("`penalty` can run it"),
-            ),
+            Self::SemiRecursive if coordinates::coupled_joint_pairs(topology) > MAX_JOINT_PAIRS => {
+                Err(
+                    Error::new("this model's chains and loops are too long for `semi-recursive`")
+                        .with_help("`penalty` can run it"),
+                )
+            }
             chosen => Ok(chosen),
         }
     }
 
-    /// Its coordinates, with room for forces and drives between `pairs` of links.
-    pub(super) fn layout(self, skeleton: &Skeleton, pairs: &[[usize; 2]]) -> Layout {
+    /// Its coordinates. The pattern allows forces and drives between `pairs` of links.
+    pub(super) fn layout(self, topology: &Topology, pairs: &[[usize; 2]]) -> CoordinateLayout {
         match self {
-            Self::SemiRecursive => coordinates::relative(skeleton, pairs),
-            _ => coordinates::natural(skeleton, pairs),
+            Self::SemiRecursive => coordinates::relative(topology, pairs),
+            _ => coordinates::natural(topology, pairs),
         }
     }
 }

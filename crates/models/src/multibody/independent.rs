@@ -3,19 +3,19 @@
 use super::{
     analysis::Mobility,
     description::{Description, GROUND},
-    forces::{Force, Hold, Instant, Load, Quantity},
+    forces::{Attachment, Force, ForceContext, Load, Quantity},
     joint::JointKind,
-    measure::{Gauge, Measure},
+    measure::{Measure, UnwrappedCoordinate},
     rigid::{BodyState, Motion, Wrench},
-    skeleton::{Shape, Skeleton},
-    system::{Pin, Pinning, Precision, System, Trouble},
+    system::{CoordinateTarget, KinematicSolver, Precision, SimulationError, System},
+    topology::{LinkShape, Topology},
 };
 use hardloop_core::signal::{Port, StateVisitor};
 use hardloop_numerics::{geometry::Vec3, linalg::Solver};
 
 /// The velocity that goes with a coordinate.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Speed {
+pub(super) enum VelocityKind {
     /// Its own rate.
     Rate,
     /// A free body's velocity along one of its own axes, so that correcting its heading turns its
@@ -25,20 +25,20 @@ pub(super) enum Speed {
     Angular(Vec3),
 }
 
-/// A coordinate and its velocity.
+/// A degree of freedom: a coordinate and its velocity.
 #[derive(Clone, Debug)]
-pub(super) struct Freedom {
+pub(super) struct Dof {
     pub ports: [Port; 2],
     pub links: [usize; 2],
-    pub gauge: Gauge,
-    pub speed: Speed,
+    pub coordinate: UnwrappedCoordinate,
+    pub speed: VelocityKind,
 }
 
-impl Freedom {
-    /// The force element whose power is `effort` times this freedom's velocity.
-    pub fn conjugate(&self, effort: Quantity) -> Box<dyn Force> {
-        Box::new(Conjugate {
-            measure: self.gauge.measure,
+impl Dof {
+    /// The generalised force on it: the element whose power is `effort` times its velocity.
+    pub fn generalised_force(&self, effort: Quantity) -> Box<dyn Force> {
+        Box::new(GeneralisedForce {
+            measure: self.coordinate.measure,
             speed: self.speed,
             effort,
         })
@@ -46,53 +46,48 @@ impl Freedom {
 }
 
 #[derive(Clone)]
-struct Conjugate {
+struct GeneralisedForce {
     measure: Measure,
-    speed: Speed,
+    speed: VelocityKind,
     effort: Quantity,
 }
 
-impl Force for Conjugate {
-    fn apply(&self, at: &Instant, load: &mut Load) {
-        let (none, turn) = (Wrench::default(), at.bodies[1].rotation);
+impl Force for GeneralisedForce {
+    fn apply(&self, context: &ForceContext, load: &mut Load) {
+        let (none, rotation) = (Wrench::default(), context.bodies[1].rotation);
         let gradient = match self.speed {
-            Speed::Rate => self.measure.read(at.bodies).gradient,
-            Speed::Linear(axis) => [none, Wrench::at(Vec3::ZERO, turn * axis)],
-            Speed::Angular(axis) => [none, Wrench::couple(turn * axis)],
+            VelocityKind::Rate => self.measure.read(context.bodies).gradient,
+            VelocityKind::Linear(axis) => [none, Wrench::at(Vec3::ZERO, rotation * axis)],
+            VelocityKind::Angular(axis) => [none, Wrench::couple(rotation * axis)],
         };
-        load.push(&gradient, self.effort.get(at.signals));
+        load.add_force(&gradient, self.effort.get(context.signals));
     }
 
-    fn holds(&self) -> [Hold; 2] {
-        [Hold::Whole; 2]
+    fn attachments(&self) -> [Attachment; 2] {
+        [Attachment::Body; 2]
     }
 
     fn outputs(&self) -> &'static [(&'static str, &'static str)] {
         &[]
     }
 
-    fn output(&self, _: usize, at: &Instant) -> f64 {
-        self.effort.get(at.signals)
+    fn output(&self, _: usize, context: &ForceContext) -> f64 {
+        self.effort.get(context.signals)
     }
 }
 
 /// A link's position and attitude. The velocities of a `free` one are in its own axes.
-fn pose_freedoms(
-    description: &Description,
-    skeleton: &Skeleton,
-    link: usize,
-    free: bool,
-) -> Vec<Freedom> {
-    let own = &skeleton.links[link];
+fn pose_dofs(description: &Description, topology: &Topology, link: usize, free: bool) -> Vec<Dof> {
+    let own = &topology.links[link];
     let body = &description.bodies[own.body];
-    let freedom = |names: [String; 2], measure: Measure, speed| Freedom {
+    let dof = |names: [String; 2], measure: Measure, speed| Dof {
         ports: [0, 1].map(|k| Port::new(format!("{}.{}", body.name, names[k]), measure.units()[k])),
         links: [GROUND, link],
-        gauge: Gauge::new(measure),
-        speed: if free { speed } else { Speed::Rate },
+        coordinate: UnwrappedCoordinate::new(measure),
+        speed: if free { speed } else { VelocityKind::Rate },
     };
     let local = if free { "local_" } else { "" };
-    let slides = ["x", "y", "z"]
+    let translations = ["x", "y", "z"]
         .into_iter()
         .zip(Vec3::AXES)
         .map(|(name, axis)| {
@@ -100,191 +95,204 @@ fn pose_freedoms(
                 format!("position.{name}"),
                 format!("{local}velocity.{name}"),
             ];
-            freedom(
+            dof(
                 names,
                 Measure::Along([Vec3::ZERO, own.centre], axis),
-                Speed::Linear(axis),
+                VelocityKind::Linear(axis),
             )
         });
     let (x, y, z) = (Vec3::X, Vec3::Y, Vec3::Z);
-    let turns = [
+    let rotations = [
         ("yaw", "z", Measure::Angle([x, y], x), z),
         ("pitch", "y", Measure::Elevation([-z, x]), y),
         ("roll", "x", Measure::ReverseAngle([z, y], z), x),
     ];
-    let turns = turns.into_iter().map(|(name, about, measure, axis)| {
+    let rotations = rotations.into_iter().map(|(name, about, measure, axis)| {
         let rate = if free {
             format!("local_angular_velocity.{about}")
         } else {
             format!("{name}_rate")
         };
-        freedom([name.to_owned(), rate], measure, Speed::Angular(axis))
+        dof(
+            [name.to_owned(), rate],
+            measure,
+            VelocityKind::Angular(axis),
+        )
     });
-    let counts = if skeleton.planar { (2, 1) } else { (3, 3) };
-    let turning = if own.shape == Shape::Particle {
+    let counts = if topology.planar { (2, 1) } else { (3, 3) };
+    let angles = if own.shape == LinkShape::Particle {
         0
     } else {
         counts.1
     };
-    slides.take(counts.0).chain(turns.take(turning)).collect()
+    translations
+        .take(counts.0)
+        .chain(rotations.take(angles))
+        .collect()
 }
 
 /// Chooses coordinates that fix the pose: those of free bodies, then those of joints in the order
 /// written, and last any body's.
 pub(super) fn choose(
     description: &Description,
-    skeleton: &Skeleton,
+    topology: &Topology,
     links: &[BodyState],
     mobility: &Mobility,
-) -> Vec<Freedom> {
-    let is_free = |index: usize| skeleton.connections[index].geometry.kind == JointKind::Free;
-    let roots = skeleton
+) -> Vec<Dof> {
+    let is_free = |index: usize| topology.connections[index].geometry.kind == JointKind::Free;
+    let roots = topology
         .tree
         .iter()
         .filter(|b| b.parent == GROUND && b.connection.is_none_or(is_free));
-    let roots = roots.filter(|branch| skeleton.links[branch.link].shape == Shape::Rigid);
-    let mut all: Vec<Freedom> = roots
-        .flat_map(|b| pose_freedoms(description, skeleton, b.link, true))
+    let roots = roots.filter(|edge| topology.links[edge.link].shape == LinkShape::Rigid);
+    let mut all: Vec<Dof> = roots
+        .flat_map(|b| pose_dofs(description, topology, b.link, true))
         .collect();
-    let of_roots = all.len();
-    for connection in skeleton.connections.iter() {
+    let free_bodies_end = all.len();
+    for connection in topology.connections.iter() {
         let joint = &description.joints[connection.joint];
-        let turns = |link: &usize| skeleton.links[*link].shape != Shape::Particle;
+        let can_rotate = |link: &usize| topology.links[*link].shape != LinkShape::Particle;
         for index in 0..2 {
-            let Some((gauge, coordinate)) =
-                joint.gauge(index).zip(joint.geometry.coordinate(index))
+            let Some((coordinate, named)) = joint
+                .coordinate(index)
+                .zip(joint.geometry.coordinate(index))
             else {
                 break;
             };
-            if connection.links.iter().all(turns) {
+            if connection.links.iter().all(can_rotate) {
                 let port = |k: usize| {
                     Port::new(
-                        format!("{}.{}", joint.name, coordinate.names[k]),
-                        gauge.measure.units()[k],
+                        format!("{}.{}", joint.name, named.names[k]),
+                        coordinate.measure.units()[k],
                     )
                 };
-                all.push(Freedom {
+                all.push(Dof {
                     ports: [port(0), port(1)],
                     links: connection.links,
-                    gauge,
-                    speed: Speed::Rate,
+                    coordinate,
+                    speed: VelocityKind::Rate,
                 });
             }
         }
     }
-    let of_joints = all.len();
+    let joints_end = all.len();
     all.extend(
-        skeleton
+        topology
             .tree
             .iter()
-            .flat_map(|b| pose_freedoms(description, skeleton, b.link, false)),
+            .flat_map(|b| pose_dofs(description, topology, b.link, false)),
     );
-    let gradient = |freedom: &Freedom| {
-        let scale = freedom.gauge.measure.scale(skeleton.size);
+    let gradient = |dof: &Dof| {
+        let scale = dof.coordinate.measure.scale(topology.size);
         (
-            freedom.links,
-            freedom
-                .gauge
-                .read(freedom.links.map(|link| &links[link]))
+            dof.links,
+            dof.coordinate
+                .read(dof.links.map(|link| &links[link]))
                 .scaled(scale)
                 .gradient,
         )
     };
-    let picked = mobility.pick(
+    let selected = mobility.select_independent(
         &all.iter().map(gradient).collect::<Vec<_>>(),
-        &[of_roots, of_joints],
+        &[free_bodies_end, joints_end],
     );
-    // A body that something else holds in part is not free, and keeps plain rates.
-    let pose = if skeleton.planar { 3 } else { 6 };
-    let is_whole =
-        |index: usize| picked.iter().filter(|&&k| k / pose == index / pose).count() == pose;
-    let settle = |&index: &usize| {
-        if index >= of_roots || is_whole(index) {
+    // A body that is partly constrained is not free, and keeps the plain rates of its coordinates.
+    let dofs_per_pose = if topology.planar { 3 } else { 6 };
+    let is_fully_free = |index: usize| {
+        selected
+            .iter()
+            .filter(|&&k| k / dofs_per_pose == index / dofs_per_pose)
+            .count()
+            == dofs_per_pose
+    };
+    let finalise = |&index: &usize| {
+        if index >= free_bodies_end || is_fully_free(index) {
             return all[index].clone();
         }
-        pose_freedoms(description, skeleton, all[index].links[1], false).swap_remove(index % pose)
+        pose_dofs(description, topology, all[index].links[1], false)
+            .swap_remove(index % dofs_per_pose)
     };
-    picked.iter().map(settle).collect()
+    selected.iter().map(finalise).collect()
 }
 
 /// Reads and corrects the chosen coordinates of a system.
-pub(super) struct Independent {
-    freedoms: Vec<Freedom>,
-    pinning: Pinning,
+pub(super) struct IndependentCoordinates {
+    dofs: Vec<Dof>,
+    kinematics: KinematicSolver,
     /// The velocities that a correction is to reach.
     speeds: Vec<f64>,
 }
 
-impl Independent {
-    /// The system's matrix must have room for every freedom's links.
-    pub fn new(freedoms: Vec<Freedom>, system: &System, solver: Box<dyn Solver>) -> Self {
-        let pins = freedoms
+impl IndependentCoordinates {
+    /// The pattern of the system's matrix must cover the links of every degree of freedom.
+    pub fn new(dofs: Vec<Dof>, system: &System, solver: Box<dyn Solver>) -> Self {
+        let targets = dofs
             .iter()
-            .map(|freedom| Pin::new(freedom.gauge, freedom.links, system));
+            .map(|dof| CoordinateTarget::new(dof.coordinate, dof.links, system));
         Self {
-            pinning: Pinning::new(pins.collect(), solver),
-            speeds: vec![0.0; freedoms.len()],
-            freedoms,
+            kinematics: KinematicSolver::new(targets.collect(), solver),
+            speeds: vec![0.0; dofs.len()],
+            dofs,
         }
     }
 
-    pub fn freedoms(&self) -> &[Freedom] {
-        &self.freedoms
+    pub fn dofs(&self) -> &[Dof] {
+        &self.dofs
     }
 
-    /// Forgets the turns counted so far.
+    /// Resets the unwrapping of the angles.
     pub fn restart(&mut self) {
-        for (pin, freedom) in self.pinning.pins.iter_mut().zip(&self.freedoms) {
-            pin.gauge = freedom.gauge;
+        for (target, dof) in self.kinematics.targets.iter_mut().zip(&self.dofs) {
+            target.coordinate = dof.coordinate;
         }
     }
 
-    /// Counts the turns of the angles.
-    pub fn follow(&mut self, system: &mut System) {
+    /// Unwraps the angles.
+    pub fn unwrap_angles(&mut self, system: &mut System) {
         system.locate();
-        for pin in self
-            .pinning
-            .pins
+        for target in self
+            .kinematics
+            .targets
             .iter_mut()
-            .filter(|pin| pin.gauge.measure.is_angle())
+            .filter(|target| target.coordinate.measure.is_angle())
         {
-            pin.gauge.last = pin.read(system).value;
+            target.coordinate.last = target.read(system).value;
         }
     }
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
-        self.pinning
-            .pins
+        self.kinematics
+            .targets
             .iter_mut()
-            .for_each(|pin| state.number(&mut pin.gauge.last));
+            .for_each(|target| state.number(&mut target.coordinate.last));
     }
 
     pub fn read(&self, system: &mut System, values: &mut [f64], rates: &mut [f64]) {
-        let count = self.freedoms.len();
+        let count = self.dofs.len();
         system.locate();
         let mut cache: Option<([usize; 2], [Motion; 2])> = None;
-        for (index, (pin, freedom)) in self.pinning.pins.iter().zip(&self.freedoms).enumerate() {
-            let known = cache.filter(|(links, _)| *links == freedom.links);
+        for (index, (target, dof)) in self.kinematics.targets.iter().zip(&self.dofs).enumerate() {
+            let known = cache.filter(|(links, _)| *links == dof.links);
             let [a, b] = known.map_or_else(
-                || freedom.links.map(|link| system.motion(link)),
+                || dof.links.map(|link| system.motion(link)),
                 |known| known.1,
             );
-            cache = Some((freedom.links, [a, b]));
-            let (reading, body) = (pin.gauge.read([&a.state, &b.state]), &b.state);
-            let rate = reading.rate([&a.state, body]);
-            let (speed, acceleration) = match freedom.speed {
-                Speed::Rate => (
+            cache = Some((dof.links, [a, b]));
+            let (measured, body) = (target.coordinate.read([&a.state, &b.state]), &b.state);
+            let rate = measured.rate([&a.state, body]);
+            let (speed, acceleration) = match dof.speed {
+                VelocityKind::Rate => (
                     rate,
-                    reading.bias + a.along(reading.gradient[0]) + b.along(reading.gradient[1]),
+                    measured.bias + a.along(measured.gradient[0]) + b.along(measured.gradient[1]),
                 ),
-                Speed::Linear(axis) => {
+                VelocityKind::Linear(axis) => {
                     let relative = b.acceleration - body.angular_velocity.cross(body.velocity);
                     (
                         body.velocity.dot(body.rotation * axis),
                         relative.dot(body.rotation * axis),
                     )
                 }
-                Speed::Angular(axis) => {
+                VelocityKind::Angular(axis) => {
                     let axis = body.rotation * axis;
                     (
                         body.angular_velocity.dot(axis),
@@ -293,7 +301,7 @@ impl Independent {
                 }
             };
             for (list, numbers) in [
-                (&mut *values, [reading.value, speed]),
+                (&mut *values, [measured.value, speed]),
                 (&mut *rates, [rate, acceleration]),
             ] {
                 list.iter_mut()
@@ -310,51 +318,58 @@ impl Independent {
         &mut self,
         system: &mut System,
         error: &[f64],
-        share: f64,
+        fraction: f64,
         precision: Precision,
-    ) -> Result<(), Trouble> {
-        let count = self.freedoms.len();
-        let error = |index: usize| share * error.get(index).copied().unwrap_or(0.0);
-        self.pinning.hold(system);
+    ) -> Result<(), SimulationError> {
+        let count = self.dofs.len();
+        let error = |index: usize| fraction * error.get(index).copied().unwrap_or(0.0);
+        self.kinematics.begin(system);
         let links = system.equations.coordinates.links();
-        for (index, (pin, freedom)) in self.pinning.pins.iter_mut().zip(&self.freedoms).enumerate()
+        for (index, (target, dof)) in self
+            .kinematics
+            .targets
+            .iter_mut()
+            .zip(&self.dofs)
+            .enumerate()
         {
-            let body = &links[freedom.links[1]];
-            let speed = match freedom.speed {
-                Speed::Rate => pin.rate(system),
-                Speed::Linear(axis) => body.velocity.dot(body.rotation * axis),
-                Speed::Angular(axis) => body.angular_velocity.dot(body.rotation * axis),
+            let body = &links[dof.links[1]];
+            let speed = match dof.speed {
+                VelocityKind::Rate => target.rate(&system.velocity),
+                VelocityKind::Linear(axis) => body.velocity.dot(body.rotation * axis),
+                VelocityKind::Angular(axis) => body.angular_velocity.dot(body.rotation * axis),
             };
-            pin.target += error(index);
+            target.goal += error(index);
             self.speeds[index] = speed + error(count + index);
         }
-        self.pinning.reach_values(system, precision)?;
-        for (index, freedom) in self.freedoms.iter().enumerate() {
-            self.pinning.pins[index].target = match freedom.speed {
-                Speed::Rate => self.speeds[index],
-                _ => self.free_rate(index, system),
+        self.kinematics.solve_positions(system, precision)?;
+        for (index, dof) in self.dofs.iter().enumerate() {
+            self.kinematics.targets[index].goal = match dof.speed {
+                VelocityKind::Rate => self.speeds[index],
+                _ => self.free_body_rate(index, system),
             };
         }
-        self.pinning.reach_rates(system, precision)
+        self.kinematics.solve_velocities(system, precision)
     }
 
     /// The rate of a free body's coordinate, if the body had the velocities to be reached.
-    fn free_rate(&self, index: usize, system: &System) -> f64 {
-        let pin = &self.pinning.pins[index];
-        let mut body = system.equations.coordinates.links()[pin.links()[1]];
+    fn free_body_rate(&self, index: usize, system: &System) -> f64 {
+        let target = &self.kinematics.targets[index];
+        let mut body = system.equations.coordinates.links()[target.links()[1]];
         (body.velocity, body.angular_velocity) = Default::default();
-        for (freedom, &speed) in self
-            .freedoms
+        for (dof, &speed) in self
+            .dofs
             .iter()
             .zip(&self.speeds)
-            .filter(|(f, _)| f.links == pin.links())
+            .filter(|(f, _)| f.links == target.links())
         {
-            match freedom.speed {
-                Speed::Linear(axis) => body.velocity += body.rotation * axis * speed,
-                Speed::Angular(axis) => body.angular_velocity += body.rotation * axis * speed,
-                Speed::Rate => {}
+            match dof.speed {
+                VelocityKind::Linear(axis) => body.velocity += body.rotation * axis * speed,
+                VelocityKind::Angular(axis) => {
+                    body.angular_velocity += body.rotation * axis * speed
+                }
+                VelocityKind::Rate => {}
             }
         }
-        body.power(pin.read(system).gradient[1])
+        body.power(target.read(system).gradient[1])
     }
 }

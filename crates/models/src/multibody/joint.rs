@@ -1,22 +1,22 @@
 //! The kinds of joint: the equations that each imposes, and the coordinates that it leaves.
 
-use super::measure::{Gap, Measure, Pair, Reading};
+use super::measure::{BodyPair, Measure, MeasureValue, Separation};
 use hardloop_numerics::geometry::Vec3;
 
-/// What a joint lets the second body do against the first.
+/// The motion that a joint allows the second body relative to the first.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum JointKind {
     /// Nothing.
     Fixed,
-    /// Turn about the axis.
+    /// Rotation about the axis.
     Revolute,
-    /// Slide along the axis.
+    /// Translation along the axis.
     Prismatic,
-    /// Slide along the axis and turn about it.
+    /// Translation along the axis and rotation about it.
     Cylindrical,
-    /// Turn about an axis on each body.
+    /// Rotation about an axis on each body.
     Universal,
-    /// Turn in any way.
+    /// Any rotation.
     Spherical,
     /// Anything that keeps two points this far apart.
     Distance(f64),
@@ -30,14 +30,14 @@ pub struct Geometry {
     pub kind: JointKind,
     /// The point on each body.
     pub points: [Vec3; 2],
-    /// The unit axis on each body. They are square to each other in a universal joint, and
+    /// The unit axis on each body. They are perpendicular to each other in a universal joint, and
     /// otherwise the same.
     pub axes: [Vec3; 2],
 }
 
 /// A coordinate of a joint.
 #[derive(Clone, Copy, Debug)]
-pub struct Coordinate {
+pub struct JointCoordinate {
     /// The output names of its value, its rate and its acceleration.
     pub names: [&'static str; 3],
     /// What it measures.
@@ -46,7 +46,7 @@ pub struct Coordinate {
 
 impl Geometry {
     /// The coordinate of this index, if there is one. No joint has more than two.
-    pub fn coordinate(&self, index: usize) -> Option<Coordinate> {
+    pub fn coordinate(&self, index: usize) -> Option<JointCoordinate> {
         let ([first, second], points) = (self.axes, self.points);
         let turn = || Measure::Angle(first.normals(), first.normals()[0]);
         let (name, measure) = match (self.kind, index) {
@@ -71,10 +71,10 @@ impl Geometry {
             (_, "position") => [name, "slide_rate", "slide_acceleration"],
             _ => [name, "second_rate", "second_acceleration"],
         };
-        Some(Coordinate { names, measure })
+        Some(JointCoordinate { names, measure })
     }
 
-    /// The equations that hold the joint together.
+    /// The joint's constraint equations.
     pub(super) fn equations(&self, planar: bool) -> Vec<Equation> {
         let ([axis, _], points) = (self.axes, self.points);
         let normals = axis.normals();
@@ -87,18 +87,22 @@ impl Geometry {
                 vec![Equation::Equals(Measure::Distance(points), length)]
             }
             (JointKind::Spherical, _) | (JointKind::Revolute, true) => vec![coincide],
-            (JointKind::Universal, _) => vec![coincide, Equation::Square(self.axes)],
-            (JointKind::Fixed, true) => vec![coincide, Equation::Square([Vec3::X, Vec3::Y])],
-            (JointKind::Prismatic, true) => vec![on_line, Equation::Square([normals[0], axis])],
-            (JointKind::Fixed, false) => vec![coincide, parallel, Equation::Square(normals)],
+            (JointKind::Universal, _) => vec![coincide, Equation::Perpendicular(self.axes)],
+            (JointKind::Fixed, true) => vec![coincide, Equation::Perpendicular([Vec3::X, Vec3::Y])],
+            (JointKind::Prismatic, true) => {
+                vec![on_line, Equation::Perpendicular([normals[0], axis])]
+            }
+            (JointKind::Fixed, false) => vec![coincide, parallel, Equation::Perpendicular(normals)],
             (JointKind::Revolute, false) => vec![coincide, parallel],
-            (JointKind::Prismatic, false) => vec![on_line, parallel, Equation::Square(normals)],
+            (JointKind::Prismatic, false) => {
+                vec![on_line, parallel, Equation::Perpendicular(normals)]
+            }
             (JointKind::Cylindrical, _) => vec![on_line, parallel],
         }
     }
 
     /// How many coordinates the joint leaves.
-    pub(super) fn freedoms(&self, planar: bool) -> usize {
+    pub(super) fn dofs(&self, planar: bool) -> usize {
         let taken: usize = self.equations(planar).iter().map(|e| e.rows(planar)).sum();
         (if planar { 3 } else { 6 }) - taken
     }
@@ -130,14 +134,14 @@ impl Geometry {
 /// Up to three scalar equations between two bodies.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Equation {
-    /// Two points are one.
+    /// Two points coincide.
     Coincide([Vec3; 2]),
-    /// An axis on the second body is square to its two normals on the first.
+    /// An axis on the second body is perpendicular to its two normals on the first.
     Parallel(Vec3, [Vec3; 2]),
     /// The second point is on the line through the first that has these two normals.
     OnLine([Vec3; 2], [Vec3; 2]),
-    /// Two directions are square to each other.
-    Square([Vec3; 2]),
+    /// Two directions are perpendicular to each other.
+    Perpendicular([Vec3; 2]),
     /// A quantity has this value.
     Equals(Measure, f64),
 }
@@ -147,16 +151,16 @@ impl Equation {
         match self {
             Self::Coincide(_) => 3 - usize::from(planar),
             Self::Parallel(..) | Self::OnLine(..) => 2 - usize::from(planar),
-            Self::Square(_) | Self::Equals(..) => 1,
+            Self::Perpendicular(_) | Self::Equals(..) => 1,
         }
     }
 
     /// Writes one error for each of `rows`, in metres: an angle counts as its arc at radius `size`.
     #[inline(always)]
-    pub fn read(&self, bodies: Pair, size: f64, rows: &mut [Reading]) {
+    pub fn read(&self, bodies: BodyPair, size: f64, rows: &mut [MeasureValue]) {
         match *self {
             Self::Coincide(points) => {
-                let gap = Gap::new(bodies, points);
+                let gap = Separation::new(bodies, points);
                 for (row, axis) in rows.iter_mut().zip(Vec3::AXES) {
                     *row = gap.component(axis);
                 }
@@ -171,7 +175,7 @@ impl Equation {
                     *row = Measure::Along(points, normal).read(bodies);
                 }
             }
-            Self::Square([first, second]) => {
+            Self::Perpendicular([first, second]) => {
                 rows[0] = Measure::Cosine([first * size, second]).read(bodies);
             }
             Self::Equals(measure, target) => {
@@ -186,9 +190,9 @@ impl Equation {
     }
 }
 
-/// An equation between two links.
+/// A joint's constraint between two links.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Condition {
+pub(super) struct JointConstraint {
     /// The joint that it comes from.
     pub joint: usize,
     pub links: [usize; 2],

@@ -7,7 +7,7 @@ use super::rigid::{BodyState, Wrench};
 use hardloop_numerics::geometry::Vec3;
 
 /// The two bodies that something lies between.
-pub type Pair<'a> = [&'a BodyState; 2];
+pub type BodyPair<'a> = [&'a BodyState; 2];
 
 /// A quantity between two bodies. Points and directions are as drawn, on the first body and then
 /// on the second.
@@ -19,7 +19,8 @@ pub enum Measure {
     Along([Vec3; 2], Vec3),
     /// The scalar product of two directions.
     Cosine([Vec3; 2]),
-    /// How far, within ±π/2, the second of two unit vectors leans towards the first from square.
+    /// The angle, within ±π/2, of the second of two unit vectors above the plane normal to the
+    /// first.
     Elevation([Vec3; 2]),
     /// The angle, within ±π, of a direction on the second body, from the first towards the second
     /// of two directions on the first body.
@@ -28,9 +29,9 @@ pub enum Measure {
     ReverseAngle([Vec3; 2], Vec3),
 }
 
-/// A quantity at one instant.
+/// The value of a measure at one instant, with its derivatives.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Reading {
+pub struct MeasureValue {
     pub value: f64,
     /// The derivative with respect to each body's pose.
     pub gradient: [Wrench; 2],
@@ -38,10 +39,10 @@ pub struct Reading {
     pub bias: f64,
 }
 
-impl Reading {
+impl MeasureValue {
     /// The time derivative.
     #[inline(always)]
-    pub fn rate(&self, [a, b]: Pair) -> f64 {
+    pub fn rate(&self, [a, b]: BodyPair) -> f64 {
         a.power(self.gradient[0]) + b.power(self.gradient[1])
     }
 
@@ -58,18 +59,18 @@ impl Reading {
 
 /// A vector and its first two time derivatives, if no body accelerated.
 #[derive(Clone, Copy)]
-struct Jet([Vec3; 3]);
+struct MovingVector([Vec3; 3]);
 
-impl Jet {
+impl MovingVector {
     #[inline(always)]
-    fn turning(body: &BodyState, vector: Vec3) -> Self {
+    fn body_fixed(body: &BodyState, vector: Vec3) -> Self {
         let rate = body.angular_velocity.cross(vector);
         Self([vector, rate, body.angular_velocity.cross(rate)])
     }
 
     #[inline(always)]
     fn direction(body: &BodyState, drawn: Vec3) -> Self {
-        Self::turning(body, body.rotation * drawn)
+        Self::body_fixed(body, body.rotation * drawn)
     }
 
     #[inline(always)]
@@ -81,34 +82,37 @@ impl Jet {
 
 /// The vector from a point on one body to a point on another.
 #[derive(Clone, Copy)]
-pub(super) struct Gap {
+pub(super) struct Separation {
     arms: [Vec3; 2],
-    jet: Jet,
+    motion: MovingVector,
 }
 
-impl Gap {
+impl Separation {
     #[inline(always)]
-    pub fn new([a, b]: Pair, points: [Vec3; 2]) -> Self {
+    pub fn new([a, b]: BodyPair, points: [Vec3; 2]) -> Self {
         let arms = [a.arm(points[0]), b.arm(points[1])];
-        let (Jet(from), Jet(to)) = (Jet::turning(a, arms[0]), Jet::turning(b, arms[1]));
-        let jet = Jet([
+        let (MovingVector(from), MovingVector(to)) = (
+            MovingVector::body_fixed(a, arms[0]),
+            MovingVector::body_fixed(b, arms[1]),
+        );
+        let motion = MovingVector([
             b.centre - a.centre + to[0] - from[0],
             b.velocity - a.velocity + to[1] - from[1],
             to[2] - from[2],
         ]);
-        Self { arms, jet }
+        Self { arms, motion }
     }
 
     /// The component along a direction that does not move.
     #[inline(always)]
-    pub fn component(&self, axis: Vec3) -> Reading {
-        Reading {
-            value: self.jet.0[0].dot(axis),
+    pub fn component(&self, axis: Vec3) -> MeasureValue {
+        MeasureValue {
+            value: self.motion.0[0].dot(axis),
             gradient: [
                 Wrench::at(self.arms[0], -axis),
                 Wrench::at(self.arms[1], axis),
             ],
-            bias: self.jet.0[2].dot(axis),
+            bias: self.motion.0[2].dot(axis),
         }
     }
 }
@@ -116,32 +120,35 @@ impl Gap {
 impl Measure {
     /// The quantity and its derivatives.
     #[inline(always)]
-    pub fn read(&self, bodies: Pair) -> Reading {
+    pub fn read(&self, bodies: BodyPair) -> MeasureValue {
         match *self {
-            Self::Distance(points) => distance(Gap::new(bodies, points)),
+            Self::Distance(points) => distance(Separation::new(bodies, points)),
             Self::Along(points, axis) => {
-                let (gap, axis) = (Gap::new(bodies, points), Jet::direction(bodies[0], axis));
-                let mut reading = gap.component(axis.0[0]);
-                reading.gradient[0].torque += axis.0[0].cross(gap.jet.0[0]);
-                reading.bias = gap.jet.dot_bias(axis);
-                reading
+                let (gap, axis) = (
+                    Separation::new(bodies, points),
+                    MovingVector::direction(bodies[0], axis),
+                );
+                let mut measured = gap.component(axis.0[0]);
+                measured.gradient[0].torque += axis.0[0].cross(gap.motion.0[0]);
+                measured.bias = gap.motion.dot_bias(axis);
+                measured
             }
             Self::Cosine(directions) => cosine(bodies, directions),
             Self::Elevation(directions) => {
                 let sine = cosine(bodies, directions);
                 let secant = 1.0 / (1.0 - sine.value * sine.value).max(f64::EPSILON).sqrt();
-                let mut reading = sine.scaled(secant);
-                reading.bias += reading.value * reading.rate(bodies).powi(2);
-                Reading {
+                let mut measured = sine.scaled(secant);
+                measured.bias += measured.value * measured.rate(bodies).powi(2);
+                MeasureValue {
                     value: sine.value.clamp(-1.0, 1.0).asin(),
-                    ..reading
+                    ..measured
                 }
             }
-            Self::Angle(plane, pointer) => angle(bodies, plane, pointer),
-            Self::ReverseAngle(plane, pointer) => {
-                let mut reading = angle([bodies[1], bodies[0]], plane, pointer);
-                reading.gradient.reverse();
-                reading
+            Self::Angle(plane, direction) => angle(bodies, plane, direction),
+            Self::ReverseAngle(plane, direction) => {
+                let mut measured = angle([bodies[1], bodies[0]], plane, direction);
+                measured.gradient.reverse();
+                measured
             }
         }
     }
@@ -175,35 +182,35 @@ impl Measure {
 }
 
 #[inline(always)]
-fn distance(gap: Gap) -> Reading {
-    let [vector, rate, _] = gap.jet.0;
+fn distance(gap: Separation) -> MeasureValue {
+    let [vector, rate, _] = gap.motion.0;
     // Points that coincide have no direction between them, and then no force passes.
     let length = vector.norm();
     let inverse = if length > 0.0 { 1.0 / length } else { 0.0 };
     let axis = vector * inverse;
-    let mut reading = gap.component(axis);
-    reading.bias += (rate.dot(rate) - rate.dot(axis).powi(2)) * inverse;
-    reading
+    let mut measured = gap.component(axis);
+    measured.bias += (rate.dot(rate) - rate.dot(axis).powi(2)) * inverse;
+    measured
 }
 
 #[inline(always)]
-fn cosine([a, b]: Pair, directions: [Vec3; 2]) -> Reading {
+fn cosine([a, b]: BodyPair, directions: [Vec3; 2]) -> MeasureValue {
     let (first, second) = (
-        Jet::direction(a, directions[0]),
-        Jet::direction(b, directions[1]),
+        MovingVector::direction(a, directions[0]),
+        MovingVector::direction(b, directions[1]),
     );
     let normal = first.0[0].cross(second.0[0]);
-    Reading {
+    MeasureValue {
         value: first.0[0].dot(second.0[0]),
         gradient: [Wrench::couple(normal), Wrench::couple(-normal)],
         bias: first.dot_bias(second),
     }
 }
 
-fn angle(bodies: Pair, plane: [Vec3; 2], pointer: Vec3) -> Reading {
+fn angle(bodies: BodyPair, plane: [Vec3; 2], direction: Vec3) -> MeasureValue {
     let (cos, sin) = (
-        cosine(bodies, [plane[0], pointer]),
-        cosine(bodies, [plane[1], pointer]),
+        cosine(bodies, [plane[0], direction]),
+        cosine(bodies, [plane[1], direction]),
     );
     let (c, s, c_rate, s_rate) = (cos.value, sin.value, cos.rate(bodies), sin.rate(bodies));
     let inverse = 1.0 / (c * c + s * s);
@@ -212,7 +219,7 @@ fn angle(bodies: Pair, plane: [Vec3; 2], pointer: Vec3) -> Reading {
         (c * s_rate - s * c_rate) * inverse,
         (c * c_rate + s * s_rate) * inverse,
     );
-    Reading {
+    MeasureValue {
         value: s.atan2(c),
         gradient: [Wrench::couple(-axis), Wrench::couple(axis)],
         bias: (c * sin.bias - s * cos.bias) * inverse - 2.0 * rate * growth,
@@ -225,9 +232,9 @@ pub(super) fn unwrap(angle: f64, near: f64) -> f64 {
     angle + TAU * ((near - angle) / TAU).round()
 }
 
-/// A length or an angle that is followed through whole turns.
+/// A length, or an angle that is unwrapped so that it is continuous through whole turns.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Gauge {
+pub struct UnwrappedCoordinate {
     /// What is measured.
     pub measure: Measure,
     /// What is added to it.
@@ -236,8 +243,8 @@ pub struct Gauge {
     pub last: f64,
 }
 
-impl Gauge {
-    /// A gauge that reads `measure` as it is.
+impl UnwrappedCoordinate {
+    /// `measure` with no offset.
     pub fn new(measure: Measure) -> Self {
         Self {
             measure,
@@ -248,13 +255,13 @@ impl Gauge {
 
     /// The quantity and its derivatives.
     #[inline(always)]
-    pub fn read(&self, bodies: Pair) -> Reading {
-        let mut reading = self.measure.read(bodies);
-        reading.value += self.offset;
+    pub fn read(&self, bodies: BodyPair) -> MeasureValue {
+        let mut measured = self.measure.read(bodies);
+        measured.value += self.offset;
         if self.measure.is_angle() {
-            reading.value = unwrap(reading.value, self.last);
+            measured.value = unwrap(measured.value, self.last);
         }
-        reading
+        measured
     }
 }
 
@@ -310,11 +317,11 @@ mod tests {
             ] {
                 let h = 1e-4;
                 let at = |t: f64| measure.read([&coast(&a, t), &coast(&b, t)]).value;
-                let reading = measure.read([&a, &b]);
+                let measured = measure.read([&a, &b]);
                 let rate = (at(h) - at(-h)) / (2.0 * h);
                 let bias = (at(h) - 2.0 * at(0.0) + at(-h)) / (h * h);
-                prop_assert!((reading.rate([&a, &b]) - rate).abs() < 1e-6, "{measure:?}");
-                prop_assert!((reading.bias - bias).abs() < 1e-5, "{measure:?}");
+                prop_assert!((measured.rate([&a, &b]) - rate).abs() < 1e-6, "{measure:?}");
+                prop_assert!((measured.bias - bias).abs() < 1e-5, "{measure:?}");
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Rigid bodies, joints and forces, integrated at a fixed step.
 //!
-//! A model file becomes a [`Description`], which is in no formulation's terms. A [`Mechanism`]
+//! A model file becomes a [`Description`], which is independent of any formulation. A [`Mechanism`]
 //! checks and assembles it, takes the coordinates of a [`Formulation`], and runs.
 //!
 //! ```
@@ -30,11 +30,11 @@
 //! ```
 
 mod analysis;
+mod compiled;
 mod coordinates;
 #[cfg(test)]
 mod derivatives;
 mod description;
-mod drawing;
 mod drive;
 mod equations;
 mod file;
@@ -45,22 +45,23 @@ mod independent;
 mod joint;
 mod measure;
 mod mechanism;
+mod messages;
 mod outputs;
-mod plan;
-mod plausibility;
+mod physical_limits;
 mod rigid;
 mod road;
 mod rotors;
 mod section;
-mod skeleton;
+mod topology;
+mod visualisation;
 
+mod equilibrium_angles;
+mod rotation_rate;
 mod system;
-mod turning;
-mod turns;
 
+pub use compiled::Settings;
 pub use description::Description;
 pub use file::read;
 pub use formulation::Formulation;
 pub use mechanism::Mechanism;
-pub use plan::Settings;
 pub use section::{KEYS, load, load_smooth};

@@ -6,8 +6,8 @@ use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// Where a body is and how it moves, in world axes.
 ///
-/// Points and directions on a body are always named by where the model draws them, so a body has
-/// no frame of its own to keep track of.
+/// Points and directions on a body are always given by their world coordinates in the drawn pose,
+/// so a body needs no frame of its own.
 #[derive(Clone, Copy, Debug)]
 pub struct BodyState {
     /// The centre of mass, as drawn.
@@ -85,7 +85,8 @@ impl Motion {
         self.acceleration + self.angular_acceleration.cross(arm) + spin.cross(spin.cross(arm))
     }
 
-    /// The share of these accelerations in the second derivative of a quantity with `gradient`.
+    /// The contribution of these accelerations to the second derivative of a quantity with
+    /// `gradient`.
     #[inline(always)]
     pub fn along(&self, gradient: Wrench) -> f64 {
         gradient.force.dot(self.acceleration) + gradient.torque.dot(self.angular_acceleration)

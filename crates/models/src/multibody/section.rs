@@ -21,12 +21,12 @@ pub fn load(
     loader: &mut Loader,
     step: Span,
 ) -> Result<Box<dyn Model>> {
-    // A recording of release 0.1 has friction that creeps.
+    // Recordings of release 0.1 were made with smooth friction.
     let is_smooth = loader.emulates_v0_1();
     read(section, scope, loader, step, is_smooth)
 }
 
-/// The same with smooth friction throughout, so that every coordinate answers to a force.
+/// The same with smooth friction throughout, so that every coordinate responds to a small force.
 pub fn load_smooth(
     section: &Node,
     scope: &Scope,

@@ -3,24 +3,25 @@
 use crate::multibody::{
     description::GROUND,
     gear::GearEquation,
-    joint::Condition,
-    measure::Reading,
+    joint::JointConstraint,
+    measure::MeasureValue,
     rigid::{BodyState, Wrench},
-    skeleton::Skeleton,
+    topology::Topology,
 };
 use hardloop_numerics::{
     geometry::Vec3,
     linalg::{Analyse, Method, Pattern, SolveError, Solver, SymmetricMatrix},
 };
 
-/// A linear function of the motions of two links, or for a gear, of four. The ground fills the rest.
+/// A linear function of the motions of two links, or of four for a gear. Unused entries are the
+/// ground.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::multibody) struct Row {
+pub(in crate::multibody) struct JacobianRow {
     pub links: [usize; 4],
     pub gradient: [Wrench; 4],
 }
 
-impl Row {
+impl JacobianRow {
     /// A function of one link's motion.
     pub fn on(link: usize, gradient: Wrench) -> Self {
         Self::between([GROUND, link], [Wrench::default(), gradient])
@@ -45,48 +46,48 @@ impl Row {
     }
 }
 
-/// Visits each scalar equation of `conditions` and of the gears in this pose, with its error.
+/// Visits each scalar equation of `constraints` and of the gears in this pose, with its error.
 pub(super) fn visit_rows(
-    skeleton: &Skeleton,
-    conditions: &[Condition],
+    topology: &Topology,
+    constraints: &[JointConstraint],
     links: &[BodyState],
-    mut visit: impl FnMut(&Condition, Row, f64),
+    mut visit: impl FnMut(&JointConstraint, JacobianRow, f64),
 ) {
-    visit_joint_rows(skeleton, conditions, links, &mut visit);
-    for gear in &skeleton.gears {
-        let (row, error) = Row::of_gear(gear, links);
-        visit(&gear.condition(), row, error);
+    visit_joint_rows(topology, constraints, links, &mut visit);
+    for gear in &topology.gears {
+        let (row, error) = JacobianRow::of_gear(gear, links);
+        visit(&gear.constraint(), row, error);
     }
 }
 
 /// The same, without the gears.
 pub(super) fn visit_joint_rows(
-    skeleton: &Skeleton,
-    conditions: &[Condition],
+    topology: &Topology,
+    constraints: &[JointConstraint],
     links: &[BodyState],
-    mut visit: impl FnMut(&Condition, Row, f64),
+    mut visit: impl FnMut(&JointConstraint, JacobianRow, f64),
 ) {
-    let mut readings = [Reading::default(); 3];
-    for condition in conditions {
-        let readings = &mut readings[..condition.equation.rows(skeleton.planar)];
-        condition.equation.read(
-            condition.links.map(|link| &links[link]),
-            skeleton.size,
-            readings,
+    let mut measured_rows = [MeasureValue::default(); 3];
+    for constraint in constraints {
+        let measured_rows = &mut measured_rows[..constraint.equation.rows(topology.planar)];
+        constraint.equation.read(
+            constraint.links.map(|link| &links[link]),
+            topology.size,
+            measured_rows,
         );
-        for reading in readings {
+        for measured in measured_rows {
             visit(
-                condition,
-                Row::between(condition.links, reading.gradient),
-                reading.value,
+                constraint,
+                JacobianRow::between(constraint.links, measured.gradient),
+                measured.value,
             );
         }
     }
 }
 
-/// The normal equations. The unknowns are each moving link's translation and its rotation as an
-/// arc at the skeleton's size: one block of three in a plane, and two in space.
-pub(super) struct Cartesian {
+/// The normal equations. The unknowns are each moving link's translation and its rotation as an arc
+/// at the topology's size: one block of three in a plane, and two in space.
+pub(super) struct CartesianLeastSquares {
     /// Blocks for each link.
     blocks: usize,
     size: f64,
@@ -94,16 +95,16 @@ pub(super) struct Cartesian {
     solver: Box<dyn Solver>,
 }
 
-impl Cartesian {
-    /// Has room for rows on one link, and between the links of any joint or gear.
-    pub fn new(skeleton: &Skeleton) -> Self {
-        let blocks = if skeleton.planar { 1 } else { 2 };
+impl CartesianLeastSquares {
+    /// The pattern allows rows on one link, and between the links of any joint or gear.
+    pub fn new(topology: &Topology) -> Self {
+        let blocks = if topology.planar { 1 } else { 2 };
         let mut pattern = Pattern::new();
-        (0..blocks * skeleton.tree.len()).for_each(|_| _ = pattern.add_block(3));
-        let own = (0..skeleton.links.len()).map(|link| [GROUND, link]);
-        let geared = skeleton.gears.iter().flat_map(GearEquation::pairs);
+        (0..blocks * topology.tree.len()).for_each(|_| _ = pattern.add_block(3));
+        let own = (0..topology.links.len()).map(|link| [GROUND, link]);
+        let geared = topology.gears.iter().flat_map(GearEquation::pairs);
         for pair in own.chain(geared).chain(
-            skeleton
+            topology
                 .connections
                 .iter()
                 .map(|connection| connection.links),
@@ -120,7 +121,7 @@ impl Cartesian {
             .expect("the default solver takes any pattern");
         Self {
             blocks,
-            size: skeleton.size,
+            size: topology.size,
             matrix,
             solver,
         }
@@ -140,7 +141,7 @@ impl Cartesian {
     }
 
     /// A row's blocks, each with its three entries.
-    fn parts(&self, row: &Row) -> impl Iterator<Item = (usize, Vec3)> + use<> {
+    fn parts(&self, row: &JacobianRow) -> impl Iterator<Item = (usize, Vec3)> + use<> {
         let (blocks, size) = (self.blocks, self.size);
         let sides = row
             .links
@@ -172,8 +173,8 @@ impl Cartesian {
         }
     }
 
-    /// Adds `weight` times the row's square to the matrix.
-    pub fn add(&mut self, row: &Row, weight: f64) {
+    /// Adds `weight rowᵀ row` to the matrix.
+    pub fn add(&mut self, row: &JacobianRow, weight: f64) {
         for (i, a) in self.parts(row) {
             for (j, b) in self.parts(row).filter(|part| part.0 <= i) {
                 self.add_block(i, j, a.0.map(|a| (b * (a * weight)).0));
@@ -182,14 +183,14 @@ impl Cartesian {
     }
 
     /// Adds `factor` times the row to `x`.
-    pub fn spread(&self, row: &Row, factor: f64, x: &mut [f64]) {
+    pub fn add_transposed(&self, row: &JacobianRow, factor: f64, x: &mut [f64]) {
         let x = x.as_chunks_mut::<3>().0;
         self.parts(row)
             .for_each(|(block, part)| x[block] = (Vec3(x[block]) + part * factor).0);
     }
 
     /// The row times `x`.
-    pub fn dot(&self, row: &Row, x: &[f64]) -> f64 {
+    pub fn dot(&self, row: &JacobianRow, x: &[f64]) -> f64 {
         let x = x.as_chunks::<3>().0;
         self.parts(row)
             .map(|(block, part)| part.dot(Vec3(x[block])))
@@ -214,12 +215,13 @@ impl Cartesian {
     }
 }
 
-/// The rows that stop each link's idle rotations.
-pub(super) fn idle_rows(skeleton: &Skeleton, links: &[BodyState]) -> Vec<Row> {
+/// The rows that fix each link's idle rotations: those that have no inertia and move nothing.
+pub(super) fn idle_rows(topology: &Topology, links: &[BodyState]) -> Vec<JacobianRow> {
     let mut rows = Vec::new();
-    for (index, (link, state)) in skeleton.links.iter().zip(links).enumerate().skip(1) {
-        let row = |axis| Row::on(index, Wrench::couple(state.rotation * axis * skeleton.size));
-        rows.extend(link.idle_axes(skeleton.planar).into_iter().map(row));
+    for (index, (link, state)) in topology.links.iter().zip(links).enumerate().skip(1) {
+        let row =
+            |axis| JacobianRow::on(index, Wrench::couple(state.rotation * axis * topology.size));
+        rows.extend(link.idle_axes(topology.planar).into_iter().map(row));
     }
     rows
 }

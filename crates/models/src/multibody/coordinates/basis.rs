@@ -1,32 +1,32 @@
 //! Chooses the points and vectors of natural coordinates.
 //!
-//! Each link gets an origin and as few vectors as span it. It takes them from its neighbours
-//! where it can, and then the joint between them needs no equation.
+//! Each link gets an origin and as few vectors as span it. It shares them with its neighbours where
+//! it can, and then the joint between them needs no equation.
 
 use crate::multibody::{
     description::GROUND,
-    joint::{Condition, Equation},
-    skeleton::{Shape, Skeleton},
+    joint::{Equation, JointConstraint},
+    topology::{LinkShape, Topology},
 };
 use hardloop_numerics::geometry::Vec3;
 
 /// A coefficient below this is round-off.
 const ROUND_OFF: f64 = 1e-13;
 /// Forms and points that differ by less than this are the same.
-const SAME: f64 = 1e-10;
+const EQUALITY_TOLERANCE: f64 = 1e-10;
 /// Longer forms are not shared, or they would grow along a chain and fill the matrix.
-const LONGEST_SHARED: usize = 4;
-/// The least reach of a vector out of the span of those before it, as a share of the link's size.
-const LEAST_REACH: f64 = 0.1;
+const MAX_SHARED_TERMS: usize = 4;
+/// The least distance of a new vector from the span of those before it, in link sizes.
+const MIN_INDEPENDENCE: f64 = 0.1;
 
 /// A point or a vector, as a linear combination of nodes.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Form {
+pub(super) struct LinearForm {
     pub terms: Vec<(usize, f64)>,
     pub constant: Vec3,
 }
 
-impl Form {
+impl LinearForm {
     fn constant(constant: Vec3) -> Self {
         Self {
             terms: Vec::new(),
@@ -57,8 +57,11 @@ impl Form {
     fn is_same(&self, other: &Self) -> bool {
         let difference = self.clone().plus(other, -1.0);
         let scale = 1.0 + self.constant.norm();
-        difference.terms.iter().all(|term| term.1.abs() <= SAME)
-            && difference.constant.norm() <= SAME * scale
+        difference
+            .terms
+            .iter()
+            .all(|term| term.1.abs() <= EQUALITY_TOLERANCE)
+            && difference.constant.norm() <= EQUALITY_TOLERANCE * scale
     }
 }
 
@@ -76,76 +79,80 @@ struct Candidate {
     drawn: Vec3,
     is_point: bool,
     /// The neighbour that has it already, and its form there.
-    shared: Option<(usize, Form)>,
+    shared: Option<(usize, LinearForm)>,
 }
 
 /// One vector of a basis.
 #[derive(Clone, Debug)]
-pub(super) struct Vector {
+pub(super) struct BasisVector {
     pub drawn: Vec3,
-    pub form: Form,
-    /// The neighbour that keeps it rigid already.
+    pub form: LinearForm,
+    /// The neighbour whose rigidity constraints already cover it.
     pub owner: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Basis {
     drawn_origin: Vec3,
-    origin: Form,
-    pub vectors: Vec<Vector>,
+    origin: LinearForm,
+    pub vectors: Vec<BasisVector>,
     /// Orthonormal directions, as drawn, with the same span as the vectors.
-    pub axes: Vec<(Vec3, Form)>,
+    pub axes: Vec<(Vec3, LinearForm)>,
 }
 
 impl Basis {
     fn ground() -> Self {
         Self {
-            axes: Vec3::AXES.map(|axis| (axis, Form::constant(axis))).into(),
+            axes: Vec3::AXES
+                .map(|axis| (axis, LinearForm::constant(axis)))
+                .into(),
             ..Self::default()
         }
     }
 
-    fn outside(&self, drawn: Vec3) -> Vec3 {
+    fn orthogonal_part(&self, drawn: Vec3) -> Vec3 {
         self.axes
             .iter()
             .fold(drawn, |rest, (axis, _)| rest.across(*axis))
     }
 
     /// The part of a vector on the link that the basis spans.
-    pub fn projected(&self, drawn: Vec3) -> Form {
-        self.axes.iter().fold(Form::default(), |sum, (axis, form)| {
-            sum.plus(form, drawn.dot(*axis))
-        })
+    pub fn projected(&self, drawn: Vec3) -> LinearForm {
+        self.axes
+            .iter()
+            .fold(LinearForm::default(), |sum, (axis, form)| {
+                sum.plus(form, drawn.dot(*axis))
+            })
     }
 
     /// The point of the span that is nearest to a point on the link.
-    pub fn nearest(&self, drawn: Vec3) -> Form {
+    pub fn nearest(&self, drawn: Vec3) -> LinearForm {
         self.projected(drawn - self.drawn_origin)
             .plus(&self.origin, 1.0)
     }
 
     fn spans(&self, drawn: Vec3) -> bool {
-        self.outside(drawn).norm() <= SAME * (1.0 + drawn.norm())
+        self.orthogonal_part(drawn).norm() <= EQUALITY_TOLERANCE * (1.0 + drawn.norm())
     }
 
-    fn direction(&self, drawn: Vec3) -> Option<Form> {
+    fn direction(&self, drawn: Vec3) -> Option<LinearForm> {
         self.spans(drawn).then(|| self.projected(drawn))
     }
 
-    pub fn point(&self, drawn: Vec3) -> Option<Form> {
+    pub fn point(&self, drawn: Vec3) -> Option<LinearForm> {
         self.spans(drawn - self.drawn_origin)
             .then(|| self.nearest(drawn))
     }
 
-    fn extend(&mut self, vector: Vector) {
-        let outside = self.outside(vector.drawn);
+    fn extend(&mut self, vector: BasisVector) {
+        let orthogonal = self.orthogonal_part(vector.drawn);
         let form = vector
             .form
             .clone()
             .plus(&self.projected(vector.drawn), -1.0);
         self.axes.push((
-            outside.unit(),
-            Form::default().plus(&form, 1.0 / outside.norm()),
+            orthogonal.unit(),
+            LinearForm::default().plus(&form, 1.0 / orthogonal.norm()),
         ));
         self.vectors.push(vector);
     }
@@ -158,47 +165,47 @@ pub(super) struct Bases {
 }
 
 impl Bases {
-    pub fn choose(skeleton: &Skeleton) -> Self {
+    pub fn choose(topology: &Topology) -> Self {
         let mut bases = Self {
-            links: vec![Basis::default(); skeleton.links.len()],
+            links: vec![Basis::default(); topology.links.len()],
             nodes: Vec::new(),
         };
-        let mut built = vec![false; skeleton.links.len()];
+        let mut built = vec![false; topology.links.len()];
         (bases.links[GROUND], built[GROUND]) = (Basis::ground(), true);
-        for branch in &skeleton.tree {
-            let candidates = bases.candidates(skeleton, branch.link, &built);
-            bases.links[branch.link] = bases.build(skeleton, branch.link, &candidates);
-            built[branch.link] = true;
+        for edge in &topology.tree {
+            let candidates = bases.candidates(topology, edge.link, &built);
+            bases.links[edge.link] = bases.build(topology, edge.link, &candidates);
+            built[edge.link] = true;
         }
         bases
     }
 
-    /// The candidates in three ranks: those that neighbours have, those that neighbours will
-    /// want, and those that always do.
-    fn candidates(&self, skeleton: &Skeleton, link: usize, built: &[bool]) -> [Vec<Candidate>; 3] {
-        let own = &skeleton.links[link];
-        let fresh = |drawn, is_point| Candidate {
+    /// The candidates by priority: those that neighbours already have, those that neighbours could
+    /// share later, and the link's own centre and axes.
+    fn candidates(&self, topology: &Topology, link: usize, built: &[bool]) -> [Vec<Candidate>; 3] {
+        let own = &topology.links[link];
+        let unshared = |drawn, is_point| Candidate {
             drawn,
             is_point,
             shared: None,
         };
-        let mut ranks = [Vec::new(), Vec::new(), vec![fresh(own.centre, true)]];
+        let mut priorities = [Vec::new(), Vec::new(), vec![unshared(own.centre, true)]];
         for connection in own
             .connections
             .iter()
-            .map(|&index| &skeleton.connections[index])
+            .map(|&index| &topology.connections[index])
         {
             let side = usize::from(connection.links[1] == link);
             let (other, geometry) = (connection.links[1 - side], &connection.geometry);
-            let mut offer = |drawn, is_point, form: Option<Form>| match form
-                .filter(|form| built[other] && form.terms.len() <= LONGEST_SHARED)
+            let mut offer = |drawn, is_point, form: Option<LinearForm>| match form
+                .filter(|form| built[other] && form.terms.len() <= MAX_SHARED_TERMS)
             {
-                Some(form) => ranks[0].push(Candidate {
+                Some(form) => priorities[0].push(Candidate {
                     drawn,
                     is_point,
                     shared: Some((other, form)),
                 }),
-                None => ranks[1].push(fresh(drawn, is_point)),
+                None => priorities[1].push(unshared(drawn, is_point)),
             };
             if geometry.shares_point() {
                 offer(
@@ -207,37 +214,45 @@ impl Bases {
                     self.links[other].point(geometry.points[1 - side]),
                 );
             }
-            for direction in geometry.shared_directions(skeleton.planar) {
+            for direction in geometry.shared_directions(topology.planar) {
                 let drawn = direction * own.size;
                 offer(drawn, false, self.links[other].direction(drawn));
             }
         }
         let directions = match own.shape {
-            Shape::Rod(axis) => vec![axis],
-            _ => Vec3::AXES[..3 - usize::from(skeleton.planar)].to_vec(),
+            LinkShape::Rod(axis) => vec![axis],
+            _ => Vec3::AXES[..3 - usize::from(topology.planar)].to_vec(),
         };
-        ranks[2].extend(
+        priorities[2].extend(
             directions
                 .into_iter()
-                .map(|axis| fresh(axis * own.size, false)),
+                .map(|axis| unshared(axis * own.size, false)),
         );
-        ranks
+        priorities
     }
 
-    fn build(&mut self, skeleton: &Skeleton, link: usize, ranks: &[Vec<Candidate>; 3]) -> Basis {
-        let own = &skeleton.links[link];
-        let origin = ranks.iter().flatten().find(|candidate| candidate.is_point);
+    fn build(
+        &mut self,
+        topology: &Topology,
+        link: usize,
+        priorities: &[Vec<Candidate>; 3],
+    ) -> Basis {
+        let own = &topology.links[link];
+        let origin = priorities
+            .iter()
+            .flatten()
+            .find(|candidate| candidate.is_point);
         let origin = origin.expect("the centre of mass is a candidate");
         let mut basis = Basis {
             drawn_origin: origin.drawn,
             origin: self.form(link, origin),
             ..Basis::default()
         };
-        let (least, most) = match (own.shape, skeleton.planar) {
-            (Shape::Particle, _) => (0, 0),
-            (Shape::Rod(_), _) => (1, 1),
-            (Shape::Rigid, true) => (1, 2),
-            (Shape::Rigid, false) => (3, 3),
+        let (min_axes, max_axes) = match (own.shape, topology.planar) {
+            (LinkShape::Particle, _) => (0, 0),
+            (LinkShape::Rod(_), _) => (1, 1),
+            (LinkShape::Rigid, true) => (1, 2),
+            (LinkShape::Rigid, false) => (3, 3),
         };
         let vector = |c: &Candidate| {
             if c.is_point {
@@ -246,16 +261,17 @@ impl Bases {
                 c.drawn
             }
         };
-        while basis.axes.len() < least
-            || basis.axes.len() < most && basis.point(own.centre).is_none()
+        while basis.axes.len() < min_axes
+            || basis.axes.len() < max_axes && basis.point(own.centre).is_none()
         {
-            let reach = |candidate: &Candidate| basis.outside(vector(candidate)).norm();
-            let best = ranks.iter().find_map(|rank| {
-                let best = rank
+            let independence =
+                |candidate: &Candidate| basis.orthogonal_part(vector(candidate)).norm();
+            let best = priorities.iter().find_map(|candidates| {
+                let best = candidates
                     .iter()
                     .rev()
-                    .max_by(|a, b| reach(a).total_cmp(&reach(b)))?;
-                (reach(best) > LEAST_REACH * own.size).then_some(best)
+                    .max_by(|a, b| independence(a).total_cmp(&independence(b)))?;
+                (independence(best) > MIN_INDEPENDENCE * own.size).then_some(best)
             });
             let Some(best) = best else { break };
             let owner_of = |candidate: &Candidate| candidate.shared.as_ref().map(|shared| shared.0);
@@ -264,7 +280,7 @@ impl Bases {
                 form = form.plus(&basis.origin, -1.0);
                 owner = owner.filter(|_| owner == owner_of(origin));
             }
-            basis.extend(Vector {
+            basis.extend(BasisVector {
                 drawn: vector(best),
                 form,
                 owner,
@@ -273,7 +289,7 @@ impl Bases {
         basis
     }
 
-    fn form(&mut self, link: usize, candidate: &Candidate) -> Form {
+    fn form(&mut self, link: usize, candidate: &Candidate) -> LinearForm {
         if let Some((_, form)) = &candidate.shared {
             return form.clone();
         }
@@ -282,21 +298,23 @@ impl Bases {
             drawn: candidate.drawn,
             is_point: candidate.is_point,
         });
-        Form {
+        LinearForm {
             terms: vec![(self.nodes.len() - 1, 1.0)],
             constant: Vec3::ZERO,
         }
     }
 
-    /// Whether sharing has made an equation hold already.
-    pub fn meets(&self, condition: &Condition) -> bool {
-        let [a, b] = condition.links.map(|link| &self.links[link]);
-        let same = |a: Option<Form>, b: Option<Form>| a.zip(b).is_some_and(|(a, b)| a.is_same(&b));
+    /// Whether shared nodes already satisfy a constraint.
+    pub fn satisfies(&self, constraint: &JointConstraint) -> bool {
+        let [a, b] = constraint.links.map(|link| &self.links[link]);
+        let same = |a: Option<LinearForm>, b: Option<LinearForm>| {
+            a.zip(b).is_some_and(|(a, b)| a.is_same(&b))
+        };
         let shared = |direction| same(a.direction(direction), b.direction(direction));
-        match condition.equation {
+        match constraint.equation {
             Equation::Coincide(points) => same(a.point(points[0]), b.point(points[1])),
             Equation::Parallel(axis, _) => shared(axis),
-            Equation::Square(directions) => directions.into_iter().any(shared),
+            Equation::Perpendicular(directions) => directions.into_iter().any(shared),
             Equation::OnLine(..) | Equation::Equals(..) => false,
         }
     }

@@ -3,15 +3,15 @@
 use std::array::from_fn;
 
 use super::{
-    basis::{Basis, Form},
-    struts::add,
+    basis::{Basis, LinearForm},
+    rigidity::add,
 };
-use crate::multibody::{rigid::Wrench, skeleton::Link};
+use crate::multibody::{rigid::Wrench, topology::Link};
 use hardloop_numerics::geometry::{Mat3, Vec3};
 
-/// A node's share in a link's centre of mass and in its axes.
+/// A node's coefficients in a link's centre of mass and in its axes.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Term {
+pub(super) struct NodeTerm {
     pub node: usize,
     centre: f64,
     axes: Vec3,
@@ -19,32 +19,35 @@ pub(super) struct Term {
 
 /// How a link's orientation follows from its axes.
 #[derive(Clone, Copy, Debug)]
-enum Attitude {
+enum Orientation {
     /// It has no axis and does not turn.
-    Still,
+    NoAxis,
     /// It has one axis, drawn in this direction.
-    Pointing(Vec3),
+    OneAxis(Vec3),
     /// It has the three axes that were drawn as the world's.
-    Full,
+    ThreeAxes,
 }
 
 /// A link's pose as a function of the nodes.
-pub(super) struct Frame {
-    pub terms: Box<[Term]>,
+pub(super) struct LinkFrame {
+    pub terms: Box<[NodeTerm]>,
     /// The part of the centre that no node moves.
     pub centre: Vec3,
     axes: Mat3,
-    attitude: Attitude,
+    orientation: Orientation,
 }
 
-impl Frame {
+impl LinkFrame {
     pub fn new(basis: &Basis, link: &Link, planar: bool) -> Self {
-        let (attitude, axes) = match &basis.axes[..] {
-            [] => (Attitude::Still, Default::default()),
-            [_, _, _] if !planar => (Attitude::Full, Vec3::AXES.map(|axis| basis.projected(axis))),
+        let (orientation, axes) = match &basis.axes[..] {
+            [] => (Orientation::NoAxis, Default::default()),
+            [_, _, _] if !planar => (
+                Orientation::ThreeAxes,
+                Vec3::AXES.map(|axis| basis.projected(axis)),
+            ),
             [(drawn, form), ..] => (
-                Attitude::Pointing(*drawn),
-                [form.clone(), Form::default(), Form::default()],
+                Orientation::OneAxis(*drawn),
+                [form.clone(), LinearForm::default(), LinearForm::default()],
             ),
         };
         let centre = basis.nearest(link.centre);
@@ -55,7 +58,7 @@ impl Frame {
             .collect();
         nodes.sort_unstable();
         nodes.dedup();
-        let term = |node| Term {
+        let term = |node| NodeTerm {
             node,
             centre: centre.coefficient(node),
             axes: Vec3(from_fn(|k| axes[k].coefficient(node))),
@@ -65,11 +68,11 @@ impl Frame {
             terms,
             centre: centre.constant,
             axes: Mat3(from_fn(|k| axes[k].constant)),
-            attitude,
+            orientation,
         }
     }
 
-    /// The centre, the rotation, and the matrix that turns a term's `axes` into its lever.
+    /// The centre, the rotation, and the matrix that maps a term's `axes` to its lever arm.
     #[inline(always)]
     pub fn pose<const D: usize>(&self, q: &[[f64; D]]) -> (Vec3, Mat3, Mat3) {
         let mut centre = self.centre;
@@ -77,14 +80,14 @@ impl Frame {
             .iter()
             .for_each(|term| centre += Vec3::padded(q[term.node]) * term.centre);
         let axis = |k: usize| {
-            let part = |term: &Term| Vec3::padded(q[term.node]) * term.axes.0[k];
+            let part = |term: &NodeTerm| Vec3::padded(q[term.node]) * term.axes.0[k];
             self.terms
                 .iter()
                 .fold(self.axes.0[k], |sum, term| sum + part(term))
         };
-        match self.attitude {
-            Attitude::Still => (centre, Mat3::IDENTITY, Mat3::default()),
-            Attitude::Pointing(drawn) => {
+        match self.orientation {
+            Orientation::NoAxis => (centre, Mat3::IDENTITY, Mat3::default()),
+            Orientation::OneAxis(drawn) => {
                 let axis = axis(0);
                 let inverse = 1.0 / axis.norm();
                 let unit = axis * inverse;
@@ -100,9 +103,9 @@ impl Frame {
                     Mat3([unit * inverse, Vec3::ZERO, Vec3::ZERO]),
                 )
             }
-            Attitude::Full => {
-                // One step towards the nearest rotation, so that stretching turns nothing and the
-                // levers are the true derivative.
+            Orientation::ThreeAxes => {
+                // One Newton step of the polar decomposition, so that stretching causes no rotation
+                // and the lever arms are the true derivative.
                 let axes = Mat3([axis(0), axis(1), axis(2)]);
                 let rotation = axes * 1.5 + axes * (axes.transposed() * axes) * -0.5;
                 (centre, rotation, rotation * 0.5)
@@ -127,13 +130,13 @@ impl Frame {
     #[inline(always)]
     pub fn add_wrench<const D: usize>(&self, levers: Mat3, wrench: Wrench, force: &mut [[f64; D]]) {
         for term in &self.terms {
-            let share = term.force(levers, wrench);
-            add(&mut force[term.node], from_fn(|k| share.0[k]), 1.0);
+            let node_force = term.force(levers, wrench);
+            add(&mut force[term.node], from_fn(|k| node_force.0[k]), 1.0);
         }
     }
 }
 
-impl Term {
+impl NodeTerm {
     #[inline(always)]
     pub fn force(&self, levers: Mat3, wrench: Wrench) -> Vec3 {
         wrench.force * self.centre + wrench.torque.cross(levers * self.axes)

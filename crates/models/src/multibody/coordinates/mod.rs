@@ -1,29 +1,30 @@
 //! The coordinates that a formulation describes a mechanism with.
 
 mod basis;
-mod coupling;
 mod frame;
-mod hinge;
+mod jacobian;
+mod mobilizer;
 mod natural;
 mod relative;
-mod struts;
+mod rigidity;
 
-pub(super) use coupling::Coupling;
+pub(super) use jacobian::JacobianBlock;
 pub(super) use natural::natural;
-pub(super) use relative::{couplings, relative};
+pub(super) use relative::{coupled_joint_pairs, relative};
 
 use super::{
-    joint::Condition,
+    joint::JointConstraint,
     rigid::{BodyState, Motion, Wrench},
 };
 use hardloop_numerics::{geometry::Vec3, linalg::SymmetricMatrix};
 
 /// A set of coordinates, before anything has been computed in them.
-pub(super) struct Layout {
+pub(super) struct CoordinateLayout {
     pub coordinates: Box<dyn Coordinates>,
-    /// The joints' equations that the coordinates neither meet by construction nor hold themselves.
-    pub conditions: Vec<Condition>,
-    /// Zeros, with room for the masses and for every pair of links that was named.
+    /// The joint constraints that the coordinates neither satisfy by construction nor have as
+    /// internal ones.
+    pub joint_constraints: Vec<JointConstraint>,
+    /// A zero matrix whose pattern covers the masses and every pair of links that was named.
     pub matrix: SymmetricMatrix,
 }
 
@@ -37,14 +38,15 @@ pub(super) trait Coordinates: Send {
     /// Moves the positions by `factor` times `direction`.
     fn displace(&mut self, direction: &[f64], factor: f64);
 
-    /// The largest slide in `direction`, and the largest turn where a coordinate is an angle.
-    fn reach(&self, direction: &[f64]) -> [f64; 2];
+    /// The largest translation in `direction`, and the largest rotation of a coordinate that is an
+    /// angle.
+    fn max_displacement(&self, direction: &[f64]) -> [f64; 2];
 
-    /// Takes the positions and the velocities that give these states of the links.
-    fn place(&mut self, links: &[BodyState], velocity: &mut [f64]);
+    /// Sets the positions and the velocities that give these states of the links.
+    fn set_from_links(&mut self, links: &[BodyState], velocity: &mut [f64]);
 
-    /// Updates [`Self::links`], at least for those of the pairs that were named. Everything below
-    /// is of the state that this call saw.
+    /// Forward kinematics: updates [`Self::links`], at least for the pairs that were named. The
+    /// methods below use the state of the last call.
     fn locate(&mut self, velocity: &[f64]);
 
     /// Does only as much of that as [`Self::motion`] needs for this link.
@@ -61,14 +63,19 @@ pub(super) trait Coordinates: Send {
     /// The blocks on which a quantity between two links depends, through each of them.
     fn blocks(&self, links: [usize; 2]) -> [Vec<usize>; 2];
 
-    /// Fills `coupling` with up to three gradients of quantities between its links.
-    fn fill(&self, gradients: &[[Wrench; 2]], coupling: &mut Coupling);
+    /// Fills `jacobian` with up to three gradients of quantities between its links.
+    fn fill(&self, gradients: &[[Wrench; 2]], jacobian: &mut JacobianBlock);
 
     /// What the links' accelerations at zero `q̈` add to such a quantity's second derivative.
     fn bias(&self, links: [usize; 2], gradient: &[Wrench; 2]) -> f64;
 
     /// Sets `force` to `Q - M a`, where Q is gravity, inertial forces, and `loads` on named links.
-    fn unbalanced(&mut self, acceleration: &[f64], loads: &[(usize, Wrench)], force: &mut [f64]);
+    fn force_residual(
+        &mut self,
+        acceleration: &[f64],
+        loads: &[(usize, Wrench)],
+        force: &mut [f64],
+    );
 
     /// Adds a torque on any link to `force`.
     fn add_torque(&self, link: usize, torque: Vec3, force: &mut [f64]);
@@ -80,15 +87,15 @@ pub(super) trait Coordinates: Send {
     fn link_of(&self, coordinate: usize) -> usize;
 
     /// The constraints among the coordinates themselves, if there are any.
-    fn internal(&self) -> Option<&dyn Internal>;
+    fn internal(&self) -> Option<&dyn InternalConstraints>;
 
     /// Evaluates those constraints: their errors, and their second derivatives at zero `q̈`. It
     /// must come between `locate` and any use of the masses.
     fn constrain(&mut self, velocity: &[f64], error: &mut [f64], bias: &mut [f64]);
 }
 
-/// The Jacobian `J` of constraints that the coordinates hold themselves.
-pub(super) trait Internal {
+/// The Jacobian `J` of the constraints among the coordinates themselves.
+pub(super) trait InternalConstraints {
     /// The rows of `J`, padding included.
     fn rows(&self) -> usize;
 
@@ -101,22 +108,22 @@ pub(super) trait Internal {
     /// Adds `weight JᵀJ` to the values of the matrix.
     fn add_normal(&self, weight: f64, values: &mut [f64]);
 
-    /// Adds `gain` times the sideways stiffness that tension gives a taut link.
+    /// Adds `gain` times the geometric stiffness of links in tension.
     fn add_tension(&self, multipliers: &[f64], gain: f64, values: &mut [f64]);
 
     /// Visits each entry as its row, its coordinate and its value, always in the same order.
     fn visit(&self, entry: &mut dyn FnMut(usize, usize, f64));
 
-    /// The length that each row holds, or `None` where it holds no length.
+    /// The length that each row constrains, or `None` if it is not a distance.
     fn lengths(&self) -> Vec<Option<f64>>;
 
-    /// What a row holds together.
-    fn owner(&self, row: usize) -> Part;
+    /// The part that a row belongs to.
+    fn owner(&self, row: usize) -> ModelPart;
 }
 
-/// Something to blame.
+/// A part of the model, to name in an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Part {
+pub(super) enum ModelPart {
     Link(usize),
     Joint(usize),
     Element(usize),

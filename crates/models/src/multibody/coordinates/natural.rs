@@ -4,36 +4,37 @@
 use std::{array::from_fn, collections::BTreeMap};
 
 use super::{
-    Coordinates, Coupling, Internal, Layout, Part,
-    basis::{Bases, Form, Node},
-    frame::Frame,
-    struts::{self, Product, Struts, add},
+    CoordinateLayout, Coordinates, InternalConstraints, JacobianBlock, ModelPart,
+    basis::{Bases, LinearForm, Node},
+    frame::LinkFrame,
+    rigidity::{self, DotProduct, RigidityConstraints, add},
 };
 use crate::multibody::{
     description::GROUND,
-    joint::{Condition, Equation},
+    joint::{Equation, JointConstraint},
     measure::Measure,
     rigid::{BodyState, Motion, Wrench},
-    skeleton::Skeleton,
+    topology::Topology,
 };
 use hardloop_numerics::{
     geometry::{Mat3, Vec3},
     linalg::{Pattern, SymmetricMatrix},
 };
 
-/// Natural coordinates for `skeleton`, with room for forces and drives between `pairs` of links.
-pub(in crate::multibody) fn natural(skeleton: &Skeleton, pairs: &[[usize; 2]]) -> Layout {
-    if skeleton.planar {
-        Natural::<2>::layout(skeleton, pairs)
+/// Natural coordinates for `topology`. The pattern allows forces and drives between `pairs` of
+/// links.
+pub(in crate::multibody) fn natural(topology: &Topology, pairs: &[[usize; 2]]) -> CoordinateLayout {
+    if topology.planar {
+        Natural::<2>::layout(topology, pairs)
     } else {
-        Natural::<3>::layout(skeleton, pairs)
+        Natural::<3>::layout(topology, pairs)
     }
 }
 
 struct Natural<const D: usize> {
     q: Vec<[f64; D]>,
     nodes: Vec<Node>,
-    frames: Vec<Frame>,
+    frames: Vec<LinkFrame>,
     /// The links that `locate` updates.
     active: Vec<usize>,
     links: Vec<BodyState>,
@@ -44,11 +45,11 @@ struct Natural<const D: usize> {
     mass_values: Vec<f64>,
     weight: Vec<[f64; D]>,
     fixed_potential: f64,
-    struts: Struts<D>,
+    rigidity: RigidityConstraints<D>,
 }
 
-/// The products that keep each link rigid, leaving out those that a neighbour keeps.
-fn rigidity(bases: &Bases) -> Vec<Product> {
+/// The scalar products that keep each link rigid, without those that a neighbour already has.
+fn rigidity_products(bases: &Bases) -> Vec<DotProduct> {
     let mut products = Vec::new();
     for (link, basis) in bases.links.iter().enumerate() {
         for (index, a) in basis.vectors.iter().enumerate() {
@@ -57,11 +58,11 @@ fn rigidity(bases: &Bases) -> Vec<Product> {
                 .filter(|b| a.owner.is_none() || a.owner != b.owner)
             {
                 let (forms, lengths) = ([&a.form, &b.form], [a.drawn.norm(), b.drawn.norm()]);
-                products.push(Product::new(
+                products.push(DotProduct::new(
                     forms,
                     a.drawn.dot(b.drawn),
                     lengths,
-                    Part::Link(link),
+                    ModelPart::Link(link),
                 ));
             }
         }
@@ -70,24 +71,24 @@ fn rigidity(bases: &Bases) -> Vec<Product> {
 }
 
 /// A distance link as a product, if the bases span both its ends.
-fn as_product(bases: &Bases, condition: &Condition) -> Option<Product> {
-    let Equation::Equals(Measure::Distance(points), length) = condition.equation else {
+fn as_product(bases: &Bases, constraint: &JointConstraint) -> Option<DotProduct> {
+    let Equation::Equals(Measure::Distance(points), length) = constraint.equation else {
         return None;
     };
-    let end = |side: usize| bases.links[condition.links[side]].point(points[side]);
+    let end = |side: usize| bases.links[constraint.links[side]].point(points[side]);
     let span = end(1)?.plus(&end(0)?, -1.0);
-    Some(Product::new(
+    Some(DotProduct::new(
         [&span; 2],
         length * length,
         [length; 2],
-        Part::Joint(condition.joint),
+        ModelPart::Joint(constraint.joint),
     ))
 }
 
 /// The lower triangle of the scalar mass matrix.
-fn masses(skeleton: &Skeleton, bases: &Bases) -> BTreeMap<[usize; 2], f64> {
+fn masses(topology: &Topology, bases: &Bases) -> BTreeMap<[usize; 2], f64> {
     let mut masses = BTreeMap::new();
-    let mut add = |a: &Form, b: &Form, mass: f64| {
+    let mut add = |a: &LinearForm, b: &LinearForm, mass: f64| {
         for (&(i, x), &(j, y)) in a
             .terms
             .iter()
@@ -98,11 +99,11 @@ fn masses(skeleton: &Skeleton, bases: &Bases) -> BTreeMap<[usize; 2], f64> {
             }
         }
     };
-    for (link, basis) in skeleton.links.iter().zip(&bases.links).skip(1) {
+    for (link, basis) in topology.links.iter().zip(&bases.links).skip(1) {
         let centre = basis.nearest(link.centre);
         add(&centre, &centre, link.mass);
         // The second moments of mass. In a plane, only their sum matters.
-        let moments = if skeleton.planar {
+        let moments = if topology.planar {
             Mat3::IDENTITY * (link.inertia.0[2].0[2] / basis.axes.len().max(1) as f64)
         } else {
             Mat3::IDENTITY * (link.inertia.trace() / 2.0) + link.inertia * -1.0
@@ -118,24 +119,24 @@ fn masses(skeleton: &Skeleton, bases: &Bases) -> BTreeMap<[usize; 2], f64> {
 }
 
 impl<const D: usize> Natural<D> {
-    fn layout(skeleton: &Skeleton, pairs: &[[usize; 2]]) -> Layout {
-        let bases = Bases::choose(skeleton);
-        let mut products = rigidity(&bases);
-        let mut conditions = skeleton.conditions();
-        conditions.retain(|condition| {
-            !bases.meets(condition)
-                && as_product(&bases, condition)
+    fn layout(topology: &Topology, pairs: &[[usize; 2]]) -> CoordinateLayout {
+        let bases = Bases::choose(topology);
+        let mut products = rigidity_products(&bases);
+        let mut joint_constraints = topology.constraints();
+        joint_constraints.retain(|constraint| {
+            !bases.satisfies(constraint)
+                && as_product(&bases, constraint)
                     .map(|p| products.push(p))
                     .is_none()
         });
         products.retain(|product| product.nodes().next().is_some());
-        let (simple, bundles) = struts::bundled(products);
-        let frames = bases.links.iter().zip(&skeleton.links);
+        let (simple, groups) = rigidity::group_products(products);
+        let frames = bases.links.iter().zip(&topology.links);
         let frames: Vec<_> = frames
-            .map(|(basis, link)| Frame::new(basis, link, D == 2))
+            .map(|(basis, link)| LinkFrame::new(basis, link, D == 2))
             .collect();
-        let masses = masses(skeleton, &bases);
-        let pairs: Vec<_> = conditions
+        let masses = masses(topology, &bases);
+        let pairs: Vec<_> = joint_constraints
             .iter()
             .map(|c| c.links)
             .chain(pairs.iter().copied())
@@ -144,8 +145,8 @@ impl<const D: usize> Natural<D> {
         let mut pattern = Pattern::new();
         bases.nodes.iter().for_each(|_| _ = pattern.add_block(D));
         masses.keys().for_each(|&[i, j]| pattern.connect(i, j));
-        for products in simple.chunks(1).chain(bundles.iter().map(Vec::as_slice)) {
-            pattern.connect_all(&struts::nodes_of(products));
+        for products in simple.chunks(1).chain(groups.iter().map(Vec::as_slice)) {
+            pattern.connect_all(&rigidity::nodes_of(products));
         }
         for pair in &pairs {
             let terms = pair.iter().flat_map(|&link| &frames[link].terms);
@@ -164,28 +165,28 @@ impl<const D: usize> Natural<D> {
         let mut natural = Self {
             q: zeros.clone(),
             active,
-            links: skeleton.drawn(),
+            links: topology.drawn(),
             levers: vec![Mat3::default(); frames.len()],
             diagonal: vec![0.0; zeros.len()],
             off_diagonal: Vec::new(),
             mass_values: Vec::new(),
             weight: zeros,
             fixed_potential: 0.0,
-            struts: Struts::new(&simple, bundles, &matrix),
+            rigidity: RigidityConstraints::new(&simple, groups, &matrix),
             nodes: bases.nodes,
             frames,
         };
-        natural.take_masses(skeleton, masses, matrix.clone());
-        Layout {
+        natural.set_masses(topology, masses, matrix.clone());
+        CoordinateLayout {
             coordinates: Box::new(natural),
-            conditions,
+            joint_constraints,
             matrix,
         }
     }
 
-    fn take_masses(
+    fn set_masses(
         &mut self,
-        skeleton: &Skeleton,
+        topology: &Topology,
         masses: BTreeMap<[usize; 2], f64>,
         mut matrix: SymmetricMatrix,
     ) {
@@ -199,8 +200,8 @@ impl<const D: usize> Natural<D> {
             }
         }
         self.mass_values = matrix.values().to_vec();
-        for (link, frame) in skeleton.links.iter().zip(&self.frames).skip(1) {
-            let force = skeleton.gravity * link.mass;
+        for (link, frame) in topology.links.iter().zip(&self.frames).skip(1) {
+            let force = topology.gravity * link.mass;
             frame.add_wrench(
                 Mat3::default(),
                 Wrench::at(Vec3::ZERO, force),
@@ -241,11 +242,16 @@ impl<const D: usize> Coordinates for Natural<D> {
             .for_each(|(q, x)| *q += factor * x);
     }
 
-    fn reach(&self, direction: &[f64]) -> [f64; 2] {
-        [direction.iter().fold(0.0, |most, x| x.abs().max(most)), 0.0]
+    fn max_displacement(&self, direction: &[f64]) -> [f64; 2] {
+        [
+            direction
+                .iter()
+                .fold(0.0, |largest, x| x.abs().max(largest)),
+            0.0,
+        ]
     }
 
-    fn place(&mut self, links: &[BodyState], velocity: &mut [f64]) {
+    fn set_from_links(&mut self, links: &[BodyState], velocity: &mut [f64]) {
         let velocity = velocity.as_chunks_mut::<D>().0;
         for ((node, q), v) in self.nodes.iter().zip(&mut self.q).zip(velocity) {
             let link = &links[node.link];
@@ -318,14 +324,14 @@ impl<const D: usize> Coordinates for Natural<D> {
         })
     }
 
-    fn fill(&self, gradients: &[[Wrench; 2]], coupling: &mut Coupling) {
-        coupling.columns.fill(Vec3::ZERO);
-        let mut columns = coupling.columns.as_chunks_mut::<D>().0.iter_mut();
-        for (side, &link) in coupling.links.iter().enumerate() {
+    fn fill(&self, gradients: &[[Wrench; 2]], jacobian: &mut JacobianBlock) {
+        jacobian.columns.fill(Vec3::ZERO);
+        let mut columns = jacobian.columns.as_chunks_mut::<D>().0.iter_mut();
+        for (side, &link) in jacobian.links.iter().enumerate() {
             for (term, columns) in self.frames[link].terms.iter().zip(&mut columns) {
                 for (lane, gradient) in gradients.iter().enumerate().take(3) {
-                    let share = term.force(self.levers[link], gradient[side]);
-                    (0..D).for_each(|k| columns[k].0[lane] = share.0[k]);
+                    let node_force = term.force(self.levers[link], gradient[side]);
+                    (0..D).for_each(|k| columns[k].0[lane] = node_force.0[k]);
                 }
             }
         }
@@ -335,7 +341,12 @@ impl<const D: usize> Coordinates for Natural<D> {
         0.0
     }
 
-    fn unbalanced(&mut self, acceleration: &[f64], loads: &[(usize, Wrench)], force: &mut [f64]) {
+    fn force_residual(
+        &mut self,
+        acceleration: &[f64],
+        loads: &[(usize, Wrench)],
+        force: &mut [f64],
+    ) {
         let (a, force) = (
             acceleration.as_chunks::<D>().0,
             force.as_chunks_mut::<D>().0,
@@ -376,12 +387,12 @@ impl<const D: usize> Coordinates for Natural<D> {
             .map_or(GROUND, |node| node.link)
     }
 
-    fn internal(&self) -> Option<&dyn Internal> {
-        Some(&self.struts)
+    fn internal(&self) -> Option<&dyn InternalConstraints> {
+        Some(&self.rigidity)
     }
 
     fn constrain(&mut self, velocity: &[f64], error: &mut [f64], bias: &mut [f64]) {
-        self.struts
+        self.rigidity
             .constrain(&self.q, velocity.as_chunks().0, error, bias);
     }
 }

@@ -1,20 +1,20 @@
 //! Relative coordinates on a spanning tree. The joints that are left out of it are cut, and close
 //! their loops as constraints.
 //!
-//! Twists, wrenches and inertias are all taken about one point for each tree that stands on the
-//! ground, so that the recursions along it are plain sums. That point follows its first joint, which
-//! keeps the digits of a car that has driven far.
+//! Twists, wrenches and inertias are all taken about one reference point for each subtree of the
+//! ground, so that the recursions are plain sums. That point follows the subtree's first joint,
+//! which keeps full precision far from the origin.
 
 use std::ops::Range;
 
 use super::{
-    Coordinates, Coupling, Internal, Layout,
-    hinge::{Hinge, Twist},
+    CoordinateLayout, Coordinates, InternalConstraints, JacobianBlock,
+    mobilizer::{Mobilizer, Twist},
 };
 use crate::multibody::{
     description::GROUND,
     rigid::{BodyState, Motion, Wrench},
-    skeleton::Skeleton,
+    topology::Topology,
 };
 use hardloop_numerics::{
     geometry::{Mat3, Vec3},
@@ -23,13 +23,13 @@ use hardloop_numerics::{
 
 /// The inertia of some links about the reference point.
 #[derive(Clone, Copy, Debug, Default)]
-struct Composite {
+struct CompositeInertia {
     mass: f64,
     moment: Vec3,
     inertia: Mat3,
 }
 
-impl Composite {
+impl CompositeInertia {
     #[inline(always)]
     fn momentum(&self, twist: Twist) -> Wrench {
         Wrench {
@@ -41,10 +41,10 @@ impl Composite {
 
 /// A link, and what has been computed for it.
 #[derive(Clone, Debug, Default)]
-struct Member {
+struct LinkData {
     mass: f64,
     drawn_inertia: Mat3,
-    hinge: usize,
+    mobilizer: usize,
     parent: usize,
     depth: usize,
     blocks: Range<usize>,
@@ -59,129 +59,140 @@ struct Member {
     centre_bias: Vec3,
     inertia: Mat3,
     /// Scratch space for the recursions.
-    driven: Twist,
+    twist_rate: Twist,
     wrench: Wrench,
-    composite: Composite,
+    composite: CompositeInertia,
 }
 
 struct Relative {
     isa: Isa,
     q: Vec<f64>,
-    /// The positions that every link's pose is of, or empty. Often only the velocities change.
-    posed: Vec<f64>,
-    /// Whether the members' inertias are of those poses.
+    /// The positions at which the links' poses were computed, or empty. Often only the velocities
+    /// change.
+    posed_q: Vec<f64>,
+    /// Whether the links' inertias have been rotated to those poses.
     has_inertias: bool,
     gravity: Vec3,
-    /// Each after its parent's.
-    hinges: Vec<Hinge>,
-    members: Vec<Member>,
+    /// In topological order.
+    mobilizers: Vec<Mobilizer>,
+    link_data: Vec<LinkData>,
     links: Vec<BodyState>,
     /// The twist that a unit rate of each coordinate gives.
     axes: Vec<Twist>,
-    /// For each coordinate, those that share inertia with it, and the entry's place in the matrix.
+    /// For each coordinate, the column and the value index of each entry in its row of the mass
+    /// matrix.
     mass_entries: Vec<Box<[(u32, u32)]>>,
-    /// Room for the hinges between a link and the ground.
+    /// Scratch space for the mobilizers between a link and the ground.
     path: Vec<usize>,
 }
 
 /// The links between each of `pair` and their nearest common ancestor.
-fn paths(pair: [usize; 2], place: impl Fn(usize) -> (usize, usize)) -> [Vec<usize>; 2] {
+fn paths(pair: [usize; 2], parent_and_depth: impl Fn(usize) -> (usize, usize)) -> [Vec<usize>; 2] {
     let (mut paths, mut ends) = ([Vec::new(), Vec::new()], pair);
     while ends[0] != ends[1] {
-        let side = usize::from(place(ends[1]).1 > place(ends[0]).1);
+        let side = usize::from(parent_and_depth(ends[1]).1 > parent_and_depth(ends[0]).1);
         paths[side].push(ends[side]);
-        ends[side] = place(ends[side]).0;
+        ends[side] = parent_and_depth(ends[side]).0;
     }
     paths
 }
 
-/// The connections that the tree leaves out.
-fn cuts(skeleton: &Skeleton) -> impl Iterator<Item = usize> {
-    let mut in_tree = vec![false; skeleton.connections.len()];
-    skeleton
+/// The cut joints: the connections that are not in the tree.
+fn cut_joints(topology: &Topology) -> impl Iterator<Item = usize> {
+    let mut in_tree = vec![false; topology.connections.len()];
+    topology
         .tree
         .iter()
-        .filter_map(|branch| branch.connection)
+        .filter_map(|edge| edge.connection)
         .for_each(|index| in_tree[index] = true);
     (0..in_tree.len()).filter(move |&index| !in_tree[index])
 }
 
 /// Roughly how many pairs of joints the matrix couples. It grows with the tree's depth and with
 /// the square of each loop's length.
-pub(in crate::multibody) fn couplings(skeleton: &Skeleton) -> f64 {
-    let mut places = vec![(GROUND, 0); skeleton.links.len()];
-    for branch in &skeleton.tree {
-        places[branch.link] = (branch.parent, places[branch.parent].1 + 1);
+pub(in crate::multibody) fn coupled_joint_pairs(topology: &Topology) -> f64 {
+    let mut ancestry = vec![(GROUND, 0); topology.links.len()];
+    for edge in &topology.tree {
+        ancestry[edge.link] = (edge.parent, ancestry[edge.parent].1 + 1);
     }
-    let loops = cuts(skeleton).map(|index| {
-        let [a, b] = paths(skeleton.connections[index].links, |link| places[link]);
+    let loops = cut_joints(topology).map(|index| {
+        let [a, b] = paths(topology.connections[index].links, |link| ancestry[link]);
         ((a.len() + b.len()) as f64).powi(2) / 2.0
     });
-    loops.sum::<f64>() + places.iter().map(|place| place.1 as f64).sum::<f64>()
+    loops.sum::<f64>()
+        + ancestry
+            .iter()
+            .map(|parent_and_depth| parent_and_depth.1 as f64)
+            .sum::<f64>()
 }
 
-/// Relative coordinates for `skeleton`, with room for forces and drives between `pairs` of links.
-pub(in crate::multibody) fn relative(skeleton: &Skeleton, pairs: &[[usize; 2]]) -> Layout {
+/// Relative coordinates for `topology`. The pattern allows forces and drives between `pairs` of
+/// links.
+pub(in crate::multibody) fn relative(
+    topology: &Topology,
+    pairs: &[[usize; 2]],
+) -> CoordinateLayout {
     let mut pattern = Pattern::new();
-    let mut members = vec![Member::default(); skeleton.links.len()];
-    let (mut hinges, mut positions) = (Vec::new(), 0);
-    for branch in &skeleton.tree {
+    let mut link_data = vec![LinkData::default(); topology.links.len()];
+    let (mut mobilizers, mut positions) = (Vec::new(), 0);
+    for edge in &topology.tree {
         let (first_block, first) = (pattern.blocks(), pattern.dimension());
-        let hinge = Hinge::new(skeleton, branch, positions, first);
-        for start in (0..hinge.freedoms()).step_by(3) {
-            pattern.add_block((hinge.freedoms() - start).min(3));
+        let mobilizer = Mobilizer::new(topology, edge, positions, first);
+        for start in (0..mobilizer.dofs()).step_by(3) {
+            pattern.add_block((mobilizer.dofs() - start).min(3));
         }
-        let link = &skeleton.links[branch.link];
-        members[branch.link] = Member {
+        let link = &topology.links[edge.link];
+        link_data[edge.link] = LinkData {
             mass: link.mass,
-            drawn_inertia: link.regular_inertia(skeleton.planar),
-            hinge: hinges.len(),
-            parent: branch.parent,
-            depth: members[branch.parent].depth + 1,
+            drawn_inertia: link.regular_inertia(topology.planar),
+            mobilizer: mobilizers.len(),
+            parent: edge.parent,
+            depth: link_data[edge.parent].depth + 1,
             blocks: first_block..pattern.blocks(),
             coordinates: first..pattern.dimension(),
-            ..Member::default()
+            ..LinkData::default()
         };
-        positions += hinge.positions();
-        hinges.push(hinge);
+        positions += mobilizer.positions();
+        mobilizers.push(mobilizer);
     }
     let mut tree = Relative {
         isa: Isa::detect(),
         q: vec![0.0; positions],
-        posed: Vec::with_capacity(positions),
+        posed_q: Vec::with_capacity(positions),
         has_inertias: false,
-        gravity: skeleton.gravity,
-        hinges,
-        members,
-        links: skeleton.drawn(),
+        gravity: topology.gravity,
+        mobilizers,
+        link_data,
+        links: topology.drawn(),
         axes: vec![Twist::default(); pattern.dimension()],
         mass_entries: Vec::new(),
-        path: Vec::with_capacity(skeleton.tree.len()),
+        path: Vec::with_capacity(topology.tree.len()),
     };
-    let cut = cuts(skeleton).flat_map(|index| skeleton.conditions_of(&skeleton.connections[index]));
-    let conditions: Vec<_> = cut.collect();
-    for pair in conditions
+    let cut = cut_joints(topology)
+        .flat_map(|index| topology.constraints_of(&topology.connections[index]));
+    let joint_constraints: Vec<_> = cut.collect();
+    for pair in joint_constraints
         .iter()
-        .map(|condition| &condition.links)
+        .map(|constraint| &constraint.links)
         .chain(pairs)
     {
         pattern.connect_all(&tree.blocks(*pair).concat());
     }
-    let matrix = tree.place_masses(pattern);
-    Layout {
+    let matrix = tree.index_mass_matrix(pattern);
+    CoordinateLayout {
         coordinates: Box::new(tree),
-        conditions,
+        joint_constraints,
         matrix,
     }
 }
 
 impl Relative {
-    /// Couples each joint to those between it and the ground, and notes where the masses go.
-    fn place_masses(&mut self, mut pattern: Pattern) -> SymmetricMatrix {
-        let mut carriers = Vec::new();
-        for hinge in &self.hinges {
-            let [_, path] = self.blocks([GROUND, hinge.link]);
-            for block in self.members[hinge.link].blocks.clone() {
+    /// Couples each joint to its ancestors, and finds the indices of the mass matrix's entries.
+    fn index_mass_matrix(&mut self, mut pattern: Pattern) -> SymmetricMatrix {
+        let mut ancestor_blocks = Vec::new();
+        for mobilizer in &self.mobilizers {
+            let [_, path] = self.blocks([GROUND, mobilizer.link]);
+            for block in self.link_data[mobilizer.link].blocks.clone() {
                 let before: Vec<usize> = path
                     .iter()
                     .copied()
@@ -191,11 +202,11 @@ impl Relative {
                     .iter()
                     .rev()
                     .for_each(|&other| pattern.connect(block, other));
-                carriers.push(before);
+                ancestor_blocks.push(before);
             }
         }
         let matrix = SymmetricMatrix::new(&pattern);
-        for (block, before) in carriers.iter().enumerate() {
+        for (block, before) in ancestor_blocks.iter().enumerate() {
             for row in pattern.coordinates(block) {
                 let columns = before.iter().flat_map(|&other| pattern.coordinates(other));
                 let entries = columns
@@ -206,57 +217,64 @@ impl Relative {
         matrix
     }
 
-    /// Finds the pose of a hinge's link from its parent's, and the hinge's axes.
+    /// Finds the pose of a mobilizer's link from its parent's, and the mobilizer's axes.
     #[inline(always)]
-    fn pose(&mut self, hinge: usize) {
-        let hinge = &self.hinges[hinge];
-        let parent = &self.links[hinge.parent];
-        let pivot = hinge.pivot(parent, &self.q);
-        let reference = match hinge.parent {
+    fn propagate_pose(&mut self, mobilizer: usize) {
+        let mobilizer = &self.mobilizers[mobilizer];
+        let parent = &self.links[mobilizer.parent];
+        let pivot = mobilizer.pivot(parent, &self.q);
+        let reference = match mobilizer.parent {
             GROUND => pivot,
-            parent => self.members[parent].reference,
+            parent => self.link_data[parent].reference,
         };
         let offset = pivot - reference;
-        let rotation = hinge.turn(parent.rotation, offset, &self.q, &mut self.axes);
-        let (link, reach) = (&mut self.links[hinge.link], rotation * hinge.to_centre);
-        let member = &mut self.members[hinge.link];
-        (member.reference, member.arm) = (reference, offset + reach);
+        let rotation =
+            mobilizer.propagate_rotation(parent.rotation, offset, &self.q, &mut self.axes);
+        let (link, reach) = (
+            &mut self.links[mobilizer.link],
+            rotation * mobilizer.to_centre,
+        );
+        let data = &mut self.link_data[mobilizer.link];
+        (data.reference, data.arm) = (reference, offset + reach);
         (link.centre, link.rotation) = (pivot + reach, rotation);
     }
 
-    /// Finds the velocities of a hinge's link from its parent's, after its pose.
+    /// Finds the velocities of a mobilizer's link from its parent's, after its pose.
     #[inline(always)]
-    fn carry(&mut self, hinge: usize, velocity: &[f64]) {
-        let hinge = &self.hinges[hinge];
-        let Member {
+    fn propagate_velocity(&mut self, mobilizer: usize, velocity: &[f64]) {
+        let mobilizer = &self.mobilizers[mobilizer];
+        let LinkData {
             mut twist,
             mut bias,
             ..
-        } = self.members[hinge.parent];
-        hinge.carry(velocity, &self.axes, [&mut twist, &mut bias]);
-        let (link, member) = (&mut self.links[hinge.link], &mut self.members[hinge.link]);
-        let speed = twist.at(member.arm);
+        } = self.link_data[mobilizer.parent];
+        mobilizer.propagate_velocity(velocity, &self.axes, [&mut twist, &mut bias]);
+        let (link, data) = (
+            &mut self.links[mobilizer.link],
+            &mut self.link_data[mobilizer.link],
+        );
+        let speed = twist.at(data.arm);
         (link.velocity, link.angular_velocity) = (speed, twist.angular);
-        member.centre_bias = bias.at(member.arm) + twist.angular.cross(speed);
-        (member.twist, member.bias) = (twist, bias);
+        data.centre_bias = bias.at(data.arm) + twist.angular.cross(speed);
+        (data.twist, data.bias) = (twist, bias);
     }
 
     /// The twist that `rates` of a link's own joint add.
     #[inline(always)]
     fn joint_twist(&self, link: usize, rates: &[f64]) -> Twist {
-        let range = self.members[link].coordinates.clone();
+        let range = self.link_data[link].coordinates.clone();
         let terms = self.axes[range.clone()].iter().zip(&rates[range]);
         terms.fold(Twist::default(), |sum, (axis, &rate)| sum.plus(*axis, rate))
     }
 }
 
-impl Member {
-    /// The linear and the angular acceleration, where `q̈` gives the twist the rate `driven`.
+impl LinkData {
+    /// The linear and the angular acceleration, where `q̈` gives the twist the rate `twist_rate`.
     #[inline(always)]
-    fn accelerations(&self, driven: Twist) -> (Vec3, Vec3) {
+    fn accelerations(&self, twist_rate: Twist) -> (Vec3, Vec3) {
         (
-            self.centre_bias + driven.at(self.arm),
-            self.bias.angular + driven.angular,
+            self.centre_bias + twist_rate.at(self.arm),
+            self.bias.angular + twist_rate.angular,
         )
     }
 }
@@ -267,24 +285,24 @@ impl Coordinates for Relative {
     }
 
     fn displace(&mut self, direction: &[f64], factor: f64) {
-        self.hinges
+        self.mobilizers
             .iter()
-            .for_each(|hinge| hinge.displace(&mut self.q, direction, factor));
+            .for_each(|mobilizer| mobilizer.displace(&mut self.q, direction, factor));
     }
 
-    fn reach(&self, direction: &[f64]) -> [f64; 2] {
-        let mut reach = [0.0; 2];
+    fn max_displacement(&self, direction: &[f64]) -> [f64; 2] {
+        let mut maxima = [0.0; 2];
         for (axis, x) in self.axes.iter().zip(direction) {
-            let most = &mut reach[usize::from(axis.angular != Vec3::ZERO)];
-            *most = x.abs().max(*most);
+            let largest = &mut maxima[usize::from(axis.angular != Vec3::ZERO)];
+            *largest = x.abs().max(*largest);
         }
-        reach
+        maxima
     }
 
-    fn place(&mut self, links: &[BodyState], velocity: &mut [f64]) {
-        for hinge in &self.hinges {
-            hinge.place(
-                [&links[hinge.parent], &links[hinge.link]],
+    fn set_from_links(&mut self, links: &[BodyState], velocity: &mut [f64]) {
+        for mobilizer in &self.mobilizers {
+            mobilizer.set_from_links(
+                [&links[mobilizer.parent], &links[mobilizer.link]],
                 &mut self.q,
                 velocity,
             );
@@ -296,30 +314,30 @@ impl Coordinates for Relative {
             #[inline(always)]
             |_| {
                 let same = |(a, b): (&f64, &f64)| a.to_bits() == b.to_bits();
-                if self.posed.is_empty() || !self.q.iter().zip(&self.posed).all(same) {
-                    for hinge in 0..self.hinges.len() {
-                        self.pose(hinge);
+                if self.posed_q.is_empty() || !self.q.iter().zip(&self.posed_q).all(same) {
+                    for mobilizer in 0..self.mobilizers.len() {
+                        self.propagate_pose(mobilizer);
                     }
-                    self.posed.clone_from(&self.q);
+                    self.posed_q.clone_from(&self.q);
                     self.has_inertias = false;
                 }
-                for hinge in 0..self.hinges.len() {
-                    self.carry(hinge, velocity);
+                for mobilizer in 0..self.mobilizers.len() {
+                    self.propagate_velocity(mobilizer, velocity);
                 }
             },
         );
     }
 
     fn locate_link(&mut self, mut link: usize, velocity: &[f64]) {
-        self.posed.clear();
+        self.posed_q.clear();
         self.path.clear();
         while link != GROUND {
-            self.path.push(self.members[link].hinge);
-            link = self.members[link].parent;
+            self.path.push(self.link_data[link].mobilizer);
+            link = self.link_data[link].parent;
         }
-        while let Some(hinge) = self.path.pop() {
-            self.pose(hinge);
-            self.carry(hinge, velocity);
+        while let Some(mobilizer) = self.path.pop() {
+            self.propagate_pose(mobilizer);
+            self.propagate_velocity(mobilizer, velocity);
         }
     }
 
@@ -328,12 +346,12 @@ impl Coordinates for Relative {
     }
 
     fn motion(&self, link: usize, _: &[f64], acceleration: &[f64]) -> Motion {
-        let (mut driven, mut carrier) = (Twist::default(), link);
-        while carrier != GROUND {
-            driven = driven.plus(self.joint_twist(carrier, acceleration), 1.0);
-            carrier = self.members[carrier].parent;
+        let (mut twist_rate, mut ancestor) = (Twist::default(), link);
+        while ancestor != GROUND {
+            twist_rate = twist_rate.plus(self.joint_twist(ancestor, acceleration), 1.0);
+            ancestor = self.link_data[ancestor].parent;
         }
-        let (acceleration, angular_acceleration) = self.members[link].accelerations(driven);
+        let (acceleration, angular_acceleration) = self.link_data[link].accelerations(twist_rate);
         Motion {
             state: self.links[link],
             acceleration,
@@ -342,15 +360,15 @@ impl Coordinates for Relative {
     }
 
     fn energy(&self, _: &[f64]) -> [f64; 2] {
-        self.members.iter().zip(&self.links).fold(
+        self.link_data.iter().zip(&self.links).fold(
             [0.0; 2],
-            |[kinetic, potential], (member, link)| {
+            |[kinetic, potential], (data, link)| {
                 let spin = link.rotation.transposed() * link.angular_velocity;
-                let twice = member.mass * link.velocity.dot(link.velocity)
-                    + spin.dot(member.drawn_inertia * spin);
+                let twice = data.mass * link.velocity.dot(link.velocity)
+                    + spin.dot(data.drawn_inertia * spin);
                 [
                     kinetic + 0.5 * twice,
-                    potential - member.mass * self.gravity.dot(link.centre),
+                    potential - data.mass * self.gravity.dot(link.centre),
                 ]
             },
         )
@@ -358,24 +376,24 @@ impl Coordinates for Relative {
 
     fn blocks(&self, links: [usize; 2]) -> [Vec<usize>; 2] {
         let paths = paths(links, |link| {
-            (self.members[link].parent, self.members[link].depth)
+            (self.link_data[link].parent, self.link_data[link].depth)
         });
         paths.map(|path| {
             path.into_iter()
-                .flat_map(|link| self.members[link].blocks.clone())
+                .flat_map(|link| self.link_data[link].blocks.clone())
                 .collect()
         })
     }
 
-    fn fill(&self, gradients: &[[Wrench; 2]], coupling: &mut Coupling) {
-        let coordinates = coupling.coordinates.split_at(coupling.split);
-        let columns = coupling.columns.split_at_mut(coupling.split);
+    fn fill(&self, gradients: &[[Wrench; 2]], jacobian: &mut JacobianBlock) {
+        let coordinates = jacobian.coordinates.split_at(jacobian.split);
+        let columns = jacobian.columns.split_at_mut(jacobian.split);
         for (side, (coordinates, columns)) in
             [(coordinates.0, columns.0), (coordinates.1, columns.1)]
                 .into_iter()
                 .enumerate()
         {
-            let arm = self.members[coupling.links[side]].arm;
+            let arm = self.link_data[jacobian.links[side]].arm;
             let axes = coordinates
                 .iter()
                 .map(|&coordinate| &self.axes[coordinate as usize]);
@@ -399,46 +417,51 @@ impl Coordinates for Relative {
 
     fn bias(&self, links: [usize; 2], gradient: &[Wrench; 2]) -> f64 {
         let side = |side: usize| {
-            let member = &self.members[links[side]];
-            gradient[side].force.dot(member.centre_bias)
-                + gradient[side].torque.dot(member.bias.angular)
+            let data = &self.link_data[links[side]];
+            gradient[side].force.dot(data.centre_bias)
+                + gradient[side].torque.dot(data.bias.angular)
         };
         side(0) + side(1)
     }
 
-    fn unbalanced(&mut self, acceleration: &[f64], loads: &[(usize, Wrench)], force: &mut [f64]) {
+    fn force_residual(
+        &mut self,
+        acceleration: &[f64],
+        loads: &[(usize, Wrench)],
+        force: &mut [f64],
+    ) {
         self.isa.run(
             #[inline(always)]
             |_| {
-                for &Hinge { link, parent, .. } in &self.hinges {
-                    let driven = self.members[parent]
-                        .driven
+                for &Mobilizer { link, parent, .. } in &self.mobilizers {
+                    let twist_rate = self.link_data[parent]
+                        .twist_rate
                         .plus(self.joint_twist(link, acceleration), 1.0);
-                    let member = &mut self.members[link];
+                    let data = &mut self.link_data[link];
                     let ((linear, angular), spin) =
-                        (member.accelerations(driven), member.twist.angular);
-                    let torque = -(member.inertia * angular + spin.cross(member.inertia * spin));
-                    member.wrench = Wrench {
-                        force: (self.gravity - linear) * member.mass,
+                        (data.accelerations(twist_rate), data.twist.angular);
+                    let torque = -(data.inertia * angular + spin.cross(data.inertia * spin));
+                    data.wrench = Wrench {
+                        force: (self.gravity - linear) * data.mass,
                         torque,
                     }
-                    .shifted(member.arm);
-                    member.driven = driven;
+                    .shifted(data.arm);
+                    data.twist_rate = twist_rate;
                 }
                 for &(link, wrench) in loads {
-                    let member = &mut self.members[link];
-                    member.wrench += wrench.shifted(member.arm);
+                    let data = &mut self.link_data[link];
+                    data.wrench += wrench.shifted(data.arm);
                 }
-                self.members[GROUND].wrench = Wrench::default();
-                for &Hinge { link, parent, .. } in self.hinges.iter().rev() {
+                self.link_data[GROUND].wrench = Wrench::default();
+                for &Mobilizer { link, parent, .. } in self.mobilizers.iter().rev() {
                     let (wrench, range) = (
-                        self.members[link].wrench,
-                        self.members[link].coordinates.clone(),
+                        self.link_data[link].wrench,
+                        self.link_data[link].coordinates.clone(),
                     );
                     for (force, axis) in force[range.clone()].iter_mut().zip(&self.axes[range]) {
                         *force = axis.power(wrench);
                     }
-                    self.members[parent].wrench += wrench;
+                    self.link_data[parent].wrench += wrench;
                 }
             },
         );
@@ -446,10 +469,10 @@ impl Coordinates for Relative {
 
     fn add_torque(&self, mut link: usize, torque: Vec3, force: &mut [f64]) {
         while link != GROUND {
-            for coordinate in self.members[link].coordinates.clone() {
+            for coordinate in self.link_data[link].coordinates.clone() {
                 force[coordinate] += self.axes[coordinate].angular.dot(torque);
             }
-            link = self.members[link].parent;
+            link = self.link_data[link].parent;
         }
     }
 
@@ -458,30 +481,30 @@ impl Coordinates for Relative {
             #[inline(always)]
             |_| {
                 values.fill(0.0);
-                for Member {
+                for LinkData {
                     composite,
                     mass,
                     arm,
                     inertia,
                     ..
-                } in &mut self.members
+                } in &mut self.link_data
                 {
                     let inertia = *inertia + Mat3::point_inertia(*arm) * *mass;
-                    *composite = Composite {
+                    *composite = CompositeInertia {
                         mass: *mass,
                         moment: *arm * *mass,
                         inertia,
                     };
                 }
-                for &Hinge { link, parent, .. } in self.hinges.iter().rev() {
-                    let composite = self.members[link].composite;
-                    for row in self.members[link].coordinates.clone() {
+                for &Mobilizer { link, parent, .. } in self.mobilizers.iter().rev() {
+                    let composite = self.link_data[link].composite;
+                    for row in self.link_data[link].coordinates.clone() {
                         let momentum = composite.momentum(self.axes[row]);
                         for &(column, index) in &self.mass_entries[row] {
                             values[index as usize] = self.axes[column as usize].power(momentum);
                         }
                     }
-                    let sum = &mut self.members[parent].composite;
+                    let sum = &mut self.link_data[parent].composite;
                     sum.mass += composite.mass;
                     sum.moment += composite.moment;
                     sum.inertia = sum.inertia + composite.inertia;
@@ -491,13 +514,13 @@ impl Coordinates for Relative {
     }
 
     fn link_of(&self, coordinate: usize) -> usize {
-        self.members
+        self.link_data
             .iter()
-            .position(|member| member.coordinates.contains(&coordinate))
+            .position(|data| data.coordinates.contains(&coordinate))
             .unwrap_or(GROUND)
     }
 
-    fn internal(&self) -> Option<&dyn Internal> {
+    fn internal(&self) -> Option<&dyn InternalConstraints> {
         None
     }
 
@@ -508,8 +531,8 @@ impl Coordinates for Relative {
         self.isa.run(
             #[inline(always)]
             |_| {
-                for (member, link) in self.members.iter_mut().zip(&self.links).skip(1) {
-                    member.inertia = member.drawn_inertia.rotated(link.rotation);
+                for (data, link) in self.link_data.iter_mut().zip(&self.links).skip(1) {
+                    data.inertia = data.drawn_inertia.rotated(link.rotation);
                 }
             },
         );

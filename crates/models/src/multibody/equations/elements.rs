@@ -1,9 +1,9 @@
 //! The force elements' part of the equations.
 
-use super::{Acting, Carried, Equations};
+use super::{ElementData, Equations, PayloadInertia};
 use crate::multibody::{
     description::GROUND,
-    forces::{Force, Instant},
+    forces::{Force, ForceContext},
     rigid::Wrench,
 };
 use hardloop_core::sys::profile::Phase;
@@ -22,11 +22,11 @@ impl Equations {
         }
         let states = self.coordinates.links();
         for element in &mut self.elements {
-            let links = element.coupling.links;
+            let links = element.jacobian.links;
             let bodies = [&states[links[0]], &states[links[1]]];
             element.load.clear();
             element.force.apply(
-                &Instant {
+                &ForceContext {
                     bodies,
                     signals: &self.signals,
                     elapsed,
@@ -39,10 +39,10 @@ impl Equations {
             }
         }
         for payload in &mut self.payloads {
-            let Acting {
-                force, coupling, ..
+            let ElementData {
+                force, jacobian, ..
             } = &mut self.elements[payload.element];
-            let (Some((point, mass)), body) = (force.mass(), &states[coupling.links[1]]) else {
+            let (Some((point, mass)), body) = (force.mass(), &states[jacobian.links[1]]) else {
                 continue;
             };
             (payload.mass, payload.arm) = (mass.get(&self.signals), body.arm(point));
@@ -52,30 +52,30 @@ impl Equations {
                 .angular_velocity
                 .cross(body.angular_velocity.cross(payload.arm));
             payload.bias = inward - tilt
-                + Vec3(gradients.map(|gradient| self.coordinates.bias(coupling.links, &gradient)));
-            self.coordinates.fill(&gradients, coupling);
+                + Vec3(gradients.map(|gradient| self.coordinates.bias(jacobian.links, &gradient)));
+            self.coordinates.fill(&gradients, jacobian);
         }
     }
 
-    /// What inclines add to the acceleration of gravity, at the located state.
+    /// The change that inclines make to the acceleration of gravity, at the located state.
     pub fn tilt(&self) -> Vec3 {
         self.inclines
             .iter()
             .fold(Vec3::ZERO, |sum, (element, incline)| {
-                sum + incline.tilt(&self.instant(*element))
+                sum + incline.tilt(&self.force_context(*element))
             })
     }
 
-    /// The force with which a payload resists `acceleration`.
-    fn resistance(&self, payload: &Carried, acceleration: &[f64]) -> Vec3 {
+    /// A payload's inertial force at `acceleration`.
+    fn inertial_force(&self, payload: &PayloadInertia, acceleration: &[f64]) -> Vec3 {
         (self.elements[payload.element]
-            .coupling
+            .jacobian
             .multiply(acceleration)
             + payload.bias)
             * -payload.mass
     }
 
-    /// What an element does to each of its links, the inertia of its mass included.
+    /// An element's wrench on each of its links, with the inertial force of its mass.
     pub fn wrenches(&self, element: usize, acceleration: &[f64]) -> [Wrench; 2] {
         let mut wrenches = self.elements[element].load.wrenches;
         for payload in self
@@ -83,7 +83,7 @@ impl Equations {
             .iter()
             .filter(|payload| payload.element == element)
         {
-            wrenches[1] += Wrench::at(payload.arm, self.resistance(payload, acceleration));
+            wrenches[1] += Wrench::at(payload.arm, self.inertial_force(payload, acceleration));
         }
         wrenches
     }
@@ -92,7 +92,7 @@ impl Equations {
     pub fn add_payloads(&self, values: &mut [f64]) {
         for payload in &self.payloads {
             self.elements[payload.element]
-                .coupling
+                .jacobian
                 .add_normal([payload.mass; 3], values);
         }
     }
@@ -101,23 +101,23 @@ impl Equations {
     pub fn energy(&self, velocity: &[f64]) -> [f64; 2] {
         let [mut kinetic, mut potential] = self.coordinates.energy(velocity);
         for (index, element) in self.elements.iter().enumerate() {
-            let at = self.instant(index);
-            potential += element.force.energy(&at);
+            let context = self.force_context(index);
+            potential += element.force.energy(&context);
             if let Some((point, mass)) = element.force.mass() {
-                let speed = at.bodies[1].velocity_at(at.bodies[1].arm(point));
-                kinetic += 0.5 * mass.get(at.signals) * speed.dot(speed);
+                let speed = context.bodies[1].velocity_at(context.bodies[1].arm(point));
+                kinetic += 0.5 * mass.get(context.signals) * speed.dot(speed);
             }
         }
         [kinetic, potential]
     }
 
-    /// What an element sees of the located state, between steps.
-    pub fn instant(&self, element: usize) -> Instant<'_> {
+    /// An element's view of the located state, between steps.
+    pub fn force_context(&self, element: usize) -> ForceContext<'_> {
         let (links, states) = (
-            self.elements[element].coupling.links,
+            self.elements[element].jacobian.links,
             self.coordinates.links(),
         );
-        Instant {
+        ForceContext {
             bodies: links.map(|link| &states[link]),
             signals: &self.signals,
             elapsed: 0.0,
@@ -126,7 +126,7 @@ impl Equations {
     }
 
     /// Swaps the states of its elements and gears with those of `earlier`, which has fewer elements.
-    pub fn take_turns(&mut self, earlier: &mut Self) {
+    pub fn swap_element_states(&mut self, earlier: &mut Self) {
         for (own, other) in self.elements.iter_mut().zip(&mut earlier.elements) {
             std::mem::swap(&mut own.force, &mut other.force);
         }
@@ -143,26 +143,30 @@ impl Equations {
         !self.stateful.is_empty() || !self.gears.is_empty()
     }
 
-    /// The most by which the gears can speed up a motion.
-    pub fn speed_up(&self) -> f64 {
+    /// An upper bound on the overall ratio of the gears.
+    pub fn max_ratio(&self) -> f64 {
         let gears = self.gears.iter();
         gears
-            .map(|gear| gear.equation.speed_up(self.size))
+            .map(|gear| gear.equation.max_ratio(self.size))
             .product()
     }
 
-    /// Shows each element that keeps a state the located state, and counts the gears' turns.
-    pub fn update_elements(&mut self, elapsed: f64, update: impl Fn(&mut dyn Force, &Instant)) {
+    /// Calls `update` on each element that has a state, and unwraps the gears' angles.
+    pub fn update_elements(
+        &mut self,
+        elapsed: f64,
+        update: impl Fn(&mut dyn Force, &ForceContext),
+    ) {
         let states = self.coordinates.links();
         for gear in &mut self.gears {
             gear.advance(states, elapsed);
         }
         for &index in &self.stateful {
             let element = &mut self.elements[index];
-            let bodies = element.coupling.links.map(|link| &states[link]);
+            let bodies = element.jacobian.links.map(|link| &states[link]);
             update(
                 &mut *element.force,
-                &Instant {
+                &ForceContext {
                     bodies,
                     signals: &self.signals,
                     elapsed,
@@ -173,35 +177,35 @@ impl Equations {
     }
 
     /// Sets `force` to `Q - M a`.
-    pub fn unbalanced(&mut self, acceleration: &[f64], force: &mut [f64]) {
+    pub fn force_residual(&mut self, acceleration: &[f64], force: &mut [f64]) {
         self.coordinates
-            .unbalanced(acceleration, &self.loads, force);
+            .force_residual(acceleration, &self.loads, force);
         for payload in &self.payloads {
             self.elements[payload.element]
-                .coupling
-                .add_transposed(self.resistance(payload, acceleration), force);
+                .jacobian
+                .add_transposed(self.inertial_force(payload, acceleration), force);
         }
     }
 
     /// Adds the elements' damping and stiffness, each times its gain, to `values`.
     pub fn add_tangent(&mut self, damping_gain: f64, stiffness_gain: f64, values: &mut [f64]) {
-        for Acting { load, coupling, .. } in
+        for ElementData { load, jacobian, .. } in
             self.elements.iter_mut().filter(|e| e.load.directions > 0)
         {
             self.coordinates
-                .fill(&load.gradients[..load.directions], coupling);
-            coupling.add_normal(load.tangent([damping_gain, stiffness_gain]), values);
+                .fill(&load.gradients[..load.directions], jacobian);
+            jacobian.add_normal(load.tangent([damping_gain, stiffness_gain]), values);
         }
     }
 
-    /// Fills each element's coupling with its stiff directions, and says whether there are any.
+    /// Fills each element's Jacobian with its stiff directions, and says whether there are any.
     pub fn fill_tangents(&mut self) -> bool {
         let mut is_stiff = false;
-        for Acting { load, coupling, .. } in
+        for ElementData { load, jacobian, .. } in
             self.elements.iter_mut().filter(|e| e.load.directions > 0)
         {
             self.coordinates
-                .fill(&load.gradients[..load.directions], coupling);
+                .fill(&load.gradients[..load.directions], jacobian);
             is_stiff = true;
         }
         is_stiff

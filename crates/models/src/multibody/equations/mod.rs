@@ -1,31 +1,33 @@
 //! The terms of `M a + Jᵀλ = Q`, `Φ = 0`, in any coordinates.
 
 mod elements;
+mod gear;
 
+use self::gear::GearRow;
 use super::{
-    coordinates::{Coordinates, Coupling, Layout, Part},
+    coordinates::{CoordinateLayout, Coordinates, JacobianBlock, ModelPart},
     description::Description,
     drive::Drive,
     forces::{Force, Incline, Load},
-    gear::{GearEquation, GearRow},
-    joint::{Condition, Equation},
-    measure::{Measure, Reading},
+    gear::GearEquation,
+    joint::{Equation, JointConstraint},
+    measure::{Measure, MeasureValue},
     rigid::Wrench,
-    skeleton::Skeleton,
-    turning::Turning,
+    rotation_rate::RotationRate,
+    topology::Topology,
 };
 use hardloop_core::signal::StateVisitor;
 use hardloop_numerics::{geometry::Vec3, linalg::SymmetricMatrix};
 
 /// A joint's equation. It takes three rows, of which the unused stay zero.
-struct Constraint {
-    condition: Condition,
-    /// None for a friction that slides.
+struct ConstraintRows {
+    definition: JointConstraint,
+    /// Zero for a friction element that slides.
     rows: usize,
-    coupling: Coupling,
+    jacobian: JacobianBlock,
 }
 
-/// A friction that can stick. It has a constraint, which holds only while it does.
+/// A friction element that can stick. Its constraint is active only while it does.
 #[derive(Clone, Copy)]
 pub(super) struct Friction {
     pub element: usize,
@@ -33,17 +35,17 @@ pub(super) struct Friction {
 }
 
 /// A force element between two links.
-pub(super) struct Acting {
+pub(super) struct ElementData {
     pub force: Box<dyn Force>,
     pub load: Load,
-    pub coupling: Coupling,
-    /// What [`Instant::before`](super::forces::Instant::before) is within this step.
+    pub jacobian: JacobianBlock,
+    /// What [`ForceContext::before`](super::forces::Instant::before) is within this step.
     pub before: Option<[f64; 2]>,
 }
 
-/// The inertia of an element that adds a point mass. Its coupling holds the point's Jacobian.
+/// The inertia of an element that adds a point mass. The element's Jacobian is that of the point.
 #[derive(Clone, Copy)]
-struct Carried {
+struct PayloadInertia {
     element: usize,
     mass: f64,
     arm: Vec3,
@@ -51,14 +53,14 @@ struct Carried {
     bias: Vec3,
 }
 
-/// The rows are those of the coordinates themselves, then the frictions', the joints', the gears',
-/// and last the drives'.
+/// The rows are those of the coordinates themselves, then the friction elements', the joints', the
+/// gears', and last the drives'.
 pub(super) struct Equations {
     pub coordinates: Box<dyn Coordinates>,
-    pub elements: Vec<Acting>,
+    pub elements: Vec<ElementData>,
     pub drives: Vec<Drive>,
     pub frictions: Vec<Friction>,
-    pub turning: Turning,
+    pub rotation_rate: RotationRate,
     /// The values of the model's expressions of its inputs.
     pub signals: Vec<f64>,
     /// Φ.
@@ -67,12 +69,12 @@ pub(super) struct Equations {
     pub bias: Vec<f64>,
     /// The size of a typical link.
     pub size: f64,
-    constraints: Vec<Constraint>,
+    constraints: Vec<ConstraintRows>,
     gears: Vec<GearRow>,
     internal_rows: usize,
     stateful: Vec<usize>,
-    payloads: Vec<Carried>,
-    /// The elements that turn gravity, and the mass of each link for that to act on.
+    payloads: Vec<PayloadInertia>,
+    /// The elements that tilt gravity, and the mass of each link for that to act on.
     inclines: Vec<(usize, Incline)>,
     masses: Vec<f64>,
     loads: Vec<(usize, Wrench)>,
@@ -80,7 +82,7 @@ pub(super) struct Equations {
 
 impl Equations {
     /// The pairs of links that force elements, drives and gears lie between.
-    pub fn pairs(description: &Description, skeleton: &Skeleton) -> Vec<[usize; 2]> {
+    pub fn pairs(description: &Description, topology: &Topology) -> Vec<[usize; 2]> {
         let elements = description.elements.iter().map(|element| element.bodies);
         let driven = description
             .joints
@@ -88,83 +90,85 @@ impl Equations {
             .filter(|joint| joint.drive.is_some());
         let pairs = elements.chain(driven.map(|joint| joint.bodies));
         pairs
-            .map(|bodies| bodies.map(|body| skeleton.link_of[body]))
-            .chain(skeleton.gears.iter().flat_map(GearEquation::pairs))
+            .map(|bodies| bodies.map(|body| topology.link_of[body]))
+            .chain(topology.gears.iter().flat_map(GearEquation::pairs))
             .collect()
     }
 
     /// The equations, and a matrix of their pattern.
     pub fn new(
         description: &Description,
-        skeleton: &Skeleton,
-        layout: Layout,
+        topology: &Topology,
+        layout: CoordinateLayout,
     ) -> (Self, SymmetricMatrix) {
-        let Layout {
+        let CoordinateLayout {
             coordinates,
-            mut conditions,
+            mut joint_constraints,
             matrix,
         } = layout;
-        let couple = |links| Coupling::new(links, &coordinates.blocks(links), &matrix);
+        let new_block = |links| JacobianBlock::new(links, &coordinates.blocks(links), &matrix);
         let mut drives = Vec::new();
-        for connection in &skeleton.connections {
+        for connection in &topology.connections {
             let joint = &description.joints[connection.joint];
-            if let Some((command, gauge)) = joint.drive.zip(joint.gauge(0)) {
-                let scale = gauge.measure.scale(skeleton.size);
+            if let Some((command, coordinate)) = joint.drive.zip(joint.coordinate(0)) {
+                let scale = coordinate.measure.scale(topology.size);
                 drives.push(Drive::new(joint, command, scale));
-                let equation = Equation::Equals(gauge.measure, 0.0);
-                conditions.push(Condition {
+                let equation = Equation::Equals(coordinate.measure, 0.0);
+                joint_constraints.push(JointConstraint {
                     joint: connection.joint,
                     links: connection.links,
                     equation,
                 });
             }
         }
-        let constraints = conditions.into_iter().map(|condition| Constraint {
-            condition,
-            rows: condition.equation.rows(skeleton.planar),
-            coupling: couple(condition.links),
-        });
+        let constraints = joint_constraints
+            .into_iter()
+            .map(|definition| ConstraintRows {
+                definition,
+                rows: definition.equation.rows(topology.planar),
+                jacobian: new_block(definition.links),
+            });
         let mut constraints: Vec<_> = constraints.collect();
         let mut gears = Vec::new();
-        for equation in &skeleton.gears {
-            let (gear, coupling) = GearRow::new(*equation, &*coordinates, &matrix);
-            let constraint = Constraint {
-                condition: equation.condition(),
+        for equation in &topology.gears {
+            let (gear, jacobian) = GearRow::new(*equation, &*coordinates, &matrix);
+            let constraint = ConstraintRows {
+                definition: equation.constraint(),
                 rows: 1,
-                coupling,
+                jacobian,
             };
             constraints.insert(constraints.len() - drives.len(), constraint);
             gears.push(gear);
         }
-        let elements = description.elements.iter().map(|element| Acting {
-            force: element.force.duplicate(),
+        let elements = description.elements.iter().map(|element| ElementData {
+            force: element.force.clone_box(),
             before: None,
             load: Load::default(),
-            coupling: couple(element.bodies.map(|body| skeleton.link_of[body])),
+            jacobian: new_block(element.bodies.map(|body| topology.link_of[body])),
         });
         let mut elements: Vec<_> = elements.collect();
         let frictions = elements
             .iter_mut()
             .enumerate()
-            .filter_map(|(element, acting)| {
-                let (measure, _) = acting.force.coulomb()?;
+            .filter_map(|(element, data)| {
+                let (measure, _) = data.force.coulomb()?;
                 Some(Friction { element, measure })
             });
         let frictions: Vec<_> = frictions.collect();
-        let held = frictions.iter().map(|friction| {
-            let coupling = elements[friction.element].coupling.clone();
-            let condition = Condition {
+        let stuck = frictions.iter().map(|friction| {
+            let jacobian = elements[friction.element].jacobian.clone();
+            let definition = JointConstraint {
                 joint: 0,
-                links: coupling.links,
+                links: jacobian.links,
                 equation: Equation::Equals(friction.measure, 0.0),
             };
-            Constraint {
-                condition,
+            ConstraintRows {
+                definition,
                 rows: 0,
-                coupling,
+                jacobian,
             }
         });
-        constraints.splice(0..0, held);
+        constraints.splice(0..0, stuck);
         let internal_rows = coordinates.internal().map_or(0, |internal| internal.rows());
         let zeros = vec![0.0; internal_rows + 3 * constraints.len()];
         let joints = constraints
@@ -173,14 +177,14 @@ impl Equations {
             .take(constraints.len() - drives.len() - gears.len());
         let rods = joints
             .skip(frictions.len())
-            .filter_map(|(index, constraint)| match constraint.condition.equation {
+            .filter_map(|(index, constraint)| match constraint.definition.equation {
                 Equation::Equals(Measure::Distance(_), length) => {
                     Some((internal_rows + 3 * index, length))
                 }
                 _ => None,
             });
-        let turning = Turning::new(&*coordinates, rods);
-        let carried = |element| Carried {
+        let rotation_rate = RotationRate::new(&*coordinates, rods);
+        let payload = |element| PayloadInertia {
             element,
             mass: 0.0,
             arm: Vec3::ZERO,
@@ -189,7 +193,7 @@ impl Equations {
         let equations = Self {
             payloads: (0..elements.len())
                 .filter(|&k| elements[k].force.mass().is_some())
-                .map(carried)
+                .map(payload)
                 .collect(),
             stateful: (0..elements.len())
                 .filter(|&k| elements[k].force.has_state())
@@ -197,17 +201,17 @@ impl Equations {
             inclines: (0..elements.len())
                 .filter_map(|k| Some((k, elements[k].force.incline()?)))
                 .collect(),
-            masses: skeleton.links.iter().map(|link| link.mass).collect(),
-            loads: Vec::with_capacity(2 * elements.len() + skeleton.links.len()),
+            masses: topology.links.iter().map(|link| link.mass).collect(),
+            loads: Vec::with_capacity(2 * elements.len() + topology.links.len()),
             signals: vec![0.0; description.signals.len()],
             error: zeros.clone(),
             bias: zeros,
-            size: skeleton.size,
+            size: topology.size,
             coordinates,
             elements,
             drives,
             frictions,
-            turning,
+            rotation_rate,
             constraints,
             gears,
             internal_rows,
@@ -220,7 +224,7 @@ impl Equations {
         self.coordinates
             .constrain(velocity, &mut self.error, &mut self.bias);
         let first_drive = self.constraints.len() - self.drives.len();
-        let mut readings = [Reading::default(); 3];
+        let mut measured_rows = [MeasureValue::default(); 3];
         let gears = first_drive - self.gears.len()..first_drive;
         for (index, constraint) in self.constraints.iter_mut().enumerate() {
             if constraint.rows == 0 {
@@ -232,15 +236,15 @@ impl Equations {
                     self.internal_rows + 3 * index,
                 );
                 (self.error[row], self.bias[row]) =
-                    gear.evaluate(&*self.coordinates, elapsed, &mut constraint.coupling);
+                    gear.evaluate(&*self.coordinates, elapsed, &mut constraint.jacobian);
                 continue;
             }
             let (
-                Condition {
+                JointConstraint {
                     links, equation, ..
                 },
                 rows,
-            ) = (&mut constraint.condition, constraint.rows);
+            ) = (&mut constraint.definition, constraint.rows);
             let drive = index
                 .checked_sub(first_drive)
                 .map(|index| &self.drives[index]);
@@ -251,34 +255,34 @@ impl Equations {
             equation.read(
                 [&states[links[0]], &states[links[1]]],
                 self.size,
-                &mut readings[..rows],
+                &mut measured_rows[..rows],
             );
             let first_row = self.internal_rows + 3 * index;
-            for (row, reading) in (first_row..).zip(&readings[..rows]) {
-                self.error[row] = reading.value;
-                self.bias[row] = reading.bias + self.coordinates.bias(*links, &reading.gradient);
+            for (row, measured) in (first_row..).zip(&measured_rows[..rows]) {
+                self.error[row] = measured.value;
+                self.bias[row] = measured.bias + self.coordinates.bias(*links, &measured.gradient);
             }
             if let Some(drive) = drive {
                 self.bias[first_row] -= drive.acceleration * drive.scale;
             }
             let gradients = [
-                readings[0].gradient,
-                readings[1].gradient,
-                readings[2].gradient,
+                measured_rows[0].gradient,
+                measured_rows[1].gradient,
+                measured_rows[2].gradient,
             ];
             self.coordinates
-                .fill(&gradients[..rows], &mut constraint.coupling);
+                .fill(&gradients[..rows], &mut constraint.jacobian);
         }
     }
 
     /// Sets `values` to `M + weight JᵀJ`.
     pub fn assemble(&mut self, weight: f64, values: &mut [f64]) {
         self.assemble_without_friction(weight, values);
-        for held in self.constraints[..self.frictions.len()]
+        for stuck in self.constraints[..self.frictions.len()]
             .iter()
-            .filter(|held| held.rows > 0)
+            .filter(|stuck| stuck.rows > 0)
         {
-            held.coupling.add_normal([weight, 0.0, 0.0], values);
+            stuck.jacobian.add_normal([weight, 0.0, 0.0], values);
         }
     }
 
@@ -295,7 +299,7 @@ impl Equations {
             } else {
                 [weight; 3]
             };
-            constraint.coupling.add_normal(weights, values);
+            constraint.jacobian.add_normal(weights, values);
         }
     }
 
@@ -303,28 +307,30 @@ impl Equations {
         self.internal_rows + 3 * index
     }
 
-    /// Makes a friction's constraint hold it at the located state, or lets it go.
-    pub fn hold_friction(&mut self, index: usize, holds: bool) {
+    /// Activates a friction element's constraint at the located state, or deactivates it.
+    pub fn set_sticking(&mut self, index: usize, sticks: bool) {
         let (Friction { element, measure }, row) =
             (self.frictions[index], self.friction_row(index));
-        let anchor = measure.read(self.instant(element).bodies).value;
-        let held = &mut self.constraints[index];
-        (held.rows, held.condition.equation) =
-            (usize::from(holds), Equation::Equals(measure, anchor));
-        held.coupling.columns.fill(Vec3::ZERO);
+        let anchor = measure.read(self.force_context(element).bodies).value;
+        let stuck = &mut self.constraints[index];
+        (stuck.rows, stuck.definition.equation) =
+            (usize::from(sticks), Equation::Equals(measure, anchor));
+        stuck.jacobian.columns.fill(Vec3::ZERO);
         (self.error[row], self.bias[row]) = (0.0, 0.0);
     }
 
-    /// The square of the fastest rate of turning that a step must follow, as last constrained.
+    /// The square of the fastest rotation rate that a step must resolve, as of the last
+    /// `constrain`.
     #[inline(always)]
-    pub fn fastest_turn_squared(&self) -> f64 {
-        self.turning.fastest_squared(&self.bias, &*self.coordinates)
+    pub fn max_rotation_rate_squared(&self) -> f64 {
+        self.rotation_rate
+            .fastest_squared(&self.bias, &*self.coordinates)
     }
 
-    /// The part that turns so fast.
+    /// The part that has that rate.
     #[cold]
-    pub fn fastest_part(&self) -> Option<Part> {
-        self.turning
+    pub fn fastest_part(&self) -> Option<ModelPart> {
+        self.rotation_rate
             .fastest_part(&self.bias, &*self.coordinates, |row| self.owner(row))
     }
 
@@ -335,7 +341,7 @@ impl Equations {
             internal.multiply(x, own);
         }
         for (constraint, rows) in self.constraints.iter().zip(joints.as_chunks_mut().0) {
-            *rows = constraint.coupling.multiply(x).0;
+            *rows = constraint.jacobian.multiply(x).0;
         }
     }
 
@@ -354,7 +360,7 @@ impl Equations {
             internal.add_transposed(own, x);
         }
         for (constraint, &rows) in self.constraints.iter().zip(joints.as_chunks().0) {
-            constraint.coupling.add_transposed(Vec3(rows), x);
+            constraint.jacobian.add_transposed(Vec3(rows), x);
         }
     }
 
@@ -364,7 +370,7 @@ impl Equations {
             internal.visit(entry);
         }
         for (index, constraint) in self.constraints.iter().enumerate() {
-            constraint.coupling.visit(
+            constraint.jacobian.visit(
                 self.internal_rows + 3 * index,
                 constraint.rows.max(1),
                 entry,
@@ -372,13 +378,15 @@ impl Equations {
         }
     }
 
-    /// What a row holds together.
-    pub fn owner(&self, row: usize) -> Option<Part> {
+    /// The part that a row belongs to.
+    pub fn owner(&self, row: usize) -> Option<ModelPart> {
         match row.checked_sub(self.internal_rows) {
             Some(row) if row / 3 < self.frictions.len() => {
-                Some(Part::Element(self.frictions[row / 3].element))
+                Some(ModelPart::Element(self.frictions[row / 3].element))
             }
-            Some(row) => Some(Part::Joint(self.constraints.get(row / 3)?.condition.joint)),
+            Some(row) => Some(ModelPart::Joint(
+                self.constraints.get(row / 3)?.definition.joint,
+            )),
             None => Some(self.coordinates.internal()?.owner(row)),
         }
     }
@@ -396,9 +404,9 @@ impl Equations {
             let mut rows = self.constraints[index].rows;
             state.count(&mut rows);
             if state.is_restoring() {
-                self.hold_friction(index, rows > 0);
+                self.set_sticking(index, rows > 0);
             }
-            if let Equation::Equals(_, anchor) = &mut self.constraints[index].condition.equation {
+            if let Equation::Equals(_, anchor) = &mut self.constraints[index].definition.equation {
                 state.number(anchor);
             }
         }

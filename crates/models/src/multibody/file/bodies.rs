@@ -1,8 +1,8 @@
 //! `[body.NAME]` and `[marker.NAME]`.
 
 use super::{
-    item::Item,
-    reader::{Reader, Stretch},
+    instance::Instance,
+    reader::{BarStretch, Reader},
     urdf::Pose,
 };
 use crate::multibody::description::{Body, Marker};
@@ -10,9 +10,9 @@ use hardloop_core::input::{Error, Fields, Node, Result, Scope};
 use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// Reads a body's centre of mass and its inertia, given its mass.
-type Shape = fn(&mut Reader, &Item, Fields, f64) -> Result<(Vec3, Mat3)>;
+type BodyReader = fn(&mut Reader, &Instance, Fields, f64) -> Result<(Vec3, Mat3)>;
 
-const TYPES: [(&str, (&[&str], Shape)); 4] = [
+const TYPES: [(&str, (&[&str], BodyReader)); 4] = [
     ("rigid", (&["centre", "inertia", "rotation"], rigid)),
     ("box", (&["centre", "size", "rotation"], cuboid)),
     ("bar", (&["from", "to", "length"], bar)),
@@ -20,31 +20,31 @@ const TYPES: [(&str, (&[&str], Shape)); 4] = [
 ];
 
 impl Reader<'_> {
-    pub fn read_body(&mut self, item: &Item) -> Result<()> {
-        self.tally.bodies.take(1, item.place)?;
-        let scope = item.scope;
-        let (keys, shape) = item.node.get("type").map_or(Ok(TYPES[0].1), |node| {
+    pub fn read_body(&mut self, instance: &Instance) -> Result<()> {
+        self.quotas.bodies.take(1, instance.place)?;
+        let scope = instance.scope;
+        let (keys, shape) = instance.node.get("type").map_or(Ok(TYPES[0].1), |node| {
             node.choice(scope, "body type", &TYPES)
         })?;
         let fields =
-            item.fields(&[keys, &["type", "mass", "velocity", "angular_velocity"]].concat())?;
+            instance.fields(&[keys, &["type", "mass", "velocity", "angular_velocity"]].concat())?;
         let node = fields.require("mass")?;
         let mass = node.number(scope)?;
         if mass <= 0.0 {
             return Err(node
                 .error(format!(
                     "the body `{}` needs a mass above 0, not {mass}",
-                    self.full_name(item)
+                    self.full_name(instance)
                 ))
                 .with_help(
                     "a rod with no mass is a joint of type \"distance\", and a frame is a marker",
                 ));
         }
-        let (centre, inertia) = shape(self, item, fields, mass)?;
-        let spin = fields.optional("angular_velocity", |node| self.turn(node, scope))?;
+        let (centre, inertia) = shape(self, instance, fields, mass)?;
+        let spin = fields.optional("angular_velocity", |node| self.rotation_vector(node, scope))?;
         let body = Body {
-            name: self.claim(item)?,
-            place: item.place.clone(),
+            name: self.register_name(instance)?,
+            place: instance.place.clone(),
             mass,
             centre,
             inertia,
@@ -52,14 +52,16 @@ impl Reader<'_> {
             angular_velocity: spin.map(|spin| self.axes * spin * self.axes.determinant()),
         };
         self.model.bodies.push(body);
-        self.names.bodies.define(item, self.model.bodies.len() - 1)
+        self.names
+            .bodies
+            .define(instance, self.model.bodies.len() - 1)
     }
 
-    pub fn read_marker(&mut self, item: &Item) -> Result<()> {
-        let fields = item.fields(&["body", "at", "rotation"])?;
-        let (body, point) = self.site(fields, item.scope)?;
-        let axes = self.axes * self.rotation(fields, item.scope)?;
-        let name = self.claim(item)?;
+    pub fn read_marker(&mut self, instance: &Instance) -> Result<()> {
+        let fields = instance.fields(&["body", "at", "rotation"])?;
+        let (body, point) = self.body_and_point(fields, instance.scope)?;
+        let axes = self.axes * self.rotation(fields, instance.scope)?;
+        let name = self.register_name(instance)?;
         self.add_marker(
             name,
             body,
@@ -83,7 +85,12 @@ impl Reader<'_> {
     }
 
     /// The `centre`, and `inertia` turned by the `rotation` into the whole model's axes.
-    fn placed(&self, fields: Fields, inertia: Mat3, scope: &Scope) -> Result<(Vec3, Mat3)> {
+    fn centre_and_inertia(
+        &self,
+        fields: Fields,
+        inertia: Mat3,
+        scope: &Scope,
+    ) -> Result<(Vec3, Mat3)> {
         let centre = self.point(fields.require("centre")?, scope)?;
         Ok((
             centre,
@@ -92,11 +99,12 @@ impl Reader<'_> {
     }
 }
 
-fn rigid(reader: &mut Reader, item: &Item, fields: Fields, _: f64) -> Result<(Vec3, Mat3)> {
+fn rigid(reader: &mut Reader, instance: &Instance, fields: Fields, _: f64) -> Result<(Vec3, Mat3)> {
     let node = fields.require("inertia")?;
-    let inertia = tensor(node, reader.model.planar, item.scope)?;
-    check_possible(&reader.full_name(item), &inertia).map_err(|error| error.or_at(&node.place))?;
-    reader.placed(fields, inertia, item.scope)
+    let inertia = tensor(node, reader.model.planar, instance.scope)?;
+    check_physical(&reader.full_name(instance), &inertia)
+        .map_err(|error| error.or_at(&node.place))?;
+    reader.centre_and_inertia(fields, inertia, instance.scope)
 }
 
 fn tensor(node: &Node, planar: bool, scope: &Scope) -> Result<Mat3> {
@@ -115,46 +123,56 @@ fn tensor(node: &Node, planar: bool, scope: &Scope) -> Result<Mat3> {
 }
 
 /// Fails unless some distribution of mass has this inertia, to within the rounding of a data sheet.
-pub(super) fn check_possible(name: &str, inertia: &Mat3) -> Result<()> {
-    let [least, middle, most] = inertia.principal().map(|pair| pair.0);
-    let cause = if least < -1e-12 * most.abs() {
+pub(super) fn check_physical(name: &str, inertia: &Mat3) -> Result<()> {
+    let [min, middle, max] = inertia.principal().map(|pair| pair.0);
+    let cause = if min < -1e-12 * max.abs() {
         "none may be negative"
-    } else if (least + middle) * (1.0 + 1e-3) < most {
+    } else if (min + middle) * (1.0 + 1e-3) < max {
         "the largest may not exceed the sum of the other two"
     } else {
         return Ok(());
     };
     Err(
         Error::new(format!("the body `{name}` has an impossible inertia")).with_help(format!(
-            "its principal moments are {least:.4e}, {middle:.4e} and {most:.4e}, and {cause}"
+            "its principal moments are {min:.4e}, {middle:.4e} and {max:.4e}, and {cause}"
         )),
     )
 }
 
-fn cuboid(reader: &mut Reader, item: &Item, fields: Fields, mass: f64) -> Result<(Vec3, Mat3)> {
+fn cuboid(
+    reader: &mut Reader,
+    instance: &Instance,
+    fields: Fields,
+    mass: f64,
+) -> Result<(Vec3, Mat3)> {
     let sides = reader.components(fields.require("size")?, 0.0, |side| {
-        side.non_negative(item.scope)
+        side.non_negative(instance.scope)
     })?;
     let [x, y, z] = sides.map(|side| mass * side * side / 12.0);
-    reader.placed(
+    reader.centre_and_inertia(
         fields,
         Mat3::diagonal(Vec3([y + z, x + z, x + y])),
-        item.scope,
+        instance.scope,
     )
 }
 
-fn bar(reader: &mut Reader, item: &Item, fields: Fields, mass: f64) -> Result<(Vec3, Mat3)> {
-    let end = |key| reader.point(fields.require(key)?, item.scope);
+fn bar(
+    reader: &mut Reader,
+    instance: &Instance,
+    fields: Fields,
+    mass: f64,
+) -> Result<(Vec3, Mat3)> {
+    let end = |key| reader.point(fields.require(key)?, instance.scope);
     let (from, to) = (end("from")?, end("to")?);
     let (middle, axis, mut length) = ((from + to) * 0.5, (to - from).unit(), (to - from).norm());
     if length == 0.0 {
-        return Err(item.error(format!(
+        return Err(instance.error(format!(
             "both ends of the bar `{}` are at the same point",
-            item.name
+            instance.name
         )));
     }
-    if let Some(given) = fields.optional("length", |node| node.positive(item.scope))? {
-        let stretch = Stretch {
+    if let Some(given) = fields.optional("length", |node| node.positive(instance.scope))? {
+        let stretch = BarStretch {
             middle,
             axis,
             strain: given / length - 1.0,
@@ -165,9 +183,9 @@ fn bar(reader: &mut Reader, item: &Item, fields: Fields, mass: f64) -> Result<(V
     Ok((middle, Mat3::point_inertia(axis * length) * (mass / 12.0)))
 }
 
-fn point(reader: &mut Reader, item: &Item, fields: Fields, _: f64) -> Result<(Vec3, Mat3)> {
+fn point(reader: &mut Reader, instance: &Instance, fields: Fields, _: f64) -> Result<(Vec3, Mat3)> {
     Ok((
-        reader.point(fields.require("at")?, item.scope)?,
+        reader.point(fields.require("at")?, instance.scope)?,
         Mat3::default(),
     ))
 }

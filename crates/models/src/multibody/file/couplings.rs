@@ -1,17 +1,20 @@
 //! `[coupling.NAME]`.
 
-use std::f64::consts::PI;
+use std::{collections::VecDeque, f64::consts::PI};
 
-use super::{item::Item, reader::Reader};
+use super::{instance::Instance, reader::Reader};
 use crate::multibody::{
-    gear::{self, Gear},
+    description::{Description, Gear},
     joint::JointKind,
 };
 use hardloop_core::input::{Error, Node, Result};
 
 impl Reader<'_> {
-    pub fn read_coupling(&mut self, item: &Item) -> Result<()> {
-        let (fields, scope) = (item.fields(&["joints", "ratio", "offset"])?, item.scope);
+    pub fn read_coupling(&mut self, instance: &Instance) -> Result<()> {
+        let (fields, scope) = (
+            instance.fields(&["joints", "ratio", "offset"])?,
+            instance.scope,
+        );
         let listed = fields.require("joints")?;
         let [first, second] = listed.list()? else {
             return Err(listed.error("expected two joints"));
@@ -19,7 +22,9 @@ impl Reader<'_> {
         let find = |node: &Node| {
             let index = self.names.joints.find(node, scope)?;
             let joint = &self.model.joints[index];
-            if joint.gauge(0).is_none() || matches!(joint.geometry.kind, JointKind::Distance(_)) {
+            if joint.coordinate(0).is_none()
+                || matches!(joint.geometry.kind, JointKind::Distance(_))
+            {
                 let name = &joint.name;
                 return Err(node.error(format!(
                     "the joint `{name}` has no single angle or position to couple"
@@ -34,7 +39,7 @@ impl Reader<'_> {
         let ratio = fields.require("ratio")?.number(scope)?;
         let [leader, follower] = joints.map(|joint| self.model.joints[joint].as_drawn);
         let gear = Gear {
-            name: self.claim(item)?,
+            name: self.register_name(instance)?,
             joints,
             ratio,
             offset: fields.number_or("offset", follower - ratio * leader, scope)?,
@@ -43,17 +48,17 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Tells the coupled joints where they start, so that the elements which are read after this
-    /// count their turns from there.
+    /// Sets the starting values of coupled joints, so that elements read later unwrap their angles
+    /// from there.
     pub fn start_coupled_joints(&mut self) -> Result<()> {
         if self.model.gears.is_empty() {
             return Ok(());
         }
-        let values = gear::starting_values(self.model);
+        let values = starting_values(self.model);
         for (joint, value) in self.model.joints.iter_mut().zip(values) {
-            let before = joint.starts_near();
+            let before = joint.start_value();
             joint.geared_start = value;
-            let (start, mut elements) = (joint.starts_near(), self.model.elements.iter());
+            let (start, mut elements) = (joint.start_value(), self.model.elements.iter());
             if (start - before).abs() >= PI
                 && elements.any(|it| it.bodies == joint.bodies && it.force.has_state())
             {
@@ -68,4 +73,39 @@ impl Reader<'_> {
         }
         Ok(())
     }
+}
+
+/// Where the gears put each joint at the start, given the joints that are driven or have an
+/// `initial` value. A train with neither keeps its leading joint as drawn.
+fn starting_values(description: &Description) -> Vec<Option<f64>> {
+    let (joints, gears) = (&description.joints, &description.gears);
+    let mut neighbours = vec![Vec::new(); joints.len()];
+    let mut follows = vec![false; joints.len()];
+    for gear in gears {
+        let [leader, follower] = gear.joints;
+        follows[follower] = true;
+        neighbours[leader].push((follower, gear.ratio, gear.offset));
+        if gear.ratio != 0.0 {
+            neighbours[follower].push((leader, 1.0 / gear.ratio, -gear.offset / gear.ratio));
+        }
+    }
+    let mut roots: Vec<usize> = gears.iter().flat_map(|gear| gear.joints).collect();
+    roots.sort_by_key(|&index| {
+        let is_given = joints[index].initial.is_some() || joints[index].drive.is_some();
+        (!is_given, follows[index])
+    });
+    let mut values = vec![None; joints.len()];
+    for root in roots {
+        let start = joints[root].initial.unwrap_or(joints[root].as_drawn);
+        let mut pending = VecDeque::from([(root, start)]);
+        while let Some((joint, value)) = pending.pop_front() {
+            if values[joint].is_none() {
+                values[joint] = Some(value);
+                let next =
+                    |&(other, ratio, offset): &(usize, f64, f64)| (other, ratio * value + offset);
+                pending.extend(neighbours[joint].iter().map(next));
+            }
+        }
+    }
+    values
 }

@@ -1,18 +1,19 @@
 //! The sections that hold force elements.
 
-use super::{item::Item, reader::Reader};
+use super::{
+    instance::Instance,
+    reader::{ElementResult, Reader},
+};
 use crate::multibody::{
     description::GROUND,
-    forces::{Applied, Brake, Coulomb, Force, Incline, Inline, Law, Payload, Quantity},
-    measure::{Gauge, Measure},
+    forces::{AppliedForce, Brake, Coulomb, ForceLaw, Incline, Payload, Quantity, ScalarForce},
+    measure::{Measure, UnwrappedCoordinate},
     rigid::BodyState,
 };
 use hardloop_core::input::{Fields, Node, Result, Scope};
 use hardloop_numerics::{geometry::Vec3, table::Curve};
 
-/// An element's two bodies, and what it does.
-pub(super) type Read = Result<([usize; 2], Box<dyn Force>)>;
-type Section = (&'static str, fn(&mut Reader, &Item) -> Read);
+type Section = (&'static str, fn(&mut Reader, &Instance) -> ElementResult);
 
 /// Each section's name and its reader.
 pub(super) const SECTIONS: &[Section] = &[
@@ -28,39 +29,44 @@ pub(super) const SECTIONS: &[Section] = &[
     ("tyre", super::tyre::read),
 ];
 
-/// Where an inline element acts: between two points, or on a joint's coordinate.
-struct Line<'a> {
+/// Where a scalar force acts: between two points, or on a joint's coordinate.
+struct LineOfAction<'a> {
     fields: Fields<'a>,
     bodies: [usize; 2],
-    gauge: Gauge,
+    coordinate: UnwrappedCoordinate,
 }
 
-impl<'a> Line<'a> {
-    fn read(reader: &Reader, item: &Item<'a>, keys: &[&str]) -> Result<Self> {
-        let fields = item.fields(&[keys, &["bodies", "points", "joint", "coordinate"]].concat())?;
+impl<'a> LineOfAction<'a> {
+    fn read(reader: &Reader, instance: &Instance<'a>, keys: &[&str]) -> Result<Self> {
+        let fields =
+            instance.fields(&[keys, &["bodies", "points", "joint", "coordinate"]].concat())?;
         let Some(node) = fields.get("joint") else {
             let help = "give `bodies` and `points`, or a `joint`";
             fields
                 .require("bodies")
                 .map_err(|error| error.with_help(help))?;
-            item.fields(&[keys, &["bodies", "points"]].concat())?;
-            let bodies = reader.pair(fields, item.scope)?;
-            let gauge = Gauge::new(Measure::Distance(reader.ends(fields, bodies, item.scope)?));
+            instance.fields(&[keys, &["bodies", "points"]].concat())?;
+            let bodies = reader.pair(fields, instance.scope)?;
+            let coordinate = UnwrappedCoordinate::new(Measure::Distance(reader.ends(
+                fields,
+                bodies,
+                instance.scope,
+            )?));
             return Ok(Self {
                 fields,
                 bodies,
-                gauge,
+                coordinate,
             });
         };
         if let Some(extra) = fields.get("bodies").or(fields.get("points")) {
             return Err(extra.error("give `bodies` and `points`, or a `joint`, not both"));
         }
-        let joint = &reader.model.joints[reader.names.joints.find(node, item.scope)?];
+        let joint = &reader.model.joints[reader.names.joints.find(node, instance.scope)?];
         let names: Vec<_> = (0..2)
             .filter_map(|k| Some((joint.geometry.coordinate(k)?.names[0], k)))
             .collect();
         let index = fields.optional("coordinate", |node| {
-            node.choice(item.scope, "coordinate", &names)
+            node.choice(instance.scope, "coordinate", &names)
         })?;
         let none = || {
             node.error(format!(
@@ -71,21 +77,21 @@ impl<'a> Line<'a> {
         Ok(Self {
             fields,
             bodies: joint.bodies,
-            gauge: joint.gauge(index.unwrap_or(0)).ok_or_else(none)?,
+            coordinate: joint.coordinate(index.unwrap_or(0)).ok_or_else(none)?,
         })
     }
 
     fn as_drawn(&self) -> f64 {
-        self.gauge
+        self.coordinate
             .measure
             .read([&BodyState::drawn(Vec3::ZERO); 2])
             .value
-            + self.gauge.offset
+            + self.coordinate.offset
     }
 
     /// The key that holds a force along this line.
     fn effort(&self) -> Result<&'a Node> {
-        let [right, wrong] = if self.gauge.measure.is_angle() {
+        let [right, wrong] = if self.coordinate.measure.is_angle() {
             ["torque", "force"]
         } else {
             ["force", "torque"]
@@ -111,11 +117,11 @@ impl<'a> Line<'a> {
             .ok_or_else(|| node.error("a curve needs two or more points, whose first numbers rise"))
     }
 
-    fn obeying(self, law: Law) -> Read {
+    fn with_law(self, law: ForceLaw) -> ElementResult {
         Ok((
             self.bodies,
-            Box::new(Inline {
-                gauge: self.gauge,
+            Box::new(ScalarForce {
+                coordinate: self.coordinate,
                 law,
             }),
         ))
@@ -132,87 +138,93 @@ fn damping(reader: &mut Reader, fields: Fields, default: f64, scope: &Scope) -> 
     }
 }
 
-fn spring(reader: &mut Reader, item: &Item) -> Read {
-    let line = Line::read(
+fn spring(reader: &mut Reader, instance: &Instance) -> ElementResult {
+    let line = LineOfAction::read(
         reader,
-        item,
+        instance,
         &["stiffness", "curve", "rest", "preload", "damping"],
     )?;
-    let (fields, scope) = (line.fields, item.scope);
-    let law = Law::Spring {
+    let (fields, scope) = (line.fields, instance.scope);
+    let law = ForceLaw::Spring {
         curve: line.curve("stiffness", scope)?,
         rest: reader.quantity_or(fields, "rest", line.as_drawn(), scope)?,
         stiffness: reader.quantity_or(fields, "stiffness", 0.0, scope)?,
         preload: reader.quantity_or(fields, "preload", 0.0, scope)?,
         damping: damping(reader, fields, 0.0, scope)?,
     };
-    line.obeying(law)
+    line.with_law(law)
 }
 
-fn damper(reader: &mut Reader, item: &Item) -> Read {
-    let line = Line::read(reader, item, &["damping", "curve"])?;
-    let curve = line.curve("damping", item.scope)?;
-    let damping = damping(reader, line.fields, 1.0, item.scope)?;
-    line.obeying(Law::Damper { damping, curve })
+fn damper(reader: &mut Reader, instance: &Instance) -> ElementResult {
+    let line = LineOfAction::read(reader, instance, &["damping", "curve"])?;
+    let curve = line.curve("damping", instance.scope)?;
+    let damping = damping(reader, line.fields, 1.0, instance.scope)?;
+    line.with_law(ForceLaw::Damper { damping, curve })
 }
 
-fn stop(reader: &mut Reader, item: &Item) -> Read {
-    let line = Line::read(reader, item, &["min", "max", "stiffness", "damping"])?;
-    let (fields, scope) = (line.fields, item.scope);
+fn stop(reader: &mut Reader, instance: &Instance) -> ElementResult {
+    let line = LineOfAction::read(reader, instance, &["min", "max", "stiffness", "damping"])?;
+    let (fields, scope) = (line.fields, instance.scope);
     let range = [
         fields.number_or("min", f64::NEG_INFINITY, scope)?,
         fields.number_or("max", f64::INFINITY, scope)?,
     ];
     if range[0] > range[1] || range.iter().all(|end| end.is_infinite()) {
-        return Err(item.error("a stop needs a `min`, a `max`, or a `min` below a `max`"));
+        return Err(instance.error("a stop needs a `min`, a `max`, or a `min` below a `max`"));
     }
     let stiffness = fields.require("stiffness")?.positive(scope)?;
     let damping = fields
         .optional("damping", |node| node.non_negative(scope))?
         .unwrap_or(0.0);
-    line.obeying(Law::Stop {
+    line.with_law(ForceLaw::Stop {
         range,
         stiffness,
         damping,
     })
 }
 
-fn friction(reader: &mut Reader, item: &Item) -> Read {
-    let line = Line::read(reader, item, &["force", "torque", "speed"])?;
-    let limit = reader.quantity(line.effort()?, item.scope)?;
+fn friction(reader: &mut Reader, instance: &Instance) -> ElementResult {
+    let line = LineOfAction::read(reader, instance, &["force", "torque", "speed"])?;
+    let limit = reader.quantity(line.effort()?, instance.scope)?;
     let speed = line
         .fields
-        .optional("speed", |node| node.positive(item.scope))?;
-    line.obeying(match speed {
-        Some(speed) => Law::Friction { limit, speed },
-        None => Law::Coulomb(Coulomb::new(limit)),
+        .optional("speed", |node| node.positive(instance.scope))?;
+    line.with_law(match speed {
+        Some(speed) => ForceLaw::Friction { limit, speed },
+        None => ForceLaw::Coulomb(Coulomb::new(limit)),
     })
 }
 
-fn brake(reader: &mut Reader, item: &Item) -> Read {
-    let line = Line::read(reader, item, &["force", "torque", "stiffness", "damping"])?;
+fn brake(reader: &mut Reader, instance: &Instance) -> ElementResult {
+    let line = LineOfAction::read(
+        reader,
+        instance,
+        &["force", "torque", "stiffness", "damping"],
+    )?;
     let brake = Brake::new(
-        line.gauge.measure,
-        reader.quantity(line.effort()?, item.scope)?,
-        line.fields.require("stiffness")?.positive(item.scope)?,
-        line.fields.require("damping")?.non_negative(item.scope)?,
+        line.coordinate.measure,
+        reader.quantity(line.effort()?, instance.scope)?,
+        line.fields.require("stiffness")?.positive(instance.scope)?,
+        line.fields
+            .require("damping")?
+            .non_negative(instance.scope)?,
     );
     Ok((line.bodies, Box::new(brake)))
 }
 
-fn actuator(reader: &mut Reader, item: &Item) -> Read {
-    let line = Line::read(reader, item, &["force", "torque"])?;
-    let effort = reader.quantity(line.effort()?, item.scope)?;
-    line.obeying(Law::Actuator(effort))
+fn actuator(reader: &mut Reader, instance: &Instance) -> ElementResult {
+    let line = LineOfAction::read(reader, instance, &["force", "torque"])?;
+    let effort = reader.quantity(line.effort()?, instance.scope)?;
+    line.with_law(ForceLaw::Actuator(effort))
 }
 
-fn applied(reader: &mut Reader, item: &Item) -> Read {
+fn applied(reader: &mut Reader, instance: &Instance) -> ElementResult {
     const ZERO: Quantity = Quantity::Constant(0.0);
     let (fields, scope) = (
-        item.fields(&["body", "at", "force", "torque", "axes", "against"])?,
-        item.scope,
+        instance.fields(&["body", "at", "force", "torque", "axes", "against"])?,
+        instance.scope,
     );
-    let (body, point) = reader.site(fields, scope)?;
+    let (body, point) = reader.body_and_point(fields, scope)?;
     let base = fields
         .optional("against", |node| reader.names.bodies.find(node, scope))?
         .unwrap_or(GROUND);
@@ -238,7 +250,7 @@ fn applied(reader: &mut Reader, item: &Item) -> Read {
     let axes = fields.optional("axes", |node| {
         node.choice(scope, "axes", &[("world", false), ("body", true)])
     })?;
-    let applied = Applied {
+    let applied = AppliedForce {
         point,
         force,
         torque,
@@ -248,10 +260,10 @@ fn applied(reader: &mut Reader, item: &Item) -> Read {
     Ok(([base, body], Box::new(applied)))
 }
 
-fn payload(reader: &mut Reader, item: &Item) -> Read {
-    let fields = item.fields(&["body", "at", "mass"])?;
-    let (body, point) = reader.site(fields, item.scope)?;
-    let mass = reader.quantity(fields.require("mass")?, item.scope)?;
+fn payload(reader: &mut Reader, instance: &Instance) -> ElementResult {
+    let fields = instance.fields(&["body", "at", "mass"])?;
+    let (body, point) = reader.body_and_point(fields, instance.scope)?;
+    let mass = reader.quantity(fields.require("mass")?, instance.scope)?;
     Ok((
         [GROUND, body],
         Box::new(Payload {
@@ -262,20 +274,20 @@ fn payload(reader: &mut Reader, item: &Item) -> Read {
     ))
 }
 
-fn incline(reader: &mut Reader, item: &Item) -> Read {
-    let fields = item.fields(&["body", "grade", "lift", "bank"])?;
-    reader.check_in_plane(fields, &["bank"])?;
-    let (body, _) = reader.site(fields, item.scope)?;
+fn incline(reader: &mut Reader, instance: &Instance) -> ElementResult {
+    let fields = instance.fields(&["body", "grade", "lift", "bank"])?;
+    reader.reject_if_planar(fields, &["bank"])?;
+    let (body, _) = reader.body_and_point(fields, instance.scope)?;
     let (ahead, gravity) = (reader.axes * Vec3::X, reader.model.gravity);
     if ahead.cross(gravity).norm() <= 0.1 * gravity.norm() {
-        return Err(item.error("an incline needs gravity, and an x axis that lies across it"));
+        return Err(instance.error("an incline needs gravity, and an x axis that lies across it"));
     }
     let incline = Incline {
         ahead,
         gravity,
-        grade: reader.quantity_or(fields, "grade", 0.0, item.scope)?,
-        bank: reader.quantity_or(fields, "bank", 0.0, item.scope)?,
-        lift: reader.quantity_or(fields, "lift", 0.0, item.scope)?,
+        grade: reader.quantity_or(fields, "grade", 0.0, instance.scope)?,
+        bank: reader.quantity_or(fields, "bank", 0.0, instance.scope)?,
+        lift: reader.quantity_or(fields, "lift", 0.0, instance.scope)?,
     };
     Ok(([GROUND, body], Box::new(incline)))
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::{
-    FORMAT,
-    item::{Item, Names},
+    format::{FORMAT, top_level},
+    instance::{Instance, SymbolTable},
     reader::{Namespace, Reader},
-    top_level, urdf,
+    urdf,
 };
 use crate::multibody::forces::Quantity;
 use hardloop_core::{
@@ -15,8 +15,8 @@ use hardloop_core::{
 };
 use hardloop_numerics::geometry::{Mat3, Vec3};
 
-/// Parts nest no deeper than this, unless a file includes itself.
-const DEEPEST: usize = 8;
+/// The limit on nested includes, which stops a file that includes itself.
+const MAX_NESTING: usize = 8;
 const KEYS: &[&str] = &["model", "at", "rotation", "mirror", "inputs"];
 const MODEL_KEYS: &[&str] = &["params", "bodies"];
 
@@ -36,27 +36,27 @@ pub(super) fn needs(file: Fields, scope: &Scope) -> Result<Vec<String>> {
 }
 
 impl Reader<'_> {
-    pub fn read_include(&mut self, item: &Item) -> Result<()> {
-        let scope = item.scope;
-        let model = item
+    pub fn read_include(&mut self, instance: &Instance) -> Result<()> {
+        let scope = instance.scope;
+        let model = instance
             .fields(&[KEYS, MODEL_KEYS, urdf::KEYS].concat())?
             .require("model")?;
-        if self.prefix.matches('.').count() >= DEEPEST {
-            let error = model.error(format!("parts are nested over {DEEPEST} deep"));
+        if self.prefix.matches('.').count() >= MAX_NESTING {
+            let error = model.error(format!("parts are nested over {MAX_NESTING} deep"));
             return Err(error.with_help("does a file include itself?"));
         }
-        self.tally.parts.take(1, item.place)?;
+        self.quotas.parts.take(1, instance.place)?;
         let source = self
             .loader
             .read_referenced(&model.text(scope)?, &scope.place_of(model))?;
         let is_urdf = urdf::is_urdf(&source);
         let fields =
-            item.fields(&[KEYS, if is_urdf { urdf::KEYS } else { MODEL_KEYS }].concat())?;
+            instance.fields(&[KEYS, if is_urdf { urdf::KEYS } else { MODEL_KEYS }].concat())?;
         let inputs = fields.get("inputs").map_or(Ok(Vec::new()), Node::leaves)?;
-        let mut given = self.given.within(&item.name);
+        let mut given = self.given.within(&instance.name);
         for (name, entry) in &inputs {
             if given.get(name).is_some() {
-                let name = format!("{}{}.{name}", self.prefix, item.name);
+                let name = format!("{}{}.{name}", self.prefix, instance.name);
                 let message = format!(
                     "the input `{name}` is given here, and by a file that includes this one"
                 );
@@ -65,12 +65,12 @@ impl Reader<'_> {
             given.insert(name.clone(), self.quantity(&entry.node, scope)?);
         }
         let names = if is_urdf {
-            let mount = urdf::Mount::read(self, fields, scope)?;
-            let mut part = self.part(item, fields, given)?;
+            let mount = urdf::UrdfOptions::read(self, fields, scope)?;
+            let mut part = self.part(instance, fields, given)?;
             part.read_urdf(&source, &mount)?;
             part.names
         } else {
-            self.read_model(item, fields, given, &source)?
+            self.read_model(instance, fields, given, &source)?
         };
         if let Some((name, entry)) = inputs
             .iter()
@@ -83,25 +83,27 @@ impl Reader<'_> {
                 names.inputs.sorted(),
             ));
         }
-        self.names.adopt(&item.name, names);
+        self.names.merge_part(&instance.name, names);
         Ok(())
     }
 
     fn read_model(
         &mut self,
-        item: &Item,
+        instance: &Instance,
         fields: Fields,
-        given: Names<Quantity>,
+        given: SymbolTable<Quantity>,
         source: &Arc<Source>,
     ) -> Result<Namespace> {
         let root = Node::parse_versioned(source, FORMAT)?;
         let file = top_level(&root)?;
         let scope = Scope::declare(
             file.get("params"),
-            fields.get("params").map(|params| (params, item.scope)),
+            fields.get("params").map(|params| (params, instance.scope)),
         )?;
         if file.boolean_or("planar", false, &scope)? != self.model.planar {
-            return Err(item.error("a planar model and a spatial one cannot include each other"));
+            return Err(
+                instance.error("a planar model and a spatial one cannot include each other")
+            );
         }
         let (needs, bindings) = (needs(file, &scope)?, fields.entries("bodies")?);
         if let Some(entry) = bindings.iter().find(|entry| !needs.contains(&entry.key)) {
@@ -113,24 +115,30 @@ impl Reader<'_> {
             ));
         }
         let bind = |name: &String| match bindings.iter().find(|entry| entry.key == *name) {
-            Some(entry) => self.names.bodies.find(&entry.node, item.scope),
+            Some(entry) => self.names.bodies.find(&entry.node, instance.scope),
             None => self.names.bodies.get(name).ok_or_else(|| {
-                item.error(format!("`{}` needs a body `{name}`", source.name()))
+                instance
+                    .error(format!("`{}` needs a body `{name}`", source.name()))
                     .with_help(format!("say which it is with `bodies.{name} = \"...\"`"))
             }),
         };
         let bound: Vec<usize> = needs.iter().map(bind).collect::<Result<_>>()?;
-        let mut part = self.part(item, fields, given)?;
+        let mut part = self.part(instance, fields, given)?;
         needs
             .into_iter()
             .zip(bound)
-            .for_each(|(name, body)| part.names.borrow_body(name, body));
+            .for_each(|(name, body)| part.names.alias_body(name, body));
         part.read_parts(file, &scope)?;
         Ok(part.names)
     }
 
     /// A reader for a part, in the place that `fields` give it.
-    fn part(&mut self, item: &Item, fields: Fields, given: Names<Quantity>) -> Result<Reader<'_>> {
+    fn part(
+        &mut self,
+        instance: &Instance,
+        fields: Fields,
+        given: SymbolTable<Quantity>,
+    ) -> Result<Reader<'_>> {
         let flips = [
             ("none", Vec3::ZERO),
             ("x", Vec3::X),
@@ -139,23 +147,23 @@ impl Reader<'_> {
         ];
         let flips = &flips[..4 - usize::from(self.model.planar)];
         let flip = fields.optional("mirror", |node| {
-            node.choice(item.scope, "mirror axis", flips)
+            node.choice(instance.scope, "mirror axis", flips)
         })?;
         let mirror = flip.map_or(Mat3::IDENTITY, |flip| {
             Mat3::IDENTITY + Mat3::outer(flip, flip) * -2.0
         });
         Ok(Reader {
-            prefix: self.claim(item)? + ".",
+            prefix: self.register_name(instance)? + ".",
             origin: fields
-                .optional("at", |at| self.point(at, item.scope))?
+                .optional("at", |at| self.point(at, instance.scope))?
                 .unwrap_or(self.origin),
-            axes: self.axes * self.rotation(fields, item.scope)? * mirror,
+            axes: self.axes * self.rotation(fields, instance.scope)? * mirror,
             given,
             names: Namespace::new(),
             model: self.model,
             loader: self.loader,
             stretches: self.stretches,
-            tally: self.tally,
+            quotas: self.quotas,
         })
     }
 }

@@ -1,8 +1,8 @@
 //! `[joint.NAME]`.
 
-use super::{item::Item, reader::Reader};
+use super::{instance::Instance, reader::Reader};
 use crate::multibody::{
-    description::{Command, Joint},
+    description::{DriveCommand, Joint},
     joint::{Geometry, JointKind},
 };
 use hardloop_core::input::{Fields, Node, Result, Scope};
@@ -45,11 +45,11 @@ fn not_both(fields: Fields, first: &str, second: &str) -> Result<()> {
 }
 
 impl Reader<'_> {
-    pub fn read_joint(&mut self, item: &Item) -> Result<()> {
-        let (scope, planar) = (item.scope, self.model.planar);
-        let Some(node) = item.node.get("type") else {
-            item.fields(&keys(JointKind::Universal, false))?;
-            return Err(item
+    pub fn read_joint(&mut self, instance: &Instance) -> Result<()> {
+        let (scope, planar) = (instance.scope, self.model.planar);
+        let Some(node) = instance.node.get("type") else {
+            instance.fields(&keys(JointKind::Universal, false))?;
+            return Err(instance
                 .error("missing key `type`")
                 .suggesting("", TYPES.map(|known| known.0)));
         };
@@ -65,7 +65,7 @@ impl Reader<'_> {
                 .error("a planar model has no joint of this type")
                 .with_help(help));
         }
-        let fields = item.fields(&keys(kind, planar))?;
+        let fields = instance.fields(&keys(kind, planar))?;
         for (first, second) in [
             ("at", "points"),
             ("axis", "towards"),
@@ -77,15 +77,24 @@ impl Reader<'_> {
         }
         let bodies = self.pair(fields, scope)?;
         let geometry = self.geometry(kind, fields, bodies, scope)?;
-        let mut joint = Joint::new(&self.claim(item)?, item.place, bodies, geometry);
+        let mut joint = Joint::new(
+            &self.register_name(instance)?,
+            instance.place,
+            bodies,
+            geometry,
+        );
         joint.as_drawn = fields.number_or("as_drawn", 0.0, scope)?;
         joint.initial = fields.optional("initial", |node| node.number(scope))?;
         joint.initial_rate = fields.optional("initial_rate", |node| node.number(scope))?;
         let position = fields.optional("drive", |node| self.quantity(node, scope))?;
         let rate = fields.optional("drive_rate", |node| self.quantity(node, scope))?;
-        joint.drive = position.map(Command::Position).or(rate.map(Command::Rate));
+        joint.drive = position
+            .map(DriveCommand::Position)
+            .or(rate.map(DriveCommand::Rate));
         self.model.joints.push(joint);
-        self.names.joints.define(item, self.model.joints.len() - 1)
+        self.names
+            .joints
+            .define(instance, self.model.joints.len() - 1)
     }
 
     fn geometry(

@@ -3,12 +3,13 @@
 mod bodies;
 mod couplings;
 mod elements;
+mod format;
 mod include;
-mod item;
+mod instance;
 mod joints;
+mod quota;
 mod reader;
 mod road;
-mod tally;
 mod tyre;
 mod urdf;
 
@@ -18,47 +19,28 @@ use std::{
 };
 
 use self::{
-    item::{Item, Sections},
+    format::{FORMAT, top_level},
+    instance::{Instance, Sections},
+    quota::Quotas,
     reader::Reader,
-    tally::Tally,
 };
 use super::description::{Description, GRAVITY, GROUND};
 use hardloop_core::input::{Fields, Loader, Node, Result, Scope, Source};
 use hardloop_numerics::geometry::Vec3;
 
-/// The newest format that this release reads.
-const FORMAT: i64 = 1;
-const KEYS: &[&str] = &[
-    "format",
-    "description",
-    "planar",
-    "gravity",
-    "start",
-    "needs",
-    "params",
-    "input",
-    "points",
-    "body",
-    "include",
-    "joint",
-    "coupling",
-    "marker",
-    "road",
-];
-
-/// Reads a model file or a URDF file. `params` is a table of other values for its parameters, with the scope that
-/// the table is written in.
+/// Reads a model file or a URDF file. `params` is a table of other values for its parameters, with
+/// the scope that the table is written in.
 pub fn read(
     source: &Arc<Source>,
     params: Option<(&Node, &Scope)>,
     loader: &mut Loader,
 ) -> Result<Description> {
     let (mut model, mut stretches) = (Description::new(&source.place(0..0)), HashMap::new());
-    let tally = Tally::new();
+    let quotas = Quotas::new();
     if urdf::is_urdf(source) {
         Scope::declare(None, params)?;
-        Reader::new(&mut model, loader, &mut stretches, &tally)
-            .read_urdf(source, &urdf::Mount::default())?;
+        Reader::new(&mut model, loader, &mut stretches, &quotas)
+            .read_urdf(source, &urdf::UrdfOptions::default())?;
         return Ok(model);
     }
     let root = Node::parse_versioned(source, FORMAT)?;
@@ -74,10 +56,10 @@ pub fn read(
         )?;
         model.equilibrium = at_rest.then(|| start.place.clone());
     }
-    let mut reader = Reader::new(&mut model, loader, &mut stretches, &tally);
-    // A part that runs on its own stands on the ground.
+    let mut reader = Reader::new(&mut model, loader, &mut stretches, &quotas);
+    // When a part runs on its own, the bodies that it needs are the ground.
     for name in include::needs(file, &scope)? {
-        reader.names.borrow_body(name, GROUND);
+        reader.names.alias_body(name, GROUND);
     }
     reader.model.gravity = match file.get("gravity") {
         Some(gravity) => reader.vector(gravity, &scope)?,
@@ -86,67 +68,66 @@ pub fn read(
     };
     reader
         .read_parts(file, &scope)
-        .map_err(|error| tally.explain(error))?;
+        .map_err(|error| quotas.explain(error))?;
     for stops in &reader.names.stops {
         stops.size_for_loads(reader.model);
     }
     Ok(model)
 }
 
-fn top_level(root: &Node) -> Result<Fields<'_>> {
-    let sections = elements::SECTIONS.iter().map(|section| section.0);
-    root.fields(&KEYS.iter().copied().chain(sections).collect::<Vec<_>>())
-}
-
 impl Reader<'_> {
     fn read_parts(&mut self, file: Fields, scope: &Scope) -> Result<()> {
-        let tally = self.tally;
-        let sections = Sections { file, scope, tally };
-        sections.each("input", |item| self.read_input(item))?;
-        sections.each("road", |item| self.read_road(item))?;
-        // A point in a frame of a part has to wait for that part.
+        let quotas = self.quotas;
+        let sections = Sections {
+            file,
+            scope,
+            quotas,
+        };
+        sections.each("input", |instance| self.read_input(instance))?;
+        sections.each("road", |instance| self.read_road(instance))?;
+        // A point in a part's frame is read after that part.
         let in_frame = |node: &Node| node.get("frame").is_some();
         sections.each_if(
             "points",
             |node| !in_frame(node),
-            |item| self.read_point(item),
+            |instance| self.read_point(instance),
         )?;
-        // So has a body that is drawn at a part's points. The others come first, for parts to use.
-        let mut waiting = HashSet::new();
-        sections.each("body", |item| {
-            if file.get("include").is_some() && self.lacks_a_point(item) {
-                waiting.insert(item.name.clone());
+        // So is a body that is drawn at a part's points. The others come first, for parts to use.
+        let mut deferred = HashSet::new();
+        sections.each("body", |instance| {
+            if file.get("include").is_some() && self.uses_undefined_point(instance) {
+                deferred.insert(instance.name.clone());
                 return Ok(());
             }
-            self.read_body(item)
+            self.read_body(instance)
         })?;
-        sections.each("include", |item| self.read_include(item))?;
-        sections.each_if("points", in_frame, |item| self.read_point(item))?;
+        sections.each("include", |instance| self.read_include(instance))?;
+        sections.each_if("points", in_frame, |instance| self.read_point(instance))?;
         sections.each_if(
             "body",
-            |_| !waiting.is_empty(),
-            |item| {
-                if waiting.contains(&item.name) {
-                    self.read_body(item)
+            |_| !deferred.is_empty(),
+            |instance| {
+                if deferred.contains(&instance.name) {
+                    self.read_body(instance)
                 } else {
                     Ok(())
                 }
             },
         )?;
-        sections.each("joint", |item| self.read_joint(item))?;
-        sections.each("coupling", |item| self.read_coupling(item))?;
+        sections.each("joint", |instance| self.read_joint(instance))?;
+        sections.each("coupling", |instance| self.read_coupling(instance))?;
         self.start_coupled_joints()?;
-        sections.each("marker", |item| self.read_marker(item))?;
+        sections.each("marker", |instance| self.read_marker(instance))?;
         for &(section, read) in elements::SECTIONS {
-            sections.each(section, |item| {
-                let (bodies, force) = read(self, item)?;
-                self.add_element(item, bodies, force)
+            sections.each(section, |instance| {
+                let (bodies, force) = read(self, instance)?;
+                self.add_element(instance, bodies, force)
             })?;
         }
         Ok(())
     }
 
-    fn lacks_a_point(&self, body: &Item) -> bool {
+    fn uses_undefined_point(&self, body: &Instance) -> bool {
         let points = ["at", "centre", "from", "to"]
             .into_iter()
             .filter_map(|key| body.node.get(key));
@@ -155,40 +136,43 @@ impl Reader<'_> {
             .any(|name| self.names.points.get(&name).is_none())
     }
 
-    fn read_input(&mut self, item: &Item) -> Result<()> {
-        let fields = item.fields(&["unit", "default"])?;
+    fn read_input(&mut self, instance: &Instance) -> Result<()> {
+        let fields = instance.fields(&["unit", "default"])?;
         let unit = fields
-            .optional("unit", |unit| unit.text(item.scope))?
+            .optional("unit", |unit| unit.text(instance.scope))?
             .unwrap_or_default();
-        if item.scope.get(&item.name).is_some() || self.names.inputs.get(&item.name).is_some() {
-            return Err(item.error(format!(
+        if instance.scope.get(&instance.name).is_some()
+            || self.names.inputs.get(&instance.name).is_some()
+        {
+            return Err(instance.error(format!(
                 "there is already a parameter or an input named `{}`",
-                item.name
+                instance.name
             )));
         }
         self.declare_input(
-            &item.name,
+            &instance.name,
             &unit,
-            fields.number_or("default", 0.0, item.scope)?,
+            fields.number_or("default", 0.0, instance.scope)?,
         );
         Ok(())
     }
 
-    fn read_point(&mut self, item: &Item) -> Result<()> {
-        if item.node.entries().is_err() {
-            let point = self.point(item.node, item.scope)?;
-            return self.names.points.define(item, point);
+    fn read_point(&mut self, instance: &Instance) -> Result<()> {
+        if instance.node.entries().is_err() {
+            let point = self.point(instance.node, instance.scope)?;
+            return self.names.points.define(instance, point);
         }
-        let fields = item.fields(&["at", "frame"])?;
+        let fields = instance.fields(&["at", "frame"])?;
         let at = fields.require("at")?;
-        let point =
-            match fields.optional("frame", |frame| self.names.frames.find(frame, item.scope))? {
-                Some(frame) => {
-                    frame.origin
-                        + frame.axes * (self.axes.transposed() * self.vector(at, item.scope)?)
-                }
-                None => self.point(at, item.scope)?,
-            };
-        self.names.points.define(item, point)
+        let point = match fields.optional("frame", |frame| {
+            self.names.frames.find(frame, instance.scope)
+        })? {
+            Some(frame) => {
+                frame.origin
+                    + frame.axes * (self.axes.transposed() * self.vector(at, instance.scope)?)
+            }
+            None => self.point(at, instance.scope)?,
+        };
+        self.names.points.define(instance, point)
     }
 }

@@ -1,10 +1,10 @@
-//! What one file has named so far, and the values that every section reads.
+//! The reader of one file: its names, and the kinds of value that every section uses.
 
 use std::collections::HashMap;
 
 use super::{
-    item::{Item, Names},
-    tally::Tally,
+    instance::{Instance, SymbolTable},
+    quota::Quotas,
     urdf::{Pose, Stops},
 };
 use crate::multibody::{
@@ -19,11 +19,11 @@ use hardloop_core::{
 use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// No mechanism is this large, and squares of larger numbers lose every digit that matters.
-const LARGEST_COMPONENT: f64 = 1e9;
+const MAX_COMPONENT: f64 = 1e9;
 
 /// How a bar with a `length` differs from its drawing.
 #[derive(Clone, Copy)]
-pub(super) struct Stretch {
+pub(super) struct BarStretch {
     pub middle: Vec3,
     pub axis: Vec3,
     pub strain: f64,
@@ -31,46 +31,46 @@ pub(super) struct Stretch {
 
 /// What a file has named, including all in its parts.
 pub(super) struct Namespace {
-    pub points: Names<Vec3>,
+    pub points: SymbolTable<Vec3>,
     /// The frames of URDF links.
-    pub frames: Names<Pose>,
-    pub bodies: Names<usize>,
-    pub joints: Names<usize>,
-    pub inputs: Names<Quantity>,
+    pub frames: SymbolTable<Pose>,
+    pub bodies: SymbolTable<usize>,
+    pub joints: SymbolTable<usize>,
+    pub inputs: SymbolTable<Quantity>,
     /// The stops of each URDF robot.
     pub stops: Vec<Stops>,
     /// Everything that has outputs.
-    parts: Names<()>,
+    parts: SymbolTable<()>,
 }
 
 impl Namespace {
     pub fn new() -> Self {
         let mut names = Self {
-            points: Names::new("point"),
-            frames: Names::new("frame"),
-            bodies: Names::new("body"),
-            joints: Names::new("joint"),
-            inputs: Names::new("input"),
+            points: SymbolTable::new("point"),
+            frames: SymbolTable::new("frame"),
+            bodies: SymbolTable::new("body"),
+            joints: SymbolTable::new("joint"),
+            inputs: SymbolTable::new("input"),
             stops: Vec::new(),
-            parts: Names::new("part"),
+            parts: SymbolTable::new("part"),
         };
-        names.borrow_body("ground".to_owned(), GROUND);
+        names.alias_body("ground".to_owned(), GROUND);
         names
     }
 
     /// Gives a name to a body from outside the file.
-    pub fn borrow_body(&mut self, name: String, body: usize) {
+    pub fn alias_body(&mut self, name: String, body: usize) {
         self.parts.insert(name.clone(), ());
         self.bodies.insert(name, body);
     }
 
     /// Takes in the names of a part, as `PART.NAME`.
-    pub fn adopt(&mut self, part: &str, names: Self) {
-        self.points.adopt(part, names.points);
-        self.frames.adopt(part, names.frames);
-        self.bodies.adopt(part, names.bodies);
-        self.joints.adopt(part, names.joints);
-        self.inputs.adopt(part, names.inputs);
+    pub fn merge_part(&mut self, part: &str, names: Self) {
+        self.points.merge_part(part, names.points);
+        self.frames.merge_part(part, names.frames);
+        self.bodies.merge_part(part, names.bodies);
+        self.joints.merge_part(part, names.joints);
+        self.inputs.merge_part(part, names.inputs);
         self.stops.extend(names.stops);
     }
 }
@@ -78,8 +78,8 @@ impl Namespace {
 pub(super) struct Reader<'a> {
     pub model: &'a mut Description,
     pub loader: &'a mut Loader,
-    pub stretches: &'a mut HashMap<usize, Stretch>,
-    pub tally: &'a Tally,
+    pub stretches: &'a mut HashMap<usize, BarStretch>,
+    pub quotas: &'a Quotas,
     /// What goes before this file's names in the whole model.
     pub prefix: String,
     /// This file's origin in the whole model.
@@ -87,7 +87,7 @@ pub(super) struct Reader<'a> {
     /// Its axes there, which are left-handed in a mirror image.
     pub axes: Mat3,
     /// The inputs that including files supply, to this one and to its parts.
-    pub given: Names<Quantity>,
+    pub given: SymbolTable<Quantity>,
     pub names: Namespace,
 }
 
@@ -95,18 +95,18 @@ impl<'a> Reader<'a> {
     pub fn new(
         model: &'a mut Description,
         loader: &'a mut Loader,
-        stretches: &'a mut HashMap<usize, Stretch>,
-        tally: &'a Tally,
+        stretches: &'a mut HashMap<usize, BarStretch>,
+        quotas: &'a Quotas,
     ) -> Self {
         Self {
             model,
             loader,
             stretches,
-            tally,
+            quotas,
             prefix: String::new(),
             origin: Vec3::ZERO,
             axes: Mat3::IDENTITY,
-            given: Names::new("input"),
+            given: SymbolTable::new("input"),
             names: Namespace::new(),
         }
     }
@@ -122,18 +122,18 @@ impl<'a> Reader<'a> {
         input
     }
 
-    pub fn full_name(&self, item: &Item) -> String {
-        format!("{}{}", self.prefix, item.name)
+    pub fn full_name(&self, instance: &Instance) -> String {
+        format!("{}{}", self.prefix, instance.name)
     }
 
     /// Reserves the item's name, and returns the one that it has in the whole model.
-    pub fn claim(&mut self, item: &Item) -> Result<String> {
-        self.names.parts.define(item, ())?;
-        Ok(self.full_name(item))
+    pub fn register_name(&mut self, instance: &Instance) -> Result<String> {
+        self.names.parts.define(instance, ())?;
+        Ok(self.full_name(instance))
     }
 
     /// Refuses, in a planar model, the `keys` that need a third dimension.
-    pub fn check_in_plane(&self, fields: Fields, keys: &[&str]) -> Result<()> {
+    pub fn reject_if_planar(&self, fields: Fields, keys: &[&str]) -> Result<()> {
         match keys.iter().find_map(|key| Some((key, fields.get(key)?))) {
             Some((key, node)) if self.model.planar => {
                 Err(node.error(format!("a planar model has no `{key}` here")))
@@ -163,16 +163,14 @@ impl<'a> Reader<'a> {
     /// A vector, in the whole model's axes.
     pub fn vector(&self, node: &Node, scope: &Scope) -> Result<Vec3> {
         let component = |node: &Node| match node.number(scope)? {
-            x if x.abs() <= LARGEST_COMPONENT => Ok(x),
-            x => Err(node.error(format!(
-                "expected at most {LARGEST_COMPONENT:e}, found {x:e}"
-            ))),
+            x if x.abs() <= MAX_COMPONENT => Ok(x),
+            x => Err(node.error(format!("expected at most {MAX_COMPONENT:e}, found {x:e}"))),
         };
         Ok(self.axes * Vec3(self.components(node, 0.0, component)?))
     }
 
     /// A rotation or its rate, in this file's axes: one number in a planar model.
-    pub fn turn(&self, node: &Node, scope: &Scope) -> Result<Vec3> {
+    pub fn rotation_vector(&self, node: &Node, scope: &Scope) -> Result<Vec3> {
         if self.model.planar {
             return Ok(Vec3::Z * node.number(scope)?);
         }
@@ -182,7 +180,7 @@ impl<'a> Reader<'a> {
 
     /// The `rotation` of an entry, in this file's axes.
     pub fn rotation(&self, fields: Fields, scope: &Scope) -> Result<Mat3> {
-        let angles = fields.optional("rotation", |node| self.turn(node, scope))?;
+        let angles = fields.optional("rotation", |node| self.rotation_vector(node, scope))?;
         Ok(angles.map_or(Mat3::IDENTITY, Mat3::from_roll_pitch_yaw))
     }
 
@@ -195,11 +193,11 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Where a point that is drawn on `body` really lies on it.
+    /// A point that is drawn on `body`, corrected for the `length` of a bar.
     pub fn on_body(&self, body: usize, point: Vec3) -> Vec3 {
         self.stretches.get(&body).map_or(
             point,
-            |&Stretch {
+            |&BarStretch {
                  middle,
                  axis,
                  strain,
@@ -208,7 +206,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The entry's `body`, and its point `at`, which is the centre of mass unless given.
-    pub fn site(&self, fields: Fields, scope: &Scope) -> Result<(usize, Vec3)> {
+    pub fn body_and_point(&self, fields: Fields, scope: &Scope) -> Result<(usize, Vec3)> {
         let body = self.names.bodies.find(fields.require("body")?, scope)?;
         let point = fields.optional("at", |at| self.point(at, scope))?;
         Ok((
@@ -308,11 +306,11 @@ impl<'a> Reader<'a> {
 
     pub fn add_element(
         &mut self,
-        item: &Item,
+        instance: &Instance,
         bodies: [usize; 2],
         force: Box<dyn Force>,
     ) -> Result<()> {
-        let name = self.claim(item)?;
+        let name = self.register_name(instance)?;
         self.model.elements.push(Element {
             name,
             bodies,
@@ -321,3 +319,6 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 }
+
+/// An element's two bodies, and what it does.
+pub(super) type ElementResult = Result<([usize; 2], Box<dyn Force>)>;

@@ -1,18 +1,18 @@
 //! `[road.NAME]`: the features that add up to a model's road.
 
-use super::{item::Item, reader::Reader};
-use crate::multibody::road::{Band, CLASSES, Layer, Patch, Profile, Road, rough_tracks};
+use super::{instance::Instance, reader::Reader};
+use crate::multibody::road::{CLASSES, Extent, Layer, Patch, Profile, Road, rough_tracks};
 use hardloop_core::input::{Columns, Error, Fields, Node, Result, Scope, Value};
 use hardloop_numerics::table::Curve;
 
 /// The longest random road, in metres, before it repeats.
-const LONGEST_ROUGHNESS: f64 = 1e5;
+const MAX_ROUGHNESS_LENGTH: f64 = 1e5;
 /// A measured road that begins further off than this is probably in a survey's own distances.
-const FAR: f64 = 1000.0;
+const MAX_EXPECTED_START: f64 = 1000.0;
 
-type Feature = fn(&mut Reader, Fields, &Scope) -> Result<()>;
+type FeatureReader = fn(&mut Reader, Fields, &Scope) -> Result<()>;
 
-const TYPES: [(&str, (&[&str], Feature)); 5] = [
+const TYPES: [(&str, (&[&str], FeatureReader)); 5] = [
     ("slope", (&["grade", "bank"], slope)),
     ("bump", (&["x", "y", "length", "height", "shape"], bump)),
     ("iso-8608", (&["class", "seed", "length", "y"], roughness)),
@@ -24,51 +24,54 @@ const TYPES: [(&str, (&[&str], Feature)); 5] = [
 ];
 
 impl Reader<'_> {
-    pub fn read_road(&mut self, item: &Item) -> Result<()> {
+    pub fn read_road(&mut self, instance: &Instance) -> Result<()> {
         let help = "each feature has a name, as in `[road.kerb]`";
-        item.node.entries().map_err(|error| error.with_help(help))?;
-        let Some(kind) = item.node.get("type") else {
-            return Err(item
+        instance
+            .node
+            .entries()
+            .map_err(|error| error.with_help(help))?;
+        let Some(kind) = instance.node.get("type") else {
+            return Err(instance
                 .error("missing key `type`")
                 .suggesting("", TYPES.map(|known| known.0)));
         };
-        let (keys, add) = kind.choice(item.scope, "road type", &TYPES)?;
-        let fields = item.fields(&[keys, &["type"]].concat())?;
-        self.check_in_plane(fields, &["bank", "y"])?;
+        let (keys, add) = kind.choice(instance.scope, "road type", &TYPES)?;
+        let fields = instance.fields(&[keys, &["type"]].concat())?;
+        self.reject_if_planar(fields, &["bank", "y"])?;
 
         let extent = |road: &Road| (road.slope, road.layers.len(), road.patches.len());
         let before = extent(&self.model.road);
-        add(self, fields, item.scope)?;
+        add(self, fields, instance.scope)?;
         let road = &self.model.road;
         if road.has_tyres() && extent(road) != before {
-            return Err(item
+            return Err(instance
                 .error("this changes the road after a tyre has been put on it")
                 .with_help("include the parts that hold the road before those that hold tyres"));
         }
         let added = road.layers[before.1..].iter();
         let tracks = added.flat_map(|layer| std::iter::once(&layer.left).chain(&layer.right));
         let points = tracks.map(|track| track.points.len()).sum();
-        self.tally.road_points.take(points, item.place)
+        self.quotas.road_points.take(points, instance.place)
     }
 }
 
 /// `[from, to]`, where TOML's `inf` leaves an end open.
-fn band(fields: Fields, key: &str, scope: &Scope) -> Result<Band> {
+fn band(fields: Fields, key: &str, scope: &Scope) -> Result<Extent> {
     let Some(node) = fields.get(key) else {
-        return Ok(Band::ALL);
+        return Ok(Extent::ALL);
     };
     let end = |node: &Node| match node.value {
         Value::Float(end) if end.is_infinite() => Ok(end),
         _ => node.number(scope),
     };
     match node.list()? {
-        [from, to] if end(from)? < end(to)? => Ok(Band([end(from)?, end(to)?])),
+        [from, to] if end(from)? < end(to)? => Ok(Extent([end(from)?, end(to)?])),
         _ => Err(node.error("expected [from, to], the lesser first")),
     }
 }
 
-/// The curve through `points`, level beyond its ends.
-fn held(points: &[[f64; 2]]) -> Option<Curve> {
+/// The curve through `points`, constant beyond its ends.
+fn held_curve(points: &[[f64; 2]]) -> Option<Curve> {
     let (&[start, first], &[end, last]) = (points.first()?, points.last()?);
     Curve::new([&[[start - 1.0, first]], points, &[[end + 1.0, last]]].concat())
 }
@@ -85,8 +88,8 @@ fn slope(reader: &mut Reader, fields: Fields, scope: &Scope) -> Result<()> {
 }
 
 fn bump(reader: &mut Reader, fields: Fields, scope: &Scope) -> Result<()> {
-    type Shape = fn(f64, f64, f64) -> Profile;
-    const SHAPES: [(&str, Shape); 2] = [("cosine", Profile::cosine), ("block", Profile::block)];
+    type BumpShape = fn(f64, f64, f64) -> Profile;
+    const SHAPES: [(&str, BumpShape); 2] = [("cosine", Profile::cosine), ("block", Profile::block)];
     let shape = fields.optional("shape", |node| node.choice(scope, "shape", &SHAPES))?;
     let left = shape.unwrap_or(SHAPES[0].1)(
         fields.require("x")?.number(scope)?,
@@ -108,9 +111,9 @@ fn roughness(reader: &mut Reader, fields: Fields, scope: &Scope) -> Result<()> {
         .choice(scope, "road class", &classes)?;
     let seed = fields.optional("seed", |node| node.integer(scope, 0..=i64::MAX))?;
     let length = fields.number_or("length", 2000.0, scope)?;
-    if !(100.0..=LONGEST_ROUGHNESS).contains(&length) {
+    if !(100.0..=MAX_ROUGHNESS_LENGTH).contains(&length) {
         let message =
-            format!("expected 100 to {LONGEST_ROUGHNESS} m, after which the road repeats");
+            format!("expected 100 to {MAX_ROUGHNESS_LENGTH} m, after which the road repeats");
         return Err(fields.require("length")?.error(message));
     }
     let across = band(fields, "y", scope)?;
@@ -128,7 +131,7 @@ fn roughness(reader: &mut Reader, fields: Fields, scope: &Scope) -> Result<()> {
 }
 
 fn patch(reader: &mut Reader, fields: Fields, scope: &Scope) -> Result<()> {
-    let friction = held(&[[0.0, fields.require("friction")?.non_negative(scope)?]]);
+    let friction = held_curve(&[[0.0, fields.require("friction")?.non_negative(scope)?]]);
     let (along, across) = (band(fields, "x", scope)?, band(fields, "y", scope)?);
     let patches = &mut reader.model.road.patches;
     patches.extend(friction.map(|friction| Patch {
@@ -178,7 +181,7 @@ fn measured(reader: &mut Reader, fields: Fields, scope: &Scope) -> Result<()> {
     if distances.len() < 2 {
         return Err(Error::at(&place, "a road needs two or more rows"));
     }
-    if first > FAR && fields.get("x").is_none() {
+    if first > MAX_EXPECTED_START && fields.get("x").is_none() {
         let warning = Error::at(&place, format!("this road is level until x = {first} m"));
         loader.warn(warning.with_help("`x = 0` in its section puts the first row at the origin"));
     }
@@ -195,7 +198,7 @@ fn measured(reader: &mut Reader, fields: Fields, scope: &Scope) -> Result<()> {
         .iter()
         .map(|&column| table.numbers(column, "m"));
     let heights = heights.collect::<Result<Vec<_>>>()?;
-    // Surveys give heights above the sea.
+    // Surveys give heights above sea level.
     let datum = heights.iter().map(|track| track[0]).sum::<f64>() / heights.len() as f64;
     let track = |heights: &Vec<f64>| Profile {
         points: against_x(heights, datum),
@@ -215,9 +218,9 @@ fn measured(reader: &mut Reader, fields: Fields, scope: &Scope) -> Result<()> {
                 "friction cannot be under 0",
             ));
         }
-        let friction = held(&against_x(&values, 0.0));
+        let friction = held_curve(&against_x(&values, 0.0));
         road.patches.extend(friction.map(|friction| Patch {
-            along: Band::ALL,
+            along: Extent::ALL,
             across,
             friction,
         }));

@@ -1,9 +1,12 @@
 //! `[tyre.NAME]`.
 
-use super::{elements::Read, item::Item, reader::Reader};
+use super::{
+    instance::Instance,
+    reader::{ElementResult, Reader},
+};
 use crate::multibody::{
     description::GROUND,
-    forces::{Grip, MagicFormula, RollingTyre, VerticalTyre},
+    forces::{GripParameters, MagicFormula, RollingTyre, VerticalTyre},
 };
 use hardloop_core::input::{Fields, Node, Result, Scope};
 use hardloop_numerics::geometry::Vec3;
@@ -30,16 +33,17 @@ const GRIP_KEYS: &[&str] = &[
     "road_slope",
 ];
 
-pub(super) fn read(reader: &mut Reader, item: &Item) -> Read {
+pub(super) fn read(reader: &mut Reader, instance: &Instance) -> ElementResult {
     let (fields, scope) = (
-        item.fields(&[VERTICAL_KEYS, GRIP_KEYS].concat())?,
-        item.scope,
+        instance.fields(&[VERTICAL_KEYS, GRIP_KEYS].concat())?,
+        instance.scope,
     );
-    reader.check_in_plane(fields, &["lateral", "trail", "axis"])?;
-    let (body, hub) = reader.site(fields, scope)?;
+    reader.reject_if_planar(fields, &["lateral", "trail", "axis"])?;
+    let (body, hub) = reader.body_and_point(fields, scope)?;
     let radius = fields.require("radius")?.positive(scope)?;
     let too_long = || {
-        item.error("the road is too long to hold for a tyre of this radius")
+        instance
+            .error("the road is too long to hold for a tyre of this radius")
             .with_help("a profile can be 500,000 radii long; check that its x is in metres")
     };
     let vertical = VerticalTyre {
@@ -52,7 +56,11 @@ pub(super) fn read(reader: &mut Reader, item: &Item) -> Read {
         radius,
         stiffness: fields.require("stiffness")?.positive(scope)?,
         damping: zero_or_more(fields, "damping", scope)?,
-        surface: reader.model.road.under(radius).ok_or_else(too_long)?,
+        surface: reader
+            .model
+            .road
+            .effective_surface(radius)
+            .ok_or_else(too_long)?,
         distance: reader.quantity_or(fields, "distance", 0.0, scope)?,
         road: reader.quantity_or(fields, "road", 0.0, scope)?,
         road_rate: reader.quantity_or(fields, "road_rate", 0.0, scope)?,
@@ -73,7 +81,12 @@ fn zero_or_more(fields: Fields, key: &str, scope: &Scope) -> Result<f64> {
         .unwrap_or(0.0))
 }
 
-fn read_grip(reader: &mut Reader, fields: Fields, up: Vec3, scope: &Scope) -> Result<Grip> {
+fn read_grip(
+    reader: &mut Reader,
+    fields: Fields,
+    up: Vec3,
+    scope: &Scope,
+) -> Result<GripParameters> {
     let along = read_curve(fields.require("longitudinal")?, scope)?;
     let (across, mut axle) = if reader.model.planar {
         (along, -Vec3::Z)
@@ -95,7 +108,7 @@ fn read_grip(reader: &mut Reader, fields: Fields, up: Vec3, scope: &Scope) -> Re
             .require("load_sensitivity")?
             .error("expected a share under 1"));
     }
-    Ok(Grip {
+    Ok(GripParameters {
         // An axis of rotation is reversed in a mirror image, so that forward stays forward.
         axle: axle * reader.axes.determinant().signum(),
         curves: [along.0, across.0],

@@ -1,12 +1,12 @@
 //! A force and a torque that are given as vectors.
 
-use super::{Force, Hold, Instant, Load, Quantity};
+use super::{Attachment, Force, ForceContext, Load, Quantity};
 use crate::multibody::rigid::Wrench;
 use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// Acts on the second body at a point, and reacts on the first at the same place.
 #[derive(Clone, Debug)]
-pub struct Applied {
+pub struct AppliedForce {
     /// The point on the second body.
     pub point: Vec3,
     pub force: [Quantity; 3],
@@ -18,45 +18,45 @@ pub struct Applied {
     pub follows_body: bool,
 }
 
-impl Applied {
-    fn vector(&self, components: [Quantity; 3], at: &Instant) -> Vec3 {
-        let vector = self.axes * Vec3(components.map(|component| component.get(at.signals)));
+impl AppliedForce {
+    fn vector(&self, components: [Quantity; 3], context: &ForceContext) -> Vec3 {
+        let vector = self.axes * Vec3(components.map(|component| component.get(context.signals)));
         if self.follows_body {
-            at.bodies[1].rotation * vector
+            context.bodies[1].rotation * vector
         } else {
             vector
         }
     }
 }
 
-impl Force for Applied {
-    fn apply(&self, at: &Instant, load: &mut Load) {
-        let [base, body] = at.bodies;
-        let mut wrench = Wrench::at(body.arm(self.point), self.vector(self.force, at));
+impl Force for AppliedForce {
+    fn apply(&self, context: &ForceContext, load: &mut Load) {
+        let [base, body] = context.bodies;
+        let mut wrench = Wrench::at(body.arm(self.point), self.vector(self.force, context));
         if let Some(torque) = self.torque {
-            wrench.torque += self.vector(torque, at) * self.axes.determinant();
+            wrench.torque += self.vector(torque, context) * self.axes.determinant();
         }
         load.wrenches[0] += -wrench.shifted(body.centre - base.centre);
         load.wrenches[1] += wrench;
     }
 
-    fn holds(&self) -> [Hold; 2] {
+    fn attachments(&self) -> [Attachment; 2] {
         let whole = self.torque.is_some() || self.follows_body;
         [
-            Hold::Whole,
+            Attachment::Body,
             if whole {
-                Hold::Whole
+                Attachment::Body
             } else {
-                Hold::Point(self.point)
+                Attachment::Point(self.point)
             },
         ]
     }
 
-    fn turns_with_body(&self) -> bool {
+    fn rotates_with_body(&self) -> bool {
         self.force != [Quantity::Constant(0.0); 3] && self.torque.is_some() || self.follows_body
     }
 
-    fn joins(&self) -> bool {
+    fn connects_bodies(&self) -> bool {
         false
     }
 
@@ -64,7 +64,7 @@ impl Force for Applied {
         &[("force.x", "N"), ("force.y", "N"), ("force.z", "N")]
     }
 
-    fn output(&self, index: usize, at: &Instant) -> f64 {
-        self.vector(self.force, at).0[index % 3]
+    fn output(&self, index: usize, context: &ForceContext) -> f64 {
+        self.vector(self.force, context).0[index % 3]
     }
 }

@@ -1,7 +1,7 @@
-//! Friction that sticks.
+//! A brake: elastoplastic friction.
 
-use super::{Force, Hold, Instant, Load, Quantity, Response};
-use crate::multibody::measure::{Measure, Reading};
+use super::{Attachment, Force, ForceContext, ForceResponse, Load, Quantity};
+use crate::multibody::measure::{Measure, MeasureValue};
 use hardloop_core::signal::StateVisitor;
 
 /// A spring and a damper on a length or an angle, which slide once their force reaches a limit.
@@ -12,59 +12,65 @@ pub struct Brake {
     limit: Quantity,
     stiffness: f64,
     damping: f64,
-    /// How far the spring is wound.
-    twist: f64,
+    /// The spring's deflection.
+    deflection: f64,
     /// The rate at the end of the last step.
     rate: f64,
 }
 
 impl Brake {
-    /// A brake that is not wound. A `limit` under zero counts as zero.
+    /// A brake with no deflection. A `limit` under zero counts as zero.
     pub fn new(measure: Measure, limit: Quantity, stiffness: f64, damping: f64) -> Self {
         Self {
             measure,
             limit,
             stiffness,
             damping,
-            twist: 0.0,
+            deflection: 0.0,
             rate: 0.0,
         }
     }
 
-    /// The twist and the response, [`Instant::elapsed`] into a step.
-    fn respond(&self, reading: &Reading, at: &Instant) -> (f64, Response) {
-        let (limit, rate) = (self.limit.get(at.signals).max(0.0), reading.rate(at.bodies));
-        let (half, reach) = (at.elapsed / 2.0, limit / self.stiffness);
-        let twist = self.twist + half * (self.rate + rate);
-        let wanted = -self.stiffness * twist - self.damping * rate;
-        let holds = wanted.abs() < limit;
-        let response = Response {
+    /// The deflection and the response, [`ForceContext::elapsed`] into a step.
+    fn respond(&self, measured: &MeasureValue, context: &ForceContext) -> (f64, ForceResponse) {
+        let (limit, rate) = (
+            self.limit.get(context.signals).max(0.0),
+            measured.rate(context.bodies),
+        );
+        let (half, max_deflection) = (context.elapsed / 2.0, limit / self.stiffness);
+        let deflection = self.deflection + half * (self.rate + rate);
+        let wanted = -self.stiffness * deflection - self.damping * rate;
+        let sticks = wanted.abs() < limit;
+        let response = ForceResponse {
             force: wanted.max(-limit).min(limit),
             stiffness: 0.0,
-            damping: if holds {
+            damping: if sticks {
                 self.damping + half * self.stiffness
             } else {
                 0.0
             },
         };
-        (twist.max(-reach).min(reach), response)
+        (
+            deflection.max(-max_deflection).min(max_deflection),
+            response,
+        )
     }
 }
 
 impl Force for Brake {
-    fn apply(&self, at: &Instant, load: &mut Load) {
-        let reading = self.measure.read(at.bodies);
-        let (_, response) = self.respond(&reading, at);
-        load.push(&reading.gradient, response.force);
-        load.stiffen(&reading.gradient, response.stiffness, response.damping);
+    fn apply(&self, context: &ForceContext, load: &mut Load) {
+        let measured = self.measure.read(context.bodies);
+        let (_, response) = self.respond(&measured, context);
+        load.add_force(&measured.gradient, response.force);
+        load.add_stiffness(&measured.gradient, response.stiffness, response.damping);
     }
 
-    fn holds(&self) -> [Hold; 2] {
-        Hold::along(self.measure)
+    fn attachments(&self) -> [Attachment; 2] {
+        Attachment::along(self.measure)
     }
 
-    fn energy(&self, _: &Instant) -> f64 {
-        self.stiffness * self.twist * self.twist / 2.0
+    fn energy(&self, _: &ForceContext) -> f64 {
+        self.stiffness * self.deflection * self.deflection / 2.0
     }
 
     fn outputs(&self) -> &'static [(&'static str, &'static str)] {
@@ -75,11 +81,11 @@ impl Force for Brake {
         }
     }
 
-    fn output(&self, index: usize, at: &Instant) -> f64 {
-        let reading = self.measure.read(at.bodies);
+    fn output(&self, index: usize, context: &ForceContext) -> f64 {
+        let measured = self.measure.read(context.bodies);
         match index {
-            0 => reading.rate(at.bodies),
-            _ => self.respond(&reading, at).1.force,
+            0 => measured.rate(context.bodies),
+            _ => self.respond(&measured, context).1.force,
         }
     }
 
@@ -87,17 +93,20 @@ impl Force for Brake {
         true
     }
 
-    fn start(&mut self, at: &Instant) {
-        self.advance(at);
+    fn start(&mut self, context: &ForceContext) {
+        self.advance(context);
     }
 
-    fn advance(&mut self, at: &Instant) {
-        let reading = self.measure.read(at.bodies);
-        (self.twist, self.rate) = (self.respond(&reading, at).0, reading.rate(at.bodies));
+    fn advance(&mut self, context: &ForceContext) {
+        let measured = self.measure.read(context.bodies);
+        (self.deflection, self.rate) = (
+            self.respond(&measured, context).0,
+            measured.rate(context.bodies),
+        );
     }
 
     fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
-        state.number(&mut self.twist);
+        state.number(&mut self.deflection);
         state.number(&mut self.rate);
     }
 }

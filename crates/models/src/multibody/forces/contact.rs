@@ -1,6 +1,6 @@
-//! Forces whose stiffness jumps: stops and tyres. A spring or a damper counts as a contact that never opens.
+//! Forces whose stiffness jumps: stops and tyres. A spring or a damper counts as a contact that
+//! never opens.
 
-use super::Response;
 use crate::multibody::rigid::Wrench;
 
 /// A contact at one instant. Its force is made of straight segments along one length or angle.
@@ -25,20 +25,20 @@ pub struct Contact {
 
 impl Contact {
     /// The one segment of a spring that has no curve.
-    pub const WHOLE_LINE: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
+    pub const UNBOUNDED: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
-    /// One that has no force between `low` and `high`, and this stiffness and damping beyond.
+    /// This contact, with no force between `low` and `high`, and this stiffness and damping beyond.
     pub(super) fn outside(self, [low, high]: [f64; 2], stiffness: f64, damping: f64) -> Self {
         let deflection = (low - self.position).max(self.position - high);
-        let (segment, share) = match deflection > 0.0 {
+        let (segment, fraction) = match deflection > 0.0 {
             false => ([low, high], 0.0),
             true if self.position < low => ([f64::NEG_INFINITY, low], 1.0),
             true => ([high, f64::INFINITY], 1.0),
         };
         Self {
             segment,
-            stiffness: share * stiffness,
-            damping: share * damping,
+            stiffness: fraction * stiffness,
+            damping: fraction * damping,
             deflection: deflection.max(0.0),
             max_stiffness: stiffness,
             ..self
@@ -46,25 +46,35 @@ impl Contact {
     }
 }
 
-impl Response {
-    /// A spring and a damper that can only push, with its depth and the rate of that.
+/// A force, and its tangent stiffness and damping.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ForceResponse {
+    pub force: f64,
+    /// `-∂force/∂x`.
+    pub stiffness: f64,
+    /// `-∂force/∂ẋ`.
+    pub damping: f64,
+}
+
+impl ForceResponse {
+    /// A unilateral spring and damper. `now` is the penetration depth and its rate.
     ///
-    /// Given the same from `before` a trapezoidal step in which it touches or lets go, the force
-    /// is the one with which that step does no more work than the spring stores.
+    /// `before` is the same at the start of a trapezoidal step. If the contact opens or closes in
+    /// that step, the force is adjusted so that the step does no more work than the spring stores.
     #[inline(always)]
     pub fn contact(now: [f64; 2], before: Option<[f64; 2]>, stiffness: f64, damping: f64) -> Self {
         match before {
             Some(before) if (before[0] > 0.0) != (now[0] > 0.0) => {
                 Self::crossing(now, before, stiffness, damping)
             }
-            _ => Self::pressed(now, stiffness, damping),
+            _ => Self::closed(now, stiffness, damping),
         }
     }
 
-    /// The damper's force is held within the spring's, so that the sum neither pulls nor jumps on
-    /// touching.
+    /// The damper's force is limited to the spring's, so that the sum neither pulls nor jumps at
+    /// first contact.
     #[inline(always)]
-    fn pressed([depth, rate]: [f64; 2], stiffness: f64, damping: f64) -> Self {
+    fn closed([depth, rate]: [f64; 2], stiffness: f64, damping: f64) -> Self {
         let (elastic, viscous) = (stiffness * depth, damping * rate);
         if depth <= 0.0 || viscous <= -elastic {
             Self::default()
@@ -84,35 +94,35 @@ impl Response {
     }
 
     /// The rule takes the mean of the forces at the two ends of a step over its whole travel, but
-    /// the contact acts over only a share of that.
+    /// the contact acts over only a fraction of that.
     #[cold]
     fn crossing(now: [f64; 2], before: [f64; 2], stiffness: f64, damping: f64) -> Self {
         let travel = (now[0] - before[0]).abs();
-        let share = now[0].max(before[0]) / travel;
+        let fraction = now[0].max(before[0]) / travel;
         if now[0] > 0.0 {
-            // Twice the mean force on the way in, over which the damper's is held within the spring's.
+            // Twice the mean force while closing, with the damper's force limited to the spring's.
             let elastic = stiffness * now[0];
             let viscous = (damping * now[1] / elastic).clamp(0.0, 1.0);
             let force = elastic * (1.0 + viscous * (2.0 - viscous));
             return Self {
-                force: share * force,
-                stiffness: share * stiffness * (1.0 + viscous * viscous)
-                    + (1.0 - share) * force / travel,
+                force: fraction * force,
+                stiffness: fraction * stiffness * (1.0 + viscous * viscous)
+                    + (1.0 - fraction) * force / travel,
                 damping: if now[1] > 0.0 {
-                    2.0 * share * damping * (1.0 - viscous)
+                    2.0 * fraction * damping * (1.0 - viscous)
                 } else {
                     0.0
                 },
             };
         }
         let (start, elastic) = (
-            Self::pressed(before, stiffness, damping).force,
+            Self::closed(before, stiffness, damping).force,
             stiffness * before[0],
         );
-        let given = share * start.min(elastic).powi(2) / elastic;
+        let returned = fraction * start.min(elastic).powi(2) / elastic;
         Self {
-            force: given - start,
-            stiffness: given / travel,
+            force: returned - start,
+            stiffness: returned / travel,
             damping: 0.0,
         }
     }
@@ -129,8 +139,8 @@ mod tests {
             for [from, to] in [[-0.3, 0.1], [0.2, -0.5], [0.0, 0.4], [0.4, 0.0]] {
                 for [rate, next_rate] in [[1.0, 2.0], [1.0, -2.0], [-3.0, 0.5], [-0.1, -0.2]] {
                     let (before, now) = ([from, rate], [to, next_rate]);
-                    let start = Response::contact(before, None, 50.0, damping).force;
-                    let end = Response::contact(now, Some(before), 50.0, damping).force;
+                    let start = ForceResponse::contact(before, None, 50.0, damping).force;
+                    let end = ForceResponse::contact(now, Some(before), 50.0, damping).force;
                     let gain = (start + end) / 2.0 * (from - to) + stored(to) - stored(from);
                     assert!(gain < 1e-12 && (damping > 0.0 || gain > -1e-12), "{gain}");
                 }

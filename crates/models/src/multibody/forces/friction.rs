@@ -1,20 +1,17 @@
-//! Coulomb's friction, which sticks.
+//! Coulomb friction with sticking.
 
-use super::{Law, Quantity};
+use super::Quantity;
 use hardloop_core::signal::StateVisitor;
 
-/// The `speed` of the smooth law, where that stands in for this one.
-const SMOOTH_SPEED: f64 = 0.01;
-
-/// While it slides its force is the limit. While it sticks, the system holds it by a constraint,
-/// and tells it the force that this takes.
+/// While it slides, its force is the limit. While it sticks, a constraint holds it, and `stuck_force`
+/// is set to the constraint force.
 #[derive(Clone, Copy, Debug)]
 pub struct Coulomb {
-    limit: Quantity,
+    pub(super) limit: Quantity,
     /// The sign of the rate at which it slides, or zero while it sticks.
     pub direction: f64,
     /// The force while it sticks.
-    pub holding: f64,
+    pub stuck_force: f64,
 }
 
 impl Coulomb {
@@ -23,14 +20,7 @@ impl Coulomb {
         Self {
             limit,
             direction: 0.0,
-            holding: 0.0,
-        }
-    }
-
-    pub(super) fn smoothed(self) -> Law {
-        Law::Friction {
-            limit: self.limit,
-            speed: SMOOTH_SPEED,
+            stuck_force: 0.0,
         }
     }
 
@@ -40,7 +30,7 @@ impl Coulomb {
 
     pub fn force(&self, signals: &[f64]) -> f64 {
         if self.direction == 0.0 {
-            self.holding
+            self.stuck_force
         } else {
             -self.direction * self.limit(signals)
         }
@@ -48,6 +38,6 @@ impl Coulomb {
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         state.number(&mut self.direction);
-        state.number(&mut self.holding);
+        state.number(&mut self.stuck_force);
     }
 }

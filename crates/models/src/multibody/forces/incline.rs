@@ -1,9 +1,9 @@
-//! A hill under a vehicle whose road stays level.
+//! A road's grade and bank, modelled by tilting gravity.
 
-use super::{Force, Hold, Instant, Load, Quantity};
+use super::{Attachment, Force, ForceContext, Load, Quantity};
 use hardloop_numerics::geometry::Vec3;
 
-/// Turns gravity, as if the whole road were tilted about the heading of the second body.
+/// Tilts gravity, as if the whole road were tilted relative to the heading of the second body.
 ///
 /// No contact moves with it, so an observer can estimate it without lifting a wheel off the road.
 #[derive(Clone, Copy, Debug)]
@@ -22,30 +22,30 @@ pub struct Incline {
 
 impl Incline {
     /// What it adds to the acceleration of gravity.
-    pub fn tilt(&self, at: &Instant) -> Vec3 {
-        let [grade, bank, lift] = self.values(at);
+    pub fn tilt(&self, context: &ForceContext) -> Vec3 {
+        let [grade, bank, lift] = self.values(context);
         if [grade, bank, lift] == [0.0; 3] {
             return Vec3::ZERO;
         }
         let up = -self.gravity.unit();
-        let ahead = (at.bodies[1].rotation * self.ahead).across(up).unit();
+        let ahead = (context.bodies[1].rotation * self.ahead).across(up).unit();
         let true_up = (up + ahead * grade + up.cross(ahead) * bank).unit();
         (up - true_up) * self.gravity.norm() - up * lift
     }
 
-    fn values(&self, at: &Instant) -> [f64; 3] {
-        [self.grade, self.bank, self.lift].map(|value| value.get(at.signals))
+    fn values(&self, context: &ForceContext) -> [f64; 3] {
+        [self.grade, self.bank, self.lift].map(|value| value.get(context.signals))
     }
 }
 
 impl Force for Incline {
-    fn apply(&self, _: &Instant, _: &mut Load) {}
+    fn apply(&self, _: &ForceContext, _: &mut Load) {}
 
-    fn holds(&self) -> [Hold; 2] {
-        [Hold::Whole; 2]
+    fn attachments(&self) -> [Attachment; 2] {
+        [Attachment::Body; 2]
     }
 
-    fn joins(&self) -> bool {
+    fn connects_bodies(&self) -> bool {
         false
     }
 
@@ -57,7 +57,7 @@ impl Force for Incline {
         &[("grade", ""), ("bank", ""), ("lift", "m/s^2")]
     }
 
-    fn output(&self, index: usize, at: &Instant) -> f64 {
-        self.values(at)[index % 3]
+    fn output(&self, index: usize, context: &ForceContext) -> f64 {
+        self.values(context)[index % 3]
     }
 }

@@ -5,51 +5,35 @@ mod brake;
 mod contact;
 mod friction;
 mod incline;
-mod inline;
+mod law;
 mod payload;
+mod quantity;
+mod scalar;
 mod tyre;
 
-pub use applied::Applied;
+pub use applied::AppliedForce;
 pub use brake::Brake;
-pub use contact::Contact;
+pub use contact::{Contact, ForceResponse};
 pub use friction::Coulomb;
 pub use incline::Incline;
-pub use inline::{Inline, Law, Response};
+pub use law::ForceLaw;
 pub use payload::Payload;
-pub use tyre::{Grip, MagicFormula, RollingTyre, VerticalTyre};
+pub use quantity::Quantity;
+pub use scalar::ScalarForce;
+pub use tyre::{GripParameters, MagicFormula, RollingTyre, VerticalTyre};
 
 use super::{
-    measure::{Measure, Pair},
+    measure::{BodyPair, Measure},
     rigid::Wrench,
 };
 use hardloop_core::signal::StateVisitor;
 use hardloop_numerics::geometry::Vec3;
 
-/// A number that is fixed or that follows the inputs.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Quantity {
-    /// A fixed number.
-    Constant(f64),
-    /// The signal of this index.
-    Signal(usize),
-}
-
-impl Quantity {
-    /// The present value.
-    #[inline(always)]
-    pub fn get(self, signals: &[f64]) -> f64 {
-        match self {
-            Self::Constant(value) => value,
-            Self::Signal(index) => signals.get(index).copied().unwrap_or(f64::NAN),
-        }
-    }
-}
-
-/// What a force element sees of the mechanism.
+/// The state that a force element is evaluated at.
 #[derive(Clone, Copy, Debug)]
-pub struct Instant<'a> {
+pub struct ForceContext<'a> {
     /// Its two bodies.
-    pub bodies: Pair<'a>,
+    pub bodies: BodyPair<'a>,
     /// The values for [`Quantity::get`], which are held through a step.
     pub signals: &'a [f64],
     /// The time since the element's own state was last advanced: zero between steps, and up to
@@ -62,7 +46,7 @@ pub struct Instant<'a> {
 /// The most directions in which one element can be stiff.
 pub const STIFF_DIRECTIONS: usize = 3;
 
-/// What a force element does to its bodies.
+/// A force element's wrenches on its bodies, and their stiffness and damping.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Load {
     /// The wrench on each body.
@@ -94,17 +78,17 @@ impl Load {
 
     /// Adds `force`, acting to increase the quantity x that has this gradient.
     #[inline(always)]
-    pub fn push(&mut self, gradient: &[Wrench; 2], force: f64) {
+    pub fn add_force(&mut self, gradient: &[Wrench; 2], force: f64) {
         self.wrenches[0] += gradient[0] * force;
         self.wrenches[1] += gradient[1] * force;
     }
 
-    /// Tells an implicit integrator that the force along x falls by `stiffness` for each unit of
-    /// x, and by `damping` for each unit of its rate. This steers the iteration and not its result,
-    /// so an estimate will do, but one that is much too low makes a stiff element diverge.
+    /// Tells an implicit integrator that the force along x falls by `stiffness` for each unit of x,
+    /// and by `damping` for each unit of its rate. This affects only the convergence of Newton's
+    /// method, so an estimate will do, but one that is much too low makes a stiff element diverge.
     /// Negative values, and directions beyond [`STIFF_DIRECTIONS`], are left out.
     #[inline(always)]
-    pub fn stiffen(&mut self, gradient: &[Wrench; 2], stiffness: f64, damping: f64) {
+    pub fn add_stiffness(&mut self, gradient: &[Wrench; 2], stiffness: f64, damping: f64) {
         if self.directions < STIFF_DIRECTIONS && (stiffness > 0.0 || damping > 0.0) {
             self.gradients[self.directions] = *gradient;
             self.stiffness[self.directions] = stiffness.max(0.0);
@@ -114,28 +98,28 @@ impl Load {
     }
 }
 
-/// How an element holds a body.
+/// How an element is attached to a body.
 #[derive(Clone, Copy, Debug)]
-pub enum Hold {
-    /// By this point, whatever the body's orientation.
+pub enum Attachment {
+    /// At this point, whatever the body's orientation.
     Point(Vec3),
-    /// In a way that depends on its orientation, or that turns it.
-    Whole,
+    /// In a way that depends on its orientation, or that applies a torque.
+    Body,
 }
 
-impl Hold {
-    /// How an element that acts along `measure` holds each body.
+impl Attachment {
+    /// How an element that acts along `measure` is attached to each body.
     fn along(measure: Measure) -> [Self; 2] {
         match measure {
             Measure::Distance(points) => points.map(Self::Point),
-            _ => [Self::Whole; 2],
+            _ => [Self::Body; 2],
         }
     }
 }
 
 /// How an element is drawn.
 #[derive(Clone, Copy, Debug)]
-pub enum Outline<'a> {
+pub enum Visual<'a> {
     /// As a `spring`, a `damper` or an `actuator`, between a point on each body.
     Line(&'static str, [Vec3; 2]),
     /// As a wheel, with its axle if it rolls.
@@ -145,17 +129,17 @@ pub enum Outline<'a> {
 /// A force element. Nothing here may allocate or panic.
 ///
 /// An element may keep a state of its own, such as a tyre's relaxed slip. It then integrates that
-/// state itself: [`apply`](Self::apply) works out what it would be after [`Instant::elapsed`], and
+/// state itself: [`apply`](Self::apply) works out what it would be after [`ForceContext::elapsed`], and
 /// [`advance`](Self::advance) keeps that value when the step is done.
-pub trait Force: Send + Duplicate {
+pub trait Force: Send + CloneForce {
     /// Adds the element's wrenches and stiffness to `load`. It is called several times a step.
-    fn apply(&self, at: &Instant, load: &mut Load);
+    fn apply(&self, context: &ForceContext, load: &mut Load);
 
-    /// How it holds each body.
-    fn holds(&self) -> [Hold; 2];
+    /// How it is attached to each body.
+    fn attachments(&self) -> [Attachment; 2];
 
-    /// Whether it ties its bodies together, so that neither is loose.
-    fn joins(&self) -> bool {
+    /// Whether it counts as a connection between its bodies, in the check for unconnected bodies.
+    fn connects_bodies(&self) -> bool {
         true
     }
 
@@ -165,26 +149,28 @@ pub trait Force: Send + Duplicate {
     }
 
     /// How it is drawn, if it is.
-    fn outline(&self) -> Option<Outline<'_>> {
+    fn visual(&self) -> Option<Visual<'_>> {
         None
     }
 
-    /// How it turns gravity for every body, if it does.
+    /// How it tilts gravity for every body, if it does.
     fn incline(&self) -> Option<Incline> {
         None
     }
 
-    /// Whether its force, or the place of that, turns with a body that it holds whole.
-    fn turns_with_body(&self) -> bool {
+    /// Whether its force or its point of application rotates with a body that has
+    /// [`Attachment::Body`].
+    fn rotates_with_body(&self) -> bool {
         false
     }
 
     /// Its contact, if it has one. It must have one at every instant or at none.
-    fn contact(&self, _at: &Instant) -> Option<Contact> {
+    fn contact(&self, _at: &ForceContext) -> Option<Contact> {
         None
     }
 
-    /// Whether that contact is only a spring of one fixed stiffness, or a damper that no signal changes.
+    /// Whether that contact is only a spring of one fixed stiffness, or a damper that no signal
+    /// changes.
     fn is_linear(&self) -> bool {
         false
     }
@@ -194,11 +180,11 @@ pub trait Force: Send + Duplicate {
         None
     }
 
-    /// Gives friction that sticks the smooth law instead.
+    /// Replaces sticking friction with the smooth law.
     fn smooth_friction(&mut self) {}
 
-    /// The potential energy that it holds.
-    fn energy(&self, _at: &Instant) -> f64 {
+    /// Its potential energy.
+    fn energy(&self, _at: &ForceContext) -> f64 {
         0.0
     }
 
@@ -206,20 +192,20 @@ pub trait Force: Send + Duplicate {
     fn outputs(&self) -> &'static [(&'static str, &'static str)];
 
     /// The output of this index.
-    fn output(&self, index: usize, at: &Instant) -> f64;
+    fn output(&self, index: usize, context: &ForceContext) -> f64;
 
     /// Whether it keeps a state, without which the methods below are never called.
     fn has_state(&self) -> bool {
         false
     }
 
-    /// Fits the state to the mechanism's at t = 0. It has been put back to what it was at load.
-    fn start(&mut self, _at: &Instant) {}
+    /// Initialises the state at t = 0. It has first been reset to its value at load.
+    fn start(&mut self, _at: &ForceContext) {}
 
     /// Moves the state to the end of a step.
-    fn advance(&mut self, _at: &Instant) {}
+    fn advance(&mut self, _at: &ForceContext) {}
 
-    /// Shows `state` the element's state.
+    /// Saves or restores the element's state.
     fn visit_state(&mut self, _state: &mut StateVisitor<'_>) {}
 
     /// The name and unit of each part of the state that an observer may correct.
@@ -228,7 +214,7 @@ pub trait Force: Send + Duplicate {
     }
 
     /// The value of the error state of this index, and its rate of change.
-    fn read_state(&self, _index: usize, _at: &Instant) -> [f64; 2] {
+    fn read_state(&self, _index: usize, _at: &ForceContext) -> [f64; 2] {
         [0.0; 2]
     }
 
@@ -237,12 +223,12 @@ pub trait Force: Send + Duplicate {
 }
 
 /// Lets a description's elements be copied into a mechanism. Deriving `Clone` provides it.
-pub trait Duplicate {
-    fn duplicate(&self) -> Box<dyn Force>;
+pub trait CloneForce {
+    fn clone_box(&self) -> Box<dyn Force>;
 }
 
-impl<F: Force + Clone + 'static> Duplicate for F {
-    fn duplicate(&self) -> Box<dyn Force> {
+impl<F: Force + Clone + 'static> CloneForce for F {
+    fn clone_box(&self) -> Box<dyn Force> {
         Box::new(self.clone())
     }
 }

@@ -1,6 +1,6 @@
 //! A point mass that can change while the mechanism runs.
 
-use super::{Force, Hold, Instant, Load, Quantity};
+use super::{Attachment, Force, ForceContext, Load, Quantity};
 use crate::multibody::rigid::Wrench;
 use hardloop_numerics::geometry::Vec3;
 
@@ -13,16 +13,16 @@ pub struct Payload {
 }
 
 impl Force for Payload {
-    fn apply(&self, at: &Instant, load: &mut Load) {
-        let weight = self.gravity * self.mass.get(at.signals);
-        load.wrenches[1] += Wrench::at(at.bodies[1].arm(self.point), weight);
+    fn apply(&self, context: &ForceContext, load: &mut Load) {
+        let weight = self.gravity * self.mass.get(context.signals);
+        load.wrenches[1] += Wrench::at(context.bodies[1].arm(self.point), weight);
     }
 
-    fn holds(&self) -> [Hold; 2] {
-        [Hold::Whole, Hold::Point(self.point)]
+    fn attachments(&self) -> [Attachment; 2] {
+        [Attachment::Body, Attachment::Point(self.point)]
     }
 
-    fn joins(&self) -> bool {
+    fn connects_bodies(&self) -> bool {
         false
     }
 
@@ -30,15 +30,15 @@ impl Force for Payload {
         Some((self.point, self.mass))
     }
 
-    fn energy(&self, at: &Instant) -> f64 {
-        -self.mass.get(at.signals) * self.gravity.dot(at.bodies[1].point(self.point))
+    fn energy(&self, context: &ForceContext) -> f64 {
+        -self.mass.get(context.signals) * self.gravity.dot(context.bodies[1].point(self.point))
     }
 
     fn outputs(&self) -> &'static [(&'static str, &'static str)] {
         &[("mass", "kg")]
     }
 
-    fn output(&self, _: usize, at: &Instant) -> f64 {
-        self.mass.get(at.signals)
+    fn output(&self, _: usize, context: &ForceContext) -> f64 {
+        self.mass.get(context.signals)
     }
 }

@@ -1,17 +1,17 @@
-//! A mechanism that runs.
+//! A mechanism's simulation, as the rest of the program sees it.
 
 mod start;
 
 use super::{
+    compiled::{CompiledModel, Settings},
     description::Description,
-    drawing,
     forces::Element,
     formulation::Formulation,
-    independent::{self, Independent},
+    independent::{self, IndependentCoordinates},
     outputs::{self, Outputs},
-    plan::{Plan, Settings},
-    plausibility,
-    system::{Balance, Effort, Explicit, Precision, System, Trouble},
+    physical_limits,
+    system::{EnergyCorrection, Index1Integrator, Precision, SimulationError, StepCost, System},
+    visualisation,
 };
 use hardloop_core::{
     dynamics::{Correctable, Drawable, Dynamics, ErrorStates, Input, Output},
@@ -23,78 +23,78 @@ use hardloop_core::{
 use hardloop_numerics::linalg::SolveError;
 
 /// A correction is made in pieces of a radian, up to this many.
-const MAX_CORRECTION_PIECES: f64 = 1024.0;
+const MAX_CORRECTION_INCREMENTS: f64 = 1024.0;
 
 /// A multibody model and its state.
 pub struct Mechanism {
-    plan: Plan,
+    model: CompiledModel,
     system: System,
-    explicit: Option<Explicit>,
-    /// Only for a plant: an observer's corrections outweigh what this would mend.
-    balance: Option<Balance>,
+    explicit: Option<Index1Integrator>,
+    /// Only for a plant: an observer's corrections outweigh the energy drift.
+    energy_correction: Option<EnergyCorrection>,
     /// The system as loaded.
     loaded: Snapshot,
     outputs: Outputs,
-    independent: Option<Independent>,
+    independent: Option<IndependentCoordinates>,
     /// The error states that force elements hold, each as its element and its index there.
     element_states: Vec<[usize; 2]>,
-    /// Room for the velocities while they are set aside.
-    spare: Vec<f64>,
-    trouble: Option<Trouble>,
+    /// Holds the velocities during the search for equilibrium.
+    saved_velocity: Vec<f64>,
+    failure: Option<SimulationError>,
     iterations: u32,
-    /// The most that any step has taken.
-    most: Effort,
+    /// The largest cost of any step.
+    max_cost: StepCost,
     clipped_efforts: u64,
 }
 
 impl Mechanism {
     /// Checks and assembles `description`, and starts it with its inputs at their defaults.
     pub fn new(description: Description, settings: Settings) -> input::Result<Self> {
-        let (plan, mut system) = Plan::new(description, settings)?;
+        let (model, mut system) = CompiledModel::new(description, settings)?;
         let mut mechanism = Self {
             loaded: Snapshot::of(|state| system.visit_state(state)),
-            spare: system.velocity.clone(),
-            explicit: plan.explicit(&system)?,
-            balance: Some(Balance::new(
-                &plan.description,
-                &plan.skeleton,
+            saved_velocity: system.velocity.clone(),
+            explicit: model.explicit(&system)?,
+            energy_correction: Some(EnergyCorrection::new(
+                &model.description,
+                &model.topology,
                 &system,
-                plan.settings.formulation == Formulation::Index1,
+                model.settings.formulation == Formulation::Index1,
             )),
             element_states: Vec::new(),
-            plan,
+            model,
             system,
             outputs: Outputs::default(),
             independent: None,
-            trouble: None,
+            failure: None,
             iterations: 0,
-            most: Effort::default(),
+            max_cost: StepCost::default(),
             clipped_efforts: 0,
         };
-        if let Err(fault) = mechanism.start(&mechanism.plan.defaults()) {
+        if let Err(fault) = mechanism.start(&mechanism.model.defaults()) {
             let cause = mechanism
                 .explain(fault)
                 .unwrap_or_else(|| fault.to_string());
-            let place = &mechanism.plan.description.place;
+            let place = &mechanism.model.description.place;
             return Err(Error::at(place, format!("the model cannot start: {cause}")));
         }
         Ok(mechanism)
     }
 
     /// Takes the inputs of the present instant, and says whether any signal changed.
-    fn take_inputs(&mut self, inputs: &[f64]) -> Result<bool, Trouble> {
+    fn take_inputs(&mut self, inputs: &[f64]) -> Result<bool, SimulationError> {
         let changed = self.evaluate_signals(inputs)?;
         if changed {
-            self.system.signalled();
+            self.system.invalidate_contacts();
         }
         Ok(changed)
     }
 
     /// Evaluates the model's expressions, and says whether any changed.
-    fn evaluate_signals(&mut self, inputs: &[f64]) -> Result<bool, Trouble> {
+    fn evaluate_signals(&mut self, inputs: &[f64]) -> Result<bool, SimulationError> {
         let mut changed = false;
         let values = &mut self.system.equations.signals;
-        for (index, signal) in self.plan.description.signals.iter().enumerate() {
+        for (index, signal) in self.model.description.signals.iter().enumerate() {
             let new = signal.evaluate(inputs, values);
             if !new.is_finite() {
                 return Err(SolveError::NonFinite.into());
@@ -111,9 +111,9 @@ impl Mechanism {
         error: &[f64],
         inputs: &[f64],
         end_inputs: Option<&[f64]>,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), SimulationError> {
         let _phase = Phase::Assembly.enter();
-        let h = self.plan.settings.step;
+        let h = self.model.settings.step;
         let mut changed = self.take_inputs(inputs)?;
         if !error.is_empty() {
             // Only the implicit step closes the joints.
@@ -125,76 +125,77 @@ impl Mechanism {
             changed = true;
         }
         let equations = &mut self.system.equations;
-        if equations
-            .drives
-            .iter_mut()
-            .fold(false, |any, drive| any | drive.plan(&equations.signals, h))
-        {
-            self.system.replanned();
+        if equations.drives.iter_mut().fold(false, |any, drive| {
+            any | drive.choose_acceleration(&equations.signals, h)
+        }) {
+            self.system.invalidate_constraints();
             changed = true;
         }
         // The trapezoidal rule starts from the acceleration at the start of the step, which inputs
-        // change. So does the choice of the frictions that stick.
+        // change. So does the choice of the friction elements that stick.
         if changed && (self.explicit.is_none() || !self.system.equations.frictions.is_empty()) {
             self.system.accelerate(1)?;
-            if self.system.settle_friction()? {
-                self.explicit.iter_mut().for_each(Explicit::restart);
+            if self.system.update_friction_modes()? {
+                self.explicit.iter_mut().for_each(Index1Integrator::restart);
             }
         }
         if let Some(inputs) = end_inputs {
             self.system.begin_ramp();
             self.evaluate_signals(inputs)?;
         }
-        let effort = self
-            .system
-            .step(h, self.explicit.as_mut(), self.balance.as_mut(), changed)?;
-        self.iterations = effort.iterations;
-        self.most.iterations = self.most.iterations.max(effort.iterations);
-        self.most.substeps = self.most.substeps.max(effort.substeps);
+        let cost = self.system.step(
+            h,
+            self.explicit.as_mut(),
+            self.energy_correction.as_mut(),
+            changed,
+        )?;
+        self.iterations = cost.iterations;
+        self.max_cost.iterations = self.max_cost.iterations.max(cost.iterations);
+        self.max_cost.substeps = self.max_cost.substeps.max(cost.substeps);
         self.clipped_efforts += self
-            .plan
+            .model
             .description
             .clipped_efforts(&self.system.equations.signals);
-        self.follow();
-        let rate = self.outputs.fastest_turn();
+        self.unwrap_angles();
+        let rate = self.outputs.max_rotation_rate();
         if rate * h >= std::f64::consts::PI {
-            return Err(Trouble::LostCount(rate));
+            return Err(SimulationError::AngleAliased(rate));
         }
         Ok(())
     }
 
-    fn try_correct(&mut self, error: &[f64], inputs: &[f64]) -> Result<(), Trouble> {
+    fn try_correct(&mut self, error: &[f64], inputs: &[f64]) -> Result<(), SimulationError> {
         let _phase = Phase::Assembly.enter();
         self.take_inputs(inputs)?;
         self.move_by(error, Precision::Fine)?;
         self.system.accelerate(2)?;
-        self.system.settle_friction().map(drop)
+        self.system.update_friction_modes().map(drop)
     }
 
     /// Moves the error states, and leaves the accelerations out of date.
-    fn move_by(&mut self, error: &[f64], precision: Precision) -> Result<(), Trouble> {
+    fn move_by(&mut self, error: &[f64], precision: Precision) -> Result<(), SimulationError> {
         if !error.iter().all(|error| error.is_finite()) {
             return Err(SolveError::NonFinite.into());
         }
         self.system.release_friction();
         if let Some(independent) = &mut self.independent {
-            // Turns can be counted only over moves of well under half a turn.
+            // Angles can be unwrapped only over moves of well under half a turn.
             let angles = independent
-                .freedoms()
+                .dofs()
                 .iter()
                 .zip(error)
-                .filter(|(freedom, _)| freedom.ports[0].unit == "rad");
-            let pieces = angles
-                .fold(1.0, |most, (_, error)| error.abs().max(most))
+                .filter(|(dof, _)| dof.ports[0].unit == "rad");
+            let increments = angles
+                .fold(1.0, |largest, (_, error)| error.abs().max(largest))
                 .ceil()
-                .min(MAX_CORRECTION_PIECES);
-            for _ in 1..pieces as u32 {
-                independent.correct(&mut self.system, error, 1.0 / pieces, precision)?;
-                independent.follow(&mut self.system);
-                count_turns(&mut self.system, &mut self.outputs);
+                .min(MAX_CORRECTION_INCREMENTS);
+            for _ in 1..increments as u32 {
+                independent.correct(&mut self.system, error, 1.0 / increments, precision)?;
+                independent.unwrap_angles(&mut self.system);
+                unwrap_after_move(&mut self.system, &mut self.outputs);
             }
-            independent.correct(&mut self.system, error, 1.0 / pieces, precision)?;
-            let others = error.iter().skip(2 * independent.freedoms().len());
+            independent.correct(&mut self.system, error, 1.0 / increments, precision)?;
+            let others = error.iter().skip(2 * independent.dofs().len());
             for (&[element, index], &error) in self.element_states.iter().zip(others) {
                 self.system.equations.elements[element]
                     .force
@@ -205,116 +206,116 @@ impl Mechanism {
         self.system.locate();
         self.system.advance_elements(0.0);
         self.system.engage_friction(true);
-        self.explicit.iter_mut().for_each(Explicit::restart);
-        self.outputs.follow(&mut self.system);
+        self.explicit.iter_mut().for_each(Index1Integrator::restart);
+        self.outputs.unwrap_angles(&mut self.system);
         Ok(())
     }
 
-    fn follow(&mut self) {
-        self.outputs.follow(&mut self.system);
+    fn unwrap_angles(&mut self) {
+        self.outputs.unwrap_angles(&mut self.system);
         if let Some(independent) = &mut self.independent {
-            independent.follow(&mut self.system);
+            independent.unwrap_angles(&mut self.system);
         }
     }
 
-    fn report(&mut self, result: Result<(), Trouble>) -> Result<(), Fault> {
-        let Err(trouble) = result else { return Ok(()) };
-        self.trouble = Some(trouble);
-        Err(match trouble {
-            Trouble::Solver(SolveError::NonFinite) => Fault::NonFinite,
-            Trouble::Solver(SolveError::Singular { .. } | SolveError::Indefinite { .. }) => {
-                Fault::Singular
-            }
-            Trouble::SingularPose => Fault::Singular,
-            Trouble::Solver(cause) => Fault::Other(cause.reason()),
-            Trouble::NotConverged | Trouble::Drifted | Trouble::NoEquilibrium => {
-                Fault::NotConverged
-            }
-            Trouble::Locked(..) => Fault::Other("the mechanism locked"),
-            Trouble::LostCount(_) => Fault::Other("an angle lost count of its turns"),
-            Trouble::StepTooLong(..) | Trouble::Unstable(..) => {
+    fn report(&mut self, result: Result<(), SimulationError>) -> Result<(), Fault> {
+        let Err(failure) = result else { return Ok(()) };
+        self.failure = Some(failure);
+        Err(match failure {
+            SimulationError::Solver(SolveError::NonFinite) => Fault::NonFinite,
+            SimulationError::Solver(
+                SolveError::Singular { .. } | SolveError::Indefinite { .. },
+            ) => Fault::Singular,
+            SimulationError::SingularPose => Fault::Singular,
+            SimulationError::Solver(cause) => Fault::Other(cause.reason()),
+            SimulationError::NotConverged
+            | SimulationError::ConstraintDrift
+            | SimulationError::NoEquilibrium => Fault::NotConverged,
+            SimulationError::Locked(..) => Fault::Other("the mechanism locked"),
+            SimulationError::AngleAliased(_) => Fault::Other("an angle lost count of its turns"),
+            SimulationError::StepTooLong(..) | SimulationError::Unstable(..) => {
                 Fault::Other("the step is too long")
             }
         })
     }
 
-    /// Builds the system again with room for independent coordinates, in the same state.
-    fn make_independent(&mut self) -> Option<Independent> {
-        let plan = &self.plan;
-        let mut freedoms = independent::choose(
-            &plan.description,
-            &plan.skeleton,
-            &plan.start,
-            &plan.mobility()?,
+    /// Rebuilds the system in the same state, with a pattern that covers the independent
+    /// coordinates.
+    fn make_independent(&mut self) -> Option<IndependentCoordinates> {
+        let model = &self.model;
+        let mut dofs = independent::choose(
+            &model.description,
+            &model.topology,
+            &model.start,
+            &model.mobility()?,
         );
-        for freedom in &mut freedoms {
-            plan.turns.wind(freedom.links, &mut freedom.gauge);
+        for dof in &mut dofs {
+            model
+                .equilibrium_angles
+                .apply(dof.links, &mut dof.coordinate);
         }
-        let mut system = plan
-            .system(
-                &freedoms
-                    .iter()
-                    .map(|freedom| freedom.links)
-                    .collect::<Vec<_>>(),
-            )
+        let mut system = model
+            .system(&dofs.iter().map(|dof| dof.links).collect::<Vec<_>>())
             .ok()?;
-        let solver = plan.solver(system.matrix()).ok()?;
+        let solver = model.solver(system.matrix()).ok()?;
         Snapshot::of(|state| self.system.visit_state(state))
             .restore(|state| system.visit_state(state));
-        self.explicit = plan.explicit(&system).ok()?;
-        self.balance = None;
+        self.explicit = model.explicit(&system).ok()?;
+        self.energy_correction = None;
         self.system = system;
-        let mut independent = Independent::new(freedoms, &self.system, solver);
-        independent.follow(&mut self.system);
+        let mut independent = IndependentCoordinates::new(dofs, &self.system, solver);
+        independent.unwrap_angles(&mut self.system);
         Some(independent)
     }
 
     /// Builds the system again with a force on each independent coordinate, and starts it.
-    fn add_conjugate_forces(&mut self) -> Option<()> {
-        let Plan {
+    fn add_generalised_forces(&mut self) -> Option<()> {
+        let CompiledModel {
             description,
-            skeleton,
+            topology,
             ..
-        } = &mut self.plan;
-        for freedom in self.independent.as_ref()?.freedoms() {
-            let name = format!("{}.effort", freedom.ports[1].name);
+        } = &mut self.model;
+        for dof in self.independent.as_ref()?.dofs() {
+            let name = format!("{}.effort", dof.ports[1].name);
             let effort = description.add_input(Input {
-                port: Port::new(&name, freedom.gauge.measure.effort_unit()),
+                port: Port::new(&name, dof.coordinate.measure.effort_unit()),
                 default: 0.0,
             });
-            let bodies = freedom.links.map(|link| skeleton.links[link].body);
+            let bodies = dof.links.map(|link| topology.links[link].body);
             description.elements.push(Element {
                 name,
                 bodies,
-                force: freedom.conjugate(effort),
+                force: dof.generalised_force(effort),
             });
         }
-        let mut system = self.plan.system(&[]).ok()?;
-        // The elements that were there have counted the turns of the equilibrium.
+        let mut system = self.model.system(&[]).ok()?;
+        // The existing elements have unwrapped their angles through the search for equilibrium.
         self.loaded.restore(|state| self.system.visit_state(state));
-        system.equations.take_turns(&mut self.system.equations);
+        system
+            .equations
+            .swap_element_states(&mut self.system.equations);
         self.system = system;
         self.loaded = Snapshot::of(|state| self.system.visit_state(state));
         self.independent = Some(self.make_independent()?);
-        self.start(&self.plan.defaults()).ok()
+        self.start(&self.model.defaults()).ok()
     }
 }
 
 impl Dynamics for Mechanism {
     fn inputs(&self) -> &[Input] {
-        &self.plan.description.inputs
+        &self.model.description.inputs
     }
 
     fn output_names(&self) -> Vec<String> {
-        outputs::names(&self.plan.description, &self.plan.skeleton)
+        outputs::names(&self.model.description, &self.model.topology)
     }
 
     fn request_output(&mut self, name: &str) -> Option<Output> {
         let (index, unit) = self.outputs.request(
             name,
-            &self.plan.description,
-            &self.plan.skeleton,
-            &self.plan.turns,
+            &self.model.description,
+            &self.model.topology,
+            &self.model.equilibrium_angles,
         )?;
         Some(Output {
             index,
@@ -326,8 +327,8 @@ impl Dynamics for Mechanism {
         let solver = self
             .explicit
             .as_ref()
-            .map_or(self.system.solver(), Explicit::solver);
-        self.plan.describe(&self.system, solver)
+            .map_or(self.system.solver(), Index1Integrator::solver);
+        self.model.describe(&self.system, solver)
     }
 
     fn start(&mut self, inputs: &[f64]) -> Result<(), Fault> {
@@ -343,7 +344,7 @@ impl Dynamics for Mechanism {
     fn measure(&mut self, values: &mut [f64]) {
         self.outputs.measure(
             &mut self.system,
-            self.plan.skeleton.gravity,
+            self.model.topology.gravity,
             self.iterations,
             values,
         );
@@ -352,9 +353,9 @@ impl Dynamics for Mechanism {
     fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         self.system.visit_state(state);
         self.outputs.visit_state(state);
-        self.balance
+        self.energy_correction
             .iter_mut()
-            .for_each(|balance| balance.visit_state(state));
+            .for_each(|energy_correction| energy_correction.visit_state(state));
         self.explicit
             .iter_mut()
             .for_each(|explicit| explicit.visit_state(state));
@@ -367,24 +368,24 @@ impl Dynamics for Mechanism {
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
-        let mut counters = vec![("most_iterations", self.most.iterations.into())];
-        if self.most.substeps > 1 {
-            counters.push(("most_substeps", self.most.substeps.into()));
+        let mut counters = vec![("most_iterations", self.max_cost.iterations.into())];
+        if self.max_cost.substeps > 1 {
+            counters.push(("most_substeps", self.max_cost.substeps.into()));
         }
-        if !self.plan.description.effort_limits.is_empty() {
+        if !self.model.description.effort_limits.is_empty() {
             counters.push(("clipped_efforts", self.clipped_efforts));
         }
         counters
     }
 
     fn explain(&self, _: Fault) -> Option<String> {
-        let words = self.plan.explain(self.trouble?, &self.system);
+        let words = self.model.explain(self.failure?, &self.system);
         Some(match self.explicit {
             Some(_) => format!(
                 "{words}. `index-1` needs a short step and no singular pose: try `penalty` or `semi-recursive`"
             ),
-            None if self.trouble == Some(Trouble::NotConverged)
-                && self.plan.settings.formulation == Formulation::SemiRecursive =>
+            None if self.failure == Some(SimulationError::NotConverged)
+                && self.model.settings.formulation == Formulation::SemiRecursive =>
             {
                 format!(
                     "{words}. `penalty` copes better with singular poses, and with heavy loads on light links"
@@ -402,7 +403,7 @@ impl Correctable for Mechanism {
     }
 
     fn drives_with(&self, input: usize) -> bool {
-        self.plan.description.drives_with(input)
+        self.model.description.drives_with(input)
     }
 
     fn shift_drives(&mut self, from: &[f64], to: &[f64]) -> Result<(), Fault> {
@@ -411,7 +412,7 @@ impl Correctable for Mechanism {
     }
 
     fn is_plausible(&mut self) -> bool {
-        plausibility::is_plausible(&self.plan, &mut self.system)
+        physical_limits::are_respected(&self.model, &mut self.system)
     }
 
     fn correct_and_step(&mut self, error: &[f64], start: &[f64], end: &[f64]) -> Result<(), Fault> {
@@ -427,28 +428,28 @@ impl Correctable for Mechanism {
         if self.independent.is_none() {
             self.independent = self.make_independent();
         }
-        let freedoms = self
+        let dofs = self
             .independent
             .as_ref()
-            .map_or(&[][..], Independent::freedoms);
-        let ports = |k: usize| freedoms.iter().map(move |freedom| freedom.ports[k].clone());
+            .map_or(&[][..], IndependentCoordinates::dofs);
+        let ports = |k: usize| dofs.iter().map(move |dof| dof.ports[k].clone());
         let mut states: Vec<Port> = ports(0).chain(ports(1)).collect();
         self.element_states.clear();
-        for (number, element) in self.plan.description.elements.iter().enumerate() {
+        for (number, element) in self.model.description.elements.iter().enumerate() {
             for (index, (name, unit)) in element.force.error_states().iter().enumerate() {
                 states.push(Port::new(format!("{}.{name}", element.name), *unit));
                 self.element_states.push([number, index]);
             }
         }
         ErrorStates {
-            coordinates: freedoms.len(),
+            coordinates: dofs.len(),
             states,
         }
     }
 
     fn add_force_inputs(&mut self) -> bool {
         self.error_states();
-        self.add_conjugate_forces().is_some()
+        self.add_generalised_forces().is_some()
     }
 
     fn correct(&mut self, error: &[f64], inputs: &[f64]) -> Result<(), Fault> {
@@ -463,11 +464,11 @@ impl Correctable for Mechanism {
             let others = values
                 .iter_mut()
                 .zip(rates)
-                .skip(2 * independent.freedoms().len());
+                .skip(2 * independent.dofs().len());
             for (&[element, index], (value, rate)) in self.element_states.iter().zip(others) {
                 [*value, *rate] = equations.elements[element]
                     .force
-                    .read_state(index, &equations.instant(element));
+                    .read_state(index, &equations.force_context(element));
             }
         }
     }
@@ -475,18 +476,18 @@ impl Correctable for Mechanism {
 
 impl Drawable for Mechanism {
     fn scene(&self) -> Option<Scene> {
-        drawing::scene(&self.plan.description)
+        visualisation::scene(&self.model.description)
     }
 
     fn pose(&mut self, pose: &mut [f64]) {
-        let plan = &self.plan;
-        drawing::pose(&plan.description, &plan.skeleton, &mut self.system, pose);
+        let model = &self.model;
+        visualisation::pose(&model.description, &model.topology, &mut self.system, pose);
     }
 }
 
-/// Lets the springs and the outputs count their turns, after a move that took no time.
-fn count_turns(system: &mut System, outputs: &mut Outputs) {
+/// Unwraps the angles of the elements and the outputs, after a move that took no time.
+fn unwrap_after_move(system: &mut System, outputs: &mut Outputs) {
     system.locate();
     system.advance_elements(0.0);
-    outputs.follow(system);
+    outputs.unwrap_angles(system);
 }

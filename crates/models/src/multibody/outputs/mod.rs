@@ -1,63 +1,24 @@
 //! Computes the outputs that have been asked of a mechanism.
 
 mod catalogue;
+mod probe;
 
 pub(super) use self::catalogue::{angles, names};
 
-use self::catalogue::catalogue;
+use self::{
+    catalogue::catalogue,
+    probe::{Probe, side_slip},
+};
 use super::{
     analysis::Reactions,
     description::{Description, GROUND},
-    measure::Gauge,
-    rigid::{BodyState, Motion},
-    skeleton::Skeleton,
+    equilibrium_angles::EquilibriumAngles,
+    rigid::Motion,
     system::System,
-    turns::Turns,
+    topology::Topology,
 };
 use hardloop_core::signal::StateVisitor;
-use hardloop_numerics::geometry::{Mat3, Vec3};
-
-/// A vector that a frame has.
-#[derive(Clone, Copy, Debug)]
-enum Vector {
-    Position,
-    Velocity,
-    Acceleration,
-    SpecificForce,
-    AngularVelocity,
-    AngularAcceleration,
-}
-
-/// A point and some axes on a link.
-#[derive(Clone, Copy, Debug)]
-struct Frame {
-    link: usize,
-    point: Vec3,
-    axes: Mat3,
-}
-
-/// How to compute one output.
-#[derive(Clone, Copy, Debug)]
-enum Probe {
-    Component {
-        frame: Frame,
-        vector: Vector,
-        local: bool,
-        axis: usize,
-    },
-    Quaternion(Frame, usize),
-    SideSlip(Frame),
-    /// A gauge between two links, or its first or second derivative.
-    Gauge([usize; 2], Gauge, usize),
-    /// A joint's force (0 to 2), its torque (3 to 5) or its effort (6).
-    Reaction(usize, usize),
-    /// An element's output.
-    Element(usize, usize),
-    /// The sum of the kinetic and the potential energy with these weights.
-    Energy([f64; 2]),
-    ConstraintError,
-    Iterations,
-}
+use hardloop_numerics::geometry::Vec3;
 
 /// The outputs that have been asked for.
 #[derive(Default)]
@@ -65,13 +26,13 @@ pub(super) struct Outputs {
     requested: Vec<(String, &'static str)>,
     /// Their links are indices of `motions`.
     probes: Vec<Probe>,
-    /// Each link that a probe reads, with room for its motion.
+    /// Each link that a probe reads, with its latest motion.
     motions: Vec<(usize, Motion)>,
-    /// The probes that count turns, each with the angle that it starts near.
+    /// The probes whose angles are unwrapped, each with its starting value.
     angles: Vec<(usize, f64)>,
     reactions: Option<Reactions>,
     /// Whether locating every link is needed, or is quicker than locating each one that is read.
-    needs_all: bool,
+    needs_all_links: bool,
 }
 
 impl Outputs {
@@ -80,8 +41,8 @@ impl Outputs {
         &mut self,
         name: &str,
         description: &Description,
-        skeleton: &Skeleton,
-        turns: &Turns,
+        topology: &Topology,
+        equilibrium_angles: &EquilibriumAngles,
     ) -> Option<(usize, &'static str)> {
         if let Some(index) = self.requested.iter().position(|known| known.0 == name) {
             return Some((index, self.requested[index].1));
@@ -89,10 +50,10 @@ impl Outputs {
         let mut found = None;
         catalogue(
             description,
-            skeleton,
+            topology,
             |part| name.starts_with(part),
-            &mut |pieces, unit, probe| {
-                if pieces.join(".") == name {
+            &mut |increments, unit, probe| {
+                if increments.join(".") == name {
                     found = Some((unit, probe));
                 }
             },
@@ -101,20 +62,20 @@ impl Outputs {
         match &mut probe {
             Probe::Component { frame, .. }
             | Probe::Quaternion(frame, _)
-            | Probe::SideSlip(frame) => frame.link = self.watch(frame.link),
-            Probe::Gauge(links, gauge, order) => {
-                turns.wind(*links, gauge);
-                *links = links.map(|link| self.watch(link));
-                if *order == 0 && gauge.measure.is_angle() {
-                    self.angles.push((self.probes.len(), gauge.last));
+            | Probe::SideSlip(frame) => frame.link = self.motion_index(frame.link),
+            Probe::UnwrappedCoordinate(links, coordinate, order) => {
+                equilibrium_angles.apply(*links, coordinate);
+                *links = links.map(|link| self.motion_index(link));
+                if *order == 0 && coordinate.measure.is_angle() {
+                    self.angles.push((self.probes.len(), coordinate.last));
                 }
             }
             Probe::Reaction(..) if self.reactions.is_none() => {
-                self.reactions = Some(Reactions::new(description, skeleton))
+                self.reactions = Some(Reactions::new(description, topology))
             }
             _ => {}
         }
-        self.needs_all |= self.motions.len() > 3
+        self.needs_all_links |= self.motions.len() > 3
             || matches!(
                 probe,
                 Probe::Element(..) | Probe::Energy(_) | Probe::Reaction(..)
@@ -124,7 +85,7 @@ impl Outputs {
         Some((self.probes.len() - 1, unit))
     }
 
-    fn watch(&mut self, link: usize) -> usize {
+    fn motion_index(&mut self, link: usize) -> usize {
         self.motions
             .iter()
             .position(|known| known.0 == link)
@@ -134,17 +95,17 @@ impl Outputs {
             })
     }
 
-    /// Forgets the turns counted so far.
+    /// Resets the unwrapping of the angles.
     pub fn restart(&mut self) {
         for &(index, start) in &self.angles {
-            if let Probe::Gauge(_, gauge, _) = &mut self.probes[index] {
-                gauge.last = start;
+            if let Probe::UnwrappedCoordinate(_, coordinate, _) = &mut self.probes[index] {
+                coordinate.last = start;
             }
         }
     }
 
-    fn observe(&mut self, system: &mut System) {
-        if self.needs_all {
+    fn update_motions(&mut self, system: &mut System) {
+        if self.needs_all_links {
             system.locate();
         }
         for (link, motion) in self.motions.iter_mut().filter(|known| known.0 != GROUND) {
@@ -152,24 +113,24 @@ impl Outputs {
         }
     }
 
-    /// Counts the turns of the angles, whether or not they are measured after this step.
-    pub fn follow(&mut self, system: &mut System) {
+    /// Unwraps the angles, whether or not they are measured after this step.
+    pub fn unwrap_angles(&mut self, system: &mut System) {
         if !self.angles.is_empty() {
-            self.observe(system);
+            self.update_motions(system);
         }
         for &(index, _) in &self.angles {
-            if let Probe::Gauge(links, gauge, _) = &mut self.probes[index] {
-                gauge.last = gauge
+            if let Probe::UnwrappedCoordinate(links, coordinate, _) = &mut self.probes[index] {
+                coordinate.last = coordinate
                     .read(links.map(|link| &self.motions[link].1.state))
                     .value;
             }
         }
     }
 
-    /// The greatest speed at which the two bodies of a counted angle turned, when last followed.
-    pub fn fastest_turn(&self) -> f64 {
+    /// The largest relative angular speed across an unwrapped angle, as of the last unwrapping.
+    pub fn max_rotation_rate(&self) -> f64 {
         let speeds = self.angles.iter().filter_map(|&(index, _)| {
-            let Probe::Gauge(links, ..) = &self.probes[index] else {
+            let Probe::UnwrappedCoordinate(links, ..) = &self.probes[index] else {
                 return None;
             };
             let [a, b] = links.map(|link| self.motions[link].1.state.angular_velocity);
@@ -180,8 +141,8 @@ impl Outputs {
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         for &(index, _) in &self.angles {
-            if let Probe::Gauge(_, gauge, _) = &mut self.probes[index] {
-                state.number(&mut gauge.last);
+            if let Probe::UnwrappedCoordinate(_, coordinate, _) = &mut self.probes[index] {
+                state.number(&mut coordinate.last);
             }
         }
     }
@@ -194,7 +155,7 @@ impl Outputs {
         values: &mut [f64],
     ) {
         let gravity = gravity + system.tilt();
-        self.observe(system);
+        self.update_motions(system);
         if let Some(reactions) = &mut self.reactions {
             reactions.update(system);
         }
@@ -229,16 +190,16 @@ impl Outputs {
                     quaternion.insert(known.unwrap_or_else(whole)).1[index]
                 }
                 Probe::SideSlip(ref frame) => side_slip(&motion(frame.link).state, frame),
-                Probe::Gauge(links, ref gauge, order) => {
+                Probe::UnwrappedCoordinate(links, ref coordinate, order) => {
                     let [a, b] = links.map(motion);
-                    let reading = gauge.read([&a.state, &b.state]);
+                    let measured = coordinate.read([&a.state, &b.state]);
                     match order {
-                        0 => reading.value,
-                        1 => reading.rate([&a.state, &b.state]),
+                        0 => measured.value,
+                        1 => measured.rate([&a.state, &b.state]),
                         _ => {
-                            reading.bias
-                                + a.along(reading.gradient[0])
-                                + b.along(reading.gradient[1])
+                            measured.bias
+                                + a.along(measured.gradient[0])
+                                + b.along(measured.gradient[1])
                         }
                     }
                 }
@@ -246,7 +207,7 @@ impl Outputs {
                     let equations = &system.equations;
                     equations.elements[element]
                         .force
-                        .output(output, &equations.instant(element))
+                        .output(output, &equations.force_context(element))
                 }
                 Probe::Energy(weights) => {
                     let [kinetic, potential] = system.equations.energy(&system.velocity);
@@ -264,28 +225,6 @@ impl Outputs {
                 Probe::ConstraintError => system.constraint_error(),
                 Probe::Iterations => f64::from(iterations),
             };
-        }
-    }
-}
-
-/// The angle of a frame's velocity to the left of its x axis. It fades to zero at a standstill.
-fn side_slip(body: &BodyState, frame: &Frame) -> f64 {
-    const CRAWL: f64 = 0.1;
-    let velocity = body.velocity_at(body.arm(frame.point));
-    let [ahead, left, _] = frame.axes.0.map(|axis| velocity.dot(body.rotation * axis));
-    left.atan2(ahead.abs().max(CRAWL))
-}
-
-impl Vector {
-    fn of(self, motion: &Motion, point: Vec3, gravity: Vec3) -> Vec3 {
-        let arm = motion.state.arm(point);
-        match self {
-            Self::Position => motion.state.centre + arm,
-            Self::Velocity => motion.state.velocity_at(arm),
-            Self::Acceleration => motion.acceleration_at(arm),
-            Self::SpecificForce => motion.acceleration_at(arm) - gravity,
-            Self::AngularVelocity => motion.state.angular_velocity,
-            Self::AngularAcceleration => motion.angular_acceleration,
         }
     }
 }

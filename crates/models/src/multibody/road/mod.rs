@@ -11,21 +11,21 @@ pub use self::roughness::{CLASSES, rough_tracks};
 use hardloop_numerics::table::Curve;
 
 /// The width over which a patch or a one-sided layer fades in, about that of a contact patch.
-const EDGE: f64 = 0.2;
+const EDGE_WIDTH: f64 = 0.2;
 /// The width, about y = 0, over which the right track turns into the left.
-const CROWN: f64 = 1.0;
+const TRACK_BLEND_WIDTH: f64 = 1.0;
 
 /// A range of x or of y. Either end may be infinite.
 #[derive(Clone, Copy, Debug)]
-pub struct Band(pub [f64; 2]);
+pub struct Extent(pub [f64; 2]);
 
-impl Band {
+impl Extent {
     /// Everywhere.
     pub const ALL: Self = Self([f64::NEG_INFINITY, f64::INFINITY]);
 
     /// How far inside `at` is, from 0 to 1, and the slope of that.
-    fn share(self, at: f64) -> (f64, f64) {
-        let [(inside, rise), (beyond, fall)] = self.0.map(|end| smooth_step(at - end, EDGE));
+    fn weight(self, at: f64) -> (f64, f64) {
+        let [(inside, rise), (beyond, fall)] = self.0.map(|end| smooth_step(at - end, EDGE_WIDTH));
         (inside - beyond, rise - fall)
     }
 }
@@ -44,16 +44,16 @@ pub struct Layer<Track> {
     /// The track at y < 0.
     pub right: Option<Track>,
     /// The range of y that it covers.
-    pub across: Band,
+    pub across: Extent,
 }
 
 /// A rectangle with a friction of its own.
 #[derive(Clone, Debug)]
 pub struct Patch {
     /// Its range of x.
-    pub along: Band,
+    pub along: Extent,
     /// Its range of y.
-    pub across: Band,
+    pub across: Extent,
     /// Its friction against x. The road on which a tyre was measured has 1.
     pub friction: Curve,
 }
@@ -77,8 +77,8 @@ impl Road {
         !self.surfaces.is_empty()
     }
 
-    /// The road as a tyre of this radius feels it, or `None` if a profile is too long to hold.
-    pub fn under(&mut self, radius: f64) -> Option<Arc<Surface>> {
+    /// The effective road for a tyre of this radius, or `None` if a profile is too long to store.
+    pub fn effective_surface(&mut self, radius: f64) -> Option<Arc<Surface>> {
         if let Some(known) = self.surfaces.iter().find(|known| known.radius == radius) {
             return Some(Arc::clone(known));
         }
@@ -125,23 +125,23 @@ impl Surface {
         for layer in &self.layers {
             let ((mut z, mut along), mut across) = (layer.left.at(x), 0.0);
             if let Some((right, right_along)) = layer.right.as_ref().map(|track| track.at(x)) {
-                let (share, rise) = smooth_step(y, CROWN);
+                let (weight, rise) = smooth_step(y, TRACK_BLEND_WIDTH);
                 across = rise * (z - right);
-                z = right + share * (z - right);
-                along = right_along + share * (along - right_along);
+                z = right + weight * (z - right);
+                along = right_along + weight * (along - right_along);
             }
-            let (share, rise) = layer.across.share(y);
-            height += share * z;
-            slope[0] += share * along;
-            slope[1] += share * across + rise * z;
+            let (weight, rise) = layer.across.weight(y);
+            height += weight * z;
+            slope[0] += weight * along;
+            slope[1] += weight * across + rise * z;
         }
         (height, slope)
     }
 
     pub fn friction(&self, x: f64, y: f64) -> f64 {
         self.patches.iter().fold(1.0, |below, patch| {
-            let share = patch.along.share(x).0 * patch.across.share(y).0;
-            below + share * (patch.friction.at(x).0 - below)
+            let weight = patch.along.weight(x).0 * patch.across.weight(y).0;
+            below + weight * (patch.friction.at(x).0 - below)
         })
     }
 }
@@ -160,9 +160,9 @@ mod tests {
         road.layers.push(Layer {
             left,
             right: Some(right),
-            across: Band([-0.6, 0.7]),
+            across: Extent([-0.6, 0.7]),
         });
-        let surface = road.under(0.3).unwrap();
+        let surface = road.effective_surface(0.3).unwrap();
         for k in 0..200 {
             let (x, y, h) = (f64::from(k) * 0.7 - 60.0, f64::from(k) * 0.0083 - 0.8, 1e-7);
             let rise = |dx, dy| surface.height(x + dx, y + dy).0 - surface.height(x - dx, y - dy).0;

@@ -19,8 +19,8 @@ pub struct Profile {
 impl Profile {
     /// One wave of a raised cosine, which begins at `x`.
     pub fn cosine(x: f64, length: f64, height: f64) -> Self {
-        let shares = (0..=256).map(|k| f64::from(k) / 256.0);
-        let points = shares.map(|s| [x + s * length, height * (PI * s).sin().powi(2)]);
+        let fractions = (0..=256).map(|k| f64::from(k) / 256.0);
+        let points = fractions.map(|s| [x + s * length, height * (PI * s).sin().powi(2)]);
         Self {
             points: points.collect(),
             repeats: false,
@@ -103,10 +103,12 @@ impl Envelope {
         let index = (along as usize).min(intervals - 1);
         let [a, b, c, d] = [0, 1, 2, 3].map(|k| self.samples[index + k]);
         let s = along - index as f64;
-        let (slope, bend, twist) = ((c - a) / 2.0, a - 2.0 * b + c, d - a + 3.0 * (b - c));
+        let (slope, second_difference, third_difference) =
+            ((c - a) / 2.0, a - 2.0 * b + c, d - a + 3.0 * (b - c));
         (
-            b + bend / 6.0 + s * (slope + s * (bend / 2.0 + s * twist / 6.0)),
-            (slope + s * (bend + s * twist / 2.0)) / self.spacing,
+            b + second_difference / 6.0
+                + s * (slope + s * (second_difference / 2.0 + s * third_difference / 6.0)),
+            (slope + s * (second_difference + s * third_difference / 2.0)) / self.spacing,
         )
     }
 }

@@ -21,11 +21,11 @@ pub const CLASSES: [(&str, f64); 8] = [
 ];
 
 /// The frequency, in cycles a metre, from which the density falls with the square.
-const REFERENCE: f64 = 0.1;
+const REFERENCE_FREQUENCY: f64 = 0.1;
 /// The standard's lowest frequency. Below it the density is level, so the road stays near z = 0.
-const LOWEST: f64 = 0.011;
+const MIN_FREQUENCY: f64 = 0.011;
 /// The frequency below which both tracks rise and fall together.
-const COHERENT: f64 = 0.2;
+const COHERENCE_FREQUENCY: f64 = 0.2;
 const SPACING: f64 = 0.05;
 
 /// A left and a right track that repeat after about `length`, with this `density` at 0.1 cycles
@@ -40,8 +40,8 @@ pub fn rough_tracks(density: f64, length: f64, seed: u64) -> [Profile; 2] {
             .collect()
     };
     let decay = |frequency: f64| (-TAU * frequency * SPACING).exp();
-    let (shared, slow) = (decay(COHERENT), decay(LOWEST));
-    let variance = PI / 2.0 * density * REFERENCE * REFERENCE / LOWEST;
+    let (shared, slow) = (decay(COHERENCE_FREQUENCY), decay(MIN_FREQUENCY));
+    let variance = PI / 2.0 * density * REFERENCE_FREQUENCY * REFERENCE_FREQUENCY / MIN_FREQUENCY;
     let gain = (variance * (1.0 + slow) / (1.0 - slow)).sqrt();
     let common = low_pass(&noise(), shared);
     [noise(), noise()].map(|own| {
@@ -74,19 +74,19 @@ mod tests {
 
     /// The one-sided cross-spectral density of two tracks, by Hann-windowed stretches of 100 m.
     fn density(tracks: [&Profile; 2], frequency: f64) -> f64 {
-        const STRETCH: usize = 2000;
+        const WINDOW: usize = 2000;
         let transform = |points: &[[f64; 2]]| {
             let terms = points.iter().enumerate().map(|(k, &[x, z])| {
-                let windowed = z * (PI * k as f64 / STRETCH as f64).sin().powi(2);
+                let windowed = z * (PI * k as f64 / WINDOW as f64).sin().powi(2);
                 let (sin, cos) = (TAU * frequency * x).sin_cos();
                 [windowed * cos, windowed * sin]
             });
             terms.fold([0.0; 2], |sum, term| [sum[0] + term[0], sum[1] + term[1]])
         };
-        let [a, b] = tracks.map(|track| track.points.chunks_exact(STRETCH).map(transform));
+        let [a, b] = tracks.map(|track| track.points.chunks_exact(WINDOW).map(transform));
         let products: Vec<f64> = a.zip(b).map(|(a, b)| a[0] * b[0] + a[1] * b[1]).collect();
         let mean = products.iter().sum::<f64>() / products.len() as f64;
-        2.0 * SPACING * mean / (0.375 * STRETCH as f64)
+        2.0 * SPACING * mean / (0.375 * WINDOW as f64)
     }
 
     #[test]
@@ -99,7 +99,7 @@ mod tests {
                 assert!((0.85..1.15).contains(&ratio), "{ratio} at {frequency}");
             }
             let shared = density([&left, &right], frequency) / standard;
-            let expected = 1.0 / (1.0 + (frequency / COHERENT).powi(2));
+            let expected = 1.0 / (1.0 + (frequency / COHERENCE_FREQUENCY).powi(2));
             assert!((shared - expected).abs() < 0.15, "{shared} at {frequency}");
         }
     }

@@ -1,71 +1,83 @@
 //! Static equilibrium.
 
-use super::{System, Trouble, largest};
+use super::{SimulationError, System, vectors::max_abs};
 
-/// The most moves that the search makes.
-const MAX_MOVES: u32 = 5000;
+/// The most iterations of the search.
+const MAX_ITERATIONS: u32 = 5000;
 /// The longest move, in link sizes.
-const LONGEST_MOVE: f64 = 0.05;
+const MAX_MOVE: f64 = 0.05;
 /// The same in radians, where a coordinate is an angle.
-const LONGEST_TURN: f64 = 0.2;
+const MAX_ROTATION: f64 = 0.2;
 /// The acceleration that counts as rest, in link sizes per second squared.
-const AT_REST: f64 = 1e-10;
-/// The range of the square of the time that a move stands for, in s².
-const PATIENCE: [f64; 2] = [1e-8, 0.1];
+const REST_ACCELERATION: f64 = 1e-10;
+/// The range of the squared pseudo-time step, in s².
+const PSEUDO_STEP_RANGE: [f64; 2] = [1e-8, 0.1];
 
 impl System {
-    /// Lets the mechanism sink to rest, and leaves its velocities as they were.
+    /// Moves the mechanism to static equilibrium, and leaves its velocities as they were.
     ///
-    /// Each move is an implicit step from rest, so the search goes downhill to a stable pose, and
-    /// leaves alone what nothing restores, such as a car's place on the road.
-    /// `follow` sees the state after each move, to count turns.
+    /// This is pseudo-transient continuation. Each iteration is an implicit step from rest, so the
+    /// search finds a stable pose, and leaves neutral coordinates alone, such as a car's place on
+    /// the road. `unwrap_angles` is called after each iteration.
     pub fn find_equilibrium(
         &mut self,
         saved_velocity: &mut [f64],
-        follow: &mut dyn FnMut(&mut Self),
-    ) -> Result<(), Trouble> {
+        unwrap_angles: &mut dyn FnMut(&mut Self),
+    ) -> Result<(), SimulationError> {
         saved_velocity.copy_from_slice(&self.velocity);
-        for vector in [&mut self.velocity, &mut self.acceleration, &mut self.second] {
+        for vector in [
+            &mut self.velocity,
+            &mut self.acceleration,
+            &mut self.workspace.last_acceleration_change,
+        ] {
             vector.fill(0.0);
         }
-        let found = self.sink(follow);
+        let found = self.relax(unwrap_angles);
         self.velocity.copy_from_slice(saved_velocity);
-        self.moved();
+        self.invalidate_state();
         found
     }
 
-    fn sink(&mut self, follow: &mut dyn FnMut(&mut Self)) -> Result<(), Trouble> {
-        let (size, mut patience) = (self.equations.size, 1e-4);
-        for _ in 0..MAX_MOVES {
-            self.newton(0.0, 0.0, patience, false)?;
-            let travel = patience * largest(&self.change);
-            let [slide, turn] = self.equations.coordinates.reach(&self.change);
-            let share =
-                ((LONGEST_MOVE * size / slide).min(LONGEST_TURN / turn) / patience).min(1.0);
-            self.equations
+    fn relax(&mut self, unwrap_angles: &mut dyn FnMut(&mut Self)) -> Result<(), SimulationError> {
+        let (size, mut pseudo_step_squared) = (self.equations.size, 1e-4);
+        for _ in 0..MAX_ITERATIONS {
+            self.newton(0.0, 0.0, pseudo_step_squared, false)?;
+            let travel = pseudo_step_squared * max_abs(&self.workspace.acceleration_change);
+            let [slide, turn] = self
+                .equations
                 .coordinates
-                .displace(&self.change, patience * share);
+                .max_displacement(&self.workspace.acceleration_change);
+            let fraction =
+                ((MAX_MOVE * size / slide).min(MAX_ROTATION / turn) / pseudo_step_squared).min(1.0);
+            self.equations.coordinates.displace(
+                &self.workspace.acceleration_change,
+                pseudo_step_squared * fraction,
+            );
             self.advance_elements(0.0);
-            follow(self);
+            unwrap_angles(self);
             let round_off = 8.0 * self.round_off();
-            if travel <= (AT_REST * size * patience).max(round_off) {
+            if travel <= (REST_ACCELERATION * size * pseudo_step_squared).max(round_off) {
                 return Ok(());
             }
-            // Turning back means that the last move overshot.
-            let onward: f64 = self
-                .change
+            // A reversal means that the last move overshot.
+            let alignment: f64 = self
+                .workspace
+                .acceleration_change
                 .iter()
-                .zip(&self.second)
+                .zip(&self.workspace.last_acceleration_change)
                 .map(|(a, b)| a * b)
                 .sum();
-            let factor = if onward < 0.0 || share < 1.0 {
+            let factor = if alignment < 0.0 || fraction < 1.0 {
                 0.5
             } else {
                 1.3
             };
-            patience = (patience * factor).clamp(PATIENCE[0], PATIENCE[1]);
-            self.second.copy_from_slice(&self.change);
+            pseudo_step_squared =
+                (pseudo_step_squared * factor).clamp(PSEUDO_STEP_RANGE[0], PSEUDO_STEP_RANGE[1]);
+            self.workspace
+                .last_acceleration_change
+                .copy_from_slice(&self.workspace.acceleration_change);
         }
-        Err(Trouble::NoEquilibrium)
+        Err(SimulationError::NoEquilibrium)
     }
 }

@@ -1,6 +1,6 @@
 //! The index-1 step: the augmented system with Baumgarte's stabilisation, by the RK4 rule.
 
-use super::{System, Trouble, largest, stability::FastestMode};
+use super::{SimulationError, System, stability::FastestMode, vectors::max_abs};
 use hardloop_core::signal::StateVisitor;
 use hardloop_numerics::{
     integrate::Rk4,
@@ -9,33 +9,33 @@ use hardloop_numerics::{
 
 /// Baumgarte's rate in 1/s, and the most that it may be in one step. A rate that grew as the step
 /// shrank would cost the rule its order.
-const STABILISATION: [f64; 2] = [100.0, 0.25];
-/// A joint that drifts open by this share of a link's size has been lost.
-const DRIFTED: f64 = 1e-3;
-/// The share of the constraints' weight that is added to the masses. Those of a flat body are
+const BAUMGARTE_RATE: [f64; 2] = [100.0, 0.25];
+/// The largest constraint drift, in link sizes.
+const MAX_DRIFT: f64 = 1e-3;
+/// The fraction of the constraints' weight that is added to the masses. Those of a flat body are
 /// singular in natural coordinates, and this makes them definite without changing the solution.
 const STIFFENING: f64 = 1e-6;
 /// The multipliers' diagonal is this over the weight, which lets constraints be redundant.
-const SOFTNESS: f64 = 1e-2;
+const REGULARISATION: f64 = 1e-2;
 
-/// Near a singular pose, the joints answer a force with at least this many times as much.
-const LEVERAGE: f64 = 20.0;
+/// Near a singular pose, the multipliers are at least this many times the applied force.
+const SINGULAR_FORCE_RATIO: f64 = 20.0;
 
 /// The power iterations that find the fastest mode at the start.
 const STARTING_ITERATIONS: u32 = 30;
 
-/// Notices a singular pose, where the augmented system would pick a branch by round-off.
+/// Detects a singular pose, where the augmented system would pick a branch by round-off.
 ///
 /// The multipliers that hold a fixed test force grow without bound towards such a pose, and come
 /// back from the other side reversed. Redundant constraints do neither.
-struct Lookout {
+struct SingularityDetector {
     /// The test force, and then zeros.
     force: Vec<f64>,
     response: Vec<f64>,
-    last: Vec<f64>,
+    last_multipliers: Vec<f64>,
 }
 
-impl Lookout {
+impl SingularityDetector {
     fn new(coordinates: usize, unknowns: usize) -> Self {
         // Any force will do that shares no symmetry with the mechanism.
         let component = |k: usize| {
@@ -48,28 +48,29 @@ impl Lookout {
         let force: Vec<f64> = (0..unknowns).map(component).collect();
         Self {
             response: force.clone(),
-            last: vec![0.0; unknowns - coordinates],
+            last_multipliers: vec![0.0; unknowns - coordinates],
             force,
         }
     }
 
-    /// Judges the solved `response`.
+    /// Whether the solved `response` shows that a singular pose was crossed.
     fn has_crossed(&mut self) -> bool {
-        let multipliers = &self.response[self.force.len() - self.last.len()..];
+        let multipliers = &self.response[self.force.len() - self.last_multipliers.len()..];
         let reversed = multipliers
             .iter()
-            .zip(&self.last)
+            .zip(&self.last_multipliers)
             .map(|(a, b)| a * b)
             .sum::<f64>()
             < 0.0;
-        let crossed = reversed && largest(multipliers).max(largest(&self.last)) > LEVERAGE;
-        self.last.copy_from_slice(multipliers);
+        let crossed = reversed
+            && max_abs(multipliers).max(max_abs(&self.last_multipliers)) > SINGULAR_FORCE_RATIO;
+        self.last_multipliers.copy_from_slice(multipliers);
         crossed
     }
 }
 
 /// `[[M, Jᵀ], [J, 0]]`, and where the system's own numbers go in it.
-pub(in crate::multibody) struct Augmented {
+pub(in crate::multibody) struct AugmentedSystem {
     matrix: SymmetricMatrix,
     /// Each value of the system's matrix, and its place here.
     masses: Vec<[usize; 2]>,
@@ -78,10 +79,12 @@ pub(in crate::multibody) struct Augmented {
     /// The row of each multiplier, and the place of its diagonal.
     multipliers: Vec<[usize; 2]>,
     unknowns: Vec<f64>,
-    lookout: Lookout,
+    /// By constraint row, the force that cancels the stiffening of the masses.
+    stiffening_force: Vec<f64>,
+    detector: SingularityDetector,
 }
 
-impl Augmented {
+impl AugmentedSystem {
     pub fn new(system: &System) -> Self {
         let (own, mut entries) = (&system.matrix, Vec::new());
         system
@@ -123,7 +126,8 @@ impl Augmented {
                 .map(|&row| [row, place(&matrix, unknown(row), unknown(row))])
                 .collect(),
             unknowns: vec![0.0; matrix.dimension()],
-            lookout: Lookout::new(own.dimension(), matrix.dimension()),
+            stiffening_force: vec![0.0; system.multipliers.len()],
+            detector: SingularityDetector::new(own.dimension(), matrix.dimension()),
             matrix,
         }
     }
@@ -139,8 +143,8 @@ impl Augmented {
         solver: &mut dyn Solver,
         elapsed: f64,
         h: f64,
-    ) -> Result<(), Trouble> {
-        let rate = STABILISATION[0].min(STABILISATION[1] / h);
+    ) -> Result<(), SimulationError> {
+        let rate = BAUMGARTE_RATE[0].min(BAUMGARTE_RATE[1] / h);
         let stiffening = STIFFENING * system.weight;
         let equations = &mut system.equations;
         equations.coordinates.locate(&system.velocity);
@@ -156,7 +160,7 @@ impl Augmented {
             .for_each(|&[from, to]| values[to] = system.matrix.values()[from]);
         self.multipliers
             .iter()
-            .for_each(|&[_, place]| values[place] = -SOFTNESS / system.weight);
+            .for_each(|&[_, place]| values[place] = -REGULARISATION / system.weight);
         let mut places = self.jacobian.iter();
         equations.visit_jacobian(&mut |_, _, value| {
             places
@@ -167,19 +171,20 @@ impl Augmented {
         solver.factor(&self.matrix)?;
 
         let (forces, targets) = self.unknowns.split_at_mut(system.velocity.len());
-        equations.error_rate(&system.velocity, elapsed, &mut system.rows);
+        equations.error_rate(&system.velocity, elapsed, &mut system.workspace.error_rate);
+        let error_rate = &system.workspace.error_rate;
         for (&[row, _], target) in self.multipliers.iter().zip(targets) {
-            *target = -equations.bias[row]
-                - rate * (2.0 * system.rows[row] + rate * equations.error[row]);
-            system.rows[row] = stiffening * *target;
+            *target =
+                -equations.bias[row] - rate * (2.0 * error_rate[row] + rate * equations.error[row]);
+            self.stiffening_force[row] = stiffening * *target;
         }
         system.acceleration.fill(0.0);
-        equations.unbalanced(&system.acceleration, forces);
-        equations.add_transposed(&system.rows, forces);
-        self.lookout.response.copy_from_slice(&self.lookout.force);
-        solver.solve_pair(&mut self.unknowns, &mut self.lookout.response)?;
-        if self.lookout.has_crossed() {
-            return Err(system.locked_or(Trouble::SingularPose));
+        equations.force_residual(&system.acceleration, forces);
+        equations.add_transposed(&self.stiffening_force, forces);
+        self.detector.response.copy_from_slice(&self.detector.force);
+        solver.solve_pair(&mut self.unknowns, &mut self.detector.response)?;
+        if self.detector.has_crossed() {
+            return Err(system.locked_or(SimulationError::SingularPose));
         }
         let (accelerations, multipliers) = self.unknowns.split_at(system.velocity.len());
         system.acceleration.copy_from_slice(accelerations);
@@ -191,23 +196,23 @@ impl Augmented {
 }
 
 /// Steps a system in natural coordinates, whose positions' rates are their velocities.
-pub(in crate::multibody) struct Explicit {
-    augmented: Augmented,
+pub(in crate::multibody) struct Index1Integrator {
+    augmented: AugmentedSystem,
     solver: Box<dyn Solver>,
     rule: Rk4,
     /// The positions, and then the velocities.
     state: Vec<f64>,
     fastest: FastestMode,
-    /// The lookout's memory before a trial.
-    saved: Vec<f64>,
+    /// The detector's multipliers before a trial.
+    saved_multipliers: Vec<f64>,
 }
 
-impl Explicit {
-    pub fn new(augmented: Augmented, solver: Box<dyn Solver>, system: &System) -> Self {
+impl Index1Integrator {
+    pub fn new(augmented: AugmentedSystem, solver: Box<dyn Solver>, system: &System) -> Self {
         let dimension = 2 * system.velocity.len();
         Self {
-            fastest: FastestMode::new(augmented.lookout.force.clone()),
-            saved: augmented.lookout.last.clone(),
+            fastest: FastestMode::new(augmented.detector.force.clone()),
+            saved_multipliers: augmented.detector.last_multipliers.clone(),
             augmented,
             solver,
             rule: Rk4::new(dimension),
@@ -220,33 +225,37 @@ impl Explicit {
     }
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
-        state.numbers(&mut self.augmented.lookout.last);
+        state.numbers(&mut self.augmented.detector.last_multipliers);
         self.fastest.visit_state(state);
     }
 
     /// Forgets the poses before a jump.
     pub fn restart(&mut self) {
-        self.augmented.lookout.last.fill(0.0);
+        self.augmented.detector.last_multipliers.fill(0.0);
     }
 
     /// Starts a run, whose accelerations have just been solved for, unless `step` is unstable.
-    pub fn start(&mut self, system: &mut System, step: f64) -> Result<(), Trouble> {
+    pub fn start(&mut self, system: &mut System, step: f64) -> Result<(), SimulationError> {
         self.restart();
         self.fastest.restart();
-        // Each verdict is true, but the last has the best step to advise.
+        // Any iteration that reports instability is right, but the last gives the best step to
+        // advise.
         let unknowns = system.velocity.len();
-        let mut verdict = Ok(());
+        let mut result = Ok(());
         for _ in 0..STARTING_ITERATIONS {
-            verdict =
-                self.fastest
-                    .check(&mut system.equations, &mut *system.solver, unknowns, step);
+            result = self
+                .fastest
+                .check(&mut system.equations, &mut *system.solver, unknowns, step);
         }
-        verdict
+        result
     }
 
-    /// Forgets a trial.
+    /// Undoes a trial.
     pub(super) fn undo(&mut self) {
-        self.augmented.lookout.last.copy_from_slice(&self.saved);
+        self.augmented
+            .detector
+            .last_multipliers
+            .copy_from_slice(&self.saved_multipliers);
     }
 
     /// Moves the state on by `step`, out of a whole step of `h`. Unless it `is_stale`, the first
@@ -257,55 +266,55 @@ impl Explicit {
         step: f64,
         h: f64,
         is_stale: bool,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), SimulationError> {
         let Self {
             augmented,
             solver,
             rule,
             state,
-            saved,
+            saved_multipliers,
             ..
         } = self;
-        saved.copy_from_slice(&augmented.lookout.last);
+        saved_multipliers.copy_from_slice(&augmented.detector.last_multipliers);
         let half = system.velocity.len();
-        let enter = |system: &mut System, state: &[f64]| {
+        let set_state = |system: &mut System, state: &[f64]| {
             system
                 .equations
                 .coordinates
                 .positions()
                 .copy_from_slice(&state[..half]);
             system.velocity.copy_from_slice(&state[half..]);
-            system.moved();
+            system.invalidate_state();
         };
         state[..half].copy_from_slice(system.equations.coordinates.positions());
         state[half..].copy_from_slice(&system.velocity);
         rule.step(state, step, |elapsed, state, rate| {
             if elapsed > 0.0 || is_stale {
-                enter(system, state);
+                set_state(system, state);
                 augmented.accelerate(system, &mut **solver, elapsed, h)?;
             }
             rate[..half].copy_from_slice(&system.velocity);
             rate[half..].copy_from_slice(&system.acceleration);
-            Ok::<(), Trouble>(())
+            Ok::<(), SimulationError>(())
         })?;
-        enter(system, state);
+        set_state(system, state);
         Ok(())
     }
 
-    /// Solves for the accelerations after a sub-step that stands, and judges the method.
+    /// Solves for the accelerations after an accepted sub-step, and checks stability and drift.
     pub(super) fn finish_step(
         &mut self,
         system: &mut System,
         step: f64,
         h: f64,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), SimulationError> {
         self.augmented
             .accelerate(system, &mut *self.solver, 0.0, h)?;
         let unknowns = self.augmented.unknowns.len();
         self.fastest
             .check(&mut system.equations, &mut *self.solver, unknowns, step)?;
-        if largest(&system.equations.error) > DRIFTED * system.equations.size {
-            return Err(system.locked_or(Trouble::Drifted));
+        if max_abs(&system.equations.error) > MAX_DRIFT * system.equations.size {
+            return Err(system.locked_or(SimulationError::ConstraintDrift));
         }
         Ok(())
     }

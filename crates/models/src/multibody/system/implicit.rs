@@ -1,94 +1,111 @@
 //! The index-3 augmented Lagrangian step with projections, by the trapezoidal rule.
 
-use super::{BROKEN, MAX_ITERATIONS, System, Trouble, add, largest, substeps::Rule};
+use super::{
+    MAX_CONSTRAINT_ERROR, MAX_ITERATIONS, SimulationError, System,
+    step_control::Scheme,
+    vectors::{add, max_abs},
+    workspace::{KinematicLevel, Workspace},
+};
 use hardloop_numerics::integrate::Implicit;
 
-/// An iteration that changes no velocity by more than this many link sizes a second is the last:
-/// what it leaves is of second order in that.
-const SETTLED_SPEED: f64 = 2e-3;
+/// Newton's method stops once no velocity changes by more than this many link sizes a second. The
+/// remaining error is of second order in that.
+const VELOCITY_TOLERANCE: f64 = 2e-3;
 /// The same for positions, in link sizes.
-const SETTLED_TRAVEL: f64 = 1e-5;
+const POSITION_TOLERANCE: f64 = 1e-5;
 /// Both shrink by this in a sub-step with contacts, whose forces are stiff and have kinks.
-const CONTACT_FINENESS: f64 = 1e-3;
+const CONTACT_TOLERANCE_FACTOR: f64 = 1e-3;
 /// The joints' error at which iterating may stop, in link sizes.
-const CLOSED: f64 = 1e-7;
-/// At a kink in a force the iteration may hop between two sides. A hop this small is accepted.
-const TOLERATED_TRAVEL: f64 = 1e-4;
-/// The share of the multipliers that predicts the next step's. With redundant constraints, some
+const CONSTRAINT_TOLERANCE: f64 = 1e-7;
+/// At a kink in a force the iteration may cycle between the two sides. A cycle this small is
+/// accepted.
+const CYCLING_TOLERANCE: f64 = 1e-4;
+/// The fraction of the multipliers that predicts the next step's. With redundant constraints, some
 /// combinations of them move nothing, and would otherwise gather round-off without bound.
-const MEMORY: f64 = 0.99;
+const WARM_START_FACTOR: f64 = 0.99;
 
 impl System {
-    /// Moves the state on by `step`, out of a whole step of `h`, and returns the Newton iterations
-    /// that it took. What integrates itself is left where it was.
+    /// Advances the state by `step`, out of a whole step of `h`, and returns the number of Newton
+    /// iterations. Drives and the elements' own states are not advanced.
     pub(super) fn try_implicit_step(
         &mut self,
         step: f64,
         h: f64,
-        rule: Rule,
-    ) -> Result<u32, Trouble> {
-        let rule = match rule {
-            Rule::BackwardEuler => Implicit::backward_euler(step),
+        scheme: Scheme,
+    ) -> Result<u32, SimulationError> {
+        let rule = match scheme {
+            Scheme::BackwardEuler => Implicit::backward_euler(step),
             _ => Implicit::trapezoidal(step),
         };
         let (size, gain) = (self.equations.size, rule.position_gain());
-        let mut settled = size * SETTLED_TRAVEL.min(SETTLED_SPEED * step / 2.0);
-        let mut tolerated = size * TOLERATED_TRAVEL;
+        let mut tolerance = size * POSITION_TOLERANCE.min(VELOCITY_TOLERANCE * step / 2.0);
+        let mut cycling_tolerance = size * CYCLING_TOLERANCE;
         if step < h {
-            let (noise, share) = (self.round_off(), step / h);
-            let fineness = if self.contacts.is_empty() {
+            let (noise, fraction) = (self.round_off(), step / h);
+            let factor = if self.contacts.is_empty() {
                 1.0
             } else {
-                CONTACT_FINENESS
+                CONTACT_TOLERANCE_FACTOR
             };
-            (settled, tolerated) = (
-                settled * fineness + noise,
-                tolerated * share * share + 10.0 * noise,
+            (tolerance, cycling_tolerance) = (
+                tolerance * factor + noise,
+                cycling_tolerance * fraction * fraction + 10.0 * noise,
             );
         }
-        rule.predict(&self.acceleration, &mut self.velocity, &mut self.change);
-        self.equations.coordinates.displace(&self.change, 1.0);
+        let displacement = &mut self.workspace.displacement;
+        rule.predict(&self.acceleration, &mut self.velocity, displacement);
+        self.equations.coordinates.displace(displacement, 1.0);
         self.multipliers
             .iter_mut()
-            .for_each(|multiplier| *multiplier *= MEMORY);
+            .for_each(|multiplier| *multiplier *= WARM_START_FACTOR);
         let mut iterations = 0;
         loop {
             iterations += 1;
             let gap = self.newton(step, rule.velocity_gain(), gain, iterations > 1)?;
-            let travel =
-                gain * rule.correct(&self.change, &mut self.acceleration, &mut self.velocity);
-            self.equations.coordinates.displace(&self.change, gain);
-            if travel <= settled && gap <= CLOSED * size {
+            let acceleration_change = &self.workspace.acceleration_change;
+            let travel = gain
+                * rule.correct(
+                    acceleration_change,
+                    &mut self.acceleration,
+                    &mut self.velocity,
+                );
+            self.equations
+                .coordinates
+                .displace(acceleration_change, gain);
+            if travel <= tolerance && gap <= CONSTRAINT_TOLERANCE * size {
                 break;
             }
             if iterations == MAX_ITERATIONS {
-                if gap <= BROKEN * size && travel <= tolerated && !self.may_hop_a_damper(step) {
+                if gap <= MAX_CONSTRAINT_ERROR * size
+                    && travel <= cycling_tolerance
+                    && !self.may_cycle_on_damper(step)
+                {
                     break;
                 }
-                return Err(self.locked_or(Trouble::NotConverged));
+                return Err(self.locked_or(SimulationError::NotConverged));
             }
         }
-        if !self.rows.is_empty() {
+        if !self.multipliers.is_empty() {
             self.project(step)?;
         }
-        self.moved();
+        self.invalidate_state();
         Ok(iterations)
     }
 
-    /// Evaluates everything `elapsed` into a step and solves for the `change` in acceleration,
-    /// which is to move the velocities and the positions by these gains. Updates the multipliers
-    /// and returns the joints' largest error, both as they will be after that change.
+    /// One Newton iteration, `elapsed` into a step. Solves for `acceleration_change`, which is to
+    /// move the velocities and the positions by these gains. Updates the multipliers and returns
+    /// the largest constraint error, both as they will be after that change.
     ///
-    /// The stiffness that tension gives matters only when light links carry a heavy load, so it is
-    /// left out unless the solve `is_hard`.
+    /// Geometric stiffness matters only when light links carry a heavy load, so it is left out
+    /// unless `with_geometric_stiffness` is set.
     pub(super) fn newton(
         &mut self,
         elapsed: f64,
         velocity_gain: f64,
         position_gain: f64,
-        is_hard: bool,
-    ) -> Result<f64, Trouble> {
-        self.moved();
+        with_geometric_stiffness: bool,
+    ) -> Result<f64, SimulationError> {
+        self.invalidate_state();
         let equations = &mut self.equations;
         equations.coordinates.locate(&self.velocity);
         equations.constrain(&self.velocity, elapsed);
@@ -96,54 +113,52 @@ impl System {
         equations.assemble(self.weight, self.matrix.values_mut());
         equations.add_payloads(self.matrix.values_mut());
         equations.add_tangent(velocity_gain, position_gain, self.matrix.values_mut());
-        if is_hard && let Some(internal) = equations.coordinates.internal() {
+        if with_geometric_stiffness && let Some(internal) = equations.coordinates.internal() {
             internal.add_tension(&self.multipliers, position_gain, self.matrix.values_mut());
         }
         self.solver.factor(&self.matrix)?;
 
         let penalty = self.weight / position_gain;
-        equations.unbalanced(&self.acceleration, &mut self.change);
-        for ((row, multiplier), error) in self
-            .rows
-            .iter_mut()
-            .zip(&self.multipliers)
-            .zip(&equations.error)
-        {
-            *row = -(multiplier + penalty * error);
+        let Workspace {
+            acceleration_change,
+            constraint_force,
+            predicted_error,
+            ..
+        } = &mut self.workspace;
+        equations.force_residual(&self.acceleration, acceleration_change);
+        let rows = self.multipliers.iter().zip(&equations.error);
+        for (force, (multiplier, error)) in constraint_force.iter_mut().zip(rows) {
+            *force = -(multiplier + penalty * error);
         }
-        equations.add_transposed(&self.rows, &mut self.change);
-        self.solver.solve(&mut self.change)?;
+        equations.add_transposed(constraint_force, acceleration_change);
+        self.solver.solve(acceleration_change)?;
 
-        equations.multiply(&self.change, &mut self.rows);
-        for ((row, multiplier), error) in self
-            .rows
-            .iter_mut()
-            .zip(&mut self.multipliers)
-            .zip(&equations.error)
-        {
-            *row = error + position_gain * *row;
-            *multiplier += penalty * *row;
+        equations.multiply(acceleration_change, predicted_error);
+        let rows = self.multipliers.iter_mut().zip(&equations.error);
+        for (predicted, (multiplier, error)) in predicted_error.iter_mut().zip(rows) {
+            *predicted = error + position_gain * *predicted;
+            *multiplier += penalty * *predicted;
         }
-        Ok(largest(&self.rows))
+        Ok(max_abs(predicted_error))
     }
 
-    /// Projects the velocities and the accelerations onto the constraints. The last iteration's
-    /// Jacobian and factors serve: they are out by less than the rule's own error.
-    fn project(&mut self, h: f64) -> Result<(), Trouble> {
-        let weigh = |rows: &mut [f64], weight: f64| rows.iter_mut().for_each(|row| *row *= -weight);
-        self.equations.error_rate(&self.velocity, h, &mut self.rows);
-        weigh(&mut self.rows, self.weight);
-        self.change.fill(0.0);
-        self.equations.add_transposed(&self.rows, &mut self.change);
-
-        self.error_acceleration();
-        weigh(&mut self.rows, self.weight);
-        self.second.fill(0.0);
-        self.equations.add_transposed(&self.rows, &mut self.second);
-
-        self.solver.solve_pair(&mut self.change, &mut self.second)?;
-        add(&mut self.velocity, &self.change);
-        add(&mut self.acceleration, &self.second);
+    /// Projects the velocities and the accelerations onto the constraints. It reuses the last
+    /// iteration's Jacobian and factors, whose error is below that of the integration rule.
+    fn project(&mut self, h: f64) -> Result<(), SimulationError> {
+        self.equations
+            .error_rate(&self.velocity, h, &mut self.workspace.error_rate);
+        self.set_penalty_force(KinematicLevel::Velocity);
+        self.update_error_acceleration();
+        self.set_penalty_force(KinematicLevel::Acceleration);
+        let Workspace {
+            velocity_change,
+            acceleration_change,
+            ..
+        } = &mut self.workspace;
+        self.solver
+            .solve_pair(velocity_change, acceleration_change)?;
+        add(&mut self.velocity, velocity_change);
+        add(&mut self.acceleration, acceleration_change);
         Ok(())
     }
 }

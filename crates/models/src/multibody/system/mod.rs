@@ -1,64 +1,51 @@
 //! A mechanism's state in some coordinates, and the augmented Lagrangian solves that keep its
 //! positions, velocities and accelerations on the constraints.
 
-mod balance;
+mod contact_history;
 mod contacts;
+mod energy;
 mod equilibrium;
+mod error;
 mod explicit;
 mod implicit;
-mod pinning;
+mod kinematics;
 mod stability;
-mod sticking;
+mod step_control;
+mod stick_slip;
 mod substeps;
+mod vectors;
+mod workspace;
 
-pub(super) use balance::Balance;
-pub(super) use explicit::{Augmented, Explicit};
-pub(super) use pinning::{Pin, Pinning, Precision};
+pub(super) use energy::EnergyCorrection;
+pub(super) use error::SimulationError;
+pub(super) use explicit::{AugmentedSystem, Index1Integrator};
+pub(super) use kinematics::{CoordinateTarget, KinematicSolver, Precision};
 
-pub(super) use substeps::{Effort, MAX_SUBSTEPS};
+pub(super) use substeps::{MAX_SUBSTEPS, StepCost};
 
-use self::{contacts::Tracked, sticking::Slip, substeps::Substeps};
+use self::{
+    contact_history::ContactHistory,
+    step_control::{FrictionState, StepControl},
+    vectors::{add, max_abs},
+    workspace::{KinematicLevel, Workspace},
+};
 use super::{
-    coordinates::{Coupling, Part},
+    coordinates::JacobianBlock,
     description::GROUND,
     equations::Equations,
     rigid::{BodyState, Motion, Wrench},
-    skeleton::ROUND_OFF,
+    topology::ROUND_OFF,
 };
 use hardloop_core::signal::StateVisitor;
 use hardloop_numerics::{
     geometry::Vec3,
-    linalg::{SolveError, Solver, SymmetricMatrix},
+    linalg::{Solver, SymmetricMatrix},
 };
 
 /// The most Newton iterations in any one solve.
 pub(super) const MAX_ITERATIONS: u32 = 12;
-/// A joint that stays open by this share of a link's size cannot be closed.
-const BROKEN: f64 = 1e-5;
-
-/// Why the state is no longer valid.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Trouble {
-    Solver(SolveError),
-    NotConverged,
-    /// This part is pulled open by this many metres.
-    Locked(Option<Part>, f64),
-    NoEquilibrium,
-    SingularPose,
-    Drifted,
-    /// An output turned by half a turn or more in one step, at this rate.
-    LostCount(f64),
-    /// This part needs more sub-steps than a step may take. So short a step would do.
-    StepTooLong(Option<Part>, f64),
-    /// RK4 is unstable on this element at any step longer than this.
-    Unstable(usize, f64),
-}
-
-impl From<SolveError> for Trouble {
-    fn from(error: SolveError) -> Self {
-        Self::Solver(error)
-    }
-}
+/// A constraint error of this many link sizes means that the joints cannot be closed.
+const MAX_CONSTRAINT_ERROR: f64 = 1e-5;
 
 /// How much of the equations has been evaluated at the present state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,45 +65,25 @@ pub(super) struct System {
     matrix: SymmetricMatrix,
     solver: Box<dyn Solver>,
     evaluated: Evaluated,
-    contacts: Vec<Tracked>,
-    /// Whether each of them holds the present state as its start.
+    contacts: Vec<ContactHistory>,
+    /// Whether each contact's `start` is the present state.
     are_contacts_read: bool,
-    /// One for each of the equations' frictions.
-    slips: Vec<Slip>,
-    substeps: Substeps,
-    /// Scratch space: two vectors of coordinates and one of constraint rows.
-    change: Vec<f64>,
-    second: Vec<f64>,
-    rows: Vec<f64>,
+    /// One for each of the equations' friction elements.
+    friction_states: Vec<FrictionState>,
+    step_control: StepControl,
+    workspace: Workspace,
 }
 
-/// The largest magnitude.
-fn largest(values: &[f64]) -> f64 {
-    values.iter().fold(0.0, |most, value| {
-        if value.abs() > most {
-            value.abs()
-        } else {
-            most
-        }
-    })
-}
-
-fn add(sum: &mut [f64], terms: &[f64]) {
-    sum.iter_mut()
-        .zip(terms)
-        .for_each(|(sum, term)| *sum += term);
-}
-
-/// The acceleration that a unit force gives along the first row of `coupling`, by these factors.
-fn mobility(
-    coupling: &Coupling,
+/// The inverse effective mass along the first row of `jacobian`, by the solver's present factors.
+fn inverse_effective_mass(
+    jacobian: &JacobianBlock,
     solver: &mut dyn Solver,
-    room: &mut [f64],
-) -> Result<f64, Trouble> {
-    room.fill(0.0);
-    coupling.add_transposed(Vec3::X, room);
-    solver.solve(room)?;
-    Ok(coupling.multiply(room).0[0].max(0.0))
+    response: &mut [f64],
+) -> Result<f64, SimulationError> {
+    response.fill(0.0);
+    jacobian.add_transposed(Vec3::X, response);
+    solver.solve(response)?;
+    Ok(jacobian.multiply(response).0[0].max(0.0))
 }
 
 impl System {
@@ -134,8 +101,13 @@ impl System {
         Self {
             contacts: Vec::new(),
             are_contacts_read: false,
-            slips: vec![Slip::default(); equations.frictions.len()],
-            substeps: Substeps::new([positions, zeros.len(), rows.len(), equations.signals.len()]),
+            friction_states: vec![FrictionState::default(); equations.frictions.len()],
+            step_control: StepControl::new([
+                positions,
+                zeros.len(),
+                rows.len(),
+                equations.signals.len(),
+            ]),
             equations,
             velocity: zeros.clone(),
             acceleration: zeros.clone(),
@@ -144,9 +116,7 @@ impl System {
             matrix,
             solver,
             evaluated: Evaluated::Nothing,
-            change: zeros.clone(),
-            second: zeros,
-            rows,
+            workspace: Workspace::new(zeros.len(), rows.len()),
         }
     }
 
@@ -158,27 +128,29 @@ impl System {
         &*self.solver
     }
 
-    /// Takes the state in which the links are these.
-    pub fn place(&mut self, links: &[BodyState]) {
-        self.equations.coordinates.place(links, &mut self.velocity);
-        self.moved();
+    /// Sets the state from the links' states.
+    pub fn set_from_links(&mut self, links: &[BodyState]) {
+        self.equations
+            .coordinates
+            .set_from_links(links, &mut self.velocity);
+        self.invalidate_state();
     }
 
     /// Notes that the positions, the velocities or the drives have changed.
-    pub fn moved(&mut self) {
+    pub fn invalidate_state(&mut self) {
         self.evaluated = Evaluated::Nothing;
         self.are_contacts_read = false;
     }
 
     /// Notes that the signals have changed.
-    pub fn signalled(&mut self) {
+    pub fn invalidate_contacts(&mut self) {
         self.are_contacts_read = false;
     }
 
     /// The round-off in a position, at the state that was last located.
     fn round_off(&mut self) -> f64 {
         let coordinates = &mut self.equations.coordinates;
-        let own = largest(coordinates.positions());
+        let own = max_abs(coordinates.positions());
         // Natural coordinates are positions themselves, and do not locate every link.
         let links = if coordinates.internal().is_some() {
             &[]
@@ -188,13 +160,13 @@ impl System {
         ROUND_OFF
             * links
                 .iter()
-                .fold(own.max(self.equations.size), |most, link| {
-                    most.max(largest(&link.centre.0))
+                .fold(own.max(self.equations.size), |largest, link| {
+                    largest.max(max_abs(&link.centre.0))
                 })
     }
 
     /// Notes that only the drives' accelerations have changed.
-    pub fn replanned(&mut self) {
+    pub fn invalidate_constraints(&mut self) {
         self.evaluated = self.evaluated.min(Evaluated::Links);
     }
 
@@ -224,7 +196,7 @@ impl System {
             .motion(link, &self.velocity, &self.acceleration)
     }
 
-    /// What inclines add to the acceleration of gravity.
+    /// The change that inclines make to the acceleration of gravity.
     pub fn tilt(&mut self) -> Vec3 {
         if self.equations.has_inclines() {
             self.locate();
@@ -235,11 +207,11 @@ impl System {
     /// The largest error of any constraint, in metres.
     pub fn constraint_error(&mut self) -> f64 {
         self.constrain();
-        largest(&self.equations.error)
+        max_abs(&self.equations.error)
     }
 
     /// Factors `M + w JᵀJ` at the present state.
-    fn factor(&mut self) -> Result<(), Trouble> {
+    fn factor(&mut self) -> Result<(), SimulationError> {
         self.constrain();
         self.equations
             .assemble(self.weight, self.matrix.values_mut());
@@ -247,7 +219,7 @@ impl System {
     }
 
     /// The same with the payloads, and as if no friction stuck.
-    fn factor_without_friction(&mut self) -> Result<(), Trouble> {
+    fn factor_without_friction(&mut self) -> Result<(), SimulationError> {
         let values = self.matrix.values_mut();
         self.equations
             .assemble_without_friction(self.weight, values);
@@ -257,119 +229,150 @@ impl System {
 
     /// In relative coordinates, the mean angular acceleration across its axle that a unit torque
     /// gives each of these links.
-    pub fn tilting_mobilities(&mut self, axles: &[(usize, Vec3)]) -> Result<Vec<f64>, Trouble> {
+    pub fn inverse_tilt_inertias(
+        &mut self,
+        axles: &[(usize, Vec3)],
+    ) -> Result<Vec<f64>, SimulationError> {
         self.factor()?;
         let mut of_axle = |&(link, axle): &(usize, Vec3)| {
             let (coordinates, links) = (&self.equations.coordinates, [GROUND, link]);
-            let mut coupling = Coupling::new(links, &coordinates.blocks(links), &self.matrix);
+            let mut jacobian = JacobianBlock::new(links, &coordinates.blocks(links), &self.matrix);
             let mut sum = 0.0;
             for normal in (coordinates.links()[link].rotation * axle).normals() {
                 coordinates.fill(
                     &[[Wrench::default(), Wrench::couple(normal)]],
-                    &mut coupling,
+                    &mut jacobian,
                 );
-                sum += mobility(&coupling, &mut *self.solver, &mut self.change)?;
+                sum += inverse_effective_mass(
+                    &jacobian,
+                    &mut *self.solver,
+                    &mut self.workspace.unit_response,
+                )?;
             }
             Ok(sum / 2.0)
         };
         axles.iter().map(&mut of_axle).collect()
     }
 
-    /// Sets `change` to the least change, by kinetic energy, that cancels the errors in `rows`.
-    fn cancel_rows(&mut self) -> Result<(), Trouble> {
-        self.rows.iter_mut().for_each(|row| *row *= -self.weight);
-        self.change.fill(0.0);
-        self.equations.add_transposed(&self.rows, &mut self.change);
-        Ok(self.solver.solve(&mut self.change)?)
+    /// Sets the workspace's correction at `level` to `-w Jᵀ` times its constraint error. Solving for
+    /// that gives the change of least kinetic energy that cancels the error.
+    #[inline(always)]
+    fn set_penalty_force(&mut self, level: KinematicLevel) -> (&mut dyn Solver, &mut [f64]) {
+        let (error, constraint_force, correction) =
+            self.workspace.at_level(level, &self.equations.error);
+        for (force, error) in constraint_force.iter_mut().zip(error) {
+            *force = error * -self.weight;
+        }
+        correction.fill(0.0);
+        self.equations.add_transposed(constraint_force, correction);
+        (&mut *self.solver, correction)
     }
 
-    /// Sets `rows` to the second derivative of Φ.
-    fn error_acceleration(&mut self) {
-        self.equations.multiply(&self.acceleration, &mut self.rows);
-        add(&mut self.rows, &self.equations.bias);
+    /// Sets the workspace's correction at `level` to the change that cancels its constraint error.
+    fn solve_correction(&mut self, level: KinematicLevel) -> Result<(), SimulationError> {
+        let (solver, correction) = self.set_penalty_force(level);
+        Ok(solver.solve(correction)?)
     }
 
-    /// Solves for the accelerations at the present state and signals. Each round leaves about the
-    /// mass over `w` of the error before it.
-    pub fn accelerate(&mut self, rounds: u32) -> Result<(), Trouble> {
+    /// Evaluates the workspace's `error_acceleration`.
+    fn update_error_acceleration(&mut self) {
+        let error_acceleration = &mut self.workspace.error_acceleration;
+        self.equations
+            .multiply(&self.acceleration, error_acceleration);
+        add(error_acceleration, &self.equations.bias);
+    }
+
+    /// Solves for the accelerations at the present state and signals. Each augmented Lagrangian
+    /// round reduces the error by about the mass over `w`.
+    pub fn accelerate(&mut self, rounds: u32) -> Result<(), SimulationError> {
         self.constrain();
         self.equations.apply_forces(0.0);
         self.equations
             .assemble(self.weight, self.matrix.values_mut());
         self.equations.add_payloads(self.matrix.values_mut());
         self.solver.factor(&self.matrix)?;
+        self.update_error_acceleration();
+        let Workspace {
+            acceleration_change,
+            error_acceleration,
+            constraint_force,
+            ..
+        } = &mut self.workspace;
         self.equations
-            .unbalanced(&self.acceleration, &mut self.change);
-        self.error_acceleration();
-        for (row, multiplier) in self.rows.iter_mut().zip(&self.multipliers) {
-            *row = -(multiplier + self.weight * *row);
+            .force_residual(&self.acceleration, acceleration_change);
+        let rows = self.multipliers.iter().zip(&*error_acceleration);
+        for (force, (multiplier, error)) in constraint_force.iter_mut().zip(rows) {
+            *force = -(multiplier + self.weight * error);
         }
-        self.equations.add_transposed(&self.rows, &mut self.change);
-        self.solver.solve(&mut self.change)?;
+        self.equations
+            .add_transposed(constraint_force, acceleration_change);
+        self.solver.solve(acceleration_change)?;
         for round in 1..=rounds {
-            add(&mut self.acceleration, &self.change);
-            self.error_acceleration();
-            for (multiplier, row) in self.multipliers.iter_mut().zip(&self.rows) {
-                *multiplier += self.weight * row;
+            add(&mut self.acceleration, &self.workspace.acceleration_change);
+            self.update_error_acceleration();
+            let errors = &self.workspace.error_acceleration;
+            for (multiplier, error) in self.multipliers.iter_mut().zip(errors) {
+                *multiplier += self.weight * error;
             }
-            if round == rounds || self.rows.is_empty() {
+            if round == rounds || self.multipliers.is_empty() {
                 break;
             }
-            self.cancel_rows()?;
+            self.solve_correction(KinematicLevel::Acceleration)?;
         }
         Ok(())
     }
 
-    /// Moves the positions as little as it takes to close the joints.
-    pub fn close(&mut self) -> Result<(), Trouble> {
+    /// Projects the positions onto the constraints.
+    pub fn project_positions(&mut self) -> Result<(), SimulationError> {
         for _ in 0..MAX_ITERATIONS {
             if self.constraint_error() <= 1e-13 * self.equations.size {
                 break;
             }
             self.factor()?;
-            self.rows.copy_from_slice(&self.equations.error);
-            self.cancel_rows()?;
-            self.equations.coordinates.displace(&self.change, 1.0);
-            self.moved();
+            self.solve_correction(KinematicLevel::Position)?;
+            self.equations
+                .coordinates
+                .displace(&self.workspace.displacement, 1.0);
+            self.invalidate_state();
         }
-        self.check_closed(BROKEN)
+        self.check_closed(MAX_CONSTRAINT_ERROR)
     }
 
-    /// Fails if a joint is open by more than this share of a link's size.
-    fn check_closed(&mut self, share: f64) -> Result<(), Trouble> {
-        if self.constraint_error() > share * self.equations.size {
-            return Err(self.locked_or(Trouble::NotConverged));
+    /// Fails if a joint is open by more than this fraction of a link's size.
+    fn check_closed(&mut self, fraction: f64) -> Result<(), SimulationError> {
+        if self.constraint_error() > fraction * self.equations.size {
+            return Err(self.locked_or(SimulationError::NotConverged));
         }
         Ok(())
     }
 
     /// Only a drive can ask for a pose that does not exist. With none, the cause is `otherwise`.
-    fn locked_or(&self, otherwise: Trouble) -> Trouble {
+    fn locked_or(&self, otherwise: SimulationError) -> SimulationError {
         if self.equations.drives.is_empty() {
             return otherwise;
         }
         let errors = &self.equations.error;
-        let gap = largest(errors);
+        let gap = max_abs(errors);
         let row = errors.iter().position(|error| error.abs() == gap);
-        Trouble::Locked(row.and_then(|row| self.equations.owner(row)), gap)
+        SimulationError::Locked(row.and_then(|row| self.equations.owner(row)), gap)
     }
 
-    /// Changes the velocities as little as it takes to suit the joints and the drives.
-    pub fn project_velocity(&mut self) -> Result<(), Trouble> {
+    /// Projects the velocities onto the constraints and the drives.
+    pub fn project_velocity(&mut self) -> Result<(), SimulationError> {
         self.factor()?;
         for _ in 0..3 {
             self.equations
-                .error_rate(&self.velocity, 0.0, &mut self.rows);
-            self.cancel_rows()?;
-            add(&mut self.velocity, &self.change);
+                .error_rate(&self.velocity, 0.0, &mut self.workspace.error_rate);
+            self.solve_correction(KinematicLevel::Velocity)?;
+            add(&mut self.velocity, &self.workspace.velocity_change);
         }
-        self.moved();
+        self.invalidate_state();
         Ok(())
     }
 
-    /// Ends a step of `h` for everything that integrates itself.
+    /// Advances the drives and the elements' own states by `h`.
     fn advance(&mut self, h: f64) {
-        self.replanned();
+        self.invalidate_constraints();
         self.equations
             .drives
             .iter_mut()
@@ -395,12 +398,12 @@ impl System {
         ] {
             state.numbers(numbers);
         }
-        self.substeps.visit_state(state);
+        self.step_control.visit_state(state);
         self.contacts
             .iter_mut()
             .for_each(|contact| contact.visit_state(state));
         if state.is_restoring() {
-            self.moved();
+            self.invalidate_state();
         }
     }
 }

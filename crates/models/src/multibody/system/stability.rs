@@ -2,21 +2,22 @@
 
 use nalgebra::Complex;
 
-use super::Trouble;
+use super::{SimulationError, vectors::max_abs};
 use crate::multibody::equations::Equations;
 use hardloop_core::signal::StateVisitor;
 use hardloop_numerics::{geometry::Vec3, integrate::Rule, linalg::Solver};
 
 /// How far RK4's region of stability reaches along the real axis, and along the imaginary one.
-const REACH: [f64; 2] = [2.785, 2.828];
-/// A mode that uses under this share of that is stable in every direction between them.
-const SAFE: f64 = 0.7;
-/// The share of a test force in each iteration, from which a mode that has just appeared can grow.
-const SEED: f64 = 1e-3;
+const STABILITY_LIMITS: [f64; 2] = [2.785, 2.828];
+/// A mode that uses under this fraction of that is stable in every direction between them.
+const SAFE_FRACTION: f64 = 0.7;
+/// The fraction of a test force in each iteration, from which a mode that has just appeared can
+/// grow.
+const SEED_FRACTION: f64 = 1e-3;
 
 /// Follows the fastest mode by power iteration, with one iteration in each step.
 pub(super) struct FastestMode {
-    /// Its shape, and then room for the multipliers of a solve.
+    /// The mode shape, followed by space for the multipliers of a solve.
     shape: Vec<f64>,
     force: Vec<f64>,
     test_force: Vec<f64>,
@@ -40,19 +41,22 @@ impl FastestMode {
     }
 
     /// Improves the mode, and fails if it grows at this `step`. The forces must have been applied,
-    /// and `solver` must hold the factors of the constrained masses, with so many `unknowns`.
+    /// and `solver` must hold the factors of the constrained masses, with this many `unknowns`.
     pub fn check(
         &mut self,
         equations: &mut Equations,
         solver: &mut dyn Solver,
         unknowns: usize,
         step: f64,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), SimulationError> {
         if !equations.fill_tangents() {
             return Ok(());
         }
         let (shape, force) = (&mut self.shape[..unknowns], &mut self.force[..unknowns]);
-        let gains = [step / REACH[0], (step / REACH[1]).powi(2)];
+        let gains = [
+            step / STABILITY_LIMITS[0],
+            (step / STABILITY_LIMITS[1]).powi(2),
+        ];
         let stiff = || {
             equations
                 .elements
@@ -63,24 +67,24 @@ impl FastestMode {
         force.fill(0.0);
         for (_, element) in stiff() {
             let (travel, weights) = (
-                element.coupling.multiply(shape),
+                element.jacobian.multiply(shape),
                 element.load.tangent(gains),
             );
-            let pull = Vec3(std::array::from_fn(|k| weights[k] * travel.0[k]));
-            element.coupling.add_transposed(pull, force);
+            let element_force = Vec3(std::array::from_fn(|k| weights[k] * travel.0[k]));
+            element.jacobian.add_transposed(element_force, force);
         }
-        let scale = 1.0 / super::largest(force).max(f64::MIN_POSITIVE);
+        let scale = 1.0 / max_abs(force).max(f64::MIN_POSITIVE);
         for (force, test) in force.iter_mut().zip(&self.test_force) {
-            *force = *force * scale + SEED * test;
+            *force = *force * scale + SEED_FRACTION * test;
         }
         shape.copy_from_slice(force);
         solver.solve(shape)?;
 
-        // Rayleigh's quotient, which is never too high.
+        // The Rayleigh quotient, which is a lower bound.
         let mass: f64 = shape.iter().zip(&*force).map(|(x, force)| x * force).sum();
         let quotient = |index: usize, gains: [f64; 2]| {
             let element = &equations.elements[index];
-            let travel = element.coupling.multiply(shape).0.map(|x| x * x);
+            let travel = element.jacobian.multiply(shape).0.map(|x| x * x);
             Vec3(element.load.tangent(gains)).dot(Vec3(travel)) / mass
         };
         let total = |gains| {
@@ -88,7 +92,7 @@ impl FastestMode {
                 .map(|(index, _)| quotient(index, gains))
                 .sum::<f64>()
         };
-        if mass <= 0.0 || total(gains) < SAFE {
+        if mass <= 0.0 || total(gains) < SAFE_FRACTION {
             return Ok(());
         }
         let (decay, square) = (total([0.5, 0.0]), total([0.0, 1.0]));
@@ -97,10 +101,12 @@ impl FastestMode {
             true => Complex::new(-decay - spread, 0.0),
             false => Complex::new(-decay, spread),
         };
-        let longest = Rule::Rk4.max_stable_step(eigenvalue);
-        let shares = stiff().map(|(index, _)| (quotient(index, gains), index));
-        match shares.max_by(|a, b| a.0.total_cmp(&b.0)) {
-            Some((_, element)) if step > longest => Err(Trouble::Unstable(element, longest)),
+        let max_step = Rule::Rk4.max_stable_step(eigenvalue);
+        let fractions = stiff().map(|(index, _)| (quotient(index, gains), index));
+        match fractions.max_by(|a, b| a.0.total_cmp(&b.0)) {
+            Some((_, element)) if step > max_step => {
+                Err(SimulationError::Unstable(element, max_step))
+            }
             _ => Ok(()),
         }
     }

@@ -1,115 +1,55 @@
 //! Divides a step into the sub-steps that contacts, friction and fast rotation need.
 //!
-//! Most steps are taken whole. Each is a trial, which is judged by where it ends and is undone if
-//! it was too long.
+//! Most steps are taken whole. Each sub-step is a trial, which is checked at its end and is undone
+//! if it was too long.
 
-use super::{Balance, Explicit, System, Trouble};
-use crate::multibody::coordinates::Part;
-use hardloop_core::signal::StateVisitor;
+use super::{
+    EnergyCorrection, Index1Integrator, SimulationError, System,
+    step_control::{STEP_LIMIT_MARGIN, Scheme, StepLimit},
+};
 
 /// The most trials in one step, those that are undone included.
 pub(in crate::multibody) const MAX_SUBSTEPS: u32 = 400;
-/// A trial stands if it is at most this many times as long as its limit.
-pub(super) const SLACK: f64 = 1.5;
 /// The rest of a step is tried whole if it is at most this many times as long as the limit.
-const STRETCH: f64 = 1.25;
+const MAX_STRETCH: f64 = 1.25;
 /// The radians that a body may turn in a sub-step. The trapezoidal rule then errs by 0.02%.
-const TURN: f64 = 0.05;
+const MAX_ANGLE: f64 = 0.05;
 /// The same for backward Euler, which takes the square of this from a spinning body's energy.
-const DAMPED_TURN: f64 = 0.005;
-/// While the energy is kept, the rate that sub-steps are chosen by falls by only this share in a
-/// radian. Sub-steps that changed within each turn would make the errors of the rule add up.
-const RELAXATION: f64 = 0.01;
-/// A trial that fails at under this share of a step would fail at any length.
-const SHORTEST_RETRY: f64 = 1e-6;
+const MAX_DAMPED_ANGLE: f64 = 0.005;
+/// During energy correction, the rate that sets the sub-step falls by only this fraction in a
+/// radian. Sub-steps that varied within each turn would make the integration errors accumulate.
+const PEAK_DECAY: f64 = 0.01;
+/// A trial that fails at under this fraction of a step would fail at any length.
+const MIN_RETRY_STEP: f64 = 1e-6;
 
-/// How a sub-step is integrated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Rule {
-    Trapezoidal,
-    /// Only to damp out a contact's chatter.
-    BackwardEuler,
-    Rk4,
-}
-
-/// The longest sub-step, and the part that needs it so short.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Limit {
-    pub step: f64,
-    part: Option<Part>,
-}
-
-impl Limit {
-    pub const NONE: Self = Self {
-        step: f64::INFINITY,
-        part: None,
-    };
-
-    pub fn lower(&mut self, step: f64, part: Part) {
-        if step < self.step {
-            (self.step, self.part) = (step, Some(part));
-        }
-    }
-}
-
-/// What a step took.
+/// The cost of a step.
 #[derive(Clone, Copy, Debug, Default)]
-pub(in crate::multibody) struct Effort {
+pub(in crate::multibody) struct StepCost {
     /// The most Newton iterations in one trial.
     pub iterations: u32,
     pub substeps: u32,
 }
 
-pub(super) struct Substeps {
-    /// The limit on the next sub-step.
-    limit: Limit,
-    /// The recent peak of the fastest body's rate.
-    peak: f64,
-    /// The positions, the velocities, the accelerations and the multipliers before a trial.
-    saved: [Vec<f64>; 4],
-    /// The signals at the two ends of the step, if they differ.
-    ramp: [Vec<f64>; 2],
-    is_ramping: bool,
-}
-
-impl Substeps {
-    pub fn new([positions, velocities, rows, signals]: [usize; 4]) -> Self {
-        Self {
-            limit: Limit::NONE,
-            peak: 0.0,
-
-            saved: [positions, velocities, velocities, rows].map(|length| vec![0.0; length]),
-            ramp: [signals; 2].map(|length| vec![0.0; length]),
-            is_ramping: false,
-        }
-    }
-
-    pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
-        state.number(&mut self.limit.step);
-        state.number(&mut self.peak);
-    }
-}
-
 impl System {
     /// Chooses the first sub-step of a run, whose accelerations are known, and returns its length.
-    pub fn start_substeps(&mut self, h: f64, is_explicit: bool) -> Result<f64, Trouble> {
-        let rule = if is_explicit {
-            Rule::Rk4
+    pub fn start_substeps(&mut self, h: f64, is_explicit: bool) -> Result<f64, SimulationError> {
+        let scheme = if is_explicit {
+            Scheme::Rk4
         } else {
-            Rule::Trapezoidal
+            Scheme::Trapezoidal
         };
-        let mut limit = self.start_contacts(rule)?;
-        self.substeps.peak = self.equations.fastest_turn_squared().sqrt();
-        self.judge_rotation(h, self.substeps.peak, &mut limit);
-        self.substeps.limit = limit;
-        Ok(h.min(STRETCH * limit.step))
+        let mut limit = self.start_contacts(scheme)?;
+        self.step_control.peak_rate = self.equations.max_rotation_rate_squared().sqrt();
+        self.limit_by_rotation(h, self.step_control.peak_rate, &mut limit);
+        self.step_control.limit = limit;
+        Ok(h.min(MAX_STRETCH * limit.step))
     }
 
     /// Notes the start of a step whose signals are about to be changed to those of its end.
     pub fn begin_ramp(&mut self) {
         self.begin_contacts();
-        self.substeps.ramp[0].copy_from_slice(&self.equations.signals);
-        self.substeps.is_ramping = true;
+        self.step_control.ramp[0].copy_from_slice(&self.equations.signals);
+        self.step_control.is_ramping = true;
     }
 
     /// Advances by `h`: with `explicit` by RK4, and otherwise by the trapezoidal rule, for which
@@ -118,121 +58,129 @@ impl System {
     pub fn step(
         &mut self,
         h: f64,
-        explicit: Option<&mut Explicit>,
-        mut balance: Option<&mut Balance>,
+        explicit: Option<&mut Index1Integrator>,
+        mut energy_correction: Option<&mut EnergyCorrection>,
         is_stale: bool,
-    ) -> Result<Effort, Trouble> {
+    ) -> Result<StepCost, SimulationError> {
         // A small linkage's step is short enough for the bookkeeping of sub-steps to show.
-        let is_smooth =
-            self.contacts.is_empty() && self.slips.is_empty() && !self.substeps.is_ramping;
-        let is_engaged = balance.as_ref().is_some_and(|balance| balance.is_engaged());
-        if is_smooth && explicit.is_none() && !is_engaged && self.substeps.limit.step >= h {
+        let is_smooth = self.contacts.is_empty()
+            && self.friction_states.is_empty()
+            && !self.step_control.is_ramping;
+        let is_active = energy_correction
+            .as_ref()
+            .is_some_and(|energy_correction| energy_correction.is_active());
+        if is_smooth && explicit.is_none() && !is_active && self.step_control.limit.step >= h {
             self.save();
-            let tried = self.try_implicit_step(h, h, Rule::Trapezoidal);
-            let rate = self.equations.fastest_turn_squared().sqrt();
+            let tried = self.try_implicit_step(h, h, Scheme::Trapezoidal);
+            let rate = self.equations.max_rotation_rate_squared().sqrt();
             if let Ok(iterations) = tried
-                && rate * h <= TURN
+                && rate * h <= MAX_ANGLE
             {
-                self.substeps.peak = rate;
-                balance
+                self.step_control.peak_rate = rate;
+                energy_correction
                     .iter_mut()
-                    .for_each(|balance| balance.watch(self, rate, h));
+                    .for_each(|energy_correction| energy_correction.estimate_loss(self, rate, h));
                 self.advance(h);
-                return Ok(Effort {
+                return Ok(StepCost {
                     iterations,
                     substeps: 1,
                 });
             }
             self.undo();
         }
-        self.take_substeps(h, explicit, balance, is_stale)
+        self.take_substeps(h, explicit, energy_correction, is_stale)
     }
 
     #[inline(never)]
     fn take_substeps(
         &mut self,
         h: f64,
-        mut explicit: Option<&mut Explicit>,
-        mut balance: Option<&mut Balance>,
+        mut explicit: Option<&mut Index1Integrator>,
+        mut energy_correction: Option<&mut EnergyCorrection>,
         mut is_stale: bool,
-    ) -> Result<Effort, Trouble> {
-        let is_ramping = std::mem::take(&mut self.substeps.is_ramping);
+    ) -> Result<StepCost, SimulationError> {
+        let is_ramping = std::mem::take(&mut self.step_control.is_ramping);
         if is_ramping {
-            self.substeps.ramp[1].copy_from_slice(&self.equations.signals);
+            self.step_control.ramp[1].copy_from_slice(&self.equations.signals);
         }
-        if explicit.is_none() && self.substeps.peak * h > STRETCH * TURN {
-            balance.iter_mut().for_each(|balance| balance.engage());
+        if explicit.is_none() && self.step_control.peak_rate * h > MAX_STRETCH * MAX_ANGLE {
+            energy_correction
+                .iter_mut()
+                .for_each(|energy_correction| energy_correction.activate());
         }
-        self.forget_chatter();
+        self.reset_chatter();
         self.begin_friction();
-        let (mut left, mut effort) = (h, Effort::default());
+        let (mut left, mut cost) = (h, StepCost::default());
         // After a trial is undone, the sub-steps grow again by doubling.
-        let (mut ceiling, mut retry, mut failure) = (f64::INFINITY, None, None);
+        let (mut ceiling, mut retry, mut first_failure) = (f64::INFINITY, None, None);
         if explicit.is_none() {
             ceiling = self.first_step_for_dampers(h);
         }
-        while effort.substeps < MAX_SUBSTEPS {
-            effort.substeps += 1;
+        while cost.substeps < MAX_SUBSTEPS {
+            cost.substeps += 1;
             self.begin_contacts();
-            let (rule, longest) = self.choose_rule(h, left, explicit.is_some());
-            let even = match longest.min(ceiling) {
-                longest if left <= STRETCH * longest => left,
-                longest => left / (left / longest).ceil(),
+            let (scheme, max_step) = self.choose_scheme(h, left, explicit.is_some());
+            let even = match max_step.min(ceiling) {
+                max_step if left <= MAX_STRETCH * max_step => left,
+                max_step => left / (left / max_step).ceil(),
             };
-            let step = self.approach_contacts(retry.take().unwrap_or(even), h, rule);
-            let turn = step * self.substeps.peak;
-            let mut balancing = balance
+            let step = self.approach_contacts(retry.take().unwrap_or(even), h, scheme);
+            let angle = step * self.step_control.peak_rate;
+            let mut correcting = energy_correction
                 .as_deref_mut()
-                .filter(|it| rule != Rule::BackwardEuler && it.is_due(self, turn));
-            balancing.iter_mut().for_each(|balance| balance.open(self));
-            if is_ramping && (step < h || effort.substeps > 1) {
+                .filter(|it| scheme != Scheme::BackwardEuler && it.is_due(self, angle));
+            correcting
+                .iter_mut()
+                .for_each(|energy_correction| energy_correction.begin_trial(self));
+            if is_ramping && (step < h || cost.substeps > 1) {
                 self.ramp_signals((left - step) / h);
             }
             self.save();
             let tried = match &mut explicit {
                 Some(explicit) => explicit.try_step(self, step, h, is_stale).map(|()| 0),
-                None => self.try_implicit_step(step, h, rule),
+                None => self.try_implicit_step(step, h, scheme),
             };
-            let tried = match (tried, balancing) {
-                (Ok(iterations), Some(balance)) => {
-                    balance.close(self, step, turn).map(|()| iterations)
-                }
+            let tried = match (tried, correcting) {
+                (Ok(iterations), Some(energy_correction)) => energy_correction
+                    .correct_trial(self, step, angle)
+                    .map(|()| iterations),
                 _ => tried,
             };
-            let rate = self.equations.fastest_turn_squared().sqrt();
-            let is_held = rule == Rule::Rk4 || balance.as_ref().is_some_and(|it| it.is_engaged());
-            let peak = if is_held {
-                rate.max(self.substeps.peak * (1.0 - RELAXATION * turn))
+            let rate = self.equations.max_rotation_rate_squared().sqrt();
+            let holds_peak = scheme == Scheme::Rk4
+                || energy_correction.as_ref().is_some_and(|it| it.is_active());
+            let peak_rate = if holds_peak {
+                rate.max(self.step_control.peak_rate * (1.0 - PEAK_DECAY * angle))
             } else {
                 rate
             };
-            let (mut this, mut next) = (Limit::NONE, Limit::NONE);
+            let (mut this, mut next) = (StepLimit::NONE, StepLimit::NONE);
             match tried {
                 Ok(iterations) => {
-                    effort.iterations = effort.iterations.max(iterations);
-                    self.judge_rotation(h, peak, &mut next);
-                    this = Limit {
-                        step: TURN / rate,
+                    cost.iterations = cost.iterations.max(iterations);
+                    self.limit_by_rotation(h, peak_rate, &mut next);
+                    this = StepLimit {
+                        step: MAX_ANGLE / rate,
                         ..next
                     };
-                    self.judge_contacts(h, rule, [&mut this, &mut next])?;
-                    if step <= SLACK * this.step && effort.substeps < MAX_SUBSTEPS / 2 {
+                    self.limit_by_contacts(h, scheme, [&mut this, &mut next])?;
+                    if step <= STEP_LIMIT_MARGIN * this.step && cost.substeps < MAX_SUBSTEPS / 2 {
                         retry = self.friction_event(step, h);
                     }
                 }
-                Err(trouble) => {
-                    let first = *failure.get_or_insert(trouble);
-                    if step < SHORTEST_RETRY * h
-                        || rule == Rule::Rk4 && !self.has_crossed_a_contact()
+                Err(failure) => {
+                    let first = *first_failure.get_or_insert(failure);
+                    if step < MIN_RETRY_STEP * h
+                        || scheme == Scheme::Rk4 && !self.has_crossed_a_contact()
                     {
                         return Err(first);
                     }
                     retry = Some(step / 4.0);
                 }
             }
-            if retry.is_some() || step > SLACK * this.step {
+            if retry.is_some() || step > STEP_LIMIT_MARGIN * this.step {
                 if retry.is_none() {
-                    self.substeps.limit = this;
+                    self.step_control.limit = this;
                 }
                 if retry.is_none() || tried.is_err() {
                     ceiling = step / 2.0;
@@ -241,67 +189,71 @@ impl System {
                 explicit.iter_mut().for_each(|explicit| explicit.undo());
                 continue;
             }
-            (self.substeps.limit, self.substeps.peak) = (next, peak);
+            (self.step_control.limit, self.step_control.peak_rate) = (next, peak_rate);
             // RK4's loss comes from the sharpest part of each turn, which the peak stands for.
-            let watched = if rule == Rule::Rk4 { peak } else { rate };
-            balance
+            let watched = if scheme == Scheme::Rk4 {
+                peak_rate
+            } else {
+                rate
+            };
+            energy_correction
                 .iter_mut()
-                .for_each(|balance| balance.watch(self, watched, step));
-            is_stale = self.accept(step, h, rule, explicit.as_deref_mut())?;
+                .for_each(|energy_correction| energy_correction.estimate_loss(self, watched, step));
+            is_stale = self.accept(step, h, scheme, explicit.as_deref_mut())?;
             if step == left {
-                return Ok(effort);
+                return Ok(cost);
             }
             (left, ceiling) = (left - step, ceiling.max(2.0 * step));
         }
-        Err(match failure {
-            Some(locked @ Trouble::Locked(..)) => locked,
-            Some(trouble) if self.substeps.limit.step > h / f64::from(MAX_SUBSTEPS) => trouble,
-            _ => Trouble::StepTooLong(
-                self.substeps.limit.part,
-                (h - left).max(self.substeps.limit.step.min(h)) / 2.0,
+        Err(match first_failure {
+            Some(locked @ SimulationError::Locked(..)) => locked,
+            Some(failure) if self.step_control.limit.step > h / f64::from(MAX_SUBSTEPS) => failure,
+            _ => SimulationError::StepTooLong(
+                self.step_control.limit.part,
+                (h - left).max(self.step_control.limit.step.min(h)) / 2.0,
             ),
         })
     }
 
     /// The rule for the next sub-step, with `left` of the step to go, and its longest length.
     #[inline(always)]
-    fn choose_rule(&self, h: f64, left: f64, is_explicit: bool) -> (Rule, f64) {
+    fn choose_scheme(&self, h: f64, left: f64, is_explicit: bool) -> (Scheme, f64) {
         if is_explicit {
-            return (Rule::Rk4, self.substeps.limit.step);
+            return (Scheme::Rk4, self.step_control.limit.step);
         }
         if left < h
             && let Some(step) = self.damping_step(h)
         {
             return (
-                Rule::BackwardEuler,
-                step.min(DAMPED_TURN / self.substeps.peak),
+                Scheme::BackwardEuler,
+                step.min(MAX_DAMPED_ANGLE / self.step_control.peak_rate),
             );
         }
-        (Rule::Trapezoidal, self.substeps.limit.step)
+        (Scheme::Trapezoidal, self.step_control.limit.step)
     }
 
     /// Lowers `limit` to what a body that turns at `rate` needs, if that is under `h`.
     #[inline(always)]
-    fn judge_rotation(&self, h: f64, rate: f64, limit: &mut Limit) {
-        if rate * h > TURN
+    fn limit_by_rotation(&self, h: f64, rate: f64, limit: &mut StepLimit) {
+        if rate * h > MAX_ANGLE
             && let Some(part) = self.equations.fastest_part()
         {
-            limit.lower(TURN / rate, part);
+            limit.lower(MAX_ANGLE / rate, part);
         }
     }
 
-    /// Sets the signals to what they are with this share of the step to go.
+    /// Sets the signals to what they are with this fraction of the step to go.
     #[cold]
-    fn ramp_signals(&mut self, share: f64) {
-        let [start, end] = &self.substeps.ramp;
+    fn ramp_signals(&mut self, fraction: f64) {
+        let [start, end] = &self.step_control.ramp;
         for ((signal, start), end) in self.equations.signals.iter_mut().zip(start).zip(end) {
-            *signal = end + share * (start - end);
+            *signal = end + fraction * (start - end);
         }
     }
 
     #[inline(always)]
     fn save(&mut self) {
-        let [positions, velocity, acceleration, multipliers] = &mut self.substeps.saved;
+        let [positions, velocity, acceleration, multipliers] = &mut self.step_control.saved;
         positions.copy_from_slice(self.equations.coordinates.positions());
         velocity.copy_from_slice(&self.velocity);
         acceleration.copy_from_slice(&self.acceleration);
@@ -310,7 +262,7 @@ impl System {
 
     #[cold]
     fn undo(&mut self) {
-        let [positions, velocity, acceleration, multipliers] = &self.substeps.saved;
+        let [positions, velocity, acceleration, multipliers] = &self.step_control.saved;
         self.equations
             .coordinates
             .positions()
@@ -318,30 +270,30 @@ impl System {
         self.velocity.copy_from_slice(velocity);
         self.acceleration.copy_from_slice(acceleration);
         self.multipliers.copy_from_slice(multipliers);
-        self.moved();
+        self.invalidate_state();
         self.are_contacts_read = true;
     }
 
-    /// Ends a sub-step that stands. Says whether RK4 must work out its first stage again.
+    /// Accepts a sub-step. Says whether RK4 must compute its first stage again.
     #[inline(always)]
     fn accept(
         &mut self,
         step: f64,
         h: f64,
-        rule: Rule,
-        explicit: Option<&mut Explicit>,
-    ) -> Result<bool, Trouble> {
+        scheme: Scheme,
+        explicit: Option<&mut Index1Integrator>,
+    ) -> Result<bool, SimulationError> {
         self.advance(step);
         let has_crossed = self.advance_contacts(step, step == h);
         let Some(explicit) = explicit else {
             // The force that made the step's work right is not the force at its end.
-            if has_crossed && rule == Rule::Trapezoidal {
+            if has_crossed && scheme == Scheme::Trapezoidal {
                 self.accelerate(2)?;
             }
-            return self.settle_friction();
+            return self.update_friction_modes();
         };
         explicit.finish_step(self, step, h)?;
-        let has_changed = self.settle_friction()?;
+        let has_changed = self.update_friction_modes()?;
         if has_changed {
             explicit.restart();
         }

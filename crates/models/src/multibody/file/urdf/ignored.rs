@@ -1,4 +1,4 @@
-//! The parts of a URDF file that say nothing of how the robot moves.
+//! Removes the parts of a URDF file that do not affect the robot's motion.
 //!
 //! ROS reads URDF with a parser that takes much that is not XML, such as a prefix that nothing
 //! declares, and real files rely on that. So these parts are blanked before ours sees them.
@@ -17,7 +17,7 @@ const NOT_TAGS: [(&str, &str); 4] = [
 ];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum MarkupKind {
     Start,
     End,
     Empty,
@@ -25,7 +25,7 @@ enum Kind {
 }
 
 struct Markup<'a> {
-    kind: Kind,
+    kind: MarkupKind,
     name: &'a str,
     range: Range<usize>,
 }
@@ -39,7 +39,7 @@ fn next_markup(text: &str, mut at: usize) -> Option<Markup<'_>> {
             at += open.len() + rest[open.len()..].find(close)? + close.len();
             if *open == "<!--" {
                 return Some(Markup {
-                    kind: Kind::Comment,
+                    kind: MarkupKind::Comment,
                     name: "",
                     range: start..at,
                 });
@@ -54,9 +54,9 @@ fn next_markup(text: &str, mut at: usize) -> Option<Markup<'_>> {
         }
         let tag = &rest[..=tag_end(rest)?];
         let kind = match (tag.starts_with("</"), tag.ends_with("/>")) {
-            (true, _) => Kind::End,
-            (_, true) => Kind::Empty,
-            _ => Kind::Start,
+            (true, _) => MarkupKind::End,
+            (_, true) => MarkupKind::Empty,
+            _ => MarkupKind::Start,
         };
         return Some(Markup {
             kind,
@@ -84,12 +84,12 @@ fn tag_end(tag: &str) -> Option<usize> {
 
 /// Where the element that `tag` begins ends. Only tags of its own name have to pair up.
 fn element_end(text: &str, tag: &Markup) -> Option<usize> {
-    let (mut depth, mut at) = (usize::from(tag.kind == Kind::Start), tag.range.end);
+    let (mut depth, mut at) = (usize::from(tag.kind == MarkupKind::Start), tag.range.end);
     while depth > 0 {
         let inner = next_markup(text, at)?;
         match inner.kind {
-            Kind::Start if inner.name == tag.name => depth += 1,
-            Kind::End if inner.name == tag.name => depth -= 1,
+            MarkupKind::Start if inner.name == tag.name => depth += 1,
+            MarkupKind::End if inner.name == tag.name => depth -= 1,
             _ => {}
         }
         at = inner.range.end;
@@ -113,8 +113,8 @@ pub(super) fn without_ignored(source: &Arc<Source>) -> Result<String> {
         at = tag.range.end;
         let is_ignored = |parent: &&str| !significant_children(parent).contains(&tag.name);
         match tag.kind {
-            Kind::Comment => blank(tag.range),
-            Kind::End => _ = open.pop(),
+            MarkupKind::Comment => blank(tag.range),
+            MarkupKind::End => _ = open.pop(),
             _ if tag.name.starts_with("xacro:") => return Err(unexpanded(source, tag.range)),
             _ if open.last().is_some_and(is_ignored) => {
                 // The parser says where an element is left open.
@@ -134,8 +134,8 @@ pub(super) fn without_ignored(source: &Arc<Source>) -> Result<String> {
                 }
                 at = end;
             }
-            Kind::Start => open.push(tag.name),
-            Kind::Empty => {}
+            MarkupKind::Start => open.push(tag.name),
+            MarkupKind::Empty => {}
         }
     }
     for after_name in emptied {

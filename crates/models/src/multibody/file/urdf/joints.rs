@@ -1,17 +1,16 @@
 //! A URDF file's joints, and what acts on them.
 
 use super::{
-    Mount,
-    limits::{self, Limits},
-    loads::{Stop, Stops},
-    usable,
+    UrdfOptions, identifier,
+    limits::{JointAxis, Limits},
+    mimics::subtree_inertias,
+    stops::{Stop, Stops},
     xml::{Pose, first, number, numbers},
 };
 use crate::multibody::{
-    description::{Body, Joint},
+    description::{Body, Gear, Joint},
     file::reader::Reader,
-    forces::{Coulomb, Element, Inline, Law, Quantity},
-    gear::Gear,
+    forces::{Coulomb, Element, ForceLaw, Quantity, ScalarForce},
     joint::{Geometry, JointKind},
 };
 use hardloop_core::input::{Error, Result, xml::Element as Tag};
@@ -27,15 +26,6 @@ const TYPES: [(&str, JointKind); 6] = [
     ("planar", JointKind::Revolute),
 ];
 
-/// A joint with one coordinate.
-pub(super) struct Axis<'a> {
-    pub tag: Tag<'a>,
-    /// Its name in this file, and its index in the model.
-    pub name: String,
-    pub joint: usize,
-    pub limits: Limits,
-}
-
 impl Reader<'_> {
     /// Adds a `<joint>`, and lists its coordinates in `axes`.
     pub(super) fn add_joint<'a>(
@@ -43,9 +33,9 @@ impl Reader<'_> {
         tag: Tag<'a>,
         [mut parent, child]: [usize; 2],
         pose: Pose,
-        axes: &mut Vec<Axis<'a>>,
+        axes: &mut Vec<JointAxis<'a>>,
     ) -> Result<()> {
-        let (name, type_name) = (usable(tag.require("name")?), tag.require("type")?);
+        let (name, type_name) = (identifier(tag.require("name")?), tag.require("type")?);
         let Some(&(_, kind)) = TYPES.iter().find(|known| known.0 == type_name) else {
             let known = TYPES.map(|known| known.0);
             return Err(Error::unknown(
@@ -87,7 +77,7 @@ impl Reader<'_> {
                 .joints
                 .push(Joint::new(&full_name, &tag.place(), bodies, geometry));
             reader.names.joints.insert(name.clone(), joint);
-            axes.extend(has_axis.then_some(Axis {
+            axes.extend(has_axis.then_some(JointAxis {
                 tag,
                 name,
                 joint,
@@ -96,7 +86,7 @@ impl Reader<'_> {
         };
         if type_name == "planar" {
             for (letter, direction) in ["x", "y"].into_iter().zip(in_plane(direction.unit())) {
-                self.tally.bodies.take(1, &tag.place())?;
+                self.quotas.bodies.take(1, &tag.place())?;
                 let (name, slider) = (format!("{name}.{letter}"), self.model.bodies.len());
                 let mut body =
                     Body::massless(&format!("{}{name}.slider", self.prefix), &tag.place());
@@ -116,8 +106,12 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Couples and limits the joints, and gives each its effort and its losses.
-    pub(super) fn equip_joints(&mut self, axes: &mut [Axis], mount: &Mount) -> Result<()> {
+    /// Couples and limits the joints, and gives each its actuator, damping and friction.
+    pub(super) fn add_joint_elements(
+        &mut self,
+        axes: &mut [JointAxis],
+        mount: &UrdfOptions,
+    ) -> Result<()> {
         let first_gear = self.model.gears.len();
         if self.loader.emulates_v0_1() {
             // A recording of release 0.1 has no mimics, and only the stops that it asked for.
@@ -135,19 +129,19 @@ impl Reader<'_> {
             self.start_within_limits(axes, first_gear, mount)?;
         }
         self.start_coupled_joints()?;
-        let inertias = limits::carried_inertias(self.model, axes);
+        let inertias = subtree_inertias(self.model, axes);
         let mut stops = Vec::new();
         for (axis, inertia) in axes.iter().zip(inertias) {
             let joint = self.model.joints[axis.joint].clone();
-            let Some(gauge) = joint.gauge(0) else {
+            let Some(coordinate) = joint.coordinate(0) else {
                 continue;
             };
-            let unit = gauge.measure.effort_unit();
+            let unit = coordinate.measure.effort_unit();
             let mut effort = self.declare_input(&format!("{}.effort", axis.name), unit, 0.0);
             if let Some(limit) = axis.limits.effort {
                 effort = self.model.clip_effort(effort, limit);
             }
-            let mut laws = vec![("motor", Law::Actuator(effort))];
+            let mut laws = vec![("motor", ForceLaw::Actuator(effort))];
             laws.extend(losses(axis.tag)?);
             if let Some(stop) = axis.limits.stop(inertia, mount.stop) {
                 stops.push(Stop {
@@ -163,7 +157,7 @@ impl Reader<'_> {
                 .extend(laws.into_iter().map(|(role, law)| Element {
                     name: format!("{}.{role}", joint.name),
                     bodies: joint.bodies,
-                    force: Box::new(Inline { gauge, law }),
+                    force: Box::new(ScalarForce { coordinate, law }),
                 }));
         }
         if !stops.is_empty() && mount.stop.is_none() {
@@ -173,12 +167,12 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn add_mimic(&mut self, axis: &Axis) -> Result<()> {
+    fn add_mimic(&mut self, axis: &JointAxis) -> Result<()> {
         let Some(mimic) = first(axis.tag, "mimic") else {
             return Ok(());
         };
         let written = mimic.require("joint")?;
-        let (name, place) = (usable(written), mimic.place_of(written));
+        let (name, place) = (identifier(written), mimic.place_of(written));
         let Some(mut leader) = self.names.joints.get(&name) else {
             return Err(Error::unknown(
                 &place,
@@ -227,7 +221,7 @@ fn in_plane(normal: Vec3) -> [Vec3; 2] {
 }
 
 /// A joint's damping and its friction, each with the name of its element.
-fn losses(joint: Tag) -> Result<Vec<(&'static str, Law)>> {
+fn losses(joint: Tag) -> Result<Vec<(&'static str, ForceLaw)>> {
     let Some(dynamics) = first(joint, "dynamics") else {
         return Ok(Vec::new());
     };
@@ -241,7 +235,7 @@ fn losses(joint: Tag) -> Result<Vec<(&'static str, Law)>> {
         let damping = Quantity::Constant(damping);
         laws.push((
             "damper",
-            Law::Damper {
+            ForceLaw::Damper {
                 damping,
                 curve: None,
             },
@@ -249,7 +243,7 @@ fn losses(joint: Tag) -> Result<Vec<(&'static str, Law)>> {
     }
     if friction > 0.0 {
         let limit = Quantity::Constant(friction);
-        laws.push(("friction", Law::Coulomb(Coulomb::new(limit))));
+        laws.push(("friction", ForceLaw::Coulomb(Coulomb::new(limit))));
     }
     Ok(laws)
 }

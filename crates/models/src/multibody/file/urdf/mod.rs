@@ -3,87 +3,36 @@
 mod ignored;
 mod joints;
 mod limits;
-mod loads;
+mod mimics;
+mod options;
+mod stops;
 mod xml;
 
 use std::{collections::HashMap, sync::Arc};
 
-use self::xml::{first, number, origin, required, warn_of_slips};
-use super::{bodies::check_possible, reader::Reader};
+use self::xml::{first, number, origin, required, warn_of_misspellings};
+use super::{bodies::check_physical, reader::Reader};
 use crate::multibody::{
-    description::{Body, GROUND, Joint},
+    description::{Body, Joint},
     joint::{Geometry, JointKind},
-    skeleton::Skeleton,
+    topology::Topology,
 };
 use hardloop_core::input::{
-    Error, Fields, Node, Place, Result, Scope, Source,
+    Error, Result, Source,
     xml::{Element as Tag, with_root_in},
 };
 use hardloop_numerics::geometry::{Mat3, Vec3};
 
-pub(super) use loads::Stops;
+pub(super) use options::{KEYS, UrdfOptions};
+pub(super) use stops::Stops;
 pub(super) use xml::Pose;
-
-/// The keys of an `[include.NAME]` that only a URDF file takes.
-pub(super) const KEYS: &[&str] = &[
-    "on",
-    "floating",
-    "initial",
-    "initial_rate",
-    "limits",
-    "limit_stiffness",
-    "limit_damping",
-    "check_inertia",
-];
 
 pub(super) fn is_urdf(source: &Source) -> bool {
     source.name().ends_with(".urdf") || source.text().trim_start().starts_with('<')
 }
 
-/// How a robot joins the model. The default fixes it to the ground.
-#[derive(Default)]
-pub(super) struct Mount {
-    on: usize,
-    floating: bool,
-    ignores_limits: bool,
-    /// The stiffness and the damping of the joints' stops, if they are given.
-    stop: Option<[f64; 2]>,
-    accepts_any_inertia: bool,
-    /// The starting values, and then the rates, of the joints that are named.
-    initial: [Vec<(String, Place, f64)>; 2],
-}
-
-impl Mount {
-    pub fn read(reader: &Reader, fields: Fields, scope: &Scope) -> Result<Self> {
-        let table = |key| {
-            let leaves = fields.get(key).map_or(Ok(Vec::new()), Node::leaves)?;
-            leaves
-                .into_iter()
-                .map(|(name, entry)| Ok((name, entry.place.clone(), entry.node.number(scope)?)))
-                .collect::<Result<Vec<_>>>()
-        };
-        let damping = fields.optional("limit_damping", |node| {
-            fields.require("limit_stiffness")?;
-            node.non_negative(scope)
-        })?;
-        let stop = fields.optional("limit_stiffness", |node: &Node| {
-            Ok([node.positive(scope)?, damping.unwrap_or(0.0)])
-        })?;
-        Ok(Self {
-            on: fields
-                .optional("on", |node| reader.names.bodies.find(node, scope))?
-                .unwrap_or(GROUND),
-            floating: fields.boolean_or("floating", false, scope)?,
-            ignores_limits: !fields.boolean_or("limits", true, scope)?,
-            stop,
-            accepts_any_inertia: !fields.boolean_or("check_inertia", true, scope)?,
-            initial: [table("initial")?, table("initial_rate")?],
-        })
-    }
-}
-
-/// A URDF name as one that expressions can use.
-fn usable(name: &str) -> String {
+/// A URDF name, made a valid identifier for expressions.
+fn identifier(name: &str) -> String {
     let name = name.replace(|c: char| !c.is_alphanumeric(), "_");
     if name.starts_with(|c: char| c.is_alphabetic() || c == '_') {
         name
@@ -93,7 +42,7 @@ fn usable(name: &str) -> String {
 }
 
 /// The index of the link that a joint's `<parent>` or `<child>` names.
-fn end(
+fn joint_link(
     joint: Tag,
     side: &'static str,
     names: &[&str],
@@ -126,7 +75,7 @@ fn tree<'a>(robot: Tag<'a>, links: &[Tag<'a>]) -> Result<Tree<'a>> {
     }
     let (mut children, mut has_parent) = (vec![Vec::new(); links.len()], vec![false; links.len()]);
     for joint in robot.all("joint") {
-        let child = end(joint, "child", &names, &indices)?;
+        let child = joint_link(joint, "child", &names, &indices)?;
         if std::mem::replace(&mut has_parent[child], true) {
             return Err(joint
                 .error(format!("the link `{}` has two parents", names[child]))
@@ -134,7 +83,7 @@ fn tree<'a>(robot: Tag<'a>, links: &[Tag<'a>]) -> Result<Tree<'a>> {
                     "URDF holds a tree: close loops with joints in the model file that includes it",
                 ));
         }
-        children[end(joint, "parent", &names, &indices)?].push((joint, child));
+        children[joint_link(joint, "parent", &names, &indices)?].push((joint, child));
     }
     let mut roots = (0..links.len()).filter(|&link| !has_parent[link]);
     let root = roots
@@ -150,18 +99,18 @@ fn tree<'a>(robot: Tag<'a>, links: &[Tag<'a>]) -> Result<Tree<'a>> {
 }
 
 impl Reader<'_> {
-    pub fn read_urdf(&mut self, source: &Arc<Source>, mount: &Mount) -> Result<()> {
+    pub fn read_urdf(&mut self, source: &Arc<Source>, mount: &UrdfOptions) -> Result<()> {
         let text = ignored::without_ignored(source)?;
         with_root_in(source, &text, ("URDF", "robot"), |robot| {
             self.read_robot(robot, mount)
         })
     }
 
-    fn read_robot(&mut self, robot: Tag, mount: &Mount) -> Result<()> {
+    fn read_robot(&mut self, robot: Tag, mount: &UrdfOptions) -> Result<()> {
         if self.model.planar {
             return Err(robot.error("a planar model cannot include a URDF file"));
         }
-        warn_of_slips(robot, self.loader);
+        warn_of_misspellings(robot, self.loader);
         let links: Vec<Tag> = robot.all("link").collect();
         let (root, children) = tree(robot, &links)?;
         let pose = Pose {
@@ -205,19 +154,19 @@ impl Reader<'_> {
             self.check_inertias(base)?;
         }
         self.set_initial(mount)?;
-        self.equip_joints(&mut axes, mount)
+        self.add_joint_elements(&mut axes, mount)
     }
 
-    /// Checks the bodies from `first` on. Real files give frames and sensors placeholders, so only
-    /// the sum over what moves as one has to be possible.
+    /// Checks the bodies from `first` on. Real files give frames and sensors placeholder inertias,
+    /// so only the sum over rigidly joined links has to be physically possible.
     fn check_inertias(&self, first: usize) -> Result<()> {
-        for link in Skeleton::new(self.model, true)
+        for link in Topology::new(self.model, true)
             .links
             .iter()
             .filter(|link| link.body >= first)
         {
             let body = &self.model.bodies[link.body];
-            check_possible(&body.name, &link.inertia).map_err(|error| {
+            check_physical(&body.name, &link.inertia).map_err(|error| {
                 let help = format!(
                     "{}; `check_inertia = false` in its include accepts it",
                     error.help().unwrap_or("")
@@ -229,11 +178,11 @@ impl Reader<'_> {
     }
 
     fn add_link(&mut self, link: Tag, pose: Pose) -> Result<usize> {
-        let name = usable(link.require("name")?);
+        let name = identifier(link.require("name")?);
         if self.names.frames.get(&name).is_some() {
             return Err(link.error(format!("there is already a link named `{name}`")));
         }
-        self.tally.bodies.take(1, &link.place())?;
+        self.quotas.bodies.take(1, &link.place())?;
         let mut body = Body::massless(&format!("{}{name}", self.prefix), &link.place());
         body.centre = pose.origin;
         if let Some(inertial) = first(link, "inertial") {
@@ -262,13 +211,13 @@ impl Reader<'_> {
         Ok(index)
     }
 
-    fn set_initial(&mut self, mount: &Mount) -> Result<()> {
+    fn set_initial(&mut self, mount: &UrdfOptions) -> Result<()> {
         for (order, given) in mount.initial.iter().enumerate() {
             for (name, place, value) in given {
                 let unknown = || Error::unknown(place, "joint", name, self.names.joints.sorted());
                 let joint =
                     &mut self.model.joints[self.names.joints.get(name).ok_or_else(unknown)?];
-                if joint.gauge(0).is_none() {
+                if joint.coordinate(0).is_none() {
                     return Err(Error::at(
                         place,
                         format!("the joint `{name}` has no coordinate"),

@@ -3,7 +3,7 @@
 use hardloop_core::input::{Error, Loader, Place, Result, nearest, xml::Element as Tag};
 use hardloop_numerics::geometry::{Mat3, Vec3};
 
-/// A position and some axes.
+/// A rigid transform.
 #[derive(Clone, Copy)]
 pub(in crate::multibody::file) struct Pose {
     pub origin: Vec3,
@@ -47,8 +47,9 @@ const ATTRIBUTES: [(&str, &[&str]); 4] = [
     ("dynamics", &["damping", "friction"]),
 ];
 
-/// Tools add elements of their own, so URDF ignores unknown ones, and with them misspelt ones.
-pub(super) fn warn_of_slips(element: Tag, loader: &mut Loader) {
+/// URDF ignores unknown elements, since tools add their own. This warns of those that look
+/// misspelt.
+pub(super) fn warn_of_misspellings(element: Tag, loader: &mut Loader) {
     let mut ignored = |name: &str, place: Place, known: &[&str]| {
         let warning = Error::at(&place, format!("`{name}` is ignored"));
         loader.warn(warning.suggesting(name, known));
@@ -74,10 +75,10 @@ pub(super) fn warn_of_slips(element: Tag, loader: &mut Loader) {
             }
         }
         for (_, known) in ATTRIBUTES.iter().filter(|(name, _)| *name == parent.name()) {
-            let is_slip = |name: &&str| {
+            let is_misspelt = |name: &&str| {
                 !known.contains(name) && nearest(name, known.iter().copied()).is_some()
             };
-            for name in parent.attribute_names().filter(is_slip) {
+            for name in parent.attribute_names().filter(is_misspelt) {
                 ignored(name, parent.place_of(name), known);
             }
         }

@@ -1,16 +1,16 @@
 //! Tyres.
 
-mod magic;
+mod magic_formula;
 mod rolling;
 
 use std::sync::Arc;
 
-use super::{Contact, Force, Hold, Instant, Load, Outline, Quantity, inline::Response};
+use super::{Attachment, Contact, Force, ForceContext, ForceResponse, Load, Quantity, Visual};
 use crate::multibody::{rigid::Wrench, road::Surface};
 use hardloop_numerics::geometry::Vec3;
 
-pub use self::magic::MagicFormula;
-pub use self::rolling::{Grip, RollingTyre};
+pub use self::magic_formula::MagicFormula;
+pub use self::rolling::{GripParameters, RollingTyre};
 
 /// A vertical spring and damper between the road and a hub on the second body. It can lift off.
 #[derive(Clone, Debug)]
@@ -27,7 +27,7 @@ pub struct VerticalTyre {
     pub damping: f64,
     /// The model's road.
     pub surface: Arc<Surface>,
-    /// How far that road has been pulled back along x, under a model that stays in place.
+    /// The distance that the road has moved backwards along x, under a model that stays in place.
     pub distance: Quantity,
     /// A height that adds to the road's.
     pub road: Quantity,
@@ -54,24 +54,25 @@ impl VerticalTyre {
 
     /// The deflection and its rate, and the direction in which it pushes.
     #[inline(always)]
-    fn press(&self, at: &Instant) -> ([f64; 2], Wrench) {
-        let (wheel, arm) = (at.bodies[1], at.bodies[1].arm(self.hub));
-        let (height, slope) = self.ground(wheel.centre + arm, at.signals);
+    fn penetration(&self, context: &ForceContext) -> ([f64; 2], Wrench) {
+        let (wheel, arm) = (context.bodies[1], context.bodies[1].arm(self.hub));
+        let (height, slope) = self.ground(wheel.centre + arm, context.signals);
         let deflection = height + self.radius - (wheel.centre + arm).dot(self.up);
-        let rate = self.road_rate.get(at.signals) + wheel.velocity_at(arm).dot(slope - self.up);
+        let rate =
+            self.road_rate.get(context.signals) + wheel.velocity_at(arm).dot(slope - self.up);
         ([deflection, rate], Wrench::at(arm, self.up))
     }
 
     #[inline(always)]
-    fn respond(&self, pressed: [f64; 2], at: &Instant) -> Response {
-        Response::contact(pressed, at.before, self.stiffness, self.damping)
+    fn respond(&self, penetration: [f64; 2], context: &ForceContext) -> ForceResponse {
+        ForceResponse::contact(penetration, context.before, self.stiffness, self.damping)
     }
 
-    fn contact_at(&self, [position, rate]: [f64; 2], support: Wrench) -> Contact {
+    fn contact_at(&self, [position, rate]: [f64; 2], normal_wrench: Wrench) -> Contact {
         let moving = Contact {
             position,
             rate,
-            gradient: [Wrench::default(), support],
+            gradient: [Wrench::default(), normal_wrench],
             ..Contact::default()
         };
         moving.outside([f64::NEG_INFINITY, 0.0], self.stiffness, self.damping)
@@ -79,39 +80,45 @@ impl VerticalTyre {
 }
 
 impl Force for VerticalTyre {
-    fn apply(&self, at: &Instant, load: &mut Load) {
-        let (pressed, support) = self.press(at);
-        let (response, gradient) = (self.respond(pressed, at), [Wrench::default(), support]);
-        load.push(&gradient, response.force);
-        load.stiffen(&gradient, response.stiffness, response.damping);
+    fn apply(&self, context: &ForceContext, load: &mut Load) {
+        let (penetration, normal_wrench) = self.penetration(context);
+        let (response, gradient) = (
+            self.respond(penetration, context),
+            [Wrench::default(), normal_wrench],
+        );
+        load.add_force(&gradient, response.force);
+        load.add_stiffness(&gradient, response.stiffness, response.damping);
     }
 
-    fn outline(&self) -> Option<Outline<'_>> {
-        Some(Outline::Tyre(self, None))
+    fn visual(&self) -> Option<Visual<'_>> {
+        Some(Visual::Tyre(self, None))
     }
 
-    fn holds(&self) -> [Hold; 2] {
-        [Hold::Whole, Hold::Point(self.hub)]
+    fn attachments(&self) -> [Attachment; 2] {
+        [Attachment::Body, Attachment::Point(self.hub)]
     }
 
-    fn contact(&self, at: &Instant) -> Option<Contact> {
-        let (pressed, support) = self.press(at);
-        Some(self.contact_at(pressed, support))
+    fn contact(&self, context: &ForceContext) -> Option<Contact> {
+        let (penetration, normal_wrench) = self.penetration(context);
+        Some(self.contact_at(penetration, normal_wrench))
     }
 
-    fn energy(&self, at: &Instant) -> f64 {
-        self.stiffness * self.press(at).0[0].max(0.0).powi(2) / 2.0
+    fn energy(&self, context: &ForceContext) -> f64 {
+        self.stiffness * self.penetration(context).0[0].max(0.0).powi(2) / 2.0
     }
 
     fn outputs(&self) -> &'static [(&'static str, &'static str)] {
         &[("force", "N"), ("deflection", "m"), ("road_height", "m")]
     }
 
-    fn output(&self, index: usize, at: &Instant) -> f64 {
+    fn output(&self, index: usize, context: &ForceContext) -> f64 {
         match index {
-            0 => self.respond(self.press(at).0, at).force,
-            1 => self.press(at).0[0],
-            _ => self.ground(at.bodies[1].point(self.hub), at.signals).0,
+            0 => self.respond(self.penetration(context).0, context).force,
+            1 => self.penetration(context).0[0],
+            _ => {
+                self.ground(context.bodies[1].point(self.hub), context.signals)
+                    .0
+            }
         }
     }
 }

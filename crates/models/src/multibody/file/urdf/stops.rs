@@ -1,11 +1,11 @@
-//! Sizes a robot's stops for what the including files attach to it, once that is known.
+//! Resizes a robot's stops for the bodies that including files attach to it.
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
 use super::limits::Limits;
 use crate::multibody::description::{Description, GROUND};
-use crate::multibody::forces::Inline;
+use crate::multibody::forces::ScalarForce;
 use crate::multibody::joint::JointKind;
 
 /// A stop that was sized for the `inertia` of the robot's own links.
@@ -28,9 +28,9 @@ impl Stops {
         for stop in &self.stops {
             if let Some(added) = added.get(&stop.joint)
                 && let Some(law) = stop.limits.stop(stop.inertia + added, None)
-                && let Some(gauge) = model.joints[stop.joint].gauge(0)
+                && let Some(coordinate) = model.joints[stop.joint].coordinate(0)
             {
-                model.elements[stop.element].force = Box::new(Inline { gauge, law });
+                model.elements[stop.element].force = Box::new(ScalarForce { coordinate, law });
             }
         }
     }

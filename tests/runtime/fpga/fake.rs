@@ -30,7 +30,7 @@ const BYTES: usize = 0x20000;
 
 /// What goes wrong with the next solves.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Quirk {
+pub enum CoreFault {
     /// It is not answered while this lasts.
     Hang,
     /// The last answer stays, with a new number that is not this request's.
@@ -46,23 +46,23 @@ pub enum Quirk {
 }
 
 /// The kernel's side of a UIO interrupt.
-struct Line {
+struct InterruptLine {
     socket: UnixStream,
     is_masked: bool,
 }
 
-pub struct Double {
+pub struct FakeCore {
     words: &'static [AtomicU32],
-    /// The quirk, the solves to pass before it, and how many it lasts.
-    quirk: Mutex<(Option<Quirk>, usize, usize)>,
-    line: Mutex<Option<Line>>,
+    /// The fault, the solves to pass before it, and how many it lasts.
+    fault: Mutex<(Option<CoreFault>, usize, usize)>,
+    line: Mutex<Option<InterruptLine>>,
     /// Held from each look at the request until its answer.
     model: Mutex<Model>,
     pub solves: AtomicUsize,
     pub interrupts: AtomicUsize,
 }
 
-impl Double {
+impl FakeCore {
     /// Serves a window at `offset` of a new file, until it is dropped.
     pub fn serve(path: &Path, offset: usize) -> Arc<Self> {
         let mut options = File::options();
@@ -76,28 +76,28 @@ impl Double {
             let start = mmap(None, length, access, MapFlags::MAP_SHARED, &file, 0).unwrap();
             std::slice::from_raw_parts(start.byte_add(offset).cast().as_ptr(), BYTES / 4)
         };
-        let double = Arc::new(Self {
+        let fake = Arc::new(Self {
             words,
-            quirk: Mutex::default(),
+            fault: Mutex::default(),
             line: Mutex::default(),
             model: Mutex::new(Model::new()),
             solves: 0.into(),
             interrupts: 0.into(),
         });
         // The windows hold anything at power-up.
-        (0x1000..BYTES).step_by(4).for_each(|at| double.set(at, !0));
-        double.set(IDENTITY, 0x484c_4f50);
-        double.set(VERSION, 0x1_0000);
-        double.set(MAX_UNKNOWNS, CAPACITY as u32);
-        let weak = Arc::downgrade(&double);
+        (0x1000..BYTES).step_by(4).for_each(|at| fake.set(at, !0));
+        fake.set(IDENTITY, 0x484c_4f50);
+        fake.set(VERSION, 0x1_0000);
+        fake.set(MAX_UNKNOWNS, CAPACITY as u32);
+        let weak = Arc::downgrade(&fake);
         thread::spawn(move || {
-            while let Some(double) = weak.upgrade() {
-                double.answer(&mut double.model.lock().unwrap());
-                double.interrupt();
+            while let Some(fake) = weak.upgrade() {
+                fake.answer(&mut fake.model.lock().unwrap());
+                fake.interrupt();
                 thread::sleep(Duration::from_micros(10));
             }
         });
-        double
+        fake
     }
 
     pub fn get(&self, offset: usize) -> u32 {
@@ -115,12 +115,12 @@ impl Double {
         self.set(DONE, number);
     }
 
-    pub fn misbehave(&self, quirk: Quirk, after: usize, times: usize) {
-        *self.quirk.lock().unwrap() = (Some(quirk), after, times);
+    pub fn inject_fault(&self, fault: CoreFault, after: usize, times: usize) {
+        *self.fault.lock().unwrap() = (Some(fault), after, times);
     }
 
-    pub fn recover(&self) {
-        self.quirk.lock().unwrap().0 = None;
+    pub fn clear_fault(&self) {
+        self.fault.lock().unwrap().0 = None;
     }
 
     /// A file that behaves as UIO's does: each event masks the interrupt until 1 is written.
@@ -128,7 +128,7 @@ impl Double {
         let (socket, theirs) = UnixStream::pair().unwrap();
         socket.set_nonblocking(true).unwrap();
         let is_masked = true;
-        *self.line.lock().unwrap() = Some(Line { socket, is_masked });
+        *self.line.lock().unwrap() = Some(InterruptLine { socket, is_masked });
         theirs.into()
     }
 
@@ -183,16 +183,16 @@ impl Double {
         Ok(())
     }
 
-    fn next_quirk(&self) -> Option<Quirk> {
-        match &mut *self.quirk.lock().unwrap() {
+    fn next_fault(&self) -> Option<CoreFault> {
+        match &mut *self.fault.lock().unwrap() {
             (_, after @ 1.., _) => {
                 *after -= 1;
                 None
             }
-            (quirk @ Some(Quirk::Hang), ..) => *quirk,
-            (quirk, _, times @ 1..) => {
+            (fault @ Some(CoreFault::Hang), ..) => *fault,
+            (fault, _, times @ 1..) => {
                 *times -= 1;
-                *quirk
+                *fault
             }
             _ => None,
         }
@@ -203,11 +203,11 @@ impl Double {
         if request == self.get(DONE) {
             return;
         }
-        let quirk = is_solve.then(|| self.next_quirk()).flatten();
-        let outcome = match quirk {
-            Some(Quirk::Hang) => return,
-            Some(Quirk::WrongNumber | Quirk::Reset) => {
-                let number = if quirk == Some(Quirk::Reset) {
+        let fault = is_solve.then(|| self.next_fault()).flatten();
+        let outcome = match fault {
+            Some(CoreFault::Hang) => return,
+            Some(CoreFault::WrongNumber | CoreFault::Reset) => {
+                let number = if fault == Some(CoreFault::Reset) {
                     0
                 } else {
                     !request
@@ -216,14 +216,14 @@ impl Double {
                     .into_iter()
                     .for_each(|at| self.set(at, number));
             }
-            Some(Quirk::OldResult) => Ok(()),
-            Some(Quirk::FalsePivot) => Err(Failure::Singular(1)),
+            Some(CoreFault::OldResult) => Ok(()),
+            Some(CoreFault::FalsePivot) => Err(Failure::Singular(1)),
             _ => self.compute(model),
         };
-        match quirk {
-            Some(Quirk::FlippedBit) => self.set(RESULT + 4, self.get(RESULT + 4) ^ 1 << 30),
-            Some(Quirk::LastBit) => self.set(RESULT, self.get(RESULT) ^ 1),
-            Some(Quirk::NotANumber) => self.set(RESULT + 4, 0x7ff8_0000),
+        match fault {
+            Some(CoreFault::FlippedBit) => self.set(RESULT + 4, self.get(RESULT + 4) ^ 1 << 30),
+            Some(CoreFault::LastBit) => self.set(RESULT, self.get(RESULT) ^ 1),
+            Some(CoreFault::NotANumber) => self.set(RESULT + 4, 0x7ff8_0000),
             _ => {}
         }
         let status = match outcome {

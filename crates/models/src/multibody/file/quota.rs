@@ -1,4 +1,4 @@
-//! What a model's files have made so far. A few lines can ask for any amount.
+//! Limits on a model's size, since a few lines with `for` can ask for any amount.
 
 use std::{
     cell::{Cell, RefCell},
@@ -8,49 +8,49 @@ use std::{
 use hardloop_core::input::{Entry, Error, Place, Result};
 
 /// A count that must not pass a limit.
-pub(super) struct Allowance {
+pub(super) struct Quota {
     used: Cell<usize>,
-    most: usize,
+    max: usize,
     what: &'static str,
 }
 
-impl Allowance {
-    fn new(most: usize, what: &'static str) -> Self {
+impl Quota {
+    fn new(max: usize, what: &'static str) -> Self {
         let used = Cell::new(0);
-        Self { used, most, what }
+        Self { used, max, what }
     }
 
     /// Takes `count` more, for what is written at `place`.
     pub fn take(&self, count: usize, place: &Place) -> Result<()> {
         self.used.set(self.used.get().saturating_add(count));
-        if self.used.get() <= self.most {
+        if self.used.get() <= self.max {
             return Ok(());
         }
-        let Self { most, what, .. } = self;
+        let Self { max, what, .. } = self;
         Err(Error::at(
             place,
-            format!("a model has at most {most} {what}"),
+            format!("a model has at most {max} {what}"),
         ))
     }
 }
 
-pub(super) struct Tally {
-    pub bodies: Allowance,
-    pub parts: Allowance,
-    /// Each turn of each `for`, whether or not `when` keeps it.
-    pub copies: Allowance,
-    pub road_points: Allowance,
-    /// Why an entry has no copies, by how its names would begin.
+pub(super) struct Quotas {
+    pub bodies: Quota,
+    pub parts: Quota,
+    /// Each iteration of each `for`, whether or not `when` keeps it.
+    pub copies: Quota,
+    pub road_points: Quota,
+    /// Why an entry has no copies, by the prefix of its names.
     empty: RefCell<BTreeMap<String, String>>,
 }
 
-impl Tally {
+impl Quotas {
     pub fn new() -> Self {
         Self {
-            bodies: Allowance::new(50_000, "bodies"),
-            parts: Allowance::new(5_000, "included parts"),
-            copies: Allowance::new(500_000, "copies in all"),
-            road_points: Allowance::new(10_000_000, "points of road"),
+            bodies: Quota::new(50_000, "bodies"),
+            parts: Quota::new(5_000, "included parts"),
+            copies: Quota::new(500_000, "copies in all"),
+            road_points: Quota::new(10_000_000, "points of road"),
             empty: RefCell::default(),
         }
     }

@@ -12,22 +12,22 @@ pub fn script(name: &str) -> PathBuf {
 }
 
 /// A child that does not outlive its test.
-pub struct Running(pub Child);
+pub struct ChildGuard(pub Child);
 
-impl Drop for Running {
+impl Drop for ChildGuard {
     fn drop(&mut self) {
         _ = self.0.kill();
         _ = self.0.wait();
     }
 }
 
-pub struct Bench {
-    _program: Running,
+pub struct Testbench {
+    _program: ChildGuard,
     input: BufWriter<ChildStdin>,
     output: BufReader<ChildStdout>,
 }
 
-impl Bench {
+impl Testbench {
     /// The seed decides the stalls, and what the flip-flops and memories hold at power-up.
     pub fn new(seed: u32) -> Self {
         let mut build = Command::new(script("build"));
@@ -46,7 +46,7 @@ impl Bench {
         Self {
             input: BufWriter::new(program.stdin.take().unwrap()),
             output: BufReader::new(program.stdout.take().unwrap()),
-            _program: Running(program),
+            _program: ChildGuard(program),
         }
     }
 
@@ -73,7 +73,7 @@ impl Bench {
     }
 
     /// The transfers that have been answered with an error.
-    pub fn refusals(&mut self) -> u32 {
+    pub fn error_responses(&mut self) -> u32 {
         self.query("pins")[1]
     }
 
@@ -93,7 +93,7 @@ impl Bench {
     }
 }
 
-impl Window for Bench {
+impl Window for Testbench {
     fn write_all(&mut self, words: &[(u32, u32)]) {
         for &(address, word) in words {
             self.queue_write(address, word, 0xF);

@@ -1,10 +1,10 @@
-//! A joint of the spanning tree, as some slides, then some turns, then perhaps a ball.
+//! A mobilizer: a joint of the spanning tree, as translations, then rotations, then perhaps a ball.
 
 use crate::multibody::{
     description::GROUND,
     joint::JointKind,
     rigid::{BodyState, Wrench},
-    skeleton::{Branch, Shape, Skeleton},
+    topology::{LinkShape, Topology, TreeEdge},
 };
 use hardloop_numerics::geometry::{Mat3, Vec3};
 
@@ -16,9 +16,9 @@ pub(super) struct Twist {
 }
 
 impl Twist {
-    /// A unit turn about `axis`, which passes through `offset` from the reference point.
+    /// A unit rotation about `axis`, which passes through `offset` from the reference point.
     #[inline(always)]
-    fn turn(axis: Vec3, offset: Vec3) -> Self {
+    fn rotation(axis: Vec3, offset: Vec3) -> Self {
         Self {
             angular: axis,
             linear: offset.cross(axis),
@@ -53,9 +53,9 @@ impl Twist {
         self.linear.dot(wrench.force) + self.angular.dot(wrench.torque)
     }
 
-    /// Adds a joint's twist to this one, and to `bias` the rate at which this one carries it round.
+    /// Adds a joint's twist to this one, and their velocity-product term to `bias`.
     #[inline(always)]
-    fn join(&mut self, joint: Self, bias: &mut Self) {
+    fn compose(&mut self, joint: Self, bias: &mut Self) {
         bias.angular += self.angular.cross(joint.angular);
         bias.linear += self.angular.cross(joint.linear) + self.linear.cross(joint.angular);
         *self = self.plus(joint, 1.0);
@@ -64,30 +64,30 @@ impl Twist {
 
 /// A ball's position is a quaternion, and its velocities are about the link's own axes.
 #[derive(Clone, Debug)]
-pub(super) struct Hinge {
+pub(super) struct Mobilizer {
     pub link: usize,
     pub parent: usize,
     /// From the joint's point to the link's centre of mass, as drawn.
     pub to_centre: Vec3,
     /// The joint's point on the parent and on the link, as drawn.
     points: [Vec3; 2],
-    slides: Box<[Vec3]>,
-    turns: Box<[Vec3]>,
+    translations: Box<[Vec3]>,
+    rotations: Box<[Vec3]>,
     ball: bool,
     first_position: usize,
     first_rate: usize,
 }
 
-impl Hinge {
+impl Mobilizer {
     pub fn new(
-        skeleton: &Skeleton,
-        branch: &Branch,
+        topology: &Topology,
+        edge: &TreeEdge,
         first_position: usize,
         first_rate: usize,
     ) -> Self {
-        let link = &skeleton.links[branch.link];
+        let link = &topology.links[edge.link];
         let (mut kind, mut points, mut axes) = (JointKind::Free, [link.centre; 2], [Vec3::Z; 2]);
-        if let Some(connection) = branch.connection.map(|index| &skeleton.connections[index])
+        if let Some(connection) = edge.connection.map(|index| &topology.connections[index])
             && connection.geometry.kind != JointKind::Free
         {
             (kind, points, axes) = (
@@ -95,28 +95,28 @@ impl Hinge {
                 connection.geometry.points,
                 connection.geometry.axes,
             );
-            if connection.links[0] == branch.link {
+            if connection.links[0] == edge.link {
                 points.reverse();
                 axes.reverse();
             }
         }
-        let turns = link.shape != Shape::Particle || branch.parent != GROUND;
-        let (slides, turns, ball): (&[Vec3], &[Vec3], bool) = match kind {
+        let can_rotate = link.shape != LinkShape::Particle || edge.parent != GROUND;
+        let (translations, rotations, ball): (&[Vec3], &[Vec3], bool) = match kind {
             JointKind::Revolute => (&[], &axes[..1], false),
             JointKind::Prismatic => (&axes[..1], &[], false),
             JointKind::Cylindrical => (&axes[..1], &axes[..1], false),
             JointKind::Universal => (&[], &axes, false),
             JointKind::Spherical => (&[], &[], true),
-            _ if skeleton.planar => (&Vec3::AXES[..2], &axes[..usize::from(turns)], false),
-            _ => (&Vec3::AXES, &[], turns),
+            _ if topology.planar => (&Vec3::AXES[..2], &axes[..usize::from(can_rotate)], false),
+            _ => (&Vec3::AXES, &[], can_rotate),
         };
         Self {
-            link: branch.link,
-            parent: branch.parent,
+            link: edge.link,
+            parent: edge.parent,
             to_centre: link.centre - points[1],
             points,
-            slides: slides.into(),
-            turns: turns.into(),
+            translations: translations.into(),
+            rotations: rotations.into(),
             ball,
             first_position,
             first_rate,
@@ -124,10 +124,10 @@ impl Hinge {
     }
 
     fn scalars(&self) -> usize {
-        self.slides.len() + self.turns.len()
+        self.translations.len() + self.rotations.len()
     }
 
-    pub fn freedoms(&self) -> usize {
+    pub fn dofs(&self) -> usize {
         self.scalars() + 3 * usize::from(self.ball)
     }
 
@@ -138,26 +138,38 @@ impl Hinge {
     /// Where the joint's point on the link is.
     #[inline(always)]
     pub fn pivot(&self, parent: &BodyState, q: &[f64]) -> Vec3 {
-        let slides = self.slides.iter().zip(&q[self.first_position..]);
-        parent.point(slides.fold(self.points[0], |point, (&axis, &travel)| {
-            point + axis * travel
-        }))
+        let translations = self.translations.iter().zip(&q[self.first_position..]);
+        parent.point(
+            translations.fold(self.points[0], |point, (&axis, &displacement)| {
+                point + axis * displacement
+            }),
+        )
     }
 
-    /// Carries the parent's rotation across the joint, whose pivot is at `offset` from the
-    /// reference point. Writes the joint's `axes`, and returns the link's rotation.
+    /// Propagates the parent's rotation across the joint, whose pivot is at `offset` from the
+    /// reference point. Writes the joint's motion subspace to `axes`, and returns the link's
+    /// rotation.
     #[inline(always)]
-    pub fn turn(&self, mut rotation: Mat3, offset: Vec3, q: &[f64], axes: &mut [Twist]) -> Mat3 {
-        let (mut position, mut rate) = (self.first_position + self.slides.len(), self.first_rate);
-        for &slide in &self.slides {
+    pub fn propagate_rotation(
+        &self,
+        mut rotation: Mat3,
+        offset: Vec3,
+        q: &[f64],
+        axes: &mut [Twist],
+    ) -> Mat3 {
+        let (mut position, mut rate) = (
+            self.first_position + self.translations.len(),
+            self.first_rate,
+        );
+        for &translation in &self.translations {
             axes[rate] = Twist {
                 angular: Vec3::ZERO,
-                linear: rotation * slide,
+                linear: rotation * translation,
             };
             rate += 1;
         }
-        for &turn in &self.turns {
-            axes[rate] = Twist::turn(rotation * turn, offset);
+        for &turn in &self.rotations {
+            axes[rate] = Twist::rotation(rotation * turn, offset);
             rotation = rotation * Mat3::turn(turn, q[position].sin_cos());
             (position, rate) = (position + 1, rate + 1);
         }
@@ -166,25 +178,30 @@ impl Hinge {
         {
             rotation = rotation * Mat3::from_quaternion(quaternion);
             for (slot, axis) in axes[rate..rate + 3].iter_mut().zip(rotation.0) {
-                *slot = Twist::turn(axis, offset);
+                *slot = Twist::rotation(axis, offset);
             }
         }
         rotation
     }
 
-    /// Carries the parent's twist and bias across the joint.
+    /// Propagates the parent's twist and bias acceleration across the joint.
     #[inline(always)]
-    pub fn carry(&self, velocity: &[f64], axes: &[Twist], [twist, bias]: [&mut Twist; 2]) {
-        let range = self.first_rate..self.first_rate + self.freedoms();
+    pub fn propagate_velocity(
+        &self,
+        velocity: &[f64],
+        axes: &[Twist],
+        [twist, bias]: [&mut Twist; 2],
+    ) {
+        let range = self.first_rate..self.first_rate + self.dofs();
         let mut parts = axes[range.clone()]
             .iter()
             .zip(&velocity[range])
             .map(|(axis, &rate)| axis.times(rate));
         for part in parts.by_ref().take(self.scalars()) {
-            twist.join(part, bias);
+            twist.compose(part, bias);
         }
         if let (Some(x), Some(y), Some(z)) = (parts.next(), parts.next(), parts.next()) {
-            twist.join(x.plus(y, 1.0).plus(z, 1.0), bias);
+            twist.compose(x.plus(y, 1.0).plus(z, 1.0), bias);
         }
     }
 
@@ -199,38 +216,43 @@ impl Hinge {
         if self.ball
             && let (Some(quaternion), Some(&spin)) = (ball.first_chunk_mut(), spin.first_chunk())
         {
-            *quaternion = turned(*quaternion, Vec3(spin) * factor);
+            *quaternion = rotated_quaternion(*quaternion, Vec3(spin) * factor);
         }
     }
 
     /// Takes the joint's positions and rates from the states of the parent and the link.
-    pub fn place(&self, [parent, link]: [&BodyState; 2], q: &mut [f64], velocity: &mut [f64]) {
+    pub fn set_from_links(
+        &self,
+        [parent, link]: [&BodyState; 2],
+        q: &mut [f64],
+        velocity: &mut [f64],
+    ) {
         let (q, velocity) = (
             &mut q[self.first_position..],
             &mut velocity[self.first_rate..],
         );
-        let (back, pivot) = (parent.rotation.transposed(), link.point(self.points[1]));
-        let travel = back * (pivot - parent.point(self.points[0]));
-        let speed = back
+        let (to_parent, pivot) = (parent.rotation.transposed(), link.point(self.points[1]));
+        let displacement = to_parent * (pivot - parent.point(self.points[0]));
+        let speed = to_parent
             * (link.velocity_at(pivot - link.centre) - parent.velocity_at(pivot - parent.centre));
-        for (index, &axis) in self.slides.iter().enumerate() {
-            (q[index], velocity[index]) = (travel.dot(axis), speed.dot(axis));
+        for (index, &axis) in self.translations.iter().enumerate() {
+            (q[index], velocity[index]) = (displacement.dot(axis), speed.dot(axis));
         }
         let (mut rest, mut spin) = (
-            back * link.rotation,
-            back * (link.angular_velocity - parent.angular_velocity),
+            to_parent * link.rotation,
+            to_parent * (link.angular_velocity - parent.angular_velocity),
         );
-        for (count, &axis) in self.turns.iter().enumerate() {
-            // A later turn leaves its own axis alone, so that axis shows this turn.
-            let pointer = self
-                .turns
+        for (count, &axis) in self.rotations.iter().enumerate() {
+            // The next rotation leaves its own axis unchanged, so that axis gives this angle.
+            let reference_direction = self
+                .rotations
                 .get(count + 1)
                 .copied()
                 .unwrap_or(axis.normals()[0]);
-            let angle = (rest * pointer)
-                .dot(axis.cross(pointer))
-                .atan2((rest * pointer).dot(pointer));
-            let index = self.slides.len() + count;
+            let angle = (rest * reference_direction)
+                .dot(axis.cross(reference_direction))
+                .atan2((rest * reference_direction).dot(reference_direction));
+            let index = self.translations.len() + count;
             (q[index], velocity[index]) = (angle, spin.dot(axis));
             let undo = Mat3::exp(axis * -angle);
             (rest, spin) = (undo * rest, undo * spin.across(axis));
@@ -242,9 +264,9 @@ impl Hinge {
     }
 }
 
-/// A unit quaternion after a further turn about its own axes.
+/// A unit quaternion after a further rotation, given in its own axes.
 #[inline(always)]
-fn turned([w, x, y, z]: [f64; 4], turn: Vec3) -> [f64; 4] {
+fn rotated_quaternion([w, x, y, z]: [f64; 4], turn: Vec3) -> [f64; 4] {
     let square = 0.25 * turn.dot(turn);
     let (cos, sinc) = if square < 1e-4 {
         // Exact to round-off here, and much quicker.
@@ -261,7 +283,7 @@ fn turned([w, x, y, z]: [f64; 4], turn: Vec3) -> [f64; 4] {
         w * cos - vector.dot(half),
         half * w + vector * cos + vector.cross(half),
     );
-    let shrink = 1.5 - 0.5 * (w * w + vector.dot(vector));
-    let [x, y, z] = (vector * shrink).0;
-    [w * shrink, x, y, z]
+    let normalisation = 1.5 - 0.5 * (w * w + vector.dot(vector));
+    let [x, y, z] = (vector * normalisation).0;
+    [w * normalisation, x, y, z]
 }

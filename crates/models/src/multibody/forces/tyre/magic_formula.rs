@@ -19,8 +19,9 @@ impl MagicFormula {
         self.stiffness * self.shape * self.peak
     }
 
-    /// `sliding` over the share of the peak force that a slip of `sliding / speed` gives, where a
-    /// slip of 1 would reach the peak at the first slope. It tends to `speed` in small slip.
+    /// `sliding` over the fraction of the peak force at a slip of `sliding / speed`. Slip is
+    /// normalised so that the initial slope would reach the peak at 1. It tends to `speed` in small
+    /// slip.
     fn secant_speed(&self, sliding: f64, speed: f64) -> f64 {
         if sliding <= 1e-9 * speed {
             return speed;
@@ -33,17 +34,17 @@ impl MagicFormula {
 
 /// The steady state of combined slip.
 ///
-/// Each slip is scaled by how soon it would use up the friction, and each curve is read at the
-/// length of that vector. So pure slip follows its own curve, no force leaves the friction ellipse,
-/// and a slippery road lowers the peak but not the first slope.
-pub(super) struct Combined {
+/// Each slip is normalised by its stiffness over the friction, and each curve is read at the length
+/// of that vector. So pure slip follows its own curve, no force leaves the friction ellipse, and a
+/// slippery road lowers the peak but not the slip stiffness.
+pub(super) struct CombinedSlip {
     /// The force over the load is the curve's slope, times the sliding velocity, over this.
     pub secant_speeds: [f64; 2],
-    /// The share of the contact patch that still grips, roughly.
+    /// The fraction of the contact patch that still grips, roughly.
     pub adhesion: f64,
 }
 
-impl Combined {
+impl CombinedSlip {
     pub fn of(curves: &[MagicFormula; 2], sliding: [f64; 2], speed: f64, friction: f64) -> Self {
         let [x, y] = [0, 1].map(|k| curves[k].stiffness * curves[k].shape * sliding[k] / friction);
         let square = x * x + y * y;
@@ -84,7 +85,7 @@ mod tests {
             speed in prop_oneof![Just(0.0), 0.0..60.0],
             friction in 0.05..1.2,
         ) {
-            let speeds = Combined::of(&curves, sliding, speed, friction).secant_speeds;
+            let speeds = CombinedSlip::of(&curves, sliding, speed, friction).secant_speeds;
             let [x, y] = [0, 1].map(|k| curves[k].slope() * sliding[k] / speeds[k] / curves[k].peak);
             prop_assert!(x * sliding[0] > 0.0 && y * sliding[1] > 0.0);
             prop_assert!(x.hypot(y) <= friction * (1.0 + 1e-12));

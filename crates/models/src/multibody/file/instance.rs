@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::tally::Tally;
+use super::quota::Quotas;
 use hardloop_core::{
     expr::check_name,
     input::{Entry, Error, Fields, Node, Param, Place, Result, Scope},
@@ -13,7 +13,7 @@ const MAX_COPIES: f64 = 1e5;
 const MAX_INDICES: usize = 8;
 
 /// One copy of an entry.
-pub(super) struct Item<'a> {
+pub(super) struct Instance<'a> {
     /// Its name, with the indices filled in.
     pub name: String,
     pub place: &'a Place,
@@ -22,7 +22,7 @@ pub(super) struct Item<'a> {
     pub scope: &'a Scope,
 }
 
-impl<'a> Item<'a> {
+impl<'a> Instance<'a> {
     /// The entry's keys, which must be among `allowed` or those that every entry has.
     pub fn fields(&self, allowed: &[&str]) -> Result<Fields<'a>> {
         self.node.fields(&[allowed, &["for", "when"]].concat())
@@ -38,12 +38,12 @@ impl<'a> Item<'a> {
 pub(super) struct Sections<'a> {
     pub file: Fields<'a>,
     pub scope: &'a Scope,
-    pub tally: &'a Tally,
+    pub quotas: &'a Quotas,
 }
 
 impl Sections<'_> {
     /// Reads every copy of every entry of a section.
-    pub fn each(self, section: &str, read: impl FnMut(&Item) -> Result<()>) -> Result<()> {
+    pub fn each(self, section: &str, read: impl FnMut(&Instance) -> Result<()>) -> Result<()> {
         self.each_if(section, |_| true, read)
     }
 
@@ -52,13 +52,13 @@ impl Sections<'_> {
         self,
         section: &str,
         wanted: impl Fn(&Node) -> bool,
-        mut read: impl FnMut(&Item) -> Result<()>,
+        mut read: impl FnMut(&Instance) -> Result<()>,
     ) -> Result<()> {
         let entries = self.file.entries(section)?.iter();
         for entry in entries.filter(|entry| wanted(&entry.node)) {
             let indices = entry.node.get("for").map_or(Ok(&[][..]), Node::entries)?;
             if indices.is_empty() {
-                self.tally.copies.take(1, &entry.place)?;
+                self.quotas.copies.take(1, &entry.place)?;
                 read_copy(entry, self.scope, &mut read)?;
                 continue;
             }
@@ -87,24 +87,24 @@ impl Sections<'_> {
         indices: &[Entry],
         scope: &mut Scope,
         outer: f64,
-        read: &mut impl FnMut(&Item) -> Result<()>,
+        read: &mut impl FnMut(&Instance) -> Result<()>,
     ) -> Result<()> {
         let Some((index, inner)) = indices.split_first() else {
             return read_copy(entry, scope, read);
         };
         let (first, last) = range(&index.node, scope)?;
-        let turns = (last - first + 1.0).max(0.0);
-        let copies = outer * turns;
+        let count = (last - first + 1.0).max(0.0);
+        let copies = outer * count;
         if copies > MAX_COPIES {
             return Err(index.node.error(format!(
                 "this makes {copies} copies, and the most is {MAX_COPIES}"
             )));
         }
-        if turns == 0.0 && outer == 1.0 {
-            self.tally
+        if count == 0.0 && outer == 1.0 {
+            self.quotas
                 .note_empty(entry, index.node.place.text(), (first, last));
         }
-        self.tally.copies.take(turns as usize, &index.node.place)?;
+        self.quotas.copies.take(count as usize, &index.node.place)?;
         for value in first as i32..=last as i32 {
             scope.set(&index.key, Param::Number(value.into()));
             self.repeat(entry, inner, scope, copies, read)?;
@@ -116,7 +116,7 @@ impl Sections<'_> {
 fn read_copy(
     entry: &Entry,
     scope: &Scope,
-    read: &mut impl FnMut(&Item) -> Result<()>,
+    read: &mut impl FnMut(&Instance) -> Result<()>,
 ) -> Result<()> {
     let when = entry.node.get("when");
     if !when.map_or(Ok(true), |when| when.boolean(scope))? {
@@ -124,7 +124,7 @@ fn read_copy(
     }
     let name = scope.interpolate(&entry.key, &entry.place)?;
     check_name(&name).map_err(|cause| Error::at(&entry.place, cause))?;
-    read(&Item {
+    read(&Instance {
         name,
         place: &entry.place,
         node: &entry.node,
@@ -147,13 +147,13 @@ fn range(node: &Node, scope: &Scope) -> Result<(f64, f64)> {
     Ok((end(first)?, end(last)?))
 }
 
-/// Things of one kind, by name.
-pub(super) struct Names<T> {
+/// A symbol table for one kind of thing.
+pub(super) struct SymbolTable<T> {
     kind: &'static str,
     known: HashMap<String, T>,
 }
 
-impl<T: Copy> Names<T> {
+impl<T: Copy> SymbolTable<T> {
     pub fn new(kind: &'static str) -> Self {
         Self {
             kind,
@@ -169,7 +169,7 @@ impl<T: Copy> Names<T> {
         self.known.insert(name, value);
     }
 
-    pub fn adopt(&mut self, part: &str, names: Self) {
+    pub fn merge_part(&mut self, part: &str, names: Self) {
         self.known.extend(
             names
                 .known
@@ -178,7 +178,7 @@ impl<T: Copy> Names<T> {
         );
     }
 
-    /// Those of a part, by the names that they have inside it.
+    /// The symbols of a part, without its prefix.
     pub fn within(&self, part: &str) -> Self {
         let inside = |(name, &value): (&String, &T)| {
             Some((
@@ -193,15 +193,15 @@ impl<T: Copy> Names<T> {
     }
 
     /// Gives `value` the item's name, which must be new.
-    pub fn define(&mut self, item: &Item, value: T) -> Result<()> {
-        if self.known.insert(item.name.clone(), value).is_none() {
+    pub fn define(&mut self, instance: &Instance, value: T) -> Result<()> {
+        if self.known.insert(instance.name.clone(), value).is_none() {
             return Ok(());
         }
-        let error = item.error(format!(
+        let error = instance.error(format!(
             "there is already a {} named `{}`",
-            self.kind, item.name
+            self.kind, instance.name
         ));
-        Err(match item.node.get("for") {
+        Err(match instance.node.get("for") {
             Some(_) => error.with_help("put each index in the name, as in \"bar{i}_{j}\""),
             None => error,
         })

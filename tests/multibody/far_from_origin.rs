@@ -4,7 +4,7 @@ use crate::{
     files::BUILT_IN_FILES,
     support::{Run, assert_near, formulations, load_files},
 };
-use hardloop_core::dynamics::Dynamics;
+use hardloop_core::dynamics::{Correctable, Dynamics};
 use hardloop_numerics::geometry::Vec3;
 
 const FAR: Vec3 = Vec3([1e6, -7e5, 0.0]);

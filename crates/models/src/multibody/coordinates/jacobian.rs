@@ -1,8 +1,8 @@
-//! Up to three rows of a Jacobian, and the places of their products in the matrix.
+//! A dense block of up to three rows of a Jacobian, and where its products go in the matrix.
 
 use hardloop_numerics::{geometry::Vec3, linalg::SymmetricMatrix};
 
-/// Where the product of two columns goes.
+/// The index in the matrix's values of the product of two columns.
 #[derive(Clone, Copy, Debug)]
 struct Entry {
     columns: [u16; 2],
@@ -11,7 +11,7 @@ struct Entry {
 
 /// The dense part of up to three sparse rows. Rows that are not used stay zero.
 #[derive(Clone, Debug)]
-pub(in crate::multibody) struct Coupling {
+pub(in crate::multibody) struct JacobianBlock {
     /// The two links that the rows lie between.
     pub links: [usize; 2],
     /// The coordinate of each column. One may come twice.
@@ -24,7 +24,7 @@ pub(in crate::multibody) struct Coupling {
     blocks: Box<[Entry]>,
 }
 
-impl Coupling {
+impl JacobianBlock {
     /// Rows on these blocks, every pair of which `matrix` must have.
     pub fn new(links: [usize; 2], blocks: &[Vec<usize>; 2], matrix: &SymmetricMatrix) -> Self {
         let range = |&block: &usize| matrix.pattern().coordinates(block);

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use super::{
     description::{Body, Description, Joint},
-    forces::Outline,
+    forces::Visual,
     joint::JointKind,
-    skeleton::Skeleton,
     system::System,
+    topology::Topology,
 };
 use hardloop_core::scene::{BODY_POSE_LENGTH, Connection, InertiaBox, Scene, Terrain, Wheel};
 use hardloop_numerics::geometry::Vec3;
 
-/// A larger mechanism has no scene: reading its pose would hold up a step.
+/// A larger mechanism has no sketch, as reading its pose would delay a step.
 const MAX_BODIES: usize = 5000;
 /// The index of `road_height` among the outputs of every tyre.
 const ROAD_HEIGHT: usize = 2;
@@ -24,14 +24,14 @@ pub(super) fn scene(description: &Description) -> Option<Scene> {
     let mut links: Vec<Connection> = description.joints.iter().filter_map(link).collect();
     let (mut wheels, mut terrain) = (Vec::new(), None);
     for element in &description.elements {
-        match element.force.outline() {
-            Some(Outline::Line(kind, points)) => links.push(Connection {
+        match element.force.visual() {
+            Some(Visual::Line(kind, points)) => links.push(Connection {
                 kind,
                 bodies: element.bodies,
                 points: points.map(|point| point.0),
                 axis: [0.0; 3],
             }),
-            Some(Outline::Tyre(tyre, axle)) => {
+            Some(Visual::Tyre(tyre, axle)) => {
                 wheels.push(Wheel {
                     body: element.bodies[1],
                     hub: tyre.hub.0,
@@ -90,13 +90,13 @@ fn link(joint: &Joint) -> Option<Connection> {
 
 pub(super) fn pose(
     description: &Description,
-    skeleton: &Skeleton,
+    topology: &Topology,
     system: &mut System,
     pose: &mut [f64],
 ) {
     system.locate();
     let mut numbers = pose.iter_mut();
-    for (body, &link) in description.bodies.iter().zip(&skeleton.link_of).skip(1) {
+    for (body, &link) in description.bodies.iter().zip(&topology.link_of).skip(1) {
         let state = system.motion(link).state;
         let ([x, y, z], [w, i, j, k]) = (state.point(body.centre).0, state.rotation.quaternion());
         let placed: [f64; BODY_POSE_LENGTH] = [x, y, z, w, i, j, k];
@@ -106,8 +106,10 @@ pub(super) fn pose(
     }
     let equations = &system.equations;
     let elements = equations.elements.iter().enumerate();
-    let tyres = elements.filter(|(_, it)| matches!(it.force.outline(), Some(Outline::Tyre(..))));
+    let tyres = elements.filter(|(_, it)| matches!(it.force.visual(), Some(Visual::Tyre(..))));
     for ((index, tyre), number) in tyres.zip(numbers) {
-        *number = tyre.force.output(ROAD_HEIGHT, &equations.instant(index));
+        *number = tyre
+            .force
+            .output(ROAD_HEIGHT, &equations.force_context(index));
     }
 }

@@ -1,27 +1,27 @@
-//! What every formulation needs to know of a description: which bodies move as one link, which
-//! rotations matter, and a spanning tree.
+//! A mechanism's topology, which every formulation uses: the bodies that move as one link, the
+//! rotations that matter, and a spanning tree.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use super::{
     description::{Description, GROUND},
-    forces::Hold,
+    forces::Attachment,
     gear::GearEquation,
-    joint::{Condition, Equation, Geometry, JointKind},
+    joint::{Equation, Geometry, JointConstraint, JointKind},
     rigid::BodyState,
 };
 use hardloop_core::input::{Error, Result};
 use hardloop_numerics::geometry::{Mat3, Vec3};
 
-/// A length or an inertia below this share of its link's counts as zero.
+/// A length or an inertia below this fraction of its link's counts as zero.
 const NEGLIGIBLE: f64 = 1e-9;
 
-/// The error that some arithmetic leaves in a position, as a share of it.
+/// The error that some arithmetic leaves in a position, as a fraction of it.
 pub(super) const ROUND_OFF: f64 = 8.0 * f64::EPSILON;
 
 /// Which of a link's rotations have inertia or move something.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Shape {
+pub(super) enum LinkShape {
     /// None.
     Particle,
     /// All but the spin about this axis.
@@ -33,12 +33,12 @@ pub(super) enum Shape {
 /// Bodies that are fixed to each other.
 #[derive(Clone, Debug)]
 pub(super) struct Link {
-    /// The first of its bodies, whose name it goes by.
+    /// The first of its bodies, which gives it its name.
     pub body: usize,
     pub mass: f64,
     pub centre: Vec3,
     pub inertia: Mat3,
-    pub shape: Shape,
+    pub shape: LinkShape,
     /// Roughly its diameter.
     pub size: f64,
     /// Its joints, as indices of connections.
@@ -56,14 +56,14 @@ pub(super) struct Connection {
 
 /// A link's place in the spanning tree.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Branch {
+pub(super) struct TreeEdge {
     pub link: usize,
     pub parent: usize,
-    /// The connection to the parent. With none, the link is free of the ground.
+    /// The connection to the parent. With none, the link floats freely.
     pub connection: Option<usize>,
 }
 
-pub(super) struct Skeleton {
+pub(super) struct Topology {
     pub planar: bool,
     pub gravity: Vec3,
     /// The ground, and then the moving links.
@@ -73,25 +73,25 @@ pub(super) struct Skeleton {
     pub connections: Vec<Connection>,
     pub gears: Vec<GearEquation>,
     /// Each moving link, after its parent.
-    pub tree: Vec<Branch>,
+    pub tree: Vec<TreeEdge>,
     /// The size of a typical link, which scales angles and tolerances.
     pub size: f64,
 }
 
-/// Sets of bodies, each known by its first.
-struct Sets(Vec<usize>);
+/// Union-find. A set's representative is its lowest index.
+struct DisjointSets(Vec<usize>);
 
-impl Sets {
+impl DisjointSets {
     fn of(bodies: usize, pairs: impl Iterator<Item = [usize; 2]>) -> Self {
         let mut sets = Self((0..bodies).collect());
         for [a, b] in pairs {
-            let (a, b) = (sets.first(a), sets.first(b));
+            let (a, b) = (sets.find(a), sets.find(b));
             sets.0[a.max(b)] = a.min(b);
         }
         sets
     }
 
-    fn first(&mut self, mut body: usize) -> usize {
+    fn find(&mut self, mut body: usize) -> usize {
         while self.0[body] != body {
             self.0[body] = self.0[self.0[body]];
             body = self.0[body];
@@ -100,25 +100,25 @@ impl Sets {
     }
 }
 
-impl Skeleton {
+impl Topology {
     /// Merges the bodies that are fixed to each other.
     pub fn welded(description: &Description) -> Result<Self> {
         check_joined(description)?;
-        let skeleton = Self::new(description, true);
+        let topology = Self::new(description, true);
         let is_internal = |c: &&Connection| c.links[0] == c.links[1];
-        if let Some(connection) = skeleton.connections.iter().find(is_internal) {
+        if let Some(connection) = topology.connections.iter().find(is_internal) {
             let joint = &description.joints[connection.joint];
             let message = format!("the joint `{}` cannot move", joint.name);
             return Err(Error::at(&joint.place, message)
                 .with_help("its two bodies are already fixed to each other"));
         }
-        if skeleton.tree.is_empty() {
+        if topology.tree.is_empty() {
             return Err(Error::at(
                 &description.place,
                 "the model has no moving body",
             ));
         }
-        Ok(skeleton)
+        Ok(topology)
     }
 
     /// Without `weld`, each body is a link, and fixed joints stay.
@@ -128,16 +128,16 @@ impl Skeleton {
             .joints
             .iter()
             .filter(|joint| is_weld(joint.geometry.kind));
-        let mut sets = Sets::of(description.bodies.len(), welds.map(|joint| joint.bodies));
+        let mut sets = DisjointSets::of(description.bodies.len(), welds.map(|joint| joint.bodies));
         let (mut links, mut link_of) = (Vec::<Link>::new(), Vec::new());
         for (index, body) in description.bodies.iter().enumerate() {
-            let first = sets.first(index);
+            let first = sets.find(index);
             if first == index {
                 link_of.push(links.len());
                 links.push(Link::new(index, body.mass, body.centre, body.inertia));
             } else {
                 link_of.push(link_of[first]);
-                links[link_of[first]].absorb(body.mass, body.centre, body.inertia);
+                links[link_of[first]].merge(body.mass, body.centre, body.inertia);
             }
         }
         links[GROUND].centre = Vec3::ZERO;
@@ -157,7 +157,7 @@ impl Skeleton {
             }
         }
         let (planar, gravity) = (description.planar, description.gravity);
-        let mut skeleton = Self {
+        let mut topology = Self {
             planar,
             gravity,
             links,
@@ -167,44 +167,52 @@ impl Skeleton {
             tree: Vec::new(),
             size: 1.0,
         };
-        skeleton.find_shapes(description);
-        skeleton.grow_tree();
-        let equation = |gear| GearEquation::new(gear, description, &skeleton);
-        skeleton.gears = description.gears.iter().filter_map(equation).collect();
-        skeleton
+        topology.find_shapes(description);
+        topology.build_tree();
+        let equation =
+            |gear| GearEquation::new(gear, description, &topology.link_of, topology.size);
+        topology.gears = description.gears.iter().filter_map(equation).collect();
+        topology
     }
 
     fn find_shapes(&mut self, description: &Description) {
         let mut arms = vec![Vec::new(); self.links.len()];
-        let mut held_whole = vec![false; self.links.len()];
+        let mut needs_orientation = vec![false; self.links.len()];
         for connection in self
             .connections
             .iter()
             .filter(|c| c.geometry.kind != JointKind::Free)
         {
             let geometry = &connection.geometry;
-            let turned = connection.driven && geometry.kind == JointKind::Revolute;
+            let is_driven_hinge = connection.driven && geometry.kind == JointKind::Revolute;
             for (link, point) in connection.links.into_iter().zip(geometry.points) {
                 arms[link].push(point - self.links[link].centre);
-                held_whole[link] |= turned || !geometry.ignores_orientation(self.planar);
+                needs_orientation[link] |=
+                    is_driven_hinge || !geometry.ignores_orientation(self.planar);
             }
         }
         for joint in description.gears.iter().flat_map(|gear| gear.joints) {
             for body in description.joints[joint].bodies {
-                held_whole[self.link_of[body]] = true;
+                needs_orientation[self.link_of[body]] = true;
             }
         }
         for element in &description.elements {
-            for (body, hold) in element.bodies.into_iter().zip(element.force.holds()) {
+            for (body, attachment) in element.bodies.into_iter().zip(element.force.attachments()) {
                 let link = self.link_of[body];
-                match hold {
-                    Hold::Point(point) => arms[link].push(point - self.links[link].centre),
-                    Hold::Whole => held_whole[link] = true,
+                match attachment {
+                    Attachment::Point(point) => arms[link].push(point - self.links[link].centre),
+                    Attachment::Body => needs_orientation[link] = true,
                 }
             }
         }
-        for ((link, arms), whole) in self.links.iter_mut().zip(arms).zip(held_whole).skip(1) {
-            link.find_shape(&arms, whole, self.planar);
+        for ((link, arms), is_needed) in self
+            .links
+            .iter_mut()
+            .zip(arms)
+            .zip(needs_orientation)
+            .skip(1)
+        {
+            link.find_shape(&arms, is_needed, self.planar);
         }
         let mut sizes: Vec<f64> = self.links[1..].iter().map(|link| link.size).collect();
         sizes.extend(
@@ -222,9 +230,9 @@ impl Skeleton {
         }
     }
 
-    /// Takes the joints with the fewest freedoms first, so that the tree has few coordinates, and
-    /// then those nearest the ground, so that it is shallow.
-    fn grow_tree(&mut self) {
+    /// Takes the joints with the fewest degrees of freedom first, so that the tree has few
+    /// coordinates, and then those nearest the ground, so that it is shallow.
+    fn build_tree(&mut self) {
         let mut depths = vec![None; self.links.len()];
         let mut frontier = BinaryHeap::from([Reverse((0, 0, None, GROUND, GROUND))]);
         let mut unreached = 1..self.links.len();
@@ -241,7 +249,7 @@ impl Skeleton {
             }
             depths[link] = Some(depth);
             if link != GROUND {
-                self.tree.push(Branch {
+                self.tree.push(TreeEdge {
                     link,
                     parent,
                     connection,
@@ -254,14 +262,8 @@ impl Skeleton {
                     ..
                 } = self.connections[index];
                 if !matches!(geometry.kind, JointKind::Distance(_)) {
-                    let freedoms = geometry.freedoms(self.planar);
-                    frontier.push(Reverse((
-                        freedoms,
-                        depth + 1,
-                        Some(index),
-                        a + b - link,
-                        link,
-                    )));
+                    let dofs = geometry.dofs(self.planar);
+                    frontier.push(Reverse((dofs, depth + 1, Some(index), a + b - link, link)));
                 }
             }
         }
@@ -277,8 +279,9 @@ impl Skeleton {
         ROUND_OFF * farthest
     }
 
-    /// For each link, the first that joints or forces connect it to, other than through the ground.
-    pub fn groups(&self, description: &Description) -> Vec<usize> {
+    /// For each link, the lowest index in its island: the links that joints or forces connect other
+    /// than through the ground.
+    pub fn islands(&self, description: &Description) -> Vec<usize> {
         let elements = description
             .elements
             .iter()
@@ -287,11 +290,11 @@ impl Skeleton {
         let pairs = joints
             .chain(elements)
             .chain(self.gears.iter().flat_map(GearEquation::pairs));
-        let mut sets = Sets::of(
+        let mut sets = DisjointSets::of(
             self.links.len(),
             pairs.filter(|pair| !pair.contains(&GROUND)),
         );
-        (0..self.links.len()).map(|link| sets.first(link)).collect()
+        (0..self.links.len()).map(|link| sets.find(link)).collect()
     }
 
     /// Every link as drawn.
@@ -303,7 +306,7 @@ impl Skeleton {
     }
 
     /// The equations of one joint. A driven distance has only its drive.
-    pub fn conditions_of(&self, connection: &Connection) -> Vec<Condition> {
+    pub fn constraints_of(&self, connection: &Connection) -> Vec<JointConstraint> {
         let Connection {
             joint,
             links,
@@ -314,7 +317,7 @@ impl Skeleton {
         equations.retain(|equation| !(driven && matches!(equation, Equation::Equals(..))));
         equations
             .into_iter()
-            .map(|equation| Condition {
+            .map(|equation| JointConstraint {
                 joint,
                 links,
                 equation,
@@ -323,32 +326,32 @@ impl Skeleton {
     }
 
     /// The equations of every joint, without the drives.
-    pub fn conditions(&self) -> Vec<Condition> {
+    pub fn constraints(&self) -> Vec<JointConstraint> {
         self.connections
             .iter()
-            .flat_map(|connection| self.conditions_of(connection))
+            .flat_map(|connection| self.constraints_of(connection))
             .collect()
     }
 
     /// The equations of every joint, and then one for each drive, whose value means nothing.
-    pub fn driven_conditions(&self) -> Vec<Condition> {
+    pub fn driven_constraints(&self) -> Vec<JointConstraint> {
         let drives = self
             .connections
             .iter()
             .filter(|connection| connection.driven)
             .filter_map(|connection| {
                 let equation = Equation::Equals(connection.geometry.coordinate(0)?.measure, 0.0);
-                Some(Condition {
+                Some(JointConstraint {
                     joint: connection.joint,
                     links: connection.links,
                     equation,
                 })
             });
-        self.conditions().into_iter().chain(drives).collect()
+        self.constraints().into_iter().chain(drives).collect()
     }
 
-    /// The weight of the constraints in `M + w JᵀJ`, in kg. It must far outweigh all that a joint
-    /// can carry, yet leave the lightest link some digits.
+    /// The penalty weight `w` in `M + w JᵀJ`, in kg. It must far exceed the mass that any joint
+    /// carries, but not swamp the lightest link in round-off.
     pub fn constraint_weight(&self) -> f64 {
         let masses: Vec<f64> = self.links[1..].iter().map(|link| link.mass).collect();
         let total: f64 = masses.iter().sum();
@@ -363,21 +366,22 @@ impl Link {
             mass,
             centre,
             inertia,
-            shape: Shape::Rigid,
+            shape: LinkShape::Rigid,
             size: 0.0,
             connections: Vec::new(),
         }
     }
 
-    fn absorb(&mut self, mass: f64, centre: Vec3, inertia: Mat3) {
+    fn merge(&mut self, mass: f64, centre: Vec3, inertia: Mat3) {
         let (total, offset) = (self.mass + mass, centre - self.centre);
-        let share = if total > 0.0 { mass / total } else { 0.0 };
-        self.inertia = self.inertia + inertia + Mat3::point_inertia(offset) * (self.mass * share);
-        self.centre += offset * share;
+        let fraction = if total > 0.0 { mass / total } else { 0.0 };
+        self.inertia =
+            self.inertia + inertia + Mat3::point_inertia(offset) * (self.mass * fraction);
+        self.centre += offset * fraction;
         self.mass = total;
     }
 
-    fn find_shape(&mut self, arms: &[Vec3], held_whole: bool, planar: bool) {
+    fn find_shape(&mut self, arms: &[Vec3], needs_orientation: bool, planar: bool) {
         let longest = arms
             .iter()
             .fold(Vec3::ZERO, |a, &b| if b.norm() > a.norm() { b } else { a });
@@ -392,25 +396,25 @@ impl Link {
             0.0
         };
         self.size = 2.0 * longest.norm().max(gyration);
-        if !held_whole && self.size <= NEGLIGIBLE {
-            self.shape = Shape::Particle;
-        } else if !held_whole && !planar && moment > 0.0 {
-            let (least, axis) = self.inertia.principal()[0];
+        if !needs_orientation && self.size <= NEGLIGIBLE {
+            self.shape = LinkShape::Particle;
+        } else if !needs_orientation && !planar && moment > 0.0 {
+            let (min_moment, axis) = self.inertia.principal()[0];
             let tolerance = NEGLIGIBLE * self.size + ROUND_OFF * self.centre.norm();
             let on_axis = |arm: &Vec3| arm.across(axis).norm() <= tolerance;
-            if least <= NEGLIGIBLE * moment && arms.iter().all(on_axis) {
-                self.shape = Shape::Rod(axis);
+            if min_moment <= NEGLIGIBLE * moment && arms.iter().all(on_axis) {
+                self.shape = LinkShape::Rod(axis);
             }
         }
     }
 
-    /// The axes, as drawn, about which the link's rotation means nothing.
+    /// The axes, as drawn, about which the link's rotation has no inertia and moves nothing.
     pub fn idle_axes(&self, planar: bool) -> Vec<Vec3> {
         match self.shape {
-            Shape::Particle if planar => vec![Vec3::Z],
-            Shape::Particle => Vec3::AXES.to_vec(),
-            Shape::Rod(axis) => vec![axis],
-            Shape::Rigid => Vec::new(),
+            LinkShape::Particle if planar => vec![Vec3::Z],
+            LinkShape::Particle => Vec3::AXES.to_vec(),
+            LinkShape::Rod(axis) => vec![axis],
+            LinkShape::Rigid => Vec::new(),
         }
     }
 
@@ -433,13 +437,13 @@ fn check_joined(description: &Description) -> Result<()> {
     let elements = description
         .elements
         .iter()
-        .filter(|element| element.force.joins());
+        .filter(|element| element.force.connects_bodies());
     let pairs = joints.chain(elements.map(|element| element.bodies));
-    let mut sets = Sets::of(description.bodies.len(), pairs);
-    let Some(loose) = (0..description.bodies.len()).find(|&body| sets.first(body) != GROUND) else {
+    let mut sets = DisjointSets::of(description.bodies.len(), pairs);
+    let Some(loose) = (0..description.bodies.len()).find(|&body| sets.find(body) != GROUND) else {
         return Ok(());
     };
-    let alone = (loose + 1..description.bodies.len()).all(|body| sets.first(body) != loose);
+    let alone = (loose + 1..description.bodies.len()).all(|body| sets.find(body) != loose);
     let body = &description.bodies[loose];
     let cause = if alone {
         "nothing"

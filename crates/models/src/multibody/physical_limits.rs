@@ -1,31 +1,31 @@
-//! States that the equations allow and no real mechanism has. Only an observer leads a model there.
+//! Detects states that the equations allow but no real mechanism has. Only an observer causes them.
 
-use super::{forces::Outline, plan::Plan, rigid::BodyState, system::System};
+use super::{compiled::CompiledModel, forces::Visual, rigid::BodyState, system::System};
 use hardloop_numerics::geometry::Vec3;
 
-/// A tread may outrun its hub by this many times the hub's speed, and by this many m/s more.
+/// The largest slip speed: this many times the hub's speed, plus this many m/s.
 const MAX_WHEELSPIN: [f64; 2] = [2.0, 10.0];
-/// A wheel that travels faster than this, in m/s, does not roll that fast the other way.
+/// A wheel cannot travel one way and roll the other, both faster than this, in m/s.
 const MAX_COUNTER_ROTATION: f64 = 3.0;
 
 /// Whether every link has some mass left, and every tyre a slip that a vehicle can have.
-pub(super) fn is_plausible(plan: &Plan, system: &mut System) -> bool {
+pub(super) fn are_respected(model: &CompiledModel, system: &mut System) -> bool {
     system.locate();
-    let (equations, skeleton) = (&system.equations, &plan.skeleton);
-    let elements = &plan.description.elements;
+    let (equations, topology) = (&system.equations, &model.topology);
+    let elements = &model.description.elements;
     let payloads = || {
         elements.iter().filter_map(|element| {
             let mass = element.force.mass()?.1.get(&equations.signals);
-            Some((skeleton.link_of[element.bodies[1]], mass))
+            Some((topology.link_of[element.bodies[1]], mass))
         })
     };
     let has_mass = |link: usize| {
         let carried = payloads().filter(|payload| payload.0 == link);
-        skeleton.links[link].mass + carried.map(|payload| payload.1).sum::<f64>() > 0.0
+        topology.links[link].mass + carried.map(|payload| payload.1).sum::<f64>() > 0.0
     };
-    let rolls = |index: usize| match elements[index].force.outline() {
-        Some(Outline::Tyre(tyre, Some(axle))) => {
-            let wheel = equations.instant(index).bodies[1];
+    let rolls = |index: usize| match elements[index].force.visual() {
+        Some(Visual::Tyre(tyre, Some(axle))) => {
+            let wheel = equations.force_context(index).bodies[1];
             has_plausible_slip(wheel, [tyre.hub, axle, tyre.up], tyre.radius)
         }
         _ => true,

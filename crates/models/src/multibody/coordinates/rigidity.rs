@@ -2,23 +2,23 @@
 
 use std::array::from_fn;
 
-use super::{Coupling, Internal, Part, basis::Form};
+use super::{InternalConstraints, JacobianBlock, ModelPart, basis::LinearForm};
 use hardloop_numerics::{geometry::Vec3, linalg::SymmetricMatrix};
 
 /// `a · b = value`.
-pub(super) struct Product {
-    pub forms: [Form; 2],
+pub(super) struct DotProduct {
+    pub forms: [LinearForm; 2],
     pub value: f64,
     /// Makes the error a length.
     pub scale: f64,
-    pub owner: Part,
+    pub owner: ModelPart,
 }
 
-impl Product {
-    pub fn new(forms: [&Form; 2], value: f64, lengths: [f64; 2], owner: Part) -> Self {
+impl DotProduct {
+    pub fn new(forms: [&LinearForm; 2], value: f64, lengths: [f64; 2], owner: ModelPart) -> Self {
         let scale = 1.0 / (lengths[0] + lengths[1]);
         Self {
-            forms: forms.map(Form::clone),
+            forms: forms.map(LinearForm::clone),
             value,
             scale,
             owner,
@@ -53,38 +53,38 @@ impl Product {
 
 /// A distance between two nodes. Most constraints of a large linkage are these, so they have
 /// loops of their own.
-struct Strut {
+struct NodeDistance {
     nodes: [u32; 2],
     /// The block between the nodes, counted in blocks.
-    between: u32,
+    off_diagonal: u32,
     length: f64,
-    inverse: f64,
+    inverse_length: f64,
 }
 
 /// A distance between a node and a fixed point.
-struct Tether<const D: usize> {
+struct AnchorDistance<const D: usize> {
     node: usize,
     anchor: [f64; D],
     length: f64,
-    inverse: f64,
+    inverse_length: f64,
 }
 
 /// Up to three products on the same nodes.
-struct Bundle {
-    products: Vec<Product>,
-    coupling: Coupling,
-    /// For each node of the coupling, its coefficient in each form of each product.
+struct ProductGroup {
+    products: Vec<DotProduct>,
+    jacobian: JacobianBlock,
+    /// For each node of the Jacobian block, its coefficient in each form of each product.
     coefficients: Vec<[[f64; 2]; 3]>,
 }
 
-/// The rows are the struts, then the tethers, then three for each bundle.
-pub(super) struct Struts<const D: usize> {
-    struts: Vec<Strut>,
-    tethers: Vec<Tether<D>>,
-    /// The gradient of each strut and tether at its first node.
+/// The rows are the distances between nodes, then those to anchors, then three for each group.
+pub(super) struct RigidityConstraints<const D: usize> {
+    node_distances: Vec<NodeDistance>,
+    anchor_distances: Vec<AnchorDistance<D>>,
+    /// The gradient of each distance at its first node.
     directions: Vec<[f64; D]>,
-    bundles: Vec<Bundle>,
-    owners: Vec<Part>,
+    groups: Vec<ProductGroup>,
+    owners: Vec<ModelPart>,
     /// Each node's diagonal block, counted in blocks.
     diagonals: Vec<u32>,
 }
@@ -105,63 +105,67 @@ pub(super) fn add<const D: usize>(sum: &mut [f64; D], x: [f64; D], factor: f64) 
     *sum = from_fn(|k| sum[k] + factor * x[k]);
 }
 
-/// The groups of products that share a coupling.
-pub(super) fn bundled(products: Vec<Product>) -> (Vec<Product>, Vec<Vec<Product>>) {
+/// Splits the products into plain distances, and groups that share a Jacobian block.
+pub(super) fn group_products(products: Vec<DotProduct>) -> (Vec<DotProduct>, Vec<Vec<DotProduct>>) {
     let (simple, general): (Vec<_>, Vec<_>) =
         products.into_iter().partition(|p| p.ends().is_some());
-    let mut bundles: Vec<Vec<Product>> = Vec::new();
+    let mut groups: Vec<Vec<DotProduct>> = Vec::new();
     for product in general {
-        match bundles.last_mut() {
+        match groups.last_mut() {
             Some(last) if last.len() < 3 && last[0].owner == product.owner => last.push(product),
-            _ => bundles.push(vec![product]),
+            _ => groups.push(vec![product]),
         }
     }
-    (simple, bundles)
+    (simple, groups)
 }
 
 /// The nodes of some products, each once.
-pub(super) fn nodes_of(products: &[Product]) -> Vec<usize> {
-    let mut nodes: Vec<usize> = products.iter().flat_map(Product::nodes).collect();
+pub(super) fn nodes_of(products: &[DotProduct]) -> Vec<usize> {
+    let mut nodes: Vec<usize> = products.iter().flat_map(DotProduct::nodes).collect();
     nodes.sort_unstable();
     nodes.dedup();
     nodes
 }
 
-impl<const D: usize> Struts<D> {
-    pub fn new(simple: &[Product], bundles: Vec<Vec<Product>>, matrix: &SymmetricMatrix) -> Self {
+impl<const D: usize> RigidityConstraints<D> {
+    pub fn new(
+        simple: &[DotProduct],
+        groups: Vec<Vec<DotProduct>>,
+        matrix: &SymmetricMatrix,
+    ) -> Self {
         let block = |a, b| (matrix.slot(a, b).expect("connected").offset() / (D * D)) as u32;
-        let (mut struts, mut tethers) = (Vec::new(), Vec::new());
-        let (mut owners, mut tether_owners) = (Vec::new(), Vec::new());
+        let (mut node_distances, mut anchor_distances) = (Vec::new(), Vec::new());
+        let (mut owners, mut anchor_owners) = (Vec::new(), Vec::new());
         for product in simple {
             let length = product.value.sqrt();
-            let inverse = 1.0 / length;
+            let inverse_length = 1.0 / length;
             match product.ends() {
                 Some((a, Ok(b))) => {
                     let nodes = [a as u32, b as u32];
-                    struts.push(Strut {
+                    node_distances.push(NodeDistance {
                         nodes,
-                        between: block(a, b),
+                        off_diagonal: block(a, b),
                         length,
-                        inverse,
+                        inverse_length,
                     });
                     owners.push(product.owner);
                 }
                 Some((node, Err(anchor))) => {
-                    tethers.push(Tether {
+                    anchor_distances.push(AnchorDistance {
                         node,
                         anchor: from_fn(|k| anchor.0[k]),
                         length,
-                        inverse,
+                        inverse_length,
                     });
-                    tether_owners.push(product.owner);
+                    anchor_owners.push(product.owner);
                 }
                 None => {}
             }
         }
-        owners.append(&mut tether_owners);
+        owners.append(&mut anchor_owners);
         let directions = vec![[0.0; D]; owners.len()];
-        owners.extend(bundles.iter().flat_map(|products| [products[0].owner; 3]));
-        let bundles = bundles.into_iter().map(|products| {
+        owners.extend(groups.iter().flat_map(|products| [products[0].owner; 3]));
+        let groups = groups.into_iter().map(|products| {
             let nodes = nodes_of(&products);
             let of = |node, row: usize| {
                 products.get(row).map_or([0.0; 2], |p| {
@@ -172,8 +176,8 @@ impl<const D: usize> Struts<D> {
                 .iter()
                 .map(|&node| from_fn(|row| of(node, row)))
                 .collect();
-            Bundle {
-                coupling: Coupling::new([0; 2], &[nodes, Vec::new()], matrix),
+            ProductGroup {
+                jacobian: JacobianBlock::new([0; 2], &[nodes, Vec::new()], matrix),
                 coefficients,
                 products,
             }
@@ -182,10 +186,10 @@ impl<const D: usize> Struts<D> {
             .map(|node| block(node, node))
             .collect();
         Self {
-            struts,
-            tethers,
+            node_distances,
+            anchor_distances,
             directions,
-            bundles: bundles.collect(),
+            groups: groups.collect(),
             owners,
             diagonals,
         }
@@ -205,37 +209,42 @@ impl<const D: usize> Struts<D> {
         let distance = |(direction, (error, bias)): (&mut [f64; D], (&mut f64, &mut f64)),
                         [span, rate]: [[f64; D]; 2],
                         length: f64,
-                        inverse: f64| {
-            *direction = from_fn(|k| span[k] * inverse);
+                        inverse_length: f64| {
+            *direction = from_fn(|k| span[k] * inverse_length);
             *error = 0.5 * (dot(span, *direction) - length);
-            *bias = dot(rate, rate) * inverse;
+            *bias = dot(rate, rate) * inverse_length;
         };
-        for (strut, row) in self.struts.iter().zip(&mut rows) {
-            let (a, b) = (strut.nodes[0] as usize, strut.nodes[1] as usize);
+        for (pair, row) in self.node_distances.iter().zip(&mut rows) {
+            let (a, b) = (pair.nodes[0] as usize, pair.nodes[1] as usize);
             distance(
                 row,
                 [minus(q[a], q[b]), minus(v[a], v[b])],
-                strut.length,
-                strut.inverse,
+                pair.length,
+                pair.inverse_length,
             );
         }
-        for (tether, row) in self.tethers.iter().zip(rows) {
-            let span = minus(q[tether.node], tether.anchor);
-            distance(row, [span, v[tether.node]], tether.length, tether.inverse);
+        for (anchored, row) in self.anchor_distances.iter().zip(rows) {
+            let span = minus(q[anchored.node], anchored.anchor);
+            distance(
+                row,
+                [span, v[anchored.node]],
+                anchored.length,
+                anchored.inverse_length,
+            );
         }
-        let combine = |form: &Form, x: &[[f64; D]]| {
+        let combine = |form: &LinearForm, x: &[[f64; D]]| {
             form.terms.iter().fold(Vec3::ZERO, |sum, &(node, c)| {
                 sum + Vec3::padded(x[node]) * c
             })
         };
-        for (index, bundle) in self.bundles.iter_mut().enumerate() {
-            for (lane, product) in bundle.products.iter().enumerate() {
+        for (index, group) in self.groups.iter_mut().enumerate() {
+            for (lane, product) in group.products.iter().enumerate() {
                 let ([a, b], row) = (&product.forms, self.directions.len() + 3 * index + lane);
                 let (first, second) = (combine(a, q) + a.constant, combine(b, q) + b.constant);
                 error[row] = (first.dot(second) - product.value) * product.scale;
                 bias[row] = 2.0 * combine(a, v).dot(combine(b, v)) * product.scale;
-                let columns = bundle.coupling.columns.as_chunks_mut::<D>().0;
-                for (columns, coefficients) in columns.iter_mut().zip(&bundle.coefficients) {
+                let columns = group.jacobian.columns.as_chunks_mut::<D>().0;
+                for (columns, coefficients) in columns.iter_mut().zip(&group.coefficients) {
                     let [x, y] = coefficients[lane];
                     let gradient = (second * x + first * y) * product.scale;
                     (0..D).for_each(|k| columns[k].0[lane] = gradient.0[k]);
@@ -245,45 +254,42 @@ impl<const D: usize> Struts<D> {
     }
 }
 
-impl<const D: usize> Internal for Struts<D> {
+impl<const D: usize> InternalConstraints for RigidityConstraints<D> {
     fn rows(&self) -> usize {
         self.owners.len()
     }
 
     fn multiply(&self, x: &[f64], rows: &mut [f64]) {
-        let (simple, bundled) = rows.split_at_mut(self.directions.len());
+        let (simple, grouped) = rows.split_at_mut(self.directions.len());
         let nodes = x.as_chunks::<D>().0;
         let mut simple = simple.iter_mut().zip(&self.directions);
-        for (strut, (row, &direction)) in self.struts.iter().zip(&mut simple) {
+        for (pair, (row, &direction)) in self.node_distances.iter().zip(&mut simple) {
             *row = dot(
                 direction,
-                minus(
-                    nodes[strut.nodes[0] as usize],
-                    nodes[strut.nodes[1] as usize],
-                ),
+                minus(nodes[pair.nodes[0] as usize], nodes[pair.nodes[1] as usize]),
             );
         }
-        for (tether, (row, &direction)) in self.tethers.iter().zip(simple) {
-            *row = dot(direction, nodes[tether.node]);
+        for (anchored, (row, &direction)) in self.anchor_distances.iter().zip(simple) {
+            *row = dot(direction, nodes[anchored.node]);
         }
-        for (bundle, rows) in self.bundles.iter().zip(bundled.as_chunks_mut().0) {
-            *rows = bundle.coupling.multiply(x).0;
+        for (group, rows) in self.groups.iter().zip(grouped.as_chunks_mut().0) {
+            *rows = group.jacobian.multiply(x).0;
         }
     }
 
     fn add_transposed(&self, rows: &[f64], x: &mut [f64]) {
-        let (simple, bundled) = rows.split_at(self.directions.len());
+        let (simple, grouped) = rows.split_at(self.directions.len());
         let nodes = x.as_chunks_mut::<D>().0;
         let mut simple = simple.iter().zip(&self.directions);
-        for (strut, (&row, &direction)) in self.struts.iter().zip(&mut simple) {
-            add(&mut nodes[strut.nodes[0] as usize], direction, row);
-            add(&mut nodes[strut.nodes[1] as usize], direction, -row);
+        for (pair, (&row, &direction)) in self.node_distances.iter().zip(&mut simple) {
+            add(&mut nodes[pair.nodes[0] as usize], direction, row);
+            add(&mut nodes[pair.nodes[1] as usize], direction, -row);
         }
-        for (tether, (&row, &direction)) in self.tethers.iter().zip(simple) {
-            add(&mut nodes[tether.node], direction, row);
+        for (anchored, (&row, &direction)) in self.anchor_distances.iter().zip(simple) {
+            add(&mut nodes[anchored.node], direction, row);
         }
-        for (bundle, &rows) in self.bundles.iter().zip(bundled.as_chunks().0) {
-            bundle.coupling.add_transposed(Vec3(rows), x);
+        for (group, &rows) in self.groups.iter().zip(grouped.as_chunks().0) {
+            group.jacobian.add_transposed(Vec3(rows), x);
         }
     }
 
@@ -291,83 +297,87 @@ impl<const D: usize> Internal for Struts<D> {
         let blocks = values.as_chunks_mut::<D>().0.as_chunks_mut::<D>().0;
         let outer =
             |d: [f64; D]| -> [[f64; D]; D] { from_fn(|i| from_fn(|j| d[i] * d[j] * weight)) };
-        let mut put = |block: u32, outer: [[f64; D]; D], sign: f64| {
+        let mut add_to_block = |block: u32, outer: [[f64; D]; D], sign: f64| {
             let block = &mut blocks[block as usize];
             (0..D).for_each(|i| add(&mut block[i], outer[i], sign));
         };
         let mut directions = self.directions.iter();
-        for (strut, &direction) in self.struts.iter().zip(&mut directions) {
+        for (pair, &direction) in self.node_distances.iter().zip(&mut directions) {
             let outer = outer(direction);
-            put(self.diagonals[strut.nodes[0] as usize], outer, 1.0);
-            put(self.diagonals[strut.nodes[1] as usize], outer, 1.0);
-            put(strut.between, outer, -1.0);
+            add_to_block(self.diagonals[pair.nodes[0] as usize], outer, 1.0);
+            add_to_block(self.diagonals[pair.nodes[1] as usize], outer, 1.0);
+            add_to_block(pair.off_diagonal, outer, -1.0);
         }
-        for (tether, &direction) in self.tethers.iter().zip(directions) {
-            put(self.diagonals[tether.node], outer(direction), 1.0);
+        for (anchored, &direction) in self.anchor_distances.iter().zip(directions) {
+            add_to_block(self.diagonals[anchored.node], outer(direction), 1.0);
         }
-        for bundle in &self.bundles {
-            bundle.coupling.add_normal([weight; 3], values);
+        for group in &self.groups {
+            group.jacobian.add_normal([weight; 3], values);
         }
     }
 
     fn add_tension(&self, multipliers: &[f64], gain: f64, values: &mut [f64]) {
-        let mut put = |block: u32, stiffness: f64| {
+        let mut add_to_block = |block: u32, stiffness: f64| {
             (0..D).for_each(|k| values[D * D * block as usize + (D + 1) * k] += stiffness);
         };
         // Compression is left out, as it could make the matrix indefinite.
         let mut tensions = multipliers
             .iter()
             .map(|multiplier| gain * multiplier.max(0.0));
-        for (strut, tension) in self.struts.iter().zip(&mut tensions) {
-            let stiffness = tension * strut.inverse;
-            put(self.diagonals[strut.nodes[0] as usize], stiffness);
-            put(self.diagonals[strut.nodes[1] as usize], stiffness);
-            put(strut.between, -stiffness);
+        for (pair, tension) in self.node_distances.iter().zip(&mut tensions) {
+            let stiffness = tension * pair.inverse_length;
+            add_to_block(self.diagonals[pair.nodes[0] as usize], stiffness);
+            add_to_block(self.diagonals[pair.nodes[1] as usize], stiffness);
+            add_to_block(pair.off_diagonal, -stiffness);
         }
-        for (tether, tension) in self.tethers.iter().zip(tensions) {
-            put(self.diagonals[tether.node], tension * tether.inverse);
+        for (anchored, tension) in self.anchor_distances.iter().zip(tensions) {
+            add_to_block(
+                self.diagonals[anchored.node],
+                tension * anchored.inverse_length,
+            );
         }
     }
 
     fn visit(&self, entry: &mut dyn FnMut(usize, usize, f64)) {
         for (row, direction) in self.directions.iter().enumerate() {
             for (k, &value) in direction.iter().enumerate() {
-                if let Some(strut) = self.struts.get(row) {
-                    entry(row, D * strut.nodes[0] as usize + k, value);
-                    entry(row, D * strut.nodes[1] as usize + k, -value);
+                if let Some(pair) = self.node_distances.get(row) {
+                    entry(row, D * pair.nodes[0] as usize + k, value);
+                    entry(row, D * pair.nodes[1] as usize + k, -value);
                 } else {
                     entry(
                         row,
-                        D * self.tethers[row - self.struts.len()].node + k,
+                        D * self.anchor_distances[row - self.node_distances.len()].node + k,
                         value,
                     );
                 }
             }
         }
-        for (index, bundle) in self.bundles.iter().enumerate() {
-            bundle.coupling.visit(
+        for (index, group) in self.groups.iter().enumerate() {
+            group.jacobian.visit(
                 self.directions.len() + 3 * index,
-                bundle.products.len(),
+                group.products.len(),
                 entry,
             );
         }
     }
 
     fn lengths(&self) -> Vec<Option<f64>> {
-        let struts = self.struts.iter().map(|strut| strut.length);
-        let simple = struts.chain(self.tethers.iter().map(|tether| tether.length));
-        let length = |product: &Product| {
+        let node_distances = self.node_distances.iter().map(|pair| pair.length);
+        let simple =
+            node_distances.chain(self.anchor_distances.iter().map(|anchored| anchored.length));
+        let length = |product: &DotProduct| {
             let [a, b] = &product.forms;
             (a.terms == b.terms && a.constant == b.constant).then(|| product.value.sqrt())
         };
-        let bundled = self
-            .bundles
+        let grouped = self
+            .groups
             .iter()
-            .flat_map(|bundle| [0, 1, 2].map(|lane| bundle.products.get(lane).and_then(length)));
-        simple.map(Some).chain(bundled).collect()
+            .flat_map(|group| [0, 1, 2].map(|lane| group.products.get(lane).and_then(length)));
+        simple.map(Some).chain(grouped).collect()
     }
 
-    fn owner(&self, row: usize) -> Part {
+    fn owner(&self, row: usize) -> ModelPart {
         self.owners[row]
     }
 }

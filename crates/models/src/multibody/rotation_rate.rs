@@ -1,17 +1,18 @@
-//! How fast a mechanism turns, as far as its coordinates must follow that.
+//! The fastest rotation that a mechanism's integrator must resolve.
 
-use super::coordinates::{Coordinates, Part};
+use super::coordinates::{Coordinates, ModelPart};
 
-/// Natural coordinates follow every turn, and relative ones all but a balanced wheel's spin.
-pub(super) struct Turning {
-    /// For each row up to the last that holds a length, the inverse of that, or zero. The row's
-    /// bias is its length times the square of the rate at which it turns.
+/// Natural coordinates must resolve every rotation, and relative ones all but a balanced wheel's
+/// spin.
+pub(super) struct RotationRate {
+    /// For each constraint row, the inverse of its length, or zero if it is not a distance. A
+    /// distance's bias is its length times the square of its rotation rate.
     inverse_lengths: Vec<f64>,
     /// The links whose angular velocity counts, each with the square of its weight.
     pub links: Vec<(usize, f64)>,
 }
 
-impl Turning {
+impl RotationRate {
     /// `rods` are the rows of distance joints in rising order, each with its length.
     pub fn new(coordinates: &dyn Coordinates, rods: impl Iterator<Item = (usize, f64)>) -> Self {
         let lengths = coordinates
@@ -45,7 +46,7 @@ impl Turning {
 
     #[inline(always)]
     pub fn fastest_squared(&self, bias: &[f64], coordinates: &dyn Coordinates) -> f64 {
-        let greater = |most: f64, square: f64| if square > most { square } else { most };
+        let greater = |largest: f64, square: f64| if square > largest { square } else { largest };
         let of_rows = self.of_rows(bias).fold(0.0, greater);
         if self.links.is_empty() {
             return of_rows;
@@ -57,14 +58,14 @@ impl Turning {
         &self,
         bias: &[f64],
         coordinates: &dyn Coordinates,
-        owner: impl Fn(usize) -> Option<Part>,
-    ) -> Option<Part> {
+        owner: impl Fn(usize) -> Option<ModelPart>,
+    ) -> Option<ModelPart> {
         let fastest = self.fastest_squared(bias, coordinates);
         match self
             .of_links(coordinates)
             .position(|square| square == fastest)
         {
-            Some(index) => Some(Part::Link(self.links[index].0)),
+            Some(index) => Some(ModelPart::Link(self.links[index].0)),
             None => owner(self.of_rows(bias).position(|square| square == fastest)?),
         }
     }

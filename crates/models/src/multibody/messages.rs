@@ -1,0 +1,154 @@
+//! A mechanism's summary and its errors, in the model's own names.
+
+use super::{
+    analysis::{self, GeometryRepair},
+    compiled::CompiledModel,
+    coordinates::ModelPart,
+    system::{MAX_ITERATIONS, MAX_SUBSTEPS, SimulationError, System},
+};
+use hardloop_numerics::linalg::Solver;
+
+impl CompiledModel {
+    fn name(&self, part: ModelPart) -> String {
+        match part {
+            ModelPart::Link(link) => format!(
+                "the body `{}`",
+                self.description.bodies[self.topology.links[link].body].name
+            ),
+            ModelPart::Joint(joint) => {
+                format!("the joint `{}`", self.description.joints[joint].name)
+            }
+            ModelPart::Element(element) => format!(
+                "the force element `{}`",
+                self.description.elements[element].name
+            ),
+        }
+    }
+
+    /// What went wrong, in the model's own names.
+    pub fn explain(&self, failure: SimulationError, system: &System) -> String {
+        let name =
+            |part: Option<ModelPart>| part.map_or("a part".to_owned(), |part| self.name(part));
+        match failure {
+            SimulationError::Solver(cause) => match cause.coordinate() {
+                Some(coordinate) => {
+                    let link = system.equations.coordinates.link_of(coordinate);
+                    format!("{} at {}", cause.reason(), self.name(ModelPart::Link(link)))
+                }
+                None => cause.reason().to_owned(),
+            },
+            SimulationError::NotConverged => format!(
+                "{MAX_ITERATIONS} Newton iterations did not converge, however short the sub-steps were made"
+            ),
+            SimulationError::Locked(part, gap) => {
+                let driven = self
+                    .description
+                    .joints
+                    .iter()
+                    .filter(|joint| joint.drive.is_some());
+                let driven: Vec<_> = driven.map(|joint| format!("`{}`", joint.name)).collect();
+                let part = part.map_or("a joint".to_owned(), |part| self.name(part));
+                format!(
+                    "it cannot follow the drive of {} at this step: {part} is pulled {gap:.1e} m out of true",
+                    driven.join(", ")
+                )
+            }
+            SimulationError::SingularPose => "the mechanism reached a singular pose".to_owned(),
+            SimulationError::ConstraintDrift => "the joints drifted open".to_owned(),
+            SimulationError::AngleAliased(rate) => format!(
+                "a body turned by half a turn or more in one step, so its angle lost count. A step of {} would do",
+                rounded_down(2.0 / rate)
+            ),
+            SimulationError::StepTooLong(part, step) => format!(
+                "{} moves too fast for {MAX_SUBSTEPS} sub-steps to follow. A step of {} would do",
+                name(part),
+                rounded_down(step)
+            ),
+            SimulationError::Unstable(element, step) => format!(
+                "{} is too stiff for RK4, which would diverge. A step of {} would do",
+                self.name(ModelPart::Element(element)),
+                rounded_down(step / 2.0)
+            ),
+            SimulationError::NoEquilibrium => {
+                "the model has no static equilibrium: something keeps moving".to_owned()
+            }
+        }
+    }
+
+    /// What `check` prints.
+    pub fn describe(&self, system: &System, solver: &dyn Solver) -> Vec<String> {
+        let count = |count: usize, one: &str, many: &str| {
+            format!("{count} {}", if count == 1 { one } else { many })
+        };
+        let description = &self.description;
+        let mut lines = vec![format!(
+            "{} mechanism: {}, {}, {}",
+            if description.planar {
+                "planar"
+            } else {
+                "spatial"
+            },
+            count(description.bodies.len() - 1, "body", "bodies"),
+            count(description.joints.len(), "joint", "joints"),
+            count(
+                description.elements.len(),
+                "force element",
+                "force elements"
+            ),
+        )];
+        lines.extend(self.repair.map(|GeometryRepair { joint, distance }| {
+            format!("rounded geometry: joints moved so that the loops close, `{}` the most, by {distance:.1e} m or rad", description.joints[joint].name)
+        }));
+        let mut used = vec![false; system.equations.error.len()];
+        system
+            .equations
+            .visit_jacobian(&mut |row, _, _| used[row] = true);
+        lines.push(format!(
+            "formulation {}: {}, {}",
+            self.settings.formulation.name(),
+            count(system.velocity.len(), "coordinate", "coordinates"),
+            count(
+                used.iter().filter(|&&used| used).count() - system.equations.frictions.len(),
+                "constraint",
+                "constraints"
+            ),
+        ));
+        lines.extend(analysis::count_dofs(&self.topology, &self.start).ok().map(
+            |[dofs, redundant]| {
+                let dofs = count(dofs, "degree of freedom", "degrees of freedom");
+                format!(
+                    "{dofs}, {}",
+                    count(redundant, "redundant constraint", "redundant constraints")
+                )
+            },
+        ));
+        let info = solver.info();
+        lines.push(format!(
+            "solver {}, {} ordering, {} kernels, {} factor entries{}",
+            info.solver,
+            info.ordering,
+            info.kernels,
+            info.factor_entries,
+            if info.real_time {
+                ""
+            } else {
+                " (not real-time: it allocates)"
+            },
+        ));
+        lines
+    }
+}
+
+/// A step as a rig writes it: the next below these seconds that begins with 1, 2 or 5.
+fn rounded_down(seconds: f64) -> String {
+    let nanoseconds = (seconds * 1e9).clamp(1.0, 1e12) as u64;
+    let decade = 10_u64.pow(nanoseconds.ilog10());
+    let digit = [5, 2]
+        .into_iter()
+        .find(|digit| digit * decade <= nanoseconds);
+    match digit.unwrap_or(1) * decade {
+        long @ 1_000_000.. => format!("{}ms", long / 1_000_000),
+        short @ 1_000.. => format!("{}us", short / 1_000),
+        shortest => format!("{shortest}ns"),
+    }
+}

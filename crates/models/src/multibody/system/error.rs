@@ -1,0 +1,28 @@
+//! Why a simulation cannot go on.
+
+use crate::multibody::coordinates::ModelPart;
+use hardloop_numerics::linalg::SolveError;
+
+/// Why the state is no longer valid.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::multibody) enum SimulationError {
+    Solver(SolveError),
+    NotConverged,
+    /// A drive demands an impossible pose: this part has a constraint error of this many metres.
+    Locked(Option<ModelPart>, f64),
+    NoEquilibrium,
+    SingularPose,
+    ConstraintDrift,
+    /// An output turned by half a turn or more in one step, at this rate.
+    AngleAliased(f64),
+    /// This part needs more sub-steps than a step may take. A step of this length would work.
+    StepTooLong(Option<ModelPart>, f64),
+    /// RK4 is unstable on this element at any step longer than this.
+    Unstable(usize, f64),
+}
+
+impl From<SolveError> for SimulationError {
+    fn from(error: SolveError) -> Self {
+        Self::Solver(error)
+    }
+}
