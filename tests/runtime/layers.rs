@@ -112,17 +112,20 @@ impl Modules {
     }
 }
 
-/// The imports that lie on a cycle, or between two cycles.
-fn cyclic(mut imports: BTreeSet<(String, String)>) -> BTreeSet<(String, String)> {
-    loop {
-        let all = imports.clone();
-        imports.retain(|(from, to)| {
-            all.iter().any(|it| it.1 == *from) && all.iter().any(|it| it.0 == *to)
-        });
-        if imports.len() == all.len() {
-            return imports;
+/// The imports that lie on a cycle.
+fn cyclic(imports: &BTreeSet<(String, String)>) -> Vec<String> {
+    let reaches = |start: &String, goal: &String| {
+        let (mut seen, mut pending) = (BTreeSet::new(), vec![start]);
+        while let Some(module) = pending.pop() {
+            let next = imports.iter().filter(|(from, _)| from == module);
+            pending.extend(next.map(|(_, to)| to).filter(|&to| seen.insert(to)));
         }
-    }
+        seen.contains(goal)
+    };
+    let on_cycles = imports.iter().filter(|(from, to)| reaches(to, from));
+    on_cycles
+        .map(|(from, to)| format!("{from} -> {to}"))
+        .collect()
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -147,10 +150,11 @@ fn the_scanner_finds_a_cycle_through_every_form_of_import() {
     ] {
         fs::write(folder.path().join(name), text).unwrap();
     }
-    let mut imports = Modules::read(folder.path(), &[]).sibling_imports();
-    let cycle = cyclic(imports.remove(&Vec::new()).unwrap());
-    let cycle = Vec::from_iter(cycle.into_iter().map(|(from, to)| from + &to));
-    assert_eq!(cycle, ["ab", "bc", "cd", "da"]);
+    let imports = Modules::read(folder.path(), &[]).sibling_imports();
+    assert_eq!(
+        cyclic(&imports[&Vec::new()]),
+        ["a -> b", "b -> c", "c -> d", "d -> a"]
+    );
 }
 
 #[test]
@@ -174,10 +178,10 @@ fn sibling_modules_import_each_other_without_cycles() {
         for (parent, imports) in Modules::read(&source, &[]).sibling_imports() {
             let folder = source.join(parent.join("/"));
             let folder = folder.strip_prefix(ROOT).unwrap();
-            let imports = cyclic(imports);
+            let imports = cyclic(&imports);
             let is_allowed = CYCLES_ALLOWED_IN.iter().any(|it| folder == Path::new(it));
             if imports.is_empty() == is_allowed {
-                cycles.push(format!("{}: {imports:?}", folder.display()));
+                cycles.push(format!("{}: {}", folder.display(), imports.join(", ")));
             }
         }
     }
