@@ -24,7 +24,7 @@ pub(super) struct Arguments {
 pub(super) fn check(arguments: &Arguments) -> Result<Exit> {
     let recipe = arguments.rig.recipe().with_checks();
     let rig = arguments::load(if arguments.signals {
-        recipe.list_spare_outputs()
+        recipe.list_unused_outputs()
     } else {
         recipe
     })?;
@@ -109,7 +109,7 @@ fn list_signals(rig: &Rig) -> Vec<String> {
     let mut spare = catalogue
         .blocks
         .iter()
-        .flat_map(|block| &block.spare_outputs)
+        .flat_map(|block| &block.unused_outputs)
         .peekable();
     if spare.peek().is_some() {
         lines.push("computed only if the rig or `run --signal` names them:".to_owned());

@@ -11,7 +11,7 @@ use std::{
 use super::{Exit, control::socket_path, signals::StopSignals};
 use crate::{
     console::{Access, Console, Door, Source},
-    control::Operator,
+    control::RequestHandler,
     runtime::Settings,
 };
 use hardloop_core::input::{Error, Result};
@@ -107,7 +107,11 @@ impl RunArguments {
     }
 }
 
-pub(super) fn serve_run(door: Door, operator: Operator, settings: &Settings) -> Result<Console> {
+pub(super) fn serve_run(
+    door: Door,
+    operator: RequestHandler,
+    settings: &Settings,
+) -> Result<Console> {
     let console = serve(door, Source::run(operator))?;
     if let Some(duration) = settings.duration {
         super::print_stderr(format_args!(

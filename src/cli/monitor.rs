@@ -31,7 +31,7 @@ pub(super) fn monitor<'a>(
     let mut fpga_news = 0;
     loop {
         if signals.arrives_within(interval) {
-            run.ask_to_stop();
+            run.request_stop();
         }
         interval = MAX_POLL_INTERVAL.min(interval * 2);
         let status = run.status();

@@ -12,7 +12,7 @@ use super::{
     signals::StopSignals,
 };
 use crate::{
-    control::{Operator, Server},
+    control::{RequestHandler, Server},
     recording::{self, CsvWriter, Pending, Recorder},
     rig::Rig,
     runtime::{
@@ -168,7 +168,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
         .unzip();
     let destination = arguments.recording.destination(arguments.overwrite)?;
     if let (Some(recording::Destination::Segments(..)), Some(name)) =
-        (&destination, rig.machine.unrestorable())
+        (&destination, rig.machine.unrestorable_block())
     {
         super::warn(format_args!(
             "`{name}` cannot save its state, so only the first segment will replay"
@@ -181,8 +181,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
         recorder,
         destination,
     )?;
-    run.step_aside();
-    let operator = Operator::new(run.controller().clone(), rig.settings.clone(), rig.tuning);
+    run.leave_realtime_cores();
+    let operator = RequestHandler::new(run.controller().clone(), rig.settings.clone(), rig.tuning);
     let server = socket
         .map(|path| Server::start(&path, operator.clone()))
         .transpose()?;

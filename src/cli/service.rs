@@ -94,8 +94,8 @@ impl ServiceNotifier {
     /// Sends `READY`, and later `WATCHDOG`, but only if the loop has advanced.
     pub(super) fn report(&mut self, status: &Status, settings: &Settings) {
         let state = match self.last {
-            None if status.turns > 0 => NotifyState::Ready,
-            Some((at, turns)) if status.turns > turns && at.elapsed() >= self.interval => {
+            None if status.cycles > 0 => NotifyState::Ready,
+            Some((at, turns)) if status.cycles > turns && at.elapsed() >= self.interval => {
                 NotifyState::Watchdog
             }
             _ => return,
@@ -110,7 +110,7 @@ impl ServiceNotifier {
         }
         // A failed notification is retried at the next poll.
         if notify(&states).is_ok() {
-            self.last = Some((Instant::now(), status.turns));
+            self.last = Some((Instant::now(), status.cycles));
         }
     }
 

@@ -158,7 +158,7 @@ impl Hub<'_> {
     fn sign_off(&mut self, cause: &str) {
         _ = self.pass_on_rows(u64::MAX);
         let feed = self.feed.as_mut().map(|(feed, _)| feed);
-        match self.shared.source.last_view(feed) {
+        match self.shared.source.final_view(feed) {
             Some(mut last) => {
                 if last["survey"].is_object() {
                     self.add_counts(&mut last["survey"]);

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::remote::Remote;
 use crate::{
-    control::{Client, Lease, Operator, Request, json::items},
+    control::{Client, Lease, Request, RequestHandler, json::items},
     recording::{Playback, Player},
     runtime::Subscription,
 };
@@ -25,9 +25,9 @@ const SPEEDS: std::ops::RangeInclusive<f64> = 0.001..=1000.0;
 pub struct Source(Kind);
 
 enum Kind {
-    Run(Operator),
+    Run(RequestHandler),
     Socket(Remote),
-    Recording(Operator, Playback),
+    Recording(RequestHandler, Playback),
 }
 
 /// What moves a recording.
@@ -64,7 +64,7 @@ pub(super) fn parse<T: DeserializeOwned>(request: Value) -> Result<T> {
 
 impl Source {
     /// A run of this process.
-    pub fn run(operator: Operator) -> Self {
+    pub fn run(operator: RequestHandler) -> Self {
         Self(Kind::Run(operator))
     }
 
@@ -77,9 +77,9 @@ impl Source {
     pub fn recording(path: &Path, fmus: &[PathBuf]) -> Result<Self> {
         let player = Player::open(path, fmus)?;
         let (controller, settings, tuning) = player.rig();
-        let operator = Operator::new(controller, settings, tuning);
+        let operator = RequestHandler::new(controller, settings, tuning);
         let own = operator.clone();
-        let playback = player.start(move |tuning| own.retune(tuning))?;
+        let playback = player.start(move |tuning| own.set_tuning(tuning))?;
         Ok(Self(Kind::Recording(operator, playback)))
     }
 
@@ -101,10 +101,10 @@ impl Source {
     }
 
     /// How the run stood at its end, if it has ended in order. A socket says so in its `feed`.
-    pub(super) fn last_view(&self, feed: Option<&mut Feed>) -> Option<Value> {
+    pub(super) fn final_view(&self, feed: Option<&mut Feed>) -> Option<Value> {
         match &self.0 {
-            Kind::Run(operator) => operator.last_view(),
-            _ => feed?.last_view.take(),
+            Kind::Run(operator) => operator.final_view(),
+            _ => feed?.final_view.take(),
         }
     }
 
@@ -131,7 +131,7 @@ impl Source {
                 Ok(Feed {
                     since: subscription.since.step,
                     dropped: 0,
-                    last_view: None,
+                    final_view: None,
                     end: End::Queue(subscription),
                 })
             }
@@ -146,7 +146,7 @@ impl Source {
                 Ok(Feed {
                     since: reply["step"].as_u64().unwrap_or_default(),
                     dropped: 0,
-                    last_view: None,
+                    final_view: None,
                     end: End::Socket(client),
                 })
             }
@@ -154,7 +154,7 @@ impl Source {
     }
 }
 
-fn ask_recording(operator: &Operator, playback: &Playback, request: Value) -> Result<Value> {
+fn ask_recording(operator: &RequestHandler, playback: &Playback, request: Value) -> Result<Value> {
     if let Ok(movement) = Move::deserialize(&request) {
         let transport = &mut *playback.transport();
         let (first, last) = transport.steps;
@@ -218,7 +218,7 @@ pub(super) struct Feed {
     pub(super) since: u64,
     /// The rows that it has lost so far.
     pub(super) dropped: u64,
-    last_view: Option<Value>,
+    final_view: Option<Value>,
     end: End,
 }
 
@@ -249,7 +249,7 @@ impl Feed {
                     numbers.extend(cells.map(|cell| cell.as_f64().unwrap_or(f64::NAN)));
                     self.dropped = event["dropped"].as_u64().unwrap_or(self.dropped);
                     if event["event"] == "ended" {
-                        self.last_view = Some(event);
+                        self.final_view = Some(event);
                     }
                 }
                 reply.map(drop)

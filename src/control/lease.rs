@@ -15,7 +15,7 @@ use hardloop_core::input::{Error, Result};
 /// A client that says nothing for this long has died, or is stopped.
 const TIMEOUT: Duration = Duration::from_secs(3);
 /// How often a driver looks whether the scenario has released its signals.
-const CHECK_EVERY: Duration = Duration::from_millis(500);
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 struct Force {
     value: f64,
@@ -48,31 +48,31 @@ fn is_answering(run: &Controller) -> bool {
 
 impl Forces {
     /// Gives the chosen driven signals back to their forces from before, or to their writers.
-    fn give_back(&mut self, run: &Controller, is_chosen: impl Fn(usize) -> bool) {
-        let is_given_back = |slot| match self.by_slot.get(&slot) {
+    fn restore(&mut self, run: &Controller, is_chosen: impl Fn(usize) -> bool) {
+        let is_restored = |slot| match self.by_slot.get(&slot) {
             Some(before) => run.force(name_of(run, slot), before.value).is_ok(),
             None => unforce(run, slot),
         };
-        (self.driven).retain(|&slot, _| !(is_chosen(slot) && is_given_back(slot)));
+        (self.driven).retain(|&slot, _| !(is_chosen(slot) && is_restored(slot)));
         self.driver.take_if(|_| self.driven.is_empty());
     }
 
     /// Ends the drive if it holds this slot, which another client has just forced or released.
     fn take_from_driver(&mut self, run: &Controller, slot: usize) {
         if self.driven.remove(&slot).is_some() {
-            self.give_back(run, |_| true);
+            self.restore(run, |_| true);
         }
     }
 }
 
 /// Who holds each force of the clients'.
 #[derive(Default)]
-pub(super) struct Holders {
+pub(super) struct ForceOwners {
     forces: Mutex<Forces>,
     leases: AtomicU64,
 }
 
-impl Holders {
+impl ForceOwners {
     fn lock(&self) -> MutexGuard<'_, Forces> {
         self.forces.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -128,7 +128,7 @@ impl Holders {
 /// One client's hold on its forces. Dropping it releases them.
 pub(crate) struct Lease<'a> {
     run: &'a Controller,
-    holders: &'a Holders,
+    owners: &'a ForceOwners,
     id: u64,
     renewed: Instant,
     /// While it believes that it drives, when its forces were last seen in place.
@@ -136,37 +136,37 @@ pub(crate) struct Lease<'a> {
 }
 
 impl<'a> Lease<'a> {
-    pub(super) fn new(run: &'a Controller, holders: &'a Holders) -> Self {
+    pub(super) fn new(run: &'a Controller, owners: &'a ForceOwners) -> Self {
         Self {
             run,
-            holders,
-            id: holders.leases.fetch_add(1, Relaxed),
+            owners,
+            id: owners.leases.fetch_add(1, Relaxed),
             renewed: Instant::now(),
             checked: None,
         }
     }
 
     pub(super) fn force(&self, signal: &str, value: f64) -> Result<Moment> {
-        self.holders.force(self.run, (signal, value), Some(self.id))
+        self.owners.force(self.run, (signal, value), Some(self.id))
     }
 
     /// Holds these signals at their values, and lets go of all others. After a refusal it holds none.
     pub(crate) fn drive(&mut self, values: &BTreeMap<String, f64>) -> Result<()> {
-        let mut forces = self.holders.lock();
+        let mut forces = self.owners.lock();
         let outcome = match values.is_empty() {
             true => Ok(()),
-            false => self.move_levers(&mut forces, values),
+            false => self.apply_drive(&mut forces, values),
         };
         if outcome.is_err() || values.is_empty() {
             self.checked = None;
             if forces.driver == Some(self.id) {
-                forces.give_back(self.run, |_| true);
+                forces.restore(self.run, |_| true);
             }
         }
         outcome
     }
 
-    fn move_levers(&mut self, forces: &mut Forces, values: &BTreeMap<String, f64>) -> Result<()> {
+    fn apply_drive(&mut self, forces: &mut Forces, values: &BTreeMap<String, f64>) -> Result<()> {
         let run = self.run;
         let released = || {
             Error::new(
@@ -182,7 +182,7 @@ impl<'a> Lease<'a> {
             }
             _ => {}
         }
-        if self.checked.is_none_or(|it| it.elapsed() > CHECK_EVERY) {
+        if self.checked.is_none_or(|it| it.elapsed() > CHECK_INTERVAL) {
             let (_, forced) = run.forced()?;
             forces.by_slot.retain(|slot, _| forced.contains(slot));
             if !forces.driven.keys().all(|slot| forced.contains(slot)) {
@@ -190,7 +190,7 @@ impl<'a> Lease<'a> {
             }
             self.checked = Some(Instant::now());
         }
-        forces.give_back(run, |slot| !wanted.contains_key(&slot));
+        forces.restore(run, |slot| !wanted.contains_key(&slot));
         forces.driver = Some(self.id);
         for (slot, value) in wanted {
             // One that is not answered may still take effect, so it is noted first.
@@ -214,13 +214,13 @@ impl<'a> Lease<'a> {
 
     /// Returns whether all are released.
     fn release(&self) -> bool {
-        let forces = &mut *self.holders.lock();
+        let forces = &mut *self.owners.lock();
         let is_own = |force: &Force| force.lease == Some(self.id);
         forces.by_slot.retain(|slot, force| {
             !is_own(force) || !forces.driven.contains_key(slot) && !unforce(self.run, *slot)
         });
         if forces.driver == Some(self.id) {
-            forces.give_back(self.run, |_| true);
+            forces.restore(self.run, |_| true);
         }
         forces.driver != Some(self.id) && !forces.by_slot.values().any(is_own)
     }

@@ -13,7 +13,7 @@ use std::{
 
 use nix::poll::{PollFd, PollFlags, poll};
 
-use super::{Operator, session};
+use super::{RequestHandler, session};
 use crate::runtime::report::ControlCounts;
 use hardloop_core::{
     input::{Error, Result},
@@ -21,7 +21,7 @@ use hardloop_core::{
 };
 
 const MAX_CLIENTS: usize = 32;
-const GLANCE_MS: u16 = 20;
+const POLL_INTERVAL_MS: u16 = 20;
 
 /// The control socket of a run.
 pub(crate) struct Server {
@@ -32,12 +32,12 @@ pub(crate) struct Server {
 
 impl Server {
     /// Listens at `path`, which only this user and group can open.
-    pub(crate) fn start(path: &Path, operator: Operator) -> Result<Self> {
+    pub(crate) fn start(path: &Path, handler: RequestHandler) -> Result<Self> {
         let (file, listener) = SocketFile::listen(path, "control")?;
         let is_closing = Arc::new(AtomicBool::new(false));
         let flag = Arc::clone(&is_closing);
         let thread = thread::Builder::new().name("control".into());
-        let thread = thread.spawn(move || serve(&listener, &operator, &flag));
+        let thread = thread.spawn(move || serve(&listener, &handler, &flag));
         let thread =
             thread.map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?;
         Ok(Self {
@@ -65,7 +65,7 @@ impl Drop for Server {
 
 fn serve(
     listener: &UnixListener,
-    operator: &Operator,
+    handler: &RequestHandler,
     is_closing: &Arc<AtomicBool>,
 ) -> ControlCounts {
     let mut counts = ControlCounts::default();
@@ -73,7 +73,7 @@ fn serve(
     while !is_closing.load(Relaxed) {
         _ = poll(
             &mut [PollFd::new(listener.as_fd(), PollFlags::POLLIN)],
-            GLANCE_MS,
+            POLL_INTERVAL_MS,
         );
         for ended in sessions.extract_if(.., |session| session.is_finished()) {
             counts += ended.join().unwrap_or_default();
@@ -83,7 +83,7 @@ fn serve(
             Err(cause) if cause.kind() == std::io::ErrorKind::WouldBlock => continue,
             // Out of descriptors: the listener stays readable, so `poll` would not wait.
             Err(_) => {
-                thread::sleep(std::time::Duration::from_millis(GLANCE_MS.into()));
+                thread::sleep(std::time::Duration::from_millis(POLL_INTERVAL_MS.into()));
                 continue;
             }
         };
@@ -93,9 +93,9 @@ fn serve(
             _ = writeln!(stream, "{}", session::refusal(&refusal));
             continue;
         }
-        let (operator, is_closing) = (operator.clone(), Arc::clone(is_closing));
+        let (handler, is_closing) = (handler.clone(), Arc::clone(is_closing));
         let thread = thread::Builder::new().name("client".into());
-        match thread.spawn(move || session::serve(stream, &operator, &is_closing)) {
+        match thread.spawn(move || session::serve(stream, &handler, &is_closing)) {
             Ok(session) => sessions.push(session),
             Err(_) => counts.clients_refused += 1,
         }

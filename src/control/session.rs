@@ -9,24 +9,24 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Operator, Request, json::merged, lease::Lease};
+use super::{Request, RequestHandler, json::merged, lease::Lease};
 use crate::runtime::{Subscription, report::ControlCounts};
 use hardloop_core::input::{Error, Result};
 
-const LONGEST_LINE: usize = 1 << 20;
-const GLANCE: Duration = Duration::from_millis(10);
+const MAX_LINE_BYTES: usize = 1 << 20;
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// A client that takes longer than this over one line is dropped.
-const PATIENCE: Duration = Duration::from_secs(2);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
 const VALUES_PER_EVENT: usize = 4096;
 /// The most events of one subscription between two looks at the requests.
-const EVENTS_PER_TURN: usize = 128;
+const MAX_EVENTS_PER_POLL: usize = 128;
 
 struct Session<'a> {
     stream: UnixStream,
-    operator: &'a Operator,
+    handler: &'a RequestHandler,
     unread: Vec<u8>,
     /// False once the client has said all, though it may still listen.
-    is_talking: bool,
+    is_input_open: bool,
     subscriptions: Vec<(u64, Subscription)>,
     last_subscription: u64,
     lease: Option<Lease<'a>>,
@@ -37,14 +37,14 @@ struct Session<'a> {
 
 pub(super) fn serve(
     stream: UnixStream,
-    operator: &Operator,
+    handler: &RequestHandler,
     is_closing: &AtomicBool,
 ) -> ControlCounts {
     let mut session = Session {
         stream,
-        operator,
+        handler,
         unread: Vec::new(),
-        is_talking: true,
+        is_input_open: true,
         subscriptions: Vec::new(),
         last_subscription: 0,
         lease: None,
@@ -52,7 +52,7 @@ pub(super) fn serve(
         counts: ControlCounts::default(),
     };
     session.counts.clients = 1;
-    let outcome = session.converse(is_closing);
+    let outcome = session.run(is_closing);
     session.lease = None;
     let was_dropped = outcome
         .is_err_and(|cause| matches!(cause.kind(), ErrorKind::TimedOut | ErrorKind::InvalidData));
@@ -71,13 +71,13 @@ pub(super) fn refusal(error: &Error) -> Value {
 }
 
 impl Session<'_> {
-    fn converse(&mut self, is_closing: &AtomicBool) -> io::Result<()> {
-        self.stream.set_read_timeout(Some(GLANCE))?;
-        self.stream.set_write_timeout(Some(PATIENCE / 4))?;
-        while self.is_talking || !self.subscriptions.is_empty() {
+    fn run(&mut self, is_closing: &AtomicBool) -> io::Result<()> {
+        self.stream.set_read_timeout(Some(POLL_INTERVAL))?;
+        self.stream.set_write_timeout(Some(WRITE_TIMEOUT / 4))?;
+        while self.is_input_open || !self.subscriptions.is_empty() {
             if is_closing.load(Relaxed) {
                 self.send_samples()?;
-                let last = self.has_surveyed.then(|| self.operator.last_view());
+                let last = self.has_surveyed.then(|| self.handler.final_view());
                 let ended = json!({ "event": "ended" });
                 return self.send(&merged(ended, last.flatten().unwrap_or_default()));
             }
@@ -88,7 +88,7 @@ impl Session<'_> {
                 self.lease.iter_mut().for_each(Lease::renew);
             }
             self.lease.iter_mut().for_each(Lease::release_if_expired);
-            if self.unread.len() > LONGEST_LINE {
+            if self.unread.len() > MAX_LINE_BYTES {
                 self.counts.bad_requests += 1;
                 self.send(&refusal(&Error::new(
                     "a request must be one line, of at most 1 MiB",
@@ -101,15 +101,15 @@ impl Session<'_> {
     }
 
     fn read(&mut self) -> io::Result<()> {
-        if !self.is_talking {
-            std::thread::sleep(GLANCE);
+        if !self.is_input_open {
+            std::thread::sleep(POLL_INTERVAL);
             // Writing nothing fails only if the client has gone altogether.
             return self.stream.write(&[]).map(drop);
         }
         let mut buffer = [0; 16 << 10];
         match self.stream.read(&mut buffer) {
             Ok(0) => {
-                self.is_talking = false;
+                self.is_input_open = false;
                 self.unread.push(b'\n');
             }
             Ok(length) => self.unread.extend(&buffer[..length]),
@@ -134,7 +134,7 @@ impl Session<'_> {
                 let answer = self.answer(&request);
                 self.send_samples()?;
                 if let Request::Unsubscribe { subscription } = request {
-                    self.forget(subscription);
+                    self.unsubscribe(subscription);
                 }
                 answer
             }
@@ -164,11 +164,11 @@ impl Session<'_> {
         self.has_surveyed |= matches!(request, Request::Survey {});
         match request {
             Request::Drive { values } => {
-                let lease = self.lease.get_or_insert_with(|| self.operator.lease());
+                let lease = self.lease.get_or_insert_with(|| self.handler.lease());
                 lease.drive(values).map(|()| self.now())
             }
             Request::Lease {} => {
-                self.lease.get_or_insert_with(|| self.operator.lease());
+                self.lease.get_or_insert_with(|| self.handler.lease());
                 Ok(self.now())
             }
             Request::Force { signal, value } if let Some(lease) = &self.lease => {
@@ -176,7 +176,7 @@ impl Session<'_> {
             }
             Request::Subscribe { signals, every } => {
                 let names: Vec<&str> = signals.iter().map(String::as_str).collect();
-                let subscription = self.operator.run().subscribe(&names, every.unwrap_or(1))?;
+                let subscription = self.handler.run().subscribe(&names, every.unwrap_or(1))?;
                 let id = self.last_subscription + 1;
                 let columns = [&["step", "t"], &names[..]].concat();
                 let reply = merged(
@@ -199,20 +199,20 @@ impl Session<'_> {
             {
                 self.answer_while_sending(request)
             }
-            other => self.operator.answer(other),
+            other => self.handler.answer(other),
         }
     }
 
     fn now(&self) -> Value {
-        let status = self.operator.run().status();
+        let status = self.handler.run().status();
         json!({ "step": status.step, "t": status.t })
     }
 
     /// The free clock waits for subscribers, so their samples must flow while it steps.
     fn answer_while_sending(&mut self, request: &Request) -> Result<Value> {
-        let operator = self.operator;
+        let handler = self.handler;
         std::thread::scope(|scope| {
-            let answer = scope.spawn(|| operator.answer(request));
+            let answer = scope.spawn(|| handler.answer(request));
             while !answer.is_finished() {
                 if self.send_samples().is_err() {
                     // Half a line may have gone, so nothing more can be said to this client.
@@ -220,7 +220,7 @@ impl Session<'_> {
                     self.counts.clients_dropped += 1;
                     _ = self.stream.shutdown(std::net::Shutdown::Both);
                 }
-                std::thread::sleep(GLANCE / 50);
+                std::thread::sleep(POLL_INTERVAL / 50);
             }
             answer
                 .join()
@@ -228,7 +228,7 @@ impl Session<'_> {
         })
     }
 
-    fn forget(&mut self, subscription: u64) {
+    fn unsubscribe(&mut self, subscription: u64) {
         for (_, ended) in self
             .subscriptions
             .extract_if(.., |(id, _)| *id == subscription)
@@ -240,7 +240,7 @@ impl Session<'_> {
     /// Sends what is queued for each subscription that the client has been told of.
     fn send_samples(&mut self) -> io::Result<()> {
         for index in 0..self.subscriptions.len() {
-            for _ in 0..EVENTS_PER_TURN {
+            for _ in 0..MAX_EVENTS_PER_POLL {
                 let (id, Subscription { rows, .. }) = &mut self.subscriptions[index];
                 let (mut batch, mut values) = (Vec::new(), 0);
                 while *id <= self.last_subscription
@@ -277,7 +277,7 @@ impl Session<'_> {
                 Err(cause) if !is_transient(&cause) => return Err(cause),
                 Err(_) => {}
             }
-            if !rest.is_empty() && began.elapsed() > PATIENCE {
+            if !rest.is_empty() && began.elapsed() > WRITE_TIMEOUT {
                 return Err(ErrorKind::TimedOut.into());
             }
         }

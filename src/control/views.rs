@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::{Operator, json::merged};
+use super::{RequestHandler, json::merged};
 use crate::runtime::{Catalogue, Moment};
 use hardloop_core::input::{Error, Result};
 
@@ -20,7 +20,7 @@ fn rounded(value: f64) -> Value {
     json!((value * 1e6).round() / 1e6)
 }
 
-impl Operator {
+impl RequestHandler {
     /// What stays the same until a parameter changes.
     pub(super) fn describe(&self) -> Result<Value> {
         let revision = self.revision();
@@ -45,10 +45,10 @@ impl Operator {
 
     /// What changes: the status, the timing, the buses, the links, the forces and the checks.
     pub(super) fn survey(&self) -> Result<Value> {
-        let surveyed = self.run().survey(self.period())?;
+        let surveyed = self.run().telemetry(self.period())?;
         let about = json!({
             "revision": self.revision(),
-            "is_driven": self.holders.is_driven(),
+            "is_driven": self.owners.is_driven(),
             "checks": self.verdicts(&["check"])?.1,
             "links": self.link_states()?,
         });
@@ -56,7 +56,7 @@ impl Operator {
     }
 
     /// The last survey, pose and values of a run that has been finished, and why it ended.
-    pub(crate) fn last_view(&self) -> Option<Value> {
+    pub(crate) fn final_view(&self) -> Option<Value> {
         let ended = self.after_the_end()?;
         let signals = ended.run().catalogue().signals.iter();
         let names = Vec::from_iter(signals.map(|signal| signal.name.clone()));

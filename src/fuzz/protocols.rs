@@ -2,7 +2,7 @@
 
 use crate::io::{
     link::wire::Message,
-    lockstep::protocol::{RECORD, answer_length, read_frame, write_frame},
+    lockstep::protocol::{FRAME_BYTES, answer_length, read_frame, write_frame},
 };
 use hardloop_can::{
     Format, Frame, Id,
@@ -75,7 +75,7 @@ pub fn link(bytes: &[u8]) -> bool {
 pub fn lockstep(bytes: &[u8]) -> bool {
     let length = answer_length(bytes, 0).ok();
     let answer = length.and_then(|length| bytes.get(16..length));
-    for record in answer.unwrap_or_default().as_chunks::<RECORD>().0 {
+    for record in answer.unwrap_or_default().as_chunks::<FRAME_BYTES>().0 {
         if let Ok((bus, frame)) = read_frame(record) {
             assert_eq!(read_frame(&write_frame(&frame, bus, 0)), Ok((bus, frame)));
         }

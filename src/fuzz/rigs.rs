@@ -7,10 +7,10 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::{accepted, files::file};
 use crate::{
-    control::{Operator, Request},
+    control::{Request, RequestHandler},
     recording::{Exports, Recording, Replay, export},
     rig::{Recipe, Rig},
-    runtime::{Clock, Rerun, Run, Turn},
+    runtime::{Clock, CycleKind, ReplayEngine, Run},
 };
 use hardloop_can::{Format, Frame, Id};
 
@@ -28,11 +28,11 @@ fn load<'a>(files: impl IntoIterator<Item = &'a [u8]>) -> Option<Rig> {
 /// Computes a step after each of `frames`, which may be none.
 fn run(rig: Rig, frames: impl IntoIterator<Item = Option<Frame>>) -> bool {
     let period = rig.settings.step;
-    let mut rerun = Rerun::new(rig.machine, rig.settings);
+    let mut rerun = ReplayEngine::new(rig.machine, rig.settings);
     for (frame, step) in frames.into_iter().zip(1..) {
         let now = period.nanos_after(step);
         frame.inspect(|&frame| rerun.feed(0, frame, now));
-        if let Some(fault) = rerun.turn(Turn::Step, step, now, |_| ()) {
+        if let Some(fault) = rerun.cycle(CycleKind::Step, step, now, |_| ()) {
             assert!(!fault.to_string().is_empty());
             return false;
         }
@@ -93,7 +93,7 @@ pub fn control(bytes: &[u8]) -> bool {
     rig.settings.duration = Some(rig.settings.step.times(50));
     let mut run = Run::prepare(rig.machine, rig.settings.clone(), None).unwrap();
     run.start_paused();
-    let operator = Operator::new(run.controller().clone(), rig.settings, rig.tuning);
+    let operator = RequestHandler::new(run.controller().clone(), rig.settings, rig.tuning);
     requests
         .iter()
         .all(|request| accepted(operator.answer(request)).is_some())

@@ -120,7 +120,7 @@ impl Io for CanIo {
     }
 
     fn needs_real_time(&self) -> bool {
-        !self.lockstep.keeps_time_on(&self.network)
+        !self.lockstep.covers_outside_interfaces(&self.network)
     }
 
     fn exclusive_resources(&self) -> Vec<String> {

@@ -4,7 +4,7 @@ use std::{fs::File, io::Read, sync::OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{rig::Stored, runtime::RecordedRequest};
+use crate::{rig::StoredRecipe, runtime::RecordedRequest};
 use hardloop_numerics::linalg::Isa;
 
 pub(super) const VERSION: u32 = 1;
@@ -107,7 +107,7 @@ pub(super) struct Manifest {
     /// The name and the signal's index of each output column.
     pub(super) columns: Vec<(String, usize)>,
     pub(super) buses: Vec<String>,
-    pub(super) rig: Stored,
+    pub(super) rig: StoredRecipe,
 }
 
 /// The attachment that holds one of the rig's files.

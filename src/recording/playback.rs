@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     rig::{Recipe, Tuning},
-    runtime::{Controller, Moment, RecordedRequest, Request, Settings, Turn},
+    runtime::{Controller, CycleKind, Moment, RecordedRequest, Request, Settings},
 };
 use hardloop_core::input::{Error, Result};
 
@@ -111,8 +111,8 @@ impl Player {
                 }
                 Ok(Some((
                     _,
-                    Event::Turn {
-                        kind: Turn::Fault,
+                    Event::CycleKind {
+                        kind: CycleKind::Fault,
                         step,
                         ..
                     },
@@ -181,7 +181,7 @@ impl Player {
         let mut reached: Option<u64> = None;
         let (mut due, mut has_ended) = (Instant::now(), false);
         while let Some(transport) = shared.upgrade() {
-            self.replay.rerun.attend();
+            self.replay.rerun.serve_command();
             let (goal, speed) = {
                 let mut transport = lock(&transport);
                 transport.step = reached.unwrap_or(self.steps.0);
@@ -248,7 +248,7 @@ impl Player {
 
     fn rewind(&mut self) -> Result<()> {
         let mut fresh = replay_of(&self.path, &self.fmus)?;
-        self.replay.rerun.start_over_as(&mut fresh.rerun);
+        self.replay.rerun.restart_from(&mut fresh.rerun);
         std::mem::swap(&mut self.replay.rerun, &mut fresh.rerun);
         self.replay = fresh;
         Ok(())

@@ -7,7 +7,7 @@ use super::format::{
 };
 use crate::{
     recording::mcap::{Reader, Record},
-    runtime::{RecordedRequest, Turn},
+    runtime::{CycleKind, RecordedRequest},
 };
 use hardloop_can::{Frame, Sender};
 use hardloop_core::{
@@ -31,10 +31,10 @@ pub(super) enum Event {
     },
     Inputs(Snapshot),
     /// `step` is the count of steps before it.
-    Turn {
+    CycleKind {
         turn: u64,
         step: u64,
-        kind: Turn,
+        kind: CycleKind,
         now: u64,
     },
     Row {
@@ -209,10 +209,10 @@ fn parse(
                 values: values.iter().map(|&bits| f64::from_bits(bits)).collect(),
             }
         }
-        (Topic::Turns, &[turn, step, kind @ 0..3, now]) => Event::Turn {
+        (Topic::Turns, &[turn, step, kind @ 0..3, now]) => Event::CycleKind {
             turn,
             step,
-            kind: [Turn::Step, Turn::Idle, Turn::Fault][kind as usize],
+            kind: [CycleKind::Step, CycleKind::Idle, CycleKind::Fault][kind as usize],
             now,
         },
         (Topic::Inputs, [_, inputs @ ..]) => Event::Inputs(inputs.to_vec().into()),

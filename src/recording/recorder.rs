@@ -17,7 +17,7 @@ use super::{
     segments::Segments,
 };
 use crate::{
-    rig::{Stored, Tuning},
+    rig::{StoredRecipe, Tuning},
     runtime::{Clock, JournalReader, Machine, Run, Settings, journal, report::RecordingOutcome},
 };
 use hardloop_core::{
@@ -50,7 +50,7 @@ pub struct Pending {
     destination: Destination,
     manifest: Manifest,
     reader: JournalReader,
-    step_aside: Box<dyn FnOnce() + Send>,
+    leave_realtime_cores: Box<dyn FnOnce() + Send>,
 }
 
 /// [`Run::prepare`], with a recording if there is a `destination`.
@@ -67,14 +67,14 @@ pub fn prepare(
     let manifest = describe(&machine, &settings, tuning);
     let (journal, reader) = journal(&mut machine);
     let run = Run::prepare_with(machine, settings, rows, Some(journal))?;
-    let step_aside = Box::new(run.bystander());
+    let leave_realtime_cores = Box::new(run.thread_setup());
     Ok((
         run,
         Some(Pending {
             destination,
             manifest,
             reader,
-            step_aside,
+            leave_realtime_cores,
         }),
     ))
 }
@@ -86,7 +86,7 @@ impl Pending {
             destination,
             mut manifest,
             reader,
-            step_aside,
+            leave_realtime_cores,
         } = self;
         manifest.start_utc_ns = utc_now_ns();
         let segments = Segments::new(destination, &manifest.name, manifest.start_utc_ns);
@@ -97,7 +97,7 @@ impl Pending {
         let thread = thread::Builder::new()
             .name("recorder".into())
             .spawn(move || {
-                step_aside();
+                leave_realtime_cores();
                 record(scribe, reader, &shared)
             });
         let thread =
@@ -131,7 +131,7 @@ fn describe(machine: &Machine, settings: &Settings, tuning: &Tuning) -> Manifest
             .interfaces()
             .map(|(bus, _)| bus.to_owned())
             .collect(),
-        rig: Stored::of(tuning),
+        rig: StoredRecipe::of(tuning),
     }
 }
 

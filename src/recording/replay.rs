@@ -5,7 +5,7 @@ use std::{collections::VecDeque, fmt};
 use super::{Recording, format::Build, reader::Event};
 use crate::{
     rig::{Recipe, Tuning},
-    runtime::{RecordedRequest, Rerun, Turn, Writer},
+    runtime::{CycleKind, RecordedRequest, ReplayEngine, Writer},
 };
 use hardloop_can::{Frame, Sender};
 use hardloop_core::input::{Error, Result};
@@ -74,7 +74,7 @@ impl fmt::Display for Replayed {
 /// A recording and its rig, ready to be computed again. It opens no bus and runs no command.
 pub struct Replay {
     pub(super) recording: Recording,
-    pub(super) rerun: Rerun,
+    pub(super) rerun: ReplayEngine,
     pub(super) tuning: Tuning,
     /// The slot of each recorded signal, and the slots that the recording lacks.
     pub(super) slots: Vec<usize>,
@@ -155,7 +155,7 @@ impl Replay {
                 "the checks are judged by stricter rules here, so their signals are not compared";
             outcome.notes.push(note.to_owned());
         }
-        let (rerun, tuning) = (Rerun::new(rig.machine, rig.settings), rig.tuning);
+        let (rerun, tuning) = (ReplayEngine::new(rig.machine, rig.settings), rig.tuning);
         Ok(Self {
             recording,
             rerun,
@@ -291,13 +291,13 @@ impl Replay {
             } => self.rerun.resubmit(bus, frame),
             Event::Frame { bus, frame, .. } => self.expected.push_back((bus, frame)),
             Event::Inputs(inputs) => self.rerun.take_inputs(&inputs),
-            Event::Turn {
+            Event::CycleKind {
                 turn,
                 step,
                 kind,
                 now,
             } => {
-                let lacks_row = std::mem::replace(&mut self.owes_row, kind == Turn::Step);
+                let lacks_row = std::mem::replace(&mut self.owes_row, kind == CycleKind::Step);
                 if lacks_row || self.reached.map(|(last, _)| last.wrapping_add(1)) != Some(turn) {
                     return Err(Error::new(format!(
                         "what comes before period {turn} is missing, or out of order"
@@ -312,9 +312,9 @@ impl Replay {
         Ok(())
     }
 
-    fn turn(&mut self, kind: Turn, step: u64, now: u64) {
+    fn turn(&mut self, kind: CycleKind, step: u64, now: u64) {
         let (expected, mut mismatch) = (&mut self.expected, None);
-        let fault = self.rerun.turn(kind, step, now, |arrival| {
+        let fault = self.rerun.cycle(kind, step, now, |arrival| {
             if matches!(arrival.sender, Sender::Rig | Sender::Ecu) {
                 let recorded = expected.pop_front();
                 if recorded != Some((arrival.bus, arrival.frame)) {
@@ -339,9 +339,9 @@ impl Replay {
                 format!("the frame sent is {computed}, and the recorded one is {recorded}"),
             );
         }
-        self.outcome.steps += u64::from(kind == Turn::Step);
+        self.outcome.steps += u64::from(kind == CycleKind::Step);
         match (fault, kind) {
-            (Some(fault), Turn::Fault | Turn::Idle) => {
+            (Some(fault), CycleKind::Fault | CycleKind::Idle) => {
                 self.outcome.notes.push(format!("as recorded, {fault}"))
             }
             (Some(fault), _) => self.differs(
@@ -349,7 +349,7 @@ impl Replay {
                 None,
                 format!("{fault}, which it did not when recorded"),
             ),
-            (None, Turn::Fault) => self.differs(
+            (None, CycleKind::Fault) => self.differs(
                 step,
                 None,
                 "it failed when recorded, and does not here".to_owned(),
@@ -362,7 +362,7 @@ impl Replay {
         let Some(command) = self.tuning.resolve(&order)? else {
             return Ok(());
         };
-        if let Err(refusal) = self.rerun.act(command) {
+        if let Err(refusal) = self.rerun.execute(command) {
             let step = self.reached.map_or(0, |(_, step)| step);
             self.differs(
                 step,

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     recording::mcap::Writer,
-    runtime::{Entry, JournalReader, Request, When, request::key_texts},
+    runtime::{CycleStamp, JournalEntry, JournalReader, Request, request::key_texts},
 };
 use hardloop_can::{FrameEvent, Sender};
 use hardloop_core::{
@@ -87,16 +87,20 @@ impl Encoder {
 
     pub(super) fn write(
         &mut self,
-        when: When,
-        entry: Entry,
+        when: CycleStamp,
+        entry: JournalEntry,
         payload: &[u8],
         journal: &JournalReader,
     ) -> Result<()> {
-        let When { turn, step, time } = when;
+        let CycleStamp {
+            cycle: turn,
+            step,
+            time,
+        } = when;
         // A sequence's length is 32 bits, and padding to the next 64 follows it.
         let length = payload.len() as u64 / 8;
         match entry {
-            Entry::State {
+            JournalEntry::State {
                 is_safe,
                 follows_gap,
             } => {
@@ -113,8 +117,8 @@ impl Encoder {
                     self.commit()?;
                 }
             }
-            Entry::Frame(arrival) => self.frames.push(arrival),
-            Entry::Turn { turn: kind, now } => {
+            JournalEntry::Frame(arrival) => self.frames.push(arrival),
+            JournalEntry::Cycle { cycle: kind, now } => {
                 self.write_frames(when, now);
                 if self.inputs.as_deref() != Some(payload) {
                     self.inputs = Some(payload.to_vec());
@@ -127,8 +131,8 @@ impl Encoder {
                 );
                 self.mind_the_time(time, now, journal);
             }
-            Entry::Row => self.add(Topic::Signals, time, [&words(&[step]), payload]),
-            Entry::Timing {
+            JournalEntry::Row => self.add(Topic::Signals, time, [&words(&[step]), payload]),
+            JournalEntry::Timing {
                 wake,
                 work,
                 is_overrun,
@@ -142,8 +146,8 @@ impl Encoder {
                     ],
                 );
             }
-            Entry::Order(id) => {
-                if let Some(order) = journal.order(id) {
+            JournalEntry::Request(id) => {
+                if let Some(order) = journal.request(id) {
                     if let Request::Param { values } = &order.request {
                         self.manifest.rig.changes.extend(key_texts(values));
                     }
@@ -154,7 +158,7 @@ impl Encoder {
         Ok(())
     }
 
-    fn write_frames(&mut self, when: When, now: u64) {
+    fn write_frames(&mut self, when: CycleStamp, now: u64) {
         for FrameEvent {
             bus,
             frame,

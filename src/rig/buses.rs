@@ -1,8 +1,8 @@
 //! `[bus.NAME]`: the rig's own CAN nodes, and those of its virtual ECUs.
 
 use super::{
-    element::{Body, Element},
-    sections::Bench,
+    element::{Element, ElementBody},
+    sections::RigBuilder,
 };
 use hardloop_can::NodeId;
 use hardloop_core::{
@@ -12,21 +12,21 @@ use hardloop_core::{
 };
 
 /// A node, and the elements that hold its signals.
-pub(super) struct PlannedStation {
+pub(super) struct PlannedNode {
     pub(super) node: NodeId,
     pub(super) received: usize,
     /// A tester sends no signals.
     pub(super) sent: Option<usize>,
 }
 
-impl Bench {
+impl RigBuilder {
     pub(super) fn read_buses(&mut self, loader: &mut Loader) -> Result<()> {
         for entry in self.section(0, "bus")? {
             let scope = &self.documents[0].scope;
             let node = self
                 .network
                 .add_bus(&entry.key, &entry.node, scope, loader)?;
-            self.add_station(0, &entry, node)?;
+            self.add_node(0, &entry, node)?;
         }
         Ok(())
     }
@@ -73,20 +73,20 @@ impl Bench {
             let node = self
                 .network
                 .join(&host, &ecu.key, &entry.node, scope, loader)?;
-            self.add_station(document, &entry, node)?;
+            self.add_node(document, &entry, node)?;
         }
         Ok(())
     }
 
-    fn add_station(&mut self, document: usize, entry: &Entry, node: NodeId) -> Result<()> {
+    fn add_node(&mut self, document: usize, entry: &Entry, node: NodeId) -> Result<()> {
         let name = self.declare(document, entry)?.unwrap_or_default();
         let needs = self.network.inputs(node).iter().map(|input| Need {
             port: Port::new(&input.name, &input.unit),
             ..Need::direct("", input.formula())
         });
-        let received = Body::Received(self.network.outputs(node).to_vec());
-        let sent = Body::Formulas(needs.collect());
-        self.stations.push(PlannedStation {
+        let received = ElementBody::Received(self.network.outputs(node).to_vec());
+        let sent = ElementBody::Formulas(needs.collect());
+        self.nodes.push(PlannedNode {
             node,
             received: self.elements.len(),
             sent: Some(self.elements.len() + 1),

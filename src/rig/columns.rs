@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::{
-    element::{Body, Element},
-    sections::Bench,
+    element::{Element, ElementBody},
+    sections::RigBuilder,
 };
 use hardloop_core::{
     expr,
@@ -21,7 +21,7 @@ pub(super) struct Columns {
     pub(super) added_elements: usize,
 }
 
-impl Bench {
+impl RigBuilder {
     /// Reads `[output]` and the `extra` columns. One that is more than a signal's name becomes
     /// the signal `output.NAME`.
     pub(super) fn read_columns(&mut self, extra: &[String]) -> Result<Columns> {
@@ -60,7 +60,7 @@ impl Bench {
                     place: formula.place.clone(),
                     every: 1,
                     thread: None,
-                    body: Body::Formulas(vec![need]),
+                    body: ElementBody::Formulas(vec![need]),
                 });
             }
             named.push((name, formula));

@@ -4,19 +4,19 @@ use super::{dataflow::Dataflow, document::Document};
 use crate::{
     blocks::stimulus,
     io::can::CanIo,
-    runtime::{Catalogue, Coverage, Cue, Effect, PartKind, ScenarioPart},
+    runtime::{Catalogue, Coverage, CoverageItem, CoverageKind, Effect, ScenarioEvent},
 };
 use hardloop_can::MessageId;
 use hardloop_core::input::{Error, Node, Result};
 
 /// The kinds of block that follow a scenario, and pass nothing of it on to an ECU.
-const ONLOOKERS: [&str; 5] = ["check", "diagnose", "stimulus", "action", "inject"];
+const SCENARIO_KINDS: [&str; 5] = ["check", "diagnose", "stimulus", "action", "inject"];
 
 pub(super) fn read(
     rig: &Document,
     (catalogue, flow): (&Catalogue, &Dataflow),
     CanIo { network, nodes, .. }: &CanIo,
-    cues: &[Cue],
+    events: &[ScenarioEvent],
 ) -> Result<Coverage> {
     let scenario = ["stimulus", "action", "inject"].map(|kind| rig.root.get(kind));
     let scenario = scenario
@@ -30,48 +30,53 @@ pub(super) fn read(
         "stimulus, action or fault",
         scenario,
     )?;
-    let carriers = |slots: &[usize]| {
-        let matters = |id: usize| !ONLOOKERS.contains(&&*catalogue.blocks[id].kind);
+    let messages = |slots: &[usize]| {
+        let matters = |id: usize| !SCENARIO_KINDS.contains(&&*catalogue.blocks[id].kind);
         let copies = flow.copies(slots, matters).unwrap_or_default();
         let carrier = |&slot: &usize| {
-            let station = nodes.iter().find(|it| it.sent.contains(&slot))?;
-            network.carrier(station.node, slot - station.sent.start)
+            let node = nodes.iter().find(|it| it.sent.contains(&slot))?;
+            network.carrier(node.node, slot - node.sent.start)
         };
         copies
             .iter()
             .filter_map(carrier)
             .collect::<Vec<MessageId>>()
     };
-    let mut parts = Vec::new();
+    let mut items = Vec::new();
     for (id, block) in catalogue.blocks.iter().enumerate() {
         let section = rig.section_of(block).filter(|_| block.kind == "stimulus");
         if let Some(section) = section.filter(|_| !optional.contains(&block.name)) {
-            let kind = PartKind::Stimulus(stimulus::resting_value(section, &rig.scope)?);
+            let kind = CoverageKind::Stimulus(stimulus::resting_value(section, &rig.scope)?);
             let slot = flow.outputs(id).start;
-            parts.push(ScenarioPart::new(id, slot, kind, carriers(&[slot])));
+            items.push(CoverageItem::new(id, slot, kind, messages(&[slot])));
         }
     }
-    for (index, cue) in cues.iter().enumerate() {
-        let block = &catalogue.blocks[cue.block];
+    for (index, event) in events.iter().enumerate() {
+        let block = &catalogue.blocks[event.block];
         // A run may well end before the condition that would stop it, or that a check forbids.
-        let stops = cue.effects.iter().any(|it| matches!(it, Effect::Stop));
-        if cue.effects.is_empty() || stops || optional.contains(&block.name) {
+        let stops = event.effects.iter().any(|it| matches!(it, Effect::Stop));
+        if event.effects.is_empty() || stops || optional.contains(&block.name) {
             continue;
         }
         let is_timed = |section: &Node| section.get("at").or(section.get("when")).is_some();
         let is_awaited = rig.section_of(block).is_some_and(is_timed);
-        let changed = cue.effects.iter().filter_map(|effect| match effect {
+        let changed = event.effects.iter().filter_map(|effect| match effect {
             Effect::Distort(slot, _) | Effect::Set(slot, _) => Some(*slot),
             _ => None,
         });
-        let carriers = carriers(&changed.collect::<Vec<_>>());
-        let kind = PartKind::Cue { index, is_awaited };
-        parts.push(ScenarioPart::new(cue.block, cue.trigger, kind, carriers));
+        let messages = messages(&changed.collect::<Vec<_>>());
+        let kind = CoverageKind::ScenarioEvent { index, is_awaited };
+        items.push(CoverageItem::new(
+            event.block,
+            event.trigger,
+            kind,
+            messages,
+        ));
     }
     let sent = network.sent_messages().filter(|sent| sent.is_own);
     let sent = sent.map(|sent| sent.name).collect();
     Ok(Coverage {
-        parts,
+        items,
         failed_before_reset: None,
         may_saturate: names(rig, "allow_saturation", "sent message", sent)?,
     })

@@ -7,7 +7,7 @@ use std::{
 
 use crate::runtime::{Catalogue, program::PlannedBlock};
 
-struct Node {
+struct FlowNode {
     /// The slots that each input reads.
     inputs: Vec<Vec<usize>>,
     outputs: Range<usize>,
@@ -17,7 +17,7 @@ struct Node {
 }
 
 pub(super) struct Dataflow {
-    nodes: Vec<Node>,
+    nodes: Vec<FlowNode>,
     /// By slot: the block that writes it, and each block and input that reads it.
     writers: Vec<Option<usize>>,
     readers: Vec<Vec<(usize, usize)>>,
@@ -28,7 +28,7 @@ impl Dataflow {
         let nodes = blocks
             .iter()
             .zip(&catalogue.blocks)
-            .map(|(block, info)| Node {
+            .map(|(block, info)| FlowNode {
                 inputs: block.wires.iter().map(|wire| wire.source.slots()).collect(),
                 outputs: block.outputs.clone(),
                 is_formulas: block.block.is_none(),

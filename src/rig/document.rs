@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use super::{
-    Named, Override, Recipe,
+    Override, Recipe, RigSource,
     extends::{by_short_name, named_rig, parse_chain},
     kinds,
     sweep::Sweep,
@@ -98,7 +98,7 @@ impl Document {
                 });
             }
         }
-        let params = recipe.invitation.as_ref().and_then(|it| it.params());
+        let params = recipe.peer_spec.as_ref().and_then(|it| it.params());
         Ok(Self {
             swept,
             ..Self::new(root, params, recipe)?
@@ -108,8 +108,8 @@ impl Document {
     /// The rig's tree with the recipe's overrides, and what is left of its sweep.
     pub(super) fn overridden(recipe: &Recipe, loader: &mut Loader) -> Result<(Node, Sweep)> {
         let source = match &recipe.rig {
-            Named::Source(source) => Arc::clone(source),
-            Named::PathOrBuiltIn(path) => find(path, loader)?,
+            RigSource::Source(source) => Arc::clone(source),
+            RigSource::PathOrBuiltIn(path) => find(path, loader)?,
         };
         let mut root = parse_chain(&source, loader, parse)?;
         for Override { key, value, label } in &recipe.overrides {

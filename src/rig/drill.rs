@@ -11,7 +11,7 @@ const FAULTS: &[(&str, BlockFault)] = &[
 ];
 
 /// Wraps each block that a drill names.
-pub(super) fn arm(
+pub(super) fn install(
     rig: &Document,
     catalogue: &Catalogue,
     blocks: &mut [PlannedBlock],
@@ -20,7 +20,7 @@ pub(super) fn arm(
     let scope = &rig.scope;
     for section in rig.root.get("drill").map_or(&[][..], Node::one_or_more) {
         let fields = section.fields(&["block", "at", "stall", "fault"])?;
-        let mishap = match (fields.get("stall"), fields.get("fault")) {
+        let fault = match (fields.get("stall"), fields.get("fault")) {
             (Some(stall), None) => BlockFault::Stall(stall.span(scope)?),
             (None, Some(fault)) => fault.choice(scope, "fault", FAULTS)?,
             _ => return Err(section.error("a drill has either a `stall` or a `fault`")),
@@ -53,7 +53,7 @@ pub(super) fn arm(
         let at = at.steps_to_cover(rig.step.times(info.every)).max(1);
         let drilled = blocks[id].block.take().map(|block| Drill {
             block,
-            mishap,
+            fault,
             at,
             steps: 0,
         });

@@ -6,7 +6,7 @@ use hardloop_core::{
     signal::Port,
 };
 
-pub(super) enum Body {
+pub(super) enum ElementBody {
     Part(Box<dyn Part>),
     /// Each need is a signal, named as its port.
     Formulas(Vec<Need>),
@@ -24,7 +24,7 @@ pub(super) struct Element {
     /// Its period, in base steps.
     pub(super) every: u64,
     pub(super) thread: Option<String>,
-    pub(super) body: Body,
+    pub(super) body: ElementBody,
 }
 
 impl Element {
@@ -38,14 +38,14 @@ impl Element {
 
     pub(super) fn needs(&self) -> Vec<Need> {
         match &self.body {
-            Body::Part(part) => part.needs(),
-            Body::Formulas(needs) => needs.clone(),
-            Body::Received(_) => Vec::new(),
+            ElementBody::Part(part) => part.needs(),
+            ElementBody::Formulas(needs) => needs.clone(),
+            ElementBody::Received(_) => Vec::new(),
         }
     }
 
     pub(super) fn fixed_properties(&self) -> Vec<(String, String)> {
-        let Body::Part(part) = &self.body else {
+        let ElementBody::Part(part) = &self.body else {
             return Vec::new();
         };
         let facts = part.fixed_properties().into_iter();
@@ -55,11 +55,11 @@ impl Element {
     }
 
     /// The need whose unit an output has, if it has none of its own.
-    pub(super) fn unit_giver(&self, output: usize) -> Option<usize> {
+    pub(super) fn unit_source(&self, output: usize) -> Option<usize> {
         match &self.body {
-            Body::Part(part) => part.passes_unit().then_some(0),
-            Body::Formulas(_) => Some(output),
-            Body::Received(_) => None,
+            ElementBody::Part(part) => part.passes_unit().then_some(0),
+            ElementBody::Formulas(_) => Some(output),
+            ElementBody::Received(_) => None,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 
 use hardloop_core::input::{Loader, Node, Origin, Result, Scope, Source, Value};
 
-const DEEPEST_CHAIN: usize = 16;
+const MAX_EXTENDS_DEPTH: usize = 16;
 /// What describes one file, and would be wrong of a file that extends it.
 const OWN_KEYS: [&str; 2] = ["description", "extends"];
 
@@ -25,11 +25,11 @@ pub(super) fn named_rig(written: &Node, scope: &Scope, loader: &mut Loader) -> R
 }
 
 /// If a built-in rig is called `name`: the user's own rig of that name, which would be at `path`,
-/// or else the built-in one. The file that asks, `asker`, does not mean itself.
+/// or else the built-in one. The file that asks, `referrer`, does not mean itself.
 pub(super) fn by_short_name(
     name: &str,
     path: &Path,
-    asker: &Origin,
+    referrer: &Origin,
     loader: &mut Loader,
 ) -> Option<Result<Arc<Source>>> {
     let file = format!("{name}.toml");
@@ -41,7 +41,7 @@ pub(super) fn by_short_name(
         return None;
     }
     for own in [path, &path.with_extension("toml"), &path.join("rig.toml")] {
-        if *asker != Origin::File(own.to_owned()) && loader.exists(own) {
+        if *referrer != Origin::File(own.to_owned()) && loader.exists(own) {
             match loader.read(own) {
                 // A file of the bare name that is no text is a program, such as the ECU's.
                 Err(_) if own == path => {}
@@ -61,9 +61,10 @@ pub(super) fn parse_chain(
 ) -> Result<Node> {
     let mut chain = vec![parse(source)?];
     while let Some(written) = chain.last().and_then(|rig| rig.get("extends")) {
-        if chain.len() > DEEPEST_CHAIN {
-            let message =
-                format!("these rigs extend each other in a circle, or over {DEEPEST_CHAIN} deep");
+        if chain.len() > MAX_EXTENDS_DEPTH {
+            let message = format!(
+                "these rigs extend each other in a circle, or over {MAX_EXTENDS_DEPTH} deep"
+            );
             let help = "where a built-in rig is meant, write `builtin:NAME`";
             return Err(written.error(message).with_help(help));
         }

@@ -5,8 +5,8 @@ use crate::{
     blocks::dialogue::has_requests,
     io::link::Link,
     runtime::{
-        BlockInfo, Catalogue, Dependency, Guard, Origin, Subject, Surroundings, Usage,
-        program::Source,
+        BlockInfo, Catalogue, Dependency, FreshnessGuard, GuardTarget, InputUse, IoView,
+        SignalOrigin, program::InputSource,
     },
 };
 use hardloop_can::{Quantity, stale_after, uds::ANSWERED};
@@ -16,42 +16,43 @@ pub(super) struct GuardPlanner<'a> {
     rig: &'a Document,
     catalogue: &'a Catalogue,
     flow: &'a Dataflow,
-    around: Surroundings<'a>,
+    io_view: IoView<'a>,
     /// By slot: where it comes from, and what it says of that.
-    origins: Vec<Option<(Origin, Quantity)>>,
+    origins: Vec<Option<(SignalOrigin, Quantity)>>,
     /// The start of the names that each allowance of silence covers.
-    allowances: Vec<(String, Source)>,
+    allowed_silences: Vec<(String, InputSource)>,
 }
 
 impl<'a> GuardPlanner<'a> {
     pub(super) fn new(
         rig: &'a Document,
         (catalogue, flow): (&'a Catalogue, &'a Dataflow),
-        around: Surroundings<'a>,
+        io_view: IoView<'a>,
     ) -> Result<Self> {
         let mut planner = Self {
             rig,
             catalogue,
             flow,
-            around,
+            io_view,
             origins: vec![None; catalogue.signals.len()],
-            allowances: Vec::new(),
+            allowed_silences: Vec::new(),
         };
-        for station in &around.io.can().nodes {
-            for (output, slot) in station.received.clone().enumerate() {
-                let found = around.network.quantity(station.node, output);
-                planner.origins[slot] = found.map(|(it, what)| (Origin::Message(it, None), what));
+        for slots in &io_view.io.can().nodes {
+            for (output, slot) in slots.received.clone().enumerate() {
+                let found = io_view.network.quantity(slots.node, output);
+                planner.origins[slot] =
+                    found.map(|(it, what)| (SignalOrigin::Message(it, None), what));
             }
         }
-        for (index, io) in around.io.all().iter().enumerate() {
-            let (Some(section), link) = (&io.section, around.io.get::<Link>(index)) else {
+        for (index, io) in io_view.io.all().iter().enumerate() {
+            let (Some(section), link) = (&io.section, io_view.io.get::<Link>(index)) else {
                 continue;
             };
             for (input, slot) in io.input_slots.iter().cloned().flatten().enumerate() {
                 let suffix = catalogue.signals[slot].name.strip_prefix(&section.name);
                 planner.origins[slot] = match link {
                     Some(link) => Some((
-                        Origin::Link(index, link.first_due()),
+                        SignalOrigin::Link(index, link.first_due()),
                         match suffix {
                             Some(".age" | ".timed_out") => Quantity::Silence,
                             Some(".count" | ".gaps") => Quantity::Count,
@@ -59,12 +60,12 @@ impl<'a> GuardPlanner<'a> {
                         },
                     )),
                     None => (io.inputs.freshness(input))
-                        .map(|_| (Origin::Input(index, input), Quantity::Signal(0))),
+                        .map(|_| (SignalOrigin::Input(index, input), Quantity::Signal(0))),
                 };
             }
         }
         planner.find_responses()?;
-        planner.read_allowances()?;
+        planner.read_allowed_silences()?;
         Ok(planner)
     }
 
@@ -78,7 +79,7 @@ impl<'a> GuardPlanner<'a> {
             for (index, request) in requests.iter().enumerate().rev() {
                 if let Some(into) = request.get("into") {
                     let slot = |name: &str| self.catalogue.slot(&format!("{}.{name}", block.name));
-                    let origin = Origin::Response(slot(ANSWERED)?, (index + 1) as f64);
+                    let origin = SignalOrigin::Response(slot(ANSWERED)?, (index + 1) as f64);
                     let filled = slot(&into.text(&self.rig.scope)?)?;
                     self.origins[filled] = Some((origin, Quantity::Signal(0)));
                 }
@@ -87,7 +88,7 @@ impl<'a> GuardPlanner<'a> {
         Ok(())
     }
 
-    fn read_allowances(&mut self) -> Result<()> {
+    fn read_allowed_silences(&mut self) -> Result<()> {
         let Some(table) = self.rig.test_key("allow_silence") else {
             return Ok(());
         };
@@ -107,34 +108,38 @@ impl<'a> GuardPlanner<'a> {
             }
             let formula = entry.node.formula(&self.rig.scope)?;
             let condition = self.catalogue.source(&formula, &self.rig.scope)?;
-            self.allowances.push((prefix, condition));
+            self.allowed_silences.push((prefix, condition));
         }
         Ok(())
     }
 
     /// A guard for each check, and for each of its triggers that reads a value from outside. With
     /// `guards_scenario`, the conditions of the scenario get one too.
-    pub(super) fn guards(&self, guards_scenario: bool) -> Result<Vec<Guard>> {
+    pub(super) fn guards(&self, guards_scenario: bool) -> Result<Vec<FreshnessGuard>> {
         let is_alone = self.origins.iter().all(Option::is_none);
         let mut guards = Vec::new();
         for (id, block) in self.catalogue.blocks.iter().enumerate() {
             let Some(section) = self.rig.section_of(block) else {
                 continue;
             };
-            let is_judge = block.kind == "check" && !has_requests(&block.kind, section);
+            let is_signal_check = block.kind == "check" && !has_requests(&block.kind, section);
             let inputs = if is_alone { &[] } else { self.flow.inputs(id) };
-            if is_judge {
+            if is_signal_check {
                 let (scope, step) = (&self.rig.scope, self.rig.step);
                 let span = |key| section.get(key).map(|node| node.span(scope)).transpose();
                 let from = span("from")?.map_or(0, |from| from.steps_to_cover(step));
                 let first_due = span("period")?.map(|period| stale_after(period, step));
                 let sources = self.flow.sources(inputs.iter().flatten().copied());
                 let dependencies = self.dependencies(&sources, first_due);
-                let subject = Subject::Verdict { from };
-                guards.push(Guard::new((id, subject), dependencies, self.around));
+                let target = GuardTarget::Verdict { from };
+                guards.push(FreshnessGuard::new(
+                    (id, target),
+                    dependencies,
+                    self.io_view,
+                ));
             }
-            let trigger = trigger_input(block, is_judge)
-                .filter(|_| is_judge || guards_scenario && block.thread.is_none());
+            let trigger = trigger_input(block, is_signal_check)
+                .filter(|_| is_signal_check || guards_scenario && block.thread.is_none());
             if let Some((input, slots)) = trigger.and_then(|it| Some((it, inputs.get(it)?))) {
                 let mut sources = self.flow.sources(slots.iter().copied());
                 // A count is no start value, so it may start something before its message comes.
@@ -143,8 +148,12 @@ impl<'a> GuardPlanner<'a> {
                 sources.retain(|&(slot, is_remembered)| !is_remembered && !is_count(slot));
                 let dependencies = self.dependencies(&sources, None);
                 if !dependencies.is_empty() {
-                    let subject = Subject::Condition(input);
-                    guards.push(Guard::new((id, subject), dependencies, self.around));
+                    let target = GuardTarget::Condition(input);
+                    guards.push(FreshnessGuard::new(
+                        (id, target),
+                        dependencies,
+                        self.io_view,
+                    ));
                 }
             }
         }
@@ -152,7 +161,7 @@ impl<'a> GuardPlanner<'a> {
     }
 
     /// What a formula depends on.
-    pub(super) fn dependencies_of(&self, source: &Source) -> Vec<Dependency> {
+    pub(super) fn dependencies_of(&self, source: &InputSource) -> Vec<Dependency> {
         self.dependencies(&self.flow.sources(source.slots()), None)
     }
 
@@ -165,24 +174,27 @@ impl<'a> GuardPlanner<'a> {
         for (slot, is_remembered, (origin, quantity)) in outside.clone() {
             let signal = &self.catalogue.signals[slot].name;
             let usage = match (first_due, quantity) {
-                (Some(first_due), _) => Usage::Cycle(first_due),
-                (None, Quantity::Silence) => Usage::Silence,
-                (None, Quantity::Count) => Usage::Consequence,
-                (None, _) if is_remembered => Usage::Consequence,
-                (None, _) => Usage::Value,
+                (Some(first_due), _) => InputUse::Cycle(first_due),
+                (None, Quantity::Silence) => InputUse::Silence,
+                (None, Quantity::Count) => InputUse::Consequence,
+                (None, _) if is_remembered => InputUse::Consequence,
+                (None, _) => InputUse::Value,
             };
             // A message can come without a signal, as a multiplexed one does.
             let (whole, part) = match (origin, quantity) {
-                (Origin::Message(id, _), Quantity::Signal(index) | Quantity::Selector(index)) => {
-                    let part = (signal.clone(), Origin::Message(id, Some(index)));
-                    (self.around.network.received_name(id), Some(part))
+                (
+                    SignalOrigin::Message(id, _),
+                    Quantity::Signal(index) | Quantity::Selector(index),
+                ) => {
+                    let part = (signal.clone(), SignalOrigin::Message(id, Some(index)));
+                    (self.io_view.network.received_name(id), Some(part))
                 }
-                (Origin::Message(id, _), _) => (self.around.network.received_name(id), None),
-                (Origin::Link(index, _), _) => {
-                    let section = self.around.io.all()[index].section.as_ref();
+                (SignalOrigin::Message(id, _), _) => (self.io_view.network.received_name(id), None),
+                (SignalOrigin::Link(index, _), _) => {
+                    let section = self.io_view.io.all()[index].section.as_ref();
                     (section.map(|it| it.name.clone()).unwrap_or_default(), None)
                 }
-                (Origin::Input(..) | Origin::Response(..), _) => (signal.clone(), None),
+                (SignalOrigin::Input(..) | SignalOrigin::Response(..), _) => (signal.clone(), None),
             };
             let follows_pages = (outside.clone())
                 .any(|(.., other)| other.0 == origin && matches!(other.1, Quantity::Selector(_)));
@@ -192,15 +204,16 @@ impl<'a> GuardPlanner<'a> {
                     .iter()
                     .position(|it| (it.origin, it.usage) == (origin, usage));
                 own = known.unwrap_or(dependencies.len());
-                let allowances = self.allowances.iter();
-                let allowances = allowances.filter(|(prefix, _)| signal.starts_with(prefix));
+                let allowed_silences = self.allowed_silences.iter();
+                let allowed_silences =
+                    allowed_silences.filter(|(prefix, _)| signal.starts_with(prefix));
                 dependencies.extend(known.is_none().then(|| Dependency {
                     name,
                     origin,
                     usage,
                     path: Vec::new(),
                     follows_pages,
-                    allowances: allowances.map(|(_, it)| it.clone()).collect(),
+                    allowed_silences: allowed_silences.map(|(_, it)| it.clone()).collect(),
                     state: Default::default(),
                 }));
             }
@@ -217,9 +230,9 @@ impl<'a> GuardPlanner<'a> {
 }
 
 /// The input at whose turning true a block begins something.
-fn trigger_input(block: &BlockInfo, is_judge: bool) -> Option<usize> {
+fn trigger_input(block: &BlockInfo, is_signal_check: bool) -> Option<usize> {
     let key = match &*block.kind {
-        _ if is_judge => "after",
+        _ if is_signal_check => "after",
         "check" | "diagnose" | "stimulus" | "action" | "inject" => "when",
         _ => return None,
     };

@@ -2,9 +2,9 @@
 
 use super::{
     Recipe,
-    element::{Body, Element},
+    element::{Element, ElementBody},
     kinds,
-    sections::{Bench, COMMON_KEYS, ONLY_FRAMES, suggest_common_key, without_keys},
+    sections::{COMMON_KEYS, ONLY_FRAMES, RigBuilder, suggest_common_key, without_keys},
 };
 use crate::{io::Io, runtime::IoSection};
 use hardloop_core::input::{Error, Loader, Result};
@@ -16,7 +16,7 @@ pub(super) struct PlannedIo {
     pub(super) element: usize,
 }
 
-impl Bench {
+impl RigBuilder {
     pub(super) fn read_io(&mut self, recipe: &Recipe, loader: &mut Loader) -> Result<()> {
         for (kind, load, is_custom) in kinds::io_kinds(recipe) {
             self.refuse_in_ecus(kind, ONLY_FRAMES)?;
@@ -61,8 +61,8 @@ impl Bench {
         }
         let ports = inputs.into_iter().map(|input| input.port);
         let bodies = [
-            Body::Received(ports.collect()),
-            Body::Formulas(io.outputs()),
+            ElementBody::Received(ports.collect()),
+            ElementBody::Formulas(io.outputs()),
         ];
         let element = self.elements.len();
         self.elements.extend(bodies.map(|body| Element {

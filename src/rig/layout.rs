@@ -10,15 +10,15 @@ const MAX_PLOTS: usize = 12;
 const MAX_TRACES: usize = 8;
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Layout {
+pub(crate) struct ConsoleLayout {
     /// The signals of each plot. Without any, the output columns are shown.
     pub(crate) plots: Vec<Vec<String>>,
-    pub(crate) drive: Vec<Lever>,
+    pub(crate) drive: Vec<DriveControl>,
 }
 
 /// A signal that keys or a game pad move.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Lever {
+pub(crate) struct DriveControl {
     name: String,
     signal: String,
     range: (f64, f64),
@@ -37,9 +37,9 @@ pub(super) fn read(
     scope: &Scope,
     catalogue: &Catalogue,
     loader: &mut Loader,
-) -> Result<Layout> {
+) -> Result<ConsoleLayout> {
     let Some(section) = section else {
-        return Ok(Layout::default());
+        return Ok(ConsoleLayout::default());
     };
     let fields = section.fields(&["plots", "drive"])?;
     let mut signal = |node: &Node| -> Result<Option<String>> {
@@ -48,7 +48,7 @@ pub(super) fn read(
         let warned = unknown.map(|error| loader.warn(error.or_at(&node.place)));
         Ok(warned.is_none().then_some(name))
     };
-    let mut layout = Layout::default();
+    let mut layout = ConsoleLayout::default();
     if let Some(plots) = fields.get("plots") {
         for plot in at_most(MAX_PLOTS, "plots", plots, plots.list()?)? {
             let traces = at_most(MAX_TRACES, "signals in a plot", plot, plot.one_or_more())?;
@@ -63,20 +63,27 @@ pub(super) fn read(
         ];
         let fields = entry.node.fields(&keys)?;
         if let Some(signal) = signal(fields.require("signal")?)? {
-            layout.drive.push(lever(entry, signal, fields, scope)?);
+            layout
+                .drive
+                .push(read_drive_control(entry, signal, fields, scope)?);
         }
     }
     Ok(layout)
 }
 
-fn at_most<'a>(most: usize, what: &str, list: &Node, items: &'a [Node]) -> Result<&'a [Node]> {
-    if items.len() > most {
-        return Err(list.error(format!("there can be at most {most} {what}")));
+fn at_most<'a>(max: usize, what: &str, list: &Node, items: &'a [Node]) -> Result<&'a [Node]> {
+    if items.len() > max {
+        return Err(list.error(format!("there can be at most {max} {what}")));
     }
     Ok(items)
 }
 
-fn lever(entry: &Entry, signal: String, fields: Fields<'_>, scope: &Scope) -> Result<Lever> {
+fn read_drive_control(
+    entry: &Entry,
+    signal: String,
+    fields: Fields<'_>,
+    scope: &Scope,
+) -> Result<DriveControl> {
     let written = fields.require("keys")?;
     let keys = at_most(2, "keys", written, written.one_or_more())?.iter();
     let keys = keys.map(|key| key_code(key, scope));
@@ -90,7 +97,7 @@ fn lever(entry: &Entry, signal: String, fields: Fields<'_>, scope: &Scope) -> Re
     })?;
     let index = |key| fields.optional(key, |node| node.integer(scope, 0..=63));
     let sweep = fields.optional("sweep", |node| node.span(scope))?;
-    Ok(Lever {
+    Ok(DriveControl {
         name: entry.key.clone(),
         signal,
         range: range.unwrap_or((if keys.len() == 1 { 0.0 } else { -1.0 }, 1.0)),

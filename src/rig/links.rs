@@ -3,17 +3,17 @@
 use super::{
     Recipe, Rig,
     extends::named_rig,
-    sections::{Bench, ONLY_FRAMES},
+    sections::{ONLY_FRAMES, RigBuilder},
 };
 use crate::{
-    io::link::{Link, Section},
-    runtime::{Companion, IoSection, Machine},
+    io::link::{Link, LinkSection},
+    runtime::{IoSection, LocalPeer, Machine},
 };
 use hardloop_core::input::{Error, Loader, Node, Result, Scope};
 
 /// What a rig is loaded with to be the other end of a link in this process.
 #[derive(Clone, Debug)]
-pub(super) struct Invitation {
+pub(super) struct PeerSpec {
     link: String,
     /// Where the rig is named.
     rig: Node,
@@ -22,7 +22,7 @@ pub(super) struct Invitation {
     scope: Scope,
 }
 
-impl Invitation {
+impl PeerSpec {
     pub(super) fn params(&self) -> Option<(&Node, &Scope)> {
         self.params.as_ref().map(|params| (params, &self.scope))
     }
@@ -43,7 +43,7 @@ impl Invitation {
         } = Recipe {
             kinds: recipe.kinds.clone(),
             loader: std::mem::take(loader),
-            invitation: Some(self.clone()),
+            peer_spec: Some(self.clone()),
             ..Recipe::from_source(source)
         }
         .load()?;
@@ -55,7 +55,7 @@ impl Invitation {
             return Err((self.rig.error(message)).with_help("both ends give a link the same name"));
         };
         ours.join(theirs, [name, &settings.name])?;
-        host.companions.push(Companion {
+        host.local_peers.push(LocalPeer {
             link,
             machine,
             settings,
@@ -64,7 +64,7 @@ impl Invitation {
     }
 }
 
-impl Bench {
+impl RigBuilder {
     pub(super) fn read_links(&mut self, recipe: &Recipe, loader: &Loader) -> Result<()> {
         self.refuse_in_ecus("link", ONLY_FRAMES)?;
         for entry in self.section(0, "link")? {
@@ -72,11 +72,11 @@ impl Bench {
                 continue;
             };
             let (scope, step) = (&self.root().scope, self.root().step);
-            let section = Section::read(&entry.node, scope, step, loader)?;
-            let host = recipe.invitation.as_ref().map(|it| it.link.as_str());
+            let section = LinkSection::read(&entry.node, scope, step, loader)?;
+            let host = recipe.peer_spec.as_ref().map(|it| it.link.as_str());
             match (entry.node.get("rig"), host) {
                 _ if section.has_endpoints() || host == Some(&name) => {}
-                (Some(rig), None) => self.invitations.push(Invitation {
+                (Some(rig), None) => self.peer_specs.push(PeerSpec {
                     link: name.clone(),
                     rig: rig.clone(),
                     params: entry.node.get("params").cloned(),

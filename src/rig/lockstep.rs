@@ -1,9 +1,9 @@
 //! `[lockstep.NAME]`: outside programs that keep the rig's time.
 
-use super::sections::Bench;
+use super::sections::RigBuilder;
 use hardloop_core::input::Result;
 
-impl Bench {
+impl RigBuilder {
     pub(super) fn read_lockstep(&mut self) -> Result<()> {
         self.refuse_in_ecus("lockstep", "a virtual ECU cannot have programs of its own")?;
         for entry in self.section(0, "lockstep")? {

@@ -45,8 +45,8 @@ use std::sync::Arc;
 
 pub use document::{BuiltIn, built_in_rigs};
 pub(crate) use kinds::add_program_kinds;
-pub use procedure::Procedure;
-pub(crate) use stored::Stored;
+pub use procedure::TestProcedure;
+pub(crate) use stored::StoredRecipe;
 pub use tuning::Tuning;
 
 use crate::{
@@ -63,21 +63,21 @@ use hardloop_numerics::fpga::FpgaBackend;
 /// Which rig to load, and what to change in it.
 #[derive(Clone, Debug)]
 pub struct Recipe {
-    rig: Named,
+    rig: RigSource,
     overrides: Vec<Override>,
     signals: Vec<String>,
-    lists_spare_outputs: bool,
+    lists_unused_outputs: bool,
     has_checks: bool,
     is_for_console: bool,
     kinds: kinds::CustomKinds,
     loader: Loader,
-    invitation: Option<links::Invitation>,
+    peer_spec: Option<links::PeerSpec>,
     /// Set once the rig is loaded, so that building it again finds the same core.
     fabric: Option<Arc<FpgaBackend>>,
 }
 
 #[derive(Clone, Debug)]
-enum Named {
+enum RigSource {
     PathOrBuiltIn(std::path::PathBuf),
     Source(Arc<Source>),
 }
@@ -93,25 +93,25 @@ struct Override {
 impl Recipe {
     /// The rig file at this path, or else the built-in rig of this name.
     pub fn new(rig: impl Into<std::path::PathBuf>) -> Self {
-        Self::of(Named::PathOrBuiltIn(rig.into()))
+        Self::of(RigSource::PathOrBuiltIn(rig.into()))
     }
 
     /// A rig that is already in memory.
     pub fn from_source(source: Arc<Source>) -> Self {
-        Self::of(Named::Source(source))
+        Self::of(RigSource::Source(source))
     }
 
-    fn of(rig: Named) -> Self {
+    fn of(rig: RigSource) -> Self {
         Self {
             rig,
             overrides: Vec::new(),
             signals: Vec::new(),
-            lists_spare_outputs: false,
+            lists_unused_outputs: false,
             has_checks: false,
             is_for_console: false,
             kinds: kinds::of_program(),
             loader: crate::built_in::loader(),
-            invitation: None,
+            peer_spec: None,
             fabric: None,
         }
     }
@@ -138,11 +138,11 @@ impl Recipe {
         self
     }
 
-    /// Fills in each block's [`spare_outputs`](crate::runtime::BlockInfo::spare_outputs), which
+    /// Fills in each block's [`unused_outputs`](crate::runtime::BlockInfo::unused_outputs), which
     /// for a large model are very many.
     #[must_use]
-    pub fn list_spare_outputs(mut self) -> Self {
-        self.lists_spare_outputs = true;
+    pub fn list_unused_outputs(mut self) -> Self {
+        self.lists_unused_outputs = true;
         self
     }
 
@@ -217,35 +217,35 @@ impl Recipe {
             .map_or_else(|| fpga::read(&document, &loader), Ok)?;
         self.fabric = Some(Arc::clone(&fabric));
         loader.provide::<Arc<dyn hardloop_numerics::linalg::Offload>>(fabric.clone());
-        let mut bench = sections::Bench::read(document, &self, &mut loader)?;
-        let procedure = procedure::read(bench.root())?;
-        let settings = settings::read(&bench, procedure.ready_timeout, &mut loader)?;
-        let (description, seed) = (bench.root().description()?, bench.root().seed()?);
+        let mut builder = sections::RigBuilder::read(document, &self, &mut loader)?;
+        let procedure = procedure::read(builder.root())?;
+        let settings = settings::read(&builder, procedure.ready_timeout, &mut loader)?;
+        let (description, seed) = (builder.root().description()?, builder.root().seed()?);
         let (scope, source) = (
-            bench.root().scope.clone(),
-            Arc::clone(bench.root().root.place.source()),
+            builder.root().scope.clone(),
+            Arc::clone(builder.root().root.place.source()),
         );
-        let fixed = bench
+        let fixed = builder
             .documents
             .iter()
             .flat_map(|document| document.fixed_properties(&self))
             .chain(
-                bench
+                builder
                     .elements
                     .iter()
                     .flat_map(element::Element::fixed_properties),
             )
             .collect();
-        let invitations = std::mem::take(&mut bench.invitations);
-        let console = bench.root().root.get("console").cloned();
-        let has_unjudged_checks = !self.has_checks && bench.root().root.get("check").is_some();
-        let idle_swept_keys = bench.idle_swept_keys();
-        let mut machine = wiring::wire(bench, &self, &mut loader)?;
+        let peer_specs = std::mem::take(&mut builder.peer_specs);
+        let console = builder.root().root.get("console").cloned();
+        let has_unjudged_checks = !self.has_checks && builder.root().root.get("check").is_some();
+        let ineffective_swept_keys = builder.ineffective_swept_keys();
+        let mut machine = wiring::wire(builder, &self, &mut loader)?;
         if self.is_for_console {
-            machine.wait_for_nothing();
+            machine.disable_waits();
         }
-        for invitation in invitations {
-            invitation.load_into((&mut machine, &settings.name), &self, &mut loader)?;
+        for peer_spec in peer_specs {
+            peer_spec.load_into((&mut machine, &settings.name), &self, &mut loader)?;
         }
         if let Some(notice) = fabric.notice() {
             loader.warn(Error::new(notice));
@@ -278,7 +278,7 @@ impl Recipe {
             description,
             procedure,
             tuning,
-            idle_swept_keys,
+            ineffective_swept_keys,
         })
     }
 }
@@ -293,11 +293,11 @@ pub struct Rig {
     /// What it says it is.
     pub description: String,
     /// Its `[test]` table.
-    pub procedure: Procedure,
+    pub procedure: TestProcedure,
     /// What it was made from, which is what changing a parameter later takes.
     pub tuning: Tuning,
     /// Each key of its sweep that has no effect in this case, and the error that says so.
-    pub(crate) idle_swept_keys: Vec<(String, Error)>,
+    pub(crate) ineffective_swept_keys: Vec<(String, Error)>,
 }
 
 impl Rig {

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::{
-    element::{Body, Element},
-    sections::Bench,
+    element::{Element, ElementBody},
+    sections::RigBuilder,
 };
 use hardloop_core::{
     expr::Expression,
@@ -16,7 +16,7 @@ const MAX_SIGNALS: usize = 200_000;
 
 /// A signal, before the signals have slots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Found {
+pub(super) enum SignalRef {
     Time,
     Output { element: usize, index: usize },
 }
@@ -24,7 +24,7 @@ pub(super) enum Found {
 #[derive(Clone, Copy)]
 pub(super) enum Term {
     Constant(f64),
-    Signal(Found),
+    Signal(SignalRef),
 }
 
 /// A formula whose names are known.
@@ -34,32 +34,32 @@ pub(super) enum Resolved {
 }
 
 pub(super) struct Names {
-    known: HashMap<String, Found>,
+    known: HashMap<String, SignalRef>,
     /// The elements that can be asked for more outputs, by name.
     parts: HashMap<String, Vec<usize>>,
-    longest_part: usize,
+    max_part_name_length: usize,
     /// The full name and unit of each element's outputs so far.
     pub(super) outputs: Vec<Vec<Port>>,
 }
 
 impl Names {
     /// Knows the signals that exist whether or not anything reads them.
-    pub(super) fn new(bench: &mut Bench) -> Result<Self> {
+    pub(super) fn new(builder: &mut RigBuilder) -> Result<Self> {
         let mut names = Self {
             known: HashMap::new(),
             parts: HashMap::new(),
-            longest_part: 0,
-            outputs: vec![Vec::new(); bench.elements.len()],
+            max_part_name_length: 0,
+            outputs: vec![Vec::new(); builder.elements.len()],
         };
-        for (id, element) in bench.elements.iter_mut().enumerate() {
+        for (id, element) in builder.elements.iter_mut().enumerate() {
             let ports = match &element.body {
-                Body::Part(part) => {
+                ElementBody::Part(part) => {
                     names
                         .parts
                         .entry(element.name.clone())
                         .or_default()
                         .push(id);
-                    names.longest_part = names.longest_part.max(element.name.len());
+                    names.max_part_name_length = names.max_part_name_length.max(element.name.len());
                     for output in part.default_outputs() {
                         let name = element.signal_name(&output);
                         if names.known.contains_key(&name) {
@@ -69,8 +69,10 @@ impl Names {
                     }
                     Vec::new()
                 }
-                Body::Formulas(needs) => needs.iter().map(|need| need.port.clone()).collect(),
-                Body::Received(ports) => ports.clone(),
+                ElementBody::Formulas(needs) => {
+                    needs.iter().map(|need| need.port.clone()).collect()
+                }
+                ElementBody::Received(ports) => ports.clone(),
             };
             for (index, port) in ports.into_iter().enumerate() {
                 let name = element.signal_name(&port.name);
@@ -80,22 +82,22 @@ impl Names {
                 names.add(id, index, Port::new(name, port.unit));
             }
             names.check_count(&element.place)?;
-            let document = &bench.documents[element.document];
+            let document = &builder.documents[element.document];
             let local = &element.name[document.prefix.len()..];
             if names.known.contains_key(&element.name) && document.scope.get(local).is_some() {
                 let message = format!("`{local}` names both this signal and a parameter");
                 return Err(Error::at(&element.place, message));
             }
         }
-        names.check_titles(bench)?;
+        names.check_titles(builder)?;
         Ok(names)
     }
 
     /// A check's title may hold dots, and must not hide an output that nothing has asked for yet.
-    fn check_titles(&mut self, bench: &mut Bench) -> Result<()> {
-        for id in 0..bench.elements.len() {
-            let element = &bench.elements[id];
-            let prefix = bench.documents[element.document].prefix.len();
+    fn check_titles(&mut self, builder: &mut RigBuilder) -> Result<()> {
+        for id in 0..builder.elements.len() {
+            let element = &builder.elements[id];
+            let prefix = builder.documents[element.document].prefix.len();
             let dot = element.name[prefix..].find('.');
             let Some(dot) = dot.filter(|_| element.kind == "check") else {
                 continue;
@@ -104,7 +106,7 @@ impl Names {
             let (owner, output) = (&title[..prefix + dot], &title[prefix + dot + 1..]);
             for owner in self.parts.get(owner).cloned().unwrap_or_default() {
                 if self
-                    .request(owner, &mut bench.elements[owner], output)
+                    .request(owner, &mut builder.elements[owner], output)
                     .is_some()
                 {
                     return Err(two_writers(&place, &title));
@@ -127,20 +129,20 @@ impl Names {
     /// Resolves a formula that is written in `document`.
     pub(super) fn resolve(
         &mut self,
-        bench: &mut Bench,
+        builder: &mut RigBuilder,
         document: usize,
         formula: &Formula,
     ) -> Result<Resolved> {
         let Formula { text, place } = formula;
         self.check_count(place)?;
-        if let Some(found) = self.find(bench, document, text.trim()) {
+        if let Some(found) = self.find(builder, document, text.trim()) {
             return Ok(Resolved::Term(Term::Signal(found)));
         }
         let expression = expression::compile(text, place)?;
         let terms = expression
             .variables()
             .iter()
-            .map(|name| self.term(bench, document, name, place));
+            .map(|name| self.term(builder, document, name, place));
         let terms = terms.collect::<Result<Vec<Term>>>()?;
         let constants = terms.iter().map(|term| match term {
             Term::Constant(value) => Some(*value),
@@ -166,8 +168,8 @@ impl Names {
         id: usize,
         element: &mut Element,
         output: &str,
-    ) -> Option<Found> {
-        let Body::Part(part) = &mut element.body else {
+    ) -> Option<SignalRef> {
+        let ElementBody::Part(part) = &mut element.body else {
             return None;
         };
         let granted = part.request_output(output)?;
@@ -178,8 +180,11 @@ impl Names {
         ))
     }
 
-    fn add(&mut self, element: usize, index: usize, port: Port) -> Found {
-        let (found, outputs) = (Found::Output { element, index }, &mut self.outputs[element]);
+    fn add(&mut self, element: usize, index: usize, port: Port) -> SignalRef {
+        let (found, outputs) = (
+            SignalRef::Output { element, index },
+            &mut self.outputs[element],
+        );
         self.known.insert(port.name.clone(), found);
         if outputs.len() <= index {
             outputs.resize(index + 1, Port::new("", ""));
@@ -192,33 +197,38 @@ impl Names {
 
     fn term(
         &mut self,
-        bench: &mut Bench,
+        builder: &mut RigBuilder,
         document: usize,
         name: &str,
         place: &Place,
     ) -> Result<Term> {
-        let scope = &bench.documents[document].scope;
+        let scope = &builder.documents[document].scope;
         if name != "t" && scope.get(name).is_some() {
             return scope.number(name, place).map(Term::Constant);
         }
-        let found = self.find(bench, document, name);
+        let found = self.find(builder, document, name);
         found
             .map(Term::Signal)
-            .ok_or_else(|| self.unknown(bench, document, name, place))
+            .ok_or_else(|| self.unknown(builder, document, name, place))
     }
 
-    pub(super) fn find(&mut self, bench: &mut Bench, document: usize, name: &str) -> Option<Found> {
+    pub(super) fn find(
+        &mut self,
+        builder: &mut RigBuilder,
+        document: usize,
+        name: &str,
+    ) -> Option<SignalRef> {
         if name == "t" {
-            return Some(Found::Time);
+            return Some(SignalRef::Time);
         }
-        let full = format!("{}{name}", bench.documents[document].prefix);
+        let full = format!("{}{name}", builder.documents[document].prefix);
         if let Some(found) = self.known.get(&full) {
             return Some(*found);
         }
         let dots = full.match_indices('.').map(|(at, _)| at);
         let ends = dots
             .chain([full.len()])
-            .take_while(|&end| end <= self.longest_part);
+            .take_while(|&end| end <= self.max_part_name_length);
         let mut owners: Vec<(usize, usize)> = ends
             .filter_map(|end| Some((self.parts.get(&full[..end])?, end)))
             .flat_map(|(ids, end)| ids.iter().map(move |&id| (id, end)))
@@ -226,15 +236,15 @@ impl Names {
         owners.sort_unstable();
         owners.into_iter().find_map(|(id, end)| {
             let output = full.get(end + 1..).unwrap_or_default();
-            self.request(id, &mut bench.elements[id], output)
+            self.request(id, &mut builder.elements[id], output)
         })
     }
 
-    fn unknown(&self, bench: &Bench, document: usize, name: &str, place: &Place) -> Error {
-        let own = &bench.documents[document];
+    fn unknown(&self, builder: &RigBuilder, document: usize, name: &str, place: &Place) -> Error {
+        let own = &builder.documents[document];
         let mut known: Vec<String> = self.known.keys().cloned().collect();
-        for element in &bench.elements {
-            if let Body::Part(part) = &element.body {
+        for element in &builder.elements {
+            if let ElementBody::Part(part) = &element.body {
                 known.extend(
                     part.output_names()
                         .iter()
@@ -250,7 +260,7 @@ impl Names {
         let params = own.scope.iter().map(|(param, _)| param);
         let error = Error::unknown(place, "signal", name, params.chain(signals));
         let owner = format!("{}{}", own.prefix, name.split('.').next().unwrap_or(name));
-        let mut owners = bench
+        let mut owners = builder
             .declared
             .iter()
             .filter(|section| section.name == owner);

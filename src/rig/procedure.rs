@@ -31,7 +31,7 @@ const DEFAULT_READY_TIMEOUT_MS: u32 = 30_000;
 /// A rig's `[test]` table. Loading a rig runs none of its commands.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Procedure {
+pub struct TestProcedure {
     /// Run before the buses open.
     pub setup: Vec<ShellCommand>,
     /// Run at the end, whatever happened.
@@ -54,7 +54,7 @@ pub struct Procedure {
     pub max_dropped_frames: u64,
 }
 
-pub(super) fn read(rig: &Document) -> Result<Procedure> {
+pub(super) fn read(rig: &Document) -> Result<TestProcedure> {
     let scope = &rig.scope;
     let fields = rig
         .root
@@ -65,7 +65,7 @@ pub(super) fn read(rig: &Document) -> Result<Procedure> {
     let span = |key| get(key).map(|node| node.span(scope)).transpose();
     let count = |key| get(key).map_or(Ok(0), |node| node.integer(scope, 0..=i64::MAX));
     let ecus = read_commands(get("ecu"))?;
-    Ok(Procedure {
+    Ok(TestProcedure {
         setup: read_commands(get("setup"))?,
         teardown: read_commands(get("teardown"))?,
         command_timeout: span("command_timeout")?

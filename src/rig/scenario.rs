@@ -10,8 +10,8 @@ use super::{
 use crate::{
     blocks::trigger,
     runtime::{
-        Catalogue, Cue, Effect, Ready, Scenario, Surroundings, Writer,
-        program::{Distortion, Source, TIME_SLOT},
+        Catalogue, Effect, IoView, ReadyCondition, Scenario, ScenarioEvent, Writer,
+        program::{Distortion, InputSource, TIME_SLOT},
     },
 };
 use hardloop_can::Targets;
@@ -28,7 +28,7 @@ const SIGNAL_FAULTS: &[(&str, &[&str])] = &[
 
 /// What a fault can be aimed at.
 #[derive(Clone, Copy)]
-pub(super) struct Aim<'a> {
+pub(super) struct FaultTargets<'a> {
     pub(super) catalogue: &'a Catalogue,
     pub(super) frames: &'a Targets,
     pub(super) scope: &'a Scope,
@@ -38,24 +38,24 @@ pub(super) struct Aim<'a> {
 
 /// The wired rig that a scenario acts on.
 #[derive(Clone, Copy)]
-pub(super) struct Stage<'a> {
+pub(super) struct WiredRig<'a> {
     pub(super) flow: &'a Dataflow,
-    pub(super) around: Surroundings<'a>,
+    pub(super) io_view: IoView<'a>,
 }
 
 /// The cues and, for a test, all that holds it to what really happened.
 pub(super) fn read(
     rig: &Document,
     recipe: &Recipe,
-    aim: Aim<'_>,
-    stage: Stage<'_>,
+    targets: FaultTargets<'_>,
+    wired_rig: WiredRig<'_>,
 ) -> Result<Scenario> {
     let duration = rig
         .root
         .get("duration")
         .and_then(|it| it.span(&rig.scope).ok());
     let mut scenario = Scenario {
-        cues: read_cues(rig, aim)?,
+        events: read_events(rig, targets)?,
         ready: None,
         guards: Vec::new(),
         coverage: None,
@@ -64,28 +64,30 @@ pub(super) fn read(
     if !recipe.has_checks {
         return Ok(scenario);
     }
-    let wired = (aim.catalogue, stage.flow);
-    let planner = GuardPlanner::new(rig, wired, stage.around)?;
+    let wired = (targets.catalogue, wired_rig.flow);
+    let planner = GuardPlanner::new(rig, wired, wired_rig.io_view)?;
     // A console's checks only look on.
-    scenario.guards = planner.guards(!recipe.is_for_console && !aim.emulates_v0_1)?;
+    scenario.guards = planner.guards(!recipe.is_for_console && !targets.emulates_v0_1)?;
     if let Some(node) = rig.test_key("ready") {
-        let condition = read_ready(node, aim)?;
-        scenario.ready = Some(Ready {
+        let condition = read_ready(node, targets)?;
+        scenario.ready = Some(ReadyCondition {
             dependencies: planner.dependencies_of(&condition),
             condition,
         });
     }
-    let buses = stage.around.io.can();
-    scenario.coverage = Some(coverage::read(rig, wired, buses, &scenario.cues)?);
+    let buses = wired_rig.io_view.io.can();
+    scenario.coverage = Some(coverage::read(rig, wired, buses, &scenario.events)?);
     Ok(scenario)
 }
 
-fn read_ready(node: &Node, aim: Aim<'_>) -> Result<Source> {
-    let source = aim.catalogue.source(&node.formula(aim.scope)?, aim.scope)?;
+fn read_ready(node: &Node, targets: FaultTargets<'_>) -> Result<InputSource> {
+    let source = targets
+        .catalogue
+        .source(&node.formula(targets.scope)?, targets.scope)?;
     let mut signals = source
         .slots()
         .into_iter()
-        .map(|slot| &aim.catalogue.signals[slot]);
+        .map(|slot| &targets.catalogue.signals[slot]);
     match signals.find(|signal| {
         !matches!(
             signal.writer,
@@ -102,9 +104,9 @@ fn read_ready(node: &Node, aim: Aim<'_>) -> Result<Source> {
     }
 }
 
-fn read_cues(rig: &Document, aim: Aim<'_>) -> Result<Vec<Cue>> {
-    let mut cues = Vec::new();
-    let blocks = aim.catalogue.blocks.iter().enumerate();
+fn read_events(rig: &Document, targets: FaultTargets<'_>) -> Result<Vec<ScenarioEvent>> {
+    let mut events = Vec::new();
+    let blocks = targets.catalogue.blocks.iter().enumerate();
     for (id, block) in blocks.filter(|(_, block)| matches!(&*block.kind, "action" | "inject")) {
         let Some(section) = rig.section_of(block) else {
             continue;
@@ -113,18 +115,22 @@ fn read_cues(rig: &Document, aim: Aim<'_>) -> Result<Vec<Cue>> {
             return Err(frames.error("a fault that counts its frames takes no `thread`"));
         }
         let effects = if block.kind == "action" {
-            read_action(section, aim)?
+            read_action(section, targets)?
         } else {
             let seed = block_seed([rig.seed()?, 0], &block.name);
             let timing = [&trigger::KEYS[..], &COMMON_KEYS[..]].concat();
-            vec![read_fault(&without_keys(section, &timing), aim, seed)?]
+            vec![read_fault(&without_keys(section, &timing), targets, seed)?]
         };
-        cues.push(Cue::new(id, aim.catalogue.slot(&block.name)?, effects));
+        events.push(ScenarioEvent::new(
+            id,
+            targets.catalogue.slot(&block.name)?,
+            effects,
+        ));
     }
-    Ok(cues)
+    Ok(events)
 }
 
-fn read_action(section: &Node, aim: Aim<'_>) -> Result<Vec<Effect>> {
+fn read_action(section: &Node, targets: FaultTargets<'_>) -> Result<Vec<Effect>> {
     let keys = [
         &["set", "force", "release", "stop"][..],
         &trigger::KEYS,
@@ -135,38 +141,38 @@ fn read_action(section: &Node, aim: Aim<'_>) -> Result<Vec<Effect>> {
     let mut effects = Vec::new();
     for item in fields.get("release").map_or(&[][..], Node::one_or_more) {
         effects.push(Effect::Release(target(
-            &item.text(aim.scope)?,
+            &item.text(targets.scope)?,
             &item.place,
-            aim,
+            targets,
         )?));
     }
     for (name, entry) in fields.optional("set", Node::leaves)?.unwrap_or_default() {
-        let slot = target(&name, &entry.place, aim)?;
-        if aim.catalogue.signals[slot].writer != Writer::Nothing {
+        let slot = target(&name, &entry.place, targets)?;
+        if targets.catalogue.signals[slot].writer != Writer::Nothing {
             let message = format!("`{name}` is written in every step, so a value would not last");
             return Err(Error::at(&entry.place, message).with_help("`force` it"));
         }
-        effects.push(Effect::Set(slot, entry.node.number(aim.scope)?));
+        effects.push(Effect::Set(slot, entry.node.number(targets.scope)?));
     }
     for (name, entry) in fields.optional("force", Node::leaves)?.unwrap_or_default() {
-        let held = Distortion::held_at(entry.node.number(aim.scope)?);
-        effects.push(Effect::Distort(target(&name, &entry.place, aim)?, held));
+        let held = Distortion::held_at(entry.node.number(targets.scope)?);
+        effects.push(Effect::Distort(target(&name, &entry.place, targets)?, held));
     }
-    if fields.boolean_or("stop", false, aim.scope)? {
+    if fields.boolean_or("stop", false, targets.scope)? {
         effects.push(Effect::Stop);
     }
     Ok(effects)
 }
 
-fn target(name: &str, place: &Place, aim: Aim<'_>) -> Result<usize> {
-    match aim
+fn target(name: &str, place: &Place, targets: FaultTargets<'_>) -> Result<usize> {
+    match targets
         .catalogue
         .slot(name)
         .map_err(|error| error.or_at(place))?
     {
         TIME_SLOT => Err(Error::at(place, "`t` cannot be changed")),
-        slot if aim.emulates_v0_1 => Ok(slot),
-        slot => match aim.catalogue.spare_verdict(slot) {
+        slot if targets.emulates_v0_1 => Ok(slot),
+        slot => match targets.catalogue.refuse_if_verdict(slot) {
             Ok(()) => Ok(slot),
             Err(error) => Err(error.or_at(place)),
         },
@@ -174,13 +180,15 @@ fn target(name: &str, place: &Place, aim: Aim<'_>) -> Result<usize> {
 }
 
 /// Reads a fault on a signal, a message or a bus.
-pub(super) fn read_fault(spec: &Node, aim: Aim<'_>, seed: u64) -> Result<Effect> {
-    let scope = aim.scope;
+pub(super) fn read_fault(spec: &Node, targets: FaultTargets<'_>, seed: u64) -> Result<Effect> {
+    let scope = targets.scope;
     let Some(signal) = spec.get("signal") else {
         if spec.get("message").or(spec.get("bus")).is_none() {
             return Err(spec.error("a fault needs a `signal`, a `message` or a `bus`"));
         }
-        return Ok(Effect::Frames(aim.frames.read(spec, scope)?.seeded(seed)));
+        return Ok(Effect::Frames(
+            targets.frames.read(spec, scope)?.seeded(seed),
+        ));
     };
     let missing = || {
         spec.error("missing key `kind`")
@@ -207,7 +215,7 @@ pub(super) fn read_fault(spec: &Node, aim: Aim<'_>, seed: u64) -> Result<Effect>
         _ => Distortion::held_at(fields.number_or("value", 0.0, scope)?),
     };
     let probability = Targets::probability(fields, scope)?;
-    let slot = target(&signal.text(scope)?, &signal.place, aim)?;
+    let slot = target(&signal.text(scope)?, &signal.place, targets)?;
     Ok(Effect::Distort(
         slot,
         Distortion {

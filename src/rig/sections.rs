@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use super::{
     Recipe,
-    buses::PlannedStation,
+    buses::PlannedNode,
     document::Document,
-    element::{Body, Element},
+    element::{Element, ElementBody},
     io_sections::PlannedIo,
     kinds,
-    links::Invitation,
+    links::PeerSpec,
 };
 use crate::{
     blocks::{check, dialogue},
@@ -29,17 +29,17 @@ const RESERVED_NAMES: [&str; 2] = ["t", "output"];
 const MAX_SECTIONS: usize = 50_000;
 
 /// Everything that a rig is made of, read but not wired.
-pub(super) struct Bench {
+pub(super) struct RigBuilder {
     /// The rig, then its virtual ECUs.
     pub(super) documents: Vec<Document>,
     pub(super) elements: Vec<Element>,
     pub(super) network: Network,
     pub(super) lockstep: Lockstep,
-    pub(super) stations: Vec<PlannedStation>,
+    pub(super) nodes: Vec<PlannedNode>,
     /// Every `Io` but the buses.
     pub(super) io: Vec<PlannedIo>,
     /// The links' peers that are to run in this process.
-    pub(super) invitations: Vec<Invitation>,
+    pub(super) peer_specs: Vec<PeerSpec>,
     /// The full name of every section, enabled or not.
     pub(super) declared: Vec<Declared>,
     /// Where each enabled one is, by that name.
@@ -53,34 +53,34 @@ pub(super) struct Declared {
 }
 
 /// What the keys that every section has say.
-pub(super) struct Common {
+pub(super) struct CommonKeys {
     pub(super) every: u64,
     pub(super) thread: Option<String>,
 }
 
-impl Bench {
+impl RigBuilder {
     pub(super) fn read(root: Document, recipe: &Recipe, loader: &mut Loader) -> Result<Self> {
-        let mut bench = Self {
+        let mut builder = Self {
             network: Network::new(root.step),
             lockstep: Lockstep::new(root.step),
             documents: vec![root],
             elements: Vec::new(),
-            stations: Vec::new(),
+            nodes: Vec::new(),
             io: Vec::new(),
-            invitations: Vec::new(),
+            peer_specs: Vec::new(),
             declared: Vec::new(),
             enabled: HashMap::new(),
         };
-        bench.read_blocks(0, None, recipe, loader)?;
-        bench.read_buses(loader)?;
-        for entry in bench.section(0, "ecu")? {
-            bench.read_ecu(&entry, recipe, loader)?;
+        builder.read_blocks(0, None, recipe, loader)?;
+        builder.read_buses(loader)?;
+        for entry in builder.section(0, "ecu")? {
+            builder.read_ecu(&entry, recipe, loader)?;
         }
-        bench.read_lockstep()?;
-        bench.read_testers()?;
-        bench.read_io(recipe, loader)?;
-        bench.read_links(recipe, loader)?;
-        Ok(bench)
+        builder.read_lockstep()?;
+        builder.read_testers()?;
+        builder.read_io(recipe, loader)?;
+        builder.read_links(recipe, loader)?;
+        Ok(builder)
     }
 
     pub(super) fn root(&self) -> &Document {
@@ -206,10 +206,10 @@ impl Bench {
                     Some(load) => {
                         let mut context =
                             self.context(document, &entry, &name, common.every, loader)?;
-                        load(&section, &mut context).map(Body::Part)
+                        load(&section, &mut context).map(ElementBody::Part)
                     }
                     None => Need::read(&section, &self.documents[document].scope)
-                        .map(|need| Body::Formulas(vec![need])),
+                        .map(|need| ElementBody::Formulas(vec![need])),
                 };
                 self.elements.push(Element {
                     document,
@@ -225,7 +225,7 @@ impl Bench {
         Ok(())
     }
 
-    pub(super) fn read_common(&self, document: usize, section: &Node) -> Result<Common> {
+    pub(super) fn read_common(&self, document: usize, section: &Node) -> Result<CommonKeys> {
         let Document { scope, step, .. } = &self.documents[document];
         let every = section
             .get("every")
@@ -236,7 +236,7 @@ impl Bench {
                 .map(|()| name)
                 .map_err(|cause| node.error(cause))
         });
-        Ok(Common {
+        Ok(CommonKeys {
             every: every.saturating_mul(self.every_of(document)),
             thread: thread.transpose()?.filter(|name| name != "loop"),
         })

@@ -1,10 +1,11 @@
 //! `duration`, `[realtime]` and `[policy]`.
 
-use super::sections::Bench;
+use super::sections::RigBuilder;
 use crate::{
     host::LOOP_PRIORITY,
     runtime::{
-        Allowances, Clock, Core, OnFault, OnOverrun, Policy, Realtime, Seat, Settings, Supervision,
+        Affinity, Clock, OnFault, OnOverrun, OverrunLimits, Policy, Realtime, Settings,
+        Supervision, ThreadSettings,
     },
 };
 use hardloop_core::{
@@ -20,8 +21,12 @@ const DEFAULT_FROZEN_AFTER_MS: u32 = 700;
 /// Each has its own copy of the signals.
 const MAX_THREADS: usize = 64;
 
-pub(super) fn read(bench: &Bench, ready_timeout: Span, loader: &mut Loader) -> Result<Settings> {
-    let rig = bench.root();
+pub(super) fn read(
+    builder: &RigBuilder,
+    ready_timeout: Span,
+    loader: &mut Loader,
+) -> Result<Settings> {
+    let rig = builder.root();
     let empty = Node {
         value: Value::Table(Vec::new()),
         place: rig.root.place.clone(),
@@ -37,18 +42,18 @@ pub(super) fn read(bench: &Bench, ready_timeout: Span, loader: &mut Loader) -> R
         duration,
         clock: Clock::default(),
         ready_timeout,
-        realtime: read_realtime(table("realtime"), bench, loader)?,
+        realtime: read_realtime(table("realtime"), builder, loader)?,
         policy: read_policy(table("policy"), &rig.scope)?,
         supervision: Supervision::default(),
     })
 }
 
-fn read_realtime(section: &Node, bench: &Bench, loader: &mut Loader) -> Result<Realtime> {
-    let (scope, step) = (&bench.root().scope, bench.root().step);
+fn read_realtime(section: &Node, builder: &RigBuilder, loader: &mut Loader) -> Result<Realtime> {
+    let (scope, step) = (&builder.root().scope, builder.root().step);
     let fields = section.fields(&["cpu", "priority", "spin", "strict", "threads"])?;
-    let seat = read_seat(fields, LOOP_PRIORITY, scope)?;
+    let loop_thread = read_thread_settings(fields, LOOP_PRIORITY, scope)?;
     let mut names: Vec<&str> = Vec::new();
-    for element in &bench.elements {
+    for element in &builder.elements {
         if let Some(name) = element.thread.as_deref()
             && !names.contains(&name)
         {
@@ -64,13 +69,18 @@ fn read_realtime(section: &Node, bench: &Bench, loader: &mut Loader) -> Result<R
         return Err(Error::unknown(&entry.place, "thread", &entry.key, names));
     }
     // Below the loop and the CAN thread, so that a slow group on a shared core holds up neither.
-    let priority = seat.priority.saturating_sub(2).max(seat.priority.min(1));
+    let priority = loop_thread
+        .priority
+        .saturating_sub(2)
+        .max(loop_thread.priority.min(1));
     let threads =
         names.iter().map(
             |name| match fields.get("threads").and_then(|all| all.get(name)) {
-                Some(table) => read_seat(table.fields(&["cpu", "priority"])?, priority, scope),
-                None => Ok(Seat {
-                    core: Core::Auto,
+                Some(table) => {
+                    read_thread_settings(table.fields(&["cpu", "priority"])?, priority, scope)
+                }
+                None => Ok(ThreadSettings {
+                    core: Affinity::Auto,
                     priority,
                 }),
             },
@@ -88,25 +98,29 @@ fn read_realtime(section: &Node, bench: &Bench, loader: &mut Loader) -> Result<R
         loader.warn(warning.with_help(format!("spin for less than the step, {step}")));
     }
     Ok(Realtime {
-        seat,
+        loop_thread,
         threads: threads.collect::<Result<_>>()?,
         spin: spin.unwrap_or(Span::from_micros(DEFAULT_SPIN_US).min(half_step)),
         strict: fields.boolean_or("strict", false, scope)?,
     })
 }
 
-fn read_seat(fields: Fields<'_>, default_priority: u8, scope: &Scope) -> Result<Seat> {
+fn read_thread_settings(
+    fields: Fields<'_>,
+    default_priority: u8,
+    scope: &Scope,
+) -> Result<ThreadSettings> {
     let core = fields.optional("cpu", |node| match node.text(scope).as_deref() {
-        Ok("auto") => Ok(Core::Auto),
-        Ok("any") => Ok(Core::Any),
+        Ok("auto") => Ok(Affinity::Auto),
+        Ok("any") => Ok(Affinity::Any),
         _ => match node.integer(scope, 0..=1023) {
-            Ok(core) => Ok(Core::Number(core as usize, node.place.clone())),
+            Ok(core) => Ok(Affinity::Number(core as usize, node.place.clone())),
             Err(_) => Err(node.error("expected the number of a core, \"auto\" or \"any\"")),
         },
     })?;
     let priority = fields.optional("priority", |node| node.integer(scope, 0..=99))?;
-    Ok(Seat {
-        core: core.unwrap_or(Core::Auto),
+    Ok(ThreadSettings {
+        core: core.unwrap_or(Affinity::Auto),
         priority: priority.map_or(default_priority, |priority| priority as u8),
     })
 }
@@ -147,13 +161,13 @@ fn read_policy(section: &Node, scope: &Scope) -> Result<Policy> {
         frozen_after,
         on_overrun,
         max_catch_up: max_catch_up.unwrap_or(Span::from_millis(DEFAULT_CATCH_UP_MS)),
-        allowed_overruns: read_allowances(fields.get("allowed_overruns"), stops, scope)?,
+        allowed_overruns: read_limits(fields.get("allowed_overruns"), stops, scope)?,
         on_fault: on_fault.unwrap_or(OnFault::Stop),
         stops_on_write_error: on_write.unwrap_or(false),
     })
 }
 
-fn read_allowances(section: Option<&Node>, stops: bool, scope: &Scope) -> Result<Allowances> {
+fn read_limits(section: Option<&Node>, stops: bool, scope: &Scope) -> Result<OverrunLimits> {
     let fields = section
         .map(|node| node.fields(&["total", "consecutive", "startup"]))
         .transpose()?;
@@ -166,7 +180,7 @@ fn read_allowances(section: Option<&Node>, stops: bool, scope: &Scope) -> Result
     let (total, consecutive): (Result<_>, Result<_>) = (count("total"), count("consecutive"));
     let (total, consecutive) = (total?, consecutive?);
     let allows_none = stops && total.is_none() && consecutive.is_none();
-    Ok(Allowances {
+    Ok(OverrunLimits {
         total: total.unwrap_or(if allows_none { 0 } else { u64::MAX }),
         consecutive: consecutive.unwrap_or(u64::MAX),
         startup: get("startup").map_or(Ok(Span::ZERO), |node| node.span(scope))?,

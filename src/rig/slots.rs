@@ -3,13 +3,13 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    element::{Body, Element},
-    names::{Found, Names, Resolved, Term},
-    sections::Bench,
+    element::{Element, ElementBody},
+    names::{Names, Resolved, SignalRef, Term},
+    sections::RigBuilder,
 };
 use crate::runtime::{
     BlockInfo, SignalInfo, Writer,
-    program::{Operand, PlannedBlock, Source, TIME_SLOT, Wire},
+    program::{InputSource, Operand, PlannedBlock, TIME_SLOT, Wire},
 };
 use hardloop_core::{
     input::{Error, Loader, Result},
@@ -17,7 +17,7 @@ use hardloop_core::{
     signal::unit::{self, Conversion},
 };
 
-pub(super) type Inputs = Vec<(Need, Resolved)>;
+pub(super) type ResolvedInputs = Vec<(Need, Resolved)>;
 
 /// The slots: `t`, then each element's outputs in a row.
 pub(super) struct Slots {
@@ -25,11 +25,11 @@ pub(super) struct Slots {
     pub(super) ranges: Vec<Range<usize>>,
     /// Each element's index among the blocks, which leave out what buses write.
     pub(super) block_ids: Vec<usize>,
-    lists_spare_outputs: bool,
+    lists_unused_outputs: bool,
 }
 
 impl Slots {
-    pub(super) fn new(bench: &Bench, names: Names, lists_spare_outputs: bool) -> Self {
+    pub(super) fn new(builder: &RigBuilder, names: Names, lists_unused_outputs: bool) -> Self {
         let time = SignalInfo {
             name: "t".to_owned(),
             unit: "s".to_owned(),
@@ -39,11 +39,11 @@ impl Slots {
             signals: vec![time],
             ranges: Vec::new(),
             block_ids: Vec::new(),
-            lists_spare_outputs,
+            lists_unused_outputs,
         };
         let mut blocks = 0;
-        for (element, ports) in bench.elements.iter().zip(names.outputs) {
-            let is_bus = matches!(element.body, Body::Received(_));
+        for (element, ports) in builder.elements.iter().zip(names.outputs) {
+            let is_bus = matches!(element.body, ElementBody::Received(_));
             let writer = match is_bus {
                 true if matches!(&*element.kind, "device" | "link") => Writer::Device,
                 true => Writer::Bus,
@@ -71,10 +71,10 @@ impl Slots {
         slots
     }
 
-    pub(super) fn slot(&self, found: Found) -> usize {
+    pub(super) fn slot(&self, found: SignalRef) -> usize {
         match found {
-            Found::Time => TIME_SLOT,
-            Found::Output { element, index } => self.ranges[element].start + index,
+            SignalRef::Time => TIME_SLOT,
+            SignalRef::Output { element, index } => self.ranges[element].start + index,
         }
     }
 
@@ -88,22 +88,24 @@ impl Slots {
     }
 
     /// Lets units flow through the elements that keep them.
-    pub(super) fn pass_units(&mut self, elements: &[Element], inputs: &[Inputs]) {
+    pub(super) fn pass_units(&mut self, elements: &[Element], inputs: &[ResolvedInputs]) {
         let mut copies = vec![Vec::new(); self.signals.len()];
         for ((element, inputs), range) in elements.iter().zip(inputs).zip(&self.ranges) {
             for (output, slot) in range.clone().enumerate() {
-                let giver = element.unit_giver(output).and_then(|need| inputs.get(need));
-                if let Some((_, Resolved::Term(Term::Signal(found)))) = giver {
+                let unit_source = element
+                    .unit_source(output)
+                    .and_then(|need| inputs.get(need));
+                if let Some((_, Resolved::Term(Term::Signal(found)))) = unit_source {
                     copies[self.slot(*found)].push(slot);
                 }
             }
         }
-        let mut givers: Vec<usize> = (0..self.signals.len()).collect();
-        while let Some(from) = givers.pop() {
+        let mut unit_sources: Vec<usize> = (0..self.signals.len()).collect();
+        while let Some(from) = unit_sources.pop() {
             for &to in &copies[from] {
                 if self.signals[to].unit.is_empty() && !self.signals[from].unit.is_empty() {
                     self.signals[to].unit = self.signals[from].unit.clone();
-                    givers.push(to);
+                    unit_sources.push(to);
                 }
             }
         }
@@ -112,7 +114,7 @@ impl Slots {
     pub(super) fn plan(
         &self,
         element: Element,
-        inputs: Inputs,
+        inputs: ResolvedInputs,
         outputs: Range<usize>,
         loader: &mut Loader,
     ) -> Result<(BlockInfo, PlannedBlock)> {
@@ -128,25 +130,25 @@ impl Slots {
             })
         });
         let wires: Vec<Wire> = wires.collect::<Result<_>>()?;
-        let mut spare_outputs = Vec::new();
-        if let (Body::Part(part), true) = (&element.body, self.lists_spare_outputs) {
-            spare_outputs.extend(
+        let mut unused_outputs = Vec::new();
+        if let (ElementBody::Part(part), true) = (&element.body, self.lists_unused_outputs) {
+            unused_outputs.extend(
                 part.output_names()
                     .iter()
                     .map(|output| element.signal_name(output)),
             );
-            spare_outputs.retain(|name| {
+            unused_outputs.retain(|name| {
                 !self.signals[outputs.clone()]
                     .iter()
                     .any(|signal| signal.name == *name)
             });
         }
         let scene = match &element.body {
-            Body::Part(part) => part.scene().map(Arc::new),
+            ElementBody::Part(part) => part.scene().map(Arc::new),
             _ => None,
         };
         let (facts, block) = match element.body {
-            Body::Part(part) => {
+            ElementBody::Part(part) => {
                 let facts = part.describe();
                 (
                     facts,
@@ -167,7 +169,7 @@ impl Slots {
             inputs: places,
             reads: wires.iter().flat_map(|wire| wire.source.slots()).collect(),
             facts,
-            spare_outputs,
+            unused_outputs,
             dependencies: Vec::new(),
             scene,
         };
@@ -181,24 +183,24 @@ impl Slots {
         ))
     }
 
-    fn source(&self, element: &Element, need: &Need, resolved: Resolved) -> Result<Source> {
+    fn source(&self, element: &Element, need: &Need, resolved: Resolved) -> Result<InputSource> {
         let slot = match resolved {
-            Resolved::Term(Term::Constant(value)) => return Ok(Source::Constant(value)),
+            Resolved::Term(Term::Constant(value)) => return Ok(InputSource::Constant(value)),
             Resolved::Term(Term::Signal(found)) => self.slot(found),
             Resolved::Expression(expression, terms) => {
                 let operands = terms.into_iter().map(|term| match term {
                     Term::Constant(value) => Operand::Constant(value),
                     Term::Signal(found) => Operand::Signal(self.slot(found)),
                 });
-                return Ok(Source::Expression(expression, operands.collect()));
+                return Ok(InputSource::Expression(expression, operands.collect()));
             }
         };
         let SignalInfo {
             name, unit: from, ..
         } = &self.signals[slot];
         match unit::conversion(from, &need.port.unit) {
-            Some(Conversion::IDENTITY) => Ok(Source::Signal(slot)),
-            Some(conversion) => Ok(Source::Converted(slot, conversion)),
+            Some(Conversion::IDENTITY) => Ok(InputSource::Signal(slot)),
+            Some(conversion) => Ok(InputSource::Converted(slot, conversion)),
             None => {
                 let (target, to) = (element.signal_name(&need.port.name), &need.port.unit);
                 let message = format!(

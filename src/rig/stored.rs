@@ -24,7 +24,7 @@ pub(crate) struct StoredFile {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub(crate) struct Stored {
+pub(crate) struct StoredRecipe {
     /// The rig itself first.
     pub(crate) files: Vec<StoredFile>,
     /// Each `--set`, in order.
@@ -49,7 +49,7 @@ impl Recipe {
     }
 }
 
-impl Stored {
+impl StoredRecipe {
     pub(crate) fn of(tuning: &Tuning) -> Self {
         let (recipe, root) = (&tuning.recipe, &tuning.source);
         let others = recipe
@@ -98,7 +98,7 @@ impl Stored {
         });
         let core = self
             .fpga_capacity
-            .map(|most| BackendChoice::Model(most.into()));
+            .map(|max| BackendChoice::Model(max.into()));
         let mut recipe = Recipe {
             fabric: Some(FpgaBackend::new(
                 core.unwrap_or(BackendChoice::Absent),

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::{document::Document, sections::Bench};
+use super::{document::Document, sections::RigBuilder};
 use hardloop_core::input::{Error, Node, Place, Scope, Value};
 
 /// The keys whose values reach no step and no verdict.
-const INERT_KEYS: [&str; 3] = ["description", "console", "output"];
+const DISPLAY_KEYS: [&str; 3] = ["description", "console", "output"];
 /// The kinds of block that draw no random number. A fault draws one only by its keys.
 const DETERMINISTIC_KINDS: [&str; 16] = [
     "expression",
@@ -34,19 +34,19 @@ pub(super) struct SweptKey {
     pub(super) place: Place,
 }
 
-impl Bench {
+impl RigBuilder {
     /// Each swept key that has no effect in this case, and the error that says so.
-    pub(super) fn idle_swept_keys(&self) -> Vec<(String, Error)> {
-        let idle = self.root().swept.iter().filter_map(|swept| {
-            let (cause, help) = self.why_idle(swept)?;
+    pub(super) fn ineffective_swept_keys(&self) -> Vec<(String, Error)> {
+        let ineffective = self.root().swept.iter().filter_map(|swept| {
+            let (cause, help) = self.why_ineffective(swept)?;
             let message = format!("sweeping `{}` has no effect: {cause}", swept.key);
             let error = Error::at(&swept.place, message).with_help(help);
             Some((swept.key.clone(), error))
         });
-        idle.collect()
+        ineffective.collect()
     }
 
-    fn why_idle(&self, swept: &SweptKey) -> Option<(String, &'static str)> {
+    fn why_ineffective(&self, swept: &SweptKey) -> Option<(String, &'static str)> {
         const TAKE_OUT: &str = "take it out of `[test.sweep]`, or sweep the key that is meant";
         let rig = self.root();
         let path: Vec<&str> = swept.path.iter().map(String::as_str).collect();
@@ -84,7 +84,7 @@ impl Bench {
             {
                 "a check judges every step"
             }
-            [first, ..] if INERT_KEYS.contains(&first) => "no verdict depends on it",
+            [first, ..] if DISPLAY_KEYS.contains(&first) => "no verdict depends on it",
             [_, _, "description"] => "no verdict depends on it",
             _ => return None,
         };
@@ -122,7 +122,7 @@ fn has_commands(rig: &Document) -> bool {
 fn params_in_use(rig: &Document) -> HashSet<&str> {
     let mut words = HashSet::new();
     for entry in rig.root.entries().unwrap_or_default() {
-        if entry.key != "params" && !INERT_KEYS.contains(&&*entry.key) {
+        if entry.key != "params" && !DISPLAY_KEYS.contains(&&*entry.key) {
             gather_words(&entry.node, &rig.scope, &mut words);
         }
     }

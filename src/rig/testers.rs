@@ -1,15 +1,15 @@
 //! `[uds.NAME]`, and the sections that give a tester requests.
 
 use super::{
-    buses::PlannedStation,
-    element::{Body, Element},
-    sections::Bench,
+    buses::PlannedNode,
+    element::{Element, ElementBody},
+    sections::RigBuilder,
 };
 use crate::blocks::dialogue::{has_requests, takes_requests};
 use hardloop_can::NodeId;
 use hardloop_core::input::{Place, Result};
 
-impl Bench {
+impl RigBuilder {
     /// The blocks and the buses have been read.
     pub(super) fn read_testers(&mut self) -> Result<()> {
         let blocks = self.elements.len();
@@ -43,7 +43,7 @@ impl Bench {
 
     /// Makes signals of a node's outputs. It is given those of the element `sent`.
     fn add_signals(&mut self, node: NodeId, name: String, place: Place, sent: Option<usize>) {
-        self.stations.push(PlannedStation {
+        self.nodes.push(PlannedNode {
             node,
             received: self.elements.len(),
             sent,
@@ -55,7 +55,7 @@ impl Bench {
             place,
             every: 1,
             thread: None,
-            body: Body::Received(self.network.outputs(node).to_vec()),
+            body: ElementBody::Received(self.network.outputs(node).to_vec()),
         });
     }
 }

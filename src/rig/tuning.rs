@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::{
     Recipe, Rig,
-    layout::Layout,
-    scenario::{self, Aim},
+    layout::ConsoleLayout,
+    scenario::{self, FaultTargets},
 };
 use crate::runtime::{
-    Action, Catalogue, Condition, Controller, InjectedFault, Moment, Question, RecordedRequest,
-    Request, request::key_texts,
+    Catalogue, Command, Condition, Controller, DiagnosticRequest, InjectedFault, Moment,
+    RecordedRequest, Request, request::key_texts,
 };
 use hardloop_can::{Targets, uds};
 use hardloop_core::input::{Error, Formula, Node, Place, Result, Scope, Source, Value};
@@ -26,7 +26,7 @@ pub struct Tuning {
     pub(super) testers: Vec<uds::Settings>,
     pub(super) seed: u64,
     pub(crate) description: String,
-    pub(crate) layout: Layout,
+    pub(crate) layout: ConsoleLayout,
     /// Whether the rig has checks, and was loaded without them.
     pub(crate) has_unjudged_checks: bool,
     pub(super) params: Vec<(String, String)>,
@@ -55,29 +55,29 @@ impl Tuning {
         for (key, value) in &keys {
             spec.set(&[key], value, &format!("{key}={value}"))?;
         }
-        let aim = Aim {
+        let targets = FaultTargets {
             catalogue: &self.catalogue,
             frames: &self.frames,
             scope: &self.scope,
             emulates_v0_1: self.emulates_v0_1(),
         };
         Ok(InjectedFault {
-            effect: scenario::read_fault(&spec, aim, self.seed)?,
+            effect: scenario::read_fault(&spec, targets, self.seed)?,
             keys,
         })
     }
 
     /// The diagnostic request that these words describe.
-    pub(crate) fn question(
+    pub(crate) fn diagnostic(
         &self,
         tester: Option<&str>,
         words: &str,
         functional: bool,
-    ) -> Result<Question> {
+    ) -> Result<DiagnosticRequest> {
         let tester = uds::Settings::choose(&self.testers, tester)?.clone();
-        Ok(Question {
+        Ok(DiagnosticRequest {
             request: tester.request(words, functional)?,
-            order: Request::Uds {
+            recorded: Request::Uds {
                 tester: Some(tester.name.clone()),
                 request: words.to_owned(),
                 functional,
@@ -112,35 +112,35 @@ impl Tuning {
 
     /// A recorded request by slot, unless it only starts or stops the loop: a recording's cycles
     /// themselves say when the rig stood still. This follows a change of parameters.
-    pub(crate) fn resolve(&mut self, recorded: &RecordedRequest) -> Result<Option<Action>> {
+    pub(crate) fn resolve(&mut self, recorded: &RecordedRequest) -> Result<Option<Command>> {
         let slot = |name: &str| self.catalogue.slot(name);
         Ok(Some(match &recorded.request {
-            Request::Set { signal, value } => Action::Set(slot(signal)?, *value),
-            Request::Force { signal, value } => Action::Force(slot(signal)?, *value),
+            Request::Set { signal, value } => Command::Set(slot(signal)?, *value),
+            Request::Force { signal, value } => Command::Force(slot(signal)?, *value),
             Request::Release { signal } => {
-                Action::Release(signal.as_deref().map(slot).transpose()?)
+                Command::Release(signal.as_deref().map(slot).transpose()?)
             }
-            Request::Unforce { signal } => Action::Unforce(slot(signal)?),
+            Request::Unforce { signal } => Command::Unforce(slot(signal)?),
             Request::Inject { fault } => {
-                Action::inject(self.fault(key_texts(fault))?, recorded.steps)
+                Command::inject(self.fault(key_texts(fault))?, recorded.steps)
             }
-            Request::Withdraw {} => Action::Withdraw,
-            Request::WithdrawFault { .. } => Action::WithdrawAt(recorded.fault_index),
+            Request::Withdraw {} => Command::Withdraw,
+            Request::WithdrawFault { .. } => Command::WithdrawAt(recorded.fault_index),
             Request::Param { values } => {
                 let changed = self.rebuild(&key_texts(values))?;
                 *self = changed.tuning;
-                Action::swap_to(changed.machine)
+                Command::swap_to(changed.machine)
             }
             Request::Uds {
                 tester,
                 request,
                 functional,
             } => {
-                let question = self.question(tester.as_deref(), request, *functional)?;
-                Action::Ask(Box::new(question), 0)
+                let diagnostic = self.diagnostic(tester.as_deref(), request, *functional)?;
+                Command::SendDiagnostic(Box::new(diagnostic), 0)
             }
-            Request::Reset {} => Action::Reset,
-            Request::Finish {} => Action::Finish,
+            Request::Reset {} => Command::Reset,
+            Request::Finish {} => Command::Finish,
             Request::Step { .. } | Request::Resume {} | Request::Stop {} => return Ok(None),
             _ => return Err(Error::new("it has a command that is never recorded")),
         }))

@@ -1,9 +1,9 @@
 //! Following units through formulas and blocks, and converting them where they are read.
 
 use super::{
-    element::{Body, Element},
-    names::{Found, Resolved, Term},
-    slots::{Inputs, Slots},
+    element::{Element, ElementBody},
+    names::{Resolved, SignalRef, Term},
+    slots::{ResolvedInputs, Slots},
 };
 use crate::runtime::program::TIME_SLOT;
 use hardloop_core::{
@@ -17,7 +17,7 @@ const MAX_PASSES: usize = 64;
 
 /// The input that a signal with no unit of its own is computed from.
 #[derive(Clone, Copy)]
-struct Giver<'a> {
+struct DefiningInput<'a> {
     element: &'a Element,
     formula: &'a Resolved,
 }
@@ -31,7 +31,11 @@ struct Units<'a> {
 
 /// Gives signals the units that their formulas imply, and makes each formula convert to the unit
 /// of its reader. Bare signals that state their unit are left to [`Slots::plan`].
-pub(super) fn follow(slots: &mut Slots, elements: &[Element], inputs: &mut [Inputs]) -> Result<()> {
+pub(super) fn follow(
+    slots: &mut Slots,
+    elements: &[Element],
+    inputs: &mut [ResolvedInputs],
+) -> Result<()> {
     let units = Units::infer(slots, elements, inputs);
     for (element, inputs) in elements.iter().zip(inputs) {
         if element.kind == "pid" {
@@ -53,28 +57,30 @@ pub(super) fn follow(slots: &mut Slots, elements: &[Element], inputs: &mut [Inpu
 }
 
 impl<'a> Units<'a> {
-    fn infer(slots: &'a Slots, elements: &[Element], inputs: &[Inputs]) -> Self {
-        let mut givers = vec![None; slots.signals.len()];
+    fn infer(slots: &'a Slots, elements: &[Element], inputs: &[ResolvedInputs]) -> Self {
+        let mut definitions = vec![None; slots.signals.len()];
         for ((element, inputs), range) in elements.iter().zip(inputs).zip(&slots.ranges) {
             for (output, slot) in range.clone().enumerate() {
-                let need = element.unit_giver(output);
+                let need = element.unit_source(output);
                 let need = need.or((element.kind == "filter").then_some(0));
                 let input = need.and_then(|need| inputs.get(need));
-                givers[slot] = input
+                definitions[slot] = input
                     .filter(|_| slots.signals[slot].unit.is_empty())
-                    .map(|(_, formula)| Giver { element, formula });
+                    .map(|(_, formula)| DefiningInput { element, formula });
             }
         }
-        let inferred = givers.iter().map(|giver| giver.map(|_| Unit::Unitless));
+        let inferred = definitions
+            .iter()
+            .map(|definition| definition.map(|_| Unit::Unitless));
         let mut units = Self {
             slots,
             inferred: inferred.collect(),
         };
-        let order = units.sources_first(&givers);
+        let order = units.sources_first(&definitions);
         for _ in 0..MAX_PASSES {
             let mut has_changed = false;
             for &slot in &order {
-                let unit = givers[slot].map(|giver| units.of_output(giver));
+                let unit = definitions[slot].map(|definition| units.of_output(definition));
                 has_changed |= unit != units.inferred[slot];
                 units.inferred[slot] = unit;
             }
@@ -85,21 +91,25 @@ impl<'a> Units<'a> {
         units
     }
 
-    /// The slots that have a giver, each after those that it reads, as far as loops allow.
-    fn sources_first(&self, givers: &[Option<Giver<'_>>]) -> Vec<usize> {
-        let (mut order, mut is_seen) = (Vec::new(), vec![false; givers.len()]);
-        let mut pending = Vec::from_iter((0..givers.len()).map(|slot| (slot, false)));
+    /// The slots that have a defining input, each after those that it reads, as far as loops allow.
+    fn sources_first(&self, definitions: &[Option<DefiningInput<'_>>]) -> Vec<usize> {
+        let (mut order, mut is_seen) = (Vec::new(), vec![false; definitions.len()]);
+        let mut pending = Vec::from_iter((0..definitions.len()).map(|slot| (slot, false)));
         while let Some((slot, has_sources)) = pending.pop() {
             if has_sources {
                 order.push(slot);
-            } else if let Some(giver) = givers[slot]
+            } else if let Some(definition) = definitions[slot]
                 && !std::mem::replace(&mut is_seen[slot], true)
             {
                 pending.push((slot, true));
-                pending.extend(terms(giver.formula).iter().filter_map(|term| match term {
-                    Term::Signal(found) => Some((self.slots.slot(*found), false)),
-                    Term::Constant(_) => None,
-                }));
+                pending.extend(
+                    terms(definition.formula)
+                        .iter()
+                        .filter_map(|term| match term {
+                            Term::Signal(found) => Some((self.slots.slot(*found), false)),
+                            Term::Constant(_) => None,
+                        }),
+                );
             }
         }
         order
@@ -126,17 +136,17 @@ impl<'a> Units<'a> {
         }
     }
 
-    fn of_output(&self, Giver { element, formula }: Giver<'_>) -> Unit {
+    fn of_output(&self, DefiningInput { element, formula }: DefiningInput<'_>) -> Unit {
         match (self.of_formula(formula), &element.body) {
-            (Unit::Number(_), Body::Part(_)) => Unit::Unitless,
+            (Unit::Number(_), ElementBody::Part(_)) => Unit::Unitless,
             // A transfer function has a gain of its own.
-            (unit, Body::Part(part)) if !part.passes_unit() => unit.scaled(None),
+            (unit, ElementBody::Part(part)) if !part.passes_unit() => unit.scaled(None),
             (unit, _) => unit,
         }
     }
 
     /// A controller subtracts its measurement from its setpoint, so that must be in the same unit.
-    fn match_setpoint(&self, inputs: &mut Inputs) {
+    fn match_setpoint(&self, inputs: &mut ResolvedInputs) {
         let [(setpoint, wanted), (_, measured)] = &mut inputs[..] else {
             return;
         };
@@ -173,13 +183,13 @@ impl<'a> Units<'a> {
             let is_declared = !is_bare && states_unit(element, index);
             let is_evident = origin.signal.is_none() && origin.is_converted_by(*factor, to);
             if !is_declared && !is_evident {
-                return Err(doubt(element, need, origin, is_bare).or_at(place));
+                return Err(ambiguous_unit_error(element, need, origin, is_bare).or_at(place));
             }
         }
         Ok(Some(Resolved::Expression(converted, terms.to_vec())))
     }
 
-    fn is_inferred(&self, found: Found) -> bool {
+    fn is_inferred(&self, found: SignalRef) -> bool {
         !matches!(
             self.inferred[self.slots.slot(found)],
             None | Some(Unit::Unitless | Unit::Number(_))
@@ -196,10 +206,15 @@ fn terms(formula: &Resolved) -> &[Term] {
 
 /// Whether the unit of this input is written beside its formula, and not in a database or a model.
 fn states_unit(element: &Element, input: usize) -> bool {
-    element.unit_giver(input) == Some(input) && !matches!(&*element.kind, "bus" | "device")
+    element.unit_source(input) == Some(input) && !matches!(&*element.kind, "bus" | "device")
 }
 
-fn doubt(element: &Element, need: &Need, origin: &UnitSource, is_bare: bool) -> Error {
+fn ambiguous_unit_error(
+    element: &Element,
+    need: &Need,
+    origin: &UnitSource,
+    is_bare: bool,
+) -> Error {
     let (from, to, text) = (&origin.unit, &need.port.unit, need.source.text.trim());
     let message = format!(
         "`{}` is in `{to}`, and `{text}` scales {origin}, so its unit is in doubt",

@@ -6,11 +6,11 @@ use super::{
     Recipe,
     dataflow::Dataflow,
     drill,
-    element::Body,
-    names::{Found, Names, Resolved, Term},
-    scenario::{self, Aim, Stage},
-    sections::Bench,
-    slots::{Inputs, Slots},
+    element::ElementBody,
+    names::{Names, Resolved, SignalRef, Term},
+    scenario::{self, FaultTargets, WiredRig},
+    sections::RigBuilder,
+    slots::{ResolvedInputs, Slots},
     units,
 };
 use crate::{
@@ -19,30 +19,34 @@ use crate::{
         link::Link,
         lockstep::Lockstep,
     },
-    runtime::{AttachedIo, Catalogue, IoList, Machine, Surroundings, program::Plan},
+    runtime::{AttachedIo, Catalogue, IoList, IoView, Machine, program::ProgramPlan},
 };
 use hardloop_can::Network;
 use hardloop_core::input::{Error, Loader, Result};
 
 /// A plant that nothing reads shows all its outputs, unless it has more than this.
-const MAX_UNASKED_OUTPUTS: usize = 256;
+const MAX_DEFAULT_OUTPUTS: usize = 256;
 
-pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Result<Machine> {
-    let columns = bench.read_columns(&recipe.signals)?;
-    let mut names = Names::new(&mut bench)?;
+pub(super) fn wire(
+    mut builder: RigBuilder,
+    recipe: &Recipe,
+    loader: &mut Loader,
+) -> Result<Machine> {
+    let columns = builder.read_columns(&recipe.signals)?;
+    let mut names = Names::new(&mut builder)?;
     let mut inputs = Vec::new();
     // Added columns come last in all things, so that they move no other signal.
-    let own = bench.elements.len() - columns.added_elements;
+    let own = builder.elements.len() - columns.added_elements;
     for id in 0..own {
-        inputs.push(resolve_inputs(id, &mut bench, &mut names)?);
+        inputs.push(resolve_inputs(id, &mut builder, &mut names)?);
     }
     if columns.has_all {
-        show_unread_plants(&mut bench, &mut names);
+        request_unread_outputs(&mut builder, &mut names);
     }
     let mut named = Vec::new();
     let mut estimates = Vec::new();
     for (name, formula) in columns.named {
-        if let Resolved::Term(Term::Signal(found)) = names.resolve(&mut bench, 0, &formula)? {
+        if let Resolved::Term(Term::Signal(found)) = names.resolve(&mut builder, 0, &formula)? {
             if recipe.is_for_console && name.ends_with("_est") {
                 estimates.push(formula.text);
             }
@@ -50,22 +54,22 @@ pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Re
         }
     }
 
-    for id in own..bench.elements.len() {
-        inputs.push(resolve_inputs(id, &mut bench, &mut names)?);
+    for id in own..builder.elements.len() {
+        inputs.push(resolve_inputs(id, &mut builder, &mut names)?);
     }
     for estimate in estimates {
-        names.find(&mut bench, 0, &format!("{}.sigma", estimate.trim()));
+        names.find(&mut builder, 0, &format!("{}.sigma", estimate.trim()));
     }
 
-    let mut slots = Slots::new(&bench, names, recipe.lists_spare_outputs);
-    slots.pass_units(&bench.elements, &inputs);
+    let mut slots = Slots::new(&builder, names, recipe.lists_unused_outputs);
+    slots.pass_units(&builder.elements, &inputs);
     // In that release an expression had no unit.
     if !loader.emulates_v0_1() {
-        units::follow(&mut slots, &bench.elements, &mut inputs)?;
+        units::follow(&mut slots, &builder.elements, &mut inputs)?;
     }
     let mut catalogue = Catalogue::default();
     if columns.has_all {
-        catalogue.columns = slots.all_columns(&bench.elements);
+        catalogue.columns = slots.all_columns(&builder.elements);
         named.retain(|(name, _)| !catalogue.columns.iter().any(|(other, _)| other == name));
     }
     catalogue.columns.extend(
@@ -75,31 +79,33 @@ pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Re
     );
 
     let mut values = vec![0.0; slots.signals.len()];
-    let io = attach_io(&mut bench, &slots)?;
+    let io = attach_io(&mut builder, &slots)?;
     io.all().iter().for_each(|it| it.copy_inputs(&mut values));
     let mut blocks = Vec::new();
-    let elements = std::mem::take(&mut bench.elements).into_iter().zip(inputs);
+    let elements = std::mem::take(&mut builder.elements)
+        .into_iter()
+        .zip(inputs);
     for ((element, inputs), outputs) in elements.zip(slots.ranges.clone()) {
-        if !matches!(element.body, Body::Received(_)) {
+        if !matches!(element.body, ElementBody::Received(_)) {
             let (info, block) = slots.plan(element, inputs, outputs, loader)?;
             catalogue.blocks.push(info);
             blocks.push(block);
         }
     }
     catalogue.signals = slots.signals;
-    drill::arm(bench.root(), &catalogue, &mut blocks, loader)?;
-    let (step, frames) = (bench.root().step, io.can().network.targets());
+    drill::install(builder.root(), &catalogue, &mut blocks, loader)?;
+    let (step, frames) = (builder.root().step, io.can().network.targets());
     let flow = Dataflow::new(&catalogue, &blocks);
-    let stage = Stage {
+    let wired_rig = WiredRig {
         flow: &flow,
-        around: Surroundings {
+        io_view: IoView {
             network: &io.can().network,
             io: &io,
             signals: None,
             now: 0,
         },
     };
-    let program = Plan {
+    let program = ProgramPlan {
         step,
         catalogue,
         blocks,
@@ -107,33 +113,33 @@ pub(super) fn wire(mut bench: Bench, recipe: &Recipe, loader: &mut Loader) -> Re
     }
     .into_program(|catalogue| {
         scenario::read(
-            bench.root(),
+            builder.root(),
             recipe,
-            Aim {
+            FaultTargets {
                 catalogue,
                 frames: &frames,
-                scope: &bench.root().scope,
+                scope: &builder.root().scope,
                 emulates_v0_1: loader.emulates_v0_1(),
             },
-            stage,
+            wired_rig,
         )
     })?;
     Ok(Machine::new(program, io))
 }
 
-/// Takes the buses and every other `Io` from `bench`, and joins them to their slots.
-fn attach_io(bench: &mut Bench, slots: &Slots) -> Result<IoList> {
-    let step = bench.root().step;
+/// Takes the buses and every other `Io` from `builder`, and joins them to their slots.
+fn attach_io(builder: &mut RigBuilder, slots: &Slots) -> Result<IoList> {
+    let step = builder.root().step;
     let range = |element: usize| slots.ranges[element].clone();
-    let nodes = bench.stations.iter().map(|planned| NodeSlots {
+    let nodes = builder.nodes.iter().map(|planned| NodeSlots {
         node: planned.node,
         received: range(planned.received),
         sent: planned.sent.map_or(0..0, range),
         sender: planned.sent.map_or(0, |element| slots.block_ids[element]),
     });
     let can = Box::new(CanIo {
-        network: std::mem::replace(&mut bench.network, Network::new(step)),
-        lockstep: std::mem::replace(&mut bench.lockstep, Lockstep::new(step)),
+        network: std::mem::replace(&mut builder.network, Network::new(step)),
+        lockstep: std::mem::replace(&mut builder.lockstep, Lockstep::new(step)),
         nodes: nodes.collect(),
         saves_freshness: false,
     });
@@ -141,7 +147,7 @@ fn attach_io(bench: &mut Bench, slots: &Slots) -> Result<IoList> {
         .map(|it| (it.received.clone(), (it.sent.clone(), it.sender)))
         .unzip();
     let mut all = vec![AttachedIo::new(can, None, step, inputs, outputs)];
-    for mut planned in bench.io.drain(..) {
+    for mut planned in builder.io.drain(..) {
         let (inputs, outputs) = (range(planned.element), range(planned.element + 1));
         if let Some(link) = (&mut *planned.io as &mut dyn Any).downcast_mut::<Link>() {
             link.set_units(slots.signals[outputs.clone()].iter().map(|it| &*it.unit))?;
@@ -159,22 +165,26 @@ fn attach_io(bench: &mut Bench, slots: &Slots) -> Result<IoList> {
     Ok(IoList::new(all))
 }
 
-fn resolve_inputs(id: usize, bench: &mut Bench, names: &mut Names) -> Result<Inputs> {
-    let (document, needs) = (bench.elements[id].document, bench.elements[id].needs());
+fn resolve_inputs(
+    id: usize,
+    builder: &mut RigBuilder,
+    names: &mut Names,
+) -> Result<ResolvedInputs> {
+    let (document, needs) = (builder.elements[id].document, builder.elements[id].needs());
     let mut inputs = Vec::new();
     for need in needs {
-        let resolved = names.resolve(bench, document, &need.source)?;
+        let resolved = names.resolve(builder, document, &need.source)?;
         let terms = match &resolved {
             Resolved::Term(term) => std::slice::from_ref(term),
             Resolved::Expression(_, terms) => terms,
         };
         let is_foreign = |term: &Term| match term {
-            Term::Signal(Found::Output { element, .. }) => {
-                bench.elements[*element].document != document
+            Term::Signal(SignalRef::Output { element, .. }) => {
+                builder.elements[*element].document != document
             }
             _ => false,
         };
-        if bench.elements[id].kind != "output" && terms.iter().any(is_foreign) {
+        if builder.elements[id].kind != "output" && terms.iter().any(is_foreign) {
             return Err(Error::at(
                 &need.source.place,
                 "a virtual ECU shares nothing with the rig but frames",
@@ -186,13 +196,13 @@ fn resolve_inputs(id: usize, bench: &mut Bench, names: &mut Names) -> Result<Inp
     Ok(inputs)
 }
 
-fn show_unread_plants(bench: &mut Bench, names: &mut Names) {
-    for (id, element) in bench.elements.iter_mut().enumerate() {
-        if let Body::Part(part) = &element.body
+fn request_unread_outputs(builder: &mut RigBuilder, names: &mut Names) {
+    for (id, element) in builder.elements.iter_mut().enumerate() {
+        if let ElementBody::Part(part) = &element.body
             && element.document == 0
             && names.outputs[id].is_empty()
             && let all = part.output_names()
-            && all.len() <= MAX_UNASKED_OUTPUTS
+            && all.len() <= MAX_DEFAULT_OUTPUTS
         {
             for output in all {
                 names.request(id, element, &output);

@@ -10,7 +10,7 @@ use std::{
     },
 };
 
-use super::program::{Culprit, Failure, Signals};
+use super::program::{Failure, FaultSource, Signals};
 use crate::io::{
     CustomIoReport, Cycle, FreezeHandler, Inputs, Io, IoReport, OpenContext, Readiness, SafeReason,
 };
@@ -160,20 +160,23 @@ impl AttachedIo {
     #[cold]
     fn fail(&mut self) -> Failure {
         self.has_failed = true;
-        let (fault, culprit) = match self.fault_code {
-            fault_code::READ_ERROR => (Fault::Other("reading it failed"), Culprit::Io),
-            fault_code::WRITE_ERROR => (Fault::Other("writing to it failed"), Culprit::Io),
-            fault_code::READ_PANIC | fault_code::WRITE_PANIC => (Fault::Panicked, Culprit::Io),
+        let (fault, source) = match self.fault_code {
+            fault_code::READ_ERROR => (Fault::Other("reading it failed"), FaultSource::Io),
+            fault_code::WRITE_ERROR => (Fault::Other("writing to it failed"), FaultSource::Io),
+            fault_code::READ_PANIC | fault_code::WRITE_PANIC => (Fault::Panicked, FaultSource::Io),
             code => {
                 let index = (code - fault_code::NON_FINITE) as usize;
                 let slot = self.input_slots.iter().cloned().flatten().nth(index);
-                (Fault::NonFinite, slot.map_or(Culprit::Io, Culprit::Signal))
+                (
+                    Fault::NonFinite,
+                    slot.map_or(FaultSource::Io, FaultSource::Signal),
+                )
             }
         };
         Failure {
             block: self.block().unwrap_or_default(),
             fault,
-            culprit,
+            source,
         }
     }
 
@@ -240,7 +243,7 @@ impl AttachedIo {
                 return Err(Failure {
                     block: *block,
                     fault: Fault::NonFinite,
-                    culprit: Culprit::Signal(slots.start + index),
+                    source: FaultSource::Signal(slots.start + index),
                 });
             }
         }

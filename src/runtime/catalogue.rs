@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    program::{Culprit, Failure, Operand, Source, TIME_SLOT},
-    survey::Poses,
+    program::{Failure, FaultSource, InputSource, Operand, TIME_SLOT},
+    telemetry::Poses,
 };
 use crate::blocks::check::Reading;
 use hardloop_can::uds::{ANSWERED, FAILED};
@@ -64,7 +64,7 @@ pub struct BlockInfo {
     /// What `check` says of it.
     pub facts: Vec<String>,
     /// The signals that it could write, but that nothing has asked for.
-    pub spare_outputs: Vec<String>,
+    pub unused_outputs: Vec<String>,
     /// For a check, the messages and signals from outside that it depends on.
     pub(crate) dependencies: Vec<String>,
     /// Its shape, if it has one.
@@ -115,7 +115,7 @@ impl Catalogue {
         match self.slot(name)? {
             TIME_SLOT => Err(Error::new("`t` cannot be changed")),
             _ if !value.is_finite() => Err(Error::new(format!("{value} is not a finite number"))),
-            slot => self.spare_verdict(slot).map(|()| slot),
+            slot => self.refuse_if_verdict(slot).map(|()| slot),
         }
     }
 
@@ -127,7 +127,7 @@ impl Catalogue {
     }
 
     /// Refuses to change a signal that tells how a check or a diagnostic request stands.
-    pub(crate) fn spare_verdict(&self, slot: usize) -> Result<()> {
+    pub(crate) fn refuse_if_verdict(&self, slot: usize) -> Result<()> {
         let SignalInfo { name, writer, .. } = &self.signals[slot];
         let judges = |block: &&BlockInfo| matches!(&*block.kind, "check" | "diagnose");
         let owner = match *writer {
@@ -156,7 +156,7 @@ impl Catalogue {
     }
 
     /// A formula of the signals that are computed, and of the parameters in `scope`.
-    pub(crate) fn source(&self, formula: &Formula, scope: &Scope) -> Result<Source> {
+    pub(crate) fn source(&self, formula: &Formula, scope: &Scope) -> Result<InputSource> {
         let expression = expression::compile(&formula.text, &formula.place)?;
         let operands = expression
             .variables()
@@ -178,7 +178,7 @@ impl Catalogue {
         };
         let (expression, _) =
             expression::convert_units(scope, (&expression, &formula.place), unit_of, "")?;
-        Ok(Source::Expression(expression, operands))
+        Ok(InputSource::Expression(expression, operands))
     }
 
     /// The names of the worker threads, in the order that the rig first uses them.
@@ -193,7 +193,7 @@ impl Catalogue {
     }
 
     /// A pose of NaN for each block that has a scene.
-    pub(super) fn room_for_poses(&self) -> Poses {
+    pub(super) fn empty_poses(&self) -> Poses {
         let scenes = self.blocks.iter().map(|block| block.scene.as_ref());
         let room = |(id, scene): (usize, Option<&Arc<Scene>>)| {
             Some((id, vec![f64::NAN; scene?.pose_length()]))
@@ -203,16 +203,18 @@ impl Catalogue {
 
     /// Words for a failure. `detail` is what the block itself says of it.
     pub(crate) fn cause(&self, failure: Failure, detail: Option<String>) -> String {
-        match failure.culprit {
-            Culprit::Input(index) => {
+        match failure.source {
+            FaultSource::Input(index) => {
                 let (name, _) = &self.blocks[failure.block].inputs[index];
                 format!("its input `{name}` is not finite")
             }
-            Culprit::Signal(slot) => {
+            FaultSource::Signal(slot) => {
                 format!("the signal `{}` is not finite", self.signals[slot].name)
             }
-            Culprit::Io if failure.fault == Fault::Panicked => "its I/O code panicked".to_owned(),
-            Culprit::Block | Culprit::Io => match detail {
+            FaultSource::Io if failure.fault == Fault::Panicked => {
+                "its I/O code panicked".to_owned()
+            }
+            FaultSource::Block | FaultSource::Io => match detail {
                 Some(detail) => format!("{}: {detail}", failure.fault),
                 None => failure.fault.to_string(),
             },
@@ -221,8 +223,8 @@ impl Catalogue {
 
     pub(crate) fn place_of(&self, failure: Failure) -> &Place {
         let block = &self.blocks[failure.block];
-        match failure.culprit {
-            Culprit::Input(index) => &block.inputs[index].1,
+        match failure.source {
+            FaultSource::Input(index) => &block.inputs[index].1,
             _ => &block.place,
         }
     }

@@ -3,22 +3,22 @@
 //! The loop writes its reply into the command's own buffers, so it never allocates or frees.
 
 use super::{
-    Condition, Entry, InjectedFault, Machine, Question,
+    Condition, DiagnosticRequest, InjectedFault, JournalEntry, Machine,
     engine::{Engine, MAX_SUBSCRIPTIONS, Mode},
     machine::TOO_MANY_FORCES,
     program::{Distortion, MAX_FORCES, OPERATOR, Program},
-    survey::{Poses, Survey},
+    telemetry::{Poses, Telemetry},
 };
 use hardloop_can::uds::Answer;
 use hardloop_core::row_queue::RowProducer;
 
-pub(crate) enum Action {
+pub(crate) enum Command {
     /// Fills in the values of these slots.
     Get(Vec<(usize, f64)>),
     /// Fills in the forced slots, within the room that the list has.
     Forced(Vec<usize>),
     /// Fills in the timing and the traffic.
-    Survey(Box<Survey>),
+    Telemetry(Box<Telemetry>),
     /// Fills in these poses.
     Pose(Poses),
     Set(usize, f64),
@@ -34,9 +34,9 @@ pub(crate) enum Action {
     /// Ends every fault that was injected by a command.
     Withdraw,
     /// Sends a diagnostic request, and fills in what the tester's `commands` is once it ends.
-    Ask(Box<Question>, u64),
+    SendDiagnostic(Box<DiagnosticRequest>, u64),
     /// Fills in what came of this tester's last such request, and whether it has ended.
-    Answer(String, Answer, bool),
+    ReadDiagnostic(String, Answer, bool),
     /// Pauses after this many steps, or sooner if the condition holds. It gives back the last one.
     PauseAfter(u64, Option<Condition>),
     /// Fills in whether the condition holds.
@@ -54,7 +54,7 @@ pub(crate) enum Action {
     Tap(Option<RowProducer>),
 }
 
-impl Action {
+impl Command {
     /// Goes on with the blocks of `machine`.
     pub(crate) fn swap_to(machine: Machine) -> Self {
         Self::Swap(machine.program)
@@ -69,8 +69,8 @@ impl Action {
 pub(super) struct QueuedCommand {
     pub(super) id: u64,
     /// Whether it changes the run, so that a recording must have it.
-    pub(super) is_order: bool,
-    pub(super) action: Action,
+    pub(super) is_recorded: bool,
+    pub(super) command: Command,
     /// The steps computed before it took effect.
     pub(super) step: u64,
     pub(super) t: f64,
@@ -78,119 +78,119 @@ pub(super) struct QueuedCommand {
 }
 
 impl Engine {
-    pub(super) fn obey(&mut self, request: &mut QueuedCommand) {
-        request.outcome = self.act(&mut request.action);
+    pub(super) fn execute_queued(&mut self, request: &mut QueuedCommand) {
+        request.outcome = self.execute(&mut request.command);
         if let (Some(journal), true) = (
             &mut self.journal,
-            request.is_order && request.outcome.is_ok(),
+            request.is_recorded && request.outcome.is_ok(),
         ) {
-            journal.note(Entry::Order(request.id));
+            journal.note(JournalEntry::Request(request.id));
         }
-        if matches!(request.action, Action::Reset) {
+        if matches!(request.command, Command::Reset) {
             self.emit();
         }
         (request.step, request.t) = (self.steps, self.machine.time());
     }
 
-    pub(super) fn act(&mut self, action: &mut Action) -> Result<(), &'static str> {
+    pub(super) fn execute(&mut self, command: &mut Command) -> Result<(), &'static str> {
         let program = &mut self.machine.program;
-        match action {
-            Action::Get(readings) => {
+        match command {
+            Command::Get(readings) => {
                 for (slot, value) in readings {
                     *value = program.signals.values[*slot];
                 }
             }
-            Action::Forced(slots) => slots.extend(program.signals.forced().take(MAX_FORCES)),
-            Action::Survey(survey) => self.survey(survey),
-            Action::Pose(poses) => self.read_poses(poses),
-            Action::Set(slot, _) if program.signals.forced().any(|forced| forced == *slot) => {
+            Command::Forced(slots) => slots.extend(program.signals.forced().take(MAX_FORCES)),
+            Command::Telemetry(telemetry) => self.telemetry(telemetry),
+            Command::Pose(poses) => self.read_poses(poses),
+            Command::Set(slot, _) if program.signals.forced().any(|forced| forced == *slot) => {
                 return Err("it is forced; release it first");
             }
-            Action::Set(slot, value) => program.signals.values[*slot] = *value,
-            Action::Force(slot, value) => {
+            Command::Set(slot, value) => program.signals.values[*slot] = *value,
+            Command::Force(slot, value) => {
                 if !program
                     .signals
                     .force(*slot, OPERATOR, Distortion::held_at(*value))
                 {
                     return Err(TOO_MANY_FORCES);
                 }
-                self.resample();
+                self.relatch_outputs();
             }
-            Action::Release(chosen) => {
+            Command::Release(chosen) => {
                 let released = program
                     .signals
                     .release(|slot, owner| chosen.map_or(owner == OPERATOR, |it| it == slot));
                 if released == 0 && chosen.is_some() {
                     return Err("it is not forced");
                 }
-                self.resample();
+                self.relatch_outputs();
             }
-            Action::Unforce(slot) => {
+            Command::Unforce(slot) => {
                 if !self.machine.unforce(*slot) {
                     return Err("it is not forced");
                 }
-                self.resample();
+                self.relatch_outputs();
             }
-            Action::Inject(fault, steps, place) => {
-                *place = (self.machine.inject(fault.effect, *steps)).ok_or(
+            Command::Inject(fault, steps, index) => {
+                *index = (self.machine.inject(fault.effect, *steps)).ok_or(
                     "too many faults are injected, or a second flood; withdraw them first",
                 )?;
-                self.resample();
+                self.relatch_outputs();
             }
-            Action::WithdrawAt(place) => {
-                self.machine.withdraw_at(*place);
-                self.resample();
+            Command::WithdrawAt(index) => {
+                self.machine.withdraw_at(*index);
+                self.relatch_outputs();
             }
-            Action::Withdraw => {
+            Command::Withdraw => {
                 self.machine.withdraw();
-                self.resample();
+                self.relatch_outputs();
             }
-            Action::Ask(question, count) => {
+            Command::SendDiagnostic(diagnostic, count) => {
                 *count = self
                     .machine
                     .network_mut()
-                    .ask(&question.tester.name, &question.request)?;
+                    .ask(&diagnostic.tester.name, &diagnostic.request)?;
             }
-            Action::Answer(tester, answer, has_ended) => {
+            Command::ReadDiagnostic(tester, answer, has_ended) => {
                 *has_ended = self.machine.network().answer(tester, answer);
             }
-            Action::Test(condition, holds) => *holds = condition.holds(&program.signals.values),
-            Action::PauseAfter(..) | Action::Resume | Action::Copy(_) | Action::Swap(_)
+            Command::Test(condition, holds) => *holds = condition.holds(&program.signals.values),
+            Command::PauseAfter(..) | Command::Resume | Command::Copy(_) | Command::Swap(_)
                 if self.mode == Mode::Safe =>
             {
                 return Err("a block has failed and the rig is safe; reset it first");
             }
-            Action::PauseAfter(steps, until) => {
+            Command::PauseAfter(steps, until) => {
                 let holds = until
                     .as_ref()
                     .is_some_and(|until| until.holds(&program.signals.values));
                 self.mode = Mode::PauseAfter(if holds { 0 } else { *steps });
                 std::mem::swap(until, &mut self.breakpoint);
             }
-            Action::Resume => self.mode = Mode::Running,
-            Action::Reset => {
+            Command::Resume => self.mode = Mode::Running,
+            Command::Reset => {
                 self.machine.reset();
                 if self.mode == Mode::Safe {
                     self.mode = Mode::PauseAfter(0);
                 }
-                self.resample();
+                self.relatch_outputs();
             }
-            Action::Stop => self.ask_to_stop(),
-            Action::Finish => self.finish(),
-            Action::Copy(trial) => trial.follow(program, true),
-            Action::Swap(next) => {
-                next.succeed(program);
+            Command::Stop => self.request_stop(),
+            Command::Finish => self.finish(),
+            Command::Copy(trial) => trial.copy_state_from(program, true),
+            Command::Swap(next) => {
+                next.take_over_from(program);
                 std::mem::swap(next, program);
             }
-            Action::Tap(offered) => return self.add_tap(offered),
+            Command::Tap(offered) => return self.add_tap(offered),
         }
         Ok(())
     }
 
     /// Lets a paused rig's frames show what the operator has changed.
-    fn resample(&mut self) {
+    fn relatch_outputs(&mut self) {
         if self.mode != Mode::Safe {
-            self.machine.take_cues();
+            self.machine.update_events();
             // Every value here has been checked, and a refusal would leave the last valid ones.
             _ = self.machine.latch_outputs();
         }

@@ -11,13 +11,13 @@ use serde::Serialize;
 
 use super::{
     Catalogue, Condition, FaultReport, InjectedFault, Machine, State, Status, Writer,
-    command::{Action, QueuedCommand},
-    journal::Exchange,
-    machine::Incident,
+    command::{Command, QueuedCommand},
+    journal::JournalShared,
+    machine::FaultRecord,
     program::{MAX_FORCES, TIME_SLOT},
     request::{RecordedRequest, Request, text_object},
-    status::Shared,
-    survey::{Injected, LastState},
+    status::SharedStatus,
+    telemetry::{FinalState, InjectedFaultKeys},
 };
 use crate::io::Notices;
 use hardloop_can::Chart;
@@ -28,7 +28,7 @@ use hardloop_core::{
 };
 use hardloop_numerics::fpga::FpgaBackend;
 
-pub(super) const POLL: Duration = Duration::from_micros(200);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_micros(200);
 /// How many steps a changed rig must survive, beside the run, before it takes over.
 const TRIAL_STEPS: usize = 10;
 
@@ -52,7 +52,7 @@ pub struct Subscription {
     pub rows: RowConsumer,
 }
 
-pub(super) struct Channel {
+pub(super) struct CommandChannel {
     pub(super) requests: Producer<Box<QueuedCommand>>,
     pub(super) replies: Consumer<Box<QueuedCommand>>,
     pub(super) last_id: u64,
@@ -60,28 +60,28 @@ pub(super) struct Channel {
 
 /// What the loop has to tell of faults, and what has been read of it.
 pub(super) struct FaultLog {
-    pub(super) queue: Consumer<Incident>,
+    pub(super) queue: Consumer<FaultRecord>,
     pub(super) read: Vec<FaultReport>,
 }
 
 /// A handle to a run. Commands wait for the next step boundary; the loop never waits for them.
 #[derive(Clone)]
 pub struct Controller {
-    pub(super) shared: Arc<Shared>,
+    pub(super) shared: Arc<SharedStatus>,
     pub(super) catalogue: Arc<Catalogue>,
-    pub(super) channel: Arc<Mutex<Channel>>,
+    pub(super) channel: Arc<Mutex<CommandChannel>>,
     pub(super) faults: Arc<Mutex<FaultLog>>,
     pub(super) charts: Arc<[Chart]>,
-    pub(super) injected: Arc<Mutex<Injected>>,
-    pub(super) shape: Arc<[u64]>,
-    pub(super) patience: Duration,
+    pub(super) injected: Arc<Mutex<InjectedFaultKeys>>,
+    pub(super) state_layout: Arc<[u64]>,
+    pub(super) timeout: Duration,
     pub(crate) fabric: Arc<FpgaBackend>,
     pub(super) locks_memory: bool,
-    pub(super) journal: Option<Arc<Exchange>>,
+    pub(super) journal: Option<Arc<JournalShared>>,
     pub(super) notices: Notices,
-    pub(super) last_state: Arc<OnceLock<LastState>>,
-    /// Whether `last_state` answers in place of the loop.
-    pub(super) is_after_the_end: bool,
+    pub(super) final_state: Arc<OnceLock<FinalState>>,
+    /// Whether `final_state` answers in place of the loop.
+    pub(super) is_finished: bool,
     /// The failure outside the loop for which it was asked to stop.
     pub(super) stop_cause: Arc<OnceLock<String>>,
 }
@@ -104,9 +104,9 @@ impl Controller {
     /// The faults so far.
     pub fn faults(&self) -> Vec<FaultReport> {
         let log = &mut *lock(&self.faults);
-        while let Ok(incident) = log.queue.pop() {
+        while let Ok(fault_record) = log.queue.pop() {
             log.read
-                .push(FaultReport::new(&self.catalogue, incident, None));
+                .push(FaultReport::new(&self.catalogue, fault_record, None));
         }
         log.read.clone()
     }
@@ -116,8 +116,10 @@ impl Controller {
         let readings = names
             .iter()
             .map(|name| Ok((self.catalogue.slot(name)?, f64::NAN)));
-        match self.call(Action::Get(readings.collect::<Result<_>>()?))? {
-            (moment, Action::Get(readings)) => Ok((moment, readings.iter().map(|r| r.1).collect())),
+        match self.call(Command::Get(readings.collect::<Result<_>>()?))? {
+            (moment, Command::Get(readings)) => {
+                Ok((moment, readings.iter().map(|r| r.1).collect()))
+            }
             _ => unreachable!("a reply is its own request"),
         }
     }
@@ -126,8 +128,8 @@ impl Controller {
     pub fn forced(&self) -> Result<(Moment, Vec<usize>)> {
         let mut room = vec![usize::MAX; MAX_FORCES];
         room.clear();
-        match self.call(Action::Forced(room))? {
-            (moment, Action::Forced(slots)) => Ok((moment, slots)),
+        match self.call(Command::Forced(room))? {
+            (moment, Command::Forced(slots)) => Ok((moment, slots)),
             _ => unreachable!("a reply is its own request"),
         }
     }
@@ -143,7 +145,7 @@ impl Controller {
         }
         self.command_on(
             name,
-            Action::Set(slot, value),
+            Command::Set(slot, value),
             Request::Set {
                 signal: name.to_owned(),
                 value,
@@ -153,10 +155,10 @@ impl Controller {
 
     /// Holds a signal at a value, whatever its writer says, until it is released.
     pub fn force(&self, name: &str, value: f64) -> Result<Moment> {
-        let action = Action::Force(self.catalogue.writable_slot(name, value)?, value);
+        let command = Command::Force(self.catalogue.writable_slot(name, value)?, value);
         self.command_on(
             name,
-            action,
+            command,
             Request::Force {
                 signal: name.to_owned(),
                 value,
@@ -166,10 +168,10 @@ impl Controller {
 
     /// Gives a forced signal back to its writer.
     pub fn release(&self, name: &str) -> Result<Moment> {
-        let action = Action::Release(Some(self.catalogue.slot(name)?));
+        let command = Command::Release(Some(self.catalogue.slot(name)?));
         self.command_on(
             name,
-            action,
+            command,
             Request::Release {
                 signal: Some(name.to_owned()),
             },
@@ -179,18 +181,18 @@ impl Controller {
     /// Ends a signal's force, and leaves any fault from [`inject`](Self::inject) on it.
     pub(crate) fn unforce(&self, name: &str) -> Result<Moment> {
         let (slot, signal) = (self.catalogue.slot(name)?, name.to_owned());
-        self.command_on(name, Action::Unforce(slot), Request::Unforce { signal })
+        self.command_on(name, Command::Unforce(slot), Request::Unforce { signal })
     }
 
     /// Releases every forced signal.
     pub fn release_all(&self) -> Result<Moment> {
-        self.command(Action::Release(None), Request::Release { signal: None })
+        self.command(Command::Release(None), Request::Release { signal: None })
     }
 
     /// Holds simulated time. In real time, cyclic frames go on.
     pub fn pause(&self) -> Result<Moment> {
         self.command(
-            Action::PauseAfter(0, None),
+            Command::PauseAfter(0, None),
             Request::Step { count: Some(0) },
         )
     }
@@ -200,12 +202,16 @@ impl Controller {
         self.run_to_pause(count, None)
     }
 
-    /// Pauses after the first step that leaves `condition` true, or after `most` steps. It
+    /// Pauses after the first step that leaves `condition` true, or after `max_steps` steps. It
     /// returns that moment, and whether the condition holds.
-    pub(crate) fn step_until(&self, condition: Condition, most: u64) -> Result<(Moment, bool)> {
-        self.run_to_pause(most, Some(condition.clone()))?;
-        let (moment, reply) = self.call(Action::Test(condition, false))?;
-        Ok((moment, matches!(reply, Action::Test(_, true))))
+    pub(crate) fn step_until(
+        &self,
+        condition: Condition,
+        max_steps: u64,
+    ) -> Result<(Moment, bool)> {
+        self.run_to_pause(max_steps, Some(condition.clone()))?;
+        let (moment, reply) = self.call(Command::Test(condition, false))?;
+        Ok((moment, matches!(reply, Command::Test(_, true))))
     }
 
     /// Injects a fault for this many steps, or until it is withdrawn.
@@ -218,12 +224,12 @@ impl Controller {
             ..request.into()
         };
         let mut injected = lock(&self.injected);
-        let (moment, Action::Inject(fault, _, place)) =
-            self.send(Action::inject(fault, steps), Some(recorded))?
+        let (moment, Command::Inject(fault, _, index)) =
+            self.send(Command::inject(fault, steps), Some(recorded))?
         else {
             unreachable!("a reply is its own request")
         };
-        injected.note(place, fault.keys);
+        injected.note(index, fault.keys);
         Ok(moment)
     }
 
@@ -231,26 +237,26 @@ impl Controller {
     pub(crate) fn withdraw_fault(&self, id: u64) -> Result<Moment> {
         // While this is held, no other fault can take its place.
         let injected = lock(&self.injected);
-        let place = (injected.place_of(id)).ok_or_else(|| Error::new("that fault has ended"))?;
+        let index = (injected.index_of(id)).ok_or_else(|| Error::new("that fault has ended"))?;
         let recorded = RecordedRequest {
-            fault_index: place,
+            fault_index: index,
             ..Request::WithdrawFault { fault: id }.into()
         };
-        Ok(self.send(Action::WithdrawAt(place), Some(recorded))?.0)
+        Ok(self.send(Command::WithdrawAt(index), Some(recorded))?.0)
     }
 
     /// Ends every fault from [`inject`](Self::inject).
     pub(crate) fn withdraw(&self) -> Result<Moment> {
-        self.command(Action::Withdraw, Request::Withdraw {})
+        self.command(Command::Withdraw, Request::Withdraw {})
     }
 
     fn run_to_pause(&self, count: u64, until: Option<Condition>) -> Result<Moment> {
         self.command(
-            Action::PauseAfter(count, until),
+            Command::PauseAfter(count, until),
             Request::Step { count: Some(count) },
         )?;
         while self.status().state == State::Running {
-            thread::sleep(POLL);
+            thread::sleep(POLL_INTERVAL);
         }
         let Status { step, t, state, .. } = self.status();
         match self.faults().last() {
@@ -263,23 +269,23 @@ impl Controller {
 
     /// Ends a pause.
     pub fn resume(&self) -> Result<Moment> {
-        self.command(Action::Resume, Request::Resume {})
+        self.command(Command::Resume, Request::Resume {})
     }
 
     /// Takes every block back to t = 0. The buses go on, and forces stay. A rig that had failed
     /// is left paused.
     pub fn reset(&self) -> Result<Moment> {
-        self.command(Action::Reset, Request::Reset {})
+        self.command(Command::Reset, Request::Reset {})
     }
 
     /// Ends the run: the safe values go out, and the report is made.
     pub fn stop(&self) -> Result<Moment> {
-        self.command(Action::Stop, Request::Stop {})
+        self.command(Command::Stop, Request::Stop {})
     }
 
     /// Ends the run as if its duration were over: it goes on until no check waits for an answer.
     pub fn finish(&self) -> Result<Moment> {
-        self.command(Action::Finish, Request::Finish {})
+        self.command(Command::Finish, Request::Finish {})
     }
 
     /// What the I/O threads have had to say since the last call, a line each.
@@ -288,14 +294,14 @@ impl Controller {
     }
 
     /// Asks the run to end, without waiting for the loop to hear of it.
-    pub fn ask_to_stop(&self) {
-        self.shared.is_stop_asked.store(true, Relaxed);
+    pub fn request_stop(&self) {
+        self.shared.is_stop_requested.store(true, Relaxed);
     }
 
     /// The same, for a failure outside the loop that its watchers must hear of.
     pub(crate) fn stop_for(&self, cause: String) {
         _ = self.stop_cause.set(cause);
-        self.ask_to_stop();
+        self.request_stop();
     }
 
     /// Samples `t` and these signals after every `every` steps.
@@ -305,8 +311,8 @@ impl Controller {
             .chain(slots)
             .collect::<Result<_>>()?;
         let (tap, rows) = hardloop_core::row_queue::channel(slots, every);
-        self.keep_in_memory();
-        let (since, _) = self.call(Action::Tap(Some(tap)))?;
+        self.lock_memory();
+        let (since, _) = self.call(Command::Tap(Some(tap)))?;
         Ok(Subscription { since, rows })
     }
 
@@ -322,19 +328,19 @@ impl Controller {
         let is_alike = program.catalogue.signals == self.catalogue.signals
             && program.catalogue.columns == self.catalogue.columns
             && program.catalogue.threads() == self.catalogue.threads()
-            && *program.shape() == *self.shape;
+            && *program.state_layout() == *self.state_layout;
         if !is_alike {
             return Err(Error::new(
                 "this changes which signals, columns, blocks or states the rig has",
             )
             .with_help("restart the rig with `--set`"));
         }
-        self.keep_in_memory();
-        let (_, Action::Copy(mut program)) = self.call(Action::Copy(program))? else {
+        self.lock_memory();
+        let (_, Command::Copy(mut program)) = self.call(Command::Copy(program))? else {
             unreachable!("a reply is its own request")
         };
         let trial = (0..TRIAL_STEPS).try_for_each(|_| program.step());
-        if let Err(failure) = trial.and_then(|()| program.settle()) {
+        if let Err(failure) = trial.and_then(|()| program.wait_for_workers()) {
             let block = &self.catalogue.blocks[failure.block].name;
             let cause = self.catalogue.cause(failure, None);
             return Err(Error::new(format!(
@@ -342,51 +348,51 @@ impl Controller {
             )));
         }
         self.command(
-            Action::Swap(program),
+            Command::Swap(program),
             Request::Param {
                 values: text_object(&changes),
             },
         )
     }
 
-    fn keep_in_memory(&self) {
+    fn lock_memory(&self) {
         if self.locks_memory {
             // Where the limit is reached the pages are still faulted in, which is what counts.
             _ = memory::lock();
         }
     }
 
-    fn command_on(&self, name: &str, action: Action, order: Request) -> Result<Moment> {
+    fn command_on(&self, name: &str, command: Command, recorded: Request) -> Result<Moment> {
         let refused = |cause: Error| Error::new(format!("`{name}`: {}", cause.message()));
-        self.command(action, order).map_err(refused)
+        self.command(command, recorded).map_err(refused)
     }
 
-    fn command(&self, action: Action, order: Request) -> Result<Moment> {
-        Ok(self.send(action, Some(order.into()))?.0)
+    fn command(&self, command: Command, recorded: Request) -> Result<Moment> {
+        Ok(self.send(command, Some(recorded.into()))?.0)
     }
 
-    pub(super) fn call(&self, action: Action) -> Result<(Moment, Action)> {
-        match self.stand_in() {
-            Some(last) => last.answer(action),
-            None => self.send(action, None),
+    pub(super) fn call(&self, command: Command) -> Result<(Moment, Command)> {
+        match self.final_state_if_finished() {
+            Some(last) => last.answer(command),
+            None => self.send(command, None),
         }
     }
 
     pub(super) fn send(
         &self,
-        action: Action,
-        order: Option<RecordedRequest>,
-    ) -> Result<(Moment, Action)> {
+        command: Command,
+        recorded: Option<RecordedRequest>,
+    ) -> Result<(Moment, Command)> {
         let channel = &mut *lock(&self.channel);
         channel.last_id += 1;
-        let is_order = order.is_some();
-        if let (Some(journal), Some(order)) = (&self.journal, order) {
-            journal.announce(channel.last_id, order);
+        let is_recorded = recorded.is_some();
+        if let (Some(journal), Some(recorded)) = (&self.journal, recorded) {
+            journal.register(channel.last_id, recorded);
         }
         let request = QueuedCommand {
             id: channel.last_id,
-            is_order,
-            action,
+            is_recorded,
+            command,
             step: 0,
             t: 0.0,
             outcome: Ok(()),
@@ -407,14 +413,14 @@ impl Controller {
                             step: reply.step,
                             t: reply.t,
                         },
-                        reply.action,
+                        reply.command,
                     ));
                 }
                 // The reply to a command that was given up.
                 Ok(_) => {}
                 Err(_) if has_ended => return Err(Error::new("the run has ended")),
-                Err(_) if asked.elapsed() > self.patience => return Err(silent()),
-                Err(_) => thread::sleep(POLL),
+                Err(_) if asked.elapsed() > self.timeout => return Err(silent()),
+                Err(_) => thread::sleep(POLL_INTERVAL),
             }
         }
     }

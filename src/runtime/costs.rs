@@ -4,33 +4,33 @@ use hardloop_core::sys::clock;
 
 /// The loop's own work: commands, samples and statistics.
 pub(crate) const RUNTIME: usize = 0;
-pub(crate) const CAN_RECEIVE: usize = 1;
-pub(crate) const CAN_SEND: usize = 2;
+pub(crate) const IO_READ: usize = 1;
+pub(crate) const IO_WRITE: usize = 2;
 /// Formulas are too cheap to time one by one.
 pub(crate) const FORMULAS: usize = 3;
 pub(crate) const FIXED_ACCOUNTS: [&str; 4] = ["(runtime)", "(receive)", "(send)", "(formulas)"];
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Account {
+pub(crate) struct CostAccount {
     pub(crate) total_ns: u64,
-    pub(crate) longest_ns: u64,
+    pub(crate) max_ns: u64,
 }
 
-impl Account {
+impl CostAccount {
     /// Adds what another thread has booked to the same account.
     pub(crate) fn merge(&mut self, other: Self) {
         self.total_ns += other.total_ns;
-        self.longest_ns = self.longest_ns.max(other.longest_ns);
+        self.max_ns = self.max_ns.max(other.max_ns);
     }
 }
 
 /// A stopwatch that books each stretch of time to an account.
 #[derive(Debug)]
 pub(crate) struct Costs {
-    pub(crate) accounts: Vec<Account>,
+    pub(crate) accounts: Vec<CostAccount>,
     current: usize,
     /// Who is to blame for the present stretch, which for a wait is not who books it.
-    blamed: usize,
+    attributed_to: usize,
     since: u64,
     has_just_begun: bool,
     /// The account blamed for the longest stretch of this step, and that stretch.
@@ -40,9 +40,9 @@ pub(crate) struct Costs {
 impl Costs {
     pub(crate) fn new(accounts: usize) -> Self {
         Self {
-            accounts: vec![Account::default(); accounts],
+            accounts: vec![CostAccount::default(); accounts],
             current: RUNTIME,
-            blamed: RUNTIME,
+            attributed_to: RUNTIME,
             since: 0,
             has_just_begun: false,
             longest: (RUNTIME, 0),
@@ -51,7 +51,7 @@ impl Costs {
 
     #[inline]
     pub(crate) fn begin(&mut self, now: u64) {
-        (self.current, self.blamed, self.since) = (RUNTIME, RUNTIME, now);
+        (self.current, self.attributed_to, self.since) = (RUNTIME, RUNTIME, now);
         self.longest = (RUNTIME, 0);
         self.has_just_begun = true;
     }
@@ -67,13 +67,13 @@ impl Costs {
         if !has_just_begun {
             self.end();
         }
-        (self.current, self.blamed) = (account, account);
+        (self.current, self.attributed_to) = (account, account);
     }
 
     /// Blames the present stretch, a wait for another thread, on what took longest there.
-    pub(crate) fn blame_on(&mut self, other: &Self) {
+    pub(crate) fn attribute_to(&mut self, other: &Self) {
         if other.longest.1 > 0 {
-            self.blamed = other.longest.0;
+            self.attributed_to = other.longest.0;
         }
     }
 
@@ -84,9 +84,9 @@ impl Costs {
         let stretch = now.saturating_sub(std::mem::replace(&mut self.since, now));
         let account = &mut self.accounts[self.current];
         account.total_ns += stretch;
-        account.longest_ns = account.longest_ns.max(stretch);
+        account.max_ns = account.max_ns.max(stretch);
         if stretch > self.longest.1 {
-            self.longest = (self.blamed, stretch);
+            self.longest = (self.attributed_to, stretch);
         }
         now
     }

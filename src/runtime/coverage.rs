@@ -3,7 +3,7 @@
 use super::{
     Effect, Machine,
     program::{Program, TIME_SLOT},
-    script::cue_owner,
+    scenario::event_owner,
 };
 use crate::blocks::{check::WAITING, trigger::NEVER_BEGAN};
 use hardloop_can::{MessageId, Network};
@@ -11,31 +11,31 @@ use hardloop_core::signal::StateVisitor;
 
 /// What kept a run from being the test that was written.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Shortfalls {
+pub(crate) struct CoverageGaps {
     /// Each part of the scenario that did not happen as written, in words.
     pub(crate) scenario: Vec<String>,
     /// Each bus that lost frames which no fault was meant to drop, and how many.
     pub(crate) losses: Vec<(String, u64)>,
     /// What the ready condition had no word of.
-    pub(crate) unheard: Option<String>,
+    pub(crate) missing_for_ready: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum PartKind {
+pub(crate) enum CoverageKind {
     /// It acts while it is away from this value, or else from its first.
     Stimulus(Option<f64>),
     /// The action or fault that is this cue. One that waits for an operator need not begin.
-    Cue { index: usize, is_awaited: bool },
+    ScenarioEvent { index: usize, is_awaited: bool },
 }
 
 /// A stimulus, an action or a fault, and what has come of it.
 #[derive(Debug)]
-pub(crate) struct ScenarioPart {
+pub(crate) struct CoverageItem {
     block: usize,
     slot: usize,
-    kind: PartKind,
+    kind: CoverageKind,
     /// The messages that carry what it changes, if that goes nowhere else.
-    carriers: Vec<MessageId>,
+    messages: Vec<MessageId>,
     /// Their frames before this step.
     frames_before: u64,
     first_value: f64,
@@ -44,13 +44,18 @@ pub(crate) struct ScenarioPart {
     has_been_sent: bool,
 }
 
-impl ScenarioPart {
-    pub(crate) fn new(block: usize, slot: usize, kind: PartKind, carriers: Vec<MessageId>) -> Self {
+impl CoverageItem {
+    pub(crate) fn new(
+        block: usize,
+        slot: usize,
+        kind: CoverageKind,
+        messages: Vec<MessageId>,
+    ) -> Self {
         Self {
             block,
             slot,
             kind,
-            carriers,
+            messages,
             frames_before: 0,
             first_value: 0.0,
             is_active: false,
@@ -60,8 +65,8 @@ impl ScenarioPart {
     }
 
     fn frames(&self, network: &Network) -> u64 {
-        let carriers = self.carriers.iter();
-        carriers.map(|&message| network.frames_sent(message)).sum()
+        let messages = self.messages.iter();
+        messages.map(|&message| network.frames_sent(message)).sum()
     }
 
     fn is_sent(&self, network: &Network) -> bool {
@@ -80,7 +85,7 @@ impl ScenarioPart {
 /// What a test's scenario must do.
 #[derive(Debug, Default)]
 pub(crate) struct Coverage {
-    pub(crate) parts: Vec<ScenarioPart>,
+    pub(crate) items: Vec<CoverageItem>,
     /// The messages, as `BUS.MESSAGE`, whose values may saturate.
     pub(crate) may_saturate: Vec<String>,
     /// The slot of a check whose failure a reset has wiped out, and the time of that failure.
@@ -105,42 +110,44 @@ impl Machine {
     pub(super) fn note_coverage(&mut self) {
         let (program, network) = (&mut *self.program, &self.io.can().network);
         let is_planned = program.steps <= program.planned_end;
-        for part in program.coverage.iter_mut().flat_map(|it| &mut it.parts) {
-            let value = program.signals.values[part.slot];
+        for item in program.coverage.iter_mut().flat_map(|it| &mut it.items) {
+            let value = program.signals.values[item.slot];
             if program.steps == 0 {
-                part.first_value = value;
+                item.first_value = value;
             }
             // No frame leaves at t = 0, unless the rig waits there for an ECU that is not yet listening.
-            part.has_been_sent = program.steps > 1 && part.is_sent(network);
-            part.frames_before = part.frames(network);
-            part.is_active = match part.kind {
-                PartKind::Stimulus(rest) => value != rest.unwrap_or(part.first_value),
+            item.has_been_sent = program.steps > 1 && item.is_sent(network);
+            item.frames_before = item.frames(network);
+            item.is_active = match item.kind {
+                CoverageKind::Stimulus(rest) => value != rest.unwrap_or(item.first_value),
                 // What it has set lasts until something sets another value.
-                PartKind::Cue { index, .. } => match &program.cues[index].effects[..] {
-                    effects if effects.iter().any(|it| matches!(it, Effect::Set(..))) => {
-                        let holds = |it: &Effect| matches!(*it, Effect::Set(slot, to) if program.signals.values[slot] == to);
-                        (value != 0.0 || part.has_acted) && effects.iter().any(holds)
+                CoverageKind::ScenarioEvent { index, .. } => {
+                    match &program.events[index].effects[..] {
+                        effects if effects.iter().any(|it| matches!(it, Effect::Set(..))) => {
+                            let holds = |it: &Effect| matches!(*it, Effect::Set(slot, to) if program.signals.values[slot] == to);
+                            (value != 0.0 || item.has_acted) && effects.iter().any(holds)
+                        }
+                        _ => value != 0.0,
                     }
-                    _ => value != 0.0,
-                },
+                }
             };
-            let has_begun = matches!(part.kind, PartKind::Cue { .. }) && value != 0.0;
-            part.has_acted |= (part.is_active || has_begun) && is_planned;
+            let has_begun = matches!(item.kind, CoverageKind::ScenarioEvent { .. }) && value != 0.0;
+            item.has_acted |= (item.is_active || has_begun) && is_planned;
         }
     }
 
     /// Only a rig that was loaded as a test has any.
-    pub(super) fn shortfalls(&mut self) -> Shortfalls {
-        let mut unbegun = Vec::new();
+    pub(super) fn coverage_gaps(&mut self) -> CoverageGaps {
+        let mut never_started = Vec::new();
         self.program.for_each_block(|id, _, block| {
-            unbegun.extend(block.counters().contains(&(NEVER_BEGAN, 1)).then_some(id));
+            never_started.extend(block.counters().contains(&(NEVER_BEGAN, 1)).then_some(id));
         });
         let Some(coverage) = &self.program.coverage else {
-            return Shortfalls::default();
+            return CoverageGaps::default();
         };
-        let parts = coverage.parts.iter();
-        let mut scenario: Vec<String> = parts
-            .filter_map(|part| self.shortfall(part, &unbegun))
+        let items = coverage.items.iter();
+        let mut scenario: Vec<String> = items
+            .filter_map(|item| self.coverage_gap(item, &never_started))
             .collect();
         if let Some((slot, t)) = coverage.failed_before_reset {
             let name = &self.catalogue().signals[slot].name;
@@ -148,7 +155,7 @@ impl Machine {
                 "check `{name}` failed at t = {t} s, before a reset"
             ));
         }
-        if let count @ 1.. = self.idle_injections() {
+        if let count @ 1.. = self.ineffective_injections() {
             scenario.push(format!(
                 "{count} fault(s) that were injected by command touched no frame, or too few: \
                  let each last a whole cycle of its message"
@@ -183,34 +190,35 @@ impl Machine {
             }
         }
         let losses = self.network().unexplained_losses().filter(|bus| bus.1 > 0);
-        Shortfalls {
+        CoverageGaps {
             scenario,
             losses: losses.map(|(bus, lost)| (bus.to_owned(), lost)).collect(),
-            unheard: self.missing_for_readiness().map(str::to_owned),
+            missing_for_ready: self.missing_for_ready().map(str::to_owned),
         }
     }
 
-    fn shortfall(&self, part: &ScenarioPart, unbegun: &[usize]) -> Option<String> {
-        let name = &self.catalogue().blocks[part.block].name;
+    fn coverage_gap(&self, item: &CoverageItem, never_started: &[usize]) -> Option<String> {
+        let name = &self.catalogue().blocks[item.block].name;
         let never_began = || format!("`{name}` never began, so it tested nothing");
-        let missed = match part.kind {
-            PartKind::Cue { is_awaited, .. } if !part.has_acted => {
+        let missed = match item.kind {
+            CoverageKind::ScenarioEvent { is_awaited, .. } if !item.has_acted => {
                 return is_awaited.then(never_began);
             }
-            PartKind::Stimulus(_) if !part.has_acted && unbegun.contains(&part.block) => {
+            CoverageKind::Stimulus(_) if !item.has_acted && never_started.contains(&item.block) => {
                 return Some(never_began());
             }
-            PartKind::Stimulus(_) if !part.has_acted => {
+            CoverageKind::Stimulus(_) if !item.has_acted => {
                 "never moved from its resting value".to_owned()
             }
-            _ if !part.carriers.is_empty() && !part.is_sent(self.network()) => {
+            _ if !item.messages.is_empty() && !item.is_sent(self.network()) => {
                 "was in no frame: let it last a whole cycle of its message".to_owned()
             }
-            PartKind::Stimulus(_) => return None,
-            PartKind::Cue { index, .. } => {
-                let cue = &self.program.cues[index];
-                let touched = cue.touched + self.network().touched(cue_owner(index)).unwrap_or(0);
-                match cue.injection()?.frames() {
+            CoverageKind::Stimulus(_) => return None,
+            CoverageKind::ScenarioEvent { index, .. } => {
+                let event = &self.program.events[index];
+                let touched =
+                    event.touched + self.network().touched(event_owner(index)).unwrap_or(0);
+                match event.injection()?.frames() {
                     Some(wanted) if touched < wanted => {
                         format!("touched {touched} of its {wanted} frame(s): let it last longer")
                     }

@@ -16,7 +16,7 @@ pub(crate) enum BlockFault {
 /// A block that has a mishap in one of its steps.
 pub(crate) struct Drill {
     pub(crate) block: Box<dyn Block>,
-    pub(crate) mishap: BlockFault,
+    pub(crate) fault: BlockFault,
     /// Which of the block's own steps, counted from 1.
     pub(crate) at: u64,
     pub(crate) steps: u64,
@@ -31,7 +31,7 @@ impl Block for Drill {
     fn step(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
         self.block.step(inputs, outputs)?;
         self.steps += 1;
-        match self.mishap {
+        match self.fault {
             _ if self.steps != self.at => {}
             BlockFault::Stall(span) => {
                 _ = clock::spin_until(clock::now().saturating_add(span.nanos()))

@@ -59,7 +59,7 @@ pub struct Estimate {
 }
 
 #[derive(Debug)]
-struct Track {
+struct EstimateTrack {
     name: String,
     truth: usize,
     estimate: usize,
@@ -72,7 +72,7 @@ struct Track {
 
 #[derive(Debug)]
 pub(super) struct Estimates {
-    tracks: Vec<Track>,
+    tracks: Vec<EstimateTrack>,
     valid: Option<usize>,
     rows: u64,
     /// A point stands for two to this power of rows.
@@ -84,7 +84,7 @@ impl Estimates {
         let slot = |name: &str| Some(columns.iter().find(|(known, _)| known == name)?.1);
         let tracks = columns.iter().filter_map(|(name, estimate)| {
             let name = name.strip_suffix("_est")?;
-            Some(Track {
+            Some(EstimateTrack {
                 name: name.to_owned(),
                 truth: slot(name)?,
                 estimate: *estimate,

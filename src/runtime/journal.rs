@@ -24,7 +24,7 @@ const MAX_QUEUED_WORDS: usize = 4 << 20;
 
 /// What the loop did in one period.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Turn {
+pub(crate) enum CycleKind {
     Step,
     /// Only the buses went on.
     Idle,
@@ -33,7 +33,7 @@ pub(crate) enum Turn {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Entry {
+pub(crate) enum JournalEntry {
     /// The machine's state follows.
     State {
         is_safe: bool,
@@ -42,8 +42,8 @@ pub(crate) enum Entry {
     Frame(FrameEvent),
     /// The values that came from outside and are no frames follow. `now` is the clock that the
     /// buses were given.
-    Turn {
-        turn: Turn,
+    Cycle {
+        cycle: CycleKind,
         now: u64,
     },
     /// The value of every signal follows.
@@ -54,14 +54,14 @@ pub(crate) enum Entry {
         is_overrun: bool,
     },
     /// The request with this id took effect.
-    Order(u64),
+    Request(u64),
 }
 
 /// When an entry was made.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct When {
+pub(crate) struct CycleStamp {
     /// The periods begun.
-    pub(crate) turn: u64,
+    pub(crate) cycle: u64,
     /// The steps computed.
     pub(crate) step: u64,
     /// The start of the period, in nanoseconds since the run's.
@@ -69,35 +69,35 @@ pub(crate) struct When {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Exchange {
+pub(crate) struct JournalShared {
     wants_state: AtomicBool,
     dropped: AtomicU64,
     /// What each request is, by its id, until the reader meets its entry.
-    orders: Mutex<BTreeMap<u64, RecordedRequest>>,
+    requests: Mutex<BTreeMap<u64, RecordedRequest>>,
 }
 
-impl Exchange {
-    pub(super) fn announce(&self, id: u64, order: RecordedRequest) {
-        lock(&self.orders).insert(id, order);
+impl JournalShared {
+    pub(super) fn register(&self, id: u64, request: RecordedRequest) {
+        lock(&self.requests).insert(id, request);
     }
 }
 
 /// The loop's end.
 pub(crate) struct Journal {
-    entries: Producer<(When, Entry, usize)>,
+    entries: Producer<(CycleStamp, JournalEntry, usize)>,
     words: Producer<u64>,
-    pub(super) exchange: Arc<Exchange>,
+    pub(super) shared: Arc<JournalShared>,
     state: Snapshot,
     inputs: Snapshot,
-    is_silent: bool,
-    pub(super) when: When,
+    has_overflowed: bool,
+    pub(super) when: CycleStamp,
 }
 
 /// The recorder's end.
 pub(crate) struct JournalReader {
-    entries: Consumer<(When, Entry, usize)>,
+    entries: Consumer<(CycleStamp, JournalEntry, usize)>,
     words: Consumer<u64>,
-    exchange: Arc<Exchange>,
+    shared: Arc<JournalShared>,
 }
 
 pub(crate) fn journal(machine: &mut Machine) -> (Journal, JournalReader) {
@@ -107,64 +107,70 @@ pub(crate) fn journal(machine: &mut Machine) -> (Journal, JournalReader) {
     let room = (QUEUED_ROWS * row).min(MAX_QUEUED_WORDS) + 4 * (state.words().len() + row);
     let (entries, their_entries) = RingBuffer::new(QUEUED_ENTRIES);
     let (words, their_words) = RingBuffer::new(room);
-    let exchange = Arc::new(Exchange {
+    let shared = Arc::new(JournalShared {
         wants_state: true.into(),
-        ..Exchange::default()
+        ..JournalShared::default()
     });
     let reader = JournalReader {
         entries: their_entries,
         words: their_words,
-        exchange: Arc::clone(&exchange),
+        shared: Arc::clone(&shared),
     };
     (
         Journal {
             entries,
             words,
-            exchange,
+            shared,
             state,
             inputs,
-            is_silent: false,
-            when: When::default(),
+            has_overflowed: false,
+            when: CycleStamp::default(),
         },
         reader,
     )
 }
 
 impl Journal {
-    pub(super) fn note(&mut self, entry: Entry) {
+    pub(super) fn note(&mut self, entry: JournalEntry) {
         self.push(entry, std::iter::empty());
     }
 
     pub(super) fn note_row(&mut self, values: &[f64]) {
-        self.push(Entry::Row, values.iter().map(|value| value.to_bits()));
+        self.push(
+            JournalEntry::Row,
+            values.iter().map(|value| value.to_bits()),
+        );
     }
 
-    pub(super) fn note_turn(&mut self, turn: Turn, now: u64, machine: &mut Machine) {
+    pub(super) fn note_cycle(&mut self, cycle: CycleKind, now: u64, machine: &mut Machine) {
         let mut inputs = std::mem::take(&mut self.inputs);
         inputs.save(|state| machine.visit_inputs(state));
-        self.push(Entry::Turn { turn, now }, inputs.words().iter().copied());
+        self.push(
+            JournalEntry::Cycle { cycle, now },
+            inputs.words().iter().copied(),
+        );
         self.inputs = inputs;
     }
 
     /// Whether a command could be noted now. The loop leaves a change of parameters waiting
     /// otherwise, because one that went unrecorded would spoil every later segment.
-    pub(super) fn has_room_for_order(&self) -> bool {
-        self.entries.is_abandoned() || !(self.is_silent || self.entries.is_full())
+    pub(super) fn has_room_for_request(&self) -> bool {
+        self.entries.is_abandoned() || !(self.has_overflowed || self.entries.is_full())
     }
 
     /// Between two periods: notes the whole state, if the reader wants it or a gap calls for it.
     pub(super) fn note_state_if_due(&mut self, machine: &mut Machine, is_safe: bool) {
-        if !(self.is_silent || self.exchange.wants_state.load(Relaxed)) || self.is_half_full() {
+        if !(self.has_overflowed || self.shared.wants_state.load(Relaxed)) || self.is_half_full() {
             return;
         }
-        self.exchange.wants_state.store(false, Relaxed);
+        self.shared.wants_state.store(false, Relaxed);
         let (mut state, follows_gap) = (
             std::mem::take(&mut self.state),
-            std::mem::take(&mut self.is_silent),
+            std::mem::take(&mut self.has_overflowed),
         );
         state.save(|state| machine.visit_state(state));
         self.push(
-            Entry::State {
+            JournalEntry::State {
                 is_safe,
                 follows_gap,
             },
@@ -183,24 +189,24 @@ impl Journal {
             || self.words.slots() < self.words.buffer().capacity() / 2
     }
 
-    fn push(&mut self, entry: Entry, words: impl ExactSizeIterator<Item = u64>) {
+    fn push(&mut self, entry: JournalEntry, words: impl ExactSizeIterator<Item = u64>) {
         let count = words.len();
-        if !self.is_silent
+        if !self.has_overflowed
             && !self.entries.is_full()
             && let Ok(chunk) = self.words.write_chunk_uninit(count)
         {
             chunk.fill_from_iter(words);
             _ = self.entries.push((self.when, entry, count));
         } else {
-            self.is_silent = true;
-            self.exchange.dropped.fetch_add(1, Relaxed);
+            self.has_overflowed = true;
+            self.shared.dropped.fetch_add(1, Relaxed);
         }
     }
 }
 
 impl JournalReader {
     /// The oldest entry. `bytes` becomes the words that follow it, in little-endian order.
-    pub(crate) fn pop(&mut self, bytes: &mut Vec<u8>) -> Option<(When, Entry)> {
+    pub(crate) fn pop(&mut self, bytes: &mut Vec<u8>) -> Option<(CycleStamp, JournalEntry)> {
         let (when, entry, count) = self.entries.pop().ok()?;
         bytes.clear();
         bytes.extend(
@@ -213,11 +219,11 @@ impl JournalReader {
         Some((when, entry))
     }
 
-    /// What the request of an [`Entry::Order`] was. Earlier ones were refused, and are forgotten.
-    pub(crate) fn order(&self, id: u64) -> Option<RecordedRequest> {
-        let orders = &mut *lock(&self.exchange.orders);
-        let later = orders.split_off(&(id + 1));
-        std::mem::replace(orders, later).remove(&id)
+    /// What the request of an [`JournalEntry::Request`] was. Earlier ones were refused, and are forgotten.
+    pub(crate) fn request(&self, id: u64) -> Option<RecordedRequest> {
+        let requests = &mut *lock(&self.shared.requests);
+        let later = requests.split_off(&(id + 1));
+        std::mem::replace(requests, later).remove(&id)
     }
 
     /// Whether the run has gone.
@@ -225,14 +231,14 @@ impl JournalReader {
         self.entries.is_abandoned()
     }
 
-    /// Asks for an [`Entry::State`] at the next chance.
+    /// Asks for an [`JournalEntry::State`] at the next chance.
     pub(crate) fn ask_for_state(&self) {
-        self.exchange.wants_state.store(true, Relaxed);
+        self.shared.wants_state.store(true, Relaxed);
     }
 
     /// Counts the entries that found no room, even after this reader has gone.
     pub(crate) fn dropped(&self) -> impl Fn() -> u64 + use<> {
-        let exchange = Arc::clone(&self.exchange);
-        move || exchange.dropped.load(Relaxed)
+        let shared = Arc::clone(&self.shared);
+        move || shared.dropped.load(Relaxed)
     }
 }

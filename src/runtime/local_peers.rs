@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Clock, Core, Machine, Report, Run, Settings};
+use super::{Affinity, Clock, Machine, Report, Run, Settings};
 use hardloop_can::log::ExistingLog;
 use hardloop_core::{input::Result, signal::Span};
 
 /// A rig at the other end of a link, which is to run in this process.
-pub(crate) struct Companion {
+pub(crate) struct LocalPeer {
     pub(crate) link: String,
     pub(crate) machine: Machine,
     pub(crate) settings: Settings,
@@ -16,7 +16,10 @@ pub(crate) struct Companion {
 impl Machine {
     /// The captures that its buses and those of its local peers play, and the logs that they write.
     pub(crate) fn bus_files(&self) -> Vec<PathBuf> {
-        let theirs = self.companions.iter().flat_map(|it| it.machine.bus_files());
+        let theirs = self
+            .local_peers
+            .iter()
+            .flat_map(|it| it.machine.bus_files());
         let own = self.network().files().map(Path::to_owned);
         own.chain(theirs).collect()
     }
@@ -24,8 +27,8 @@ impl Machine {
     /// Takes the file of each log that has none yet. Returns a line for each that is numbered.
     pub(crate) fn claim_logs(&mut self, existing: ExistingLog) -> Result<Vec<String>> {
         let mut notes = self.network_mut().claim_logs(existing)?;
-        for companion in &mut self.companions {
-            notes.extend(companion.machine.claim_logs(existing)?);
+        for local_peer in &mut self.local_peers {
+            notes.extend(local_peer.machine.claim_logs(existing)?);
         }
         Ok(notes)
     }
@@ -33,21 +36,25 @@ impl Machine {
 
 /// The runs of a machine's companions, each with the name of its link.
 #[derive(Default)]
-pub(super) struct Companions(Vec<(String, Run)>);
+pub(super) struct LocalPeerRuns(Vec<(String, Run)>);
 
-impl Companions {
+impl LocalPeerRuns {
     /// They end when the rig does, and leave the real-time cores to it.
     pub(super) fn prepare(machine: &mut Machine, clock: Clock) -> Result<Self> {
-        let runs = machine.companions.drain(..).map(|companion| {
-            let mut settings = companion.settings;
+        let runs = machine.local_peers.drain(..).map(|local_peer| {
+            let mut settings = local_peer.settings;
             (settings.clock, settings.duration) = (clock, None);
             let realtime = &mut settings.realtime;
             (realtime.spin, realtime.strict) = (Span::ZERO, false);
-            for seat in realtime.threads.iter_mut().chain([&mut realtime.seat]) {
-                (seat.core, seat.priority) = (Core::Any, 0);
+            for thread_settings in realtime
+                .threads
+                .iter_mut()
+                .chain([&mut realtime.loop_thread])
+            {
+                (thread_settings.core, thread_settings.priority) = (Affinity::Any, 0);
             }
-            let run = Run::prepare(companion.machine, settings, None)?;
-            Ok((companion.link, run))
+            let run = Run::prepare(local_peer.machine, settings, None)?;
+            Ok((local_peer.link, run))
         });
         runs.collect::<Result<_>>().map(Self)
     }
@@ -59,7 +66,7 @@ impl Companions {
     /// Ends them, and adds to the report what went wrong in any that the rig depended on.
     pub(super) fn finish(self, report: &mut Report) {
         for (name, run) in self.0 {
-            run.controller().ask_to_stop();
+            run.controller().request_stop();
             let failures = run.finish().map(|mut theirs| {
                 if let Some(fpga) = theirs.fpga.take() {
                     report.fpga = Some(fpga.added_to(report.fpga.take()));

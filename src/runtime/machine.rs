@@ -5,10 +5,10 @@ use std::{fmt, sync::Arc};
 use serde::Serialize;
 
 use super::{
-    Catalogue, Companion, IoList,
-    costs::{CAN_RECEIVE, CAN_SEND},
+    Catalogue, IoList, LocalPeer,
+    costs::{IO_READ, IO_WRITE},
     program::{Distortion, Failure, OPERATOR, Program, TIME_SLOT},
-    script::Script,
+    scenario::ScenarioState,
 };
 use crate::io::Cycle;
 use hardloop_can::{Arrival, FrameEvent, Network};
@@ -38,8 +38,12 @@ pub struct FaultReport {
 }
 
 impl FaultReport {
-    pub(super) fn new(catalogue: &Catalogue, incident: Incident, detail: Option<String>) -> Self {
-        let Incident { failure, step, t } = incident;
+    pub(super) fn new(
+        catalogue: &Catalogue,
+        fault_record: FaultRecord,
+        detail: Option<String>,
+    ) -> Self {
+        let FaultRecord { failure, step, t } = fault_record;
         Self {
             step,
             t,
@@ -73,7 +77,7 @@ impl std::error::Error for FaultReport {}
 
 /// A failure and when it happened.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Incident {
+pub(super) struct FaultRecord {
     pub(super) failure: Failure,
     pub(super) step: u64,
     pub(super) t: f64,
@@ -87,8 +91,8 @@ pub(super) struct Incident {
 pub struct Machine {
     pub(super) program: Box<Program>,
     pub(crate) io: IoList,
-    pub(super) script: Script,
-    pub(crate) companions: Vec<Companion>,
+    pub(super) scenario: ScenarioState,
+    pub(crate) local_peers: Vec<LocalPeer>,
     pub(crate) fabric: Arc<FpgaBackend>,
 }
 
@@ -98,11 +102,11 @@ impl Machine {
         let mut machine = Self {
             program: Box::new(program),
             io,
-            script: Script::default(),
-            companions: Vec::new(),
+            scenario: ScenarioState::default(),
+            local_peers: Vec::new(),
             fabric: FpgaBackend::new(BackendChoice::Absent, false),
         };
-        machine.take_cues();
+        machine.update_events();
         machine.note_coverage();
         machine
     }
@@ -113,7 +117,7 @@ impl Machine {
     }
 
     /// Lets a run begin at once and end on time, whatever its test waits for.
-    pub(crate) fn wait_for_nothing(&mut self) {
+    pub(crate) fn disable_waits(&mut self) {
         self.program.ready = None;
         self.program.waits.clear();
     }
@@ -160,14 +164,14 @@ impl Machine {
         self.program.costs.begin(clock::now());
         let now = self.program.step.nanos_after(done);
         self.advance(now, |_| {}, |_| {})
-            .map_err(|failure| self.explain(self.incident(failure, done + 1, done)))
+            .map_err(|failure| self.explain(self.fault_record(failure, done + 1, done)))
     }
 
     /// Shows `state` all that later steps depend on, the buses too.
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         self.program.visit_state(state);
         self.program.signals.visit_forces(state);
-        self.script.visit_state(state);
+        self.scenario.visit_state(state);
         self.io.visit_state(state);
     }
 
@@ -207,13 +211,13 @@ impl Machine {
             on_arrival: &mut on_arrival,
             on_frame: &mut on_frame,
         };
-        self.program.costs.switch_to(CAN_RECEIVE);
+        self.program.costs.switch_to(IO_READ);
         self.io.read(&mut cycle, &mut self.program.signals)?;
         if is_step {
             self.compute()?;
             cycle.steps = self.program.steps;
         }
-        self.program.costs.switch_to(CAN_SEND);
+        self.program.costs.switch_to(IO_WRITE);
         if is_step {
             self.latch_outputs()?;
         }
@@ -222,8 +226,8 @@ impl Machine {
 
     #[inline]
     fn compute(&mut self) -> Result<(), Failure> {
-        self.lead_script();
-        self.program.step().map(|()| self.follow_script())
+        self.prepare_scenario();
+        self.program.step().map(|()| self.apply_scenario())
     }
 
     /// Gives each `Io` the values that it is to write.
@@ -233,7 +237,7 @@ impl Machine {
     }
 
     /// The name of a block that can be restored to no moment but t = 0, if there is one.
-    pub(crate) fn unrestorable(&mut self) -> Option<String> {
+    pub(crate) fn unrestorable_block(&mut self) -> Option<String> {
         let mut found = None;
         self.program.for_each_block(|id, _, block| {
             found = found.or((!block.is_restorable()).then_some(id));
@@ -243,19 +247,19 @@ impl Machine {
 
     /// A failure in the run's step `step`, which began `done` steps after t = 0. A step that fails
     /// may or may not have moved the program's own count and time.
-    pub(super) fn incident(&self, failure: Failure, step: u64, done: u64) -> Incident {
+    pub(super) fn fault_record(&self, failure: Failure, step: u64, done: u64) -> FaultRecord {
         let t = self.program.step.seconds_after(done + 1);
-        Incident { failure, step, t }
+        FaultRecord { failure, step, t }
     }
 
     /// Words for the failure that the blocks' present state ended in.
-    pub(super) fn explain(&mut self, incident: Incident) -> FaultReport {
-        let mut detail = self.io.explain(incident.failure.block);
+    pub(super) fn explain(&mut self, fault_record: FaultRecord) -> FaultReport {
+        let mut detail = self.io.explain(fault_record.failure.block);
         self.program.for_each_block(|id, _, block| {
-            if id == incident.failure.block {
-                detail = block.explain(incident.failure.fault);
+            if id == fault_record.failure.block {
+                detail = block.explain(fault_record.failure.fault);
             }
         });
-        FaultReport::new(self.catalogue(), incident, detail)
+        FaultReport::new(self.catalogue(), fault_record, detail)
     }
 }

@@ -22,7 +22,7 @@ pub struct Overruns {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Verdict {
+pub(super) enum DeadlineStatus {
     OnTime,
     Overrun,
     TooManyInAll,
@@ -40,7 +40,7 @@ pub(super) struct Pacer {
     is_behind: bool,
     streak: u64,
     /// The part of the streak after start-up.
-    held_streak: u64,
+    counted_streak: u64,
     pub(super) counts: Overruns,
 }
 
@@ -55,7 +55,7 @@ impl Pacer {
             release: origin,
             is_behind: false,
             streak: 0,
-            held_streak: 0,
+            counted_streak: 0,
             counts: Overruns::default(),
         }
     }
@@ -76,13 +76,13 @@ impl Pacer {
     }
 
     /// Judges a step that ended at `end`, and schedules the next.
-    pub(super) fn finish(&mut self, end: u64) -> Verdict {
+    pub(super) fn finish(&mut self, end: u64) -> DeadlineStatus {
         let began = self.release - self.origin;
         self.move_to(self.period + 1);
         self.is_behind = end > self.release;
         if !self.is_behind {
-            (self.streak, self.held_streak) = (0, 0);
-            return Verdict::OnTime;
+            (self.streak, self.counted_streak) = (0, 0);
+            return DeadlineStatus::OnTime;
         }
         let is_too_far = end - self.release > self.policy.max_catch_up.nanos();
         if self.policy.on_overrun == OnOverrun::Skip || is_too_far {
@@ -99,36 +99,36 @@ impl Pacer {
         self.release = self.origin.saturating_add(self.step.nanos_after(period));
     }
 
-    fn count_overrun(&mut self, began: u64) -> Verdict {
+    fn count_overrun(&mut self, began: u64) -> DeadlineStatus {
         let (allowed, counts) = (self.policy.allowed_overruns, &mut self.counts);
         self.streak += 1;
         counts.overruns += 1;
         counts.most_consecutive_overruns = counts.most_consecutive_overruns.max(self.streak);
         if began < self.startup_from.saturating_add(allowed.startup.nanos()) {
             counts.startup_overruns += 1;
-            return Verdict::Overrun;
+            return DeadlineStatus::Overrun;
         }
-        self.held_streak += 1;
+        self.counted_streak += 1;
         if counts.overruns - counts.startup_overruns > allowed.total {
-            Verdict::TooManyInAll
-        } else if self.held_streak > allowed.consecutive {
-            Verdict::TooManyInARow
+            DeadlineStatus::TooManyInAll
+        } else if self.counted_streak > allowed.consecutive {
+            DeadlineStatus::TooManyInARow
         } else {
-            Verdict::Overrun
+            DeadlineStatus::Overrun
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Verdict::*, *};
-    use crate::runtime::{Allowances, OnFault};
+    use super::{DeadlineStatus::*, *};
+    use crate::runtime::{OnFault, OverrunLimits};
 
     fn policy(on_overrun: OnOverrun) -> Policy {
         Policy {
             on_overrun,
             max_catch_up: Span::from_millis(10),
-            allowed_overruns: Allowances {
+            allowed_overruns: OverrunLimits {
                 total: u64::MAX,
                 consecutive: u64::MAX,
                 startup: Span::ZERO,
@@ -140,35 +140,35 @@ mod tests {
     }
 
     /// Runs steps of these lengths in µs, 1 ms apart. Gives the verdicts and the next release.
-    fn run(policy: Policy, lengths: &[u64]) -> (Vec<Verdict>, u64, Overruns) {
+    fn run(policy: Policy, lengths: &[u64]) -> (Vec<DeadlineStatus>, u64, Overruns) {
         let mut pacer = Pacer::new(Span::from_millis(1), policy, 0);
         let mut now = 0;
-        let verdicts = lengths.iter().map(|length| {
+        let statuses = lengths.iter().map(|length| {
             now = pacer.release().max(now) + length * 1000;
             pacer.finish(now)
         });
-        (verdicts.collect(), pacer.release() / 1000, pacer.counts)
+        (statuses.collect(), pacer.release() / 1000, pacer.counts)
     }
 
     #[test]
     fn catching_up_keeps_simulated_time_level_with_the_clock() {
-        let (verdicts, next, counts) = run(policy(OnOverrun::CatchUp), &[3500, 100, 100, 100]);
-        assert_eq!(verdicts, [Overrun, Overrun, Overrun, OnTime]);
+        let (statuses, next, counts) = run(policy(OnOverrun::CatchUp), &[3500, 100, 100, 100]);
+        assert_eq!(statuses, [Overrun, Overrun, Overrun, OnTime]);
         assert_eq!((next, counts.skipped_periods), (4000, 0));
         assert_eq!(counts.most_consecutive_overruns, 3);
     }
 
     #[test]
     fn skipping_keeps_the_phase_and_counts_the_periods() {
-        let (verdicts, next, counts) = run(policy(OnOverrun::Skip), &[3500, 100]);
-        assert_eq!(verdicts, [Overrun, OnTime]);
+        let (statuses, next, counts) = run(policy(OnOverrun::Skip), &[3500, 100]);
+        assert_eq!(statuses, [Overrun, OnTime]);
         assert_eq!((next, counts.skipped_periods), (5000, 3));
     }
 
     #[test]
     fn a_lag_beyond_the_bound_is_skipped() {
-        let (verdicts, next, counts) = run(policy(OnOverrun::CatchUp), &[20_500, 100]);
-        assert_eq!(verdicts, [Overrun, OnTime]);
+        let (statuses, next, counts) = run(policy(OnOverrun::CatchUp), &[20_500, 100]);
+        assert_eq!(statuses, [Overrun, OnTime]);
         assert_eq!((next, counts.skipped_periods), (22_000, 20));
     }
 
@@ -176,13 +176,13 @@ mod tests {
     fn each_allowance_ends_the_run_when_it_is_spent() {
         let mut policy = policy(OnOverrun::Skip);
         policy.allowed_overruns.consecutive = 1;
-        let (verdicts, ..) = run(policy, &[1100, 100, 1100, 1100]);
-        assert_eq!(verdicts, [Overrun, OnTime, Overrun, TooManyInARow]);
+        let (statuses, ..) = run(policy, &[1100, 100, 1100, 1100]);
+        assert_eq!(statuses, [Overrun, OnTime, Overrun, TooManyInARow]);
 
         policy.allowed_overruns.total = 1;
         policy.allowed_overruns.startup = Span::from_millis(3);
-        let (verdicts, _, counts) = run(policy, &[1100, 1100, 1100, 100, 1100]);
-        assert_eq!(verdicts, [Overrun, Overrun, Overrun, OnTime, TooManyInAll]);
+        let (statuses, _, counts) = run(policy, &[1100, 1100, 1100, 100, 1100]);
+        assert_eq!(statuses, [Overrun, Overrun, Overrun, OnTime, TooManyInAll]);
         assert_eq!((counts.overruns, counts.startup_overruns), (4, 2));
     }
 

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use serde::Serialize;
 
-use super::{Clock, Core, Seat, Settings};
+use super::{Affinity, Clock, Settings, ThreadSettings};
 use hardloop_core::{
     input::{Error, Result},
     sys::{
@@ -46,20 +46,20 @@ pub struct Granted {
 
 /// The core and priority that a thread is to take.
 #[derive(Clone, Debug)]
-pub(super) struct Booking {
+pub(super) struct ThreadPlacement {
     name: String,
     core: Option<usize>,
     priority: u8,
     /// Where it may run if it is not pinned.
-    anywhere: Vec<usize>,
+    allowed_cores: Vec<usize>,
 }
 
-impl Booking {
+impl ThreadPlacement {
     /// Applies it to the calling thread. Returns what that got, and what it did not.
     pub(super) fn take(&self) -> (ThreadGrant, Vec<String>) {
         let (mut grant, mut missing) = (ThreadGrant::default(), Vec::new());
         let name = &self.name;
-        _ = cpu::set_affinity(&self.anywhere);
+        _ = cpu::set_affinity(&self.allowed_cores);
         if let Some(core) = self.core {
             match cpu::set_affinity(&[core]) {
                 Ok(()) => {
@@ -88,7 +88,7 @@ impl Booking {
     pub(super) fn is_apart_from(&self, other: &Self) -> bool {
         match (self.core, other.core) {
             (Some(mine), Some(theirs)) => mine != theirs,
-            _ => self.anywhere.len() > 1,
+            _ => self.allowed_cores.len() > 1,
         }
     }
 }
@@ -96,50 +96,54 @@ impl Booking {
 /// The cores of a run, and what it holds on to.
 #[derive(Debug)]
 pub(super) struct Placement {
-    pub(super) loop_thread: Booking,
-    pub(super) workers: Vec<Booking>,
+    pub(super) loop_thread: ThreadPlacement,
+    pub(super) workers: Vec<ThreadPlacement>,
     /// The cores left for everything else.
     pub(super) others: Vec<usize>,
     _claims: Vec<Reservation>,
-    idle_veto: Option<File>,
+    dma_latency_file: Option<File>,
 }
 
 impl Placement {
     pub(super) fn choose(settings: &Settings, threads: &[String]) -> Result<Self> {
         let is_real_time = settings.clock == Clock::Realtime;
         let realtime = &settings.realtime;
-        let seats = std::iter::once(&realtime.seat).chain(&realtime.threads);
-        let mut chooser = Chooser::new(seats.clone())?;
+        let threads_settings = std::iter::once(&realtime.loop_thread).chain(&realtime.threads);
+        let mut chooser = CoreChooser::new(threads_settings.clone())?;
         let names = std::iter::once("loop").chain(threads.iter().map(String::as_str));
-        let mut bookings: Vec<Booking> = (seats.zip(names))
-            .map(|(seat, name)| Booking {
+        let mut placements: Vec<ThreadPlacement> = (threads_settings.zip(names))
+            .map(|(thread_settings, name)| ThreadPlacement {
                 name: name.to_owned(),
-                core: match seat.core {
-                    Core::Number(core, _) => Some(core),
-                    Core::Auto if is_real_time => chooser.pick(),
-                    Core::Auto | Core::Any => None,
+                core: match thread_settings.core {
+                    Affinity::Number(core, _) => Some(core),
+                    Affinity::Auto if is_real_time => chooser.pick(),
+                    Affinity::Auto | Affinity::Any => None,
                 },
-                priority: if is_real_time { seat.priority } else { 0 },
-                anywhere: chooser.allowed.clone(),
+                priority: if is_real_time {
+                    thread_settings.priority
+                } else {
+                    0
+                },
+                allowed_cores: chooser.allowed.clone(),
             })
             .collect();
         let mut others = chooser.allowed.clone();
         others.retain(|core| !chooser.taken.contains(core));
         Ok(Self {
-            loop_thread: bookings.remove(0),
-            workers: bookings,
+            loop_thread: placements.remove(0),
+            workers: placements,
             others: if others.is_empty() {
                 chooser.allowed
             } else {
                 others
             },
             _claims: chooser.claims,
-            idle_veto: None,
+            dma_latency_file: None,
         })
     }
 
     /// Locks the memory and keeps the cores awake. Call it once all is allocated.
-    pub(super) fn hold_the_host(&mut self, granted: &mut Granted) {
+    pub(super) fn lock_memory_and_forbid_idle(&mut self, granted: &mut Granted) {
         match memory::lock() {
             Ok(()) => granted.memory_locked = true,
             Err(cause) => granted.missing.push(format!(
@@ -149,7 +153,7 @@ impl Placement {
             )),
         }
         match cpu::disable_deep_idle() {
-            Ok(file) => (self.idle_veto, granted.cpu_dma_latency_held) = (Some(file), true),
+            Ok(file) => (self.dma_latency_file, granted.cpu_dma_latency_held) = (Some(file), true),
             Err(cause) => granted.missing.push(format!(
                 "/dev/cpu_dma_latency, which keeps cores out of deep sleep: {cause}; \
                  it takes write access to that device"
@@ -158,7 +162,7 @@ impl Placement {
     }
 }
 
-struct Chooser {
+struct CoreChooser {
     allowed: Vec<usize>,
     /// The best first.
     candidates: Vec<usize>,
@@ -166,12 +170,12 @@ struct Chooser {
     claims: Vec<Reservation>,
 }
 
-impl Chooser {
-    fn new<'a>(seats: impl Iterator<Item = &'a Seat>) -> Result<Self> {
+impl CoreChooser {
+    fn new<'a>(threads_settings: impl Iterator<Item = &'a ThreadSettings>) -> Result<Self> {
         let (allowed, online) = (cpu::allowed(), cpu::online());
         let mut taken = Vec::new();
-        for seat in seats {
-            let Core::Number(core, place) = &seat.core else {
+        for thread_settings in threads_settings {
+            let Affinity::Number(core, place) = &thread_settings.core else {
                 continue;
             };
             if !online.contains(core) && !allowed.contains(core) {

@@ -11,14 +11,14 @@ use rtrb::RingBuffer;
 
 use super::{
     Clock, Controller, Granted, Machine, Report, Settings, State,
-    controller::{Channel, FaultLog},
-    engine::{Engine, Mailbox, Mode},
+    controller::{CommandChannel, FaultLog},
+    engine::{Engine, LoopQueues, Mode},
     journal::Journal,
-    local_peers::Companions,
-    placement::{Booking, Placement},
+    local_peers::LocalPeerRuns,
+    placement::{Placement, ThreadPlacement},
     program::Worker,
     report::Ending,
-    status::Shared,
+    status::SharedStatus,
     watchdog::Watchdog,
 };
 use crate::{
@@ -52,7 +52,7 @@ pub struct Run {
     interfaces: Vec<(String, String)>,
     go: Option<mpsc::Sender<Mode>>,
     threads: Option<(JoinHandle<Finished>, Watchdog)>,
-    companions: Companions,
+    local_peers: LocalPeerRuns,
 }
 
 impl Run {
@@ -81,7 +81,7 @@ impl Run {
             is_real_time,
             other_cores: placement.others.clone(),
             loop_priority: if is_real_time {
-                settings.realtime.seat.priority
+                settings.realtime.loop_thread.priority
             } else {
                 0
             },
@@ -89,7 +89,7 @@ impl Run {
             notices: notices.clone(),
         })?;
         let buses = machine.io.describe();
-        let companions = Companions::prepare(&mut machine, settings.clock)?;
+        let local_peers = LocalPeerRuns::prepare(&mut machine, settings.clock)?;
         let (strict, spin) = (settings.realtime.strict, settings.realtime.spin);
         let interfaces = machine
             .network()
@@ -98,13 +98,11 @@ impl Run {
             .collect();
         let (mut controller, mut engine) = connect(machine, settings);
         controller.notices = notices;
-        controller.journal = journal
-            .as_ref()
-            .map(|journal| Arc::clone(&journal.exchange));
+        controller.journal = journal.as_ref().map(|journal| Arc::clone(&journal.shared));
         (engine.recorder, engine.journal) = (recorder, journal);
 
         let no_thread = |cause| Error::new(format!("cannot start a thread: {cause}"));
-        let (watchdog, watched) = Watchdog::start(
+        let (watchdog, watch_handle) = Watchdog::start(
             &engine.machine,
             &engine.settings,
             &controller.shared,
@@ -113,13 +111,13 @@ impl Run {
         .map_err(no_thread)?;
         let (go, gone) = mpsc::channel();
         let (ready, readied) = mpsc::channel();
-        let bookings = (placement.loop_thread.clone(), placement.workers.clone());
-        let ended = EndsRun(Arc::clone(&controller.shared));
+        let placements = (placement.loop_thread.clone(), placement.workers.clone());
+        let ended = EndOnDrop(Arc::clone(&controller.shared));
         let thread = real_time_thread("loop", stack_bytes(&engine.machine)).spawn(move || {
             let _ended = ended;
-            _ = ready.send(take_seats(&mut engine, &bookings.0, &bookings.1));
+            _ = ready.send(place_threads(&mut engine, &placements.0, &placements.1));
             engine.mode = gone.recv().ok()?;
-            watched.begin();
+            watch_handle.begin();
             let ending = engine.run();
             Some((engine, ending))
         });
@@ -132,16 +130,16 @@ impl Run {
             interfaces,
             go: Some(go),
             threads: Some((thread.map_err(no_thread)?, watchdog)),
-            companions,
+            local_peers,
         };
-        let seated = readied
+        let placed = readied
             .recv()
             .unwrap_or_else(|cause| Err(io::Error::other(cause)));
-        run.granted = seated.map_err(no_thread)?;
+        run.granted = placed.map_err(no_thread)?;
         if is_real_time {
             run.host = Some(Condition::of_this_host(run.granted.loop_thread.cpu));
             run.granted.spin_ns = spin.nanos();
-            run.placement.hold_the_host(&mut run.granted);
+            run.placement.lock_memory_and_forbid_idle(&mut run.granted);
             run.controller.locks_memory = true;
         }
         if strict && !run.granted.missing.is_empty() {
@@ -174,12 +172,12 @@ impl Run {
     }
 
     /// Keeps the calling thread, and those that it starts, off the real-time cores.
-    pub fn step_aside(&self) {
-        self.bystander()();
+    pub fn leave_realtime_cores(&self) {
+        self.thread_setup()();
     }
 
-    /// [`step_aside`](Self::step_aside), for another thread to call.
-    pub(crate) fn bystander(&self) -> impl FnOnce() + Send + use<> {
+    /// [`leave_realtime_cores`](Self::leave_realtime_cores), for another thread to call.
+    pub(crate) fn thread_setup(&self) -> impl FnOnce() + Send + use<> {
         let cores = self.placement.others.clone();
         // Failing leaves it where the scheduler would have put it anyway.
         move || _ = cpu::set_affinity(&cores)
@@ -199,7 +197,7 @@ impl Run {
         if let Some(go) = self.go.take() {
             self.controller.shared.set_state(state);
             sys::fatal::mark_run_started();
-            self.companions.start();
+            self.local_peers.start();
             _ = go.send(mode);
         }
     }
@@ -216,8 +214,8 @@ impl Run {
             self.host.take(),
             self.controller.faults(),
         );
-        std::mem::take(&mut self.companions).finish(&mut report);
-        self.controller.keep_last_state(&mut engine, &report);
+        std::mem::take(&mut self.local_peers).finish(&mut report);
+        self.controller.keep_final_state(&mut engine, &report);
         Ok(report)
     }
 
@@ -236,15 +234,15 @@ impl Run {
 impl Drop for Run {
     fn drop(&mut self) {
         self.go = None;
-        self.controller.ask_to_stop();
+        self.controller.request_stop();
         _ = self.join();
     }
 }
 
 /// Marks the run as ended however the loop thread ends.
-struct EndsRun(Arc<Shared>);
+struct EndOnDrop(Arc<SharedStatus>);
 
-impl Drop for EndsRun {
+impl Drop for EndOnDrop {
     fn drop(&mut self) {
         self.0.set_state(State::Ended);
     }
@@ -268,13 +266,13 @@ fn real_time_thread(name: &str, stack_bytes: usize) -> thread::Builder {
 pub(super) fn connect(mut machine: Machine, settings: Settings) -> (Controller, Box<Engine>) {
     let (requests, their_requests) = RingBuffer::new(QUEUED_COMMANDS);
     let (their_replies, replies) = RingBuffer::new(QUEUED_COMMANDS);
-    let (incidents, queue) = RingBuffer::new(QUEUED_FAULTS);
-    let shared = Arc::new(Shared::default());
+    let (fault_records, queue) = RingBuffer::new(QUEUED_FAULTS);
+    let shared = Arc::new(SharedStatus::default());
     machine.fabric.forbid_opening();
     let controller = Controller {
         shared: Arc::clone(&shared),
         catalogue: Arc::clone(machine.catalogue()),
-        channel: Arc::new(Mutex::new(Channel {
+        channel: Arc::new(Mutex::new(CommandChannel {
             requests,
             replies,
             last_id: 0,
@@ -285,46 +283,50 @@ pub(super) fn connect(mut machine: Machine, settings: Settings) -> (Controller, 
         })),
         charts: machine.network().charts(),
         injected: Arc::default(),
-        shape: machine.program.shape().into(),
-        patience: Duration::from_secs(10) + Duration::from_nanos(settings.step.nanos_after(3)),
+        state_layout: machine.program.state_layout().into(),
+        timeout: Duration::from_secs(10) + Duration::from_nanos(settings.step.nanos_after(3)),
         fabric: Arc::clone(&machine.fabric),
         locks_memory: false,
         journal: None,
         notices: Notices::default(),
-        last_state: Arc::default(),
-        is_after_the_end: false,
+        final_state: Arc::default(),
+        is_finished: false,
         stop_cause: Arc::default(),
     };
-    let mailbox = Mailbox {
+    let queues = LoopQueues {
         requests: their_requests,
         replies: their_replies,
-        incidents,
+        fault_records,
     };
     (
         controller,
-        Box::new(Engine::new(machine, settings, mailbox, shared)),
+        Box::new(Engine::new(machine, settings, queues, shared)),
     )
 }
 
 /// Starts the workers, then gives the calling thread the loop's core and priority.
-fn take_seats(engine: &mut Engine, own: &Booking, workers: &[Booking]) -> io::Result<Granted> {
+fn place_threads(
+    engine: &mut Engine,
+    own: &ThreadPlacement,
+    workers: &[ThreadPlacement],
+) -> io::Result<Granted> {
     let mut granted = Granted::default();
     let stack = stack_bytes(&engine.machine);
-    for (group, booking) in engine.machine.program.groups.iter_mut().zip(workers) {
-        let spin = if booking.is_apart_from(own) {
+    for (group, placement) in engine.machine.program.groups.iter_mut().zip(workers) {
+        let spin = if placement.is_apart_from(own) {
             HAND_OVER_SPIN_NS
         } else {
             0
         };
-        let (seated, seat) = mpsc::channel();
-        let booking = booking.clone();
-        let set_up = move || _ = seated.send(booking.take());
+        let (placed, thread_settings) = mpsc::channel();
+        let placement = placement.clone();
+        let set_up = move || _ = placed.send(placement.take());
         group.worker = Some(Worker::spawn(
             real_time_thread(&group.name, stack),
             spin,
             set_up,
         )?);
-        let (grant, missing) = seat.recv().map_err(io::Error::other)?;
+        let (grant, missing) = thread_settings.recv().map_err(io::Error::other)?;
         granted.threads.insert(group.name.clone(), grant);
         granted.missing.extend(missing);
     }

@@ -52,9 +52,9 @@ pub(crate) struct Supervision {
 #[non_exhaustive]
 pub struct Realtime {
     /// Where the loop thread runs.
-    pub seat: Seat,
+    pub loop_thread: ThreadSettings,
     /// Where each worker thread runs, in the order of [`Catalogue::threads`](super::Catalogue::threads).
-    pub threads: Vec<Seat>,
+    pub threads: Vec<ThreadSettings>,
     /// How long before a deadline the loop stops sleeping and spins.
     pub spin: Span,
     /// Whether to refuse to run without all that was asked for.
@@ -64,9 +64,9 @@ pub struct Realtime {
 /// A thread's core and priority.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Seat {
+pub struct ThreadSettings {
     /// Its core.
-    pub core: Core,
+    pub core: Affinity,
     /// Its `SCHED_FIFO` priority, or 0 for ordinary scheduling.
     pub priority: u8,
 }
@@ -74,7 +74,7 @@ pub struct Seat {
 /// The choice of a thread's core.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Core {
+pub enum Affinity {
     /// An isolated core if the host has one, or else the last that no other rig uses.
     Auto,
     /// Not pinned.
@@ -92,7 +92,7 @@ pub struct Policy {
     /// The most lag that is made up. Beyond it, periods are skipped.
     pub max_catch_up: Span,
     /// The overruns that do not stop the run.
-    pub allowed_overruns: Allowances,
+    pub allowed_overruns: OverrunLimits,
     /// What follows a fault in a block.
     pub on_fault: OnFault,
     /// How late a step may be before the safe values are sent for it, and the run ends.
@@ -114,7 +114,7 @@ pub enum OnOverrun {
 /// The overruns that do not stop the run. `u64::MAX` is no limit.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Allowances {
+pub struct OverrunLimits {
     /// In the whole run.
     pub total: u64,
     /// In a row.

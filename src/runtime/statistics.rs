@@ -2,10 +2,10 @@
 
 use hdrhistogram::Histogram;
 
-use super::bins::Bins;
+use super::coarse_histogram::CoarseHistogram;
 use hardloop_core::sys::thread::Disturbances;
 
-const LONGEST_NS: u64 = 3_600_000_000_000;
+const MAX_DURATION_NS: u64 = 3_600_000_000_000;
 const WORST_STEPS: usize = 10;
 const TIMELINE_BINS: usize = 512;
 
@@ -14,20 +14,20 @@ const TIMELINE_BINS: usize = 512;
 pub(super) struct Durations {
     pub(super) histogram: Histogram<u64>,
     /// The same, coarsely, for whoever looks while the loop runs.
-    pub(super) bins: Bins,
-    pub(super) least: u64,
-    pub(super) most: u64,
+    pub(super) bins: CoarseHistogram,
+    pub(super) min: u64,
+    pub(super) max: u64,
     pub(super) total: u64,
 }
 
 impl Durations {
     fn new() -> Self {
-        let bounds = Histogram::new_with_bounds(1, LONGEST_NS, 3);
+        let bounds = Histogram::new_with_bounds(1, MAX_DURATION_NS, 3);
         Self {
             histogram: bounds.expect("the bounds are constants that are valid"),
-            bins: Bins::EMPTY,
-            least: u64::MAX,
-            most: 0,
+            bins: CoarseHistogram::EMPTY,
+            min: u64::MAX,
+            max: 0,
             total: 0,
         }
     }
@@ -36,15 +36,15 @@ impl Durations {
     pub(super) fn record(&mut self, nanos: u64) {
         self.histogram.saturating_record(nanos);
         self.bins.record(nanos);
-        self.least = self.least.min(nanos);
-        self.most = self.most.max(nanos);
+        self.min = self.min.min(nanos);
+        self.max = self.max.max(nanos);
         self.total = self.total.saturating_add(nanos);
     }
 }
 
 /// How one period went.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Lap {
+pub(super) struct CycleTiming {
     pub(super) step: u64,
     pub(super) t: f64,
     /// When it began, in nanoseconds since the run did.
@@ -58,7 +58,7 @@ pub(super) struct Lap {
     pub(super) is_overrun: bool,
 }
 
-impl Lap {
+impl CycleTiming {
     pub(super) fn response(&self) -> u64 {
         self.wake.unwrap_or(0) + self.work
     }
@@ -76,16 +76,16 @@ pub(super) struct Timeline {
 
 impl Timeline {
     #[inline]
-    fn record(&mut self, lap: &Lap) {
-        while lap.began >> self.shift >= TIMELINE_BINS as u64 {
+    fn record(&mut self, timing: &CycleTiming) {
+        while timing.began >> self.shift >= TIMELINE_BINS as u64 {
             for bin in 0..TIMELINE_BINS / 2 {
                 self.bins[bin] = highest(self.bins[2 * bin], self.bins[2 * bin + 1]);
             }
             self.bins[TIMELINE_BINS / 2..].fill([0; 2]);
             self.shift += 1;
         }
-        let bin = (lap.began >> self.shift) as usize;
-        self.bins[bin] = highest(self.bins[bin], [lap.wake.unwrap_or(0), lap.work]);
+        let bin = (timing.began >> self.shift) as usize;
+        self.bins[bin] = highest(self.bins[bin], [timing.wake.unwrap_or(0), timing.work]);
         self.used = bin + 1;
     }
 }
@@ -101,7 +101,7 @@ pub(super) struct Statistics {
     pub(super) frame: Durations,
     pub(super) timeline: Timeline,
     /// The worst first. Places not yet taken have no response time.
-    pub(super) worst: [Lap; WORST_STEPS],
+    pub(super) worst: [CycleTiming; WORST_STEPS],
 }
 
 impl Statistics {
@@ -115,26 +115,26 @@ impl Statistics {
                 shift: 20,
                 used: 0,
             },
-            worst: [Lap::default(); WORST_STEPS],
+            worst: [CycleTiming::default(); WORST_STEPS],
         }
     }
 
     /// `is_step` is false for a period in which the rig was paused.
     #[inline]
-    pub(super) fn record(&mut self, lap: &Lap, is_step: bool) {
-        if let Some(wake) = lap.wake {
+    pub(super) fn record(&mut self, timing: &CycleTiming, is_step: bool) {
+        if let Some(wake) = timing.wake {
             self.wake.record(wake);
         }
         if is_step {
-            self.work.record(lap.work);
+            self.work.record(timing.work);
         }
-        self.timeline.record(lap);
-        if lap.response() > self.worst[WORST_STEPS - 1].response() {
+        self.timeline.record(timing);
+        if timing.response() > self.worst[WORST_STEPS - 1].response() {
             let rank = self
                 .worst
-                .partition_point(|worse| worse.response() >= lap.response());
+                .partition_point(|worse| worse.response() >= timing.response());
             self.worst[rank..].rotate_right(1);
-            self.worst[rank] = *lap;
+            self.worst[rank] = *timing;
         }
     }
 }
@@ -148,15 +148,15 @@ mod tests {
         let mut statistics = Statistics::new();
         let work_of = |step: u64| step * 7919 % 100_003;
         for step in 1..100_003 {
-            let lap = Lap {
+            let timing = CycleTiming {
                 step,
                 began: step * 1_000_000,
                 work: work_of(step),
-                ..Lap::default()
+                ..CycleTiming::default()
             };
-            statistics.record(&lap, true);
+            statistics.record(&timing, true);
         }
-        let worst = statistics.worst.map(|lap| lap.work);
+        let worst = statistics.worst.map(|timing| timing.work);
         assert_eq!(worst, std::array::from_fn(|rank| 100_002 - rank as u64));
         let timeline = &statistics.timeline;
         let bin = statistics.worst[0].began >> timeline.shift;

@@ -37,7 +37,8 @@ pub struct Status {
     /// The simulated time, in seconds.
     pub t: f64,
     /// The loop's turns, paused or not. It stands still only if the loop does.
-    pub turns: u64,
+    #[serde(rename = "turns")]
+    pub cycles: u64,
     /// Steps that ended after their deadline.
     pub overruns: u64,
     /// Faults in blocks.
@@ -66,27 +67,27 @@ const STATES: [State; 5] = [
 ];
 
 #[derive(Debug, Default)]
-pub(super) struct Shared {
+pub(super) struct SharedStatus {
     counters: [AtomicU64; 13],
     state: AtomicU8,
-    pub(super) is_stop_asked: AtomicBool,
+    pub(super) is_stop_requested: AtomicBool,
     /// Whether the watchdog has had the safe values sent.
     pub(super) is_frozen: AtomicBool,
     /// Whether the loop has sent them, at its end.
-    pub(super) has_last_frames_sent: AtomicBool,
+    pub(super) has_gone_safe_at_end: AtomicBool,
     /// Times that the loop has looked up from a wait that has a time-out of its own.
     pub(super) waits: AtomicU64,
 }
 
-impl Shared {
+impl SharedStatus {
     /// A count that stands still only while the loop is frozen.
-    pub(super) fn beats(&self) -> u64 {
-        self.read().turns + self.waits.load(Relaxed)
+    pub(super) fn heartbeats(&self) -> u64 {
+        self.read().cycles + self.waits.load(Relaxed)
     }
 
     #[inline]
     pub(super) fn must_stop(&self) -> bool {
-        self.is_stop_asked.load(Relaxed) || self.is_frozen.load(Relaxed)
+        self.is_stop_requested.load(Relaxed) || self.is_frozen.load(Relaxed)
     }
 
     #[inline]
@@ -94,7 +95,7 @@ impl Shared {
         let values = [
             status.step,
             status.t.to_bits(),
-            status.turns,
+            status.cycles,
             status.overruns,
             status.faults,
             status.max_wake_latency_ns,
@@ -124,7 +125,7 @@ impl Shared {
             state,
             step: counter(0),
             t: f64::from_bits(counter(1)),
-            turns: counter(2),
+            cycles: counter(2),
             overruns: counter(3),
             faults: counter(4),
             max_wake_latency_ns: counter(5),

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     recording::{self, Destination, Pending, Recorder},
-    rig::{Procedure, Rig, ShellCommand},
+    rig::{Rig, ShellCommand, TestProcedure},
     runtime::{Clock, State},
 };
 use hardloop_can::log::ExistingLog;
@@ -61,7 +61,11 @@ fn set_up_and_run(case: &Case, options: &Options, outcome: &mut Outcome) -> Resu
     let _lock = BenchLock::take(rig.machine.io.exclusive_resources(), &options.is_cancelled)?;
 
     let (procedure, environment) = (rig.procedure.clone(), environment_of(case, &rig));
-    rig.machine.io.can_mut().lockstep.as_test(&environment);
+    rig.machine
+        .io
+        .can_mut()
+        .lockstep
+        .set_test_environment(&environment);
     let set_up = procedure.setup.iter().try_for_each(|command| {
         let is_wanted = || !options.is_cancelled.load(Relaxed);
         run_command(command, &procedure, &environment, is_wanted, outcome)
@@ -88,7 +92,7 @@ fn environment_of(case: &Case, rig: &Rig) -> Environment {
 
 fn run_command(
     command: &ShellCommand,
-    procedure: &Procedure,
+    procedure: &TestProcedure,
     environment: &Environment,
     is_wanted: impl Fn() -> bool,
     outcome: &mut Outcome,
@@ -151,7 +155,7 @@ fn run_rig(
             .iter()
             .map(|(bus, interface)| (variable_name("BUS", bus), interface.clone())),
     );
-    run.step_aside();
+    run.leave_realtime_cores();
     run.start();
 
     let mut ecus = Vec::new();
@@ -184,7 +188,7 @@ fn run_rig(
         }
         thread::sleep(GLANCE);
     }
-    run.controller().ask_to_stop();
+    run.controller().request_stop();
     // The ECUs go before the buses do, or they would fail on a bus that has gone.
     outcome
         .output

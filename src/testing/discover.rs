@@ -104,8 +104,8 @@ impl Found {
         let mut idle_keys = (recipes.len() == 1).then(Vec::new);
         for (label, recipe) in recipes {
             let rig = recipe.clone().load()?;
-            let is_idle = |key: &String| rig.idle_swept_keys.iter().any(|it| it.0 == *key);
-            (idle_keys.get_or_insert_with(|| rig.idle_swept_keys.clone()))
+            let is_idle = |key: &String| rig.ineffective_swept_keys.iter().any(|it| it.0 == *key);
+            (idle_keys.get_or_insert_with(|| rig.ineffective_swept_keys.clone()))
                 .retain(|(key, _)| is_idle(key));
             let mut blocks = rig.machine.catalogue().blocks.iter();
             if !blocks.any(|block| block.kind == "check") {

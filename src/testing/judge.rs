@@ -6,13 +6,17 @@ use super::{
 };
 use crate::{
     report::Nanos,
-    rig::Procedure,
+    rig::TestProcedure,
     runtime::{Catalogue, Clock, Report, report::Ending},
 };
 use hardloop_can::{BusStatistics, uds::DialogueOutcome};
 
 /// The verdict on a run that was loaded with its checks, and that someone else has operated.
-pub(crate) fn judge_run(report: &Report, procedure: &Procedure, catalogue: &Catalogue) -> Outcome {
+pub(crate) fn judge_run(
+    report: &Report,
+    procedure: &TestProcedure,
+    catalogue: &Catalogue,
+) -> Outcome {
     let mut outcome = Outcome::new(&report.rig);
     outcome.wall_s = report.wall_s;
     judge(report, procedure, &Evidence::new(catalogue), &mut outcome);
@@ -22,7 +26,7 @@ pub(crate) fn judge_run(report: &Report, procedure: &Procedure, catalogue: &Cata
 /// Judges the bench first: the checks of a run that is not valid say nothing of the ECU.
 pub(super) fn judge(
     report: &Report,
-    procedure: &Procedure,
+    procedure: &TestProcedure,
     evidence: &Evidence<'_>,
     outcome: &mut Outcome,
 ) {
@@ -45,7 +49,7 @@ pub(super) fn judge(
         );
     }
     if report.ending == Ending::NeverReady {
-        let unheard = report.shortfalls.unheard.as_ref();
+        let unheard = report.coverage_gaps.missing_for_ready.as_ref();
         let cause =
             unheard.map(|name| format!(": `{name}` had not come, so is the ECU on the bus?"));
         let reason = format!(
@@ -98,7 +102,7 @@ pub(super) fn judge(
             );
             outcome.blame(Verdict::Failed, reason);
         }
-        for shortfall in &report.shortfalls.scenario {
+        for shortfall in &report.coverage_gaps.scenario {
             outcome.blame(Verdict::Failed, shortfall);
         }
     }
@@ -109,9 +113,9 @@ fn dialogues(report: &Report) -> impl Iterator<Item = &DialogueOutcome> {
 }
 
 /// What the bench lost makes the run invalid or, within the test's limits, is noted.
-fn judge_bench(report: &Report, procedure: &Procedure, outcome: &mut Outcome) {
+fn judge_bench(report: &Report, procedure: &TestProcedure, outcome: &mut Outcome) {
     let overruns = report.timing.overruns - report.timing.startup_overruns;
-    let losses = &report.shortfalls.losses;
+    let losses = &report.coverage_gaps.losses;
     let buses: Vec<String> = losses.iter().map(|(bus, _)| format!("`{bus}`")).collect();
     let dropped = format!(
         "dropped frame(s) on {} (is the bus overloaded, or does nothing acknowledge?)",

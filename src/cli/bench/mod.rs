@@ -267,7 +267,10 @@ pub(super) fn bench(arguments: &Arguments) -> Result<Exit> {
 fn wake_latency(settings: &Settings) -> Result<(u64, Vec<String>)> {
     let mut idle = Recipe::from_source(Source::inline("idle", IDLE_RIG)).load()?;
     let realtime = &mut idle.settings.realtime;
-    (realtime.seat, realtime.spin) = (settings.realtime.seat.clone(), settings.realtime.spin);
+    (realtime.loop_thread, realtime.spin) = (
+        settings.realtime.loop_thread.clone(),
+        settings.realtime.spin,
+    );
     let allowed = &mut idle.settings.policy.allowed_overruns;
     (allowed.total, allowed.consecutive) = (u64::MAX, u64::MAX);
     let report = Run::prepare(idle.machine, idle.settings, None)?.finish()?;

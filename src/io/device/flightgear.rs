@@ -29,7 +29,7 @@ const DEFAULT_ORIGIN: [f64; 2] = [34.905, -117.884];
 /// Of WGS 84.
 const EQUATORIAL_RADIUS: f64 = 6_378_137.0;
 const ECCENTRICITY_SQUARED: f64 = 6.694_379_990_14e-3;
-const GLANCE: Duration = Duration::from_millis(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// The plant's outputs that the position is made of.
 const POSITION: [&str; 3] = ["north", "east", "altitude"];
@@ -227,7 +227,7 @@ fn serve(
         if is_last {
             return vec![("sent", sent), ("dropped", failed + rows.dropped())];
         }
-        thread::sleep(GLANCE);
+        thread::sleep(POLL_INTERVAL);
     }
 }
 
@@ -236,9 +236,9 @@ fn packet(values: &[f64], [latitude, longitude]: [f64; 2]) -> [u8; PACKET_BYTES]
     let (position, rest) = values.split_at(POSITION.len());
     let (motion, surfaces) = rest.split_at(MOTION.len());
     // The flat earth is laid on the ellipsoid by its two radii of curvature at the origin.
-    let squash = 1.0 - ECCENTRICITY_SQUARED * latitude.sin().powi(2);
-    let across = EQUATORIAL_RADIUS / squash.sqrt();
-    let along = across * (1.0 - ECCENTRICITY_SQUARED) / squash;
+    let denominator = 1.0 - ECCENTRICITY_SQUARED * latitude.sin().powi(2);
+    let prime_vertical_radius = EQUATORIAL_RADIUS / denominator.sqrt();
+    let meridian_radius = prime_vertical_radius * (1.0 - ECCENTRICITY_SQUARED) / denominator;
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
 
     let mut packet = [0; PACKET_BYTES];
@@ -247,9 +247,12 @@ fn packet(values: &[f64], [latitude, longitude]: [f64; 2]) -> [u8; PACKET_BYTES]
     put(0, &VERSION.to_be_bytes());
     put(
         8,
-        &(longitude + position[1] / (across * latitude.cos())).to_be_bytes(),
+        &(longitude + position[1] / (prime_vertical_radius * latitude.cos())).to_be_bytes(),
     );
-    put(16, &(latitude + position[0] / along).to_be_bytes());
+    put(
+        16,
+        &(latitude + position[0] / meridian_radius).to_be_bytes(),
+    );
     put(24, &position[2].to_be_bytes());
     for (index, &value) in motion.iter().enumerate() {
         put(MOTION_OFFSET + 4 * index, &(value as f32).to_be_bytes());

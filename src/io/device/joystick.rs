@@ -28,9 +28,9 @@ const AXIS_KEYS: &[&str] = &["code", "range", "deadzone", "safe", "unit"];
 const INPUT_FOLDER: &str = "/dev/input";
 const CONNECTED: &str = "connected";
 /// How long the thread waits before it looks whether the run is over.
-const GLANCE_MS: u8 = 20;
+const POLL_INTERVAL_MS: u8 = 20;
 /// How many glances pass between searches for a joystick that is away.
-const GLANCES_A_SEARCH: u64 = 10;
+const POLLS_PER_SEARCH: u64 = 10;
 
 #[derive(Clone, Debug)]
 struct Axis {
@@ -46,8 +46,8 @@ struct Axis {
 
 impl Axis {
     fn value(&self, count: i32, counts: [i32; 2]) -> f64 {
-        let [least, most] = counts.map(f64::from);
-        let offset = (2.0 * (f64::from(count) - least) / (most - least) - 1.0).clamp(-1.0, 1.0);
+        let [min, max] = counts.map(f64::from);
+        let offset = (2.0 * (f64::from(count) - min) / (max - min) - 1.0).clamp(-1.0, 1.0);
         let live = (offset.abs() - self.deadzone).max(0.0) / (1.0 - self.deadzone);
         let [low, high] = self.range;
         0.5 * (low + high) + 0.5 * (high - low) * live * offset.signum()
@@ -121,12 +121,12 @@ fn read_code<T: std::str::FromStr + std::fmt::Debug>(
     kind: &str,
     of: fn(u16) -> T,
 ) -> Result<T> {
-    const HIGHEST: u16 = 0x2ff;
+    const MAX_CODE: u16 = 0x2ff;
     let Ok(name) = node.text(scope) else {
-        return Ok(of(node.integer(scope, 0..=HIGHEST.into())? as u16));
+        return Ok(of(node.integer(scope, 0..=MAX_CODE.into())? as u16));
     };
     name.parse().map_err(|_| {
-        let known = (0..=HIGHEST).map(|code| format!("{:?}", of(code)));
+        let known = (0..=MAX_CODE).map(|code| format!("{:?}", of(code)));
         Error::unknown(
             &node.place,
             kind,
@@ -339,18 +339,18 @@ impl Joystick {
         mut sender: InputSender,
         should_stop: &dyn Fn() -> bool,
     ) -> Counters {
-        let (mut disconnections, mut glances) = (0, 0_u64);
+        let (mut disconnections, mut polls) = (0, 0_u64);
         while !should_stop() {
             if let Some(stick) = found.take()
-                && self.follow(stick, &mut sender, should_stop).is_err()
+                && self.read_events(stick, &mut sender, should_stop).is_err()
             {
                 disconnections += 1;
                 sender.go_safe();
             }
             sender.flush();
-            thread::sleep(Duration::from_millis(GLANCE_MS.into()));
-            glances += 1;
-            if glances.is_multiple_of(GLANCES_A_SEARCH) {
+            thread::sleep(Duration::from_millis(POLL_INTERVAL_MS.into()));
+            polls += 1;
+            if polls.is_multiple_of(POLLS_PER_SEARCH) {
                 found = self.find().ok();
             }
         }
@@ -358,7 +358,7 @@ impl Joystick {
     }
 
     /// Passes on its changes until the run ends, or it is unplugged.
-    fn follow(
+    fn read_events(
         &self,
         mut stick: evdev::Device,
         sender: &mut InputSender,
@@ -383,7 +383,7 @@ impl Joystick {
             // A failure here shows again in the read.
             _ = poll(
                 &mut [PollFd::new(stick.as_fd(), PollFlags::POLLIN)],
-                GLANCE_MS,
+                POLL_INTERVAL_MS,
             );
             let events = match stick.fetch_events() {
                 Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => continue,

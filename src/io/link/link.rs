@@ -8,14 +8,14 @@ use std::{
 };
 
 use super::{
-    LinkCounts, LinkReport, PeerState, Section,
-    carrier::Mailbox,
-    conversation::Conversation,
-    courier::{LinkThread, Route},
-    exchange::Exchange,
-    section::{Endpoints, STATUS, Timing},
-    shared::{Queues, Shared},
-    terms::{LONGEST_NAME, Signal, Terms, is_printable},
+    LinkCounts, LinkReport, LinkSection, PeerState,
+    handshake::{Handshake, MAX_NAME_BYTES, SignalSpec, is_printable},
+    link_thread::{LinkThread, Route},
+    loop_end::LoopEnd,
+    protocol::LinkProtocol,
+    section::{Endpoints, LinkTiming, STATUS},
+    shared::{LinkShared, Queues},
+    transport::Inbox,
 };
 use crate::io::{Cycle, Input, Inputs, Io, IoReport, OpenContext, Readiness, SafeReason};
 use hardloop_core::{
@@ -43,16 +43,16 @@ pub(crate) struct Link {
     safe: Vec<f64>,
     outgoing: Vec<f64>,
     place: Place,
-    timing: Timing,
-    terms: Terms,
+    timing: LinkTiming,
+    handshake: Handshake,
     route: Route,
-    mailbox: Mailbox,
-    exchange: Option<Exchange>,
+    inbox: Inbox,
+    loop_end: Option<LoopEnd>,
     thread: Option<JoinHandle<Option<LinkReport>>>,
 }
 
 impl Link {
-    pub(crate) fn new(name: String, place: Place, section: Section) -> Self {
+    pub(crate) fn new(name: String, place: Place, section: LinkSection) -> Self {
         let safe: Vec<f64> = section.receive.iter().map(|&(_, safe)| safe).collect();
         let received = section.receive.iter().map(|(port, _)| port.into());
         Self {
@@ -61,7 +61,7 @@ impl Link {
             outgoing: vec![0.0; section.send.len()],
             place,
             timing: section.timing,
-            terms: Terms {
+            handshake: Handshake {
                 lockstep: false,
                 period_ns: section.timing.period().nanos(),
                 timeout_ns: section.timing.timeout.nanos(),
@@ -70,21 +70,21 @@ impl Link {
             },
             needs: section.send,
             route: Route::Network(section.endpoints),
-            mailbox: Mailbox::default(),
-            exchange: None,
+            inbox: Inbox::default(),
+            loop_end: None,
             thread: None,
         }
     }
 
     /// Takes the units that wiring has found for what it sends.
     pub(crate) fn set_units<'a>(&mut self, units: impl Iterator<Item = &'a str>) -> Result<()> {
-        for (signal, unit) in self.terms.send.iter_mut().zip(units) {
+        for (signal, unit) in self.handshake.send.iter_mut().zip(units) {
             unit.clone_into(&mut signal.unit);
         }
-        let mut signals = self.terms.send.iter().chain(&self.terms.receive);
+        let mut signals = self.handshake.send.iter().chain(&self.handshake.receive);
         match signals.find(|signal| !is_printable(&signal.unit)) {
-            Some(Signal { name, .. }) => Err(self.error(format!(
-                "the unit of `{name}` must be printable, and at most {LONGEST_NAME} bytes"
+            Some(SignalSpec { name, .. }) => Err(self.error(format!(
+                "the unit of `{name}` must be printable, and at most {MAX_NAME_BYTES} bytes"
             ))),
             None => Ok(()),
         }
@@ -93,9 +93,9 @@ impl Link {
     /// Joins it to the other end, in this process. `rigs` are the names of our rig and its.
     pub(crate) fn join(&mut self, other: &mut Self, rigs: [&str; 2]) -> Result<()> {
         // The rest can only be judged once the clock is chosen.
-        (self.terms.agree(&other.terms)).map_err(|cause| self.error(cause))?;
-        self.route = Route::Inside(rigs[1].to_owned(), other.mailbox.clone());
-        other.route = Route::Inside(rigs[0].to_owned(), self.mailbox.clone());
+        (self.handshake.negotiate(&other.handshake)).map_err(|cause| self.error(cause))?;
+        self.route = Route::InProcess(rigs[1].to_owned(), other.inbox.clone());
+        other.route = Route::InProcess(rigs[0].to_owned(), self.inbox.clone());
         Ok(())
     }
 
@@ -105,7 +105,7 @@ impl Link {
 
     /// The steps that the first sample may take.
     pub(crate) fn first_due(&self) -> u64 {
-        let Timing {
+        let LinkTiming {
             step,
             every,
             delay,
@@ -120,7 +120,7 @@ impl Link {
 
 impl Io for Link {
     fn inputs(&self) -> Vec<Input> {
-        let received = self.terms.receive.iter();
+        let received = self.handshake.receive.iter();
         let received = received.map(|signal| Port::new(&signal.name, &signal.unit));
         let ports = received.chain(STATUS.map(|(name, unit)| Port::new(name, unit)));
         let values = self.safe.iter().copied().chain(INITIAL_STATUS);
@@ -146,7 +146,7 @@ impl Io for Link {
 
     fn describe(&self) -> String {
         let route = match &self.route {
-            Route::Inside(rig, _) => format!("to {rig}, in this process"),
+            Route::InProcess(rig, _) => format!("to {rig}, in this process"),
             Route::Network(Endpoints {
                 listen,
                 connect,
@@ -164,13 +164,13 @@ impl Io for Link {
                 format!("{ways} over Zenoh, {security}")
             }
         };
-        let Timing { delay, timeout, .. } = self.timing;
+        let LinkTiming { delay, timeout, .. } = self.timing;
         let (period, name) = (self.timing.period(), &self.name);
         format!(
             "link {name}: {route}; sends {} and receives {} signal(s) every {period}; \
              times out after {timeout} in real time, and waits for samples that are {} old in lockstep",
-            self.terms.send.len(),
-            self.terms.receive.len(),
+            self.handshake.send.len(),
+            self.handshake.receive.len(),
             period.times(delay)
         )
     }
@@ -178,21 +178,21 @@ impl Io for Link {
     fn open(&mut self, context: &OpenContext) -> Result<()> {
         let (is_lockstep, setup) = (!context.is_real_time, context.thread_setup());
         let (own, theirs) = Queues::pair(self.outgoing.len(), self.safe.len());
-        let shared = Arc::new(Shared::default());
-        let courier = LinkThread {
+        let shared = Arc::new(LinkShared::default());
+        let link_thread = LinkThread {
             name: self.name.clone(),
-            conversation: Conversation::new(
+            protocol: LinkProtocol::new(
                 RandomState::new().hash_one(clock::now()).max(1),
-                Terms {
+                Handshake {
                     lockstep: is_lockstep,
-                    ..self.terms.clone()
+                    ..self.handshake.clone()
                 },
-                self.timing.patience,
+                self.timing.peer_timeout,
                 (theirs, Arc::clone(&shared)),
                 clock::now(),
             ),
             shared: Arc::clone(&shared),
-            mailbox: self.mailbox.clone(),
+            inbox: self.inbox.clone(),
             notices: context.notices.clone(),
         };
         let (route, (opened, outcome)) = (self.route.clone(), mpsc::channel());
@@ -200,20 +200,20 @@ impl Io for Link {
             .name(self.name.clone())
             .spawn(move || {
                 setup();
-                let carrier = courier.find_carrier(route);
-                _ = opened.send(carrier.as_ref().map(drop).map_err(Error::clone));
-                carrier.ok().map(|carrier| courier.serve(carrier))
+                let transport = link_thread.open_transport(route);
+                _ = opened.send(transport.as_ref().map(drop).map_err(Error::clone));
+                transport.ok().map(|transport| link_thread.serve(transport))
             });
         let thread =
             thread.map_err(|cause| self.error(format!("cannot start a thread: {cause}")))?;
         (outcome.recv())
             .unwrap_or_else(|_| Err(self.error("its thread panicked".to_owned())))
             .map_err(|error| error.or_at(&self.place))?;
-        let courier = thread.thread().clone();
-        self.exchange = Some(Exchange::new(
+        let link_thread = thread.thread().clone();
+        self.loop_end = Some(LoopEnd::new(
             own,
             shared,
-            courier,
+            link_thread,
             self.timing,
             is_lockstep,
         ));
@@ -222,29 +222,29 @@ impl Io for Link {
     }
 
     fn read(&mut self, cycle: &mut Cycle<'_>, inputs: &mut Inputs) -> io::Result<()> {
-        if let Some(exchange) = &mut self.exchange {
+        if let Some(loop_end) = &mut self.loop_end {
             let (values, status) = inputs.values.split_at_mut(self.safe.len());
-            status.copy_from_slice(&exchange.take(cycle.now_ns, values, &self.safe));
+            status.copy_from_slice(&loop_end.take(cycle.now_ns, values, &self.safe));
         }
         Ok(())
     }
 
     fn latch(&mut self, outputs: &[f64]) {
         self.outgoing.copy_from_slice(outputs);
-        self.exchange.iter_mut().for_each(Exchange::resume);
+        self.loop_end.iter_mut().for_each(LoopEnd::resume);
     }
 
     fn write(&mut self, cycle: &Cycle<'_>, outputs: &[f64]) -> io::Result<()> {
-        if let Some(exchange) = &mut self.exchange {
-            exchange.give(cycle.now_ns, outputs);
+        if let Some(loop_end) = &mut self.loop_end {
+            loop_end.end_cycle(cycle.now_ns, outputs);
         }
         Ok(())
     }
 
     /// At an ending it is [`stop`](Self::stop) that has the peer take its safe values.
     fn go_safe(&mut self, reason: SafeReason, _: u64) -> io::Result<()> {
-        if let (Some(exchange), SafeReason::Fault) = (&mut self.exchange, reason) {
-            exchange.go_safe(&self.outgoing);
+        if let (Some(loop_end), SafeReason::Fault) = (&mut self.loop_end, reason) {
+            loop_end.go_safe(&self.outgoing);
         }
         Ok(())
     }
@@ -261,15 +261,15 @@ impl Io for Link {
     }
 
     fn poll(&mut self) -> Readiness {
-        let exchange = self.exchange.as_mut();
-        exchange.map_or(Readiness::Ready, |it| {
+        let loop_end = self.loop_end.as_mut();
+        loop_end.map_or(Readiness::Ready, |it| {
             it.poll(&self.outgoing, self.safe.len())
         })
     }
 
     fn stop(&mut self, has_failed: bool) {
-        if let Some(exchange) = &mut self.exchange {
-            exchange.end(has_failed);
+        if let Some(loop_end) = &mut self.loop_end {
+            loop_end.end(has_failed);
         }
     }
 }
@@ -277,16 +277,16 @@ impl Io for Link {
 impl Link {
     /// `is_cut_short` says that a link ended the run.
     fn join_thread(&mut self, is_cut_short: bool) -> Option<LinkReport> {
-        let (exchange, outcome) = (self.exchange.take()?, self.thread.take()?.join());
+        let (loop_end, outcome) = (self.loop_end.take()?, self.thread.take()?.join());
         let Ok(Some(mut report)) = outcome else {
             return Some(LinkReport {
                 name: self.name.clone(),
                 peer: PeerState::Silent,
-                counts: exchange.counts,
+                counts: loop_end.counts,
                 error: Some("its thread panicked".to_owned()),
             });
         };
-        let (own, theirs) = (exchange.counts, report.counts);
+        let (own, theirs) = (loop_end.counts, report.counts);
         report.counts = LinkCounts {
             received: own.received,
             gaps: own.gaps,
@@ -296,13 +296,13 @@ impl Link {
             dropped: own.dropped + theirs.dropped,
             ..theirs
         };
-        let verdict = report.error.take();
-        report.error = match exchange.readiness {
-            Readiness::Failed if is_cut_short => verdict.or(Some("its peer has failed".to_owned())),
+        let error = report.error.take();
+        report.error = match loop_end.readiness {
+            Readiness::Failed if is_cut_short => error.or(Some("its peer has failed".to_owned())),
             Readiness::Ended if is_cut_short => {
                 Some("its peer ended before this rig's duration was over".to_owned())
             }
-            _ => verdict.filter(|_| report.peer == PeerState::Refused),
+            _ => error.filter(|_| report.peer == PeerState::Refused),
         };
         Some(report)
     }

@@ -8,18 +8,18 @@
 //! The loop meets a link only through two bounded, wait-free queues. The protocol is a
 //! state machine that is told the time and knows no socket, so it is the same on any carrier.
 
-mod carrier;
-mod conversation;
-mod courier;
-mod exchange;
+mod handshake;
 #[cfg(feature = "zenoh")]
 mod key;
 mod link;
+mod link_thread;
+mod loop_end;
 mod peer;
+mod protocol;
 mod report;
 mod section;
 mod shared;
-mod terms;
+mod transport;
 pub mod wire;
 #[cfg(feature = "zenoh")]
 mod zenoh;
@@ -28,4 +28,4 @@ mod zenoh;
 pub(crate) use key::Key;
 pub(crate) use link::{Link, is_timed_out};
 pub use report::{LinkCounts, LinkReport, PeerState};
-pub(crate) use section::Section;
+pub(crate) use section::LinkSection;

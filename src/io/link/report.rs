@@ -52,7 +52,8 @@ pub struct LinkCounts {
     /// Times that a new peer took the place of another.
     pub restarts: u64,
     /// Rigs that came while the link had a peer.
-    pub strangers: u64,
+    #[serde(rename = "strangers")]
+    pub third_peers: u64,
 }
 
 /// What a link did in a run.
@@ -91,7 +92,7 @@ impl fmt::Display for LinkReport {
             (counts.resent, "resent"),
             (counts.invalid, "invalid"),
             (counts.restarts, "restart(s) of its peer"),
-            (counts.strangers, "stranger(s)"),
+            (counts.third_peers, "stranger(s)"),
         ];
         for (count, what) in losses.into_iter().filter(|&(count, _)| count > 0) {
             write!(f, ", {count} {what}")?;

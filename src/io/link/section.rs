@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use super::terms::{LONGEST_NAME, MAX_SIGNALS, is_printable};
+use super::handshake::{MAX_NAME_BYTES, MAX_SIGNALS, is_printable};
 use hardloop_core::{
     expr,
     input::{Error, Fields, Formula, Loader, Node, Place, Result, Scope},
@@ -18,25 +18,25 @@ const KEYS: &[&str] = &[
 pub(super) const STATUS: [(&str, &str); 4] =
     [("age", "s"), ("timed_out", ""), ("count", ""), ("gaps", "")];
 /// The longest `delay`, in periods. It sizes the queues.
-pub(super) const LONGEST_DELAY: u64 = 250;
+pub(super) const MAX_DELAY_PERIODS: u64 = 250;
 const DEFAULT_TIMEOUT_MS: u32 = 100;
 const DEFAULT_TIMEOUT_PERIODS: u64 = 5;
-const DEFAULT_PATIENCE_MS: u32 = 30_000;
+const DEFAULT_PEER_TIMEOUT_MS: u32 = 30_000;
 /// A peer that is well is heard ten times in this.
-const LEAST_PATIENCE_MS: u32 = 1000;
+const MIN_PEER_TIMEOUT_MS: u32 = 1000;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Timing {
+pub(super) struct LinkTiming {
     pub(super) step: Span,
     /// The period, in steps.
     pub(super) every: u64,
     /// In periods.
     pub(super) delay: u64,
     pub(super) timeout: Span,
-    pub(super) patience: Span,
+    pub(super) peer_timeout: Span,
 }
 
-impl Timing {
+impl LinkTiming {
     pub(super) fn period(&self) -> Span {
         self.step.times(self.every)
     }
@@ -77,15 +77,15 @@ impl Endpoints {
     }
 }
 
-pub(crate) struct Section {
+pub(crate) struct LinkSection {
     pub(super) endpoints: Endpoints,
-    pub(super) timing: Timing,
+    pub(super) timing: LinkTiming,
     pub(super) send: Vec<Need>,
     /// Each with its safe value.
     pub(super) receive: Vec<(Port, f64)>,
 }
 
-impl Section {
+impl LinkSection {
     pub(crate) fn read(section: &Node, scope: &Scope, step: Span, loader: &Loader) -> Result<Self> {
         let fields = section.fields(KEYS)?;
         let mut taken = STATUS.map(|(name, _)| name.to_owned()).to_vec();
@@ -141,7 +141,7 @@ fn signals<'a>(
             .try_for_each(expr::check_name)
             .map_err(refuse)?;
         if !is_printable(name) {
-            return Err(refuse(format!("this name is over {LONGEST_NAME} bytes")));
+            return Err(refuse(format!("this name is over {MAX_NAME_BYTES} bytes")));
         }
         if taken.contains(name) {
             return Err(refuse(format!("this link has a signal `{name}` already")).with_help(
@@ -224,18 +224,20 @@ fn is_address(text: &str) -> bool {
     })
 }
 
-fn read_timing(fields: Fields<'_>, scope: &Scope, step: Span) -> Result<Timing> {
+fn read_timing(fields: Fields<'_>, scope: &Scope, step: Span) -> Result<LinkTiming> {
     let every = fields.optional("every", |node| node.steps(scope, step))?;
     let every = every.unwrap_or(1);
     let period = step.times(every);
     let delay = fields.optional("delay", |node| {
         let span = node.span(scope)?;
         let periods = span.whole_steps(period);
-        periods.filter(|&it| it <= LONGEST_DELAY).ok_or_else(|| {
-            node.error(format!(
-                "the delay must be 0 to {LONGEST_DELAY} whole periods of {period}, not {span}"
+        periods
+            .filter(|&it| it <= MAX_DELAY_PERIODS)
+            .ok_or_else(|| {
+                node.error(format!(
+                "the delay must be 0 to {MAX_DELAY_PERIODS} whole periods of {period}, not {span}"
             ))
-        })
+            })
     })?;
     let delay = delay.unwrap_or(0);
     let oldest = period.times(delay + 1);
@@ -245,18 +247,18 @@ fn read_timing(fields: Fields<'_>, scope: &Scope, step: Span) -> Result<Timing> 
             "the time-out must be over the period and the delay, which come to {oldest}"
         ))),
     })?;
-    let least = Span::from_millis(LEAST_PATIENCE_MS);
-    let patience = fields.optional("patience", |node| match node.span(scope)? {
-        span if span >= least => Ok(span),
-        _ => Err(node.error(format!("expected {least} or more"))),
+    let min = Span::from_millis(MIN_PEER_TIMEOUT_MS);
+    let peer_timeout = fields.optional("patience", |node| match node.span(scope)? {
+        span if span >= min => Ok(span),
+        _ => Err(node.error(format!("expected {min} or more"))),
     })?;
     let default_timeout =
         Span::from_millis(DEFAULT_TIMEOUT_MS).max(period.times(delay + DEFAULT_TIMEOUT_PERIODS));
-    Ok(Timing {
+    Ok(LinkTiming {
         step,
         every,
         delay,
         timeout: timeout.unwrap_or(default_timeout),
-        patience: patience.unwrap_or(Span::from_millis(DEFAULT_PATIENCE_MS)),
+        peer_timeout: peer_timeout.unwrap_or(Span::from_millis(DEFAULT_PEER_TIMEOUT_MS)),
     })
 }

@@ -13,22 +13,22 @@ use std::{
 
 use rtrb::{Consumer, Producer};
 
-use super::section::LONGEST_DELAY;
+use super::section::MAX_DELAY_PERIODS;
 use hardloop_core::row_queue::prefaulted_ring;
 
 /// In lockstep one end can be ahead by the delays of both.
-pub(super) const QUEUED_ROWS: usize = 2 * LONGEST_DELAY as usize + 12;
+pub(super) const QUEUED_ROWS: usize = 2 * MAX_DELAY_PERIODS as usize + 12;
 /// An inbound row is a time and the values. An outbound one has the sample's number before that.
-pub(super) const INBOUND_HEAD: usize = 1;
-pub(super) const OUTBOUND_HEAD: usize = 2;
+pub(super) const INBOUND_HEADER_WORDS: usize = 1;
+pub(super) const OUTBOUND_HEADER_WORDS: usize = 2;
 /// The first word of a row that holds no sample, and says that its rig has gone safe.
 pub(super) const GONE_SAFE: u64 = u64::MAX;
 
 /// What a rig in lockstep can expect of its peer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Outlook {
-    Unmet,
-    Going,
+pub(super) enum PeerProgress {
+    NotConnected,
+    Running,
     /// All its samples are queued, and no more will come.
     Ended,
     /// The same, because of a fault.
@@ -37,25 +37,25 @@ pub(super) enum Outlook {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Shared {
-    outlook: AtomicU8,
+pub(super) struct LinkShared {
+    progress: AtomicU8,
     /// Set before `has_ended`.
     pub(super) has_failed: AtomicBool,
     pub(super) has_ended: AtomicBool,
     /// How often a gap has begun or ended, so it is odd during one.
     pub(super) gap_edges: AtomicU64,
     /// The loop's thread, once it has had to wait.
-    pub(super) waiter: OnceLock<Thread>,
+    pub(super) loop_thread: OnceLock<Thread>,
 }
 
-impl Shared {
-    pub(super) fn outlook(&self) -> Outlook {
-        use Outlook::{Broken, Ended, Failed, Going, Unmet};
-        [Unmet, Going, Ended, Failed, Broken][usize::from(self.outlook.load(Acquire))]
+impl LinkShared {
+    pub(super) fn progress(&self) -> PeerProgress {
+        use PeerProgress::{Broken, Ended, Failed, NotConnected, Running};
+        [NotConnected, Running, Ended, Failed, Broken][usize::from(self.progress.load(Acquire))]
     }
 
-    pub(super) fn set_outlook(&self, outlook: Outlook) {
-        self.outlook.store(outlook as u8, Release);
+    pub(super) fn set_progress(&self, progress: PeerProgress) {
+        self.progress.store(progress as u8, Release);
     }
 }
 
@@ -69,8 +69,8 @@ pub(super) struct Queues {
 impl Queues {
     /// The loop's ends, and the link thread's.
     pub(super) fn pair(sent: usize, received: usize) -> (Self, Self) {
-        let (sink, their_source) = prefaulted_ring(QUEUED_ROWS * (OUTBOUND_HEAD + sent));
-        let (their_sink, source) = prefaulted_ring(QUEUED_ROWS * (INBOUND_HEAD + received));
+        let (sink, their_source) = prefaulted_ring(QUEUED_ROWS * (OUTBOUND_HEADER_WORDS + sent));
+        let (their_sink, source) = prefaulted_ring(QUEUED_ROWS * (INBOUND_HEADER_WORDS + received));
         let theirs = Self {
             sink: their_sink,
             source: their_source,

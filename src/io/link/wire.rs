@@ -1,12 +1,12 @@
 //! The messages of a link, as bytes.
 
-use super::terms::Terms;
+use super::handshake::Handshake;
 
 const MAGIC: &[u8; 4] = b"HLNK";
 /// The version of the format. Only the magic and this number keep their places in every version.
 pub const VERSION: u16 = 1;
 /// The largest message. A hello with the most signals and the longest names fits.
-pub const MAX_BYTES: usize = 1 << 20;
+pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
 const HELLO: u16 = 1;
 const SAMPLE: u16 = 2;
@@ -21,41 +21,41 @@ pub struct Message {
     pub(super) to: u64,
     /// The sender's monotonic clock, in nanoseconds.
     pub(super) clock: u64,
-    pub(super) body: Body,
+    pub(super) body: MessageBody,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Body {
-    Hello(Terms),
+pub(super) enum MessageBody {
+    Hello(Handshake),
     Sample(Sample),
-    Status(Status),
+    PeerStatus(PeerStatus),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Sample {
     pub(super) number: u64,
     /// The number of the next sample that the sender expects.
-    pub(super) wanted: u64,
+    pub(super) next_expected: u64,
     /// The earliest that it can have been made, on the clock of the receiver.
-    pub(super) made_at: u64,
+    pub(super) produced_at: u64,
     pub(super) values: Vec<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Status {
+pub(super) struct PeerStatus {
     /// How many samples the sender has made.
-    pub(super) made: u64,
-    pub(super) wanted: u64,
+    pub(super) produced: u64,
+    pub(super) next_expected: u64,
     pub(super) has_failed: bool,
     pub(super) has_ended: bool,
     /// The sender knows of the receiver's end, and needs nothing more of it.
-    pub(super) releases: bool,
+    pub(super) acknowledges_end: bool,
 }
 
 /// Why some bytes are no message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Unreadable {
+pub enum ParseError {
     /// They are of this other version.
     Version(u16),
     /// They break the format or its limits, or hold a value that is not finite.
@@ -64,14 +64,14 @@ pub enum Unreadable {
 
 impl Message {
     /// Reads a whole message.
-    pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
-        let mut rest = bytes.strip_prefix(MAGIC).ok_or(Unreadable::Malformed)?;
+    pub fn parse(bytes: &[u8]) -> Result<Self, ParseError> {
+        let mut rest = bytes.strip_prefix(MAGIC).ok_or(ParseError::Malformed)?;
         match take(&mut rest).map(u16::from_le_bytes) {
-            Some(VERSION) if bytes.len() <= MAX_BYTES => {
-                Self::read(rest).ok_or(Unreadable::Malformed)
+            Some(VERSION) if bytes.len() <= MAX_MESSAGE_BYTES => {
+                Self::read(rest).ok_or(ParseError::Malformed)
             }
-            Some(VERSION) | None => Err(Unreadable::Malformed),
-            Some(other) => Err(Unreadable::Version(other)),
+            Some(VERSION) | None => Err(ParseError::Malformed),
+            Some(other) => Err(ParseError::Version(other)),
         }
     }
 
@@ -79,30 +79,34 @@ impl Message {
         let kind = u16::from_le_bytes(take(&mut rest)?);
         let [from, to, clock] = words(&mut rest)?;
         let body = match kind {
-            HELLO => Body::Hello(serde_json::from_slice(rest).ok().filter(Terms::is_sound)?),
+            HELLO => MessageBody::Hello(
+                serde_json::from_slice(rest)
+                    .ok()
+                    .filter(Handshake::is_valid)?,
+            ),
             SAMPLE => {
-                let [number, wanted, made_at] = words(&mut rest)?;
+                let [number, next_expected, produced_at] = words(&mut rest)?;
                 let (values, []) = rest.as_chunks() else {
                     return None;
                 };
                 let values: Vec<f64> = values.iter().copied().map(f64::from_le_bytes).collect();
                 values.iter().all(|value| value.is_finite()).then_some(())?;
-                Body::Sample(Sample {
+                MessageBody::Sample(Sample {
                     number,
-                    wanted,
-                    made_at,
+                    next_expected,
+                    produced_at,
                     values,
                 })
             }
             STATUS => {
-                let [made, wanted, flags] = words(&mut rest)?;
+                let [produced, next_expected, flags] = words(&mut rest)?;
                 (rest.is_empty() && flags < 8).then_some(())?;
-                Body::Status(Status {
-                    made,
-                    wanted,
+                MessageBody::PeerStatus(PeerStatus {
+                    produced,
+                    next_expected,
                     has_failed: flags & 1 != 0,
                     has_ended: flags & 2 != 0,
-                    releases: flags & 4 != 0,
+                    acknowledges_end: flags & 4 != 0,
                 })
             }
             _ => return None,
@@ -124,22 +128,25 @@ impl Message {
             bytes
         };
         match &self.body {
-            Body::Hello(terms) => {
+            MessageBody::Hello(handshake) => {
                 let mut bytes = begin(HELLO, &[]);
                 // Neither a vector nor these types can refuse.
-                _ = serde_json::to_writer(&mut bytes, terms);
+                _ = serde_json::to_writer(&mut bytes, handshake);
                 bytes
             }
-            Body::Sample(sample) => {
-                let mut bytes = begin(SAMPLE, &[sample.number, sample.wanted, sample.made_at]);
+            MessageBody::Sample(sample) => {
+                let mut bytes = begin(
+                    SAMPLE,
+                    &[sample.number, sample.next_expected, sample.produced_at],
+                );
                 bytes.extend(sample.values.iter().flat_map(|value| value.to_le_bytes()));
                 bytes
             }
-            Body::Status(status) => {
+            MessageBody::PeerStatus(status) => {
                 let flags = u64::from(status.has_failed)
                     | u64::from(status.has_ended) << 1
-                    | u64::from(status.releases) << 2;
-                begin(STATUS, &[status.made, status.wanted, flags])
+                    | u64::from(status.acknowledges_end) << 2;
+                begin(STATUS, &[status.produced, status.next_expected, flags])
             }
         }
     }
@@ -166,10 +173,10 @@ mod tests {
             from: 1,
             to: 2,
             clock: 3,
-            body: Body::Sample(Sample {
+            body: MessageBody::Sample(Sample {
                 number: 4,
-                wanted: 5,
-                made_at: 6,
+                next_expected: 5,
+                produced_at: 6,
                 values,
             }),
         }
@@ -188,13 +195,13 @@ mod tests {
     fn what_is_cut_off_too_long_or_not_finite_is_refused() {
         let bytes = sample(vec![1.5]).to_bytes();
         for length in (0..bytes.len()).filter(|&length| length != bytes.len() - 8) {
-            assert_eq!(Message::parse(&bytes[..length]), Err(Unreadable::Malformed));
+            assert_eq!(Message::parse(&bytes[..length]), Err(ParseError::Malformed));
         }
         for values in [vec![f64::NAN], vec![f64::INFINITY], vec![0.0; 1 << 17]] {
             let bytes = sample(values).to_bytes();
-            assert_eq!(Message::parse(&bytes), Err(Unreadable::Malformed));
+            assert_eq!(Message::parse(&bytes), Err(ParseError::Malformed));
         }
-        assert_eq!(Message::parse(b"HLNK\x02\x00"), Err(Unreadable::Version(2)));
+        assert_eq!(Message::parse(b"HLNK\x02\x00"), Err(ParseError::Version(2)));
     }
 
     proptest! {

@@ -10,10 +10,10 @@ use zenoh::{
 };
 
 use super::{
-    carrier::{Carrier, Mailbox},
     key::{COMMON_NAME, Key},
     section::Endpoints,
-    wire::MAX_BYTES,
+    transport::{Inbox, Transport},
+    wire::MAX_MESSAGE_BYTES,
 };
 use hardloop_core::input::{Error, Result};
 
@@ -23,7 +23,7 @@ const LEASE_MS: u32 = 2000;
 const MAX_SESSIONS: u32 = 16;
 
 /// Opens the session, which ends with the carrier. Zenoh's threads take the caller's cores.
-pub(super) fn open(name: &str, endpoints: &Endpoints, mailbox: Mailbox) -> Result<Carrier> {
+pub(super) fn open(name: &str, endpoints: &Endpoints, inbox: Inbox) -> Result<Transport> {
     let key = endpoints.key.as_deref().map(Key::read).transpose()?;
     let secret = key.map(|key| key.base64());
     // Zenoh would try a name for ever, and buries the cause of a failure to listen.
@@ -48,7 +48,7 @@ pub(super) fn open(name: &str, endpoints: &Endpoints, mailbox: Mailbox) -> Resul
             .map_err(|cause| Error::new(format!("cannot listen on `{address}`: {cause}")))?;
     }
     let config = config(endpoints, secret.as_deref());
-    join(format!("hardloop/{name}"), &config, mailbox).map_err(|cause| {
+    join(format!("hardloop/{name}"), &config, inbox).map_err(|cause| {
         // Zenoh's messages may quote an endpoint with all its settings.
         let cause = cause.to_string();
         let cause = secret.map_or(cause.clone(), |it| cause.replace(&it, "KEY"));
@@ -56,12 +56,12 @@ pub(super) fn open(name: &str, endpoints: &Endpoints, mailbox: Mailbox) -> Resul
     })
 }
 
-fn join(key: String, config: &Value, mailbox: Mailbox) -> zenoh::Result<Carrier> {
+fn join(key: String, config: &Value, inbox: Inbox) -> zenoh::Result<Transport> {
     let session = zenoh::open(Config::from_json5(&config.to_string())?).wait()?;
     session
         .declare_subscriber(key.clone())
         .allowed_origin(Locality::Remote)
-        .callback(move |sample: Sample| mailbox.deliver(sample.payload().to_bytes().into_owned()))
+        .callback(move |sample: Sample| inbox.deliver(sample.payload().to_bytes().into_owned()))
         .background()
         .wait()?;
     let publisher = session
@@ -110,7 +110,7 @@ fn config(endpoints: &Endpoints, secret: Option<&str>) -> Value {
                         "congestion_control": { "drop": { "wait_before_drop": 20_000 } },
                     },
                 },
-                "rx": { "max_message_size": 2 * MAX_BYTES },
+                "rx": { "max_message_size": 2 * MAX_MESSAGE_BYTES },
             },
         },
     });

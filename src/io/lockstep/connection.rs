@@ -7,54 +7,54 @@ use std::{
 };
 
 use super::{
-    outcome::Lapse,
-    protocol::{LONGEST, RECORD},
+    protocol::{FRAME_BYTES, MAX_MESSAGE_BYTES},
+    report::LockstepError,
 };
 use hardloop_core::{signal::Span, sys::clock};
 
 /// How often a wait looks whether it should end.
-pub(super) const GLANCE: Duration = Duration::from_millis(50);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Whether the run has been asked to stop.
-pub(super) type IsStopping = dyn Fn() -> bool + Send;
+pub(super) type ShouldStopFn = dyn Fn() -> bool + Send;
 
 /// What is left of a time-out.
-pub(super) struct Patience<'a> {
+pub(super) struct Timeout<'a> {
     left_ns: u64,
     since_ns: u64,
-    is_stopping: &'a IsStopping,
+    should_stop: &'a ShouldStopFn,
 }
 
-impl<'a> Patience<'a> {
-    pub(super) fn new(limit: Option<Span>, is_stopping: &'a IsStopping) -> Self {
+impl<'a> Timeout<'a> {
+    pub(super) fn new(limit: Option<Span>, should_stop: &'a ShouldStopFn) -> Self {
         Self {
             left_ns: limit.map_or(u64::MAX, Span::nanos),
             since_ns: clock::now(),
-            is_stopping,
+            should_stop,
         }
     }
 
     /// Counts the time since the last call. If this process was itself held up, as when a whole
     /// container is frozen, most of that is not held against the program.
-    pub(super) fn spend(&mut self) -> Result<(), Lapse> {
+    pub(super) fn count_wait(&mut self) -> Result<(), LockstepError> {
         let now = clock::now();
         let waited_ns = now - std::mem::replace(&mut self.since_ns, now);
-        let fair_ns = waited_ns.min(2 * GLANCE.as_nanos() as u64);
-        self.left_ns = self.left_ns.saturating_sub(fair_ns);
+        let counted_ns = waited_ns.min(2 * POLL_INTERVAL.as_nanos() as u64);
+        self.left_ns = self.left_ns.saturating_sub(counted_ns);
         match self.left_ns {
-            0 => Err(Lapse::Silent),
-            _ if waited_ns >= GLANCE.as_nanos() as u64 / 2 && (self.is_stopping)() => {
-                Err(Lapse::Abandoned)
+            0 => Err(LockstepError::TimedOut),
+            _ if waited_ns >= POLL_INTERVAL.as_nanos() as u64 / 2 && (self.should_stop)() => {
+                Err(LockstepError::Cancelled)
             }
             _ => Ok(()),
         }
     }
 
     /// How many bytes a call has moved, which is none if it only has to be made again.
-    fn judge(result: io::Result<usize>) -> Result<usize, Lapse> {
+    fn bytes_moved(result: io::Result<usize>) -> Result<usize, LockstepError> {
         match result.map_err(|cause| cause.kind()) {
             Err(ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted) => Ok(0),
-            Ok(0) | Err(_) => Err(Lapse::HungUp),
+            Ok(0) | Err(_) => Err(LockstepError::Disconnected),
             Ok(count) => Ok(count),
         }
     }
@@ -70,28 +70,28 @@ pub(super) struct Connection {
 
 impl Connection {
     pub(super) fn new(stream: UnixStream) -> io::Result<Self> {
-        stream.set_read_timeout(Some(GLANCE))?;
-        stream.set_write_timeout(Some(GLANCE))?;
+        stream.set_read_timeout(Some(POLL_INTERVAL))?;
+        stream.set_write_timeout(Some(POLL_INTERVAL))?;
         Ok(Self {
             stream,
-            outgoing: Vec::with_capacity(LONGEST),
+            outgoing: Vec::with_capacity(MAX_MESSAGE_BYTES),
             // With room to notice a surplus.
-            incoming: vec![0; LONGEST + RECORD].into(),
+            incoming: vec![0; MAX_MESSAGE_BYTES + FRAME_BYTES].into(),
             filled: 0,
         })
     }
 
     /// Sends `outgoing`, and forgets it and all that has been received.
-    pub(super) fn send(&mut self, patience: &mut Patience<'_>) -> Result<(), Lapse> {
+    pub(super) fn send(&mut self, timeout: &mut Timeout<'_>) -> Result<(), LockstepError> {
         let mut sent = 0;
         loop {
-            sent += Patience::judge(self.stream.write(&self.outgoing[sent..]))?;
+            sent += Timeout::bytes_moved(self.stream.write(&self.outgoing[sent..]))?;
             if sent == self.outgoing.len() {
                 self.outgoing.clear();
                 self.filled = 0;
                 return Ok(());
             }
-            patience.spend()?;
+            timeout.count_wait()?;
         }
     }
 
@@ -99,12 +99,13 @@ impl Connection {
     pub(super) fn receive(
         &mut self,
         length: usize,
-        patience: &mut Patience<'_>,
-    ) -> Result<&[u8], Lapse> {
+        timeout: &mut Timeout<'_>,
+    ) -> Result<&[u8], LockstepError> {
         while self.filled < length {
-            self.filled += Patience::judge(self.stream.read(&mut self.incoming[self.filled..]))?;
+            self.filled +=
+                Timeout::bytes_moved(self.stream.read(&mut self.incoming[self.filled..]))?;
             if self.filled < length {
-                patience.spend()?;
+                timeout.count_wait()?;
             }
         }
         Ok(self.received())
@@ -121,11 +122,11 @@ mod tests {
 
     #[test]
     fn the_time_that_the_rig_itself_was_frozen_is_not_held_against_a_program() {
-        let mut patience = Patience::new(Some(Span::from_millis(150)), &|| false);
+        let mut timeout = Timeout::new(Some(Span::from_millis(150)), &|| false);
         let mut thaw = || {
             std::thread::sleep(Duration::from_millis(200));
-            patience.spend()
+            timeout.count_wait()
         };
-        assert_eq!([thaw(), thaw()], [Ok(()), Err(Lapse::Silent)]);
+        assert_eq!([thaw(), thaw()], [Ok(()), Err(LockstepError::TimedOut)]);
     }
 }

@@ -5,18 +5,18 @@
 //! replay needs no program.
 
 mod connection;
-mod door;
-mod outcome;
+mod listener;
 mod program;
 pub mod protocol;
+mod report;
 mod section;
 
 use std::path::Path;
 
-use connection::IsStopping;
-pub use outcome::ProgramReport;
-use program::Program;
-use section::Section;
+use connection::ShouldStopFn;
+use program::LockstepProgram;
+pub use report::ProgramReport;
+use section::LockstepSection;
 
 use super::Readiness;
 use hardloop_can::{Network, Pace};
@@ -28,16 +28,16 @@ use hardloop_core::{
 
 /// All the programs of a rig. Until [`open`](Self::open) there is no socket and no process.
 pub(crate) struct Lockstep {
-    programs: Vec<Program>,
+    programs: Vec<LockstepProgram>,
     step: Span,
     /// The periods begun. Like the buses, programs run on through a pause and a reset.
-    periods: u64,
+    cycles: u64,
     /// Whether programs meet on an interface, where the order of their frames is that of the
     /// wall clock. Then only one thing runs at a time.
-    takes_turns: bool,
+    is_sequential: bool,
     environment: Vec<(String, String)>,
     output: OutputMode,
-    is_stopping: Box<IsStopping>,
+    should_stop: Box<ShouldStopFn>,
 }
 
 impl Lockstep {
@@ -45,11 +45,11 @@ impl Lockstep {
         Self {
             programs: Vec::new(),
             step,
-            periods: 0,
-            takes_turns: false,
+            cycles: 0,
+            is_sequential: false,
             environment: Vec::new(),
             output: OutputMode::Stderr,
-            is_stopping: Box::new(|| false),
+            should_stop: Box::new(|| false),
         }
     }
 
@@ -61,8 +61,8 @@ impl Lockstep {
         scope: &Scope,
         network: &mut Network,
     ) -> Result<()> {
-        let section = Section::read(name, section, scope, self.step, network)?;
-        self.programs.push(Program::new(section, network));
+        let section = LockstepSection::read(name, section, scope, self.step, network)?;
+        self.programs.push(LockstepProgram::new(section, network));
         let params = scope.iter();
         self.environment = params
             .map(|(name, value)| (shell::variable_name("PARAM", name), value.to_string()))
@@ -75,12 +75,12 @@ impl Lockstep {
         self.programs.is_empty()
     }
 
-    fn sections(&self) -> impl Iterator<Item = &Section> {
+    fn sections(&self) -> impl Iterator<Item = &LockstepSection> {
         self.programs.iter().map(|program| &program.section)
     }
 
     /// Whether nothing on the network's outside interfaces needs the wall clock.
-    pub(crate) fn keeps_time_on(&self, network: &Network) -> bool {
+    pub(crate) fn covers_outside_interfaces(&self, network: &Network) -> bool {
         network.is_outside_only_on(|bus| self.sections().any(|it| it.uses_interface_of(bus)))
     }
 
@@ -90,7 +90,7 @@ impl Lockstep {
     }
 
     /// Gives the programs a test's environment, and keeps what they print for the report.
-    pub(crate) fn as_test(&mut self, environment: &[(String, String)]) {
+    pub(crate) fn set_test_environment(&mut self, environment: &[(String, String)]) {
         (self.environment, self.output) = (environment.to_vec(), OutputMode::Captured);
     }
 
@@ -125,7 +125,7 @@ impl Lockstep {
         self.environment.extend(buses);
         for program in &mut self.programs {
             if program.section.uses_interfaces && pace == Pace::Free {
-                self.takes_turns = true;
+                self.is_sequential = true;
                 let buses = program.section.buses.iter();
                 buses.for_each(|(bus, _)| network.keep_time_on(*bus));
             }
@@ -136,10 +136,10 @@ impl Lockstep {
     }
 
     /// Waits for every program to join, or for one to fail.
-    pub(crate) fn join(&mut self, is_stopping: impl Fn() -> bool + Send + 'static) {
-        self.is_stopping = Box::new(is_stopping);
+    pub(crate) fn join(&mut self, should_stop: impl Fn() -> bool + Send + 'static) {
+        self.should_stop = Box::new(should_stop);
         for program in &mut self.programs {
-            program.join(self.step, &*self.is_stopping);
+            program.join(self.step, &*self.should_stop);
             if !program.is_in_step() {
                 break;
             }
@@ -149,31 +149,31 @@ impl Lockstep {
     /// Begins a period, whose frames have been delivered.
     pub(crate) fn tick(&mut self, network: &mut Network) {
         for program in &mut self.programs {
-            if self.periods.is_multiple_of(program.section.every) {
-                let time_ns = self.step.nanos_after(self.periods);
-                program.tick(time_ns, network, &*self.is_stopping);
-                if self.takes_turns {
-                    program.await_answer(&*self.is_stopping);
+            if self.cycles.is_multiple_of(program.section.every) {
+                let time_ns = self.step.nanos_after(self.cycles);
+                program.tick(time_ns, network, &*self.should_stop);
+                if self.is_sequential {
+                    program.await_answer(&*self.should_stop);
                 }
             }
         }
-        self.periods += 1;
+        self.cycles += 1;
     }
 
     /// Between two periods: waits for the answers, and sends their frames in the rig's order.
     pub(crate) fn collect(&mut self, network: &mut Network) -> Readiness {
         let mut readiness = Readiness::Ready;
         for program in &mut self.programs {
-            program.await_answer(&*self.is_stopping);
+            program.await_answer(&*self.should_stop);
             program.submit_answer(network);
             if !program.is_in_step() && readiness != Readiness::Failed {
-                readiness = match program.was_abandoned() {
+                readiness = match program.was_cancelled() {
                     true => Readiness::Ended,
                     false => Readiness::Failed,
                 };
             }
         }
-        if self.takes_turns {
+        if self.is_sequential {
             network.settle();
         }
         readiness
@@ -181,7 +181,10 @@ impl Lockstep {
 
     /// Ends the programs.
     pub(crate) fn close(&mut self) -> Vec<ProgramReport> {
-        self.programs.iter_mut().for_each(Program::dismiss);
-        self.programs.iter_mut().map(Program::close).collect()
+        self.programs.iter_mut().for_each(LockstepProgram::send_end);
+        self.programs
+            .iter_mut()
+            .map(LockstepProgram::close)
+            .collect()
     }
 }

@@ -1,11 +1,11 @@
 //! One outside program, from its start to its end.
 
 use super::{
-    connection::{Connection, IsStopping, Patience},
-    door::Door,
-    outcome::{Lapse, ProgramReport, explain},
-    protocol::{self, Breach, END, GREETING, HEAD, RECORD, TICK},
-    section::Section,
+    connection::{Connection, ShouldStopFn, Timeout},
+    listener::Listener,
+    protocol::{self, END, FRAME_BYTES, GREETING_BYTES, HEADER_BYTES, ProtocolError, TICK},
+    report::{LockstepError, ProgramReport, explain},
+    section::LockstepSection,
 };
 use hardloop_can::{Frame, MAX_GUEST_FRAMES, Network, Seat};
 use hardloop_core::{
@@ -16,49 +16,49 @@ use hardloop_core::{
 };
 
 /// How long a program has to exit once it has been told of the end, or has hung up.
-const EXIT_S: u32 = 10;
-const DYING_S: u32 = 2;
+const EXIT_TIMEOUT_S: u32 = 10;
+const DISCONNECTED_EXIT_TIMEOUT_S: u32 = 2;
 
-type Outcome<T = ()> = std::result::Result<T, Lapse>;
+type Outcome<T = ()> = std::result::Result<T, LockstepError>;
 
-pub(super) struct Program {
-    pub(super) section: Section,
+pub(super) struct LockstepProgram {
+    pub(super) section: LockstepSection,
     seats: Vec<Seat>,
-    pub(super) door: Option<Door>,
+    pub(super) listener: Option<Listener>,
     process: Option<Process>,
     connection: Option<Connection>,
     /// The time of its last tick.
     tick_ns: u64,
-    owes_answer: bool,
+    is_answer_due: bool,
     /// The frames of its last answer, until the buses have them.
     answer: Vec<(Seat, Frame)>,
-    lapse: Option<Lapse>,
+    error: Option<LockstepError>,
     report: ProgramReport,
 }
 
-impl Program {
-    pub(super) fn new(section: Section, network: &mut Network) -> Self {
+impl LockstepProgram {
+    pub(super) fn new(section: LockstepSection, network: &mut Network) -> Self {
         let carried = &section.buses[..section.carried_buses()];
         Self {
             seats: carried.iter().map(|(bus, _)| network.seat(*bus)).collect(),
             section,
-            door: None,
+            listener: None,
             process: None,
             connection: None,
             tick_ns: 0,
-            owes_answer: false,
+            is_answer_due: false,
             answer: Vec::with_capacity(MAX_GUEST_FRAMES),
-            lapse: None,
+            error: None,
             report: ProgramReport::default(),
         }
     }
 
     pub(super) fn is_in_step(&self) -> bool {
-        self.lapse.is_none()
+        self.error.is_none()
     }
 
-    pub(super) fn was_abandoned(&self) -> bool {
-        self.lapse == Some(Lapse::Abandoned)
+    pub(super) fn was_cancelled(&self) -> bool {
+        self.error == Some(LockstepError::Cancelled)
     }
 
     /// Makes its socket, and starts it if the rig says how.
@@ -67,12 +67,12 @@ impl Program {
         environment: &[(String, String)],
         output: OutputMode,
     ) -> Result<()> {
-        let door = self
-            .door
-            .insert(Door::open(self.section.socket.as_deref())?);
+        let listener = self
+            .listener
+            .insert(Listener::open(self.section.socket.as_deref())?);
         let socket = (
             "HARDLOOP_SOCKET".to_owned(),
-            door.path.display().to_string(),
+            listener.path.display().to_string(),
         );
         if let Some(command) = &self.section.command {
             let environment = [environment, &[socket]].concat();
@@ -82,60 +82,67 @@ impl Program {
     }
 
     /// Waits for its greeting, and welcomes it. Nobody else can join after that.
-    pub(super) fn join(&mut self, step: Span, is_stopping: &IsStopping) {
-        let Some(door) = self.door.take() else {
+    pub(super) fn join(&mut self, step: Span, should_stop: &ShouldStopFn) {
+        let Some(listener) = self.listener.take() else {
             return;
         };
-        let mut patience = Patience::new(self.section.join_timeout, is_stopping);
-        let joined = self.hear_greeting(&door, &mut patience);
+        let mut timeout = Timeout::new(self.section.join_timeout, should_stop);
+        let joined = self.receive_greeting(&listener, &mut timeout);
         let joined = joined.and_then(|mut connection| {
-            let verdict = protocol::read_greeting(connection.received());
-            let has_surplus = connection.received().len() > GREETING;
+            let greeting = protocol::read_greeting(connection.received());
+            let has_extra_bytes = connection.received().len() > GREETING_BYTES;
             let period_ns = step.nanos_after(self.section.every);
             // A program of another version gets this too, so that it can say what is wrong.
             protocol::write_welcome(self.seats.len(), period_ns, &mut connection.outgoing);
-            let sent = connection.send(&mut patience);
-            verdict?;
-            match has_surplus {
-                true => Err(Breach::Surplus.into()),
+            let sent = connection.send(&mut timeout);
+            greeting?;
+            match has_extra_bytes {
+                true => Err(ProtocolError::ExtraBytes.into()),
                 false => sent.map(|()| connection),
             }
         });
-        (self.lapse, self.connection) = (joined.as_ref().err().copied(), joined.ok());
+        (self.error, self.connection) = (joined.as_ref().err().copied(), joined.ok());
     }
 
-    fn hear_greeting(&mut self, door: &Door, patience: &mut Patience<'_>) -> Outcome<Connection> {
+    fn receive_greeting(
+        &mut self,
+        listener: &Listener,
+        timeout: &mut Timeout<'_>,
+    ) -> Outcome<Connection> {
         loop {
             // One that greets and then ends is still heard.
             let has_ended = self.process.as_mut().and_then(Process::status).is_some();
-            let Some(mut caller) = door.answer().and_then(|it| Connection::new(it).ok()) else {
+            let Some(mut connection) = listener.accept().and_then(|it| Connection::new(it).ok())
+            else {
                 match has_ended {
-                    true => return Err(Lapse::HungUp),
-                    false => patience.spend()?,
+                    true => return Err(LockstepError::Disconnected),
+                    false => timeout.count_wait()?,
                 }
                 continue;
             };
-            match caller.receive(GREETING, patience).map(drop) {
-                Ok(()) => return Ok(caller),
+            match connection.receive(GREETING_BYTES, timeout).map(drop) {
+                Ok(()) => return Ok(connection),
                 // Somebody only looked whether the socket is in use.
-                Err(Lapse::HungUp) if caller.received().is_empty() => patience.spend()?,
-                Err(lapse) => return Err(lapse),
+                Err(LockstepError::Disconnected) if connection.received().is_empty() => {
+                    timeout.count_wait()?
+                }
+                Err(error) => return Err(error),
             }
         }
     }
 
     /// Sends it the time, and the frames that it has not yet had.
-    pub(super) fn tick(&mut self, time_ns: u64, network: &mut Network, is_stopping: &IsStopping) {
-        let (Some(connection), None) = (&mut self.connection, self.lapse) else {
+    pub(super) fn tick(&mut self, time_ns: u64, network: &mut Network, should_stop: &ShouldStopFn) {
+        let (Some(connection), None) = (&mut self.connection, self.error) else {
             return;
         };
         self.tick_ns = time_ns;
         let mut count = 0;
-        connection.outgoing.resize(HEAD, 0);
+        connection.outgoing.resize(HEADER_BYTES, 0);
         for (bus, &seat) in self.seats.iter().enumerate() {
             for (frame, stamp_ns) in network.take_heard(seat) {
                 if count == MAX_GUEST_FRAMES {
-                    self.lapse = Some(Lapse::Swamped);
+                    self.error = Some(LockstepError::TooManyFrames);
                     return;
                 }
                 let record = protocol::write_frame(&frame, bus as u8, stamp_ns.unwrap_or(time_ns));
@@ -143,37 +150,44 @@ impl Program {
                 count += 1;
             }
         }
-        connection.outgoing[..HEAD].copy_from_slice(&protocol::head(TICK, count, time_ns));
-        let sent = connection.send(&mut Patience::new(self.section.timeout, is_stopping));
+        connection.outgoing[..HEADER_BYTES]
+            .copy_from_slice(&protocol::header(TICK, count, time_ns));
+        let sent = connection.send(&mut Timeout::new(self.section.timeout, should_stop));
         self.report.frames_received += count as u64;
-        (self.lapse, self.owes_answer) = (sent.err(), sent.is_ok());
+        (self.error, self.is_answer_due) = (sent.err(), sent.is_ok());
     }
 
     /// Waits for the answer that it owes, if any.
     #[inline]
-    pub(super) fn await_answer(&mut self, is_stopping: &IsStopping) {
-        if std::mem::take(&mut self.owes_answer) {
+    pub(super) fn await_answer(&mut self, should_stop: &ShouldStopFn) {
+        if std::mem::take(&mut self.is_answer_due) {
             let began = clock::now();
-            self.lapse = self.read_answer(is_stopping).err();
+            self.error = self.read_answer(should_stop).err();
             self.report.waited_ns += clock::now() - began;
-            if self.lapse.is_some() {
+            if self.error.is_some() {
                 self.answer.clear();
             }
         }
     }
 
-    fn read_answer(&mut self, is_stopping: &IsStopping) -> Outcome {
-        let connection = self.connection.as_mut().ok_or(Lapse::HungUp)?;
-        let mut patience = Patience::new(self.section.timeout, is_stopping);
-        let head = connection.receive(HEAD, &mut patience)?;
-        let length = protocol::answer_length(head, self.tick_ns)?;
-        let bytes = connection.receive(length, &mut patience)?;
+    fn read_answer(&mut self, should_stop: &ShouldStopFn) -> Outcome {
+        let connection = self
+            .connection
+            .as_mut()
+            .ok_or(LockstepError::Disconnected)?;
+        let mut timeout = Timeout::new(self.section.timeout, should_stop);
+        let header = connection.receive(HEADER_BYTES, &mut timeout)?;
+        let length = protocol::answer_length(header, self.tick_ns)?;
+        let bytes = connection.receive(length, &mut timeout)?;
         if bytes.len() > length {
-            return Err(Breach::Surplus.into());
+            return Err(ProtocolError::ExtraBytes.into());
         }
-        for record in bytes[HEAD..].as_chunks::<RECORD>().0 {
+        for record in bytes[HEADER_BYTES..].as_chunks::<FRAME_BYTES>().0 {
             let (bus, frame) = protocol::read_frame(record)?;
-            let seat = self.seats.get(usize::from(bus)).ok_or(Breach::Bus(bus))?;
+            let seat = self
+                .seats
+                .get(usize::from(bus))
+                .ok_or(ProtocolError::Bus(bus))?;
             self.answer.push((*seat, frame));
         }
         self.report.ticks += 1;
@@ -186,34 +200,35 @@ impl Program {
     }
 
     /// Tells it that the run is over, if it still listens.
-    pub(super) fn dismiss(&mut self) {
-        if let (Some(connection), None) = (&mut self.connection, self.lapse) {
+    pub(super) fn send_end(&mut self) {
+        if let (Some(connection), None) = (&mut self.connection, self.error) {
             connection
                 .outgoing
-                .extend(protocol::head(END, 0, self.tick_ns));
+                .extend(protocol::header(END, 0, self.tick_ns));
             // One that has gone already is judged by its exit status.
-            _ = connection.send(&mut Patience::new(self.section.timeout, &|| true));
+            _ = connection.send(&mut Timeout::new(self.section.timeout, &|| true));
         }
     }
 
     /// Lets it exit, or else ends it.
     pub(super) fn close(&mut self) -> ProgramReport {
         let tick_ns = self.connection.is_some().then_some(self.tick_ns);
-        let wait = Span::from_millis(match self.lapse {
-            None if tick_ns.is_some() => 1000 * EXIT_S,
-            Some(Lapse::HungUp) => 1000 * DYING_S,
+        let wait = Span::from_millis(match self.error {
+            None if tick_ns.is_some() => 1000 * EXIT_TIMEOUT_S,
+            Some(LockstepError::Disconnected) => 1000 * DISCONNECTED_EXIT_TIMEOUT_S,
             _ => 0,
         });
-        let mut patience = Patience::new(Some(wait), &|| false);
-        let status = (self.process.as_mut()).map(|it| it.wait_while(|| patience.spend().is_ok()));
-        let failure = match (self.lapse, status) {
-            (Some(lapse), _) => explain(lapse, &self.section, tick_ns, status.flatten()),
+        let mut timeout = Timeout::new(Some(wait), &|| false);
+        let status =
+            (self.process.as_mut()).map(|it| it.wait_while(|| timeout.count_wait().is_ok()));
+        let failure = match (self.error, status) {
+            (Some(error), _) => explain(error, &self.section, tick_ns, status.flatten()),
             (None, Some(Some(status))) if !status.success() => {
                 Some(format!("exited with {status}"))
             }
-            (None, Some(None)) if tick_ns.is_some() => {
-                Some(format!("did not exit within {EXIT_S}s of the run's end"))
-            }
+            (None, Some(None)) if tick_ns.is_some() => Some(format!(
+                "did not exit within {EXIT_TIMEOUT_S}s of the run's end"
+            )),
             (None, _) => None,
         };
         let output = self
@@ -221,7 +236,7 @@ impl Program {
             .take()
             .map(Process::terminate)
             .unwrap_or_default();
-        (self.door, self.connection) = (None, None);
+        (self.listener, self.connection) = (None, None);
         let name = self.section.name.clone();
         ProgramReport {
             failure: failure.map(|words| format!("the program `{name}` {words}")),
@@ -232,7 +247,7 @@ impl Program {
     }
 }
 
-impl Drop for Program {
+impl Drop for LockstepProgram {
     fn drop(&mut self) {
         drop(self.process.take().map(Process::terminate));
     }

@@ -6,12 +6,12 @@ use hardloop_can::{Format, Frame, Id, MAX_GUEST_FRAMES};
 pub const VERSION: u32 = 1;
 const MAGIC: &[u8; 8] = b"HARDLOOP";
 /// The magic and the version, with which both sides begin in every version.
-pub(super) const GREETING: usize = 12;
+pub(super) const GREETING_BYTES: usize = 12;
 /// The kind, the number of frames and the time.
-pub(super) const HEAD: usize = 16;
+pub(super) const HEADER_BYTES: usize = 16;
 /// The size of a frame.
-pub const RECORD: usize = 80;
-pub(super) const LONGEST: usize = HEAD + MAX_GUEST_FRAMES * RECORD;
+pub const FRAME_BYTES: usize = 80;
+pub(super) const MAX_MESSAGE_BYTES: usize = HEADER_BYTES + MAX_GUEST_FRAMES * FRAME_BYTES;
 
 pub(super) const TICK: u32 = 1;
 const ANSWER: u32 = 2;
@@ -31,7 +31,7 @@ const FORMATS: [(u8, Format); 4] = [
 /// How a program broke the protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Breach {
+pub enum ProtocolError {
     /// Its first bytes were not the magic.
     NoGreeting,
     /// It speaks this version.
@@ -43,7 +43,7 @@ pub enum Breach {
     /// It answered the tick of this time.
     Time(u64),
     /// It sent bytes that nobody had asked for.
-    Surplus,
+    ExtraBytes,
     /// It sent a frame on this bus, which it does not have.
     Bus(u8),
     /// It sent a frame with this identifier, these flags and this length.
@@ -55,11 +55,11 @@ fn field<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
     field.copied().unwrap_or([0; N])
 }
 
-pub(super) fn read_greeting(bytes: &[u8]) -> Result<(), Breach> {
+pub(super) fn read_greeting(bytes: &[u8]) -> Result<(), ProtocolError> {
     match u32::from_le_bytes(field(bytes, MAGIC.len())) {
-        _ if !bytes.starts_with(MAGIC) => Err(Breach::NoGreeting),
+        _ if !bytes.starts_with(MAGIC) => Err(ProtocolError::NoGreeting),
         VERSION => Ok(()),
-        other => Err(Breach::Version(other)),
+        other => Err(ProtocolError::Version(other)),
     }
 }
 
@@ -70,26 +70,26 @@ pub(super) fn write_welcome(buses: usize, period_ns: u64, bytes: &mut Vec<u8>) {
     bytes.extend(period_ns.to_le_bytes());
 }
 
-pub(super) fn head(kind: u32, frames: usize, time_ns: u64) -> [u8; HEAD] {
+pub(super) fn header(kind: u32, frames: usize, time_ns: u64) -> [u8; HEADER_BYTES] {
     (u128::from(time_ns) << 64 | (frames as u128) << 32 | u128::from(kind)).to_le_bytes()
 }
 
-/// The length of the answer that begins with `head`, which is owed for the tick of `time_ns`.
-pub fn answer_length(head: &[u8], time_ns: u64) -> Result<usize, Breach> {
-    let [kind, count] = [0, 4].map(|at| u32::from_le_bytes(field(head, at)));
-    match u64::from_le_bytes(field(head, 8)) {
-        _ if kind != ANSWER => Err(Breach::Kind(kind)),
-        _ if count as usize > MAX_GUEST_FRAMES => Err(Breach::Count(count)),
-        other if other != time_ns => Err(Breach::Time(other)),
-        _ => Ok(HEAD + count as usize * RECORD),
+/// The length of the answer that begins with `header`, which is owed for the tick of `time_ns`.
+pub fn answer_length(header: &[u8], time_ns: u64) -> Result<usize, ProtocolError> {
+    let [kind, count] = [0, 4].map(|at| u32::from_le_bytes(field(header, at)));
+    match u64::from_le_bytes(field(header, 8)) {
+        _ if kind != ANSWER => Err(ProtocolError::Kind(kind)),
+        _ if count as usize > MAX_GUEST_FRAMES => Err(ProtocolError::Count(count)),
+        other if other != time_ns => Err(ProtocolError::Time(other)),
+        _ => Ok(HEADER_BYTES + count as usize * FRAME_BYTES),
     }
 }
 
 /// A frame as it travels.
-pub fn write_frame(frame: &Frame, bus: u8, time_ns: u64) -> [u8; RECORD] {
+pub fn write_frame(frame: &Frame, bus: u8, time_ns: u64) -> [u8; FRAME_BYTES] {
     let format = FORMATS.iter().find(|(_, format)| *format == frame.format());
     let flags = format.map_or(0, |(flags, _)| *flags) | u8::from(frame.id().is_extended());
-    let mut record = [0; RECORD];
+    let mut record = [0; FRAME_BYTES];
     record[..8].copy_from_slice(&time_ns.to_le_bytes());
     record[8..12].copy_from_slice(&frame.id().number().to_le_bytes());
     record[12..15].copy_from_slice(&[bus, flags, frame.length() as u8]);
@@ -98,7 +98,7 @@ pub fn write_frame(frame: &Frame, bus: u8, time_ns: u64) -> [u8; RECORD] {
 }
 
 /// The bus and the frame in a record. A length that FD has no code for is padded with zeros.
-pub fn read_frame(record: &[u8; RECORD]) -> Result<(u8, Frame), Breach> {
+pub fn read_frame(record: &[u8; FRAME_BYTES]) -> Result<(u8, Frame), ProtocolError> {
     let number = u32::from_le_bytes(field(record, 8));
     let [bus, flags, length] = field(record, 12);
     let frame = || {
@@ -108,7 +108,7 @@ pub fn read_frame(record: &[u8; RECORD]) -> Result<(u8, Frame), Breach> {
         let id = Id::new(number, flags & EXTENDED != 0)?;
         Frame::new(id, *format, record[16..].get(..length.into())?)
     };
-    let frame = frame().ok_or(Breach::Frame(number, flags, length))?;
+    let frame = frame().ok_or(ProtocolError::Frame(number, flags, length))?;
     Ok((bus, frame))
 }
 
@@ -127,7 +127,7 @@ mod tests {
             flags in 0..32_u8,
             length in prop_oneof![0..10_u8, 0..80_u8],
         ) {
-            let mut record = [0xA5; RECORD];
+            let mut record = [0xA5; FRAME_BYTES];
             record[8..12].copy_from_slice(&number.to_le_bytes());
             (record[13], record[14]) = (flags, length);
             let id_fits = number < 1 << if flags & 1 == 1 { 29 } else { 11 };

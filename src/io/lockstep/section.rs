@@ -24,7 +24,7 @@ const DEFAULT_JOIN_TIMEOUT_MS: u32 = 30_000;
 /// A frame names its bus in one byte.
 const MAX_BUSES: usize = 256;
 
-pub(super) struct Section {
+pub(super) struct LockstepSection {
     pub(super) name: String,
     pub(super) place: Place,
     pub(super) command: Option<ShellCommand>,
@@ -39,7 +39,7 @@ pub(super) struct Section {
     pub(super) join_timeout: Option<Span>,
 }
 
-impl Section {
+impl LockstepSection {
     pub(super) fn read(
         name: &str,
         section: &Node,
@@ -125,9 +125,14 @@ fn read_buses(
     Ok(buses)
 }
 
-fn read_limit(fields: Fields<'_>, key: &str, usual_ms: u32, scope: &Scope) -> Result<Option<Span>> {
+fn read_limit(
+    fields: Fields<'_>,
+    key: &str,
+    default_ms: u32,
+    scope: &Scope,
+) -> Result<Option<Span>> {
     match fields.get(key) {
-        None => Ok(Some(Span::from_millis(usual_ms))),
+        None => Ok(Some(Span::from_millis(default_ms))),
         Some(written) if written.text(scope).is_ok_and(|text| text == "forever") => Ok(None),
         Some(written) => match written.span(scope)? {
             limit if limit.is_zero() => Err(written

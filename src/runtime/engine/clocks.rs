@@ -5,10 +5,10 @@ use std::{thread, time::Duration};
 use super::{Engine, Mode};
 use crate::io::Readiness;
 use crate::runtime::{
-    journal::{Entry, Journal},
-    pacer::{Pacer, Verdict},
+    journal::{Journal, JournalEntry},
+    pacer::{DeadlineStatus, Pacer},
     report::Ending,
-    statistics::Lap,
+    statistics::CycleTiming,
 };
 use hardloop_core::{
     row_queue::RowProducer,
@@ -16,21 +16,21 @@ use hardloop_core::{
 };
 
 /// How long the free clock rests while it is paused, or a file is behind.
-const REST: Duration = Duration::from_micros(200);
+const IDLE_SLEEP: Duration = Duration::from_micros(200);
 /// How long a rig that waits for its peer can leave a command waiting.
 const PEER_POLL_INTERVAL: Duration = Duration::from_millis(1);
 /// Time for the thread that started the run to get out of the way.
-const LEAD_NS: u64 = 2_000_000;
+const START_DELAY_NS: u64 = 2_000_000;
 
 impl Engine {
     pub(super) fn run_in_real_time(&mut self) {
         let spin = self.settings.realtime.spin.nanos();
-        let origin = clock::now() + LEAD_NS;
+        let origin = clock::now() + START_DELAY_NS;
         let mut pacer = Pacer::new(self.settings.step, self.settings.policy, origin);
-        clock::sleep_until(origin - LEAD_NS / 2);
+        clock::sleep_until(origin - START_DELAY_NS / 2);
         let first = Disturbances::current();
         let mut latest = first;
-        while self.goes_on() {
+        while self.should_continue() {
             let release = pacer.release();
             if !pacer.is_behind() {
                 let alarm = release.saturating_sub(spin);
@@ -43,26 +43,26 @@ impl Engine {
             if is_waiting {
                 pacer.extend_startup();
             }
-            let is_step = self.turn(woke, woke - origin);
+            let is_step = self.cycle(woke, woke - origin);
             let before = std::mem::replace(&mut latest, Disturbances::current());
             let end = self.machine.program.costs.end();
             let wake = (!pacer.is_behind()).then_some(woke - release);
-            let verdict = pacer.finish(end);
-            let lap = Lap {
+            let status = pacer.finish(end);
+            let timing = CycleTiming {
                 wake,
                 disturbances: Some(latest.since(before)),
-                is_overrun: verdict != Verdict::OnTime,
-                ..self.lap(woke - origin, end - woke)
+                is_overrun: status != DeadlineStatus::OnTime,
+                ..self.timing(woke - origin, end - woke)
             };
             if !is_waiting {
-                self.statistics.record(&lap, is_step);
+                self.statistics.record(&timing, is_step);
             }
-            self.note_timing(&lap);
+            self.note_timing(&timing);
             self.overruns = pacer.counts;
-            match verdict {
-                Verdict::TooManyInAll => self.end(Ending::TooManyOverruns),
-                Verdict::TooManyInARow => self.end(Ending::TooManyConsecutiveOverruns),
-                Verdict::OnTime | Verdict::Overrun => {}
+            match status {
+                DeadlineStatus::TooManyInAll => self.end(Ending::TooManyOverruns),
+                DeadlineStatus::TooManyInARow => self.end(Ending::TooManyConsecutiveOverruns),
+                DeadlineStatus::OnTime | DeadlineStatus::Overrun => {}
             }
             self.publish();
         }
@@ -76,8 +76,8 @@ impl Engine {
     pub(super) fn run_free(&mut self) {
         let origin = clock::now();
         let mut began = origin;
-        let is_heard_live = self.machine.io.needs_real_time();
-        while self.goes_on() {
+        let needs_real_time = self.machine.io.needs_real_time();
+        while self.should_continue() {
             let is_paused = self.mode == Mode::PauseAfter(0);
             let is_backed_up = self
                 .recorder
@@ -87,25 +87,25 @@ impl Engine {
                 || self.journal.as_ref().is_some_and(Journal::is_backed_up);
             if is_paused || is_backed_up || !self.are_peers_ready() {
                 if is_paused || is_backed_up {
-                    thread::sleep(REST);
+                    thread::sleep(IDLE_SLEEP);
                 }
                 self.take_command();
                 // To hardware that keeps its own time, waiting for a reader is a freeze.
-                self.rests += u64::from(is_paused || !(is_backed_up && is_heard_live));
+                self.idle_polls += u64::from(is_paused || !(is_backed_up && needs_real_time));
                 self.publish();
                 began = clock::now();
                 continue;
             }
-            let is_step = self.turn(began, self.simulated_clock());
+            let is_step = self.cycle(began, self.simulated_clock());
             // The next step begins here, so its time includes this bookkeeping.
             let end = self.machine.program.costs.end();
-            let lap = self.lap(began - origin, end - began);
-            self.statistics.record(&lap, is_step);
-            self.note_timing(&lap);
+            let timing = self.timing(began - origin, end - began);
+            self.statistics.record(&timing, is_step);
+            self.note_timing(&timing);
             self.publish();
             began = end;
             if self.mode == Mode::Safe && self.settings.duration.is_none() {
-                thread::sleep(REST);
+                thread::sleep(IDLE_SLEEP);
                 began = clock::now();
             }
         }
@@ -135,29 +135,29 @@ impl Engine {
     fn simulated_clock(&self) -> u64 {
         self.journal
             .as_ref()
-            .map_or(0, |_| self.settings.step.nanos_after(self.turns + 1))
+            .map_or(0, |_| self.settings.step.nanos_after(self.cycles + 1))
     }
 
     #[inline]
-    fn note_timing(&mut self, lap: &Lap) {
+    fn note_timing(&mut self, timing: &CycleTiming) {
         if let Some(journal) = &mut self.journal {
-            journal.note(Entry::Timing {
-                wake: lap.wake,
-                work: lap.work,
-                is_overrun: lap.is_overrun,
+            journal.note(JournalEntry::Timing {
+                wake: timing.wake,
+                work: timing.work,
+                is_overrun: timing.is_overrun,
             });
         }
     }
 
     #[inline]
-    fn lap(&self, began: u64, work: u64) -> Lap {
-        Lap {
+    fn timing(&self, began: u64, work: u64) -> CycleTiming {
+        CycleTiming {
             step: self.steps,
             t: self.machine.time(),
             began,
             work,
             longest: self.machine.program.costs.longest,
-            ..Lap::default()
+            ..CycleTiming::default()
         }
     }
 }

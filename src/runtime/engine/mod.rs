@@ -8,16 +8,16 @@ use rtrb::{Consumer, Producer};
 
 use super::{
     Clock, Condition, Machine, OnFault, Settings, State, Status,
-    command::{Action, QueuedCommand},
+    command::{Command, QueuedCommand},
     costs::RUNTIME,
     estimates::Estimates,
-    journal::{Entry, Journal, Turn, When},
-    machine::Incident,
+    journal::{CycleKind, CycleStamp, Journal, JournalEntry},
+    machine::FaultRecord,
     pacer::Overruns,
     program::Failure,
     report::Ending,
     statistics::Statistics,
-    status::Shared,
+    status::SharedStatus,
     summary::Summary,
 };
 use crate::io::{Readiness, SafeReason, ShouldStop};
@@ -39,10 +39,10 @@ pub(super) enum Mode {
 }
 
 /// The loop's ends of its queues.
-pub(super) struct Mailbox {
+pub(super) struct LoopQueues {
     pub(super) requests: Consumer<Box<QueuedCommand>>,
     pub(super) replies: Producer<Box<QueuedCommand>>,
-    pub(super) incidents: Producer<Incident>,
+    pub(super) fault_records: Producer<FaultRecord>,
 }
 
 pub(super) struct Engine {
@@ -67,24 +67,24 @@ pub(super) struct Engine {
     pub(super) overruns: Overruns,
     pub(super) disturbances: Option<Disturbances>,
     pub(super) faults: u64,
-    pub(super) last_incident: Option<Incident>,
+    pub(super) last_fault_record: Option<FaultRecord>,
     pub(super) wall_ns: u64,
     ending: Option<Ending>,
     /// What is left of the duration. It runs down in the safe state too, so that the run ends.
     periods_left: u64,
-    pub(super) turns: u64,
+    pub(super) cycles: u64,
     /// Times that the free clock looked up from a pause or a wait.
-    rests: u64,
-    mailbox: Mailbox,
-    shared: Arc<Shared>,
+    idle_polls: u64,
+    queues: LoopQueues,
+    shared: Arc<SharedStatus>,
 }
 
 impl Engine {
     pub(super) fn new(
         machine: Machine,
         settings: Settings,
-        mailbox: Mailbox,
-        shared: Arc<Shared>,
+        queues: LoopQueues,
+        shared: Arc<SharedStatus>,
     ) -> Self {
         let periods = settings
             .duration
@@ -107,13 +107,13 @@ impl Engine {
             overruns: Overruns::default(),
             disturbances: None,
             faults: 0,
-            last_incident: None,
+            last_fault_record: None,
             wall_ns: 0,
             ending: None,
             periods_left: periods.unwrap_or(u64::MAX),
-            turns: 0,
-            rests: 0,
-            mailbox,
+            cycles: 0,
+            idle_polls: 0,
+            queues,
             shared,
         }
     }
@@ -132,7 +132,7 @@ impl Engine {
         let is_all_in_lockstep = !self.machine.io.needs_real_time();
         let should_stop: ShouldStop = Arc::new(move || {
             // A slow program freezes the loop only for what keeps its own time, and has had frames.
-            if is_all_in_lockstep || shared.read().turns == 0 {
+            if is_all_in_lockstep || shared.read().cycles == 0 {
                 shared.waits.fetch_add(1, Relaxed);
             }
             shared.must_stop()
@@ -145,14 +145,16 @@ impl Engine {
         // A fault that stopped the run has sent them already.
         if self.ending != Some(Ending::Fault) {
             self.machine.io.go_safe(SafeReason::End, clock::now());
-            self.shared.has_last_frames_sent.store(true, Relaxed);
-            if let (Err(failure), false) = (self.machine.program.settle(), self.mode == Mode::Safe)
-            {
+            self.shared.has_gone_safe_at_end.store(true, Relaxed);
+            if let (Err(failure), false) = (
+                self.machine.program.wait_for_workers(),
+                self.mode == Mode::Safe,
+            ) {
                 self.note_fault(failure, self.machine.program.steps);
                 self.ending = Some(Ending::Fault);
             }
         }
-        self.shared.has_last_frames_sent.store(true, Relaxed);
+        self.shared.has_gone_safe_at_end.store(true, Relaxed);
         let ending = match self.ending {
             Some(Ending::Fault) => Ending::Fault,
             _ if self.shared.is_frozen.load(Relaxed) => Ending::Frozen,
@@ -165,14 +167,14 @@ impl Engine {
     }
 
     #[inline]
-    fn goes_on(&mut self) -> bool {
+    fn should_continue(&mut self) -> bool {
         match self.machine.io.synchronise() {
             Readiness::Ready | Readiness::Waiting => {}
-            Readiness::Ended => self.ask_to_stop(),
+            Readiness::Ended => self.request_stop(),
             Readiness::Failed => self.end(Ending::ProgramFailed),
         }
         if self.shared.must_stop() {
-            self.ask_to_stop();
+            self.request_stop();
         }
         self.ending.is_none() && (self.periods_left > 0 || self.is_in_overtime())
     }
@@ -195,11 +197,11 @@ impl Engine {
     ///
     /// Commands come after the frames have left, so that they never delay one.
     #[inline]
-    fn turn(&mut self, now: u64, time: u64) -> bool {
-        self.turns += 1;
+    fn cycle(&mut self, now: u64, time: u64) -> bool {
+        self.cycles += 1;
         if let Some(journal) = &mut self.journal {
-            journal.when = When {
-                turn: self.turns,
+            journal.when = CycleStamp {
+                cycle: self.cycles,
                 step: self.steps,
                 time,
             };
@@ -207,12 +209,12 @@ impl Engine {
         self.machine.program.costs.begin(now);
         let is_real_time = self.settings.clock == Clock::Realtime;
         let (latency, journal) = (&mut self.statistics.frame, &mut self.journal);
-        let (monitor, turn) = (&mut self.monitor, self.turns);
-        let seen = |sighting| {
-            monitor.note(&sighting, turn);
+        let (monitor, cycle) = (&mut self.monitor, self.cycles);
+        let seen = |frame_event| {
+            monitor.note(&frame_event, cycle);
             journal
                 .iter_mut()
-                .for_each(|journal| journal.note(Entry::Frame(sighting)))
+                .for_each(|journal| journal.note(JournalEntry::Frame(frame_event)))
         };
         let taken = |arrival: &Arrival| {
             if is_real_time {
@@ -234,11 +236,11 @@ impl Engine {
             {
                 self.machine.program.costs.switch_to(RUNTIME);
             }
-            self.note_turn(
+            self.note_cycle(
                 if outcome.is_ok() {
-                    Turn::Step
+                    CycleKind::Step
                 } else {
-                    Turn::Fault
+                    CycleKind::Fault
                 },
                 now,
             );
@@ -248,12 +250,12 @@ impl Engine {
             }
         } else {
             let outcome = self.machine.cycle(false, now, taken, seen);
-            self.note_turn(Turn::Idle, now);
+            self.note_cycle(CycleKind::Idle, now);
             if let Err(failure) = outcome {
                 self.fail(failure, self.machine.program.steps, now);
             }
             if self.mode == Mode::Waiting {
-                self.look_for_readiness();
+                self.poll_readiness();
             }
         }
         self.take_command();
@@ -262,10 +264,10 @@ impl Engine {
     }
 
     #[inline]
-    fn note_turn(&mut self, turn: Turn, now: u64) {
+    fn note_cycle(&mut self, cycle: CycleKind, now: u64) {
         if let Some(journal) = &mut self.journal {
-            journal.note_turn(turn, now, &mut self.machine);
-            journal.when.step += u64::from(turn == Turn::Step);
+            journal.note_cycle(cycle, now, &mut self.machine);
+            journal.when.step += u64::from(cycle == CycleKind::Step);
         }
     }
 
@@ -286,17 +288,17 @@ impl Engine {
                 .is_some_and(|until| until.holds(self.machine.values()));
             *left = if is_there { 0 } else { *left - 1 };
         }
-        if self.machine.script.has_stopped {
+        if self.machine.scenario.has_stopped {
             self.end(Ending::Finished);
         }
         self.emit();
     }
 
-    fn look_for_readiness(&mut self) {
+    fn poll_readiness(&mut self) {
         if self.machine.is_ready() {
             self.mode = Mode::Running;
             self.dropped_before_ready = self.machine.network().totals().dropped;
-        } else if self.turns
+        } else if self.cycles
             >= self
                 .settings
                 .ready_timeout
@@ -328,23 +330,23 @@ impl Engine {
     /// Obeys one command at most, which bounds what a flood of them can cost a step.
     #[inline]
     pub(super) fn take_command(&mut self) {
-        let Ok(next) = self.mailbox.requests.peek() else {
+        let Ok(next) = self.queues.requests.peek() else {
             return;
         };
-        let must_wait = matches!(next.action, Action::Swap(_))
+        let must_wait = matches!(next.command, Command::Swap(_))
             && self
                 .journal
                 .as_ref()
-                .is_some_and(|journal| !journal.has_room_for_order());
-        if must_wait || self.mailbox.replies.is_full() {
+                .is_some_and(|journal| !journal.has_room_for_request());
+        if must_wait || self.queues.replies.is_full() {
             return;
         }
         self.machine.program.costs.switch_to(RUNTIME);
-        if let Ok(mut request) = self.mailbox.requests.pop() {
-            self.obey(&mut request);
+        if let Ok(mut request) = self.queues.requests.pop() {
+            self.execute_queued(&mut request);
             // Whoever gets the reply must find the status as the command left it.
             self.publish();
-            _ = self.mailbox.replies.push(request);
+            _ = self.queues.replies.push(request);
         }
     }
 
@@ -359,14 +361,14 @@ impl Engine {
     }
 
     fn note_fault(&mut self, failure: Failure, done: u64) {
-        let incident = self.machine.incident(failure, self.steps + 1, done);
+        let fault_record = self.machine.fault_record(failure, self.steps + 1, done);
         self.faults += 1;
-        self.last_incident = Some(incident);
+        self.last_fault_record = Some(fault_record);
         // If the queue is full, `faults` still counts it.
-        _ = self.mailbox.incidents.push(incident);
+        _ = self.queues.fault_records.push(fault_record);
     }
 
-    pub(super) fn ask_to_stop(&mut self) {
+    pub(super) fn request_stop(&mut self) {
         self.end(Ending::Stopped);
     }
 
@@ -387,11 +389,11 @@ impl Engine {
             },
             step: self.steps,
             t: self.machine.time(),
-            turns: self.turns + self.rests,
+            cycles: self.cycles + self.idle_polls,
             overruns: self.overruns.overruns,
             faults: self.faults,
-            max_wake_latency_ns: self.statistics.wake.most,
-            max_step_time_ns: self.statistics.work.most,
+            max_wake_latency_ns: self.statistics.wake.max,
+            max_step_time_ns: self.statistics.work.max,
             frames_sent: frames.sent,
             frames_received: frames.received,
             frames_dropped: frames.dropped,

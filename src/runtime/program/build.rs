@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    Group, Program, Signals, Source, Stage, TIME_SLOT, Task,
+    InputSource, Program, Signals, Stage, TIME_SLOT, Task, ThreadGroup,
     group::Job,
     order::{dependency_order, reaches},
 };
@@ -22,7 +22,7 @@ use hardloop_core::{
 
 /// One input of a block.
 pub(crate) struct Wire {
-    pub(crate) source: Source,
+    pub(crate) source: InputSource,
     pub(crate) timing: Timing,
     pub(crate) initial: f64,
 }
@@ -35,14 +35,14 @@ pub(crate) struct PlannedBlock {
 }
 
 /// Blocks in the order of the catalogue, and the values of the signals that no block writes.
-pub(crate) struct Plan {
+pub(crate) struct ProgramPlan {
     pub(crate) step: Span,
     pub(crate) catalogue: Catalogue,
     pub(crate) blocks: Vec<PlannedBlock>,
     pub(crate) values: Vec<f64>,
 }
 
-impl Plan {
+impl ProgramPlan {
     /// `scenario` is read once it is known which signals are constant.
     pub(crate) fn into_program(
         mut self,
@@ -68,7 +68,7 @@ impl Plan {
         self.catalogue.accounts = FIXED_ACCOUNTS.map(str::to_owned).to_vec();
         let blocks = std::mem::take(&mut self.blocks).into_iter().enumerate();
         let mut tasks: Vec<Task> = blocks.map(|(id, block)| self.task(id, block)).collect();
-        let waits = self.take_on(&scenario, &mut tasks);
+        let waits = self.add_runtime_inputs(&scenario, &mut tasks);
         let mut signals = Signals::new(std::mem::take(&mut self.values));
         start(&self.catalogue, &mut tasks, direct.clone(), &mut signals)?;
 
@@ -106,7 +106,7 @@ impl Plan {
             signals,
             costs: Costs::new(accounts),
             groups,
-            cues: scenario.cues,
+            events: scenario.events,
             ready: scenario.ready,
             guards: scenario.guards,
             coverage: scenario.coverage,
@@ -120,27 +120,31 @@ impl Plan {
             stages,
             constants,
             initial: Snapshot::default(),
-            spare: Snapshot::default(),
+            transfer_buffer: Snapshot::default(),
         };
         program.initial = Snapshot::of(|state| program.visit_state(state));
-        program.spare = program.initial.clone();
+        program.transfer_buffer = program.initial.clone();
         Ok(program)
     }
 
     /// Gives the tasks the inputs that the runtime writes. Returns the slots of the checks' waits.
-    fn take_on(&mut self, scenario: &Scenario, tasks: &mut [Task]) -> Vec<usize> {
+    fn add_runtime_inputs(&mut self, scenario: &Scenario, tasks: &mut [Task]) -> Vec<usize> {
         let mut waits = Vec::new();
         for guard in &scenario.guards {
             let task = &mut tasks[guard.block];
-            if guard.is_of_verdict() {
+            if guard.guards_verdict() {
                 task.inputs.extend([0.0; Basis::INPUTS]);
                 waits.push(task.outputs.start + WAITING);
                 self.catalogue.blocks[guard.block].dependencies = guard.names();
             }
-            guard.tell(task);
+            guard.apply_to(task);
         }
-        for cue in scenario.cues.iter().filter(|cue| cue.frames().is_some()) {
-            tasks[cue.block].inputs.push(0.0);
+        for event in scenario
+            .events
+            .iter()
+            .filter(|event| event.frames().is_some())
+        {
+            tasks[event.block].inputs.push(0.0);
         }
         waits
     }
@@ -148,11 +152,11 @@ impl Plan {
     /// A formula that reads no signal is computed here, once, so an operator can set it.
     fn fold_constants(&mut self) -> Vec<(usize, f64)> {
         let mut constants = Vec::new();
-        let is_constant = |wire: &Wire| matches!(wire.source, Source::Constant(_));
+        let is_constant = |wire: &Wire| matches!(wire.source, InputSource::Constant(_));
         let formulas = self.blocks.iter_mut().filter(|block| block.block.is_none());
         for block in formulas.filter(|block| block.wires.iter().all(is_constant)) {
             for (slot, wire) in block.outputs.clone().zip(block.wires.drain(..)) {
-                if let Source::Constant(value) = wire.source {
+                if let InputSource::Constant(value) = wire.source {
                     self.values[slot] = value;
                     self.catalogue.signals[slot].writer = Writer::Nothing;
                     constants.push((slot, value));
@@ -216,7 +220,7 @@ impl Plan {
     }
 }
 
-fn writers(catalogue: &Catalogue, source: &Source) -> Vec<usize> {
+fn writers(catalogue: &Catalogue, source: &InputSource) -> Vec<usize> {
     let slots = source.slots().into_iter();
     let blocks = slots.filter_map(|slot| match catalogue.signals[slot].writer {
         Writer::Block(id) => Some(id),
@@ -321,7 +325,7 @@ fn group(
     signals: &Signals,
     account: usize,
     catalogue: &Catalogue,
-) -> Group {
+) -> ThreadGroup {
     let wires = tasks
         .iter()
         .flat_map(|task| task.held.iter().chain(&task.direct));
@@ -330,7 +334,7 @@ fn group(
     imports.retain(|slot| !tasks.iter().any(|task| task.outputs.contains(slot)));
     imports.sort_unstable();
     imports.dedup();
-    Group {
+    ThreadGroup {
         name: name.to_owned(),
         every: tasks
             .iter()
@@ -339,7 +343,7 @@ fn group(
             .max(1),
         account,
         held: imports.iter().map(|&slot| (slot, 0.0)).collect(),
-        glimpse: super::glimpse::WorkerSnapshot::of(&tasks, catalogue),
+        snapshot: super::snapshot::WorkerSnapshot::of(&tasks, catalogue),
         job: Some(Box::new(Job {
             tasks,
             signals: Signals::new(signals.values.clone()),

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::{Failure, Signals, Task, glimpse::WorkerSnapshot, task::is_boundary, worker::Worker};
+use super::{Failure, Signals, Task, snapshot::WorkerSnapshot, task::is_boundary, worker::Worker};
 use crate::runtime::costs::Costs;
 use hardloop_core::signal::StateVisitor;
 
@@ -52,7 +52,7 @@ impl Job {
     }
 }
 
-pub(crate) struct Group {
+pub(crate) struct ThreadGroup {
     pub(crate) name: String,
     pub(super) every: u64,
     /// Where the loop books its waits for this group.
@@ -61,12 +61,12 @@ pub(crate) struct Group {
     pub(super) held: Vec<(usize, f64)>,
     /// `None` while the worker has it.
     pub(super) job: Option<Box<Job>>,
-    pub(super) glimpse: WorkerSnapshot,
+    pub(super) snapshot: WorkerSnapshot,
     /// Without one, the loop runs the job itself.
     pub(crate) worker: Option<Worker>,
 }
 
-impl Group {
+impl ThreadGroup {
     pub(super) fn sample_held(&mut self, values: &[f64]) {
         for (slot, value) in &mut self.held {
             *value = values[*slot];
@@ -74,7 +74,7 @@ impl Group {
     }
 
     /// The job, once the worker has finished with it.
-    pub(super) fn settle(&mut self) -> Option<&mut Job> {
+    pub(super) fn wait_for_job(&mut self) -> Option<&mut Job> {
         if let (None, Some(worker)) = (&self.job, &mut self.worker) {
             self.job = worker.wait();
         }
@@ -87,16 +87,16 @@ impl Group {
         costs: &mut Costs,
     ) -> Result<(), Failure> {
         costs.switch_to(self.account);
-        self.settle();
+        self.wait_for_job();
         let Some(job) = self.job.as_deref_mut() else {
             return Ok(());
         };
-        self.glimpse.take(job);
-        costs.blame_on(&job.costs);
+        self.snapshot.take(job);
+        costs.attribute_to(&job.costs);
         std::mem::replace(&mut job.outcome, Ok(()))?;
         for task in &job.tasks {
             for slot in task.outputs.clone() {
-                signals.values[slot] = job.signals.natural(slot);
+                signals.values[slot] = job.signals.unforced(slot);
             }
             signals.written(&task.outputs);
         }
@@ -126,9 +126,9 @@ impl Group {
         self.held
             .iter_mut()
             .for_each(|(_, value)| state.number(value));
-        if let Some(job) = self.settle() {
+        if let Some(job) = self.wait_for_job() {
             for task in &mut job.tasks {
-                job.signals.visit_natural(task.outputs.clone(), state);
+                job.signals.visit_unforced(task.outputs.clone(), state);
                 task.visit_state(state);
             }
         }

@@ -2,28 +2,28 @@
 
 mod build;
 mod distortion;
-mod glimpse;
 mod group;
 mod order;
 mod signals;
+mod snapshot;
 mod source;
 mod task;
 mod worker;
 
 use std::sync::Arc;
 
-pub(crate) use build::{Plan, PlannedBlock, Wire};
+pub(crate) use build::{PlannedBlock, ProgramPlan, Wire};
 pub(crate) use distortion::Distortion;
-use group::Group;
+use group::ThreadGroup;
 pub(crate) use signals::{MAX_FORCES, OPERATOR, Signals, TIME_SLOT};
-pub(crate) use source::{Operand, Source};
+pub(crate) use source::{InputSource, Operand};
 use task::is_boundary;
-pub(crate) use task::{Culprit, Failure, Task};
+pub(crate) use task::{Failure, FaultSource, Task};
 pub(crate) use worker::Worker;
 
 use super::{
-    Catalogue, Coverage, Cue, Guard, Ready, Writer,
-    costs::{Account, Costs, RUNTIME},
+    Catalogue, Coverage, FreshnessGuard, ReadyCondition, ScenarioEvent, Writer,
+    costs::{CostAccount, Costs, RUNTIME},
 };
 use hardloop_core::signal::{Block, Snapshot, Span, StateVisitor};
 
@@ -38,11 +38,11 @@ pub(crate) struct Program {
     pub(crate) catalogue: Arc<Catalogue>,
     pub(crate) signals: Signals,
     pub(crate) costs: Costs,
-    pub(crate) groups: Vec<Group>,
-    pub(crate) cues: Vec<Cue>,
+    pub(crate) groups: Vec<ThreadGroup>,
+    pub(crate) events: Vec<ScenarioEvent>,
     /// What must hold before the first step.
-    pub(crate) ready: Option<Ready>,
-    pub(super) guards: Vec<Guard>,
+    pub(crate) ready: Option<ReadyCondition>,
+    pub(super) guards: Vec<FreshnessGuard>,
     /// Only a rig that is loaded with its checks has this.
     pub(super) coverage: Option<Coverage>,
     /// The slots that are 1 while a check waits.
@@ -62,7 +62,7 @@ pub(crate) struct Program {
     constants: Vec<(usize, f64)>,
     initial: Snapshot,
     /// Room to carry the state from one program to another.
-    spare: Snapshot,
+    transfer_buffer: Snapshot,
 }
 
 impl Program {
@@ -116,8 +116,8 @@ impl Program {
     }
 
     /// Waits for the workers, and returns a failure that one of them has not handed over yet.
-    pub(crate) fn settle(&mut self) -> Result<(), Failure> {
-        let jobs = self.groups.iter_mut().filter_map(Group::settle);
+    pub(crate) fn wait_for_workers(&mut self) -> Result<(), Failure> {
+        let jobs = self.groups.iter_mut().filter_map(ThreadGroup::wait_for_job);
         jobs.map(|job| job.outcome).fold(Ok(()), Result::and)
     }
 
@@ -127,7 +127,7 @@ impl Program {
         let initial = std::mem::take(&mut self.initial);
         initial.restore(|state| self.visit_state(state));
         self.initial = initial;
-        for job in self.groups.iter_mut().filter_map(Group::settle) {
+        for job in self.groups.iter_mut().filter_map(ThreadGroup::wait_for_job) {
             job.outcome = Ok(());
         }
     }
@@ -135,15 +135,15 @@ impl Program {
     pub(crate) fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         state.word(&mut self.steps);
         self.signals
-            .visit_natural(0..self.signals.values.len(), state);
-        for cue in &mut self.cues {
-            state.flag(&mut cue.is_active);
-            if self.coverage.is_some() || cue.frames().is_some() {
-                state.word(&mut cue.touched);
+            .visit_unforced(0..self.signals.values.len(), state);
+        for event in &mut self.events {
+            state.flag(&mut event.is_active);
+            if self.coverage.is_some() || event.frames().is_some() {
+                state.word(&mut event.touched);
             }
         }
-        for part in self.coverage.iter_mut().flat_map(|it| &mut it.parts) {
-            part.visit_state(state);
+        for item in self.coverage.iter_mut().flat_map(|it| &mut it.items) {
+            item.visit_state(state);
         }
         (self.guards.iter_mut()).for_each(|guard| guard.visit_state(state));
         for task in self.early.iter_mut().chain(&mut self.tasks) {
@@ -157,32 +157,32 @@ impl Program {
     /// Makes [`visit_state`](Self::visit_state) pass over these slots, to take a state that was
     /// saved without them.
     pub(crate) fn leave_out_of_state(&mut self, slots: &[usize]) {
-        let jobs = self.groups.iter_mut().filter_map(Group::settle);
+        let jobs = self.groups.iter_mut().filter_map(ThreadGroup::wait_for_job);
         for signals in jobs.map(|job| &mut job.signals).chain([&mut self.signals]) {
-            signals.fresh = slots.to_vec();
+            signals.omitted_slots = slots.to_vec();
         }
     }
 
     /// What two programs must have in common for one to go on from the state of the other.
-    pub(crate) fn shape(&mut self) -> Vec<u64> {
-        let mut shape = vec![self.initial.words().len() as u64];
+    pub(crate) fn state_layout(&mut self) -> Vec<u64> {
+        let mut state_layout = vec![self.initial.words().len() as u64];
         for task in self.all_tasks() {
             let words = Snapshot::of(|state| task.visit_state(state)).words().len();
-            shape.extend([task.id as u64, task.every, words as u64]);
+            state_layout.extend([task.id as u64, task.every, words as u64]);
         }
-        shape
+        state_layout
     }
 
     /// Copies the state of `old`, which has the same shape, and its forces.
-    pub(crate) fn follow(&mut self, old: &mut Self, is_trial: bool) {
-        let mut spare = std::mem::take(&mut self.spare);
-        spare.save(|state| old.visit_state(state));
-        spare.restore(|state| self.visit_state(state));
-        self.spare = spare;
+    pub(crate) fn copy_state_from(&mut self, old: &mut Self, is_trial: bool) {
+        let mut transfer_buffer = std::mem::take(&mut self.transfer_buffer);
+        transfer_buffer.save(|state| old.visit_state(state));
+        transfer_buffer.restore(|state| self.visit_state(state));
+        self.transfer_buffer = transfer_buffer;
         for (new, old) in self.all_tasks().zip(old.all_tasks()) {
             let resources = old.block.as_mut().and_then(|block| block.resources());
-            if let (Some(heir), Some(resources)) = (&mut new.block, resources) {
-                heir.take_resources(resources, is_trial);
+            if let (Some(successor), Some(resources)) = (&mut new.block, resources) {
+                successor.take_resources(resources, is_trial);
             }
         }
         // What the operator has set stays, unless the rig itself now gives another value.
@@ -195,8 +195,8 @@ impl Program {
     }
 
     /// Takes the place of `old`: its state, its workers and its accounts.
-    pub(crate) fn succeed(&mut self, old: &mut Self) {
-        self.follow(old, false);
+    pub(crate) fn take_over_from(&mut self, old: &mut Self) {
+        self.copy_state_from(old, false);
         self.planned_end = old.planned_end;
         if let (Some(new), Some(old)) = (&mut self.coverage, &old.coverage) {
             new.failed_before_reset = old.failed_before_reset;
@@ -204,7 +204,7 @@ impl Program {
         std::mem::swap(&mut self.costs, &mut old.costs);
         for (new, old) in self.groups.iter_mut().zip(&mut old.groups) {
             new.worker = old.worker.take();
-            if let (Some(new), Some(old)) = (new.settle(), old.settle()) {
+            if let (Some(new), Some(old)) = (new.wait_for_job(), old.wait_for_job()) {
                 std::mem::swap(&mut new.costs, &mut old.costs);
                 new.outcome = old.outcome;
             }
@@ -212,9 +212,9 @@ impl Program {
     }
 
     /// The time booked to each account, on every thread.
-    pub(crate) fn accounts(&mut self) -> Vec<Account> {
+    pub(crate) fn accounts(&mut self) -> Vec<CostAccount> {
         let mut accounts = self.costs.accounts.clone();
-        for job in self.groups.iter_mut().filter_map(Group::settle) {
+        for job in self.groups.iter_mut().filter_map(ThreadGroup::wait_for_job) {
             for (sum, part) in accounts
                 .iter_mut()
                 .zip(&job.costs.accounts)
@@ -236,7 +236,7 @@ impl Program {
     }
 
     fn all_tasks(&mut self) -> impl Iterator<Item = &mut Task> {
-        let jobs = self.groups.iter_mut().filter_map(Group::settle);
+        let jobs = self.groups.iter_mut().filter_map(ThreadGroup::wait_for_job);
         let own = self.early.iter_mut().chain(&mut self.tasks);
         own.chain(jobs.flat_map(|job| &mut job.tasks))
     }

@@ -18,14 +18,14 @@ struct Force {
     owner: u32,
     distortion: Distortion,
     /// What the signal's writer last gave it, which a release puts back.
-    natural: f64,
+    unforced: f64,
 }
 
 const UNUSED: Force = Force {
     slot: TIME_SLOT,
     owner: u32::MAX,
     distortion: Distortion::NONE,
-    natural: 0.0,
+    unforced: 0.0,
 };
 
 #[derive(Debug)]
@@ -34,7 +34,7 @@ pub(crate) struct Signals {
     /// In the order that they act: faults as they came, then the operator's.
     forces: Vec<Force>,
     /// The slots, in order, that a state which is being restored knows nothing of.
-    pub(super) fresh: Vec<usize>,
+    pub(super) omitted_slots: Vec<usize>,
 }
 
 impl Signals {
@@ -45,7 +45,7 @@ impl Signals {
         Self {
             values,
             forces,
-            fresh: Vec::new(),
+            omitted_slots: Vec::new(),
         }
     }
 
@@ -61,7 +61,7 @@ impl Signals {
     #[inline]
     pub(super) fn renew(&mut self, is_chosen: impl Fn(usize) -> bool) {
         for force in self.forces.iter().filter(|force| is_chosen(force.slot)) {
-            self.values[force.slot] = force.natural;
+            self.values[force.slot] = force.unforced;
         }
         self.apply(is_chosen);
     }
@@ -69,7 +69,7 @@ impl Signals {
     fn apply(&mut self, is_chosen: impl Fn(usize) -> bool) {
         let t = self.values[TIME_SLOT];
         for force in self.forces.iter_mut().filter(|force| is_chosen(force.slot)) {
-            force.natural = self.values[force.slot];
+            force.unforced = self.values[force.slot];
         }
         for force in self.forces.iter().filter(|force| is_chosen(force.slot)) {
             self.values[force.slot] = force.distortion.apply(self.values[force.slot], t);
@@ -79,7 +79,7 @@ impl Signals {
     /// Changes the forces, or what is under them, and applies them anew.
     fn rearrange(&mut self, change: impl FnOnce(&mut Self)) {
         for force in &self.forces {
-            self.values[force.slot] = force.natural;
+            self.values[force.slot] = force.unforced;
         }
         change(self);
         self.apply(|_| true);
@@ -134,9 +134,9 @@ impl Signals {
     }
 
     /// The value that a signal's writer gave it, whether it is forced or not.
-    pub(super) fn natural(&self, slot: usize) -> f64 {
+    pub(super) fn unforced(&self, slot: usize) -> f64 {
         let force = self.forces.iter().find(|force| force.slot == slot);
-        force.map_or(self.values[slot], |force| force.natural)
+        force.map_or(self.values[slot], |force| force.unforced)
     }
 
     /// Takes on the forces of `other` in place of its own.
@@ -148,17 +148,17 @@ impl Signals {
     }
 
     /// Visits the values that the writers gave. The forces stay as they are.
-    pub(super) fn visit_natural(&mut self, slots: Range<usize>, state: &mut StateVisitor<'_>) {
-        let fresh = std::mem::take(&mut self.fresh);
-        let slots = slots.filter(|slot| !fresh.contains(slot));
+    pub(super) fn visit_unforced(&mut self, slots: Range<usize>, state: &mut StateVisitor<'_>) {
+        let omitted_slots = std::mem::take(&mut self.omitted_slots);
+        let slots = slots.filter(|slot| !omitted_slots.contains(slot));
         if state.is_restoring() {
             self.rearrange(|signals| {
                 slots.for_each(|slot| state.number(&mut signals.values[slot]))
             });
         } else {
-            slots.for_each(|slot| state.number(&mut self.natural(slot)));
+            slots.for_each(|slot| state.number(&mut self.unforced(slot)));
         }
-        self.fresh = fresh;
+        self.omitted_slots = omitted_slots;
     }
 
     /// Visits the forces, and the values that they have made.
@@ -176,15 +176,15 @@ impl Signals {
             state.count(&mut force.slot);
             if state.is_restoring() {
                 let moved = self
-                    .fresh
+                    .omitted_slots
                     .iter()
-                    .fold(force.slot.min(last), |slot, &fresh| {
-                        slot + usize::from(slot >= fresh)
+                    .fold(force.slot.min(last), |slot, &omitted_slots| {
+                        slot + usize::from(slot >= omitted_slots)
                     });
                 (force.owner, force.slot) = (owner as u32, moved.min(last));
             }
             force.distortion.visit_state(state);
-            state.number(&mut force.natural);
+            state.number(&mut force.unforced);
             let mut unused = 0.0;
             state.number(if index < count {
                 &mut self.values[force.slot]

@@ -4,7 +4,7 @@ use hardloop_core::{expr::Expression, signal::unit::Conversion};
 
 /// A formula whose names have become slots.
 #[derive(Clone, Debug)]
-pub(crate) enum Source {
+pub(crate) enum InputSource {
     Constant(f64),
     Signal(usize),
     Converted(usize, Conversion),
@@ -18,7 +18,7 @@ pub(crate) enum Operand {
     Signal(usize),
 }
 
-impl Source {
+impl InputSource {
     #[inline]
     pub(crate) fn read(&self, values: &[f64]) -> f64 {
         match self {

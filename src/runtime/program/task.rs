@@ -5,7 +5,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use super::{Signals, Source};
+use super::{InputSource, Signals};
 use hardloop_core::signal::{Block, Fault, StateVisitor};
 
 /// Which block failed, and how.
@@ -13,11 +13,11 @@ use hardloop_core::signal::{Block, Fault, StateVisitor};
 pub(crate) struct Failure {
     pub(crate) block: usize,
     pub(crate) fault: Fault,
-    pub(crate) culprit: Culprit,
+    pub(crate) source: FaultSource,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Culprit {
+pub(crate) enum FaultSource {
     Block,
     /// The `Io` whose outputs the block computes.
     Io,
@@ -30,8 +30,8 @@ pub(crate) struct Task {
     pub(super) id: usize,
     /// `None` for formulas, whose inputs are their outputs.
     pub(super) block: Option<Box<dyn Block>>,
-    pub(super) held: Vec<(usize, Source)>,
-    pub(super) direct: Vec<(usize, Source)>,
+    pub(super) held: Vec<(usize, InputSource)>,
+    pub(super) direct: Vec<(usize, InputSource)>,
     /// Those that have a wire, then any that the runtime writes.
     pub(super) inputs: Vec<f64>,
     /// An input that reads as 0 in this step.
@@ -93,10 +93,10 @@ impl Task {
         call: impl FnOnce(&mut dyn Block, &[f64], &mut [f64]) -> Result<(), Fault>,
     ) -> Result<(), Failure> {
         let block = self.id;
-        let failure = |fault, culprit| Failure {
+        let failure = |fault, source| Failure {
             block,
             fault,
-            culprit,
+            source,
         };
         let first_bad = |values: &[f64]| values.iter().position(|value| !value.is_finite());
         if let Some(block) = &mut self.block {
@@ -109,22 +109,22 @@ impl Task {
             if let Some(index) = first_bad(&self.inputs)
                 && !block.accepts_non_finite()
             {
-                return Err(failure(Fault::NonFinite, Culprit::Input(index)));
+                return Err(failure(Fault::NonFinite, FaultSource::Input(index)));
             }
             let outputs = &mut signals.values[self.outputs.clone()];
             catch_unwind(AssertUnwindSafe(|| {
                 call(&mut **block, &self.inputs, outputs)
             }))
             .unwrap_or(Err(Fault::Panicked))
-            .map_err(|fault| failure(fault, Culprit::Block))?;
+            .map_err(|fault| failure(fault, FaultSource::Block))?;
         } else {
             for (index, source) in &self.direct {
                 signals.values[self.outputs.start + index] = source.read(&signals.values);
             }
         }
         if let Some(index) = first_bad(&signals.values[self.outputs.clone()]) {
-            let culprit = Culprit::Signal(self.outputs.start + index);
-            return Err(failure(Fault::NonFinite, culprit));
+            let source = FaultSource::Signal(self.outputs.start + index);
+            return Err(failure(Fault::NonFinite, source));
         }
         signals.written(&self.outputs);
         Ok(())

@@ -12,7 +12,7 @@ use super::group::Job;
 use hardloop_core::sys::clock;
 
 /// How often a sleeping thread looks whether the other one has gone.
-const NAP: Duration = Duration::from_millis(200);
+const PARK_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// One end of the exchange of a job between two threads.
 pub(crate) struct Worker {
@@ -71,7 +71,7 @@ impl Worker {
                 if self.inbox.is_abandoned() {
                     return None;
                 }
-                thread::park_timeout(NAP);
+                thread::park_timeout(PARK_TIMEOUT);
             }
         }
     }

@@ -33,16 +33,16 @@ pub struct Distribution {
 impl Distribution {
     pub(super) fn new(durations: &Durations) -> Self {
         let histogram = durations.histogram.clone();
-        let percentile = |share| histogram.value_at_quantile(share).min(durations.most);
+        let percentile = |share| histogram.value_at_quantile(share).min(durations.max);
         Self {
             count: histogram.len(),
-            min: durations.least.min(durations.most),
+            min: durations.min.min(durations.max),
             mean: durations.total as f64 / histogram.len().max(1) as f64,
             p50: percentile(0.5),
             p90: percentile(0.9),
             p99: percentile(0.99),
             p999: percentile(0.999),
-            max: durations.most,
+            max: durations.max,
             histogram,
         }
     }

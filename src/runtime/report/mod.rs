@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use crate::runtime::{
     Clock, FaultReport, Granted,
-    coverage::Shortfalls,
+    coverage::CoverageGaps,
     engine::{Engine, Mode},
-    statistics::Lap,
+    statistics::CycleTiming,
 };
 pub use crate::runtime::{
     estimates::{Estimate, EstimateSample},
@@ -137,7 +137,7 @@ pub struct Report {
     pub last_values: Vec<f64>,
     /// What kept it from being the test that was written.
     #[serde(skip)]
-    pub(crate) shortfalls: Shortfalls,
+    pub(crate) coverage_gaps: CoverageGaps,
     /// What happened on the control socket, if there is one.
     pub control: Option<ControlCounts>,
     /// The same for the console.
@@ -252,16 +252,19 @@ impl Report {
         mut faults: Vec<FaultReport>,
     ) -> Self {
         // A block can say more about a fault only while it is still in the state that failed.
-        if let (Some(incident), Some(last)) = (engine.last_incident, faults.last_mut())
+        if let (Some(fault_record), Some(last)) = (engine.last_fault_record, faults.last_mut())
             && (engine.mode == Mode::Safe || ending == Ending::Fault)
         {
-            *last = engine.machine.explain(incident);
+            *last = engine.machine.explain(fault_record);
         }
         let blocks = block_costs(engine);
         let io = engine.machine.io.close(ending == Ending::LinkBroken);
-        let shortfalls = engine.machine.shortfalls();
+        let coverage_gaps = engine.machine.coverage_gaps();
         let (catalogue, statistics) = (engine.machine.catalogue(), &engine.statistics);
-        let worst = statistics.worst.iter().filter(|lap| lap.response() > 0);
+        let worst = statistics
+            .worst
+            .iter()
+            .filter(|timing| timing.response() > 0);
         let bins = &statistics.timeline.bins[..statistics.timeline.used];
         let estimates = engine.estimates.finish(catalogue);
         let wall_s = engine.wall_ns as f64 / 1e9;
@@ -284,14 +287,14 @@ impl Report {
             fpga: engine.machine.fabric.report(),
             troubles: io.bus_errors,
             dropped_before_ready: engine.dropped_before_ready,
-            refused_effects: engine.machine.script.refused,
+            refused_effects: engine.machine.scenario.refused,
             step_time_ns: Distribution::new(&statistics.work),
             wake_latency_ns: Distribution::new(&statistics.wake),
             frame_latency_ns: Distribution::new(&statistics.frame),
             loop_thread: engine.disturbances,
             blocks,
             worst_steps: worst
-                .map(|lap| WorstStep::new(lap, &catalogue.accounts))
+                .map(|timing| WorstStep::new(timing, &catalogue.accounts))
                 .collect(),
             timeline: Timeline {
                 bin_s: (1_u64 << statistics.timeline.shift) as f64 / 1e9,
@@ -308,7 +311,7 @@ impl Report {
             csv: None,
             recording: None,
             last_values: engine.machine.values().to_vec(),
-            shortfalls,
+            coverage_gaps,
             control: None,
             console: None,
         }
@@ -384,23 +387,23 @@ impl Report {
 }
 
 impl WorstStep {
-    fn new(lap: &Lap, accounts: &[String]) -> Self {
-        let wake = lap.wake.unwrap_or(0);
-        let (cause, cause_ns) = if wake > lap.work {
+    fn new(timing: &CycleTiming, accounts: &[String]) -> Self {
+        let wake = timing.wake.unwrap_or(0);
+        let (cause, cause_ns) = if wake > timing.work {
             (LATE_WAKE_UP, wake)
         } else {
-            (accounts[lap.longest.0].as_str(), lap.longest.1)
+            (accounts[timing.longest.0].as_str(), timing.longest.1)
         };
         Self {
-            step: lap.step,
-            t: lap.t,
-            wall_s: lap.began as f64 / 1e9,
+            step: timing.step,
+            t: timing.t,
+            wall_s: timing.began as f64 / 1e9,
             wake_latency_ns: wake,
-            step_time_ns: lap.work,
+            step_time_ns: timing.work,
             cause: cause.to_owned(),
             cause_ns,
-            overrun: lap.is_overrun,
-            disturbances: lap.disturbances,
+            overrun: timing.is_overrun,
+            disturbances: timing.disturbances,
         }
     }
 }
@@ -414,7 +417,7 @@ fn block_costs(engine: &mut Engine) -> Vec<BlockCost> {
             name: name.clone(),
             thread: None,
             mean_ns: account.total_ns as f64 / engine.steps.max(1) as f64,
-            max_ns: account.longest_ns,
+            max_ns: account.max_ns,
             counters: BTreeMap::new(),
             consistency: None,
         })

@@ -16,19 +16,19 @@ use std::{
 use nix::poll::{PollFd, PollFlags, poll};
 use tempfile::TempDir;
 
-use super::connection::GLANCE;
+use super::connection::POLL_INTERVAL;
 use hardloop_core::{
     input::{Error, Result},
     socket::SocketFile,
 };
 
 /// A socket's path has at most 107 bytes, and ours adds 23 to that of the temporary folder.
-const LONGEST_FOLDER: usize = 80;
+const MAX_FOLDER_BYTES: usize = 80;
 
 /// A folder that only we can enter, which is removed on drop.
 fn private_folder() -> Result<TempDir> {
     let parent = Some(env::temp_dir())
-        .filter(|folder| folder.is_absolute() && folder.as_os_str().len() <= LONGEST_FOLDER)
+        .filter(|folder| folder.is_absolute() && folder.as_os_str().len() <= MAX_FOLDER_BYTES)
         .unwrap_or_else(|| "/tmp".into());
     let made = tempfile::Builder::new()
         .prefix("hardloop-")
@@ -41,7 +41,7 @@ fn private_folder() -> Result<TempDir> {
     })
 }
 
-pub(super) struct Door {
+pub(super) struct Listener {
     /// It is absolute, because the program runs in a folder of its own.
     pub(super) path: PathBuf,
     listener: UnixListener,
@@ -50,7 +50,7 @@ pub(super) struct Door {
     _folder: Option<TempDir>,
 }
 
-impl Door {
+impl Listener {
     /// Listens at `path`, or else in a new folder.
     pub(super) fn open(path: Option<&Path>) -> Result<Self> {
         let (path, folder) = match path {
@@ -67,9 +67,9 @@ impl Door {
     }
 
     /// Whoever comes within a glance.
-    pub(super) fn answer(&self) -> Option<UnixStream> {
+    pub(super) fn accept(&self) -> Option<UnixStream> {
         let mut watched = [PollFd::new(self.listener.as_fd(), PollFlags::POLLIN)];
-        _ = poll(&mut watched, GLANCE.as_millis() as u16);
+        _ = poll(&mut watched, POLL_INTERVAL.as_millis() as u16);
         self.listener.accept().ok().map(|(stream, _)| stream)
     }
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::{
     Catalogue, Controller, FaultReport, Machine, Settings,
-    command::Action,
+    command::Command,
     controller::lock,
     engine::{Engine, Mode},
-    journal::Turn,
+    journal::CycleKind,
     run::connect,
 };
 use crate::io::SafeReason;
@@ -17,9 +17,9 @@ use hardloop_core::{
     signal::Snapshot,
 };
 
-pub(crate) struct Rerun(pub(super) Box<Engine>, pub(super) Controller);
+pub(crate) struct ReplayEngine(pub(super) Box<Engine>, pub(super) Controller);
 
-impl Rerun {
+impl ReplayEngine {
     /// Opens no `Io`.
     pub(crate) fn new(mut machine: Machine, settings: Settings) -> Self {
         machine.network_mut().stand_in();
@@ -42,21 +42,21 @@ impl Rerun {
         self.0.machine.fabric.recorded_fallbacks()
     }
 
-    /// Takes a recorded state, which knows nothing of the signals in `fresh`.
+    /// Takes a recorded state, which knows nothing of the signals in `omitted_slots`.
     pub(crate) fn restore(
         &mut self,
         state: &Snapshot,
-        fresh: &[usize],
+        omitted_slots: &[usize],
         is_safe: bool,
     ) -> Result<()> {
         let machine = &mut self.0.machine;
-        if let Some(name) = machine.unrestorable() {
+        if let Some(name) = machine.unrestorable_block() {
             let message = format!(
                 "`{name}` cannot save its state, so a replay cannot begin in the middle of the run, or go on after a gap"
             );
             return Err(Error::new(message).with_help("`hardloop export` still reads it all"));
         }
-        machine.program.leave_out_of_state(fresh);
+        machine.program.leave_out_of_state(omitted_slots);
         let fits = Snapshot::of(|state| machine.visit_state(state))
             .words()
             .len()
@@ -89,35 +89,35 @@ impl Rerun {
     }
 
     /// One period, as step `step`. It returns the fault, if the step failed.
-    pub(crate) fn turn(
+    pub(crate) fn cycle(
         &mut self,
-        turn: Turn,
+        cycle: CycleKind,
         step: u64,
         now: u64,
         mut seen: impl FnMut(FrameEvent),
     ) -> Option<FaultReport> {
-        self.0.turns += 1;
-        let (monitor, turns) = (&mut self.0.monitor, self.0.turns);
-        let seen = |sighting| {
-            monitor.note(&sighting, turns);
-            seen(sighting);
+        self.0.cycles += 1;
+        let (monitor, cycles) = (&mut self.0.monitor, self.0.cycles);
+        let seen = |frame_event| {
+            monitor.note(&frame_event, cycles);
+            seen(frame_event);
         };
         let machine = &mut self.0.machine;
         machine.program.costs.begin(0);
         let done = machine.program.steps;
-        let failure = match turn {
-            Turn::Idle => machine.cycle(false, now, |_| {}, seen).err()?,
-            Turn::Step | Turn::Fault => machine.advance(now, |_| {}, seen).err()?,
+        let failure = match cycle {
+            CycleKind::Idle => machine.cycle(false, now, |_| {}, seen).err()?,
+            CycleKind::Step | CycleKind::Fault => machine.advance(now, |_| {}, seen).err()?,
         };
         machine.io.go_safe(SafeReason::Fault, now);
         self.0.mode = Mode::Safe;
-        Some(machine.explain(machine.incident(failure, step, done)))
+        Some(machine.explain(machine.fault_record(failure, step, done)))
     }
 
-    pub(crate) fn act(&mut self, mut action: Action) -> Result<()> {
-        self.0.act(&mut action).map_err(Error::new)?;
-        if let Action::Inject(fault, _, place) = action {
-            lock(&self.1.injected).note(place, fault.keys);
+    pub(crate) fn execute(&mut self, mut command: Command) -> Result<()> {
+        self.0.execute(&mut command).map_err(Error::new)?;
+        if let Command::Inject(fault, _, index) = command {
+            lock(&self.1.injected).note(index, fault.keys);
         }
         Ok(())
     }

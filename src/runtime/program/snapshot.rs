@@ -1,12 +1,12 @@
 //! Reading costs and poses between two steps, without waiting for a worker.
 
 use super::{Program, Task, group::Job};
-use crate::runtime::{Catalogue, costs::Account, survey::Poses};
+use crate::runtime::{Catalogue, costs::CostAccount, telemetry::Poses};
 
 /// What the loop has kept of a group's job, from the last time that it had it.
 #[derive(Default)]
 pub(super) struct WorkerSnapshot {
-    accounts: Vec<(usize, Account)>,
+    accounts: Vec<(usize, CostAccount)>,
     poses: Poses,
     /// Poses cost time, so they are read only once after each request.
     wants_poses: bool,
@@ -14,13 +14,13 @@ pub(super) struct WorkerSnapshot {
 
 impl WorkerSnapshot {
     pub(super) fn of(tasks: &[Task], catalogue: &Catalogue) -> Self {
-        let mut poses = catalogue.room_for_poses();
+        let mut poses = catalogue.empty_poses();
         poses.retain(|(id, _)| tasks.iter().any(|task| task.id == *id));
         let mut accounts: Vec<usize> = tasks.iter().map(|task| task.account).collect();
         accounts.sort_unstable();
         accounts.dedup();
         Self {
-            accounts: Vec::from_iter(accounts.into_iter().map(|it| (it, Account::default()))),
+            accounts: Vec::from_iter(accounts.into_iter().map(|it| (it, CostAccount::default()))),
             poses,
             wants_poses: false,
         }
@@ -48,11 +48,11 @@ fn read_poses(tasks: &mut [Task], poses: &mut Poses) {
 
 impl Program {
     /// Writes the time booked to each account, on every thread.
-    pub(crate) fn read_accounts(&self, accounts: &mut [Account]) {
+    pub(crate) fn read_accounts(&self, accounts: &mut [CostAccount]) {
         for (copy, account) in accounts.iter_mut().zip(&self.costs.accounts) {
             *copy = *account;
         }
-        for (index, part) in self.groups.iter().flat_map(|it| &it.glimpse.accounts) {
+        for (index, part) in self.groups.iter().flat_map(|it| &it.snapshot.accounts) {
             if let Some(sum) = accounts.get_mut(*index) {
                 sum.merge(*part);
             }
@@ -64,14 +64,14 @@ impl Program {
         read_poses(&mut self.early, poses);
         read_poses(&mut self.tasks, poses);
         for group in &mut self.groups {
-            group.glimpse.wants_poses = true;
+            group.snapshot.wants_poses = true;
             if is_paused {
-                group.settle();
+                group.wait_for_job();
             }
             if let Some(job) = &mut group.job {
-                group.glimpse.take(job);
+                group.snapshot.take(job);
             }
-            for (id, kept) in &group.glimpse.poses {
+            for (id, kept) in &group.snapshot.poses {
                 let copies = poses.iter_mut().filter(|(wanted, _)| wanted == id);
                 for (number, value) in copies.flat_map(|(_, pose)| pose).zip(kept) {
                     *number = *value;

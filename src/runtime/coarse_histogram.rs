@@ -3,25 +3,25 @@
 use serde_json::{Value, json};
 
 /// An octave has two to this power of bins, so a bin is at most 6% wide.
-const FINENESS: u32 = 4;
-const PER_OCTAVE: usize = 1 << FINENESS;
+const SUB_BIN_BITS: u32 = 4;
+const BINS_PER_OCTAVE: usize = 1 << SUB_BIN_BITS;
 /// The last one takes all from 67 s on.
-const BINS: usize = 33 * PER_OCTAVE;
+const BINS: usize = 33 * BINS_PER_OCTAVE;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Bins([u64; BINS]);
+pub(super) struct CoarseHistogram([u64; BINS]);
 
 fn index_of(nanos: u64) -> usize {
-    let shift = (nanos | PER_OCTAVE as u64).ilog2() - FINENESS;
-    (shift as usize * PER_OCTAVE + (nanos >> shift) as usize).min(BINS - 1)
+    let shift = (nanos | BINS_PER_OCTAVE as u64).ilog2() - SUB_BIN_BITS;
+    (shift as usize * BINS_PER_OCTAVE + (nanos >> shift) as usize).min(BINS - 1)
 }
 
 fn lower_edge(index: usize) -> u64 {
-    let shift = (index / PER_OCTAVE).saturating_sub(1);
-    ((index - shift * PER_OCTAVE) as u64) << shift
+    let shift = (index / BINS_PER_OCTAVE).saturating_sub(1);
+    ((index - shift * BINS_PER_OCTAVE) as u64) << shift
 }
 
-impl Bins {
+impl CoarseHistogram {
     pub(super) const EMPTY: Self = Self([0; BINS]);
 
     #[inline]

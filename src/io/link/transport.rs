@@ -5,18 +5,18 @@ use std::{
     thread::{self, Thread},
 };
 
-use super::wire::MAX_BYTES;
+use super::wire::MAX_MESSAGE_BYTES;
 
 /// What can wait for the link's thread. Each message counts for more than its bytes.
-const MAILBOX_BYTES: usize = 8 * MAX_BYTES;
-const ENVELOPE_BYTES: usize = 256;
+const INBOX_BYTES: usize = 8 * MAX_MESSAGE_BYTES;
+const OVERHEAD_BYTES: usize = 256;
 
 /// Sends one message, and returns whether it was taken. It may still be lost.
-pub(super) type Carrier = Box<dyn FnMut(Vec<u8>) -> bool>;
+pub(super) type Transport = Box<dyn FnMut(Vec<u8>) -> bool>;
 
 /// The messages that have come for one end. The loop never touches it.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Mailbox(Arc<Mutex<Contents>>);
+pub(super) struct Inbox(Arc<Mutex<Contents>>);
 
 #[derive(Debug, Default)]
 struct Contents {
@@ -26,7 +26,7 @@ struct Contents {
     reader: Option<Thread>,
 }
 
-impl Mailbox {
+impl Inbox {
     fn lock(&self) -> MutexGuard<'_, Contents> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -34,8 +34,8 @@ impl Mailbox {
     /// Leaves a message and wakes the reader, or counts the message as dropped.
     pub(super) fn deliver(&self, message: Vec<u8>) {
         let mut contents = self.lock();
-        let bytes = contents.bytes + message.len() + ENVELOPE_BYTES;
-        if bytes > MAILBOX_BYTES {
+        let bytes = contents.bytes + message.len() + OVERHEAD_BYTES;
+        if bytes > INBOX_BYTES {
             return contents.dropped += 1;
         }
         contents.bytes = bytes;
@@ -58,7 +58,7 @@ impl Mailbox {
     }
 
     /// A carrier to this mailbox, for a peer in this process.
-    pub(super) fn into_carrier(self) -> Carrier {
+    pub(super) fn into_transport(self) -> Transport {
         Box::new(move |message| {
             self.deliver(message);
             true

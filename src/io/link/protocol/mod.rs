@@ -11,99 +11,99 @@ use std::{collections::VecDeque, sync::Arc};
 
 use super::{
     LinkCounts, PeerState,
+    handshake::Handshake,
     peer::Peer,
-    shared::{Outlook, Queues, Shared},
-    terms::Terms,
-    wire::{Body, Message, Status, Unreadable, VERSION},
+    shared::{LinkShared, PeerProgress, Queues},
+    wire::{Message, MessageBody, ParseError, PeerStatus, VERSION},
 };
 use hardloop_core::signal::Span;
 
 /// How often each end says that it is there.
-pub(super) const BEAT_NS: u64 = 100_000_000;
+pub(super) const HEARTBEAT_NS: u64 = 100_000_000;
 /// After this silence a peer has lost its claim to the link.
-const SILENT_NS: u64 = 5 * BEAT_NS;
+const PEER_LOST_NS: u64 = 5 * HEARTBEAT_NS;
 /// How long an end that is leaving waits for its peer to have all that it needs.
-const LINGER_NS: u64 = 50 * BEAT_NS;
-const KEPT_KNOCKERS: usize = 16;
+const LINGER_NS: u64 = 50 * HEARTBEAT_NS;
+const MAX_OTHER_PEERS: usize = 16;
 
-pub(super) struct Conversation {
+pub(super) struct LinkProtocol {
     id: u64,
-    terms: Terms,
-    patience: Span,
+    handshake: Handshake,
+    peer_timeout: Span,
     queues: Queues,
-    shared: Arc<Shared>,
+    shared: Arc<LinkShared>,
     peer: Option<Peer>,
     /// What our next status says of ourselves.
-    own: Status,
+    own: PeerStatus,
     /// In lockstep, the samples that the peer may lack.
     unconfirmed: VecDeque<(u64, Vec<f64>)>,
     /// When the first of those was last sent.
     last_tried: u64,
     now: u64,
-    next_beat: u64,
+    next_heartbeat: u64,
     /// For how long the peer has not been heard, or there has been none.
     silence: u64,
     /// The end of this rig, or the peer's last confirmation if that is later.
     lingers_from: u64,
     /// Runs that have asked for the link while it had a peer: since when, until they are counted.
-    knockers: VecDeque<(u64, Option<u64>)>,
+    other_peers: VecDeque<(u64, Option<u64>)>,
     /// Whether a rig on this link has been heard talking to another.
-    has_overheard: bool,
+    has_seen_busy_peer: bool,
     has_met_other_version: bool,
     /// Why the peer does not do.
-    pub(super) verdict: Option<String>,
+    pub(super) error: Option<String>,
     pub(super) counts: LinkCounts,
     pub(super) outbox: Vec<Vec<u8>>,
-    pub(super) news: Vec<String>,
+    pub(super) notices: Vec<String>,
 }
 
-impl Conversation {
+impl LinkProtocol {
     pub(super) fn new(
         id: u64,
-        terms: Terms,
-        patience: Span,
-        (queues, shared): (Queues, Arc<Shared>),
+        handshake: Handshake,
+        peer_timeout: Span,
+        (queues, shared): (Queues, Arc<LinkShared>),
         now: u64,
     ) -> Self {
         Self {
             id,
-            terms,
-            patience,
+            handshake,
+            peer_timeout,
             queues,
             shared,
             peer: None,
-            own: Status::default(),
+            own: PeerStatus::default(),
             unconfirmed: VecDeque::new(),
             last_tried: now,
             now,
-            next_beat: now,
+            next_heartbeat: now,
             silence: 0,
             lingers_from: 0,
-            knockers: VecDeque::new(),
+            other_peers: VecDeque::new(),
             has_met_other_version: false,
-            has_overheard: false,
-            verdict: None,
+            has_seen_busy_peer: false,
+            error: None,
             counts: LinkCounts::default(),
             outbox: Vec::new(),
-            news: Vec::new(),
+            notices: Vec::new(),
         }
     }
 
     /// Takes what has come by `now`, and what the loop has made.
-    pub(super) fn advance(&mut self, now: u64, mail: impl IntoIterator<Item = Vec<u8>>) {
+    pub(super) fn advance(&mut self, now: u64, messages: impl IntoIterator<Item = Vec<u8>>) {
         // The peer is not to blame for a time in which this process stood still.
-        self.silence += now.saturating_sub(self.now).min(2 * BEAT_NS);
+        self.silence += now.saturating_sub(self.now).min(2 * HEARTBEAT_NS);
         self.now = now;
-        for bytes in mail {
-            self.hear(&bytes);
+        for bytes in messages {
+            self.receive(&bytes);
         }
         self.send_samples(false);
-        if now >= self.next_beat {
-            self.beat();
+        if now >= self.next_heartbeat {
+            self.send_heartbeat();
         }
-        if self.terms.lockstep {
+        if self.handshake.lockstep {
             self.resend_if_stalled();
-            self.judge_outlook();
+            self.update_progress();
         }
     }
 
@@ -113,7 +113,7 @@ impl Conversation {
             self.send_samples(true);
             self.own.has_failed |= has_failed;
             (self.own.has_ended, self.lingers_from) = (true, self.now);
-            self.beat();
+            self.send_heartbeat();
         }
     }
 
@@ -121,8 +121,8 @@ impl Conversation {
     pub(super) fn is_over(&self) -> bool {
         // Lockstep rides out a cut, unless it has given up on the peer already.
         let is_worth_waiting =
-            self.silence < SILENT_NS || (self.terms.lockstep && self.verdict.is_none());
-        let is_needed = |peer: &Peer| !(peer.status.has_ended || peer.status.releases);
+            self.silence < PEER_LOST_NS || (self.handshake.lockstep && self.error.is_none());
+        let is_needed = |peer: &Peer| !(peer.status.has_ended || peer.status.acknowledges_end);
         self.own.has_ended
             && !(is_worth_waiting
                 && self.peer.as_ref().is_some_and(is_needed)
@@ -136,28 +136,28 @@ impl Conversation {
             Some(peer) if peer.is_refused() => PeerState::Refused,
             Some(peer) if peer.status.has_failed => PeerState::Failed,
             Some(peer) if peer.status.has_ended => PeerState::Ended,
-            Some(_) if self.silence >= SILENT_NS => PeerState::Silent,
+            Some(_) if self.silence >= PEER_LOST_NS => PeerState::Silent,
             Some(_) => PeerState::Running,
         }
     }
 
-    fn hear(&mut self, bytes: &[u8]) {
+    fn receive(&mut self, bytes: &[u8]) {
         let message = match Message::parse(bytes) {
             Ok(message) => message,
-            Err(Unreadable::Version(version)) if self.peer.is_none() => {
+            Err(ParseError::Version(version)) if self.peer.is_none() => {
                 return self.refuse_version(version);
             }
             Err(_) => return self.counts.invalid += 1,
         };
         let is_known = (self.peer.as_ref()).is_some_and(|peer| peer.id == message.from);
-        let is_new = !is_known && message.from != self.id && self.consider(&message);
+        let is_new = !is_known && message.from != self.id && self.try_accept_peer(&message);
         let Some(peer) = self.peer.as_mut().filter(|_| is_known || is_new) else {
             return;
         };
         let knew_us = std::mem::replace(&mut peer.knows_us, message.to == self.id);
         peer.read_clock(message.clock, self.now);
         if is_new {
-            self.say(Body::Hello(self.terms.clone()));
+            self.queue_message(MessageBody::Hello(self.handshake.clone()));
         }
         if message.to != self.id {
             return;
@@ -167,36 +167,40 @@ impl Conversation {
             self.send_unconfirmed();
         }
         match message.body {
-            Body::Hello(_) => {}
-            Body::Sample(sample) => self.take_sample(&sample),
-            Body::Status(status) => self.take_status(status),
+            MessageBody::Hello(_) => {}
+            MessageBody::Sample(sample) => self.take_sample(&sample),
+            MessageBody::PeerStatus(status) => self.take_status(status),
         }
     }
 
     /// Looks at a run that is not our peer, and returns whether it now is.
-    fn consider(&mut self, message: &Message) -> bool {
+    fn try_accept_peer(&mut self, message: &Message) -> bool {
         let is_free = message.to == 0 || message.to == self.id;
-        self.has_overheard |= !is_free;
-        let (Body::Hello(terms), true) = (&message.body, is_free && !self.own.has_ended) else {
+        self.has_seen_busy_peer |= !is_free;
+        let (MessageBody::Hello(handshake), true) = (&message.body, is_free && !self.own.has_ended)
+        else {
             return false;
         };
-        let is_settled = !matches!(self.shared.outlook(), Outlook::Unmet | Outlook::Going);
-        match (self.peer_state(), self.terms.lockstep) {
+        let is_settled = !matches!(
+            self.shared.progress(),
+            PeerProgress::NotConnected | PeerProgress::Running
+        );
+        match (self.peer_state(), self.handshake.lockstep) {
             _ if is_settled => return false,
             (PeerState::Absent | PeerState::Refused, _) => {}
             (PeerState::Silent, true) => {
                 self.give_up("its peer has restarted, and cannot join in the middle".to_owned());
                 return false;
             }
-            (_, false) if self.silence >= SILENT_NS || self.has_peer_ended() => {
+            (_, false) if self.silence >= PEER_LOST_NS || self.has_peer_ended() => {
                 self.counts.restarts += 1;
             }
             _ => {
-                self.turn_away(message.from);
+                self.reject_peer(message.from);
                 return false;
             }
         }
-        self.meet(message.from, terms);
+        self.accept_peer(message.from, handshake);
         true
     }
 
@@ -204,37 +208,40 @@ impl Conversation {
         (self.peer.as_ref()).is_some_and(|peer| peer.status.has_ended)
     }
 
-    fn meet(&mut self, id: u64, terms: &Terms) {
-        let picks = self.terms.agree(terms);
-        match &picks {
+    fn accept_peer(&mut self, id: u64, handshake: &Handshake) {
+        let signal_map = self.handshake.negotiate(handshake);
+        match &signal_map {
             Ok(_) => {
-                self.verdict = None;
-                self.news.push("its peer has come".to_owned());
+                self.error = None;
+                self.notices.push("its peer has come".to_owned());
             }
             Err(cause) => self.give_up(cause.clone()),
         }
-        self.peer = Some(Peer::new(id, terms, picks.ok()));
+        self.peer = Some(Peer::new(id, handshake, signal_map.ok()));
         self.silence = 0;
     }
 
     /// A peer that restarts comes before its former self is missed. So a run is a stranger only
     /// if the peer has been heard well after it first came.
-    fn turn_away(&mut self, id: u64) {
+    fn reject_peer(&mut self, id: u64) {
         let heard_at = self.now.saturating_sub(self.silence);
-        let Some((_, since)) = self.knockers.iter_mut().find(|(known, _)| *known == id) else {
-            self.knockers.truncate(KEPT_KNOCKERS - 1);
-            return self.knockers.push_front((id, Some(self.now)));
+        let Some((_, since)) = self.other_peers.iter_mut().find(|(known, _)| *known == id) else {
+            self.other_peers.truncate(MAX_OTHER_PEERS - 1);
+            return self.other_peers.push_front((id, Some(self.now)));
         };
-        if since.take_if(|since| heard_at > *since + BEAT_NS).is_some() {
-            self.counts.strangers += 1;
-            self.news
+        if since
+            .take_if(|since| heard_at > *since + HEARTBEAT_NS)
+            .is_some()
+        {
+            self.counts.third_peers += 1;
+            self.notices
                 .push("a third rig has come, and is ignored".to_owned());
         }
     }
 
     fn refuse_version(&mut self, version: u16) {
         if !std::mem::replace(&mut self.has_met_other_version, true) {
-            self.say(Body::Hello(self.terms.clone()));
+            self.queue_message(MessageBody::Hello(self.handshake.clone()));
             self.give_up(format!(
                 "its peer speaks version {version} of the link format, and this release {VERSION}"
             ));
@@ -243,67 +250,70 @@ impl Conversation {
 
     /// In lockstep this ends the run. In real time it goes on, and another peer can come.
     fn give_up(&mut self, cause: String) {
-        if !self.terms.lockstep && self.verdict.as_ref() != Some(&cause) {
-            self.news.push(format!("the safe values hold: {cause}"));
+        if !self.handshake.lockstep && self.error.as_ref() != Some(&cause) {
+            self.notices.push(format!("the safe values hold: {cause}"));
         }
-        self.verdict = Some(cause);
-        if self.terms.lockstep {
-            self.shared.set_outlook(Outlook::Broken);
+        self.error = Some(cause);
+        if self.handshake.lockstep {
+            self.shared.set_progress(PeerProgress::Broken);
         }
     }
 
-    fn judge_outlook(&mut self) {
-        if !matches!(self.shared.outlook(), Outlook::Unmet | Outlook::Going) {
+    fn update_progress(&mut self) {
+        if !matches!(
+            self.shared.progress(),
+            PeerProgress::NotConnected | PeerProgress::Running
+        ) {
             return;
         }
-        let (patience, peer) = (self.patience, self.peer.as_ref());
-        let last_word = peer.filter(|peer| peer.is_caught_up()).map(|it| it.status);
-        let outlook = match last_word.unwrap_or_default() {
-            Status {
+        let (peer_timeout, peer) = (self.peer_timeout, self.peer.as_ref());
+        let last_status = peer.filter(|peer| peer.is_caught_up()).map(|it| it.status);
+        let progress = match last_status.unwrap_or_default() {
+            PeerStatus {
                 has_failed: true, ..
-            } => Outlook::Failed,
-            Status {
+            } => PeerProgress::Failed,
+            PeerStatus {
                 has_ended: true, ..
-            } => Outlook::Ended,
-            _ if self.silence >= patience.nanos() => {
+            } => PeerProgress::Ended,
+            _ if self.silence >= peer_timeout.nanos() => {
                 return self.give_up(match peer {
-                    Some(_) => format!("its peer has been silent for {patience}"),
-                    None if self.has_overheard => {
-                        format!("for {patience}, the rig at the other end has had another peer")
+                    Some(_) => format!("its peer has been silent for {peer_timeout}"),
+                    None if self.has_seen_busy_peer => {
+                        format!("for {peer_timeout}, the rig at the other end has had another peer")
                     }
                     None => format!(
-                        "no peer came within {patience}; \
+                        "no peer came within {peer_timeout}; \
                          both ends must give the link the same name and key, and `patience` waits longer"
                     ),
                 });
             }
-            _ if peer.is_some_and(|peer| peer.knows_us) => Outlook::Going,
-            _ => Outlook::Unmet,
+            _ if peer.is_some_and(|peer| peer.knows_us) => PeerProgress::Running,
+            _ => PeerProgress::NotConnected,
         };
-        self.shared.set_outlook(outlook);
+        self.shared.set_progress(progress);
     }
 
-    fn beat(&mut self) {
-        self.next_beat = self.now + BEAT_NS;
+    fn send_heartbeat(&mut self) {
+        self.next_heartbeat = self.now + HEARTBEAT_NS;
         let Some(peer) = &self.peer else {
             if !self.own.has_ended {
-                self.say(Body::Hello(self.terms.clone()));
+                self.queue_message(MessageBody::Hello(self.handshake.clone()));
             }
             return;
         };
-        let lacks_samples = self.terms.lockstep && !peer.is_refused() && !peer.is_caught_up();
-        let status = Status {
-            wanted: peer.wanted.unwrap_or(0),
-            releases: peer.status.has_ended && !lacks_samples,
+        let lacks_samples = self.handshake.lockstep && !peer.is_refused() && !peer.is_caught_up();
+        let status = PeerStatus {
+            next_expected: peer.next_expected.unwrap_or(0),
+            acknowledges_end: peer.status.has_ended && !lacks_samples,
             ..self.own
         };
         if !peer.knows_us {
-            self.say(Body::Hello(self.terms.clone()));
+            self.queue_message(MessageBody::Hello(self.handshake.clone()));
         }
-        self.say(Body::Status(status));
+        self.queue_message(MessageBody::PeerStatus(status));
     }
 
-    fn say(&mut self, body: Body) {
+    fn queue_message(&mut self, body: MessageBody) {
         let message = Message {
             from: self.id,
             to: self.peer.as_ref().map_or(0, |peer| peer.id),

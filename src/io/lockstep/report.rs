@@ -5,28 +5,28 @@ use std::{fmt, process::ExitStatus};
 use serde::Serialize;
 
 use super::{
-    protocol::{Breach, VERSION},
-    section::Section,
+    protocol::{ProtocolError, VERSION},
+    section::LockstepSection,
 };
 use hardloop_can::MAX_GUEST_FRAMES;
 use hardloop_core::signal::Span;
 
 /// Why a program is no longer in step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Lapse {
-    HungUp,
+pub(super) enum LockstepError {
+    Disconnected,
     /// A time-out has passed.
-    Silent,
-    Breach(Breach),
+    TimedOut,
+    Protocol(ProtocolError),
     /// It would have had more frames in a tick than fit.
-    Swamped,
+    TooManyFrames,
     /// The run was stopped during a wait, which is no fault of the program's.
-    Abandoned,
+    Cancelled,
 }
 
-impl From<Breach> for Lapse {
-    fn from(breach: Breach) -> Self {
-        Self::Breach(breach)
+impl From<ProtocolError> for LockstepError {
+    fn from(violation: ProtocolError) -> Self {
+        Self::Protocol(violation)
     }
 }
 
@@ -68,8 +68,8 @@ impl fmt::Display for ProgramReport {
 /// The words that follow a program's name. `tick_ns` is the time of its last tick, if it had
 /// joined, and `status` how its process ended, if it has.
 pub(super) fn explain(
-    lapse: Lapse,
-    section: &Section,
+    error: LockstepError,
+    section: &LockstepSection,
     tick_ns: Option<u64>,
     status: Option<ExitStatus>,
 ) -> Option<String> {
@@ -80,48 +80,52 @@ pub(super) fn explain(
         let limit = limit.unwrap_or(Span::ZERO);
         format!("within {limit} (`lockstep.{}.{key}`)", section.name)
     };
-    Some(match (lapse, status) {
-        (Lapse::Abandoned, _) => return None,
-        (Lapse::HungUp | Lapse::Silent, Some(status)) => format!("ended {when}, with {status}"),
-        (Lapse::HungUp, None) => format!("closed its socket {when}"),
-        (Lapse::Silent, None) if tick_ns.is_none() => {
+    Some(match (error, status) {
+        (LockstepError::Cancelled, _) => return None,
+        (LockstepError::Disconnected | LockstepError::TimedOut, Some(status)) => {
+            format!("ended {when}, with {status}")
+        }
+        (LockstepError::Disconnected, None) => format!("closed its socket {when}"),
+        (LockstepError::TimedOut, None) if tick_ns.is_none() => {
             format!(
                 "did not join {}",
                 limit(section.join_timeout, "join_timeout")
             )
         }
-        (Lapse::Silent, None) => {
+        (LockstepError::TimedOut, None) => {
             let limit = limit(section.timeout, "timeout");
             format!("hangs {when}: it did not answer {limit}")
         }
-        (Lapse::Swamped, _) => format!(
+        (LockstepError::TooManyFrames, _) => format!(
             "would get more than {MAX_GUEST_FRAMES} frames {when}: shorten `lockstep.{}.every`",
             section.name
         ),
-        (Lapse::Breach(Breach::Version(theirs)), _) => format!(
+        (LockstepError::Protocol(ProtocolError::Version(theirs)), _) => format!(
             "speaks version {theirs} of the protocol, and this hardloop speaks version {VERSION}: \
              `hardloop show hardloop.h` prints the header that fits"
         ),
-        (Lapse::Breach(breach), _) => {
-            format!("broke the protocol {when}: {}", name(breach, section))
+        (LockstepError::Protocol(violation), _) => {
+            format!("broke the protocol {when}: {}", name(violation, section))
         }
     })
 }
 
-fn name(breach: Breach, section: &Section) -> String {
-    match breach {
-        Breach::NoGreeting | Breach::Version(_) => "it did not begin with `HARDLOOP`".to_owned(),
-        Breach::Kind(kind) => format!("it sent a message of kind {kind}, and not an answer"),
-        Breach::Count(count) => {
+fn name(violation: ProtocolError, section: &LockstepSection) -> String {
+    match violation {
+        ProtocolError::NoGreeting | ProtocolError::Version(_) => {
+            "it did not begin with `HARDLOOP`".to_owned()
+        }
+        ProtocolError::Kind(kind) => format!("it sent a message of kind {kind}, and not an answer"),
+        ProtocolError::Count(count) => {
             format!("its answer has {count} frames, and the most is {MAX_GUEST_FRAMES}")
         }
-        Breach::Time(time_ns) => format!("it answered for {} s", time_ns as f64 / 1e9),
-        Breach::Surplus => "it sent more than it was asked for".to_owned(),
-        Breach::Bus(bus) => format!(
+        ProtocolError::Time(time_ns) => format!("it answered for {} s", time_ns as f64 / 1e9),
+        ProtocolError::ExtraBytes => "it sent more than it was asked for".to_owned(),
+        ProtocolError::Bus(bus) => format!(
             "it sent a frame on its bus {bus}, and the ticks carry {} bus(es), counted from 0",
             section.carried_buses()
         ),
-        Breach::Frame(id, flags, length) => format!(
+        ProtocolError::Frame(id, flags, length) => format!(
             "no CAN frame has the identifier 0x{id:X}, the flags 0x{flags:X} and the length {length}"
         ),
     }

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use super::{
     PROTOCOL, Request,
     json::merged,
-    lease::{Holders, Lease},
+    lease::{ForceOwners, Lease},
 };
 use crate::{
     rig::Tuning,
@@ -30,27 +30,27 @@ const STALLED_AFTER: Duration = Duration::from_secs(5);
 
 /// Carries out requests on a run, for any number of clients.
 #[derive(Clone)]
-pub(crate) struct Operator {
+pub(crate) struct RequestHandler {
     run: Controller,
     settings: Arc<Settings>,
     tuning: Arc<Mutex<Tuning>>,
     /// Held through a diagnostic request, so that each client gets its own answer.
-    asking: Arc<Mutex<()>>,
+    diagnostic_lock: Arc<Mutex<()>>,
     /// How often the parameters have changed.
     revision: Arc<AtomicU64>,
-    pub(super) holders: Arc<Holders>,
+    pub(super) owners: Arc<ForceOwners>,
 }
 
-impl Operator {
+impl RequestHandler {
     /// The operator of `run`, which was made from a rig with these settings and this tuning.
     pub(crate) fn new(run: Controller, settings: Settings, tuning: Tuning) -> Self {
         Self {
             run,
             settings: Arc::new(settings),
             tuning: Arc::new(Mutex::new(tuning)),
-            asking: Arc::default(),
+            diagnostic_lock: Arc::default(),
             revision: Arc::default(),
-            holders: Arc::default(),
+            owners: Arc::default(),
         }
     }
 
@@ -68,14 +68,14 @@ impl Operator {
     }
 
     pub(crate) fn lease(&self) -> Lease<'_> {
-        Lease::new(&self.run, &self.holders)
+        Lease::new(&self.run, &self.owners)
     }
 
     /// The fields of the reply. Subscriptions and leases belong to a connection, so they are refused here.
     pub(crate) fn answer(&self, request: &Request) -> Result<Value> {
-        let (asked, turns) = (Instant::now(), self.run.status().turns);
-        self.carry_out(request).map_err(|error| {
-            let has_stalled = asked.elapsed() > STALLED_AFTER && self.run.status().turns == turns;
+        let (asked, cycles) = (Instant::now(), self.run.status().cycles);
+        self.dispatch(request).map_err(|error| {
+            let has_stalled = asked.elapsed() > STALLED_AFTER && self.run.status().cycles == cycles;
             if has_stalled && error.help().is_none() {
                 error.with_help(
                     "the loop stands still, as it does while it waits for a program or a link in \
@@ -87,7 +87,7 @@ impl Operator {
         })
     }
 
-    fn carry_out(&self, request: &Request) -> Result<Value> {
+    fn dispatch(&self, request: &Request) -> Result<Value> {
         let run = &self.run;
         let moment = match request {
             Request::Status {} => return Ok(self.status()),
@@ -98,9 +98,9 @@ impl Operator {
             Request::Terrain { plant, x, y } => return self.terrain(plant, x, y),
             Request::Get { signals } => return self.get(signals),
             Request::Set { signal, value } => run.set(signal, *value),
-            Request::Force { signal, value } => self.holders.force(run, (signal, *value), None),
-            Request::Release { signal } => self.holders.release(run, signal.as_deref()),
-            Request::Unforce { signal } => self.holders.unforce(run, signal),
+            Request::Force { signal, value } => self.owners.force(run, (signal, *value), None),
+            Request::Release { signal } => self.owners.release(run, signal.as_deref()),
+            Request::Unforce { signal } => self.owners.unforce(run, signal),
             Request::Lease {} | Request::Drive { .. } => {
                 Err(Error::new("a lease needs a connection"))
             }
@@ -200,16 +200,19 @@ impl Operator {
     }
 
     fn diagnose(&self, tester: Option<&str>, words: &str, functional: bool) -> Result<Value> {
-        let question = self.tuning().question(tester, words, functional)?;
-        let _turn = self.asking.lock().unwrap_or_else(PoisonError::into_inner);
-        let count = self.run.ask(&question)?;
-        let has_ended = format!("{}.{COMMANDS} == {count}", question.tester.name);
+        let diagnostic = self.tuning().diagnostic(tester, words, functional)?;
+        let _lock = self
+            .diagnostic_lock
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let count = self.run.send_diagnostic(&diagnostic)?;
+        let has_ended = format!("{}.{COMMANDS} == {count}", diagnostic.tester.name);
         // In real time the buses go on through a pause.
         let has_ended = (self.settings.clock == Clock::Free)
             .then(|| self.tuning().condition(&has_ended))
             .transpose()?;
-        let (moment, answer) = self.run.await_answer(&question.tester, has_ended)?;
-        Ok(merged(json!(moment), answer.to_json(&question.request)))
+        let (moment, answer) = self.run.await_diagnostic(&diagnostic.tester, has_ended)?;
+        Ok(merged(json!(moment), answer.to_json(&diagnostic.request)))
     }
 
     fn steps(&self, time: &str) -> Result<u64> {
@@ -221,7 +224,7 @@ impl Operator {
 
     /// Takes the parameters that a recording has reached.
     #[cfg(feature = "console")]
-    pub(crate) fn retune(&self, tuning: Tuning) {
+    pub(crate) fn set_tuning(&self, tuning: Tuning) {
         *self.tuning() = tuning;
         self.revision.fetch_add(1, Relaxed);
     }

@@ -11,40 +11,40 @@ use std::{
 
 use super::{
     LinkReport,
-    carrier::{Carrier, Mailbox},
-    conversation::{BEAT_NS, Conversation},
+    protocol::{HEARTBEAT_NS, LinkProtocol},
     section::Endpoints,
-    shared::Shared,
+    shared::LinkShared,
+    transport::{Inbox, Transport},
 };
 use crate::io::Notices;
 use hardloop_core::{input::Result, sys::clock};
 
-const GLANCE: Duration = Duration::from_nanos(BEAT_NS / 4);
+const POLL_INTERVAL: Duration = Duration::from_nanos(HEARTBEAT_NS / 4);
 
 /// Where the other end is.
 #[derive(Clone)]
 pub(super) enum Route {
     Network(Endpoints),
     /// In this process: the peer's rig, and its mailbox.
-    Inside(String, Mailbox),
+    InProcess(String, Inbox),
 }
 
 /// What the link's thread works with.
 pub(super) struct LinkThread {
     pub(super) name: String,
-    pub(super) conversation: Conversation,
-    pub(super) shared: Arc<Shared>,
-    pub(super) mailbox: Mailbox,
+    pub(super) protocol: LinkProtocol,
+    pub(super) shared: Arc<LinkShared>,
+    pub(super) inbox: Inbox,
     pub(super) notices: Notices,
 }
 
 impl LinkThread {
-    pub(super) fn find_carrier(&self, route: Route) -> Result<Carrier> {
+    pub(super) fn open_transport(&self, route: Route) -> Result<Transport> {
         match route {
-            Route::Inside(_, theirs) => Ok(theirs.into_carrier()),
+            Route::InProcess(_, theirs) => Ok(theirs.into_transport()),
             #[cfg(feature = "zenoh")]
             Route::Network(endpoints) => {
-                super::zenoh::open(&self.name, &endpoints, self.mailbox.clone())
+                super::zenoh::open(&self.name, &endpoints, self.inbox.clone())
             }
             #[cfg(not(feature = "zenoh"))]
             Route::Network(_) => Err(hardloop_core::input::Error::new(
@@ -57,46 +57,46 @@ impl LinkThread {
         }
     }
 
-    pub(super) fn serve(mut self, mut carrier: Carrier) -> LinkReport {
-        let (conversation, shared) = (&mut self.conversation, &self.shared);
+    pub(super) fn serve(mut self, mut transport: Transport) -> LinkReport {
+        let (protocol, shared) = (&mut self.protocol, &self.shared);
         let (mut refused, mut gap_edges) = (0, 0);
         loop {
             let has_ended = shared.has_ended.load(Acquire);
             // The mail comes first, so that none of it is from after `now`.
-            let mail = self.mailbox.collect();
-            let (has_mail, outlook) = (!mail.is_empty(), shared.outlook());
-            conversation.advance(clock::now(), mail);
+            let messages = self.inbox.collect();
+            let (has_messages, progress) = (!messages.is_empty(), shared.progress());
+            protocol.advance(clock::now(), messages);
             if has_ended {
-                conversation.end(shared.has_failed.load(Relaxed));
+                protocol.end(shared.has_failed.load(Relaxed));
             }
-            let has_moved = has_mail || outlook != shared.outlook();
-            if let Some(waiter) = shared.waiter.get().filter(|_| has_moved) {
-                waiter.unpark();
+            let has_moved = has_messages || progress != shared.progress();
+            if let Some(loop_thread) = shared.loop_thread.get().filter(|_| has_moved) {
+                loop_thread.unpark();
             }
-            for message in conversation.outbox.drain(..) {
-                refused += u64::from(!carrier(message));
+            for message in protocol.outbox.drain(..) {
+                refused += u64::from(!transport(message));
             }
             let edges = shared.gap_edges.load(Relaxed);
             for edge in std::mem::replace(&mut gap_edges, edges)..edges {
-                conversation.news.push(match edge % 2 {
+                protocol.notices.push(match edge % 2 {
                     0 => "it has timed out, so the safe values hold".to_owned(),
                     _ => "the gap is over".to_owned(),
                 });
             }
-            for news in conversation.news.drain(..) {
-                self.notices.push(format!("link {}: {news}", self.name));
+            for notices in protocol.notices.drain(..) {
+                self.notices.push(format!("link {}: {notices}", self.name));
             }
-            if conversation.is_over() {
+            if protocol.is_over() {
                 break;
             }
-            thread::park_timeout(GLANCE);
+            thread::park_timeout(POLL_INTERVAL);
         }
-        let mut counts = conversation.counts;
-        counts.dropped += refused + self.mailbox.dropped();
+        let mut counts = protocol.counts;
+        counts.dropped += refused + self.inbox.dropped();
         LinkReport {
-            peer: conversation.peer_state(),
+            peer: protocol.peer_state(),
             counts,
-            error: conversation.verdict.take(),
+            error: protocol.error.take(),
             name: self.name,
         }
     }

@@ -5,67 +5,67 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::Poses;
-use crate::runtime::{Controller, Moment, Report, command::Action, engine::Engine};
+use crate::runtime::{Controller, Moment, Report, command::Command, engine::Engine};
 use hardloop_core::input::{Error, Result};
 
-pub(in crate::runtime) struct LastState {
+pub(in crate::runtime) struct FinalState {
     moment: Moment,
     values: Vec<f64>,
     poses: Poses,
     /// With why the run ended.
-    pub(super) survey: Value,
+    pub(super) telemetry: Value,
 }
 
-impl LastState {
-    pub(in crate::runtime) fn answer(&self, mut action: Action) -> Result<(Moment, Action)> {
-        match &mut action {
-            Action::Get(readings) => {
+impl FinalState {
+    pub(in crate::runtime) fn answer(&self, mut command: Command) -> Result<(Moment, Command)> {
+        match &mut command {
+            Command::Get(readings) => {
                 for (slot, value) in readings {
                     *value = self.values[*slot];
                 }
             }
-            Action::Pose(poses) => poses.clone_from(&self.poses),
+            Command::Pose(poses) => poses.clone_from(&self.poses),
             _ => return Err(Error::new("the run has ended")),
         }
-        Ok((self.moment, action))
+        Ok((self.moment, command))
     }
 }
 
 impl Controller {
     /// Keeps what can be seen of an engine that has ended, if any other handle could ask.
-    pub(in crate::runtime) fn keep_last_state(&self, engine: &mut Engine, report: &Report) {
+    pub(in crate::runtime) fn keep_final_state(&self, engine: &mut Engine, report: &Report) {
         if Arc::strong_count(&self.channel) == 1 {
             return;
         }
-        let (mut room, mut poses) = (self.room_for_survey(), self.catalogue.room_for_poses());
-        engine.survey(&mut room);
+        let (mut room, mut poses) = (self.empty_telemetry(), self.catalogue.empty_poses());
+        engine.telemetry(&mut room);
         engine.read_poses(&mut poses);
-        let mut survey = self.describe_survey(*room, engine.steps, report.step_s);
-        survey["ending"] = json!(report.ending);
+        let mut telemetry = self.describe_telemetry(*room, engine.steps, report.step_s);
+        telemetry["ending"] = json!(report.ending);
         let mut failures = report.failures();
         failures.extend(self.stop_cause.get().cloned());
-        survey["failures"] = json!(failures);
-        _ = self.last_state.set(LastState {
+        telemetry["failures"] = json!(failures);
+        _ = self.final_state.set(FinalState {
             moment: Moment {
                 step: engine.steps,
                 t: engine.machine.time(),
             },
             values: engine.machine.values().to_vec(),
             poses,
-            survey,
+            telemetry,
         });
     }
 
     /// Once the run has been finished, a handle that reads its last values, poses and survey.
     pub(crate) fn after_the_end(&self) -> Option<Self> {
-        self.last_state.get().map(|_| Self {
-            is_after_the_end: true,
+        self.final_state.get().map(|_| Self {
+            is_finished: true,
             ..self.clone()
         })
     }
 
     /// What answers this handle in place of the loop, if anything does.
-    pub(in crate::runtime) fn stand_in(&self) -> Option<&LastState> {
-        self.last_state.get().filter(|_| self.is_after_the_end)
+    pub(in crate::runtime) fn final_state_if_finished(&self) -> Option<&FinalState> {
+        self.final_state.get().filter(|_| self.is_finished)
     }
 }

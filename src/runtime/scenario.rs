@@ -1,8 +1,8 @@
 //! What a scenario, or an operator, does to a running machine.
 
 use super::{
-    Coverage, Guard, Machine, Ready,
-    program::{Distortion, OPERATOR, Source},
+    Coverage, FreshnessGuard, Machine, ReadyCondition,
+    program::{Distortion, InputSource, OPERATOR},
 };
 use hardloop_can::Injection;
 use hardloop_core::signal::StateVisitor;
@@ -22,7 +22,7 @@ pub(crate) struct InjectedFault {
 
 /// A formula that is true unless it is zero. [`Tuning::condition`](crate::rig::Tuning::condition) makes one.
 #[derive(Clone, Debug)]
-pub(crate) struct Condition(pub(crate) Source);
+pub(crate) struct Condition(pub(crate) InputSource);
 
 impl Condition {
     pub(super) fn holds(&self, values: &[f64]) -> bool {
@@ -44,7 +44,7 @@ pub(crate) enum Effect {
 
 /// Effects that begin when a signal leaves zero, and end when it returns.
 #[derive(Debug)]
-pub(crate) struct Cue {
+pub(crate) struct ScenarioEvent {
     /// The block that times it, and that block's signal.
     pub(crate) block: usize,
     pub(crate) trigger: usize,
@@ -54,7 +54,7 @@ pub(crate) struct Cue {
     pub(super) touched: u64,
 }
 
-impl Cue {
+impl ScenarioEvent {
     pub(crate) fn new(block: usize, trigger: usize, effects: Vec<Effect>) -> Self {
         Self {
             block,
@@ -80,9 +80,9 @@ impl Cue {
 
 /// All that acts on a program, or watches it, from outside its blocks.
 pub(crate) struct Scenario {
-    pub(crate) cues: Vec<Cue>,
-    pub(crate) ready: Option<Ready>,
-    pub(crate) guards: Vec<Guard>,
+    pub(crate) events: Vec<ScenarioEvent>,
+    pub(crate) ready: Option<ReadyCondition>,
+    pub(crate) guards: Vec<FreshnessGuard>,
     pub(crate) coverage: Option<Coverage>,
     /// The rig's duration, in steps.
     pub(crate) planned_end: u64,
@@ -90,7 +90,7 @@ pub(crate) struct Scenario {
 
 /// What has come of the effects so far.
 #[derive(Debug, Default)]
-pub(super) struct Script {
+pub(super) struct ScenarioState {
     /// The steps left of each of the operator's faults. Zero is a free place.
     injected: [u64; MAX_INJECTED],
     has_injected: bool,
@@ -103,7 +103,7 @@ pub(super) struct Script {
     pub(super) refused: u64,
 }
 
-impl Script {
+impl ScenarioState {
     pub(super) fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         self.injected.iter_mut().for_each(|left| state.word(left));
         state.flag(&mut self.has_injected);
@@ -115,15 +115,20 @@ impl Script {
 impl Machine {
     /// Prepares the step that is about to be computed, once its frames have been received.
     #[inline]
-    pub(super) fn lead_script(&mut self) {
+    pub(super) fn prepare_scenario(&mut self) {
         if !self.program.guards.is_empty() {
             self.guard_inputs();
         }
         let program = &mut *self.program;
-        for (index, cue) in program.cues.iter().enumerate() {
-            if let (Some(frames), Some(task)) = (cue.frames(), program.task_of[cue.block]) {
-                let touched =
-                    cue.touched + self.io.can().network.touched(cue_owner(index)).unwrap_or(0);
+        for (index, event) in program.events.iter().enumerate() {
+            if let (Some(frames), Some(task)) = (event.frames(), program.task_of[event.block]) {
+                let touched = event.touched
+                    + self
+                        .io
+                        .can()
+                        .network
+                        .touched(event_owner(index))
+                        .unwrap_or(0);
                 program.tasks[task].set_unwired(&[f64::from(touched >= frames)]);
             }
         }
@@ -131,12 +136,12 @@ impl Machine {
 
     /// Acts on the step that has just been computed.
     #[inline]
-    pub(super) fn follow_script(&mut self) {
-        if self.script.has_injected {
+    pub(super) fn apply_scenario(&mut self) {
+        if self.scenario.has_injected {
             self.age_injected();
         }
-        if !self.program.cues.is_empty() {
-            self.take_cues();
+        if !self.program.events.is_empty() {
+            self.update_events();
         }
         if self.program.coverage.is_some() {
             self.note_coverage();
@@ -148,16 +153,20 @@ impl Machine {
         self.program.planned_end = self.program.planned_end.min(self.program.steps);
     }
 
-    pub(super) fn take_cues(&mut self) {
-        for index in 0..self.program.cues.len() {
-            let cue = &mut self.program.cues[index];
-            let is_active = self.program.signals.values[cue.trigger] != 0.0;
-            let owner = cue_owner(index);
-            match (std::mem::replace(&mut cue.is_active, is_active), is_active) {
+    pub(super) fn update_events(&mut self) {
+        for index in 0..self.program.events.len() {
+            let event = &mut self.program.events[index];
+            let is_active = self.program.signals.values[event.trigger] != 0.0;
+            let owner = event_owner(index);
+            match (
+                std::mem::replace(&mut event.is_active, is_active),
+                is_active,
+            ) {
                 (false, true) => {
-                    for effect in 0..cue.effects.len() {
-                        let has_begun = self.begin(owner, self.program.cues[index].effects[effect]);
-                        self.script.refused += u64::from(!has_begun);
+                    for effect in 0..event.effects.len() {
+                        let has_begun =
+                            self.begin(owner, self.program.events[index].effects[effect]);
+                        self.scenario.refused += u64::from(!has_begun);
                     }
                 }
                 (true, false) => self.undo(owner),
@@ -168,49 +177,49 @@ impl Machine {
 
     /// Goes back to t = 0. The buses go on, and so do the operator's forces and faults.
     pub(super) fn reset(&mut self) {
-        (0..self.program.cues.len()).for_each(|index| self.undo(cue_owner(index)));
+        (0..self.program.events.len()).for_each(|index| self.undo(event_owner(index)));
         self.program.reset();
         self.network_mut().rewind_dialogues();
-        self.script.has_stopped = false;
-        self.take_cues();
+        self.scenario.has_stopped = false;
+        self.update_events();
         self.note_coverage();
     }
 
     /// Begins an operator's fault, for this many steps, and returns its place if there is room.
     pub(super) fn inject(&mut self, fault: Effect, steps: u64) -> Option<usize> {
-        let place = self.script.injected.iter().position(|&left| left == 0);
-        let place = place.or_else(|| (0..MAX_INJECTED).find(|&it| self.steps_left(it) == 0))?;
-        let has_begun = self.begin(place as u32 + 1, fault);
+        let index = self.scenario.injected.iter().position(|&left| left == 0);
+        let index = index.or_else(|| (0..MAX_INJECTED).find(|&it| self.steps_left(it) == 0))?;
+        let has_begun = self.begin(index as u32 + 1, fault);
         if has_begun {
-            (self.script.injected[place], self.script.has_injected) = (steps.max(1), true);
-            self.script.wanted[place] = match fault {
+            (self.scenario.injected[index], self.scenario.has_injected) = (steps.max(1), true);
+            self.scenario.wanted[index] = match fault {
                 Effect::Frames(injection) => injection.frames().unwrap_or(0),
                 _ => 0,
             };
         }
-        has_begun.then_some(place)
+        has_begun.then_some(index)
     }
 
     /// The steps left of the operator's fault in this place. One that has been released with its
     /// signal, or has touched all its frames, has none.
-    pub(super) fn steps_left(&self, place: usize) -> u64 {
-        let (wanted, owner) = (self.script.wanted[place], place as u32 + 1);
+    pub(super) fn steps_left(&self, index: usize) -> u64 {
+        let (wanted, owner) = (self.scenario.wanted[index], index as u32 + 1);
         let is_on = match self.io.can().network.touched(owner) {
             Some(touched) => wanted == 0 || touched < wanted,
             None => self.program.signals.owners().any(|(_, by)| by == owner),
         };
         if is_on {
-            self.script.injected[place]
+            self.scenario.injected[index]
         } else {
             0
         }
     }
 
     /// Ends the operator's fault in this place.
-    pub(super) fn withdraw_at(&mut self, place: usize) {
-        if place < MAX_INJECTED {
-            self.undo(place as u32 + 1);
-            self.script.injected[place] = 0;
+    pub(super) fn withdraw_at(&mut self, index: usize) {
+        if index < MAX_INJECTED {
+            self.undo(index as u32 + 1);
+            self.scenario.injected[index] = 0;
         }
     }
 
@@ -224,19 +233,19 @@ impl Machine {
     /// Ends every fault of the operator's.
     pub(super) fn withdraw(&mut self) {
         (1..=LAST_INJECTED_OWNER).for_each(|owner| self.undo(owner));
-        (self.script.injected, self.script.has_injected) = ([0; MAX_INJECTED], false);
+        (self.scenario.injected, self.scenario.has_injected) = ([0; MAX_INJECTED], false);
     }
 
     fn age_injected(&mut self) {
-        for place in 0..MAX_INJECTED {
-            let (wanted, owner) = (self.script.wanted[place], place as u32 + 1);
-            let is_spent = wanted > 0 && self.io.can().network.touched(owner) >= Some(wanted);
-            let left = if is_spent {
+        for index in 0..MAX_INJECTED {
+            let (wanted, owner) = (self.scenario.wanted[index], index as u32 + 1);
+            let is_complete = wanted > 0 && self.io.can().network.touched(owner) >= Some(wanted);
+            let left = if is_complete {
                 1
             } else {
-                self.script.injected[place]
+                self.scenario.injected[index]
             };
-            self.script.injected[place] = left.saturating_sub(1);
+            self.scenario.injected[index] = left.saturating_sub(1);
             if left == 1 {
                 self.undo(owner);
             }
@@ -244,15 +253,15 @@ impl Machine {
     }
 
     /// Whether the operator's fault of this owner is on frames, and has touched too few so far.
-    fn is_idle(&self, owner: u32) -> bool {
-        let wanted = self.script.wanted[owner as usize - 1].max(1);
+    fn is_ineffective(&self, owner: u32) -> bool {
+        let wanted = self.scenario.wanted[owner as usize - 1].max(1);
         (self.io.can().network.touched(owner)).is_some_and(|touched| touched < wanted)
     }
 
     /// How many of the operator's faults on frames have touched too few.
-    pub(super) fn idle_injections(&self) -> u64 {
-        let lasting = (1..=LAST_INJECTED_OWNER).filter(|&owner| self.is_idle(owner));
-        self.script.idle + lasting.count() as u64
+    pub(super) fn ineffective_injections(&self) -> u64 {
+        let lasting = (1..=LAST_INJECTED_OWNER).filter(|&owner| self.is_ineffective(owner));
+        self.scenario.idle + lasting.count() as u64
     }
 
     fn begin(&mut self, owner: u32, effect: Effect) -> bool {
@@ -268,18 +277,18 @@ impl Machine {
             Effect::Release(slot) => {
                 signals.release(|forced, by| forced == slot && !is_operators_fault(by));
             }
-            Effect::Stop => self.script.has_stopped = true,
+            Effect::Stop => self.scenario.has_stopped = true,
         }
         true
     }
 
     fn undo(&mut self, owner: u32) {
-        match owner.checked_sub(cue_owner(0)) {
+        match owner.checked_sub(event_owner(0)) {
             Some(index) => {
-                self.program.cues[index as usize].touched +=
+                self.program.events[index as usize].touched +=
                     self.io.can().network.touched(owner).unwrap_or(0);
             }
-            None => self.script.idle += u64::from(self.is_idle(owner)),
+            None => self.scenario.idle += u64::from(self.is_ineffective(owner)),
         }
         self.program.signals.release(|_, by| by == owner);
         self.network_mut().withdraw(owner);
@@ -290,6 +299,6 @@ pub(super) fn is_operators_fault(owner: u32) -> bool {
     (1..=LAST_INJECTED_OWNER).contains(&owner)
 }
 
-pub(super) fn cue_owner(index: usize) -> u32 {
+pub(super) fn event_owner(index: usize) -> u32 {
     LAST_INJECTED_OWNER + 1 + index as u32
 }

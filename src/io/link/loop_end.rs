@@ -10,23 +10,23 @@ use std::{
 
 use super::{
     LinkCounts,
-    section::Timing,
-    shared::{GONE_SAFE, INBOUND_HEAD, Outlook, Queues, Shared},
+    section::LinkTiming,
+    shared::{GONE_SAFE, INBOUND_HEADER_WORDS, LinkShared, PeerProgress, Queues},
 };
 use crate::io::Readiness;
 
-pub(super) struct Exchange {
+pub(super) struct LoopEnd {
     queues: Queues,
-    pub(super) shared: Arc<Shared>,
-    courier: Thread,
-    timing: Timing,
+    pub(super) shared: Arc<LinkShared>,
+    link_thread: Thread,
+    timing: LinkTiming,
     is_lockstep: bool,
     /// The loop's periods so far. Like a bus, a link goes on through a pause and a reset.
-    turns: u64,
-    made: u64,
+    cycles: u64,
+    produced: u64,
     is_safe: bool,
     /// When the newest sample was made, or else the run began.
-    made_at: Option<u64>,
+    produced_at: Option<u64>,
     /// Whether the values are a sample's.
     is_live: bool,
     is_in_gap: bool,
@@ -34,24 +34,24 @@ pub(super) struct Exchange {
     pub(super) counts: LinkCounts,
 }
 
-impl Exchange {
+impl LoopEnd {
     pub(super) fn new(
         queues: Queues,
-        shared: Arc<Shared>,
-        courier: Thread,
-        timing: Timing,
+        shared: Arc<LinkShared>,
+        link_thread: Thread,
+        timing: LinkTiming,
         is_lockstep: bool,
     ) -> Self {
         Self {
             queues,
             shared,
-            courier,
+            link_thread,
             timing,
             is_lockstep,
-            turns: 0,
-            made: 0,
+            cycles: 0,
+            produced: 0,
             is_safe: false,
-            made_at: None,
+            produced_at: None,
             is_live: false,
             is_in_gap: false,
             readiness: Readiness::Ready,
@@ -64,28 +64,29 @@ impl Exchange {
         if !self.is_lockstep || self.is_safe {
             return Readiness::Ready;
         }
-        self.shared.waiter.get_or_init(thread::current);
+        self.shared.loop_thread.get_or_init(thread::current);
         // It is read first, because it vouches for what is in the queue.
-        let outlook = self.shared.outlook();
-        let has_sent =
-            self.made > self.turns / self.timing.every || self.send([self.made, 0], outgoing);
-        let has_sample = !self.is_due() || self.queues.source.slots() >= INBOUND_HEAD + received;
-        self.readiness = match outlook {
-            Outlook::Broken => Readiness::Failed,
+        let progress = self.shared.progress();
+        let has_sent = self.produced > self.cycles / self.timing.every
+            || self.send([self.produced, 0], outgoing);
+        let has_sample =
+            !self.is_due() || self.queues.source.slots() >= INBOUND_HEADER_WORDS + received;
+        self.readiness = match progress {
+            PeerProgress::Broken => Readiness::Failed,
             // A thread that has panicked says nothing more.
             _ if self.queues.source.is_abandoned() => Readiness::Failed,
-            Outlook::Unmet => Readiness::Waiting,
+            PeerProgress::NotConnected => Readiness::Waiting,
             _ if has_sent && has_sample => Readiness::Ready,
-            Outlook::Ended if !has_sample => Readiness::Ended,
-            Outlook::Failed if !has_sample => Readiness::Failed,
+            PeerProgress::Ended if !has_sample => Readiness::Ended,
+            PeerProgress::Failed if !has_sample => Readiness::Failed,
             _ => Readiness::Waiting,
         };
         self.readiness
     }
 
     fn is_due(&self) -> bool {
-        let Timing { every, delay, .. } = self.timing;
-        self.turns.is_multiple_of(every) && self.turns / every >= delay
+        let LinkTiming { every, delay, .. } = self.timing;
+        self.cycles.is_multiple_of(every) && self.cycles / every >= delay
     }
 
     /// Begins a period. It updates `values`, and returns the status signals.
@@ -103,22 +104,27 @@ impl Exchange {
     }
 
     fn take_next(&mut self, values: &mut [f64]) -> f64 {
-        let Timing { step, every, .. } = self.timing;
+        let LinkTiming { step, every, .. } = self.timing;
         let is_due = !self.is_safe && self.is_due();
-        if is_due && (self.queues.pop::<INBOUND_HEAD>(values.len(), values)).is_some() {
+        if is_due
+            && (self
+                .queues
+                .pop::<INBOUND_HEADER_WORDS>(values.len(), values))
+            .is_some()
+        {
             self.counts.received += 1;
             self.is_live = true;
         }
-        let age = self.turns - self.counts.received.saturating_sub(1) * every;
-        self.turns += u64::from(!self.is_safe);
+        let age = self.cycles - self.counts.received.saturating_sub(1) * every;
+        self.cycles += u64::from(!self.is_safe);
         step.seconds_after(age)
     }
 
     fn take_newest(&mut self, now: u64, values: &mut [f64]) -> f64 {
-        self.turns += 1;
+        self.cycles += 1;
         let (width, timeout) = (values.len(), self.timing.timeout.nanos());
-        let mut made_at = *self.made_at.get_or_insert(now);
-        let rows = self.queues.source.slots() / (INBOUND_HEAD + width);
+        let mut produced_at = *self.produced_at.get_or_insert(now);
+        let rows = self.queues.source.slots() / (INBOUND_HEADER_WORDS + width);
         for _ in 1..rows {
             let is_sample = self.queues.pop(width, &mut []) != Some([GONE_SAFE]);
             self.counts.superseded += u64::from(is_sample);
@@ -134,14 +140,14 @@ impl Exchange {
                 self.time_out();
             }
             Some([time]) => {
-                (made_at, self.made_at, self.is_live) = (time, Some(time), true);
+                (produced_at, self.produced_at, self.is_live) = (time, Some(time), true);
                 self.counts.received += 1;
                 self.set_gap(false);
             }
-            None if now.saturating_sub(made_at) > timeout => self.time_out(),
+            None if now.saturating_sub(produced_at) > timeout => self.time_out(),
             None => {}
         }
-        let age = now.saturating_sub(made_at) as f64 / 1e9;
+        let age = now.saturating_sub(produced_at) as f64 / 1e9;
         if self.is_in_gap {
             self.counts.longest_gap_s = self.counts.longest_gap_s.max(age);
         }
@@ -162,19 +168,19 @@ impl Exchange {
     }
 
     /// Ends a period. In real time that is when a sample leaves.
-    pub(super) fn give(&mut self, now: u64, outgoing: &[f64]) {
-        let is_due = !self.is_lockstep && self.turns.is_multiple_of(self.timing.every);
-        if is_due && !self.is_safe && !self.send([self.made, now], outgoing) {
+    pub(super) fn end_cycle(&mut self, now: u64, outgoing: &[f64]) {
+        let is_due = !self.is_lockstep && self.cycles.is_multiple_of(self.timing.every);
+        if is_due && !self.is_safe && !self.send([self.produced, now], outgoing) {
             // The number is spent, so the peer counts the loss too.
-            self.made += 1;
+            self.produced += 1;
             self.counts.dropped += 1;
         }
     }
 
     fn send(&mut self, head: [u64; 2], outgoing: &[f64]) -> bool {
         let has_room = self.queues.push(&head, outgoing);
-        self.made += u64::from(has_room);
-        self.courier.unpark();
+        self.produced += u64::from(has_room);
+        self.link_thread.unpark();
         has_room
     }
 
@@ -183,7 +189,7 @@ impl Exchange {
         if !std::mem::replace(&mut self.is_safe, true) {
             // Without room for this, the peer's time-out does the same.
             self.queues.push(&[GONE_SAFE, 0], outgoing);
-            self.courier.unpark();
+            self.link_thread.unpark();
         }
     }
 
@@ -196,7 +202,7 @@ impl Exchange {
         if !self.shared.has_ended.load(Relaxed) {
             self.shared.has_failed.store(has_failed, Relaxed);
             self.shared.has_ended.store(true, Release);
-            self.courier.unpark();
+            self.link_thread.unpark();
         }
     }
 }

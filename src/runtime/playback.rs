@@ -1,22 +1,22 @@
-//! Letting a controller watch a [`Rerun`], as it would a run.
+//! Letting a controller watch a [`ReplayEngine`], as it would a run.
 
 use super::{
-    Controller, Rerun, Settings,
+    Controller, ReplayEngine, Settings,
     controller::lock,
     engine::Mode,
     pacer::Overruns,
-    statistics::{Lap, Statistics},
+    statistics::{CycleTiming, Statistics},
 };
 use hardloop_can::Monitor;
 use hardloop_core::row_queue::RowProducer;
 
-impl Rerun {
+impl ReplayEngine {
     pub(crate) fn handle(&self) -> (Controller, Settings) {
         (self.1.clone(), self.0.settings.clone())
     }
 
     /// Answers the controller's next request, if there is one.
-    pub(crate) fn attend(&mut self) {
+    pub(crate) fn serve_command(&mut self) {
         self.0.take_command();
     }
 
@@ -43,7 +43,7 @@ impl Rerun {
 
     /// The pose of each block that has a scene.
     pub(crate) fn poses(&mut self) -> Vec<(usize, Vec<f64>)> {
-        let mut poses = self.catalogue().room_for_poses();
+        let mut poses = self.catalogue().empty_poses();
         if self.0.mode != Mode::Safe {
             self.0.machine.program.read_poses(&mut poses, true);
         }
@@ -52,22 +52,22 @@ impl Rerun {
 
     /// Takes the recorded timing of the last turn.
     pub(crate) fn note_timing(&mut self, wake: Option<u64>, work: u64, is_overrun: bool) {
-        let lap = Lap {
+        let timing = CycleTiming {
             wake,
             work: work.min(u64::MAX - wake.unwrap_or(0)),
-            ..Lap::default()
+            ..CycleTiming::default()
         };
-        self.0.statistics.record(&lap, true);
+        self.0.statistics.record(&timing, true);
         self.0.overruns.overruns += u64::from(is_overrun);
     }
 
     /// Takes the machine of `fresh`, and keeps its own controller and subscribers.
-    pub(crate) fn start_over_as(&mut self, fresh: &mut Self) {
+    pub(crate) fn restart_from(&mut self, fresh: &mut Self) {
         let engine = &mut self.0;
         std::mem::swap(&mut engine.machine, &mut fresh.0.machine);
         engine.monitor = Monitor::new(engine.machine.io.has_buses);
         (engine.statistics, engine.overruns) = (Statistics::new(), Overruns::default());
-        (engine.mode, engine.turns) = (fresh.0.mode, 0);
+        (engine.mode, engine.cycles) = (fresh.0.mode, 0);
         *lock(&self.1.injected) = Default::default();
     }
 }

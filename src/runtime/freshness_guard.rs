@@ -2,7 +2,7 @@
 
 use super::{
     IoList, Machine,
-    program::{Signals, Source, Task},
+    program::{InputSource, Signals, Task},
 };
 use crate::{
     blocks::check::{Basis, Cause, Validity},
@@ -13,7 +13,7 @@ use hardloop_core::signal::StateVisitor;
 
 /// Where a value from outside the rig comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Origin {
+pub(crate) enum SignalOrigin {
     /// A message, or its signal of this index.
     Message(MessageId, Option<usize>),
     /// The link that is the `Io` of this index, and the steps that its first sample may take.
@@ -26,7 +26,7 @@ pub(crate) enum Origin {
 
 /// How a check reads an origin.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Usage {
+pub(crate) enum InputUse {
     /// Its value, directly or through formulas.
     Value,
     /// What follows from its values or its frames: a plant, a filter, or a count.
@@ -39,7 +39,7 @@ pub(crate) enum Usage {
 
 /// The rest of the machine, as a guard sees it.
 #[derive(Clone, Copy)]
-pub(crate) struct Surroundings<'a> {
+pub(crate) struct IoView<'a> {
     pub(crate) network: &'a Network,
     pub(crate) io: &'a IoList,
     /// `None` while the rig is being wired.
@@ -48,21 +48,21 @@ pub(crate) struct Surroundings<'a> {
     pub(crate) now: u64,
 }
 
-impl Origin {
-    fn freshness(self, around: Surroundings<'_>) -> Freshness {
+impl SignalOrigin {
+    fn freshness(self, io_view: IoView<'_>) -> Freshness {
         match self {
-            Self::Message(message, signal) => around.network.freshness(message, signal),
+            Self::Message(message, signal) => io_view.network.freshness(message, signal),
             Self::Link(io, first_due) => Freshness {
-                age: link::is_timed_out(&around.io.all()[io].inputs.values).map(u64::from),
+                age: link::is_timed_out(&io_view.io.all()[io].inputs.values).map(u64::from),
                 limit: Some(0),
                 first_due: Some(first_due),
                 ..Freshness::default()
             },
             Self::Input(io, input) => {
-                (around.io.all()[io].inputs.freshness(input)).unwrap_or_default()
+                (io_view.io.all()[io].inputs.freshness(input)).unwrap_or_default()
             }
             Self::Response(slot, count) => Freshness {
-                age: (around.signals).and_then(|it| (it.values[slot] >= count).then_some(0)),
+                age: (io_view.signals).and_then(|it| (it.values[slot] >= count).then_some(0)),
                 ..Freshness::default()
             },
         }
@@ -72,14 +72,14 @@ impl Origin {
 #[derive(Debug)]
 pub(crate) struct Dependency {
     pub(crate) name: String,
-    pub(crate) origin: Origin,
-    pub(crate) usage: Usage,
+    pub(crate) origin: SignalOrigin,
+    pub(crate) usage: InputUse,
     /// The slots that its value passes on the way to the check, none of which may be forced.
     pub(crate) path: Vec<usize>,
     /// Whether the check reads the message's selector too, and so minds the pages itself.
     pub(crate) follows_pages: bool,
     /// Its silence is allowed while any of these is true.
-    pub(crate) allowances: Vec<Source>,
+    pub(crate) allowed_silences: Vec<InputSource>,
     pub(crate) state: DependencyState,
 }
 
@@ -88,88 +88,90 @@ pub(crate) struct DependencyState {
     /// The last step in which it was, or 0.
     allowed_until: u64,
     /// The last step before it first came.
-    unheard_until: u64,
-    has_come: bool,
+    missing_until: u64,
+    has_arrived: bool,
 }
 
 impl Dependency {
     /// `from` is the first step of the span that is claimed.
-    fn assess(&mut self, from: u64, around: Surroundings<'_>) -> (Validity, Cause) {
-        let mut fresh = self.origin.freshness(around);
-        if let Usage::Cycle(first_due) = self.usage {
+    fn assess(&mut self, from: u64, io_view: IoView<'_>) -> (Validity, Cause) {
+        let mut fresh = self.origin.freshness(io_view);
+        if let InputUse::Cycle(first_due) = self.usage {
             // The check itself judges a silence.
             (fresh.limit, fresh.first_due) = (None, fresh.first_due.max(Some(first_due)));
         }
         if fresh.is_on_a_page && self.follows_pages {
             (fresh.limit, fresh.first_due) = (None, None);
         }
-        if let Some(signals) = around.signals {
+        if let Some(signals) = io_view.signals {
             if signals.forced().any(|slot| self.path.contains(&slot)) {
                 return (Validity::Absent, Cause::Forced);
             }
-            let mut allowances = self.allowances.iter();
-            if allowances.any(|allowance| allowance.read(&signals.values).abs() > 0.0) {
-                self.state.allowed_until = around.now;
+            let mut allowed_silences = self.allowed_silences.iter();
+            if allowed_silences
+                .any(|allowed_silence| allowed_silence.read(&signals.values).abs() > 0.0)
+            {
+                self.state.allowed_until = io_view.now;
             }
         }
         if fresh.is_multi_packet {
             return (Validity::Absent, Cause::MultiPacket);
         }
         // After an allowed silence a sender has as long for its next frame as it had for its first.
-        let waited = around.now - self.state.allowed_until;
-        let is_excused = self.state.allowed_until > 0 && waited <= fresh.first_due.unwrap_or(0);
+        let waited = io_view.now - self.state.allowed_until;
+        let is_allowed = self.state.allowed_until > 0 && waited <= fresh.first_due.unwrap_or(0);
         let when_silent = match self.usage {
-            Usage::Value | Usage::Cycle(_) => Validity::Absent,
-            Usage::Consequence | Usage::Silence => Validity::Valid,
+            InputUse::Value | InputUse::Cycle(_) => Validity::Absent,
+            InputUse::Consequence | InputUse::Silence => Validity::Valid,
         };
         let Some(age) = fresh.age else {
-            if self.state.has_come {
+            if self.state.has_arrived {
                 // A time-out has put the safe value back.
-                return match is_excused || fresh.limit.is_none() {
+                return match is_allowed || fresh.limit.is_none() {
                     true => (when_silent, Cause::None),
                     false => (Validity::Absent, Cause::Stale),
                 };
             }
-            self.state.unheard_until = around.now;
+            self.state.missing_until = io_view.now;
             return match fresh.first_due {
-                _ if is_excused && self.has_witness(around) => (when_silent, Cause::None),
+                _ if is_allowed && self.is_sender_alive(io_view) => (when_silent, Cause::None),
                 Some(due) if waited > due => (Validity::Absent, Cause::Overdue),
-                Some(_) if !is_excused => (when_silent.max(Validity::Early), Cause::NotDue),
+                Some(_) if !is_allowed => (when_silent.max(Validity::Early), Cause::NotDue),
                 _ => (when_silent, Cause::NotCome),
             };
         };
-        self.state.has_come = true;
+        self.state.has_arrived = true;
         // A cycle time that only the frames have shown is known too late to miss the first one.
         let latest =
             (fresh.first_due).map(|due| from.max(self.state.allowed_until.saturating_add(due)));
         // An event is as fresh as its sender's cyclic messages.
-        let is_event = fresh.limit.is_none() && !matches!(self.usage, Usage::Cycle(_));
-        let is_orphan = is_event
-            && matches!(self.origin, Origin::Message(it, None) if around.network.has_sender_stopped(it));
-        let is_stale = is_orphan || !fresh.is_fresh();
+        let is_event = fresh.limit.is_none() && !matches!(self.usage, InputUse::Cycle(_));
+        let has_sender_stopped = is_event
+            && matches!(self.origin, SignalOrigin::Message(it, None) if io_view.network.has_sender_stopped(it));
+        let is_stale = has_sender_stopped || !fresh.is_fresh();
         match self.usage {
-            _ if latest.is_some_and(|latest| self.state.unheard_until > latest) => {
+            _ if latest.is_some_and(|latest| self.state.missing_until > latest) => {
                 (Validity::Absent, Cause::Overdue)
             }
-            Usage::Cycle(_) if is_excused && age >= waited => (Validity::Absent, Cause::None),
-            Usage::Silence => (Validity::Valid, Cause::None),
-            _ if is_stale && is_excused => (when_silent, Cause::None),
-            _ if is_orphan => (Validity::Absent, Cause::SenderStopped),
+            InputUse::Cycle(_) if is_allowed && age >= waited => (Validity::Absent, Cause::None),
+            InputUse::Silence => (Validity::Valid, Cause::None),
+            _ if is_stale && is_allowed => (when_silent, Cause::None),
+            _ if has_sender_stopped => (Validity::Absent, Cause::SenderStopped),
             _ if is_stale => (Validity::Absent, Cause::Stale),
-            Usage::Value if fresh.is_overwritten => (Validity::Valid, Cause::Overwritten),
+            InputUse::Value if fresh.is_overwritten => (Validity::Valid, Cause::Overwritten),
             _ => (Validity::Valid, Cause::None),
         }
     }
 
     /// Whether something shows that a sender which has never sent this is there at all.
-    fn has_witness(&self, around: Surroundings<'_>) -> bool {
-        matches!(self.origin, Origin::Message(it, _) if around.network.hears_beside(it))
+    fn is_sender_alive(&self, io_view: IoView<'_>) -> bool {
+        matches!(self.origin, SignalOrigin::Message(it, _) if io_view.network.hears_beside(it))
     }
 }
 
 /// What is guarded.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Subject {
+pub(crate) enum GuardTarget {
     /// A check's verdict, from this step on.
     Verdict { from: u64 },
     /// The condition that is this input of its block. It is false until its values have come.
@@ -178,54 +180,54 @@ pub(crate) enum Subject {
 
 /// A block, and all from outside that it depends on.
 #[derive(Debug)]
-pub(crate) struct Guard {
+pub(crate) struct FreshnessGuard {
     pub(super) block: usize,
-    subject: Subject,
+    target: GuardTarget,
     dependencies: Vec<Dependency>,
     /// What the block is told in this step.
     basis: Basis,
 }
 
-impl Guard {
+impl FreshnessGuard {
     pub(crate) fn new(
-        (block, subject): (usize, Subject),
+        (block, target): (usize, GuardTarget),
         dependencies: Vec<Dependency>,
-        around: Surroundings<'_>,
+        io_view: IoView<'_>,
     ) -> Self {
         let mut guard = Self {
             block,
-            subject,
+            target,
             dependencies,
             basis: Basis::default(),
         };
-        guard.assess(around);
+        guard.assess(io_view);
         guard
     }
 
-    fn assess(&mut self, around: Surroundings<'_>) {
-        let from = match self.subject {
-            Subject::Verdict { from } => from,
-            Subject::Condition(_) => u64::MAX,
+    fn assess(&mut self, io_view: IoView<'_>) {
+        let from = match self.target {
+            GuardTarget::Verdict { from } => from,
+            GuardTarget::Condition(_) => u64::MAX,
         };
         self.basis = Basis::default();
         for (index, dependency) in self.dependencies.iter_mut().enumerate() {
-            let (validity, cause) = dependency.assess(from, around);
+            let (validity, cause) = dependency.assess(from, io_view);
             // A scenario may well follow a signal that it has forced.
-            if cause == Cause::Forced && matches!(self.subject, Subject::Condition(_)) {
+            if cause == Cause::Forced && matches!(self.target, GuardTarget::Condition(_)) {
                 continue;
             }
             self.basis.validity = self.basis.validity.max(validity);
             if cause > self.basis.cause.0 {
                 self.basis.cause = (cause, index);
             }
-            if let Usage::Cycle(_) = dependency.usage {
-                self.basis.intervals = dependency.origin.freshness(around).intervals;
+            if let InputUse::Cycle(_) = dependency.usage {
+                self.basis.intervals = dependency.origin.freshness(io_view).intervals;
             }
         }
     }
 
-    pub(super) fn is_of_verdict(&self) -> bool {
-        matches!(self.subject, Subject::Verdict { .. })
+    pub(super) fn guards_verdict(&self) -> bool {
+        matches!(self.target, GuardTarget::Verdict { .. })
     }
 
     /// Its dependencies, as a cause counts them.
@@ -233,10 +235,10 @@ impl Guard {
         self.dependencies.iter().map(|it| it.name.clone()).collect()
     }
 
-    pub(super) fn tell(&self, task: &mut Task) {
-        match self.subject {
-            Subject::Verdict { .. } => task.set_unwired(&self.basis.to_inputs()),
-            Subject::Condition(input) => {
+    pub(super) fn apply_to(&self, task: &mut Task) {
+        match self.target {
+            GuardTarget::Verdict { .. } => task.set_unwired(&self.basis.to_inputs()),
+            GuardTarget::Condition(input) => {
                 task.muted = (self.basis.validity != Validity::Valid).then_some(input);
             }
         }
@@ -245,16 +247,16 @@ impl Guard {
     pub(super) fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         for dependency in &mut self.dependencies {
             state.word(&mut dependency.state.allowed_until);
-            state.word(&mut dependency.state.unheard_until);
-            state.flag(&mut dependency.state.has_come);
+            state.word(&mut dependency.state.missing_until);
+            state.flag(&mut dependency.state.has_arrived);
         }
     }
 }
 
 /// What must hold before a test's first step.
 #[derive(Debug)]
-pub(crate) struct Ready {
-    pub(crate) condition: Source,
+pub(crate) struct ReadyCondition {
+    pub(crate) condition: InputSource,
     pub(crate) dependencies: Vec<Dependency>,
 }
 
@@ -262,17 +264,17 @@ impl Machine {
     /// Tells each guarded block how its inputs stand in the step that is about to be computed.
     pub(super) fn guard_inputs(&mut self) {
         let program = &mut *self.program;
-        let around = Surroundings {
+        let io_view = IoView {
             network: &self.io.can().network,
             io: &self.io,
             signals: Some(&program.signals),
             now: program.steps + 1,
         };
         for guard in &mut program.guards {
-            guard.assess(around);
+            guard.assess(io_view);
             guard.basis.is_overtime = program.steps >= program.planned_end;
             if let Some(index) = program.task_of[guard.block] {
-                guard.tell(&mut program.tasks[index]);
+                guard.apply_to(&mut program.tasks[index]);
             }
         }
     }
@@ -286,23 +288,22 @@ impl Machine {
     /// Whether the condition for the first step holds, or there is none.
     pub(super) fn is_ready(&self) -> bool {
         self.program.ready.as_ref().is_none_or(|ready| {
-            self.missing_for_readiness().is_none()
-                && ready.condition.read(self.values()).abs() > 0.0
+            self.missing_for_ready().is_none() && ready.condition.read(self.values()).abs() > 0.0
         })
     }
 
     /// What the ready condition reads and has no word of: each value must be fresh, and of the
     /// messages whose status it reads, one must have come.
-    pub(super) fn missing_for_readiness(&self) -> Option<&str> {
+    pub(super) fn missing_for_ready(&self) -> Option<&str> {
         let all = &self.program.ready.as_ref()?.dependencies;
-        let around = Surroundings {
+        let io_view = IoView {
             network: &self.io.can().network,
             io: &self.io,
             signals: Some(&self.program.signals),
             now: 0,
         };
-        let is_missing = |it: &&Dependency| !it.origin.freshness(around).is_fresh();
-        let mut values = all.iter().filter(|it| it.usage == Usage::Value);
+        let is_missing = |it: &&Dependency| !it.origin.freshness(io_view).is_fresh();
+        let mut values = all.iter().filter(|it| it.usage == InputUse::Value);
         let is_silent = all.iter().all(|dependency| is_missing(&dependency));
         let missing = values
             .find(is_missing)

@@ -9,7 +9,7 @@ use rand_pcg::Pcg64;
 use super::*;
 use crate::io::{
     Readiness,
-    link::{exchange::Exchange, section::Timing, terms::Signal},
+    link::{handshake::SignalSpec, loop_end::LoopEnd, section::LinkTiming},
 };
 
 const MS: u64 = 1_000_000;
@@ -17,8 +17,8 @@ const SAFE: f64 = -1.0;
 
 /// A rig whose step is 1 ms, and that sends one signal and receives one.
 struct End {
-    exchange: Exchange,
-    conversation: Conversation,
+    loop_end: LoopEnd,
+    protocol: LinkProtocol,
     /// What its clock shows when the test's shows 0.
     epoch: u64,
     steps: u64,
@@ -28,29 +28,29 @@ struct End {
 
 impl End {
     fn new(id: u64, lockstep: bool, every: u64, delay: u64) -> Self {
-        let timing = Timing {
+        let timing = LinkTiming {
             step: Span::from_millis(1),
             every,
             delay,
             timeout: Span::from_millis(50),
-            patience: Span::from_millis(10_000),
+            peer_timeout: Span::from_millis(10_000),
         };
-        let signals = vec![Signal {
+        let signals = vec![SignalSpec {
             name: "x".to_owned(),
             unit: String::new(),
         }];
-        let terms = Terms {
+        let handshake = Handshake {
             lockstep,
             period_ns: timing.period().nanos(),
             timeout_ns: timing.timeout.nanos(),
             send: signals.clone(),
             receive: signals,
         };
-        let ((own, theirs), shared) = (Queues::pair(1, 1), Arc::new(Shared::default()));
+        let ((own, theirs), shared) = (Queues::pair(1, 1), Arc::new(LinkShared::default()));
         let (ends, epoch) = ((theirs, Arc::clone(&shared)), id * 777_000 * MS);
         Self {
-            conversation: Conversation::new(id, terms, timing.patience, ends, epoch),
-            exchange: Exchange::new(own, shared, thread::current(), timing, lockstep),
+            protocol: LinkProtocol::new(id, handshake, timing.peer_timeout, ends, epoch),
+            loop_end: LoopEnd::new(own, shared, thread::current(), timing, lockstep),
             epoch,
             steps: 0,
             value: [SAFE],
@@ -68,23 +68,23 @@ impl End {
 
     /// One period, if it can begin. In real time it sends the test's clock, and else its steps.
     fn step(&mut self, ms: u64) -> Readiness {
-        let readiness = self.exchange.poll(&[self.steps as f64], 1);
+        let readiness = self.loop_end.poll(&[self.steps as f64], 1);
         if readiness == Readiness::Ready {
             let now = self.epoch + ms * MS;
-            self.status = self.exchange.take(now, &mut self.value, &[SAFE]);
-            self.exchange.give(now, &[ms as f64]);
+            self.status = self.loop_end.take(now, &mut self.value, &[SAFE]);
+            self.loop_end.end_cycle(now, &[ms as f64]);
             self.steps += 1;
         }
         readiness
     }
 
-    fn talk(&mut self, ms: u64, mail: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
-        self.conversation.advance(self.epoch + ms * MS, mail);
-        std::mem::take(&mut self.conversation.outbox)
+    fn talk(&mut self, ms: u64, messages: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+        self.protocol.advance(self.epoch + ms * MS, messages);
+        std::mem::take(&mut self.protocol.outbox)
     }
 
-    fn verdict(&self) -> &str {
-        self.conversation.verdict.as_deref().unwrap_or_default()
+    fn error(&self) -> &str {
+        self.protocol.error.as_deref().unwrap_or_default()
     }
 }
 
@@ -107,13 +107,13 @@ impl Network {
     fn run(&mut self, ends: &mut [&mut End], cable: Cable, ms: u64) {
         for _ in 0..ms {
             self.ms += 1;
-            let mut mail = match cable {
+            let mut messages = match cable {
                 Cable::Blocked => Default::default(),
                 _ => std::mem::take(&mut self.under_way),
             };
             for (index, end) in ends.iter_mut().enumerate() {
                 end.step(self.ms);
-                let said = end.talk(self.ms, std::mem::take(&mut mail[index]));
+                let said = end.talk(self.ms, std::mem::take(&mut messages[index]));
                 for other in (0..3).filter(|&other| other != index && cable != Cable::Cut) {
                     self.under_way[other].extend(said.iter().cloned());
                 }
@@ -143,12 +143,12 @@ proptest! {
                     let sample = ((end.steps - 1) / every).checked_sub(delays[side]);
                     prop_assert_eq!(end.value[0], sample.map_or(SAFE, |it| (it * every) as f64));
                 }
-                prop_assert!(end.exchange.readiness <= Readiness::Waiting, "{}", end.verdict());
+                prop_assert!(end.loop_end.readiness <= Readiness::Waiting, "{}", end.error());
                 if end.steps == STEPS {
-                    end.conversation.end(false);
+                    end.protocol.end(false);
                 }
-                let mail = under_way[side].extract_if(.., |(due, _)| *due <= ms);
-                for message in end.talk(ms, mail.map(|(_, message)| message).collect()) {
+                let messages = under_way[side].extract_if(.., |(due, _)| *due <= ms);
+                for message in end.talk(ms, messages.map(|(_, message)| message).collect()) {
                     // Each is lost, or comes once or twice, and out of order.
                     for chance in [1.0 - loss, 0.1] {
                         if random.random_bool(chance) {
@@ -157,7 +157,7 @@ proptest! {
                     }
                 }
             }
-            is_over = [0, 1].map(|side| ends[side].conversation.is_over());
+            is_over = [0, 1].map(|side| ends[side].protocol.is_over());
             if is_over == [true; 2] {
                 break;
             }
@@ -192,14 +192,14 @@ fn an_age_is_never_understated_and_a_backlog_never_passes_for_news() {
     run(&mut a, Cable::Whole, 100);
     assert_eq!(a.value, [1198.0]);
 
-    let (counts, heard) = (a.exchange.counts, a.conversation.counts);
+    let (counts, heard) = (a.loop_end.counts, a.protocol.counts);
     assert_eq!((counts.gaps, heard.lost), (1, 0));
     assert!((1.0..1.01).contains(&counts.longest_gap_s));
     // Of the 1,000 that waited, those of the last 50 ms were still good.
     assert!((950..955).contains(&heard.stale), "{}", heard.stale);
     assert_eq!(
         counts.received + counts.superseded + heard.stale + 2,
-        b.conversation.counts.sent
+        b.protocol.counts.sent
     );
 }
 
@@ -220,10 +220,7 @@ fn each_sample_that_a_cut_takes_is_counted() {
         network.run(&mut [&mut a, &mut b], cable, ms);
     }
     // The first cut was shorter than the time-out.
-    assert_eq!(
-        (a.conversation.counts.lost, a.exchange.counts.gaps),
-        (730, 1)
-    );
+    assert_eq!((a.protocol.counts.lost, a.loop_end.counts.gaps), (730, 1));
     assert_eq!(a.value, [1028.0]);
 }
 
@@ -235,33 +232,33 @@ fn a_fault_or_an_end_brings_the_safe_values_before_the_time_out() {
         Network::default(),
     );
     network.run(&mut [&mut a, &mut b], Cable::Whole, 100);
-    b.exchange.go_safe(&[0.0]);
+    b.loop_end.go_safe(&[0.0]);
     network.run(&mut [&mut a, &mut b], Cable::Whole, 3);
     assert_eq!(
-        (a.value, a.conversation.peer_state()),
+        (a.value, a.protocol.peer_state()),
         ([SAFE], PeerState::Failed)
     );
-    b.exchange.resume();
+    b.loop_end.resume();
     network.run(&mut [&mut a, &mut b], Cable::Whole, 3);
     assert_eq!(
-        (a.value, a.conversation.peer_state()),
+        (a.value, a.protocol.peer_state()),
         ([104.0], PeerState::Running)
     );
 
-    b.conversation.end(false);
-    assert!(!b.conversation.is_over());
+    b.protocol.end(false);
+    assert!(!b.protocol.is_over());
     network.run(&mut [&mut a, &mut b], Cable::Whole, 3);
     assert_eq!(
-        (a.value, a.conversation.peer_state()),
+        (a.value, a.protocol.peer_state()),
         ([SAFE], PeerState::Ended)
     );
-    assert!(b.conversation.is_over());
-    assert_eq!(a.exchange.counts.gaps, 0);
+    assert!(b.protocol.is_over());
+    assert_eq!(a.loop_end.counts.gaps, 0);
 }
 
 #[test]
 fn in_real_time_a_restarted_peer_is_taken_up_and_a_third_rig_is_not() {
-    let [mut a, mut b, mut third, mut reborn] = [1, 2, 3, 4].map(End::in_real_time);
+    let [mut a, mut b, mut third, mut restarted] = [1, 2, 3, 4].map(End::in_real_time);
     let mut network = Network::default();
     network.run(&mut [&mut a, &mut b], Cable::Whole, 100);
     network.run(&mut [&mut a, &mut b, &mut third], Cable::Whole, 2000);
@@ -269,15 +266,18 @@ fn in_real_time_a_restarted_peer_is_taken_up_and_a_third_rig_is_not() {
         (a.value, b.value, third.value),
         ([2098.0], [2098.0], [SAFE])
     );
-    network.run(&mut [&mut a, &mut reborn], Cable::Whole, 1000);
-    assert_eq!((a.value, reborn.value), ([3098.0], [3098.0]));
-    let counts = a.conversation.counts;
-    assert_eq!((counts.strangers, counts.restarts, counts.lost), (1, 1, 0));
+    network.run(&mut [&mut a, &mut restarted], Cable::Whole, 1000);
+    assert_eq!((a.value, restarted.value), ([3098.0], [3098.0]));
+    let counts = a.protocol.counts;
+    assert_eq!(
+        (counts.third_peers, counts.restarts, counts.lost),
+        (1, 1, 0)
+    );
 }
 
 #[test]
 fn lockstep_says_why_it_cannot_go_on() {
-    let verdict = |meets: bool, mut successor: Option<End>| {
+    let error = |meets: bool, mut successor: Option<End>| {
         let (mut a, mut network) = (End::in_lockstep(1), Network::default());
         if meets {
             network.run(&mut [&mut a, &mut End::in_lockstep(2)], Cable::Whole, 100);
@@ -285,18 +285,18 @@ fn lockstep_says_why_it_cannot_go_on() {
         }
         let mut ends: Vec<&mut End> = std::iter::once(&mut a).chain(&mut successor).collect();
         network.run(&mut ends, Cable::Whole, 10_100);
-        assert_eq!(a.exchange.readiness, Readiness::Failed);
-        a.verdict().to_owned()
+        assert_eq!(a.loop_end.readiness, Readiness::Failed);
+        a.error().to_owned()
     };
-    assert!(verdict(false, None).starts_with("no peer came within 10s"));
-    assert_eq!(verdict(true, None), "its peer has been silent for 10s");
-    assert!(verdict(true, Some(End::in_lockstep(3))).contains("has restarted"));
-    assert!(verdict(false, Some(End::in_real_time(3))).contains("its peer in real time"));
-    assert!(verdict(false, Some(End::new(3, true, 2, 0))).contains("1ms, and its peer every 2ms"));
+    assert!(error(false, None).starts_with("no peer came within 10s"));
+    assert_eq!(error(true, None), "its peer has been silent for 10s");
+    assert!(error(true, Some(End::in_lockstep(3))).contains("has restarted"));
+    assert!(error(false, Some(End::in_real_time(3))).contains("its peer in real time"));
+    assert!(error(false, Some(End::new(3, true, 2, 0))).contains("1ms, and its peer every 2ms"));
 
     let mut a = End::in_lockstep(1);
     assert!(!a.talk(1, vec![b"HLNK\x07\x00".to_vec()]).is_empty());
-    assert!(a.verdict().contains("version 7") && a.step(2) == Readiness::Failed);
+    assert!(a.error().contains("version 7") && a.step(2) == Readiness::Failed);
 }
 
 #[test]
@@ -304,9 +304,9 @@ fn a_paused_peer_is_waited_for_and_so_is_one_while_this_process_stood_still() {
     let (mut a, mut b, mut network) =
         (End::in_lockstep(1), End::in_lockstep(2), Network::default());
     network.run(&mut [&mut a, &mut b], Cable::Whole, 100);
-    let mut mail = Vec::new();
+    let mut messages = Vec::new();
     for ms in (100..60_000).step_by(25) {
-        mail = b.talk(ms, a.talk(ms, mail));
+        messages = b.talk(ms, a.talk(ms, messages));
         assert!(a.step(ms) <= Readiness::Waiting);
     }
     a.talk(1_000_000, Vec::new());
@@ -326,5 +326,5 @@ fn a_sample_of_another_width_is_counted_and_changes_nothing() {
     wide.extend(5.0_f64.to_le_bytes());
     a.talk(11, vec![wide, b"noise".to_vec()]);
     a.step(12);
-    assert_eq!((a.value, a.conversation.counts.invalid), ([9.0], 2));
+    assert_eq!((a.value, a.protocol.counts.invalid), ([9.0], 2));
 }
