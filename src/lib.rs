@@ -42,8 +42,6 @@ pub mod runtime;
 // Public only for the tests, the benchmarks and the fuzzer.
 #[doc(hidden)]
 pub mod host;
-#[doc(hidden)]
-pub mod testing;
 
 mod blocks;
 mod built_in;
@@ -52,3 +50,4 @@ mod console;
 #[cfg(all(test, not(feature = "fuzz")))]
 mod fuzz;
 mod report;
+mod testing;

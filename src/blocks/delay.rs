@@ -7,16 +7,16 @@ use hardloop_core::{
     signal::{Block, Fault, StateVisitor},
 };
 
-const LONGEST_IN_STEPS: u64 = 1_000_000;
+const MAX_DELAY_STEPS: u64 = 1_000_000;
 
 /// Reads the section.
-pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
+pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let scope = context.scope;
     let fields = section.fields(&["input", "by", "initial", "unit"])?;
     let steps = fields.optional("by", |node| node.steps(scope, context.period))?;
     let steps = steps.unwrap_or(1);
-    if steps > LONGEST_IN_STEPS {
-        let message = format!("a delay can be at most {LONGEST_IN_STEPS} of its own steps");
+    if steps > MAX_DELAY_STEPS {
+        let message = format!("a delay can be at most {MAX_DELAY_STEPS} of its own steps");
         let error = fields.require("by")?.error(message);
         return Err(error.with_help("run it less often, with `every`"));
     }

@@ -8,7 +8,7 @@ use hardloop_core::{
 };
 
 /// Reads the section.
-pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
+pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let scope = context.scope;
     let fields = section.fields(&["supply", "inlet", "outlet", "lag", "outlet_lag", "unit"])?;
     let per_period = |node: &Node| match node.span(scope)? {

@@ -8,12 +8,12 @@ use hardloop_core::{
 };
 
 /// A file that starts within this many seconds keeps its own zero, as a CAN log does.
-const OWN_ZERO: f64 = 1.0;
+const MAX_KEPT_START_S: f64 = 1.0;
 /// A row that is this share of a step ahead is on time: its time has been rounded.
-const ROUNDING: f64 = 0.01;
+const TIME_TOLERANCE_STEPS: f64 = 0.01;
 
 /// Reads the section.
-pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
+pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let scope = context.scope;
     let fields = section.fields(&["file", "encoding", "time", "columns"])?;
     let file = fields.require("file")?;
@@ -35,7 +35,7 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn 
     }
     let headings = table.headings().iter().enumerate();
     names.extend(headings.map(|(column, heading)| (signal_name(&heading.name), column)));
-    Ok(Box::new(File {
+    Ok(Box::new(MeasurementFile {
         table,
         times,
         names,
@@ -47,7 +47,7 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn 
 /// Counts the times from the first, unless that is near zero already.
 pub(super) fn start_at_zero(times: &mut [f64]) {
     let first = times.first().copied();
-    if let Some(zero) = first.filter(|first| !(0.0..OWN_ZERO).contains(first)) {
+    if let Some(zero) = first.filter(|first| !(0.0..MAX_KEPT_START_S).contains(first)) {
         times.iter_mut().for_each(|time| *time -= zero);
     }
 }
@@ -61,7 +61,7 @@ fn signal_name(heading: &str) -> String {
         .join("_")
 }
 
-struct File {
+struct MeasurementFile {
     table: Columns,
     times: Vec<f64>,
     names: Vec<(String, usize)>,
@@ -70,7 +70,7 @@ struct File {
     used: Vec<(String, usize, bool)>,
 }
 
-impl Part for File {
+impl Part for MeasurementFile {
     fn needs(&self) -> Vec<Need> {
         Vec::new()
     }
@@ -115,7 +115,7 @@ impl Part for File {
     }
 
     fn build(self: Box<Self>, _: &mut Loader) -> input::Result<Box<dyn Block>> {
-        let mut tracks = Vec::new();
+        let mut columns = Vec::new();
         for (name, column, is_count) in &self.used {
             // Two columns under one heading are an error only where the rig names them.
             let heading = &self.table.headings()[*column].name;
@@ -128,44 +128,45 @@ impl Part for File {
                 return Err(Error::at(place, format!("the column `{heading}` is empty")));
             }
             let mut held = 0.0;
-            let track = cells.into_iter().map(|cell| {
+            let values = cells.into_iter().map(|cell| {
                 held = cell.map_or(held, |value| if *is_count { held + 1.0 } else { value });
                 held
             });
-            tracks.push(track.collect());
+            columns.push(values.collect());
         }
-        Ok(Box::new(Player {
+        Ok(Box::new(Measurements {
             times: self.times,
-            tracks,
+            columns,
             period: self.period,
             steps: 0,
         }))
     }
 }
 
-struct Player {
+struct Measurements {
     times: Vec<f64>,
     /// The value of each output from each row on.
-    tracks: Vec<Vec<f64>>,
+    columns: Vec<Vec<f64>>,
     period: Span,
     steps: u64,
 }
 
-impl Block for Player {
+impl Block for Measurements {
     fn start(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
         self.steps = 0;
         self.step(inputs, outputs)
     }
 
     fn step(&mut self, _: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
-        let now = self.period.seconds_after(self.steps) + ROUNDING * self.period.seconds();
+        let now =
+            self.period.seconds_after(self.steps) + TIME_TOLERANCE_STEPS * self.period.seconds();
         self.steps += 1;
         let row = self
             .times
             .partition_point(|&time| time <= now)
             .checked_sub(1);
-        for (output, track) in outputs.iter_mut().zip(&self.tracks) {
-            *output = row.map_or(0.0, |row| track[row]);
+        for (output, values) in outputs.iter_mut().zip(&self.columns) {
+            *output = row.map_or(0.0, |row| values[row]);
         }
         Ok(())
     }

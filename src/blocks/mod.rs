@@ -1,17 +1,17 @@
 //! The small blocks that rigs are made of. Each reads its own section of a rig file.
 
-pub mod check;
-pub mod delay;
-pub(crate) mod dialogue;
-pub mod driver;
-pub mod filter;
-pub mod hydraulic;
-pub mod measurements;
-pub mod pid;
+pub(crate) mod check;
+pub(crate) mod delay;
+pub(crate) mod diagnose;
+pub(crate) mod driver;
+pub(crate) mod filter;
+pub(crate) mod hydraulic;
+pub(crate) mod measurements;
+pub(crate) mod pid;
 mod profile;
-pub mod stimulus;
-pub mod table;
-pub mod trigger;
+pub(crate) mod stimulus;
+pub(crate) mod table;
+pub(crate) mod trigger;
 
 use hardloop_core::{
     input::{Fields, Node, Result, Scope},

@@ -20,7 +20,7 @@ const KEYS: &[&str] = &[
 ];
 
 /// Reads the section.
-pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
+pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let (scope, fields) = (context.scope, section.fields(KEYS)?);
     let lag = fields.optional("derivative_lag", |node| node.span(scope))?;
     let pid = Pid {
@@ -71,13 +71,13 @@ impl Block for Pid {
         let change = inputs[1] - self.measurement;
         self.measurement = inputs[1];
         self.rate = (self.lag * self.rate + change) / (self.lag + self.period);
-        let rest = self.kp * error - self.kd * self.rate;
+        let pd_term = self.kp * error - self.kd * self.rate;
         // The integral may grow only as far as brings the output to a limit.
-        let lowest = (self.min - rest).min(self.integral);
-        let highest = (self.max - rest).max(self.integral);
-        let grown = self.integral + self.ki * error * self.period;
-        self.integral = grown.max(lowest).min(highest);
-        outputs[0] = (rest + self.integral).clamp(self.min, self.max);
+        let lowest = (self.min - pd_term).min(self.integral);
+        let highest = (self.max - pd_term).max(self.integral);
+        let unclamped = self.integral + self.ki * error * self.period;
+        self.integral = unclamped.max(lowest).min(highest);
+        outputs[0] = (pd_term + self.integral).clamp(self.min, self.max);
         Ok(())
     }
 

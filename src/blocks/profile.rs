@@ -7,7 +7,7 @@ use hardloop_core::{
 use hardloop_numerics::table::Bracket;
 
 /// Slack for comparing times that went through different roundings, in seconds.
-pub(super) const HAIR: f64 = 1e-9;
+pub(super) const TIME_TOLERANCE_S: f64 = 1e-9;
 
 pub(super) struct Profile {
     /// In seconds, and rising.
@@ -61,7 +61,11 @@ impl Profile {
 
     /// The value at `time`. It is held beyond the ends, and between rows unless `is_linear`.
     pub(super) fn at(&self, time: f64, is_linear: bool) -> f64 {
-        let reached = if is_linear { time } else { time + HAIR };
+        let reached = if is_linear {
+            time
+        } else {
+            time + TIME_TOLERANCE_S
+        };
         let rows = Bracket::find(&self.times, reached);
         if is_linear && rows.low != rows.high {
             rows.interpolate(|row| self.values[row])

@@ -13,7 +13,7 @@ use hardloop_core::{
     signal::{Block, Fault, Port, Span, StateVisitor},
 };
 
-enum Shape {
+enum Waveform {
     Step {
         from: f64,
         to: f64,
@@ -58,7 +58,7 @@ const SHAPES: &[(&str, (&[&str], bool))] = &[
 ];
 
 /// Reads the section.
-pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
+pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let scope = context.scope;
     let missing = || {
         section
@@ -73,7 +73,7 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn 
     }
     let shape = read_shape(&written.text(scope)?, fields, context)?;
     let unit = match &shape {
-        Shape::Profile { profile, .. } => Some(profile.unit.clone()),
+        Waveform::Profile { profile, .. } => Some(profile.unit.clone()),
         _ => fields.optional("unit", |node| node.text(scope))?,
     };
     let (trigger, needs) = Trigger::read(fields, context)?;
@@ -95,7 +95,11 @@ pub(crate) fn resting_value(section: &Node, scope: &Scope) -> input::Result<Opti
     written.map_or(Ok(0.0), |node| node.number(scope)).map(Some)
 }
 
-fn read_shape(name: &str, fields: Fields<'_>, context: &mut Context<'_>) -> input::Result<Shape> {
+fn read_shape(
+    name: &str,
+    fields: Fields<'_>,
+    context: &mut Context<'_>,
+) -> input::Result<Waveform> {
     let (scope, period) = (context.scope, context.period);
     let number = |key| fields.require(key)?.number(scope);
     let hertz = |key| super::read_frequency(fields.require(key)?, scope, period);
@@ -104,15 +108,15 @@ fn read_shape(name: &str, fields: Fields<'_>, context: &mut Context<'_>) -> inpu
         fields.number_or("offset", 0.0, scope)?,
     );
     Ok(match name {
-        "step" => Shape::Step {
+        "step" => Waveform::Step {
             from,
             to: number("to")?,
         },
-        "ramp" => Shape::Ramp {
+        "ramp" => Waveform::Ramp {
             from,
             to: number("to")?,
         },
-        "doublet" => Shape::Doublet {
+        "doublet" => Waveform::Doublet {
             offset,
             amplitude: number("amplitude")?,
         },
@@ -122,9 +126,9 @@ fn read_shape(name: &str, fields: Fields<'_>, context: &mut Context<'_>) -> inpu
                 start_at_zero(&mut profile.times);
             }
             let is_linear = fields.boolean_or("interpolate", true, scope)?;
-            Shape::Profile { profile, is_linear }
+            Waveform::Profile { profile, is_linear }
         }
-        _ => Shape::Wave {
+        _ => Waveform::Wave {
             offset,
             amplitude: number("amplitude")?,
             hertz: [
@@ -140,7 +144,7 @@ fn read_shape(name: &str, fields: Fields<'_>, context: &mut Context<'_>) -> inpu
 }
 
 struct Stimulus {
-    shape: Shape,
+    shape: Waveform,
     trigger: Trigger,
     period: Span,
 }
@@ -160,11 +164,11 @@ impl Block for Stimulus {
             steps as f64 / length as f64,
         );
         outputs[0] = match self.shape {
-            Shape::Step { to, .. } if is_on => to,
-            Shape::Step { from, .. } => from,
-            Shape::Ramp { from, to } => from * (1.0 - share) + to * share,
-            Shape::Wave { offset, .. } | Shape::Doublet { offset, .. } if !is_on => offset,
-            Shape::Wave {
+            Waveform::Step { to, .. } if is_on => to,
+            Waveform::Step { from, .. } => from,
+            Waveform::Ramp { from, to } => from * (1.0 - share) + to * share,
+            Waveform::Wave { offset, .. } | Waveform::Doublet { offset, .. } if !is_on => offset,
+            Waveform::Wave {
                 offset,
                 amplitude,
                 hertz: [first, last],
@@ -172,9 +176,9 @@ impl Block for Stimulus {
                 let mean_hertz = first + (last - first) * share / 2.0;
                 offset + amplitude * (TAU * mean_hertz * time).sin()
             }
-            Shape::Doublet { offset, amplitude } if share < 0.5 => offset + amplitude,
-            Shape::Doublet { offset, amplitude } => offset - amplitude,
-            Shape::Profile {
+            Waveform::Doublet { offset, amplitude } if share < 0.5 => offset + amplitude,
+            Waveform::Doublet { offset, amplitude } => offset - amplitude,
+            Waveform::Profile {
                 ref profile,
                 is_linear,
             } => profile.at(time, is_linear),

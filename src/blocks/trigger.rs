@@ -7,17 +7,17 @@ use hardloop_core::{
 };
 
 /// The keys that say when.
-pub const KEYS: [&str; 4] = ["at", "when", "after", "for"];
+pub(crate) const KEYS: [&str; 4] = ["at", "when", "after", "for"];
 
 /// The counter of a block whose time has not come, although a test needs it to.
 pub(crate) const NEVER_BEGAN: &str = "never_began";
 /// The input, after the condition and the time, that says when a fault has had all its `frames`.
-const IS_SPENT: usize = 2;
+const IS_EXHAUSTED: usize = 2;
 const NEVER: u64 = u64::MAX;
 
 /// Reads the timing of an `[action.NAME]` or an `[inject.NAME]`. Its signal is 1 while it lasts.
 /// The other keys are its effects, which the rig checks once the signals have slots.
-pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
+pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let keys: Vec<&str> = section
         .entries()?
         .iter()
@@ -35,7 +35,7 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn 
     }
     // A run may well end before the condition that would stop it, or that a check forbids.
     let has_effect = keys.iter().any(|key| !KEYS.contains(key));
-    trigger.is_awaited &= has_effect && !fields.boolean_or("stop", false, context.scope)?;
+    trigger.must_fire &= has_effect && !fields.boolean_or("stop", false, context.scope)?;
     Ok(Ready::new(trigger, needs, vec![Port::new("", "")]))
 }
 
@@ -72,7 +72,7 @@ pub(super) struct Trigger {
     delay: u64,
     pub(super) length: u64,
     /// Whether a test lacks something if this never begins.
-    is_awaited: bool,
+    must_fire: bool,
     now: u64,
     begins: u64,
 }
@@ -87,7 +87,7 @@ impl Trigger {
             earliest: steps("at", fields, context)?.unwrap_or(0),
             delay: steps("after", fields, context)?.unwrap_or(0),
             length: steps("for", fields, context)?.unwrap_or(NEVER),
-            is_awaited: true,
+            must_fire: true,
             now: 0,
             begins: NEVER,
         };
@@ -104,7 +104,7 @@ impl Trigger {
 
     /// Keeps it from ever beginning.
     pub(super) fn disarm(&mut self) {
-        (self.earliest, self.is_awaited) = (NEVER, false);
+        (self.earliest, self.must_fire) = (NEVER, false);
     }
 
     pub(super) fn rewind(&mut self) {
@@ -128,9 +128,9 @@ impl Block for Trigger {
     }
 
     fn step(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
-        let is_spent = inputs.get(IS_SPENT).is_some_and(|&flag| flag != 0.0);
+        let is_exhausted = inputs.get(IS_EXHAUSTED).is_some_and(|&flag| flag != 0.0);
         let since = self.tick(inputs[0]);
-        outputs[0] = f64::from(since.is_some_and(|steps| steps < self.length) && !is_spent);
+        outputs[0] = f64::from(since.is_some_and(|steps| steps < self.length) && !is_exhausted);
         Ok(())
     }
 
@@ -140,6 +140,6 @@ impl Block for Trigger {
     }
 
     fn counters(&self) -> Vec<(&'static str, u64)> {
-        Vec::from_iter((self.is_awaited && self.now <= self.begins).then_some((NEVER_BEGAN, 1)))
+        Vec::from_iter((self.must_fire && self.now <= self.begins).then_some((NEVER_BEGAN, 1)))
     }
 }

@@ -4,13 +4,11 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
 
-use super::{
-    Exit,
-    figures::{Spread, json},
-};
+use super::{Exit, figures::json};
 use crate::{
     host::{Condition, Latency, StepFit, Verdict},
     report::Nanos,
+    runtime::report::Distribution,
 };
 use hardloop_core::{
     input::{Error, Result},
@@ -38,7 +36,7 @@ pub(super) struct Arguments {
 struct DoctorReport {
     format: u32,
     host: Condition,
-    wake_latency_ns: Option<Spread>,
+    wake_latency_ns: Option<Distribution>,
     /// Why there is no latency.
     not_measured: Option<&'static str>,
     /// What the measuring thread asked for and did not get.
@@ -80,7 +78,7 @@ impl DoctorReport {
         Self {
             format: 1,
             host,
-            wake_latency_ns: measured.map(|latency| Spread::of(&latency.histogram)),
+            wake_latency_ns: measured.map(|latency| Distribution::of(&latency.histogram)),
             not_measured: latency.as_ref().err().copied(),
             refused: measured.map_or(Vec::new(), |latency| latency.refused.clone()),
             steps: measured.map_or(Vec::new(), |latency| latency.usual_steps().into()),
@@ -88,7 +86,7 @@ impl DoctorReport {
         }
     }
 
-    fn write_latency(&self, f: &mut Formatter<'_>, latency: &Spread) -> fmt::Result {
+    fn write_latency(&self, f: &mut Formatter<'_>, latency: &Distribution) -> fmt::Result {
         let [p50, p99, max] = [latency.p50, latency.p99, latency.max].map(Nanos);
         let (core, count) = (self.host.cpu, latency.count);
         writeln!(

@@ -6,7 +6,7 @@ use super::{
     Exit,
     files::{OutputOpener, begin},
 };
-use crate::recording::{self, Exports, Recording};
+use crate::recording::{self, ExportFiles, Recording};
 use hardloop_core::input::Result;
 
 #[derive(clap::Args)]
@@ -38,7 +38,7 @@ pub(super) fn export(arguments: &Arguments) -> Result<Exit> {
     let [csv, mdf, candump] = [&arguments.csv, &arguments.mdf, &arguments.candump]
         .map(|path| outputs.open(path.as_deref()));
     let (csv, mdf, candump) = (csv?, mdf?, candump?);
-    let exports = Exports {
+    let exports = ExportFiles {
         csv: begin(csv)?,
         csv_has_all: arguments.all,
         mdf: begin(mdf)?,

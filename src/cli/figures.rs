@@ -1,35 +1,8 @@
 //! Figures as the commands print them.
 
-use hdrhistogram::Histogram;
 use serde::Serialize;
 
 use hardloop_core::input::{Error, Result, printable_json};
-
-/// The spread of a time, in nanoseconds.
-#[derive(Serialize)]
-pub(super) struct Spread {
-    pub count: u64,
-    pub min: u64,
-    pub mean: f64,
-    pub p50: u64,
-    pub p99: u64,
-    pub p999: u64,
-    pub max: u64,
-}
-
-impl Spread {
-    pub(super) fn of(times: &Histogram<u64>) -> Self {
-        Self {
-            count: times.len(),
-            min: times.min(),
-            mean: times.mean(),
-            p50: times.value_at_quantile(0.5),
-            p99: times.value_at_quantile(0.99),
-            p999: times.value_at_quantile(0.999),
-            max: times.max(),
-        }
-    }
-}
 
 /// Indented JSON that ends its last line.
 pub(super) fn json(value: &impl Serialize) -> Result<String> {

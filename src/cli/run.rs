@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     control::{RequestHandler, Server},
-    recording::{self, CsvWriter, Pending, Recorder},
+    recording::{self, CsvWriter, PreparedRecorder, Recorder},
     rig::Rig,
     runtime::{
         BlockInfo, Clock, Report, Run,
@@ -186,7 +186,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     let server = socket
         .map(|path| Server::start(&path, operator.clone()))
         .transpose()?;
-    let recording = recording.map(Pending::start).transpose()?;
+    let recording = recording.map(PreparedRecorder::start).transpose()?;
     print_startup(&run);
     numbered_logs.iter().for_each(super::warn);
     let csv = csv_file.as_mut().zip(rows).map(|(file, rows)| {
@@ -263,7 +263,7 @@ fn json(report: &Report) -> Result<Vec<u8>> {
 }
 
 fn html(report: &Report) -> Result<Vec<u8>> {
-    Ok(report.to_page().to_string().into_bytes())
+    Ok(report.to_html().into_bytes())
 }
 
 /// Writes the reports, and says what went wrong.

@@ -8,7 +8,10 @@ use std::{
 };
 
 use super::{Exit, arguments::parse_assignment, files::OutputOpener, signals::StopSignals};
-use crate::testing::{self, Options, Outcome, Verdict};
+use crate::{
+    report::suite::{self, TestOutcome, Verdict},
+    testing::{self, SuiteOptions},
+};
 use hardloop_core::input::{Error, Result};
 
 #[derive(clap::Args)]
@@ -57,17 +60,17 @@ pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
         outputs.open(arguments.junit.as_deref())?,
         outputs.open(arguments.html.as_deref())?,
     );
-    let mut options = Options {
+    let mut options = SuiteOptions {
         retries: arguments.retries,
         replaces_logs: arguments.overwrite,
         recordings: arguments.record.clone(),
-        ..Options::default()
+        ..SuiteOptions::default()
     };
     options.jobs = arguments.jobs.map_or(options.jobs, usize::from);
 
     let signals = StopSignals::install(cases.iter().any(|case| case.is_real_time))?;
     let outcomes = thread::scope(|scope| {
-        let print_outcome = |outcome: &Outcome| match arguments.verbose {
+        let print_outcome = |outcome: &TestOutcome| match arguments.verbose {
             true => _ = outputs.print(format_args!("{outcome:#}")),
             false => _ = outputs.print(outcome),
         };
@@ -84,21 +87,17 @@ pub(super) fn test(arguments: &Arguments) -> Result<Exit> {
     })?;
     let written = [
         junit.map_or(Ok(()), |mut file| {
-            file.write(testing::to_junit(&outcomes, &remarks.left_out).as_bytes())
+            file.write(suite::to_junit(&outcomes, &remarks.skipped)?.as_bytes())
         }),
         html.map_or(Ok(()), |mut file| {
-            file.write(
-                testing::to_page(&outcomes, &remarks.left_out)
-                    .to_string()
-                    .as_bytes(),
-            )
+            file.write(suite::to_html(&outcomes, &remarks.skipped).as_bytes())
         }),
         outputs.print(summarise(&outcomes, began.elapsed())),
     ];
     let mut worst = outcomes.iter().map(|outcome| outcome.verdict).max();
     for error in written.into_iter().filter_map(Result::err) {
         super::print_stderr(format_args!("error: {error}"));
-        worst = Some(Verdict::Broken);
+        worst = Some(Verdict::Error);
     }
     Ok(worst.map_or(Exit::Fault, exit_status))
 }
@@ -108,11 +107,11 @@ pub(super) fn exit_status(verdict: Verdict) -> Exit {
         Verdict::Passed => Exit::Success,
         Verdict::Invalid => Exit::Invalid,
         Verdict::Failed => Exit::CheckFailed,
-        Verdict::Broken => Exit::Fault,
+        Verdict::Error => Exit::Fault,
     }
 }
 
-fn summarise(outcomes: &[Outcome], took: Duration) -> String {
+fn summarise(outcomes: &[TestOutcome], took: Duration) -> String {
     let count = |verdict| {
         outcomes
             .iter()
@@ -125,7 +124,7 @@ fn summarise(outcomes: &[Outcome], took: Duration) -> String {
         count(Verdict::Passed),
         count(Verdict::Failed),
         count(Verdict::Invalid),
-        count(Verdict::Broken),
+        count(Verdict::Error),
         took.as_secs_f64()
     )
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::remote::Remote;
 use crate::{
     control::{Client, Lease, Request, RequestHandler, json::items},
-    recording::{Playback, Player},
+    recording::{Playback, PreparedPlayback},
     runtime::Subscription,
 };
 use hardloop_core::input::{Error, Result};
@@ -75,7 +75,7 @@ impl Source {
 
     /// The recording in this file, paused. It runs no FMU but `fmus`.
     pub fn recording(path: &Path, fmus: &[PathBuf]) -> Result<Self> {
-        let player = Player::open(path, fmus)?;
+        let player = PreparedPlayback::open(path, fmus)?;
         let (controller, settings, tuning) = player.rig();
         let operator = RequestHandler::new(controller, settings, tuning);
         let own = operator.clone();
@@ -111,7 +111,7 @@ impl Source {
     /// The hub has its feed, so a recording can begin to fill the plots.
     pub(super) fn begin(&self) {
         if let Kind::Recording(_, playback) = &self.0 {
-            playback.transport().show_opening();
+            playback.state().show_opening();
         }
     }
 
@@ -156,7 +156,7 @@ impl Source {
 
 fn ask_recording(operator: &RequestHandler, playback: &Playback, request: Value) -> Result<Value> {
     if let Ok(movement) = Move::deserialize(&request) {
-        let transport = &mut *playback.transport();
+        let transport = &mut *playback.state();
         let (first, last) = transport.steps;
         let here = transport.goal.unwrap_or(transport.step);
         match movement {
@@ -186,8 +186,8 @@ fn ask_recording(operator: &RequestHandler, playback: &Playback, request: Value)
             Ok(operator.describe_poses(moment, poses))
         }
         request @ (Request::Status {} | Request::Describe {} | Request::Survey {}) => {
-            let was_seeking = playback.transport().goal.is_some();
-            let (mut reply, transport) = (operator.answer(&request)?, playback.transport());
+            let was_seeking = playback.state().goal.is_some();
+            let (mut reply, transport) = (operator.answer(&request)?, playback.state());
             reply["state"] = json!(if transport.is_playing {
                 "running"
             } else {

@@ -105,9 +105,9 @@ impl RequestHandler {
             let reading = catalogue.reading(*id, &own);
             json!({
                 "name": catalogue.blocks[*id].name,
-                "demand": reading.demand,
+                "demand": reading.requirement,
                 "verdict": reading.verdict(),
-                "words": reading.words(),
+                "words": reading.description(),
                 "failed_at": reading.failed_at,
                 "judged": reading.judged,
                 "triggers": reading.triggers,

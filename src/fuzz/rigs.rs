@@ -8,7 +8,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use super::{accepted, files::file};
 use crate::{
     control::{Request, RequestHandler},
-    recording::{Exports, Recording, Replay, export},
+    recording::{ExportFiles, Recording, Replay, export},
     rig::{Recipe, Rig},
     runtime::{Clock, CycleKind, ReplayEngine, Run},
 };
@@ -106,7 +106,7 @@ pub fn recording(bytes: &[u8]) -> bool {
     input.write_all(bytes).unwrap();
     let path = format!("/proc/self/fd/{}", input.as_raw_fd());
     let open = || accepted(Recording::open(Path::new(&path)));
-    let exports = Exports {
+    let exports = ExportFiles {
         csv: Some(scratch()),
         csv_has_all: false,
         mdf: Some(scratch()),

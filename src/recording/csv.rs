@@ -11,44 +11,34 @@ use std::{
     time::{Duration, Instant},
 };
 
+use crate::runtime::report::CsvOutcome;
 use hardloop_core::{input::printable, row_queue::RowConsumer};
 
 const BATCH_BYTES: usize = 64 << 10;
-const IDLE_PAUSE: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// How long a writer may make no progress at the end of a run before it is given up.
-const PATIENCE: Duration = Duration::from_secs(3);
+const STALL_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a busy disk may then take to store what it has been given.
-const SYNC_PATIENCE: Duration = Duration::from_secs(60);
-
-/// What became of a CSV file's rows.
-#[derive(Clone, Debug, serde::Serialize)]
-pub struct CsvOutcome {
-    /// Rows that are whole in the file.
-    pub rows_written: u64,
-    /// Rows that are not.
-    pub rows_dropped: u64,
-    /// Why the file could not be written, if it could not.
-    pub error: Option<String>,
-}
+const SYNC_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Default)]
 struct Progress {
     rows_written: AtomicU64,
-    is_last_call: AtomicBool,
+    is_finishing: AtomicBool,
     is_syncing: AtomicBool,
     error: OnceLock<String>,
 }
 
 /// A thread that writes rows to a file.
 #[derive(Debug)]
-pub struct CsvWriter {
+pub(crate) struct CsvWriter {
     thread: JoinHandle<()>,
     progress: Arc<Progress>,
 }
 
 impl CsvWriter {
     /// Starts writing the header, then `rows`.
-    pub fn start(file: File, columns: &[String], rows: RowConsumer) -> io::Result<Self> {
+    pub(crate) fn start(file: File, columns: &[String], rows: RowConsumer) -> io::Result<Self> {
         let progress = Arc::new(Progress::default());
         let header = csv_header(columns);
         let shared = Arc::clone(&progress);
@@ -61,26 +51,26 @@ impl CsvWriter {
     }
 
     /// Why writing has failed, if it has.
-    pub fn error(&self) -> Option<&str> {
+    pub(crate) fn error(&self) -> Option<&str> {
         self.progress.error.get().map(String::as_str)
     }
 
     /// Writes what is queued, and accounts for the `offered` rows. It gives up on a file that
-    /// takes nothing for 3 s, unless `is_patient` says to go on waiting.
-    pub fn finish(self, offered: u64, mut is_patient: impl FnMut() -> bool) -> CsvOutcome {
-        self.progress.is_last_call.store(true, SeqCst);
+    /// takes nothing for 3 s, unless `keep_waiting` says to go on waiting.
+    pub(crate) fn finish(self, offered: u64, mut keep_waiting: impl FnMut() -> bool) -> CsvOutcome {
+        self.progress.is_finishing.store(true, SeqCst);
         self.thread.thread().unpark();
         let written = || self.progress.rows_written.load(SeqCst);
-        let mut advanced = (written(), Instant::now());
+        let mut last_progress = (written(), Instant::now());
         while !self.thread.is_finished() {
-            let patience = match self.progress.is_syncing.load(SeqCst) {
-                true => SYNC_PATIENCE,
-                false => PATIENCE,
+            let timeout = match self.progress.is_syncing.load(SeqCst) {
+                true => SYNC_TIMEOUT,
+                false => STALL_TIMEOUT,
             };
-            if advanced.0 != written() {
-                advanced = (written(), Instant::now());
-            } else if advanced.1.elapsed() > patience && !is_patient() {
-                let cause = format!("it took no data for {} s", patience.as_secs());
+            if last_progress.0 != written() {
+                last_progress = (written(), Instant::now());
+            } else if last_progress.1.elapsed() > timeout && !keep_waiting() {
+                let cause = format!("it took no data for {} s", timeout.as_secs());
                 _ = self.progress.error.set(cause);
                 break;
             }
@@ -96,13 +86,13 @@ impl CsvWriter {
 }
 
 /// The first line of a CSV file of these columns.
-pub fn csv_header(columns: &[String]) -> String {
+pub(crate) fn csv_header(columns: &[String]) -> String {
     let names: Vec<String> = columns.iter().map(|name| quoted(name)).collect();
     format!("{}\n", names.join(","))
 }
 
-/// Writes one line, with the shortest text that reads back as the same bits.
-pub fn write_csv_row(
+/// Writes one line, with the shortest text that reads back as the same bits. Numbers need no quoting.
+pub(crate) fn write_csv_row(
     out: &mut impl Write,
     values: impl IntoIterator<Item = f64>,
 ) -> io::Result<()> {
@@ -117,11 +107,18 @@ fn quoted(name: &str) -> String {
     // A spreadsheet would run such a name as a formula.
     let is_formula = name.trim_start().starts_with(['=', '+', '-', '@']);
     let name = format!("{}{}", if is_formula { "'" } else { "" }, printable(name));
-    if name.contains([',', ';', '"', '\t', '\n']) {
-        format!("\"{}\"", name.replace('"', "\"\""))
-    } else {
-        name
-    }
+    // Other programs take these two for separators as well.
+    let style = match name.contains([';', '\t']) {
+        true => csv::QuoteStyle::Always,
+        false => csv::QuoteStyle::Necessary,
+    };
+    let mut writer = csv::WriterBuilder::new()
+        .quote_style(style)
+        .from_writer(Vec::new());
+    // Writing to memory cannot fail.
+    _ = writer.write_record([name]);
+    let line = String::from_utf8(writer.into_inner().unwrap_or_default()).unwrap_or_default();
+    line.strip_suffix('\n').unwrap_or_default().to_owned()
 }
 
 fn write_rows(
@@ -133,7 +130,7 @@ fn write_rows(
     file.write_all(header.as_bytes())?;
     let mut batch = Vec::with_capacity(2 * BATCH_BYTES);
     loop {
-        let is_last_call = progress.is_last_call.load(SeqCst);
+        let is_finishing = progress.is_finishing.load(SeqCst);
         batch.clear();
         while batch.len() < BATCH_BYTES
             && let Some((_, values)) = rows.pop()
@@ -142,11 +139,11 @@ fn write_rows(
         }
         write_batch(&mut file, &batch, &progress.rows_written)?;
         if batch.len() < BATCH_BYTES {
-            if is_last_call {
+            if is_finishing {
                 progress.is_syncing.store(true, SeqCst);
                 return sync(&file);
             }
-            thread::park_timeout(IDLE_PAUSE);
+            thread::park_timeout(POLL_INTERVAL);
         }
     }
 }

@@ -18,20 +18,19 @@ use hardloop_core::{
 
 /// The files to write, each of which is empty.
 #[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct Exports {
+pub(crate) struct ExportFiles {
     /// For the output columns, as `run --csv` writes them.
-    pub csv: Option<File>,
+    pub(crate) csv: Option<File>,
     /// Whether the CSV is to have every signal instead.
-    pub csv_has_all: bool,
+    pub(crate) csv_has_all: bool,
     /// For every signal, with its unit.
-    pub mdf: Option<File>,
+    pub(crate) mdf: Option<File>,
     /// For every frame.
-    pub candump: Option<File>,
+    pub(crate) candump: Option<File>,
 }
 
 /// Writes the files, and returns what a reader of them must know.
-pub fn export(mut recording: Recording, exports: Exports) -> Result<Vec<String>> {
+pub(crate) fn export(mut recording: Recording, exports: ExportFiles) -> Result<Vec<String>> {
     let unwritable = |cause: io::Error| Error::new(format!("cannot write the export: {cause}"));
     let manifest = recording.manifest.clone();
     let (names, slots): (Vec<String>, Vec<usize>) = if exports.csv_has_all {

@@ -1,15 +1,16 @@
 //! What a recording holds, in version 1 of its format.
 
-use std::{fs::File, io::Read, sync::OnceLock};
+use std::{collections::HashSet, fs::File, io::Read, sync::OnceLock};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::{rig::StoredRecipe, runtime::RecordedRequest};
 use hardloop_numerics::linalg::Isa;
 
 pub(super) const VERSION: u32 = 1;
 pub(super) const MANIFEST: &str = "hardloop.json";
-/// What a CDR message begins with: plain, and little-endian.
+/// The encapsulation header of a CDR message: plain, little-endian.
 pub(super) const CDR: [u8; 4] = [0, 1, 0, 0];
 
 /// The channels, in the order that they are added.
@@ -27,30 +28,75 @@ pub(super) enum Topic {
 }
 
 impl Topic {
-    /// Each one's name, and its fields in CDR, or `None` if it is JSON.
-    pub(super) const ALL: [(Self, &str, Option<&str>); 9] = [
-        (Self::Signals, "/signals", Some("uint64 step\n")),
-        (
-            Self::Turns,
-            "/turns",
-            Some("uint64 turn\nuint64 step\nuint64 kind\nuint64 bus_clock_ns\n"),
-        ),
-        (
-            Self::Timing,
-            "/timing",
-            Some("uint64 step\nuint64 wake_latency_ns\nuint64 step_time_ns\nuint64 overrun\n"),
-        ),
-        (
-            Self::State,
-            "/state",
-            Some("uint64 turn\nuint64 step\nuint64 safe\nuint64 follows_gap\nuint64[] words\n"),
-        ),
-        (Self::Inputs, "/inputs", Some("uint64[] words\n")),
-        (Self::Frames, "/frames", None),
-        (Self::Commands, "/commands", None),
-        (Self::Clock, "/clock", None),
-        (Self::Answers, "/answers", None),
+    pub(super) const ALL: [(Self, &str); 9] = [
+        (Self::Signals, "/signals"),
+        (Self::Turns, "/turns"),
+        (Self::Timing, "/timing"),
+        (Self::State, "/state"),
+        (Self::Inputs, "/inputs"),
+        (Self::Frames, "/frames"),
+        (Self::Commands, "/commands"),
+        (Self::Clock, "/clock"),
+        (Self::Answers, "/answers"),
     ];
+
+    pub(super) fn name(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+
+    /// The encodings of its messages and of its schema, and the schema.
+    pub(super) fn schema(self, signals: &[Signal]) -> ([&'static str; 2], String) {
+        let cdr = |words: &str, rest: &str| {
+            let words = words.split_whitespace().map(|it| format!("uint64 {it}\n"));
+            (["cdr", "ros2msg"], String::from_iter(words) + rest)
+        };
+        let json = |properties: Value| {
+            let schema = json!({ "type": "object", "properties": properties });
+            (["json", "jsonschema"], schema.to_string())
+        };
+        let [integer, number, text, flag] =
+            ["integer", "number", "string", "boolean"].map(|it| json!({ "type": it }));
+        match self {
+            Self::Signals => cdr("step", &signal_fields(signals)),
+            Self::Turns => cdr("turn step kind bus_clock_ns", ""),
+            Self::Timing => cdr("step wake_latency_ns step_time_ns overrun", ""),
+            Self::State => cdr("turn step safe follows_gap", "uint64[] words\n"),
+            Self::Inputs => cdr("", "uint64[] words\n"),
+            Self::Frames | Self::Answers => json(json!({
+                "step": integer, "turn": integer, "index": integer,
+                "bus": text, "frame": text, "from": text, "stamp_ns": integer,
+            })),
+            // Foxglove rejects a schema with a list of types or an array of arrays. So null is
+            // allowed in OpenAPI's way, and the key-value pairs `values` and `fault` are not listed.
+            Self::Commands => json(json!({
+                "step": integer, "command": text, "value": number, "count": integer,
+                "signal": { "type": "string", "nullable": true },
+                "steps": { "type": "integer", "nullable": true },
+                "place": integer, "tester": text, "request": text, "functional": flag,
+            })),
+            Self::Clock => json(json!({ "utc_ns": integer, "monotonic_ns": integer })),
+        }
+    }
+}
+
+/// A field for each signal. The schema's language allows only lower case and single underscores.
+fn signal_fields(signals: &[Signal]) -> String {
+    let mut taken = HashSet::from(["step".to_owned()]);
+    let fields = signals.iter().enumerate().map(|(index, signal)| {
+        let lower = signal.name.to_lowercase();
+        let words = lower
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty());
+        let mut name = words.collect::<Vec<_>>().join("_");
+        if !name.starts_with(|c: char| c.is_ascii_lowercase()) {
+            name.insert(0, 's');
+        }
+        while !taken.insert(name.clone()) {
+            name += &format!("_{index}");
+        }
+        format!("float64 {name}\n")
+    });
+    fields.collect()
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -69,7 +115,7 @@ pub(super) struct Build {
 }
 
 impl Build {
-    pub(super) fn own() -> Self {
+    pub(super) fn current() -> Self {
         static ID: OnceLock<String> = OnceLock::new();
         Self {
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -117,14 +163,26 @@ pub(super) fn file_attachment(index: usize, name: &str) -> String {
 
 #[derive(Debug, Deserialize, Serialize)]
 pub(super) struct FrameMessage {
-    /// The step that took it.
+    /// The step that received it.
     pub(super) step: u64,
+    /// The period that received it, and its position among that period's frames. These restore the
+    /// order after a tool has sorted the frames by time. Older recordings lack them.
+    #[serde(default)]
+    pub(super) turn: u64,
+    #[serde(default)]
+    pub(super) index: u64,
     pub(super) bus: String,
     /// As `candump -L` writes it.
     pub(super) frame: String,
     pub(super) from: hardloop_can::Sender,
     /// The kernel's stamp, or the time on an in-process bus.
     pub(super) stamp_ns: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct ClockMessage {
+    pub(super) utc_ns: u64,
+    pub(super) monotonic_ns: u64,
 }
 
 #[derive(Debug, Deserialize, Serialize)]

@@ -15,7 +15,7 @@ const FINISHED: (&[u8; 8], u16) = (b"MDF     ", 0);
 
 /// An MDF file whose first channel is the time in seconds. Until it is finished it says that it
 /// is not, so that a reader recovers its rows.
-pub struct MdfWriter<W> {
+pub(crate) struct MdfWriter<W> {
     out: W,
     /// Where the count of rows is, and where the data block begins.
     count_at: u64,
@@ -86,7 +86,7 @@ impl Blocks {
 
 impl<W: Write + Seek> MdfWriter<W> {
     /// Begins a file of these channels, whose time counts from `start_utc_ns`.
-    pub fn new(mut out: W, channels: &[Port], start_utc_ns: u64) -> io::Result<Self> {
+    pub(crate) fn new(mut out: W, channels: &[Port], start_utc_ns: u64) -> io::Result<Self> {
         let mut blocks = Blocks(identification(UNFINISHED));
         let start = start_utc_ns.to_le_bytes();
         let header = blocks.add("HD", &[0; 6], &[&start[..], &[0; 24]].concat());
@@ -122,7 +122,7 @@ impl<W: Write + Seek> MdfWriter<W> {
     }
 
     /// Adds a value of each channel.
-    pub fn add_row(&mut self, values: impl IntoIterator<Item = f64>) -> io::Result<()> {
+    pub(crate) fn add_row(&mut self, values: impl IntoIterator<Item = f64>) -> io::Result<()> {
         self.rows += 1;
         values
             .into_iter()
@@ -130,7 +130,7 @@ impl<W: Write + Seek> MdfWriter<W> {
     }
 
     /// Fills in the sizes.
-    pub fn finish(mut self) -> io::Result<()> {
+    pub(crate) fn finish(mut self) -> io::Result<()> {
         let length = self.out.stream_position()? - self.data_at;
         for (at, value) in [(self.data_at + 8, length), (self.count_at, self.rows)] {
             self.out.seek(SeekFrom::Start(at))?;

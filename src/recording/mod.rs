@@ -1,10 +1,12 @@
-//! Recording a run, computing it again, and exporting it. See `docs/recordings.md`.
+//! Recording, replaying and exporting a run. See `docs/recordings.md`.
 
 mod csv;
+mod encoder;
 mod export;
 mod format;
-pub(crate) mod mcap;
+mod mcap;
 mod mdf;
+mod merge;
 #[cfg(feature = "console")]
 mod overview;
 #[cfg(feature = "console")]
@@ -12,26 +14,24 @@ mod playback;
 mod reader;
 mod recorder;
 mod replay;
-mod scribe;
 mod segments;
 
 use std::path::Path;
 
 use hardloop_core::input::{Error, Result};
 
-pub use csv::CsvOutcome;
-pub(crate) use csv::{CsvWriter, csv_header, write_csv_row};
-pub use export::{Exports, export};
+pub(crate) use self::csv::{CsvWriter, csv_header, write_csv_row};
+pub(crate) use export::{ExportFiles, export};
 #[cfg(feature = "console")]
-pub(crate) use playback::{Playback, Player};
+pub(crate) use playback::{Playback, PreparedPlayback};
 pub use reader::Recording;
-pub use recorder::{Pending, Recorder, prepare};
-pub use replay::{Difference, Replay, Replayed};
-pub use segments::{Destination, Rotation};
+pub(crate) use recorder::{PreparedRecorder, Recorder, prepare};
+pub use replay::{Difference, Replay, ReplayOutcome};
+pub(crate) use segments::{Destination, Rotation};
 
 /// Refuses to write to a file that is a recording.
-pub(crate) fn spare_recording(path: &Path) -> Result<()> {
-    if !path.is_file() || mcap::Reader::open(path).is_err() {
+pub(crate) fn refuse_if_recording(path: &Path) -> Result<()> {
+    if !path.is_file() || mcap::Reader::open(path, Vec::new()).is_err() {
         return Ok(());
     }
     let name = path.display();

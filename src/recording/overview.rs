@@ -10,9 +10,9 @@ use hardloop_core::{
 };
 
 const MAX_SAMPLES: usize = 8000;
-const MAX_NUMBERS: usize = 1 << 22;
+const MAX_POSE_VALUES: usize = 1 << 22;
 /// The outputs, or the signals, that place an aircraft.
-const PLACE: [&str; 3] = ["north", "east", "altitude"];
+const POSITION_NAMES: [&str; 3] = ["north", "east", "altitude"];
 
 pub(super) type Poses = Vec<(usize, Vec<f64>)>;
 
@@ -41,8 +41,12 @@ pub(crate) struct Overview {
     pub(super) is_complete: bool,
 }
 
-fn all_three(find: impl Fn(&str) -> Option<usize>) -> Option<[usize; 3]> {
-    Some([find(PLACE[0])?, find(PLACE[1])?, find(PLACE[2])?])
+fn position_indices(find: impl Fn(&str) -> Option<usize>) -> Option<[usize; 3]> {
+    Some([
+        find(POSITION_NAMES[0])?,
+        find(POSITION_NAMES[1])?,
+        find(POSITION_NAMES[2])?,
+    ])
 }
 
 /// Each vehicle and aircraft, and each set of signals that is named as an aircraft's are.
@@ -52,7 +56,7 @@ fn find_tracks(catalogue: &Catalogue) -> Vec<(String, Coordinates)> {
     let of_plant = |(place, (name, figure)): (usize, (&String, &Scene))| {
         let indices = match figure {
             Scene::Aircraft { readings } => {
-                all_three(|wanted| readings.iter().position(|(name, _)| name == wanted))?
+                position_indices(|wanted| readings.iter().position(|(name, _)| name == wanted))?
             }
             Scene::Mechanism { bodies, wheels, .. } => {
                 wheels.iter().find(|wheel| wheel.axle.is_some())?;
@@ -66,7 +70,7 @@ fn find_tracks(catalogue: &Catalogue) -> Vec<(String, Coordinates)> {
     let mut tracks = Vec::from_iter(plants.enumerate().filter_map(of_plant));
     let signals = catalogue.signals.iter();
     for prefix in signals.filter_map(|signal| signal.name.strip_suffix(".north")) {
-        let slots = all_three(|name| catalogue.slot(&format!("{prefix}.{name}")).ok());
+        let slots = position_indices(|name| catalogue.slot(&format!("{prefix}.{name}")).ok());
         if let Some(slots) = slots.filter(|_| tracks.iter().all(|(name, _)| name != prefix)) {
             let link = prefix.split('.').next().unwrap_or(prefix);
             let timed_out = catalogue.slot(&format!("{link}.timed_out")).ok();
@@ -88,7 +92,7 @@ pub(super) fn compute(
     if numbers == 0 && tracks.is_empty() {
         return Ok(());
     }
-    let samples = (MAX_NUMBERS / numbers.max(1)).clamp(1, MAX_SAMPLES);
+    let samples = (MAX_POSE_VALUES / numbers.max(1)).clamp(1, MAX_SAMPLES);
     let stride = (last - first).div_ceil(samples as u64).max(1);
     change(&mut |overview| {
         overview.tracks = tracks.iter().map(|(name, _)| name.clone()).collect();
@@ -97,7 +101,7 @@ pub(super) fn compute(
     let (mut due, mut before) = (first, f64::NEG_INFINITY);
     while let Some((_, event)) = replay.recording.next_event()? {
         let Event::Row { step, values } = event else {
-            replay.follow_for_viewer(event)?;
+            replay.apply_for_playback(event)?;
             continue;
         };
         replay.compare(step, &values);

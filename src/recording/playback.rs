@@ -18,13 +18,13 @@ use crate::{
 };
 use hardloop_core::input::{Error, Result};
 
-const REST: Duration = Duration::from_millis(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 /// Of all that a jump passes over, subscribers get the last so many seconds.
-const SHOWN_BEFORE_JUMP_S: f64 = 30.0;
+const SEEK_HISTORY_S: f64 = 30.0;
 
 /// Where a playback is, and what it has been asked to do.
 #[derive(Clone, Debug)]
-pub(crate) struct Transport {
+pub(crate) struct PlaybackState {
     pub(crate) is_playing: bool,
     /// Recorded seconds in each second.
     pub(crate) speed: f64,
@@ -34,19 +34,19 @@ pub(crate) struct Transport {
     /// The first step and the last.
     pub(crate) steps: (u64, u64),
     /// How many steps before its goal a jump shows.
-    shown: u64,
+    history_steps: u64,
     /// What a viewer must know, such as a gap in the recording.
     pub(crate) notes: Vec<String>,
 }
 
 /// A recording on a thread of its own. It opens no bus. Dropping it ends the thread.
 pub(crate) struct Playback {
-    transport: Arc<Mutex<Transport>>,
+    state: Arc<Mutex<PlaybackState>>,
     overview: Arc<Mutex<Overview>>,
 }
 
 /// A recording that is ready to play, and what an operator of it needs.
-pub(crate) struct Player {
+pub(crate) struct PreparedPlayback {
     path: PathBuf,
     fmus: Vec<PathBuf>,
     replay: Replay,
@@ -67,21 +67,21 @@ fn spawn(name: &str, job: impl FnOnce() + Send + 'static) -> Result<()> {
 }
 
 fn replay_of(path: &Path, fmus: &[PathBuf]) -> Result<Replay> {
-    let trusting = |recipe| fmus.iter().fold(recipe, Recipe::trust_fmu);
-    Replay::new(Recording::open(path)?, None, trusting)
+    let trust_fmus = |recipe| fmus.iter().fold(recipe, Recipe::trust_fmu);
+    Replay::new(Recording::open(path)?, None, trust_fmus)
 }
 
-impl Transport {
+impl PlaybackState {
     /// Goes to the end, or as far as subscribers get the whole way of.
     pub(crate) fn show_opening(&mut self) {
         let (first, last) = self.steps;
-        self.goal = Some(first.saturating_add(self.shown).min(last));
+        self.goal = Some(first.saturating_add(self.history_steps).min(last));
     }
 }
 
 impl Playback {
-    pub(crate) fn transport(&self) -> MutexGuard<'_, Transport> {
-        lock(&self.transport)
+    pub(crate) fn state(&self) -> MutexGuard<'_, PlaybackState> {
+        lock(&self.state)
     }
 
     pub(crate) fn overview(&self) -> MutexGuard<'_, Overview> {
@@ -91,8 +91,8 @@ impl Playback {
     /// While a jump is being computed, the poses near where it is to end.
     pub(crate) fn poses_at_goal(&self) -> Option<(Moment, Poses)> {
         let (goal, step) = {
-            let transport = self.transport();
-            (transport.goal?, transport.step)
+            let state = self.state();
+            (state.goal?, state.step)
         };
         // A step forward must not show the sample before it.
         let poses = self.overview().poses_near(goal);
@@ -100,7 +100,7 @@ impl Playback {
     }
 }
 
-impl Player {
+impl PreparedPlayback {
     /// Reads the file through once, to learn its length. It runs no FMU but `fmus`.
     pub(crate) fn open(path: &Path, fmus: &[PathBuf]) -> Result<Self> {
         let (mut recording, mut steps, mut fault) = (Recording::open(path)?, None, None);
@@ -111,7 +111,7 @@ impl Player {
                 }
                 Ok(Some((
                     _,
-                    Event::CycleKind {
+                    Event::Cycle {
                         kind: CycleKind::Fault,
                         step,
                         ..
@@ -133,7 +133,7 @@ impl Player {
         })
     }
 
-    /// The controller answers whatever only looks. The rest is the [`Transport`]'s to do.
+    /// The controller answers whatever only looks. The rest is the [`PlaybackState`]'s to do.
     pub(crate) fn rig(&self) -> (Controller, Settings, Tuning) {
         let (controller, mut settings) = self.replay.rerun.handle();
         if !self.replay.recording.manifest.is_real_time {
@@ -143,24 +143,21 @@ impl Player {
     }
 
     /// Starts, paused. `retuned` hears of each change of the parameters.
-    pub(crate) fn start(self, retuned: impl Fn(Tuning) + Send + 'static) -> Result<Playback> {
-        let transport = Arc::new(Mutex::new(Transport {
+    pub(crate) fn start(self, on_retune: impl Fn(Tuning) + Send + 'static) -> Result<Playback> {
+        let state = Arc::new(Mutex::new(PlaybackState {
             is_playing: false,
             speed: 1.0,
             goal: None,
             step: self.steps.0,
             steps: self.steps,
-            shown: (SHOWN_BEFORE_JUMP_S / self.replay.recording.manifest.step_s) as u64,
+            history_steps: (SEEK_HISTORY_S / self.replay.recording.manifest.step_s) as u64,
             notes: Vec::new(),
         }));
         let overview = Arc::default();
         self.start_overview(Arc::downgrade(&overview))?;
-        let shared = Arc::downgrade(&transport);
-        spawn("playback", move || self.play(&shared, &retuned))?;
-        Ok(Playback {
-            transport,
-            overview,
-        })
+        let shared = Arc::downgrade(&state);
+        spawn("playback", move || self.play(&shared, &on_retune))?;
+        Ok(Playback { state, overview })
     }
 
     fn start_overview(&self, shared: Weak<Mutex<Overview>>) -> Result<()> {
@@ -175,47 +172,47 @@ impl Player {
         })
     }
 
-    fn play(mut self, shared: &Weak<Mutex<Transport>>, retuned: &dyn Fn(Tuning)) {
+    fn play(mut self, shared: &Weak<Mutex<PlaybackState>>, on_retune: &dyn Fn(Tuning)) {
         let period = self.replay.recording.manifest.step_s;
         // `None` until the first row has been shown.
         let mut reached: Option<u64> = None;
         let (mut due, mut has_ended) = (Instant::now(), false);
-        while let Some(transport) = shared.upgrade() {
+        while let Some(state) = shared.upgrade() {
             self.replay.rerun.serve_command();
             let (goal, speed) = {
-                let mut transport = lock(&transport);
-                transport.step = reached.unwrap_or(self.steps.0);
-                transport
+                let mut state = lock(&state);
+                state.step = reached.unwrap_or(self.steps.0);
+                state
                     .goal
                     .take_if(|goal| Some(*goal) == reached || has_ended && Some(*goal) >= reached);
-                transport.is_playing &= !has_ended || transport.goal.is_some();
-                (
-                    transport.goal,
-                    transport.is_playing.then_some(transport.speed),
-                )
+                state.is_playing &= !has_ended || state.goal.is_some();
+                (state.goal, state.is_playing.then_some(state.speed))
             };
             if speed.is_none() || goal.is_some() {
                 due = Instant::now();
             }
             // A fault that ended the run comes after its last row.
-            let owes_fault = !has_ended && reached == Some(self.steps.1) && reached == self.fault;
-            let is_due = owes_fault || goal.is_some() || speed.is_some() && Instant::now() >= due;
+            let is_fault_pending =
+                !has_ended && reached == Some(self.steps.1) && reached == self.fault;
+            let is_due =
+                is_fault_pending || goal.is_some() || speed.is_some() && Instant::now() >= due;
             if !is_due || self.replay.rerun.is_backed_up() {
-                lock(&transport).notes = self.notes();
-                thread::sleep(REST);
+                lock(&state).notes = self.notes();
+                thread::sleep(POLL_INTERVAL);
                 continue;
             }
             let outcome = if goal.is_some_and(|goal| Some(goal) < reached) {
                 (reached, has_ended) = (None, false);
-                self.rewind().map(|()| retuned(self.replay.tuning.clone()))
+                self.rewind()
+                    .map(|()| on_retune(self.replay.tuning.clone()))
             } else {
-                let shown = lock(&transport).shown;
-                let first_shown = goal.map_or(0, |goal| goal.saturating_sub(shown));
-                self.advance(first_shown, retuned).map(|step| {
+                let history_steps = lock(&state).history_steps;
+                let first_shown = goal.map_or(0, |goal| goal.saturating_sub(history_steps));
+                self.advance(first_shown, on_retune).map(|step| {
                     has_ended = step.is_none();
                     reached = step.or(reached);
                     // A goal within a gap of the recording is met by the first step after it.
-                    lock(&transport)
+                    lock(&state)
                         .goal
                         .take_if(|now| Some(*now) == goal && Some(*now) <= reached);
                 })
@@ -223,7 +220,8 @@ impl Player {
             if let Err(error) = outcome {
                 (self.damage, has_ended) = (Some(error.to_string()), true);
             }
-            due += Duration::try_from_secs_f64(period / speed.unwrap_or(1.0)).unwrap_or(REST);
+            due +=
+                Duration::try_from_secs_f64(period / speed.unwrap_or(1.0)).unwrap_or(POLL_INTERVAL);
         }
     }
 
@@ -232,30 +230,30 @@ impl Player {
         let difference = outcome.difference.as_ref().map(|first| {
             format!(
                 "from step {} on, the 3D view and the frames may be wrong: they are computed again, and {}",
-                first.step, first.words
+                first.step, first.description
             )
         });
         // Its cause is known once it has been computed again.
-        let is_told = outcome
+        let is_noted = outcome
             .notes
             .iter()
             .any(|note| note.starts_with("as recorded"));
-        let fault = (self.fault.filter(|_| !is_told))
+        let fault = (self.fault.filter(|_| !is_noted))
             .map(|step| format!("as recorded, a block fails in step {}", step + 1));
         let notes = outcome.notes.iter().cloned().chain(fault);
         notes.chain(difference).chain(self.damage.clone()).collect()
     }
 
     fn rewind(&mut self) -> Result<()> {
-        let mut fresh = replay_of(&self.path, &self.fmus)?;
-        self.replay.rerun.restart_from(&mut fresh.rerun);
-        std::mem::swap(&mut self.replay.rerun, &mut fresh.rerun);
-        self.replay = fresh;
+        let mut restarted = replay_of(&self.path, &self.fmus)?;
+        self.replay.rerun.restart_from(&mut restarted.rerun);
+        std::mem::swap(&mut self.replay.rerun, &mut restarted.rerun);
+        self.replay = restarted;
         Ok(())
     }
 
     /// Computes up to the next row, and returns its step. `None` is the end.
-    fn advance(&mut self, first_shown: u64, retuned: &dyn Fn(Tuning)) -> Result<Option<u64>> {
+    fn advance(&mut self, first_shown: u64, on_retune: &dyn Fn(Tuning)) -> Result<Option<u64>> {
         let replay = &mut self.replay;
         let is_real_time = replay.recording.manifest.is_real_time;
         while let Some((_, event)) = replay.recording.next_event()? {
@@ -275,14 +273,14 @@ impl Player {
                     let wake = (is_real_time && wake > 0).then_some(wake);
                     replay.rerun.note_timing(wake, work, is_overrun);
                 }
-                Event::Order(RecordedRequest {
+                Event::Command(RecordedRequest {
                     request: Request::Param { .. },
                     ..
                 }) => {
-                    replay.follow_for_viewer(event)?;
-                    retuned(replay.tuning.clone());
+                    replay.apply_for_playback(event)?;
+                    on_retune(replay.tuning.clone());
                 }
-                _ => replay.follow_for_viewer(event)?,
+                _ => replay.apply_for_playback(event)?,
             }
         }
         Ok(None)

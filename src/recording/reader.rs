@@ -1,19 +1,26 @@
 //! Reading a recording, one event at a time.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    path::{Path, PathBuf},
+};
 
-use super::format::{
-    CDR, CommandMessage, FrameMessage, MANIFEST, Manifest, Topic, VERSION, file_attachment,
+use super::{
+    format::{
+        CDR, CommandMessage, FrameMessage, MANIFEST, Manifest, Topic, VERSION, file_attachment,
+    },
+    mcap::Reader,
+    merge::Messages,
 };
-use crate::{
-    recording::mcap::{Reader, Record},
-    runtime::{CycleKind, RecordedRequest},
-};
+use crate::runtime::{CycleKind, RecordedRequest, Request};
 use hardloop_can::{Frame, Sender};
 use hardloop_core::{
     input::{Error, Result},
     signal::Snapshot,
 };
+
+/// Bounds the frames that wait for their period in a damaged file. No period has this many.
+const MAX_EARLY_FRAMES: usize = 1 << 16;
 
 pub(super) enum Event {
     State {
@@ -28,10 +35,12 @@ pub(super) enum Event {
         frame: Frame,
         sender: Sender,
         stamp: u64,
+        /// Its step, its period and its index in that period.
+        position: [u64; 3],
     },
     Inputs(Snapshot),
     /// `step` is the count of steps before it.
-    CycleKind {
+    Cycle {
         turn: u64,
         step: u64,
         kind: CycleKind,
@@ -41,7 +50,7 @@ pub(super) enum Event {
         step: u64,
         values: Vec<f64>,
     },
-    Order(RecordedRequest),
+    Command(RecordedRequest),
     #[cfg(feature = "console")]
     Timing {
         wake: u64,
@@ -53,21 +62,31 @@ pub(super) enum Event {
 /// A recording, or one segment of it.
 pub struct Recording {
     path: PathBuf,
-    file: Reader,
     pub(super) manifest: Manifest,
+    messages: Messages,
+    /// Frames that wait for their period, by their position and then in the order of the file.
+    early_frames: BTreeMap<([u64; 3], u64), (u64, Event)>,
+    frame_count: u64,
+    /// The inputs that wait for their period, which follow its frames.
+    early_inputs: Option<(u64, Event)>,
+    ready: VecDeque<(u64, Event)>,
 }
 
 impl Recording {
-    /// Opens the file at `path`. It runs nothing.
+    /// Opens the file at `path`, and reads its rig. Nothing in it is run.
     pub fn open(path: &Path) -> Result<Self> {
         let unreadable =
             |cause: String| Error::new(format!("cannot read `{}`: {cause}", path.display()));
-        let open = || Reader::open(path).map_err(|cause| unreadable(cause.to_string()));
-        let manifest = read_manifest(&mut open()?).map_err(unreadable)?;
+        let (manifest, is_rewritten) = read_manifest(path).map_err(unreadable)?;
+        let messages = Messages::open(path, is_rewritten);
         Ok(Self {
             path: path.to_owned(),
-            file: open()?,
             manifest,
+            messages: messages.map_err(|cause| unreadable(cause.to_string()))?,
+            early_frames: BTreeMap::new(),
+            frame_count: 0,
+            early_inputs: None,
+            ready: VecDeque::new(),
         })
     }
 
@@ -82,65 +101,98 @@ impl Recording {
         std::iter::once("t".to_owned()).chain(named).collect()
     }
 
-    /// Whether the events so far ended in the middle of one, as a copy that was cut short does.
-    pub fn is_cut_off(&self) -> bool {
-        self.file.is_cut_off()
+    /// Whether reading has reached the end of a truncated file.
+    pub(super) fn is_cut_off(&self) -> bool {
+        self.messages.is_cut_off()
     }
 
     pub(super) fn error(&self, cause: impl std::fmt::Display) -> Error {
         Error::new(format!(
             "`{}`, before byte {}: {cause}",
             self.path.display(),
-            self.file.offset()
+            self.messages.offset()
         ))
     }
 
-    /// The next event, and its time in nanoseconds.
+    /// The next event in the order of the run, and its time in nanoseconds.
     pub(super) fn next_event(&mut self) -> Result<Option<(u64, Event)>> {
-        loop {
-            let parsed = match self.file.next_record() {
-                Ok(None) => return Ok(None),
-                Ok(Some(Record::Attachment(..))) => continue,
-                Ok(Some(Record::Message(topic, time, data))) => {
-                    let known = Topic::ALL.iter().find(|(_, name, _)| *name == topic);
-                    let event =
-                        known.map_or(Ok(None), |&(topic, ..)| parse(topic, data, &self.manifest));
-                    event
-                        .map(|event| event.map(|event| (time, event)))
-                        .map_err(|cause| format!("a message on {topic} {cause}"))
-                }
-                Err(cause) => Err(cause.to_string()),
+        while self.ready.is_empty() {
+            let Some((topic, message)) = self.messages.next().map_err(|it| self.error(it))? else {
+                return Ok(self.early_frames.pop_first().map(|(_, frame)| frame));
             };
-            if let Some(event) = parsed.map_err(|cause| self.error(cause))? {
-                return Ok(Some(event));
+            let event = parse(topic, &message.data, &self.manifest)
+                .map_err(|cause| self.error(format!("a message on {} {cause}", topic.name())))?;
+            if let Some(event) = event {
+                self.messages.is_row_due = match event {
+                    Event::Cycle { kind, .. } => kind == CycleKind::Step,
+                    Event::State { turn, .. } => turn == 0,
+                    Event::Command(RecordedRequest {
+                        request: Request::Reset {},
+                        ..
+                    }) => true,
+                    Event::Row { .. } => false,
+                    _ => self.messages.is_row_due,
+                };
+                self.enqueue(message.log_time, event);
             }
+        }
+        Ok(self.ready.pop_front())
+    }
+
+    /// A frame's time is that of its arrival, so a copy that is sorted by time has it too early.
+    fn enqueue(&mut self, time: u64, event: Event) {
+        match event {
+            Event::Frame { position, .. } => {
+                self.frame_count += 1;
+                let frames = &mut self.early_frames;
+                frames.insert((position, self.frame_count), (time, event));
+                if frames.len() > MAX_EARLY_FRAMES {
+                    self.ready.extend(frames.pop_first().map(|(_, it)| it));
+                }
+            }
+            Event::Inputs(_) => self.early_inputs = Some((time, event)),
+            Event::Cycle { turn, step, .. } => {
+                let last = [step.saturating_add(1), turn, u64::MAX];
+                while let Some(frame) = self.early_frames.first_entry()
+                    && frame.key().0 <= last
+                {
+                    self.ready.push_back(frame.remove());
+                }
+                self.ready.extend(self.early_inputs.take());
+                self.ready.push_back((time, event));
+            }
+            _ => self.ready.push_back((time, event)),
         }
     }
 }
 
-/// The manifest, with the text of its files. They come first, unless another tool has rewritten the file.
-fn read_manifest(file: &mut Reader) -> std::result::Result<Manifest, String> {
-    let (mut manifest, mut found) = (None::<Manifest>, 0);
-    while let Some(record) = file.next_record().map_err(|cause| cause.to_string())? {
-        match (record, &mut manifest) {
-            (Record::Attachment(MANIFEST, data), None) => manifest = Some(parse_manifest(data)?),
-            (Record::Attachment(name, data), Some(manifest)) => {
-                let files = &mut manifest.rig.files;
-                if files
-                    .get(found)
-                    .is_some_and(|file| file_attachment(found, &file.name) == name)
-                {
-                    files[found].text = String::from_utf8_lossy(data).into_owned();
-                    found += 1;
-                }
-            }
-            _ => {}
+/// The manifest with the text of its files, and whether another program has rewritten the file.
+/// In that case the attachments can be anywhere, in any order.
+fn read_manifest(path: &Path) -> std::result::Result<(Manifest, bool), String> {
+    let open = || Reader::open(path, Vec::new()).map_err(|cause| cause.to_string());
+    let next = |file: &mut Reader| match file.next_attachment() {
+        Ok(Some(attachment)) => Ok(attachment),
+        Ok(None) => Err("it is not a whole hardloop recording: its rig is missing".to_owned()),
+        Err(cause) => Err(cause.to_string()),
+    };
+    let mut file = open()?;
+    let mut manifest = loop {
+        let (name, data) = next(&mut file)?;
+        if name == MANIFEST {
+            break parse_manifest(&data)?;
         }
-        if let Some(manifest) = manifest.take_if(|manifest| found == manifest.rig.files.len()) {
-            return Ok(manifest);
+    };
+    let (is_rewritten, mut file) = (file.is_rewritten(), open()?);
+    let mut missing: HashMap<String, &mut String> = (manifest.rig.files.iter_mut().enumerate())
+        .map(|(index, stored)| (file_attachment(index, &stored.name), &mut stored.text))
+        .collect();
+    while !missing.is_empty() {
+        let (name, data) = next(&mut file)?;
+        if let Some(text) = missing.remove(&name) {
+            *text = String::from_utf8(data).map_err(|_| format!("its {name} is not UTF-8"))?;
         }
     }
-    Err("it is not a whole hardloop recording: its rig is missing".to_owned())
+    Ok((manifest, is_rewritten))
 }
 
 fn parse_manifest(data: &[u8]) -> std::result::Result<Manifest, String> {
@@ -185,7 +237,7 @@ fn parse(
             is_overrun: overrun != 0,
         },
         (Topic::Timing | Topic::Clock, _) => return Ok(None),
-        (Topic::Commands, _) => Event::Order(
+        (Topic::Commands, _) => Event::Command(
             serde_json::from_slice::<CommandMessage>(data)
                 .map_err(bad_json)?
                 .order,
@@ -201,6 +253,7 @@ fn parse(
                 frame: hardloop_can::log::parse_frame(&message.frame).ok_or("holds no frame")?,
                 sender: message.from,
                 stamp: message.stamp_ns,
+                position: [message.step, message.turn, message.index],
             }
         }
         (Topic::Signals, [step, values @ ..]) if values.len() == manifest.signals.len() => {
@@ -209,7 +262,7 @@ fn parse(
                 values: values.iter().map(|&bits| f64::from_bits(bits)).collect(),
             }
         }
-        (Topic::Turns, &[turn, step, kind @ 0..3, now]) => Event::CycleKind {
+        (Topic::Turns, &[turn, step, kind @ 0..3, now]) => Event::Cycle {
             turn,
             step,
             kind: [CycleKind::Step, CycleKind::Idle, CycleKind::Fault][kind as usize],

@@ -12,8 +12,8 @@ use std::{
 
 use super::{
     Destination,
+    encoder::{Encoder, utc_now_ns},
     format::{Build, Manifest, Signal, VERSION},
-    scribe::{Encoder, utc_now_ns},
     segments::Segments,
 };
 use crate::{
@@ -25,28 +25,29 @@ use hardloop_core::{
     row_queue::RowProducer,
 };
 
-/// With the time that the disk takes, a crash loses less than a second.
-const COMMIT_EVERY: Duration = Duration::from_millis(250);
-const MAX_PENDING_BYTES: usize = 4 << 20;
-const IDLE_PAUSE: Duration = Duration::from_millis(5);
-/// How long a disk may take over the end of a recording.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// Short enough that a crash loses less than a second, with the time that the disk takes.
+const COMMIT_INTERVAL: Duration = Duration::from_millis(250);
+const MAX_UNCOMMITTED_BYTES: usize = 4 << 20;
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+/// How long the disk may take to store the end of a recording.
+const FINISH_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 struct Progress {
-    is_last_call: AtomicBool,
+    is_finishing: AtomicBool,
     error: OnceLock<String>,
 }
 
 /// A recording that is being written.
-pub struct Recorder {
+pub(crate) struct Recorder {
     thread: JoinHandle<(PathBuf, u64)>,
     progress: Arc<Progress>,
     dropped: Box<dyn Fn() -> u64 + Send>,
 }
 
-/// A recording that has touched no file yet. Start it once the run is sure to, and before it does.
-pub struct Pending {
+/// A recorder that has not created its file yet. Start it just before the run, when nothing else
+/// can fail.
+pub(crate) struct PreparedRecorder {
     destination: Destination,
     manifest: Manifest,
     reader: JournalReader,
@@ -54,13 +55,13 @@ pub struct Pending {
 }
 
 /// [`Run::prepare`], with a recording if there is a `destination`.
-pub fn prepare(
+pub(crate) fn prepare(
     mut machine: Machine,
     settings: Settings,
     tuning: &Tuning,
     rows: Option<RowProducer>,
     destination: Option<Destination>,
-) -> Result<(Run, Option<Pending>)> {
+) -> Result<(Run, Option<PreparedRecorder>)> {
     let Some(destination) = destination else {
         return Ok((Run::prepare(machine, settings, rows)?, None));
     };
@@ -70,7 +71,7 @@ pub fn prepare(
     let leave_realtime_cores = Box::new(run.thread_setup());
     Ok((
         run,
-        Some(Pending {
+        Some(PreparedRecorder {
             destination,
             manifest,
             reader,
@@ -79,9 +80,9 @@ pub fn prepare(
     ))
 }
 
-impl Pending {
+impl PreparedRecorder {
     /// Makes the file, and starts the thread that writes it.
-    pub fn start(self) -> Result<Recorder> {
+    pub(crate) fn start(self) -> Result<Recorder> {
         let Self {
             destination,
             mut manifest,
@@ -90,7 +91,7 @@ impl Pending {
         } = self;
         manifest.start_utc_ns = utc_now_ns();
         let segments = Segments::new(destination, &manifest.name, manifest.start_utc_ns);
-        let scribe = Encoder::new(segments, manifest)?;
+        let encoder = Encoder::new(segments, manifest)?;
 
         let (progress, dropped) = (Arc::new(Progress::default()), Box::new(reader.dropped()));
         let shared = Arc::clone(&progress);
@@ -98,7 +99,7 @@ impl Pending {
             .name("recorder".into())
             .spawn(move || {
                 leave_realtime_cores();
-                record(scribe, reader, &shared)
+                record(encoder, reader, &shared)
             });
         let thread =
             thread.map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?;
@@ -118,7 +119,7 @@ fn describe(machine: &Machine, settings: &Settings, tuning: &Tuning) -> Manifest
     });
     Manifest {
         format: VERSION,
-        build: Build::own(),
+        build: Build::current(),
         name: settings.name.clone(),
         is_real_time: settings.clock == Clock::Realtime,
         step_s: settings.step.seconds(),
@@ -136,43 +137,45 @@ fn describe(machine: &Machine, settings: &Settings, tuning: &Tuning) -> Manifest
 }
 
 /// Returns the last file, and how many there are.
-fn record(mut scribe: Encoder, mut journal: JournalReader, progress: &Progress) -> (PathBuf, u64) {
-    let copied = copy(&mut scribe, &mut journal, progress);
-    let files = (scribe.path.clone(), scribe.segments());
-    if let Err(error) = copied.and_then(|()| scribe.close()) {
+fn record(mut encoder: Encoder, mut journal: JournalReader, progress: &Progress) -> (PathBuf, u64) {
+    let copied = copy(&mut encoder, &mut journal, progress);
+    let files = (encoder.path.clone(), encoder.segment_count());
+    if let Err(error) = copied.and_then(|()| encoder.close()) {
         _ = progress.error.set(error.to_string());
     }
     files
 }
 
-fn copy(scribe: &mut Encoder, journal: &mut JournalReader, progress: &Progress) -> Result<()> {
+fn copy(encoder: &mut Encoder, journal: &mut JournalReader, progress: &Progress) -> Result<()> {
     let (mut payload, mut committed) = (Vec::new(), Instant::now());
     loop {
-        let is_last_call = progress.is_last_call.load(SeqCst) || journal.is_abandoned();
+        let is_finishing = progress.is_finishing.load(SeqCst) || journal.is_abandoned();
         match journal.pop(&mut payload) {
-            Some((when, entry)) => scribe.write(when, entry, &payload, journal)?,
-            None if is_last_call => return Ok(()),
-            None => thread::park_timeout(IDLE_PAUSE),
+            Some((when, entry)) => encoder.write(when, entry, &payload, journal)?,
+            None if is_finishing => return Ok(()),
+            None => thread::park_timeout(POLL_INTERVAL),
         }
-        if scribe.pending() >= MAX_PENDING_BYTES || committed.elapsed() >= COMMIT_EVERY {
+        if encoder.uncommitted_bytes() >= MAX_UNCOMMITTED_BYTES
+            || committed.elapsed() >= COMMIT_INTERVAL
+        {
             committed = Instant::now();
-            scribe.commit()?;
+            encoder.commit()?;
         }
     }
 }
 
 impl Recorder {
     /// Why writing has failed, if it has.
-    pub fn error(&self) -> Option<&str> {
+    pub(crate) fn error(&self) -> Option<&str> {
         self.progress.error.get().map(String::as_str)
     }
 
     /// Writes what is queued, once the run has ended, and closes the file.
-    pub fn finish(self) -> RecordingOutcome {
-        self.progress.is_last_call.store(true, SeqCst);
+    pub(crate) fn finish(self) -> RecordingOutcome {
+        self.progress.is_finishing.store(true, SeqCst);
         self.thread.thread().unpark();
         let asked = Instant::now();
-        while !self.thread.is_finished() && asked.elapsed() < PATIENCE {
+        while !self.thread.is_finished() && asked.elapsed() < FINISH_TIMEOUT {
             thread::sleep(Duration::from_millis(1));
         }
         let files = self

@@ -11,7 +11,7 @@ use hardloop_can::{Frame, Sender};
 use hardloop_core::input::{Error, Result};
 
 /// The tolerance where this is not the build, or these are not the kernels, that recorded.
-const FOREIGN_TOLERANCE: f64 = 1e-6;
+const CROSS_BUILD_TOLERANCE: f64 = 1e-6;
 
 /// The first thing that a replay got otherwise.
 #[derive(Clone, Debug)]
@@ -22,13 +22,13 @@ pub struct Difference {
     /// The signal, if it is one.
     pub signal: Option<String>,
     /// What differs, in words.
-    pub words: String,
+    pub description: String,
 }
 
 /// What came of a replay. It displays as the lines that `hardloop replay` prints.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Replayed {
+pub struct ReplayOutcome {
     /// The steps computed.
     pub steps: u64,
     /// The signals compared in each.
@@ -38,14 +38,14 @@ pub struct Replayed {
     /// How large that was allowed to be, or `None` if every bit had to agree.
     pub tolerance: Option<f64>,
     /// Whether, within that tolerance, some frames came out otherwise.
-    pub has_other_frames: bool,
+    pub has_frame_mismatch: bool,
     /// What else a reader must know.
     pub notes: Vec<String>,
     /// The first difference.
     pub difference: Option<Difference>,
 }
 
-impl fmt::Display for Replayed {
+impl fmt::Display for ReplayOutcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.notes
             .iter()
@@ -60,9 +60,9 @@ impl fmt::Display for Replayed {
             (Some(first), _) => writeln!(
                 f,
                 "the replay differs, first in step {}: {}",
-                first.step, first.words
+                first.step, first.description
             ),
-            (None, Some(limit)) if *largest_error > 0.0 || self.has_other_frames => writeln!(
+            (None, Some(limit)) if *largest_error > 0.0 || self.has_frame_mismatch => writeln!(
                 f,
                 "{steps} steps of {signals} signals agree within {limit:e}; the largest difference is {largest_error:.1e}"
             ),
@@ -78,20 +78,20 @@ pub struct Replay {
     pub(super) tuning: Tuning,
     /// The slot of each recorded signal, and the slots that the recording lacks.
     pub(super) slots: Vec<usize>,
-    fresh: Vec<usize>,
+    unrecorded_slots: Vec<usize>,
     /// Whether its checks were judged by other rules than this release's.
-    has_other_verdicts: bool,
+    skips_check_signals: bool,
     /// The frames that the rig and its virtual ECUs are to have sent in the next turn.
-    expected: VecDeque<(usize, Frame)>,
+    expected_frames: VecDeque<(usize, Frame)>,
     /// The turns and the steps so far. `None` before the first state.
     reached: Option<(u64, u64)>,
     /// Turns in which the frames sent were not the recorded ones.
-    odd_turns: u64,
+    frame_mismatches: u64,
     /// Whether a step has been computed and not yet compared.
-    owes_row: bool,
+    is_row_pending: bool,
     /// Whether nothing is computed, for want of a state to go on from.
     pub(super) lacks_state: bool,
-    pub(super) outcome: Replayed,
+    pub(super) outcome: ReplayOutcome,
 }
 
 impl Replay {
@@ -124,18 +124,18 @@ impl Replay {
         });
         let slots = slots.collect::<Result<Vec<usize>>>()?;
         let recorded: std::collections::HashSet<&usize> = slots.iter().collect();
-        let fresh = (0..catalogue.signals.len())
+        let unrecorded_slots = (0..catalogue.signals.len())
             .filter(|slot| !recorded.contains(slot))
             .collect();
 
-        let mut outcome = Replayed {
+        let mut outcome = ReplayOutcome {
             signals: slots.len(),
             tolerance,
-            ..Replayed::default()
+            ..ReplayOutcome::default()
         };
-        let (theirs, ours) = (&manifest.build, Build::own());
+        let (theirs, ours) = (&manifest.build, Build::current());
         if *theirs != ours {
-            let limit = *outcome.tolerance.get_or_insert(FOREIGN_TOLERANCE);
+            let limit = *outcome.tolerance.get_or_insert(CROSS_BUILD_TOLERANCE);
             let name = |build: &Build| {
                 format!(
                     "{} (build {}, {} kernels)",
@@ -149,8 +149,8 @@ impl Replay {
             ));
         }
         let has_checks = catalogue.blocks.iter().any(|block| block.kind == "check");
-        let has_other_verdicts = has_checks && rig.tuning.emulates_v0_1();
-        if has_other_verdicts {
+        let skips_check_signals = has_checks && rig.tuning.emulates_v0_1();
+        if skips_check_signals {
             let note =
                 "the checks are judged by stricter rules here, so their signals are not compared";
             outcome.notes.push(note.to_owned());
@@ -161,12 +161,12 @@ impl Replay {
             rerun,
             tuning,
             slots,
-            fresh,
-            has_other_verdicts,
-            expected: VecDeque::new(),
+            unrecorded_slots,
+            skips_check_signals,
+            expected_frames: VecDeque::new(),
             reached: None,
-            odd_turns: 0,
-            owes_row: false,
+            frame_mismatches: 0,
+            is_row_pending: false,
             lacks_state: false,
             outcome,
         })
@@ -185,7 +185,7 @@ impl Replay {
 
     /// Computes it all, and gives `take_row` the columns of each row. It goes on past a
     /// difference, so that the rows show where that leads.
-    pub fn run(mut self, mut take_row: impl FnMut(&[f64]) -> Result<()>) -> Result<Replayed> {
+    pub fn run(mut self, mut take_row: impl FnMut(&[f64]) -> Result<()>) -> Result<ReplayOutcome> {
         let mut row = Vec::new();
         while let Some((_, event)) = self.recording.next_event()? {
             if let Event::Row { step, values } = event {
@@ -199,7 +199,7 @@ impl Replay {
                 );
                 take_row(&row)?;
             } else {
-                self.follow(event).map_err(|error| match error.help() {
+                self.apply(event).map_err(|error| match error.help() {
                     Some(help) => self.recording.error(error.message()).with_help(help),
                     None => self.recording.error(error.message()),
                 })?;
@@ -214,11 +214,11 @@ impl Replay {
                 .recording
                 .error("the run had not begun, so there is nothing to replay"));
         }
-        if self.odd_turns > 0 && self.outcome.difference.is_none() {
-            self.outcome.has_other_frames = true;
+        if self.frame_mismatches > 0 && self.outcome.difference.is_none() {
+            self.outcome.has_frame_mismatch = true;
             self.outcome.notes.push(format!(
                 "in {} period(s) the frames sent differ from the recorded ones",
-                self.odd_turns
+                self.frame_mismatches
             ));
         }
         if let count @ 1.. = self.rerun.fallbacks() {
@@ -233,18 +233,18 @@ impl Replay {
         Ok(self.outcome)
     }
 
-    /// As [`follow`](Self::follow), for a viewer. Where a saved state does not fit, the rows go on
+    /// As [`apply`](Self::follow), for a viewer. Where a saved state does not fit, the rows go on
     /// alone until one does.
     #[cfg(feature = "console")]
-    pub(super) fn follow_for_viewer(&mut self, event: Event) -> Result<()> {
+    pub(super) fn apply_for_playback(&mut self, event: Event) -> Result<()> {
         let Event::State { step, .. } = event else {
             return if self.lacks_state {
                 Ok(())
             } else {
-                self.follow(event)
+                self.apply(event)
             };
         };
-        self.lacks_state = self.follow(event).is_err();
+        self.lacks_state = self.apply(event).is_err();
         self.outcome.notes.extend(self.lacks_state.then(|| {
             format!(
                 "from step {step} on, only the signals are played: the 3D view, the map and the \
@@ -254,7 +254,7 @@ impl Replay {
         Ok(())
     }
 
-    fn follow(&mut self, event: Event) -> Result<()> {
+    fn apply(&mut self, event: Event) -> Result<()> {
         match event {
             Event::State {
                 turn,
@@ -271,10 +271,11 @@ impl Replay {
                 }
                 // The start needs no saved state, so any release can replay a whole run.
                 if turn > 0 {
-                    self.rerun.restore(&state, &self.fresh, is_safe)?;
+                    self.rerun
+                        .restore(&state, &self.unrecorded_slots, is_safe)?;
                 }
-                self.expected.clear();
-                self.owes_row = false;
+                self.expected_frames.clear();
+                self.is_row_pending = false;
                 self.reached = Some((turn, step));
             }
             Event::Frame {
@@ -282,6 +283,7 @@ impl Replay {
                 frame,
                 sender: Sender::Outside,
                 stamp,
+                ..
             } => self.rerun.feed(bus, frame, stamp),
             Event::Frame {
                 bus,
@@ -289,15 +291,16 @@ impl Replay {
                 sender: Sender::Program,
                 ..
             } => self.rerun.resubmit(bus, frame),
-            Event::Frame { bus, frame, .. } => self.expected.push_back((bus, frame)),
+            Event::Frame { bus, frame, .. } => self.expected_frames.push_back((bus, frame)),
             Event::Inputs(inputs) => self.rerun.take_inputs(&inputs),
-            Event::CycleKind {
+            Event::Cycle {
                 turn,
                 step,
                 kind,
                 now,
             } => {
-                let lacks_row = std::mem::replace(&mut self.owes_row, kind == CycleKind::Step);
+                let lacks_row =
+                    std::mem::replace(&mut self.is_row_pending, kind == CycleKind::Step);
                 if lacks_row || self.reached.map(|(last, _)| last.wrapping_add(1)) != Some(turn) {
                     return Err(Error::new(format!(
                         "what comes before period {turn} is missing, or out of order"
@@ -306,34 +309,34 @@ impl Replay {
                 self.reached = Some((turn, step));
                 self.turn(kind, step.saturating_add(1), now);
             }
-            Event::Order(order) => self.obey(order)?,
+            Event::Command(order) => self.apply_command(order)?,
             _ => {}
         }
         Ok(())
     }
 
     fn turn(&mut self, kind: CycleKind, step: u64, now: u64) {
-        let (expected, mut mismatch) = (&mut self.expected, None);
+        let (expected_frames, mut mismatch) = (&mut self.expected_frames, None);
         let fault = self.rerun.cycle(kind, step, now, |arrival| {
             if matches!(arrival.sender, Sender::Rig | Sender::Ecu) {
-                let recorded = expected.pop_front();
+                let recorded = expected_frames.pop_front();
                 if recorded != Some((arrival.bus, arrival.frame)) {
                     mismatch.get_or_insert((recorded.map(|(_, frame)| frame), Some(arrival.frame)));
                 }
             }
         });
         let unsent = self
-            .expected
+            .expected_frames
             .drain(..)
             .next()
             .map(|(_, frame)| (Some(frame), None));
         // Within a tolerance, a value can round to the next count.
         let is_lenient = self.outcome.tolerance.is_some_and(|limit| limit > 0.0);
-        self.odd_turns += u64::from(mismatch.or(unsent).is_some());
+        self.frame_mismatches += u64::from(mismatch.or(unsent).is_some());
         if let (Some((recorded, computed)), false) = (mismatch.or(unsent), is_lenient) {
             let [recorded, computed] = [recorded, computed]
                 .map(|frame| frame.map_or("none".to_owned(), |it| it.to_string()));
-            self.differs(
+            self.note_difference(
                 step,
                 None,
                 format!("the frame sent is {computed}, and the recorded one is {recorded}"),
@@ -344,12 +347,12 @@ impl Replay {
             (Some(fault), CycleKind::Fault | CycleKind::Idle) => {
                 self.outcome.notes.push(format!("as recorded, {fault}"))
             }
-            (Some(fault), _) => self.differs(
+            (Some(fault), _) => self.note_difference(
                 step,
                 None,
                 format!("{fault}, which it did not when recorded"),
             ),
-            (None, CycleKind::Fault) => self.differs(
+            (None, CycleKind::Fault) => self.note_difference(
                 step,
                 None,
                 "it failed when recorded, and does not here".to_owned(),
@@ -358,13 +361,13 @@ impl Replay {
         }
     }
 
-    fn obey(&mut self, order: RecordedRequest) -> Result<()> {
+    fn apply_command(&mut self, order: RecordedRequest) -> Result<()> {
         let Some(command) = self.tuning.resolve(&order)? else {
             return Ok(());
         };
         if let Err(refusal) = self.rerun.execute(command) {
             let step = self.reached.map_or(0, |(_, step)| step);
-            self.differs(
+            self.note_difference(
                 step,
                 None,
                 format!("a recorded command is refused here: {refusal}"),
@@ -374,7 +377,7 @@ impl Replay {
     }
 
     pub(super) fn compare(&mut self, step: u64, recorded: &[f64]) {
-        self.owes_row = false;
+        self.is_row_pending = false;
         if self.outcome.difference.is_some() || self.lacks_state {
             return;
         }
@@ -387,7 +390,7 @@ impl Replay {
                 matches!(writer, Writer::Block(id) if catalogue.blocks[id].kind == "check")
             };
             if values[slot].to_bits() == recorded.to_bits()
-                || self.has_other_verdicts && is_verdict()
+                || self.skips_check_signals && is_verdict()
             {
                 continue;
             }
@@ -402,19 +405,19 @@ impl Replay {
         }
         if let Some((_, slot, recorded)) = first {
             let (name, t) = (catalogue.signals[slot].name.clone(), values[0]);
-            let words = format!(
+            let description = format!(
                 "`{name}` is {:?} at t = {t} s, and was recorded as {recorded:?}",
                 values[slot]
             );
-            self.differs(step, Some(name), words);
+            self.note_difference(step, Some(name), description);
         }
     }
 
-    fn differs(&mut self, step: u64, signal: Option<String>, words: String) {
+    fn note_difference(&mut self, step: u64, signal: Option<String>, description: String) {
         self.outcome.difference.get_or_insert(Difference {
             step,
             signal,
-            words,
+            description,
         });
     }
 }

@@ -24,18 +24,16 @@ const SUFFIX: &str = ".mcap";
 
 /// When a segment ends, and how much is kept.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct Rotation {
+pub(crate) struct Rotation {
     /// How long a segment lasts.
-    pub every: Option<Span>,
+    pub(crate) every: Option<Span>,
     /// The most bytes that this rig's segments may take in the folder. The oldest go first.
-    pub quota: Option<u64>,
+    pub(crate) quota: Option<u64>,
 }
 
 /// Where a recording goes.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Destination {
+pub(crate) enum Destination {
     /// One file, which must not exist.
     File(PathBuf),
     /// One file, in place of any that is there.
@@ -44,7 +42,7 @@ pub enum Destination {
     Segments(PathBuf, Rotation),
 }
 
-/// Makes the files of one run.
+/// Creates the files of one run.
 pub(super) struct Segments {
     destination: Destination,
     /// What the names of this rig's segments begin with, and those of this run's.
@@ -66,10 +64,9 @@ impl Segments {
         let hash = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC)
             .checksum(path.as_os_str().as_encoded_bytes());
         let rig = format!("{stem}-{hash:08x}-");
-        // A board with no battery starts at the same time on every boot, so chance tells runs apart.
-        let chance =
-            std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), utc_ns) as u32;
-        let run = format!("{rig}{}-{chance:08x}-", utc_stamp(utc_ns / 1_000_000_000));
+        // A board with no battery starts at the same time on every boot, so a nonce tells runs apart.
+        let nonce = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), utc_ns) as u32;
+        let run = format!("{rig}{}-{nonce:08x}-", utc_stamp(utc_ns / 1_000_000_000));
         Self {
             destination,
             rig,
@@ -86,7 +83,7 @@ impl Segments {
                 || quota.is_some_and(|quota| bytes >= quota / SEGMENTS_PER_QUOTA))
     }
 
-    /// Makes the next file, and room for it. A later segment gets its name only from
+    /// Creates the next file, within the quota. A later segment gets its name only from
     /// [`publish`](Self::publish), so that a kill leaves none that lacks its rig or its state.
     pub(super) fn create(&mut self) -> Result<(PathBuf, File)> {
         self.count += 1;
@@ -104,7 +101,7 @@ impl Segments {
             }
         };
         let folder = folder_of(&path);
-        let created = self.make_room(folder).and_then(|()| {
+        let created = self.enforce_quota(folder).and_then(|()| {
             // Some file systems, such as FAT, have no files without a name.
             self.unnamed = (self.count > 1)
                 .then(|| create_unnamed(folder).ok())
@@ -150,9 +147,9 @@ impl Segments {
         File::open(folder_of(path))?.sync_all()
     }
 
-    /// Deletes this rig's oldest segments, and no other file, until two more fit the quota: one
-    /// can grow past its size while the loop gets round to saving its state.
-    fn make_room(&self, folder: &Path) -> io::Result<()> {
+    /// Deletes this rig's oldest segments, and no other file, until two more fit the quota. A
+    /// segment can outgrow its share before the loop has saved the state for the next.
+    fn enforce_quota(&self, folder: &Path) -> io::Result<()> {
         let Destination::Segments(_, rotation) = self.destination else {
             return Ok(());
         };
@@ -205,8 +202,8 @@ fn is_segment_name(name: &str) -> bool {
         .split('-')
         .collect();
     let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    matches!(parts[..], [stamp, chance, number] if stamp.len() == 16 && stamp.ends_with('Z')
-        && chance.len() == 8 && is_digits(chance) && number.len() >= 6 && is_digits(number))
+    matches!(parts[..], [stamp, nonce, number] if stamp.len() == 16 && stamp.ends_with('Z')
+        && nonce.len() == 8 && is_digits(nonce) && number.len() >= 6 && is_digits(number))
 }
 
 fn utc_stamp(seconds: u64) -> String {

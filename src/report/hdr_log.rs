@@ -28,14 +28,14 @@ impl Report {
             .with_max_value_divisor(NANOS_PER_MILLI)
             .begin_log_with(&mut log, &mut serializer)
             .map_err(|cause| failure(cause.to_string()))?;
-        for (tag, spread) in [
+        for (tag, distribution) in [
             ("wake_latency_ns", &self.wake_latency_ns),
             ("step_time_ns", &self.step_time_ns),
             ("frame_latency_ns", &self.frame_latency_ns),
         ] {
             writer
                 .write_histogram(
-                    &spread.histogram,
+                    &distribution.histogram,
                     Duration::ZERO,
                     seconds(self.wall_s),
                     Tag::new(tag),

@@ -2,7 +2,7 @@
 
 use super::{Nanos, text::rounded};
 use crate::{
-    report::html::{Chart, Page, Shape},
+    report::html::{Chart, Page, SeriesStyle},
     runtime::report::{Distribution, Report},
 };
 
@@ -10,8 +10,8 @@ use crate::{
 const LATENCY_BINS: std::ops::RangeInclusive<usize> = 400..=2000;
 
 impl Report {
-    /// The page that `--html` writes. More can be added to it.
-    pub fn to_page(&self) -> Page {
+    /// The page that `--html` writes.
+    pub fn to_html(&self) -> String {
         let mut page = Page::new(&format!("hardloop: {}", self.rig));
         page.paragraph(&self.headline());
         self.failures()
@@ -29,7 +29,7 @@ impl Report {
         self.add_timeline(&mut page);
         self.add_worst_steps(&mut page);
         self.add_costs(&mut page);
-        page
+        page.to_string()
     }
 
     fn add_estimates(&self, page: &mut Page) {
@@ -49,10 +49,14 @@ impl Report {
                 let truth = samples().map(|s| (s.t, (1.0 - truth_weight) * s.truth));
                 let mut chart = Chart::new("t, s", label.trim_end_matches(", "));
                 if estimate.mean_sigma.is_some() {
-                    chart = chart.with("3σ band", Shape::Area, line(3.0).chain(line(-3.0).rev()));
+                    chart = chart.with(
+                        "3σ band",
+                        SeriesStyle::Area,
+                        line(3.0).chain(line(-3.0).rev()),
+                    );
                 }
-                let chart = chart.with("truth", Shape::Line, truth);
-                page.chart(&chart.with("estimate", Shape::Line, line(0.0)));
+                let chart = chart.with("truth", SeriesStyle::Line, truth);
+                page.chart(&chart.with("estimate", SeriesStyle::Line, line(0.0)));
             }
         }
     }
@@ -63,34 +67,36 @@ impl Report {
             ("wake-up latency", &self.wake_latency_ns),
             ("step time", &self.step_time_ns),
         ];
-        let drawn = drawn.into_iter().filter(|(_, spread)| spread.count > 0);
+        let drawn = drawn
+            .into_iter()
+            .filter(|(_, distribution)| distribution.count > 0);
         let longest = self.wake_latency_ns.max.max(self.step_time_ns.max) / 1000;
         let bins = longest.saturating_add(2).min(*LATENCY_BINS.end() as u64) as usize;
         let bins = bins.max(*LATENCY_BINS.start());
         let mut chart = Chart::new("µs, in bins of 1 µs", "samples").log_y();
         let mut notes = Vec::new();
-        for (name, spread) in drawn {
-            let (counts, beyond) = microsecond_bins(spread, bins);
-            chart = chart.with(name, Shape::Steps, (0..).map(f64::from).zip(counts));
+        for (name, distribution) in drawn {
+            let (counts, beyond) = microsecond_bins(distribution, bins);
+            chart = chart.with(name, SeriesStyle::Steps, (0..).map(f64::from).zip(counts));
             if beyond > 0 {
                 notes.push(format!("{beyond} sample(s) of {name} lie beyond the plot."));
             }
         }
         page.chart(&chart);
         notes.iter().for_each(|note| page.warning(note));
-        let rows = self.distributions().map(|(name, spread)| {
+        let rows = self.distributions().map(|(name, distribution)| {
             let times = [
-                spread.min,
-                spread.mean as u64,
-                spread.p50,
-                spread.p99,
-                spread.p999,
-                spread.max,
+                distribution.min,
+                distribution.mean as u64,
+                distribution.p50,
+                distribution.p99,
+                distribution.p999,
+                distribution.max,
             ];
             let [min, mean, p50, p99, p999, max] = times.map(|nanos| Nanos(nanos).to_string());
             [
                 name.to_owned(),
-                spread.count.to_string(),
+                distribution.count.to_string(),
                 min,
                 mean,
                 p50,
@@ -124,7 +130,7 @@ impl Report {
                 .map(|(time, &peak)| (time, peak as f64 / 1e3))
                 .collect();
             if !points.is_empty() {
-                chart = chart.with(name, Shape::Steps, points);
+                chart = chart.with(name, SeriesStyle::Steps, points);
             }
         }
         page.chart(&chart);
@@ -197,9 +203,9 @@ impl Report {
 }
 
 /// The count in each bin, and the count beyond the last.
-fn microsecond_bins(spread: &Distribution, bins: usize) -> (Vec<f64>, u64) {
+fn microsecond_bins(distribution: &Distribution, bins: usize) -> (Vec<f64>, u64) {
     let (mut counts, mut beyond) = (vec![0.0; bins], 0);
-    for (nanos, count) in spread.samples() {
+    for (nanos, count) in distribution.samples() {
         match usize::try_from(nanos / 1000)
             .ok()
             .and_then(|bin| counts.get_mut(bin))

@@ -186,9 +186,15 @@ impl Report {
         for heading in ["min", "median", "99%", "99.9%", "max"] {
             write!(f, "{heading:>10}")?;
         }
-        for (name, spread) in self.distributions() {
+        for (name, distribution) in self.distributions() {
             write!(f, "\n{name:16}")?;
-            for nanos in [spread.min, spread.p50, spread.p99, spread.p999, spread.max] {
+            for nanos in [
+                distribution.min,
+                distribution.p50,
+                distribution.p99,
+                distribution.p999,
+                distribution.max,
+            ] {
                 write!(f, "{:>10}", Nanos(nanos))?;
             }
         }
@@ -249,8 +255,8 @@ impl Report {
         for remark in self.remarks() {
             writeln!(f, "  {remark}")?;
         }
-        let dearest = self.blocks.iter().take(LISTED_BLOCKS);
-        let costs = dearest.map(|block| format!("{} {}", block.name, Nanos(block.mean_ns as u64)));
+        let slowest = self.blocks.iter().take(LISTED_BLOCKS);
+        let costs = slowest.map(|block| format!("{} {}", block.name, Nanos(block.mean_ns as u64)));
         writeln!(f, "  mean cost: {}", costs.collect::<Vec<_>>().join(", "))?;
         let listed = if self.timing.overruns > 0 {
             LISTED_WORST_STEPS

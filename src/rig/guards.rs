@@ -2,7 +2,7 @@
 
 use super::{dataflow::Dataflow, document::Document};
 use crate::{
-    blocks::dialogue::has_requests,
+    blocks::diagnose::has_requests,
     io::link::Link,
     runtime::{
         BlockInfo, Catalogue, Dependency, FreshnessGuard, GuardTarget, InputUse, IoView,

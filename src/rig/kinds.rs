@@ -34,7 +34,7 @@ const KINDS: &[(&str, LoadPart)] = &[
     ("stimulus", blocks::stimulus::load),
     ("action", blocks::trigger::load),
     ("inject", blocks::trigger::load),
-    ("diagnose", blocks::dialogue::load),
+    ("diagnose", blocks::diagnose::load),
     ("check", blocks::check::load),
 ];
 

@@ -253,7 +253,7 @@ impl Recipe {
         machine.fabric = fabric;
         machine.network().check_logs(&loader)?;
         for (log, place) in machine.network().logs().filter(|_| !loader.is_replay()) {
-            crate::recording::spare_recording(log).map_err(|error| error.or_at(place))?;
+            crate::recording::refuse_if_recording(log).map_err(|error| error.or_at(place))?;
         }
         let tuning = Tuning {
             layout: layout::read(console.as_ref(), &scope, machine.catalogue(), &mut loader)?,

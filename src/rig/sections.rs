@@ -12,7 +12,7 @@ use super::{
     links::PeerSpec,
 };
 use crate::{
-    blocks::{check, dialogue},
+    blocks::{check, diagnose},
     io::lockstep::Lockstep,
 };
 use hardloop_can::Network;
@@ -176,7 +176,7 @@ impl RigBuilder {
         let kinds: Vec<String> = tables.map(|table| table.key.clone()).collect();
         for kind in kinds {
             let load = match kind.as_str() {
-                "check" if recipe.is_for_console => Some(check::load_bystander as LoadPart),
+                "check" if recipe.is_for_console => Some(check::load_passive as LoadPart),
                 _ => kinds::find(recipe, &kind),
             };
             let is_left_out = match kind.as_str() {
@@ -197,7 +197,7 @@ impl RigBuilder {
                 }
                 let mut section = without_keys(&entry.node, &COMMON_KEYS);
                 let mut timing = entry.node.clone();
-                if kinds::times_itself(&kind) || dialogue::has_requests(&kind, &entry.node) {
+                if kinds::times_itself(&kind) || diagnose::has_requests(&kind, &entry.node) {
                     section = without_keys(&entry.node, &["enabled", "thread"]);
                     timing = without_keys(&entry.node, &["every"]);
                 }

@@ -5,7 +5,7 @@ use super::{
     element::{Element, ElementBody},
     sections::RigBuilder,
 };
-use crate::blocks::dialogue::{has_requests, takes_requests};
+use crate::blocks::diagnose::{has_requests, takes_requests};
 use hardloop_can::NodeId;
 use hardloop_core::input::{Place, Result};
 

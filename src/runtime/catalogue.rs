@@ -6,7 +6,7 @@ use super::{
     program::{Failure, FaultSource, InputSource, Operand, TIME_SLOT},
     telemetry::Poses,
 };
-use crate::blocks::check::Reading;
+use crate::blocks::check::CheckStatus;
 use hardloop_can::uds::{ANSWERED, FAILED};
 use hardloop_core::{
     expr::Unit,
@@ -150,9 +150,9 @@ impl Catalogue {
     }
 
     /// How the check with this index stands, if these are the values of its signals.
-    pub(crate) fn reading(&self, block: usize, signals: &[f64]) -> Reading<'_> {
+    pub(crate) fn reading(&self, block: usize, signals: &[f64]) -> CheckStatus<'_> {
         let info = &self.blocks[block];
-        Reading::new(signals, &info.facts, &info.dependencies)
+        CheckStatus::new(signals, &info.facts, &info.dependencies)
     }
 
     /// A formula of the signals that are computed, and of the parameters in `scope`.

@@ -5,7 +5,7 @@ use super::{
     program::{InputSource, Signals, Task},
 };
 use crate::{
-    blocks::check::{Basis, Cause, Validity},
+    blocks::check::{Cause, InputStatus, Validity},
     io::link,
 };
 use hardloop_can::{Freshness, MessageId, Network};
@@ -185,7 +185,7 @@ pub(crate) struct FreshnessGuard {
     target: GuardTarget,
     dependencies: Vec<Dependency>,
     /// What the block is told in this step.
-    basis: Basis,
+    basis: InputStatus,
 }
 
 impl FreshnessGuard {
@@ -198,7 +198,7 @@ impl FreshnessGuard {
             block,
             target,
             dependencies,
-            basis: Basis::default(),
+            basis: InputStatus::default(),
         };
         guard.assess(io_view);
         guard
@@ -209,7 +209,7 @@ impl FreshnessGuard {
             GuardTarget::Verdict { from } => from,
             GuardTarget::Condition(_) => u64::MAX,
         };
-        self.basis = Basis::default();
+        self.basis = InputStatus::default();
         for (index, dependency) in self.dependencies.iter_mut().enumerate() {
             let (validity, cause) = dependency.assess(from, io_view);
             // A scenario may well follow a signal that it has forced.

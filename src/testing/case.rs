@@ -1,4 +1,4 @@
-//! One test, from its set-up to its tear-down.
+//! One test, from its setup to its teardown.
 
 use std::{
     fs,
@@ -8,11 +8,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{
-    Case, Options, Outcome, Verdict, bench_lock::BenchLock, evidence::Evidence, judge::judge,
-};
+use super::{SuiteOptions, TestCase, bench_lock::BenchLock, judge::judge, traces::Traces};
 use crate::{
-    recording::{self, Destination, Pending, Recorder},
+    recording::{self, Destination, PreparedRecorder, Recorder},
+    report::suite::{TestOutcome, Verdict},
     rig::{Rig, ShellCommand, TestProcedure},
     runtime::{Clock, State},
 };
@@ -22,16 +21,16 @@ use hardloop_core::{
     shell::{OutputMode, Process, variable_name},
 };
 
-const GLANCE: Duration = Duration::from_millis(2);
-/// An ECU is watched for this long at least, so that a short run cannot outpace its failure to start.
-const SHORTEST_WATCH: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
+/// An ECU runs for this long at least, so that its failure to start is seen even in a short test.
+const MIN_ECU_RUN_TIME: Duration = Duration::from_millis(500);
 
 type Environment = Vec<(String, String)>;
 
-pub(super) fn run(case: &Case, options: &Options) -> Outcome {
-    let (began, mut outcome) = (Instant::now(), Outcome::new(&case.name));
+pub(super) fn run(case: &TestCase, options: &SuiteOptions) -> TestOutcome {
+    let (began, mut outcome) = (Instant::now(), TestOutcome::new(&case.name));
     if let Err(error) = set_up_and_run(case, options, &mut outcome) {
-        outcome.blame(Verdict::Broken, error);
+        outcome.add_reason(Verdict::Error, error);
     }
     if let Some(path) = outcome
         .recording
@@ -47,7 +46,11 @@ fn cancelled() -> Error {
     Error::new("the suite was cancelled")
 }
 
-fn set_up_and_run(case: &Case, options: &Options, outcome: &mut Outcome) -> Result<()> {
+fn set_up_and_run(
+    case: &TestCase,
+    options: &SuiteOptions,
+    outcome: &mut TestOutcome,
+) -> Result<()> {
     if options.is_cancelled.load(Relaxed) {
         return Err(cancelled());
     }
@@ -67,19 +70,19 @@ fn set_up_and_run(case: &Case, options: &Options, outcome: &mut Outcome) -> Resu
         .lockstep
         .set_test_environment(&environment);
     let set_up = procedure.setup.iter().try_for_each(|command| {
-        let is_wanted = || !options.is_cancelled.load(Relaxed);
-        run_command(command, &procedure, &environment, is_wanted, outcome)
+        let is_active = || !options.is_cancelled.load(Relaxed);
+        run_command(command, &procedure, &environment, is_active, outcome)
     });
     let ran = set_up.and_then(|()| run_rig(rig, environment.clone(), options, outcome));
     for command in &procedure.teardown {
         if let Err(error) = run_command(command, &procedure, &environment, || true, outcome) {
-            outcome.blame(Verdict::Broken, error);
+            outcome.add_reason(Verdict::Error, error);
         }
     }
     ran
 }
 
-fn environment_of(case: &Case, rig: &Rig) -> Environment {
+fn environment_of(case: &TestCase, rig: &Rig) -> Environment {
     let params = rig
         .tuning
         .params()
@@ -94,13 +97,13 @@ fn run_command(
     command: &ShellCommand,
     procedure: &TestProcedure,
     environment: &Environment,
-    is_wanted: impl Fn() -> bool,
-    outcome: &mut Outcome,
+    is_active: impl Fn() -> bool,
+    outcome: &mut TestOutcome,
 ) -> Result<()> {
     let (began, limit) = (Instant::now(), procedure.command_timeout);
     let mut process = Process::start(command, environment, OutputMode::Captured)?;
     let status =
-        process.wait_while(|| is_wanted() && began.elapsed() < Duration::from_nanos(limit.nanos()));
+        process.wait_while(|| is_active() && began.elapsed() < Duration::from_nanos(limit.nanos()));
     outcome.output += &if status.is_some() {
         process.detach()
     } else {
@@ -112,7 +115,7 @@ fn run_command(
             "`{}` failed, with {status}",
             command.line
         ))),
-        None if is_wanted() => Err(Error::new(format!(
+        None if is_active() => Err(Error::new(format!(
             "`{}` did not end within {limit}",
             command.line
         ))),
@@ -123,8 +126,8 @@ fn run_command(
 fn run_rig(
     mut rig: Rig,
     mut environment: Environment,
-    options: &Options,
-    outcome: &mut Outcome,
+    options: &SuiteOptions,
+    outcome: &mut TestOutcome,
 ) -> Result<()> {
     outcome
         .notes
@@ -133,8 +136,8 @@ fn run_rig(
             false => ExistingLog::KeepEvenIfInUse,
         })?);
     let catalogue = Arc::clone(rig.machine.catalogue());
-    let mut evidence = Evidence::new(&catalogue);
-    let (tap, mut rows) = hardloop_core::row_queue::channel(evidence.slots.clone(), 1);
+    let mut traces = Traces::new(&catalogue);
+    let (tap, mut rows) = hardloop_core::row_queue::channel(traces.slots.clone(), 1);
     let path = options
         .recordings
         .as_ref()
@@ -148,7 +151,7 @@ fn run_rig(
         Some(tap),
         destination,
     )?;
-    let recorder = recorder.map(Pending::start).transpose()?;
+    let recorder = recorder.map(PreparedRecorder::start).transpose()?;
     outcome.recording = path;
     environment.extend(
         run.interfaces()
@@ -166,9 +169,9 @@ fn run_rig(
     let began = Instant::now();
     loop {
         let has_ended = run.controller().status().state == State::Ended
-            && (ecus.is_empty() || began.elapsed() > SHORTEST_WATCH);
+            && (ecus.is_empty() || began.elapsed() > MIN_ECU_RUN_TIME);
         while let Some((_, row)) = rows.pop() {
-            evidence.take(row);
+            traces.take(row);
         }
         if options.is_cancelled.load(Relaxed) {
             started = Err(cancelled());
@@ -178,7 +181,7 @@ fn run_rig(
             .find_map(|ecu| Some((ecu.status()?, &ecu.line)))
         {
             let t = run.controller().status().t;
-            outcome.blame(
+            outcome.add_reason(
                 Verdict::Failed,
                 format!("the ECU `{line}` ended at t = {t} s, with {status}"),
             );
@@ -186,7 +189,7 @@ fn run_rig(
         if has_ended || started.is_err() || outcome.verdict != Verdict::Passed {
             break;
         }
-        thread::sleep(GLANCE);
+        thread::sleep(POLL_INTERVAL);
     }
     run.controller().request_stop();
     // The ECUs go before the buses do, or they would fail on a bus that has gone.
@@ -202,7 +205,7 @@ fn run_rig(
     }
     report.recording = recorder.map(Recorder::finish);
     started?;
-    judge(&report, &rig.procedure, &evidence, outcome);
+    judge(&report, &rig.procedure, &traces, outcome);
     Ok(())
 }
 

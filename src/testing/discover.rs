@@ -1,4 +1,4 @@
-//! From files and folders to cases, each of which is known to load.
+//! Finding the test cases in files and folders, and checking that each loads.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -7,67 +7,66 @@ use std::{
     sync::Arc,
 };
 
-use super::look::Look;
-use crate::rig::{Recipe, Rig};
+use super::classify::FileRole;
+use crate::{
+    report::suite::skip_message,
+    rig::{Recipe, Rig},
+};
 use hardloop_core::{
     input::{Error, Loader, Node, Place, Result, Source},
     output_file::file_id,
 };
 
-const DEEPEST_FOLDER: usize = 32;
+const MAX_FOLDER_DEPTH: usize = 32;
 
 /// One run of one rig.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Case {
+pub(crate) struct TestCase {
     /// The rig's name, with the swept values in brackets.
-    pub name: String,
+    pub(crate) name: String,
     /// How to load it. It is loaded again for each attempt, so that each starts afresh and a suite
     /// holds only the rigs that are running.
-    pub recipe: Recipe,
+    pub(crate) recipe: Recipe,
     /// Whether it needs the wall clock.
-    pub is_real_time: bool,
+    pub(crate) is_real_time: bool,
     /// The files that it reads.
-    pub files: Vec<Arc<Source>>,
+    pub(crate) files: Vec<Arc<Source>>,
     /// The captures that its buses play, and the logs that they write.
-    pub bus_files: Vec<PathBuf>,
+    pub(crate) bus_files: Vec<PathBuf>,
     logs: Vec<(PathBuf, Place)>,
 }
 
-/// What a reader should know beside the cases.
+/// What discovery found besides the cases.
 #[derive(Debug)]
-#[non_exhaustive]
-pub struct Remarks {
-    /// What is suspect in their files.
-    pub warnings: Vec<Error>,
+pub(crate) struct DiscoveryNotes {
+    /// The warnings about their files.
+    pub(crate) warnings: Vec<Error>,
     /// The rigs that look like tests, and have no check that is enabled.
-    pub left_out: Vec<String>,
-}
-
-/// The words for a rig that is left out.
-pub(super) fn no_check(name: &str) -> String {
-    format!("`{name}` has no check that is enabled, so it is not run")
+    pub(crate) skipped: Vec<String>,
 }
 
 /// The cases of these files, folders and built-in rigs. Each gets `changes`, as from `--set`.
 /// A mistake in any of them is an error here, before anything runs.
-pub fn discover(paths: &[PathBuf], changes: &[(String, String)]) -> Result<(Vec<Case>, Remarks)> {
-    let mut found = Found::default();
+pub(crate) fn discover(
+    paths: &[PathBuf],
+    changes: &[(String, String)],
+) -> Result<(Vec<TestCase>, DiscoveryNotes)> {
+    let mut discovery = Discovery::default();
     for path in paths {
-        let before = found.cases.len();
+        let before = discovery.cases.len();
         let mut files = Vec::new();
         if path.is_dir() {
             gather(path, 0, &mut files)?;
         } else {
-            files.push((path.clone(), Look::Test));
+            files.push((path.clone(), FileRole::Test));
         }
-        for (file, look) in files {
-            match look {
-                Look::Test => found.load(&file, changes)?,
-                Look::Scenario => found.leave_out(file.display().to_string()),
+        for (file, role) in files {
+            match role {
+                FileRole::Test => discovery.load(&file, changes)?,
+                FileRole::Scenario => discovery.skip(file.display().to_string()),
             }
         }
-        if found.cases.len() == before {
+        if discovery.cases.len() == before {
             return Err(Error::new(format!(
                 "there is no check in `{}`, so it tests nothing",
                 path.display()
@@ -75,41 +74,41 @@ pub fn discover(paths: &[PathBuf], changes: &[(String, String)]) -> Result<(Vec<
             .with_help("add a `[check.NAME]` section"));
         }
     }
-    let remarks = Remarks {
-        warnings: found.warnings.warnings().to_vec(),
-        left_out: found.left_out,
+    let remarks = DiscoveryNotes {
+        warnings: discovery.warnings.warnings().to_vec(),
+        skipped: discovery.skipped,
     };
-    Ok((found.cases, remarks))
+    Ok((discovery.cases, remarks))
 }
 
 #[derive(Default)]
-struct Found {
-    cases: Vec<Case>,
+struct Discovery {
+    cases: Vec<TestCase>,
     warnings: Loader,
-    left_out: Vec<String>,
+    skipped: Vec<String>,
     logs: HashSet<PathBuf>,
 }
 
-impl Found {
-    fn leave_out(&mut self, name: String) {
-        self.warnings.warn(Error::new(no_check(&name)));
-        self.left_out.push(name);
+impl Discovery {
+    fn skip(&mut self, name: String) {
+        self.warnings.warn(Error::new(skip_message(&name)));
+        self.skipped.push(name);
     }
 
     fn load(&mut self, file: &Path, changes: &[(String, String)]) -> Result<()> {
         let changes = changes.iter();
         let recipe = changes.fold(Recipe::new(file), |it, (key, value)| it.set(key, value));
         let recipes = recipe.with_checks().cases()?;
-        // A key may be idle in some cases, as long as it has an effect in one.
-        let mut idle_keys = (recipes.len() == 1).then(Vec::new);
+        // A swept key may be unused in some cases, as long as it has an effect in one.
+        let mut unused_keys = (recipes.len() == 1).then(Vec::new);
         for (label, recipe) in recipes {
             let rig = recipe.clone().load()?;
-            let is_idle = |key: &String| rig.ineffective_swept_keys.iter().any(|it| it.0 == *key);
-            (idle_keys.get_or_insert_with(|| rig.ineffective_swept_keys.clone()))
-                .retain(|(key, _)| is_idle(key));
+            let is_unused = |key: &String| rig.ineffective_swept_keys.iter().any(|it| it.0 == *key);
+            (unused_keys.get_or_insert_with(|| rig.ineffective_swept_keys.clone()))
+                .retain(|(key, _)| is_unused(key));
             let mut blocks = rig.machine.catalogue().blocks.iter();
             if !blocks.any(|block| block.kind == "check") {
-                self.leave_out(labelled(&file.display().to_string(), &label));
+                self.skip(labelled(&file.display().to_string(), &label));
                 continue;
             }
             (rig.warnings().iter()).for_each(|warning| self.warnings.warn(warning.clone()));
@@ -124,9 +123,9 @@ impl Found {
                         .warn(Error::at(place, message).with_help(help));
                 }
             }
-            self.cases.push(Case::new(&rig, &label, recipe)?);
+            self.cases.push(TestCase::new(&rig, &label, recipe)?);
         }
-        let first = idle_keys.into_iter().flatten().next();
+        let first = unused_keys.into_iter().flatten().next();
         first.map_or(Ok(()), |(_, error)| Err(error))
     }
 }
@@ -139,7 +138,7 @@ fn labelled(name: &str, label: &str) -> String {
 }
 
 /// Refuses a log that another test writes or plays too, since replacing it would lose that one.
-pub fn refuse_shared_logs(cases: &[Case]) -> Result<()> {
+pub(crate) fn refuse_shared_logs(cases: &[TestCase]) -> Result<()> {
     let mut uses = HashMap::<_, usize>::new();
     for file in cases.iter().flat_map(|case| &case.bus_files) {
         *uses.entry(file_id(file)).or_default() += 1;
@@ -157,7 +156,7 @@ pub fn refuse_shared_logs(cases: &[Case]) -> Result<()> {
     Err(Error::at(place, message).with_help(help))
 }
 
-impl Case {
+impl TestCase {
     fn new(rig: &Rig, label: &str, recipe: Recipe) -> Result<Self> {
         let name = &rig.settings.name;
         if rig.settings.duration.is_none() {
@@ -179,9 +178,9 @@ impl Case {
 }
 
 /// The TOML files under `folder` that could be tests, in order.
-fn gather(folder: &Path, depth: usize, files: &mut Vec<(PathBuf, Look)>) -> Result<()> {
+fn gather(folder: &Path, depth: usize, files: &mut Vec<(PathBuf, FileRole)>) -> Result<()> {
     let unreadable = |cause| Error::new(format!("cannot read `{}`: {cause}", folder.display()));
-    if depth > DEEPEST_FOLDER {
+    if depth > MAX_FOLDER_DEPTH {
         return Err(unreadable(std::io::Error::other(
             "the folders are nested too deeply",
         )));
@@ -204,8 +203,8 @@ fn gather(folder: &Path, depth: usize, files: &mut Vec<(PathBuf, Look)>) -> Resu
             .extension()
             .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
         {
-            let look = Look::of(&Node::parse(&crate::built_in::loader().read(&path)?)?);
-            files.extend(look.map(|look| (path, look)));
+            let role = FileRole::of(&Node::parse(&crate::built_in::loader().read(&path)?)?);
+            files.extend(role.map(|role| (path, role)));
         }
     }
     Ok(())

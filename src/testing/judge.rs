@@ -1,11 +1,11 @@
 //! From a run's report to a verdict.
 
-use super::{
-    CheckOutcome, Outcome, Verdict,
-    evidence::{Evidence, Watched},
-};
+use super::traces::{CheckTrace, Traces};
 use crate::{
-    report::Nanos,
+    report::{
+        Nanos,
+        suite::{CheckOutcome, TestOutcome, Verdict},
+    },
     rig::TestProcedure,
     runtime::{Catalogue, Clock, Report, report::Ending},
 };
@@ -16,10 +16,10 @@ pub(crate) fn judge_run(
     report: &Report,
     procedure: &TestProcedure,
     catalogue: &Catalogue,
-) -> Outcome {
-    let mut outcome = Outcome::new(&report.rig);
+) -> TestOutcome {
+    let mut outcome = TestOutcome::new(&report.rig);
     outcome.wall_s = report.wall_s;
-    judge(report, procedure, &Evidence::new(catalogue), &mut outcome);
+    judge(report, procedure, &Traces::new(catalogue), &mut outcome);
     outcome
 }
 
@@ -27,8 +27,8 @@ pub(crate) fn judge_run(
 pub(super) fn judge(
     report: &Report,
     procedure: &TestProcedure,
-    evidence: &Evidence<'_>,
-    outcome: &mut Outcome,
+    traces: &Traces<'_>,
+    outcome: &mut TestOutcome,
 ) {
     outcome.simulated_s = report.steps as f64 * report.step_s;
     let is_overrun = matches!(
@@ -37,13 +37,13 @@ pub(super) fn judge(
     );
     for failure in report.failures() {
         let mut programs = report.lockstep.iter();
-        outcome.blame(
+        outcome.add_reason(
             if programs.any(|program| program.failure.as_ref() == Some(&failure)) {
                 Verdict::Failed
             } else if is_overrun {
                 Verdict::Invalid
             } else {
-                Verdict::Broken
+                Verdict::Error
             },
             failure,
         );
@@ -57,22 +57,22 @@ pub(super) fn judge(
             procedure.ready_timeout,
             cause.unwrap_or_default()
         );
-        outcome.blame(Verdict::Failed, reason);
+        outcome.add_reason(Verdict::Failed, reason);
     }
     if matches!(report.ending, Ending::Finished | Ending::Stopped) {
         judge_bench(report, procedure, outcome);
     }
     outcome.notes.extend(report.frames.warnings());
     if outcome.verdict == Verdict::Passed {
-        outcome.checks = evidence
+        outcome.checks = traces
             .checks
             .iter()
-            .map(|check| judge_check(check, evidence, report))
+            .map(|check| judge_check(check, traces, report))
             .collect();
         if outcome.checks.iter().any(|check| !check.has_passed) {
             outcome.verdict = Verdict::Failed;
         }
-        let is_check = |name: &str| evidence.checks.iter().any(|it| it.block.name == name);
+        let is_check = |name: &str| traces.checks.iter().any(|it| it.block.name == name);
         for DialogueOutcome {
             name,
             answered,
@@ -82,28 +82,30 @@ pub(super) fn judge(
         {
             match trouble {
                 _ if is_check(name) => {}
-                Some(trouble) => outcome.blame(Verdict::Failed, format!("`{name}`, {trouble}")),
+                Some(trouble) => {
+                    outcome.add_reason(Verdict::Failed, format!("`{name}`, {trouble}"))
+                }
                 None if *answered > 0 => {}
                 None => {
                     let reason = format!("`{name}` never began, so it tested nothing");
-                    outcome.blame(Verdict::Failed, reason);
+                    outcome.add_reason(Verdict::Failed, reason);
                 }
             }
         }
         // A request may be meant to go unanswered, but something must show that an ECU is there.
-        let is_deserted =
+        let is_silent =
             |bus: &&BusStatistics| bus.totals.received == 0 && !bus.diagnostics.is_empty();
-        let deserted = report.frames.buses.iter().find(is_deserted);
-        if let Some(bus) = deserted.filter(|_| outcome.verdict == Verdict::Passed) {
+        let silent = report.frames.buses.iter().find(is_silent);
+        if let Some(bus) = silent.filter(|_| outcome.verdict == Verdict::Passed) {
             let reason = format!(
                 "nothing came on `{}`, so no ECU need have heard the requests: add one that is \
                  answered, such as `tester-present`",
                 bus.name
             );
-            outcome.blame(Verdict::Failed, reason);
+            outcome.add_reason(Verdict::Failed, reason);
         }
         for shortfall in &report.coverage_gaps.scenario {
-            outcome.blame(Verdict::Failed, shortfall);
+            outcome.add_reason(Verdict::Failed, shortfall);
         }
     }
 }
@@ -113,7 +115,7 @@ fn dialogues(report: &Report) -> impl Iterator<Item = &DialogueOutcome> {
 }
 
 /// What the bench lost makes the run invalid or, within the test's limits, is noted.
-fn judge_bench(report: &Report, procedure: &TestProcedure, outcome: &mut Outcome) {
+fn judge_bench(report: &Report, procedure: &TestProcedure, outcome: &mut TestOutcome) {
     let overruns = report.timing.overruns - report.timing.startup_overruns;
     let losses = &report.coverage_gaps.losses;
     let buses: Vec<String> = losses.iter().map(|(bus, _)| format!("`{bus}`")).collect();
@@ -121,7 +123,7 @@ fn judge_bench(report: &Report, procedure: &TestProcedure, outcome: &mut Outcome
         "dropped frame(s) on {} (is the bus overloaded, or does nothing acknowledge?)",
         buses.join(", ")
     );
-    let mut lapses = Vec::new();
+    let mut violations = Vec::new();
     for (count, what, key, limit) in [
         (
             overruns,
@@ -136,11 +138,11 @@ fn judge_bench(report: &Report, procedure: &TestProcedure, outcome: &mut Outcome
             procedure.max_dropped_frames,
         ),
     ] {
-        let words = format!("the bench had {count} {what}, and `test.{key}` is {limit}");
+        let description = format!("the bench had {count} {what}, and `test.{key}` is {limit}");
         match count {
             0 => {}
-            _ if count > limit => lapses.push(words),
-            _ => outcome.notes.push(words),
+            _ if count > limit => violations.push(description),
+            _ => outcome.notes.push(description),
         }
     }
     for (times, what, key, limit) in [
@@ -160,35 +162,35 @@ fn judge_bench(report: &Report, procedure: &TestProcedure, outcome: &mut Outcome
         if let Some(limit) =
             limit.filter(|limit| report.clock == Clock::Realtime && times.max > limit.nanos())
         {
-            lapses.push(format!(
+            violations.push(format!(
                 "a {what} took {}, and `test.{key}` is {limit}",
                 Nanos(times.max)
             ));
         }
     }
-    if !lapses.is_empty() && overruns > 0 {
-        lapses.extend(
+    if !violations.is_empty() && overruns > 0 {
+        violations.extend(
             report
                 .worst_steps
                 .first()
                 .map(|worst| format!("the worst was {worst}")),
         );
     }
-    for lapse in lapses {
-        outcome.blame(Verdict::Invalid, lapse);
+    for violation in violations {
+        outcome.add_reason(Verdict::Invalid, violation);
     }
 }
 
-fn judge_check(check: &Watched<'_>, evidence: &Evidence<'_>, report: &Report) -> CheckOutcome {
-    let slots = evidence.catalogue.outputs_of(check.id);
+fn judge_check(check: &CheckTrace<'_>, traces: &Traces<'_>, report: &Report) -> CheckOutcome {
+    let slots = traces.catalogue.outputs_of(check.id);
     let signals = Vec::from_iter(slots.iter().map(|&slot| report.last_values[slot]));
-    let mut reading = evidence.catalogue.reading(check.id, &signals);
+    let mut reading = traces.catalogue.reading(check.id, &signals);
     let dialogue = dialogues(report).find(|it| it.name == check.block.name);
     let trouble = dialogue.and_then(|it| it.trouble.as_deref());
-    reading.demand = trouble.unwrap_or(reading.demand);
-    let words = match trouble {
+    reading.requirement = trouble.unwrap_or(reading.requirement);
+    let description = match trouble {
         Some(trouble) if reading.has_passed() => format!("failed at the end: {trouble}"),
-        _ => reading.words(),
+        _ => reading.description(),
     };
     let (has_passed, failed_at) = (reading.has_passed() && trouble.is_none(), reading.failed_at);
     CheckOutcome {
@@ -196,10 +198,9 @@ fn judge_check(check: &Watched<'_>, evidence: &Evidence<'_>, report: &Report) ->
         charts: if has_passed {
             Vec::new()
         } else {
-            evidence.charts(check, failed_at)
+            traces.charts(check, failed_at)
         },
         has_passed,
-        failed_at,
-        words,
+        description,
     }
 }

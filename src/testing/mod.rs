@@ -2,13 +2,10 @@
 
 mod bench_lock;
 mod case;
+mod classify;
 mod discover;
-mod evidence;
 mod judge;
-mod junit;
-mod look;
-mod outcome;
-mod page;
+mod traces;
 
 use std::{
     path::PathBuf,
@@ -19,29 +16,27 @@ use std::{
     thread,
 };
 
-pub use discover::{Case, Remarks, discover, refuse_shared_logs};
+pub(crate) use discover::{TestCase, discover, refuse_shared_logs};
 pub(crate) use judge::judge_run;
-pub use junit::to_junit;
-pub use outcome::{CheckOutcome, Outcome, Verdict};
-pub use page::to_page;
+
+use crate::report::suite::{TestOutcome, Verdict};
 
 /// How to run a suite.
 #[derive(Debug)]
-#[non_exhaustive]
-pub struct Options {
+pub(crate) struct SuiteOptions {
     /// How many tests run at once on the free clock.
-    pub jobs: usize,
+    pub(crate) jobs: usize,
     /// How often an invalid test is run again.
-    pub retries: u32,
+    pub(crate) retries: u32,
     /// The folder for a recording of each test that does not pass.
-    pub recordings: Option<PathBuf>,
+    pub(crate) recordings: Option<PathBuf>,
     /// Whether a bus log that exists is replaced. If not, a numbered one is written beside it.
-    pub replaces_logs: bool,
+    pub(crate) replaces_logs: bool,
     /// Once this is set, running tests end and no others start.
-    pub is_cancelled: AtomicBool,
+    pub(crate) is_cancelled: AtomicBool,
 }
 
-impl Default for Options {
+impl Default for SuiteOptions {
     fn default() -> Self {
         Self {
             jobs: thread::available_parallelism().map_or(1, usize::from),
@@ -54,8 +49,12 @@ impl Default for Options {
 }
 
 /// Runs the cases: those on the free clock in parallel, then those in real time one by one, so
-/// that nothing of ours disturbs them. `tell` hears of each as it ends.
-pub fn run(cases: &[Case], options: &Options, tell: impl Fn(&Outcome) + Sync) -> Vec<Outcome> {
+/// that they do not disturb each other. `on_outcome` is called as each ends.
+pub(crate) fn run(
+    cases: &[TestCase],
+    options: &SuiteOptions,
+    on_outcome: impl Fn(&TestOutcome) + Sync,
+) -> Vec<TestOutcome> {
     let outcomes = Mutex::new(Vec::new());
     let run_all = |is_real_time: bool, jobs: usize| {
         let chosen = cases
@@ -73,7 +72,7 @@ pub fn run(cases: &[Case], options: &Options, tell: impl Fn(&Outcome) + Sync) ->
             while let Some((index, case)) = next() {
                 let outcome = run_with_retries(case, options);
                 let mut outcomes = outcomes.lock().unwrap_or_else(PoisonError::into_inner);
-                tell(&outcome);
+                on_outcome(&outcome);
                 outcomes.push((index, outcome));
             }
         };
@@ -90,13 +89,13 @@ pub fn run(cases: &[Case], options: &Options, tell: impl Fn(&Outcome) + Sync) ->
     outcomes.into_iter().map(|(_, outcome)| outcome).collect()
 }
 
-fn run_with_retries(case: &Case, options: &Options) -> Outcome {
+fn run_with_retries(case: &TestCase, options: &SuiteOptions) -> TestOutcome {
     let mut outcome = case::run(case, options);
     while outcome.verdict == Verdict::Invalid
         && outcome.attempts <= options.retries
         && !options.is_cancelled.load(Relaxed)
     {
-        outcome = Outcome {
+        outcome = TestOutcome {
             attempts: outcome.attempts + 1,
             ..case::run(case, options)
         };

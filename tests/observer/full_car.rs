@@ -60,7 +60,7 @@ fn side_slip_and_mass_are_found_in_a_lane_change() {
         .find(|estimate| estimate.name == "mass")
         .unwrap();
     assert!(mass.rms_error < 0.03 * 2000.0, "{report}");
-    let page = report.to_page().to_string();
+    let page = report.to_html();
     assert!(
         page.contains("Estimate of side_slip")
             && page.contains("3σ band")

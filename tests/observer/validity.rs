@@ -104,7 +104,7 @@ fn the_reports_agree_with_the_signals() {
     let counted: u64 = consistency.restarts.iter().map(|cause| cause.count).sum();
     assert!(counted > 0 && counted as f64 == restarts[restarts.len() - 1]);
     assert!(consistency.innovations[0].rms > 3.0 && consistency.innovations[0].mean > 1.0);
-    for text in [report.to_string(), report.to_page().to_string()] {
+    for text in [report.to_string(), report.to_html()] {
         assert!(text.contains("Normalised innovations of estimate") && text.contains("ruler"));
         assert!(
             text.contains(&format!("started again {counted} time(s)")),

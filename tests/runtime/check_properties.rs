@@ -1,12 +1,17 @@
 //! Every kind of check, against a spoilt bench and against a plain evaluation of its trace.
 
-use hardloop::testing::{self, Options, Outcome, Verdict};
+use std::path::Path;
+
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
 };
 
-use crate::{false_passes::DBC, support::Workdir};
+use crate::{
+    false_passes::DBC,
+    support::{Finished, Workdir},
+    verdicts::{CheckResult, run_test},
+};
 
 fn seeded(cases: u32) -> Config {
     Config {
@@ -17,14 +22,8 @@ fn seeded(cases: u32) -> Config {
     }
 }
 
-fn outcome(dir: &Workdir, changes: &[(&str, String)]) -> Outcome {
-    let changes = Vec::from_iter(
-        changes
-            .iter()
-            .map(|(key, it)| ((*key).to_owned(), it.clone())),
-    );
-    let (cases, _) = testing::discover(&[dir.path("rig.toml")], &changes).unwrap();
-    testing::run(&cases, &Options::default(), |_| {}).remove(0)
+fn outcome(dir: &Workdir, changes: &[(&str, String)]) -> (Finished, Vec<CheckResult>) {
+    run_test(dir, Path::new("rig.toml"), changes)
 }
 
 /// The fan runs while the coolant is hot, which it is from 300 ms to 600 ms. A frame is lost at 700 ms.
@@ -234,13 +233,13 @@ proptest! {
             dir.write("car.dbc", DBC);
             dir.write("ecu.toml", FAN_ECU);
             dir.write("duty.csv", "t,duty\n0.1,0\n0.2,0\n0.9,0\n");
-            let sound = outcome(&dir, &[]);
-            prop_assert_eq!(sound.verdict, Verdict::Passed, "{}", sound);
+            let (sound, _) = outcome(&dir, &[]);
+            prop_assert_eq!(sound.status, 0, "{}", sound.out);
             // A filter samples its input once a step, so a coarser one hides nothing that it claims.
             for way in 0..8 - usize::from(check.contains("speed")) {
                 let changes = spoil(way, share, &dir);
-                let spoilt = outcome(&dir, &changes);
-                prop_assert_ne!(spoilt.verdict, Verdict::Passed, "{:?}: {:#}", changes, spoilt);
+                let (spoilt, _) = outcome(&dir, &changes);
+                prop_assert_ne!(spoilt.status, 0, "{:?}: {}", changes, spoilt.out);
             }
         }
     }
@@ -273,10 +272,10 @@ proptest! {
         dir.write("trace.csv", &format!("t,x,trigger\n{csv}"));
         let zeros = String::from_iter((0..=18).step_by(3).map(|row| format!("{row}.5,0\n")));
         dir.write("zero.csv", &format!("t,zero\n{zeros}"));
-        let judged = outcome(&dir, &[]).checks;
+        let (_, judged) = outcome(&dir, &[]);
         prop_assert_eq!(judged.len(), checks.len());
         for (judged, (keys, holds)) in judged.iter().zip(&checks) {
-            prop_assert_eq!(judged.has_passed, *holds, "{}: {}", keys, judged.words);
+            prop_assert_eq!(judged.has_passed, *holds, "{}: {}", keys, judged.description);
         }
     }
 
@@ -300,7 +299,7 @@ proptest! {
         dir.write("car.dbc", DBC);
         let frame = |stamp: &u32| format!("({:.4}) can0 200#28\n", f64::from(*stamp) * 1e-4);
         dir.write("in.log", &String::from_iter(stamps.iter().map(frame)));
-        let judged = outcome(&dir, &[]);
-        prop_assert_eq!(judged.verdict == Verdict::Passed, holds, "{:#}", judged);
+        let (judged, _) = outcome(&dir, &[]);
+        prop_assert_eq!(judged.status == 0, holds, "{}", judged.out);
     }
 }

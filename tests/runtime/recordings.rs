@@ -2,23 +2,38 @@
 
 use std::fs;
 
+use hardloop::recording::{Recording, Replay};
 use serde_json::json;
 
 use crate::support::{SENDER, Workdir, eventually};
 
 const EXACT: &str = "agree in every bit";
 
-/// Replaces the first `old` after the middle of a file.
-fn alter(dir: &Workdir, name: &str, old: &[u8], new: &[u8]) {
-    let mut bytes = fs::read(dir.path(name)).unwrap();
-    let middle = bytes.len() / 2;
-    let at = middle
-        + bytes[middle..]
-            .windows(old.len())
-            .position(|window| window == old)
-            .unwrap();
-    bytes[at..at + new.len()].copy_from_slice(new);
-    fs::write(dir.path("altered.mcap"), bytes).unwrap();
+/// Copies `r.mcap` to `altered.mcap`, with each text replaced in every attachment and message.
+fn alter(dir: &Workdir, changes: &[(&str, &str)]) {
+    let change = |data: &[u8]| match String::from_utf8(data.to_vec()) {
+        Ok(text) => (changes.iter())
+            .fold(text, |text, (old, new)| text.replace(old, new))
+            .into_bytes(),
+        Err(binary) => binary.into_bytes(),
+    };
+    let bytes = fs::read(dir.path("r.mcap")).unwrap();
+    let file = fs::File::create(dir.path("altered.mcap")).unwrap();
+    let mut writer = mcap::Writer::new(file).unwrap();
+    let summary = mcap::Summary::read(&bytes).unwrap().unwrap();
+    for index in &summary.attachment_indexes {
+        let mut attachment = mcap::read::attachment(&bytes, index).unwrap();
+        attachment.data = change(&attachment.data).into();
+        writer.attach(&attachment).unwrap();
+    }
+    for mut message in mcap::MessageStream::new(&bytes)
+        .unwrap()
+        .map(Result::unwrap)
+    {
+        message.data = change(&message.data).into();
+        writer.write(&message).unwrap();
+    }
+    writer.finish().unwrap();
 }
 
 #[test]
@@ -101,7 +116,7 @@ fn a_changed_input_is_reported_with_its_step_and_signal() {
     );
     assert!(!dir.path("ran").exists());
 
-    alter(&dir, "r.mcap", b"200#02", b"200#03");
+    alter(&dir, &[("200#02", "200#03")]);
     let out = dir.hardloop("replay altered.mcap").expect(1, "").out;
     assert!(
         out.contains("step 901: `chassis.DamperCommand.Damping` is 3.0"),
@@ -116,18 +131,9 @@ fn another_build_compares_within_a_tolerance_and_says_so() {
     );
     dir.hardloop("run rig.toml --clock free --record r.mcap")
         .expect(0, "");
-    let text = fs::read(dir.path("r.mcap")).unwrap();
     let with = |changes: &[(&str, &str)]| {
-        let mut bytes = text.clone();
-        for (old, new) in changes {
-            let at = bytes
-                .windows(old.len())
-                .position(|window| window == old.as_bytes())
-                .unwrap();
-            bytes[at..at + new.len()].copy_from_slice(new.as_bytes());
-        }
-        fs::write(dir.path("other.mcap"), bytes).unwrap();
-        dir.hardloop("replay other.mcap")
+        alter(&dir, changes);
+        dir.hardloop("replay altered.mcap")
     };
     let (slightly, foreign) = (
         ("1.00000000", "1.00000001"),
@@ -202,7 +208,7 @@ fn a_kill_a_full_disk_and_a_cut_off_copy_each_leave_what_replays() {
     );
 
     let script =
-        "ulimit -f 12000 && exec \"$0\" run pendulum --clock free --for 60s --record full.mcap";
+        "ulimit -f 4000 && exec \"$0\" run pendulum --clock free --for 600s --record full.mcap";
     let mut command = std::process::Command::new("bash");
     command
         .args(["-c", script, env!("CARGO_BIN_EXE_hardloop")])
@@ -212,7 +218,7 @@ fn a_kill_a_full_disk_and_a_cut_off_copy_each_leave_what_replays() {
     assert!(out.contains(EXACT) && !out.contains("cut off"), "{out}");
 
     let bytes = fs::read(dir.path("full.mcap")).unwrap();
-    for (length, status) in [(5, 2), (300, 2), (100_001, 0)] {
+    for (length, status) in [(5, 2), (300, 2), (1_000_001, 0)] {
         fs::write(dir.path("cut.mcap"), &bytes[..length]).unwrap();
         let ended = dir.hardloop("replay cut.mcap").expect(status, "");
         assert!(ended.out.contains("cut off") || ended.err.contains("cut.mcap"));
@@ -220,9 +226,37 @@ fn a_kill_a_full_disk_and_a_cut_off_copy_each_leave_what_replays() {
 }
 
 #[test]
+fn a_damaged_byte_anywhere_is_reported_or_changes_nothing() {
+    let dir = Workdir::with_rig("format = 1\nduration = '3ms'\nexpression.x = 'sin(t)'");
+    dir.hardloop("run rig.toml --clock free --record r.mcap")
+        .expect(0, "");
+    let bytes = fs::read(dir.path("r.mcap")).unwrap();
+    let replay = |bytes: &[u8]| {
+        fs::write(dir.path("copy.mcap"), bytes).unwrap();
+        let recording = Recording::open(&dir.path("copy.mcap"))?;
+        let mut rows = Vec::new();
+        let outcome = Replay::new(recording, None, |recipe| recipe)?.run(|row| {
+            rows.push(row.to_vec());
+            Ok(())
+        })?;
+        Ok::<_, hardloop::input::Error>((rows, outcome.to_string()))
+    };
+    let whole = replay(&bytes).unwrap();
+    assert_eq!(whole.0.len(), 4);
+    for offset in 0..bytes.len() {
+        let mut damaged = bytes.clone();
+        damaged[offset] ^= 0x10;
+        match replay(&damaged) {
+            Ok(result) => assert_eq!(result, whole, "byte {offset}"),
+            Err(error) => assert!(error.to_string().contains("copy.mcap"), "{error}"),
+        }
+    }
+}
+
+#[test]
 fn a_quota_deletes_the_oldest_segments_of_the_rig_and_nothing_else() {
     let formulas: String = (0..200)
-        .map(|index| format!("expression.x{index} = 't'\n"))
+        .map(|index| format!("expression.x{index} = 'sin(t + {index})'\n"))
         .collect();
     let dir = Workdir::with_rig(&format!(
         "format = 1\nduration = '100s'\noutput = {{}}\n{formulas}"

@@ -2,26 +2,49 @@
 
 use std::path::Path;
 
-use hardloop::{
-    input::Loader,
-    testing::{self, CheckOutcome, Options, Verdict},
-};
+use crate::support::{Finished, Workdir};
 
-use crate::support::Workdir;
+/// A check's line in the output of `hardloop test --verbose`.
+pub struct CheckResult {
+    pub name: String,
+    pub has_passed: bool,
+    pub failed_at: Option<f64>,
+    pub description: String,
+}
 
-/// The outcome of the check `it`, over 10 steps of a second.
-fn check(keys: &str) -> CheckOutcome {
+/// Runs `hardloop test --verbose` on `path`, with these keys set.
+pub fn run_test(
+    dir: &Workdir,
+    path: &Path,
+    changes: &[(&str, String)],
+) -> (Finished, Vec<CheckResult>) {
+    let changes = changes.iter().map(|(key, it)| format!("--set={key}={it}"));
+    let output = dir.command("test -v").arg(path).args(changes).output();
+    let ended = Finished::from(output.unwrap());
+    assert_ne!(ended.status, 2, "{}", ended.err);
+    let checks = ended.out.lines().filter_map(|line| {
+        let (name, description) = line.trim().strip_prefix("check `")?.split_once("` ")?;
+        let failure = description.strip_prefix("failed at t = ");
+        Some(CheckResult {
+            name: name.to_owned(),
+            has_passed: description.starts_with("held"),
+            failed_at: failure.map(|it| it.split(' ').next().unwrap().parse().unwrap()),
+            description: description.to_owned(),
+        })
+    });
+    let checks = checks.collect();
+    (ended, checks)
+}
+
+/// The result of the check `it`, over 10 steps of a second.
+fn check(keys: &str) -> CheckResult {
     let dir = Workdir::with_rig(&format!(
         "format = 1\nstep = '1s'\nduration = '10s'\ncheck.it = {{ {keys} }}"
     ));
     dir.write("reference.csv", "t,y\n0,0\n2.5,5\n7.25,14.5\n");
-    let (cases, _) = testing::discover(&[dir.path("rig.toml")], &[]).unwrap();
-    let outcome = testing::run(&cases, &Options::default(), |_| {}).remove(0);
-    assert_eq!(
-        outcome.verdict == Verdict::Passed,
-        outcome.checks[0].has_passed
-    );
-    outcome.checks[0].clone()
+    let (ended, mut checks) = run_test(&dir, Path::new("rig.toml"), &[]);
+    assert_eq!(ended.status == 0, checks[0].has_passed);
+    checks.remove(0)
 }
 
 #[test]
@@ -92,12 +115,12 @@ fn each_kind_of_check_passes_and_fails_at_the_right_time() {
             check(&template.replace('X', passing)),
             check(&template.replace('X', failing)),
         );
-        assert!(passed.has_passed, "{template}: {}", passed.words);
+        assert!(passed.has_passed, "{template}: {}", passed.description);
         assert_eq!(
             (failed.has_passed, failed.failed_at),
             (false, Some(time)),
             "{template}: {}",
-            failed.words
+            failed.description
         );
     }
 }
@@ -115,7 +138,7 @@ fn a_check_that_nothing_put_to_the_test_is_no_pass() {
     ] {
         let outcome = check(keys);
         assert!(
-            !outcome.has_passed && outcome.words.contains("never put to the test"),
+            !outcome.has_passed && outcome.description.contains("never put to the test"),
             "{keys}"
         );
     }
@@ -160,25 +183,24 @@ fn failures(suite: &str, ecu: &str, [right, wrong]: [&str; 2]) -> Vec<(String, f
     assert!(text.contains(right), "{right}");
     let text = text.replace("dbc = \"", "dbc = \"builtin:");
     dir.write("ecu.toml", &text.replacen(right, wrong, 1));
+    let key = format!("ecu.{ecu}.rig");
     let changes = [
-        (
-            format!("ecu.{ecu}.rig"),
-            dir.path("ecu.toml").display().to_string(),
-        ),
-        ("seed".to_owned(), "1".to_owned()),
+        (&*key, dir.path("ecu.toml").display().to_string()),
+        ("seed", "1".to_owned()),
     ];
     let path = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("examples/ecu-tests")
         .join(suite);
-    let (cases, _) = testing::discover(&[path], &changes).unwrap();
-    let outcomes = testing::run(&cases, &Options::default(), |outcome| {
-        assert!(outcome.reasons.is_empty(), "{outcome}")
-    });
-    assert!(outcomes.iter().any(|outcome| !outcome.checks.is_empty()));
-    let failed = outcomes
-        .iter()
-        .flat_map(|outcome| &outcome.checks)
-        .filter(|check| !check.has_passed);
+    let (ended, checks) = run_test(&dir, &path, &changes);
+    // A reason other than a check would be one more indented line.
+    let details = ended.out.lines().filter(|line| line.starts_with(' '));
+    let details = details.filter(|line| !line.trim().starts_with("warning:"));
+    assert!(
+        !checks.is_empty() && details.count() == checks.len(),
+        "{}",
+        ended.out
+    );
+    let failed = checks.iter().filter(|check| !check.has_passed);
     failed
         .map(|check| (check.name.clone(), check.failed_at.unwrap_or(f64::NAN)))
         .collect()

@@ -27,8 +27,9 @@ def test_the_quarter_car_on_a_cortex_a9_matches_the_host(hardloop, armv7, tmp_pa
 
 
 def test_a_recording_past_2_gib_and_32_bits_of_nanoseconds_replays_and_exports(armv7, tmp_path):
-    steps, constants = 68_000, "\n".join(f"c{index} = {index}" for index in range(4000))
-    rig = f"format = 1\noutput.twice = '2 * t'\n[expression]\n{constants}\n"
+    # The digits of these products hardly compress.
+    steps, products = 80_000, "\n".join(f"c{k} = 't * {(k + 0.1) ** 0.5}'" for k in range(4000))
+    rig = f"format = 1\noutput.twice = '2 * t'\n[expression]\n{products}\n"
     (tmp_path / "wide.toml").write_text(rig)
     recording = tmp_path / "run.mcap"
 
@@ -48,4 +49,4 @@ def test_a_recording_past_2_gib_and_32_bits_of_nanoseconds_replays_and_exports(a
     finally:
         recording.unlink(missing_ok=True)
     rows = np.genfromtxt(tmp_path / "run.csv", delimiter=",", skip_header=1)
-    assert len(rows) == steps + 1 and list(rows[-1]) == [68, 136]
+    assert len(rows) == steps + 1 and list(rows[-1]) == [80, 160]

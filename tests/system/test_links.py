@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 from harness import REPOSITORY
 from harness.hosts import two_hosts
+from mcap.stream_reader import StreamReader
 
 ADDRESS = "192.0.2.1:7447"
 AIRCRAFT = f"f16-aircraft --set listen={ADDRESS} --set key=link.pem"
@@ -353,7 +354,8 @@ def test_a_key_is_private_is_never_replaced_and_stays_out_of_recordings(hosts, s
     start(hosts[1], "computer", f"{COMPUTER} {LOCKSTEP} --for 100ms").wait()
     aircraft.wait()
     secret = text.split("-----BEGIN PRIVATE KEY-----")[1].split()[1]
-    assert secret.encode() not in Path("a.mcap").read_bytes()
+    with open("a.mcap", "rb") as file:
+        assert not any(secret in repr(it) for it in StreamReader(file).records)
     key.unlink()
     subprocess.run([program, "replay", "a.mcap"], check=True)
 

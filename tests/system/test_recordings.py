@@ -9,12 +9,15 @@ from contextlib import closing
 
 import can
 import numpy as np
+import pytest
 from asammdf import MDF
 from harness import REPOSITORY
 from harness.console import wait_for_control
 from harness.guest import Guest
 from junitparser import JUnitXml
-from mcap.reader import make_reader
+from mcap.reader import NonSeekingReader, make_reader
+from mcap.records import Chunk, MessageIndex
+from mcap.stream_reader import StreamReader
 from mcap.writer import CompressionType, Writer
 
 EXACT = "agree in every bit"
@@ -80,34 +83,124 @@ def test_an_mdf_file_keeps_its_rules_through_a_reset_and_a_failed_export(hardloo
         assert list(signal.samples) == [0, 0.002, 0.004] * 2
         assert (np.diff(signal.timestamps) > 0).all()
 
-    recording = (tmp_path / "r.mcap").read_bytes()
-    (tmp_path / "r.mcap").write_bytes(recording.replace(b'"reset"', b'"res\0t"'))
-    output(hardloop, "export", "r.mcap", "--mdf=part.mf4", status=2, cwd=tmp_path)
+    damaged = tmp_path / "damaged.mcap"
+    rewritten(tmp_path / "r.mcap", damaged, lambda data: data.replace(b'"reset"', b'"res\0t"'))
+    output(hardloop, "export", damaged, "--mdf=part.mf4", status=2, cwd=tmp_path)
     assert (tmp_path / "part.mf4").read_bytes().startswith(b"UnFinMF ")
     with MDF(tmp_path / "part.mf4") as mdf:
         assert list(mdf.get("time").samples) == [0, 0.002, 0.004]
 
 
-def rewritten(source, target, change):
-    """Copies a recording with another writer, which puts it in chunks."""
+def test_a_finished_recording_is_indexed_and_compressed_and_lists_its_fields(hardloop, tmp_path):
+    record_with_commands(hardloop, tmp_path, "realtime", "--record=all", "--segment=100ms")
+    segments = sorted((tmp_path / "all").iterdir())
+    assert len(segments) > 1
+    topics = set()
+    for path in segments:
+        with open(path, "rb") as file:
+            reader = make_reader(file, validate_crcs=True)
+            summary, indexed = reader.get_summary(), list(reader.iter_messages())
+            file.seek(0)
+            assert len(list(NonSeekingReader(file).iter_messages())) == len(indexed)
+            assert summary.statistics.message_count == len(indexed)
+            assert summary.statistics.chunk_count == len(summary.chunk_indexes)
+
+            def record_at(offset, file=file):
+                file.seek(offset)
+                return next(StreamReader(file, skip_magic=True, emit_chunks=True).records)
+
+            entries = 0
+            for index in summary.chunk_indexes:
+                chunk = record_at(index.chunk_start_offset)
+                assert isinstance(chunk, Chunk) and chunk.compression == "zstd"
+                for channel, offset in index.message_index_offsets.items():
+                    record = record_at(offset)
+                    assert isinstance(record, MessageIndex) and record.channel_id == channel
+                    entries += len(record.records)
+            assert entries == len(indexed)
+        for schema, channel, message in indexed:
+            if channel.message_encoding == "json":
+                topics.add(channel.topic)
+                listed = json.loads(schema.data)["properties"]
+                assert set(json.loads(message.data)) - {"values", "fault"} <= set(listed)
+    assert topics == {"/frames", "/commands", "/clock"}
+
+
+def record_with_commands(hardloop, folder, clock, *options):
+    command = [hardloop, "run", "quarter-car", f"--clock={clock}", "--paused", "--control=socket"]
+    with subprocess.Popen([*command, *options], cwd=folder) as rig:
+        wait_for_control(folder / "socket", rig)
+        for line in [
+            "force road 0.02",
+            "step 150",
+            "reset",
+            "inject message=chassis.CornerEstimates kind=delay by=7ms for=50ms",
+            "reset",
+            "release road",
+            "step 150",
+            "stop",
+        ]:
+            output(hardloop, "control", "socket", *line.split(), cwd=folder)
+    assert rig.returncode == 0
+
+
+# Keys for a stable sort of (channel, message).
+ORDERS = {
+    "file": lambda it: 0,
+    "time": lambda it: it[1].log_time,
+    "time, then topic": lambda it: (it[1].log_time, it[0].topic),
+    "topic": lambda it: it[0].topic,
+}
+
+
+def rewritten(source, target, change=lambda data: data, order=ORDERS["file"], **options):
+    """Copies a recording with other channel ids, and with the attachments last and reversed."""
     with open(source, "rb") as old, open(target, "wb") as new:
-        reader, writer = make_reader(old), Writer(new, compression=CompressionType.NONE)
+        reader, writer = make_reader(old), Writer(new, **options)
         writer.start()
-        for it in reader.iter_attachments():
-            writer.add_attachment(0, 0, it.name, it.media_type, it.data)
         channels = {}
-        for _, channel, message in reader.iter_messages(log_time_order=False):
+        for _, channel, message in sorted(
+            reader.iter_messages(log_time_order=False), key=lambda it: order(it[1:])
+        ):
+            encoding = channel.message_encoding
             if channel.topic not in channels:
-                encoding = channel.message_encoding
                 channels[channel.topic] = writer.register_channel(channel.topic, encoding, 0)
-            data = change(message.data) if channel.topic == "/frames" else message.data
+            data = change(message.data) if encoding == "json" else message.data
             writer.add_message(channels[channel.topic], message.log_time, data, message.log_time)
+        for it in reversed(list(reader.iter_attachments())):
+            writer.add_attachment(0, 0, it.name, it.media_type, it.data)
         writer.finish()
+
+
+@pytest.mark.parametrize("clock", ["free", "realtime", "format 1"])
+def test_a_rewritten_copy_replays_and_exports_the_same(hardloop, tmp_path, clock):
+    original = REPOSITORY / "tests/formats/1/recording.mcap"
+    if clock != "format 1":
+        original = tmp_path / "r.mcap"
+        record_with_commands(hardloop, tmp_path, clock, "--record", original)
+
+    def results(path):
+        files = ["--csv=export.csv", "--all", "--candump=export.log", "--overwrite"]
+        output(hardloop, "export", path, *files, cwd=tmp_path)
+        verdict = output(hardloop, "replay", path, "--csv=replay.csv", cwd=tmp_path)
+        names = ["export.csv", "export.log", "replay.csv"]
+        return [verdict, *((tmp_path / name).read_text() for name in names)]
+
+    expected = results(original)
+    for name, order in ORDERS.items():
+        for options in [
+            {"compression": CompressionType.ZSTD, "chunk_size": 1 << 26},
+            {"compression": CompressionType.LZ4, "chunk_size": 5000},
+            {"compression": CompressionType.NONE, "chunk_size": 1},
+            {"use_chunking": False, "enable_data_crcs": True},
+        ]:
+            rewritten(original, tmp_path / "copy.mcap", order=order, **options)
+            assert results(tmp_path / "copy.mcap") == expected, (name, options)
 
 
 def test_another_writers_chunks_are_read_and_verified(hardloop, tmp_path):
     copy = tmp_path / "copy.mcap"
-    rewritten(REPOSITORY / "tests/formats/1/recording.mcap", copy, lambda data: data)
+    rewritten(REPOSITORY / "tests/formats/1/recording.mcap", copy, compression=CompressionType.NONE)
     assert "36 steps" in output(hardloop, "replay", copy)
     copy.write_bytes(copy.read_bytes().replace(b"300#01", b"300#03"))
     output(hardloop, "export", copy, "--candump", tmp_path / "out.log", status=2)
@@ -169,15 +262,15 @@ def test_a_real_time_run_against_a_python_can_ecu_replays_bit_for_bit(
     # A late ECU's frames share a step, and then only the last of them shows in a signal.
     def flip_one_step(data):
         frame = json.loads(data)
-        if frame["from"] == "outside" and altered_steps[:1] in ([], [frame["step"]]):
+        if frame.get("from") == "outside" and altered_steps[:1] in ([], [frame["step"]]):
             altered_steps.append(frame["step"])
             head, _, payload = frame["frame"].rpartition("#")
             flags, body = payload[: len(payload) % 2], payload[len(payload) % 2 :]
             frame["frame"] = f"{head}#{flags}{bytes(~it & 255 for it in bytes.fromhex(body)).hex()}"
         return json.dumps(frame).encode()
 
-    heard = next(it for it in segments if b'"outside"' in it.read_bytes())
-    rewritten(heard, tmp_path / "same.mcap", lambda data: data)
+    heard = next(it for it in segments if any(b"outside" in m.data for m in messages(it, "/frames")))
+    rewritten(heard, tmp_path / "same.mcap", order=ORDERS["time"])
     assert EXACT in output(hardloop, "replay", tmp_path / "same.mcap")
     rewritten(heard, tmp_path / "altered.mcap", flip_one_step)
     verdict = output(hardloop, "replay", tmp_path / "altered.mcap", status=1)
@@ -189,12 +282,13 @@ def test_after_kill_9_the_recording_opens(hardloop, tmp_path):
         path = tmp_path / f"{attempt}.mcap"
         command = [hardloop, "run", "quarter-car", "--clock=free", "--for=forever"]
         with subprocess.Popen([*command, "--record", path]) as rig:
-            while not path.exists() or path.stat().st_size < 12_000_000 + 700_000 * attempt:
+            while not path.exists() or path.stat().st_size < 6_000_000 + 700_000 * attempt:
                 assert rig.poll() is None
                 time.sleep(0.001)
             rig.kill()
         times = rows(path)[:, 0]
         assert len(times) > 1 and (times == np.arange(len(times)) / 1000).all()
+        assert f"{len(times) - 1} steps" in output(hardloop, "replay", path)
 
 
 def test_after_a_power_cut_the_recording_opens_and_replays(hardloop, image, tmp_path):

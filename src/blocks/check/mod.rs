@@ -3,22 +3,22 @@
 //! Its signals say how it stands, so the verdict is part of the run: a recording holds it, and a
 //! client can watch it.
 
-mod basis;
-mod read;
+mod input_status;
+mod load;
 mod rule;
-mod verdict;
+mod status;
 mod wait;
 
-pub(crate) use basis::{Basis, Cause, Validity};
-pub use read::{load, load_bystander};
+pub(crate) use input_status::{Cause, InputStatus, Validity};
+pub(crate) use load::{load, load_passive};
 use rule::Rule;
-pub(crate) use verdict::Reading;
+pub(crate) use status::CheckStatus;
 
 use hardloop_core::signal::{Block, Fault, Port, StateVisitor};
 
 /// What a check has seen so far. It is the value of the check's signal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub(crate) enum CheckState {
     /// It has been broken.
     Failed = -1,
     /// Nothing has put it to the test.
@@ -27,9 +27,9 @@ pub enum Standing {
     Held = 1,
 }
 
-impl Standing {
+impl CheckState {
     /// The standing that a check's signal stands for.
-    pub fn of(value: f64) -> Self {
+    pub(crate) fn of(value: f64) -> Self {
         match value {
             1.0 => Self::Held,
             0.0 => Self::Untried,
@@ -49,7 +49,7 @@ const OUTPUTS: [(&str, &str); 8] = [
     ("waiting", ""),
     ("cause", ""),
 ];
-const STANDING: usize = 0;
+const STATE: usize = 0;
 const FAILED_AT: usize = 1;
 const MEASURED: usize = 2;
 const JUDGED_FROM: usize = 3;
@@ -77,29 +77,29 @@ enum Phase {
 
 /// One instant, as a rule sees it.
 #[derive(Clone, Copy)]
-struct Sample<'a> {
+struct RuleInput<'a> {
     /// The steps since t = 0.
     now: u64,
     t: f64,
     phase: Phase,
-    basis: Basis,
+    input_status: InputStatus,
     inputs: &'a [f64],
 }
 
-impl Sample<'_> {
+impl RuleInput<'_> {
     fn is_true(&self, input: usize) -> bool {
         self.inputs[input] != 0.0
     }
 
     fn is_valid(&self) -> bool {
-        self.basis.validity == Validity::Valid
+        self.input_status.validity == Validity::Valid
     }
 }
 
 /// How a rule stands after an instant.
 #[derive(Clone, Copy)]
-struct Finding {
-    standing: Standing,
+struct Evaluation {
+    state: CheckState,
     measured: f64,
     triggers: f64,
     /// Whether this instant went into the verdict.
@@ -109,14 +109,14 @@ struct Finding {
     cause: Cause,
 }
 
-impl Finding {
+impl Evaluation {
     /// Broken for good, or else held if it has been tried.
     fn new(is_broken: bool, is_tried: bool, measured: f64) -> Self {
         Self {
-            standing: match (is_broken, is_tried) {
-                (true, _) => Standing::Failed,
-                (false, true) => Standing::Held,
-                (false, false) => Standing::Untried,
+            state: match (is_broken, is_tried) {
+                (true, _) => CheckState::Failed,
+                (false, true) => CheckState::Held,
+                (false, false) => CheckState::Untried,
             },
             measured,
             triggers: 0.0,
@@ -138,50 +138,50 @@ struct Check {
     is_final: bool,
     outputs: [f64; OUTPUTS.len()],
     /// Whether an input that is not finite fails the check, and not the run.
-    is_bystander: bool,
+    is_passive: bool,
 }
 
 impl Check {
-    fn phase(&self, basis: Basis) -> Phase {
+    fn phase(&self, input_status: InputStatus) -> Phase {
         let is_past_until = self.until.is_some_and(|until| self.now > until);
         match () {
             () if is_past_until => Phase::After,
-            () if basis.is_overtime => Phase::Overtime,
+            () if input_status.is_overtime => Phase::Overtime,
             () if self.now < self.from => Phase::Before,
             () => Phase::Within,
         }
     }
 
     fn judge(&mut self, inputs: &[f64]) {
-        let (t, basis) = (inputs[0], Basis::of(inputs));
-        let phase = self.phase(basis);
+        let (t, input_status) = (inputs[0], InputStatus::of(inputs));
+        let phase = self.phase(input_status);
         let is_due = phase == Phase::Within || self.outputs[WAITING] != 0.0;
         self.has_reached_until |= phase != Phase::Overtime && self.until == Some(self.now);
-        let (lapse, dependency) = basis.cause;
-        if is_due && lapse.is_fatal() {
-            return self.fail(t, lapse.code(dependency));
+        let (input_cause, dependency) = input_status.cause;
+        if is_due && input_cause.is_fatal() {
+            return self.fail(t, input_cause.code(dependency));
         }
-        if is_due && self.is_bystander && !inputs.iter().all(|input| input.is_finite()) {
+        if is_due && self.is_passive && !inputs.iter().all(|input| input.is_finite()) {
             return self.fail(t, Cause::None.code(0));
         }
         if !is_due && phase != Phase::Before {
             return;
         }
-        let finding = self.rule.judge(Sample {
+        let evaluation = self.rule.judge(RuleInput {
             now: self.now,
             t,
             phase,
-            basis,
+            input_status,
             inputs: &inputs[1..],
         });
-        if let Some(finding) = finding {
-            self.note(finding, t);
+        if let Some(evaluation) = evaluation {
+            self.note(evaluation, t);
         }
         if is_due && !self.is_final {
-            let own = finding.map_or(Cause::None, |finding| finding.cause);
+            let own = evaluation.map_or(Cause::None, |evaluation| evaluation.cause);
             let is_waiting = self.rule.is_waiting();
             let cause = match () {
-                () if lapse != Cause::None => lapse.code(dependency),
+                () if input_cause != Cause::None => input_cause.code(dependency),
                 () if is_waiting => Cause::Unanswered.code(0),
                 () => own.max(self.outstanding(t)).code(0),
             };
@@ -199,31 +199,31 @@ impl Check {
         }
     }
 
-    fn note(&mut self, finding: Finding, t: f64) {
+    fn note(&mut self, evaluation: Evaluation, t: f64) {
         let outputs = &mut self.outputs;
-        outputs[STANDING] = f64::from(finding.standing as i8);
-        outputs[FAILED_AT] = match finding.standing {
-            Standing::Failed => t,
+        outputs[STATE] = f64::from(evaluation.state as i8);
+        outputs[FAILED_AT] = match evaluation.state {
+            CheckState::Failed => t,
             _ => 0.0,
         };
         // A square that overflows is a failed check, and no fault of the rig.
-        outputs[MEASURED] = finding.measured.clamp(f64::MIN, f64::MAX);
-        outputs[TRIGGERS] = finding.triggers;
-        if finding.is_judged {
+        outputs[MEASURED] = evaluation.measured.clamp(f64::MIN, f64::MAX);
+        outputs[TRIGGERS] = evaluation.triggers;
+        if evaluation.is_judged {
             if outputs[JUDGED_FROM] == NOT_JUDGED {
                 outputs[JUDGED_FROM] = t;
             }
             outputs[JUDGED_UNTIL] = t;
         }
-        if finding.is_final {
-            self.fail(t, finding.cause.code(0));
+        if evaluation.is_final {
+            self.fail(t, evaluation.cause.code(0));
         }
     }
 
     fn fail(&mut self, t: f64, cause: f64) {
         self.is_final = true;
         let outputs = &mut self.outputs;
-        (outputs[STANDING], outputs[FAILED_AT]) = (f64::from(Standing::Failed as i8), t);
+        (outputs[STATE], outputs[FAILED_AT]) = (f64::from(CheckState::Failed as i8), t);
         (outputs[WAITING], outputs[CAUSE]) = (0.0, cause);
     }
 }
@@ -247,7 +247,7 @@ impl Block for Check {
     }
 
     fn accepts_non_finite(&self) -> bool {
-        self.is_bystander
+        self.is_passive
     }
 
     fn visit_state(&mut self, state: &mut StateVisitor<'_>) {

@@ -1,10 +1,10 @@
 //! What each kind of check demands.
 
 use super::{
-    Finding, Phase, Sample, Validity,
-    wait::{Answers, IS_WAITING, Settles},
+    Evaluation, Phase, RuleInput, Validity,
+    wait::{IS_WAITING, Response, Settles},
 };
-use crate::blocks::profile::{HAIR, Profile};
+use crate::blocks::profile::{Profile, TIME_TOLERANCE_S};
 
 /// How many numbers every rule remembers. A sliding window's squares come after them.
 const REGISTERS: usize = 8;
@@ -14,14 +14,14 @@ const HAS_HAPPENED: usize = 0;
 pub(super) type Registers = [f64; REGISTERS];
 
 /// Each kind's inputs are listed beside it.
-pub(super) enum Kind {
+pub(super) enum RuleKind {
     /// The condition, and a gate. The condition must be `wanted` while the gate is open.
     Always {
         wanted: bool,
     },
     /// The condition.
     Eventually,
-    Answers(Answers),
+    Response(Response),
     Settles(Settles),
     /// The value. Without a `window` the whole span is judged.
     Rms {
@@ -43,14 +43,14 @@ pub(super) enum Kind {
 }
 
 pub(super) struct Rule {
-    kind: Kind,
+    kind: RuleKind,
     pub(super) memory: Vec<f64>,
 }
 
 impl Rule {
-    pub(super) fn new(kind: Kind) -> Self {
+    pub(super) fn new(kind: RuleKind) -> Self {
         let squares = match kind {
-            Kind::Rms { window, .. } => window.unwrap_or(0),
+            RuleKind::Rms { window, .. } => window.unwrap_or(0),
             _ => 0,
         };
         Self {
@@ -61,40 +61,41 @@ impl Rule {
 
     /// Whether a wait is open, which outlasts the check's span.
     pub(super) fn is_waiting(&self) -> bool {
-        matches!(self.kind, Kind::Answers(_) | Kind::Settles(_)) && self.memory[IS_WAITING] != 0.0
+        matches!(self.kind, RuleKind::Response(_) | RuleKind::Settles(_))
+            && self.memory[IS_WAITING] != 0.0
     }
 
     /// Whether the rest of its span can add nothing.
     pub(super) fn is_proven(&self) -> bool {
-        matches!(self.kind, Kind::Eventually) && self.memory[HAS_HAPPENED] != 0.0
+        matches!(self.kind, RuleKind::Eventually) && self.memory[HAS_HAPPENED] != 0.0
     }
 
     pub(super) fn has_rows_after(&self, t: f64) -> bool {
-        matches!(&self.kind, Kind::Follows { reference, .. } if reference.end() > t + HAIR)
+        matches!(&self.kind, RuleKind::Follows { reference, .. } if reference.end() > t + TIME_TOLERANCE_S)
     }
 
     /// `None` if this instant changes nothing.
-    pub(super) fn judge(&mut self, sample: Sample<'_>) -> Option<Finding> {
+    pub(super) fn judge(&mut self, sample: RuleInput<'_>) -> Option<Evaluation> {
         let (registers, squares) = self.memory.split_first_chunk_mut::<REGISTERS>()?;
         match self.kind {
-            Kind::Answers(answers) => Some(answers.judge(registers, sample)),
-            Kind::Settles(settles) => Some(settles.judge(registers, sample)),
+            RuleKind::Response(response) => Some(response.judge(registers, sample)),
+            RuleKind::Settles(settles) => Some(settles.judge(registers, sample)),
             _ if sample.phase != Phase::Within => None,
-            Kind::Eventually => eventually(registers, sample),
-            Kind::Follows {
+            RuleKind::Eventually => eventually(registers, sample),
+            RuleKind::Follows {
                 ref reference,
                 tolerance,
             } => follows(registers, sample, reference, tolerance),
-            Kind::Cycle {
+            RuleKind::Cycle {
                 period,
                 tolerance,
                 step,
             } => cycle(registers, sample, period, tolerance, step),
             _ if !sample.is_valid() => None,
-            Kind::Always { wanted } => {
-                (sample.is_true(1)).then(|| Finding::new(sample.is_true(0) != wanted, true, 0.0))
+            RuleKind::Always { wanted } => {
+                (sample.is_true(1)).then(|| Evaluation::new(sample.is_true(0) != wanted, true, 0.0))
             }
-            Kind::Rms {
+            RuleKind::Rms {
                 min,
                 max,
                 window: None,
@@ -102,12 +103,12 @@ impl Rule {
                 let [count, sum, ..] = registers;
                 (*count, *sum) = (*count + 1.0, *sum + sample.inputs[0].powi(2));
                 let rms = (*sum / *count).sqrt();
-                Some(Finding {
+                Some(Evaluation {
                     is_final: false,
-                    ..Finding::new(!(min..=max).contains(&rms), true, rms)
+                    ..Evaluation::new(!(min..=max).contains(&rms), true, rms)
                 })
             }
-            Kind::Rms { min, max, .. } => {
+            RuleKind::Rms { min, max, .. } => {
                 Some(sliding_rms(registers, squares, sample.inputs[0], min..=max))
             }
         }
@@ -116,24 +117,25 @@ impl Rule {
 
 /// Measures when it came true. A filter or a plant remembers the start values for a while, so what
 /// was true before the first frame counts only for as long as it stays true.
-fn eventually(registers: &mut Registers, sample: Sample<'_>) -> Option<Finding> {
-    let [has_happened, is_left_over, since, ..] = registers;
+fn eventually(registers: &mut Registers, sample: RuleInput<'_>) -> Option<Evaluation> {
+    let [has_happened, was_true_initially, since, ..] = registers;
     let is_true = sample.is_true(0);
-    if sample.basis.validity != Validity::Absent && sample.basis.cause.0.is_awaited() {
-        *is_left_over = f64::from(is_true);
+    if sample.input_status.validity != Validity::Absent && sample.input_status.cause.0.is_awaited()
+    {
+        *was_true_initially = f64::from(is_true);
     }
     if !sample.is_valid() || *has_happened != 0.0 {
         return None;
     }
-    match (is_true, *is_left_over != 0.0) {
-        (false, _) => (*is_left_over, *since) = (0.0, 0.0),
+    match (is_true, *was_true_initially != 0.0) {
+        (false, _) => (*was_true_initially, *since) = (0.0, 0.0),
         (true, false) => (*has_happened, *since) = (1.0, sample.t),
         (true, true) if *since == 0.0 => *since = sample.t,
         (true, true) => {}
     }
-    Some(Finding {
+    Some(Evaluation {
         is_final: false,
-        ..Finding::new(!is_true, true, *since)
+        ..Evaluation::new(!is_true, true, *since)
     })
 }
 
@@ -143,31 +145,31 @@ fn sliding_rms(
     squares: &mut [f64],
     value: f64,
     limits: std::ops::RangeInclusive<f64>,
-) -> Finding {
-    let [count, sum, fresh, largest, ..] = registers;
+) -> Evaluation {
+    let [count, sum, exact_sum, largest, ..] = registers;
     let (index, square) = ((*count % squares.len() as f64) as usize, value * value);
     *sum += square - std::mem::replace(&mut squares[index], square);
-    (*count, *fresh) = (*count + 1.0, *fresh + square);
+    (*count, *exact_sum) = (*count + 1.0, *exact_sum + square);
     if index + 1 == squares.len() {
         // Starting over from a sum without subtractions keeps rounding from piling up.
-        *sum = std::mem::take(fresh);
+        *sum = std::mem::take(exact_sum);
     }
     if *count < squares.len() as f64 {
-        return Finding::new(false, false, 0.0);
+        return Evaluation::new(false, false, 0.0);
     }
     let rms = (sum.max(0.0) / squares.len() as f64).sqrt();
     *largest = largest.max(rms);
     let is_broken = !limits.contains(&rms);
-    Finding::new(is_broken, true, if is_broken { rms } else { *largest })
+    Evaluation::new(is_broken, true, if is_broken { rms } else { *largest })
 }
 
 /// Measures the largest error at the reference's own times, so a coarse reference adds none.
 fn follows(
     registers: &mut Registers,
-    sample: Sample<'_>,
+    sample: RuleInput<'_>,
     reference: &Profile,
     tolerance: f64,
-) -> Option<Finding> {
+) -> Option<Evaluation> {
     let [has_begun, last_time, last_value, judged, largest, ..] = registers;
     if !sample.is_valid() {
         // Nothing is interpolated across steps that are not judged.
@@ -177,11 +179,11 @@ fn follows(
     let (t, value) = (sample.t, sample.inputs[0]);
     let rows_until = |time: f64| reference.times.partition_point(|&row| row <= time);
     let first = rows_until(if *has_begun != 0.0 {
-        *last_time + HAIR
+        *last_time + TIME_TOLERANCE_S
     } else {
-        t - HAIR
+        t - TIME_TOLERANCE_S
     });
-    let rows = first..rows_until(t + HAIR);
+    let rows = first..rows_until(t + TIME_TOLERANCE_S);
     for row in rows.clone() {
         let behind = if *has_begun != 0.0 {
             (t - reference.times[row]) / (t - *last_time)
@@ -192,17 +194,17 @@ fn follows(
         (*judged, *largest) = (1.0, largest.max((own - reference.values[row]).abs()));
     }
     (*has_begun, *last_time, *last_value) = (1.0, t, value);
-    (!rows.is_empty()).then(|| Finding::new(*largest > tolerance, *judged != 0.0, *largest))
+    (!rows.is_empty()).then(|| Evaluation::new(*largest > tolerance, *judged != 0.0, *largest))
 }
 
 /// Measures the interval that is furthest from the period, or the silence that broke the rule.
 fn cycle(
     registers: &mut Registers,
-    sample: Sample<'_>,
+    sample: RuleInput<'_>,
     period: f64,
     tolerance: f64,
     step: f64,
-) -> Option<Finding> {
+) -> Option<Evaluation> {
     let [has_begun, last_count, seen, furthest, since, is_tried, ..] = registers;
     let (count, age) = (sample.inputs[0], sample.inputs[2]);
     let before = std::mem::replace(last_count, count);
@@ -219,7 +221,7 @@ fn cycle(
     };
     // The first frame in the span ends an interval that began before it, unless none came before.
     if arrived > 0.0 && (*seen > 0.0 || before == 0.0 && arrived > 1.0) {
-        for interval in sample.basis.intervals {
+        for interval in sample.input_status.intervals {
             if *is_tried == 0.0 || (interval - period).abs() > (*furthest - period).abs() {
                 (*is_tried, *furthest) = (1.0, interval);
             }
@@ -229,9 +231,9 @@ fn cycle(
     let silence = age.min(sample.t - *since);
     // The age is counted in steps, so it can be up to two of them longer than the stamps say.
     if silence > period + tolerance + 2.0 * step {
-        return Some(Finding::new(true, true, silence));
+        return Some(Evaluation::new(true, true, silence));
     }
     let is_tried = *is_tried != 0.0;
-    let is_off = is_tried && (*furthest - period).abs() > tolerance + HAIR;
-    Some(Finding::new(is_off, is_tried, *furthest))
+    let is_off = is_tried && (*furthest - period).abs() > tolerance + TIME_TOLERANCE_S;
+    Some(Evaluation::new(is_off, is_tried, *furthest))
 }

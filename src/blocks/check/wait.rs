@@ -1,28 +1,28 @@
 //! The two kinds of check that wait after a trigger: `expect` and `settles`.
 
-use super::{Cause, Finding, Phase, Sample, Validity, rule::Registers};
+use super::{Cause, Evaluation, Phase, RuleInput, Validity, rule::Registers};
 
 /// The register in which both kinds keep whether a wait is open.
 pub(super) const IS_WAITING: usize = 0;
 const TRIGGER: usize = 1;
 
 /// Whether the trigger turns true. It is followed before `from` too, or it would seem to turn there.
-fn rises(was_triggered: &mut f64, sample: Sample<'_>) -> bool {
+fn rises(was_triggered: &mut f64, sample: RuleInput<'_>) -> bool {
     let is_triggered = sample.is_true(TRIGGER);
     std::mem::replace(was_triggered, f64::from(is_triggered)) == 0.0 && is_triggered
 }
 
 /// Its inputs are the answer and the trigger.
 #[derive(Clone, Copy)]
-pub(super) struct Answers {
+pub(super) struct Response {
     pub(super) within: u64,
     pub(super) period: f64,
     pub(super) allows_already_true: bool,
 }
 
-impl Answers {
+impl Response {
     /// Measures the longest wait that was answered. A trigger during a wait does not prolong it.
-    pub(super) fn judge(self, registers: &mut Registers, sample: Sample<'_>) -> Finding {
+    pub(super) fn judge(self, registers: &mut Registers, sample: RuleInput<'_>) -> Evaluation {
         let [
             is_waiting,
             was_triggered,
@@ -34,7 +34,7 @@ impl Answers {
             may_be_true,
         ] = registers;
         let now = sample.now as f64;
-        let is_true = sample.is_true(0) && sample.basis.validity != Validity::Absent;
+        let is_true = sample.is_true(0) && sample.input_status.validity != Validity::Absent;
         let is_already_true = std::mem::replace(was_true, f64::from(is_true)) != 0.0 && is_true;
         if rises(was_triggered, sample) && *is_waiting == 0.0 {
             match sample.phase {
@@ -45,8 +45,8 @@ impl Answers {
                 Phase::Within => {
                     (*is_waiting, *since) = (1.0, now);
                     // A cyclic message's first frame cannot show that anything has changed.
-                    let is_unseen = sample.basis.validity == Validity::Absent
-                        && sample.basis.cause.0 == Cause::NotDue;
+                    let is_unseen = sample.input_status.validity == Validity::Absent
+                        && sample.input_status.cause.0 == Cause::NotDue;
                     *may_be_true = f64::from(is_unseen && now > 0.0 && !self.allows_already_true);
                 }
                 Phase::After | Phase::Overtime => {}
@@ -62,12 +62,12 @@ impl Answers {
         }
         let is_due = *is_waiting != 0.0 && now - *since >= self.within as f64;
         // What is true from the start may fall due before the ECU's first frame does.
-        let is_early = !sample.is_valid() && sample.basis.cause.0 == Cause::NotDue;
+        let is_early = !sample.is_valid() && sample.input_status.cause.0 == Cause::NotDue;
         let is_late = is_due && !(is_early && *since == 0.0);
         if is_due {
             (*is_waiting, *ignored) = (0.0, f64::from(Cause::DueEarly as u8));
         }
-        Finding {
+        Evaluation {
             triggers: *answered + *is_waiting + f64::from(is_late),
             is_judged,
             cause: match () {
@@ -75,7 +75,7 @@ impl Answers {
                 () if *answered == 0.0 => Cause::of(*ignored).0,
                 () => Cause::None,
             },
-            ..Finding::new(is_late, *answered > 0.0, *longest * self.period)
+            ..Evaluation::new(is_late, *answered > 0.0, *longest * self.period)
         }
     }
 }
@@ -92,7 +92,7 @@ pub(super) struct Settles {
 impl Settles {
     /// Measures the largest error after the time to settle. A trigger starts that time again,
     /// unless the one before it has not had all of its own: so a stream of them hides nothing.
-    pub(super) fn judge(self, registers: &mut Registers, sample: Sample<'_>) -> Finding {
+    pub(super) fn judge(self, registers: &mut Registers, sample: RuleInput<'_>) -> Evaluation {
         let [
             is_waiting,
             was_triggered,
@@ -122,14 +122,14 @@ impl Settles {
             (*judged, *largest) = (1.0, largest.max(error));
         }
         let is_broken = *largest > self.band;
-        Finding {
+        Evaluation {
             triggers: *triggers,
             is_judged,
             cause: match is_broken && now < *last + within {
                 true => Cause::Retriggered,
                 false => Cause::None,
             },
-            ..Finding::new(is_broken, *judged != 0.0, *largest)
+            ..Evaluation::new(is_broken, *judged != 0.0, *largest)
         }
     }
 }

@@ -39,21 +39,21 @@ const SETTINGS: [&str; 9] = [
 ];
 
 /// The acceleration wanted for each m/s of error, and for each metre of its integral.
-const SPEED_GAINS: [f64; 2] = [2.0, 1.0];
+const SPEED_PI_GAINS: [f64; 2] = [2.0, 1.0];
 /// The deceleration, in m/s², that the driver adds to stop the vehicle and to hold it.
-const HOLDING: f64 = 3.0;
+const STOP_DECELERATION: f64 = 3.0;
 /// A speed, in m/s, that counts as standing.
-const STANDING: f64 = 0.3;
+const STANDSTILL_SPEED: f64 = 0.3;
 /// About how long, in seconds, a vehicle takes to answer its steering.
-const ANTICIPATION: f64 = 0.3;
+const STEERING_RESPONSE_S: f64 = 0.3;
 /// The lag of the driver's arms, in seconds. Turning the wheels jolts the vehicle at once, and
 /// without a lag the driver would answer that jolt and set the steering chattering.
-const ARM_LAG: f64 = 0.05;
+const NEUROMUSCULAR_LAG_S: f64 = 0.05;
 /// The least distance that the driver looks ahead, in wheelbases.
-const NEAREST_AIM: f64 = 1.5;
+const MIN_LOOKAHEAD_WHEELBASES: f64 = 1.5;
 
 /// Reads the section.
-pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
+pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let scope = context.scope;
     let fields = section.fields(&[&INPUTS.map(|input| input.0)[..], &SETTINGS].concat())?;
     let positive_or = |key, default| {
@@ -82,7 +82,7 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn 
         segment: 0,
         pose: [0.0; 3],
         steer: 0.0,
-        effort: 0.0,
+        speed_integral: 0.0,
     };
     let needs = INPUTS.iter().map(|&(key, unit)| {
         let mut need = direct_input(key, fields, scope)?;
@@ -110,13 +110,13 @@ struct Driver {
     pose: [f64; 3],
     steer: f64,
     /// The acceleration that it takes to hold the speed, against drag and hills.
-    effort: f64,
+    speed_integral: f64,
 }
 
 impl Driver {
     /// Where the vehicle will be when it answers the steering, if it moves on as it just has.
-    fn anticipate(&self, [x, y, yaw]: [f64; 3]) -> [f64; 3] {
-        let steps = ANTICIPATION / self.period;
+    fn predict_pose(&self, [x, y, yaw]: [f64; 3]) -> [f64; 3] {
+        let steps = STEERING_RESPONSE_S / self.period;
         // A yaw that comes from a bus may be wrapped.
         let turn = steps * ((yaw - self.pose[2] + PI).rem_euclid(TAU) - PI);
         let (dx, dy) = (steps * (x - self.pose[0]), steps * (y - self.pose[1]));
@@ -125,12 +125,20 @@ impl Driver {
     }
 
     /// Pure pursuit: the steering angle of the arc that meets the path some way ahead.
-    fn aim(&self, pose: [f64; 3], speed: f64, distance: f64) -> f64 {
-        let ([x, y, yaw], distance) = (self.anticipate(pose), distance + speed * ANTICIPATION);
-        let reach = (self.preview * speed.abs()).max(NEAREST_AIM * self.wheelbase);
-        let target = self
-            .path
-            .point(distance + if speed < -STANDING { -reach } else { reach });
+    fn pursuit_angle(&self, pose: [f64; 3], speed: f64, distance: f64) -> f64 {
+        let ([x, y, yaw], distance) = (
+            self.predict_pose(pose),
+            distance + speed * STEERING_RESPONSE_S,
+        );
+        let lookahead = (self.preview * speed.abs()).max(MIN_LOOKAHEAD_WHEELBASES * self.wheelbase);
+        let target = self.path.point(
+            distance
+                + if speed < -STANDSTILL_SPEED {
+                    -lookahead
+                } else {
+                    lookahead
+                },
+        );
         let (dx, dy, (sin, cos)) = (target[0] - x, target[1] - y, yaw.sin_cos());
         let angle = (2.0 * self.wheelbase * (dy * cos - dx * sin)).atan2(dx * dx + dy * dy);
         (self.steering_ratio * angle).clamp(-self.max_steer, self.max_steer)
@@ -139,14 +147,15 @@ impl Driver {
     /// The throttle, which is negative in reverse, and the brake.
     fn pedals(&mut self, speed: f64, target: f64, elapsed: f64) -> [f64; 2] {
         let gear = target.signum();
-        if target == 0.0 || (gear * speed < -STANDING && gear * self.effort <= 0.0) {
-            self.effort = 0.0;
-            let wanted = SPEED_GAINS[0] * speed.abs() + HOLDING;
+        if target == 0.0 || (gear * speed < -STANDSTILL_SPEED && gear * self.speed_integral <= 0.0)
+        {
+            self.speed_integral = 0.0;
+            let wanted = SPEED_PI_GAINS[0] * speed.abs() + STOP_DECELERATION;
             return [0.0, (wanted / self.deceleration).min(1.0)];
         }
-        let wanted = gear * (SPEED_GAINS[0] * (target - speed) + self.effort);
+        let wanted = gear * (SPEED_PI_GAINS[0] * (target - speed) + self.speed_integral);
         if (-self.deceleration..self.acceleration).contains(&wanted) {
-            self.effort += SPEED_GAINS[1] * (target - speed) * elapsed;
+            self.speed_integral += SPEED_PI_GAINS[1] * (target - speed) * elapsed;
         }
         let [throttle, brake] = [wanted / self.acceleration, -wanted / self.deceleration];
         [gear * throttle.clamp(0.0, 1.0), brake.clamp(0.0, 1.0)]
@@ -154,11 +163,11 @@ impl Driver {
 
     fn drive(&mut self, inputs: &[f64], outputs: &mut [f64], elapsed: f64) {
         let [x, y, yaw, speed, target] = [0, 1, 2, 3, 4].map(|k| inputs[k]);
-        self.segment = self.path.follow(self.segment, [x, y]);
+        self.segment = self.path.nearest_from(self.segment, [x, y]);
         let [distance, error] = self.path.locate(self.segment, [x, y]);
         let turn = self.max_steer_rate * elapsed;
-        let wanted = self.aim([x, y, yaw], speed, distance) - self.steer;
-        self.steer += (wanted * elapsed / (ARM_LAG + elapsed)).clamp(-turn, turn);
+        let wanted = self.pursuit_angle([x, y, yaw], speed, distance) - self.steer;
+        self.steer += (wanted * elapsed / (NEUROMUSCULAR_LAG_S + elapsed)).clamp(-turn, turn);
         self.pose = [x, y, yaw];
         let [throttle, brake] = self.pedals(speed, target, elapsed);
         outputs.copy_from_slice(&[self.steer, throttle, brake, error, distance]);
@@ -168,7 +177,7 @@ impl Driver {
 impl Block for Driver {
     fn start(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
         self.segment = self.path.nearest([inputs[0], inputs[1]]);
-        (self.steer, self.effort) = (0.0, 0.0);
+        (self.steer, self.speed_integral) = (0.0, 0.0);
         self.drive(inputs, outputs, 0.0);
         Ok(())
     }
@@ -182,6 +191,6 @@ impl Block for Driver {
         state.count(&mut self.segment);
         state.numbers(&mut self.pose);
         state.number(&mut self.steer);
-        state.number(&mut self.effort);
+        state.number(&mut self.speed_integral);
     }
 }

@@ -3,7 +3,7 @@
 use hardloop_core::input::{Columns, Error, Loader, Node, Place, Result, Scope, Value};
 
 /// The most segments by which the nearest one can change in a step.
-const SEARCH: usize = 64;
+const MAX_SEARCH_SEGMENTS: usize = 64;
 
 /// Straight segments. An open path goes straight on beyond its ends.
 pub(super) struct Path {
@@ -27,7 +27,7 @@ impl Segment {
         [x * cos + y * sin, y * cos - x * sin]
     }
 
-    fn gap(&self, point: [f64; 2]) -> f64 {
+    fn distance_to(&self, point: [f64; 2]) -> f64 {
         let [along, left] = self.locate(point);
         (along - along.clamp(0.0, self.length)).hypot(left)
     }
@@ -35,7 +35,7 @@ impl Segment {
 
 impl Path {
     /// Reads a list of `[x, y]`, or a CSV file's name. With neither, the path is the x axis.
-    pub fn read(
+    pub(crate) fn read(
         node: Option<&Node>,
         encoding: Option<&Node>,
         scope: &Scope,
@@ -98,27 +98,27 @@ impl Path {
     }
 
     /// The nearest segment of all, and of equals the first.
-    pub fn nearest(&self, point: [f64; 2]) -> usize {
-        let gap = |index: &usize| self.segments[*index].gap(point);
+    pub(crate) fn nearest(&self, point: [f64; 2]) -> usize {
+        let distance_to = |index: &usize| self.segments[*index].distance_to(point);
         (0..self.segments.len())
-            .min_by(|a, b| gap(a).total_cmp(&gap(b)))
+            .min_by(|a, b| distance_to(a).total_cmp(&distance_to(b)))
             .unwrap_or(0)
     }
 
     /// The nearest segment in the neighbourhood of `index`, so that a path can cross itself.
-    pub fn follow(&self, index: usize, point: [f64; 2]) -> usize {
+    pub(crate) fn nearest_from(&self, index: usize, point: [f64; 2]) -> usize {
         let count = self.segments.len();
         let mut index = index.min(count - 1);
-        for _ in 0..SEARCH {
+        for _ in 0..MAX_SEARCH_SEGMENTS {
             let neighbours = if self.is_closed {
                 [(index + 1) % count, (index + count - 1) % count]
             } else {
                 [(index + 1).min(count - 1), index.saturating_sub(1)]
             };
-            let gap = self.segments[index].gap(point);
+            let distance_to = self.segments[index].distance_to(point);
             match neighbours
                 .into_iter()
-                .find(|&other| self.segments[other].gap(point) < gap)
+                .find(|&other| self.segments[other].distance_to(point) < distance_to)
             {
                 Some(nearer) => index = nearer,
                 None => break,
@@ -128,13 +128,13 @@ impl Path {
     }
 
     /// How far `point` is along the path and to its left, by the segment of this index.
-    pub fn locate(&self, index: usize, point: [f64; 2]) -> [f64; 2] {
+    pub(crate) fn locate(&self, index: usize, point: [f64; 2]) -> [f64; 2] {
         let [along, left] = self.segments[index].locate(point);
         [self.segments[index].start + along, left]
     }
 
     /// The point at a distance along the path.
-    pub fn point(&self, distance: f64) -> [f64; 2] {
+    pub(crate) fn point(&self, distance: f64) -> [f64; 2] {
         let distance = if self.is_closed {
             distance.rem_euclid(self.length)
         } else {

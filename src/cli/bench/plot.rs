@@ -1,7 +1,7 @@
 //! A sweep as a plot.
 
 use super::{BenchReport, Case};
-use crate::report::html::{Chart, Shape};
+use crate::report::html::{Chart, SeriesStyle};
 
 /// The median step against the swept value: a line for each solver, with its fastest ordering.
 pub(super) fn chart(report: &BenchReport) -> Chart {
@@ -27,7 +27,7 @@ pub(super) fn chart(report: &BenchReport) -> Chart {
         let point = |case: &Case| Some((number(case)?, fastest(case, solver)? as f64 / 1e3));
         chart.with(
             solver.unwrap_or(&report.rig),
-            Shape::Line,
+            SeriesStyle::Line,
             report.cases.iter().filter_map(point),
         )
     })

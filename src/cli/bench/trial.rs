@@ -8,9 +8,8 @@ use hdrhistogram::Histogram;
 use serde::Serialize;
 
 use crate::{
-    cli::figures::Spread,
     rig::{Recipe, Rig},
-    runtime::{FaultReport, Machine},
+    runtime::{FaultReport, Machine, report::Distribution},
 };
 use hardloop_core::{
     signal::Snapshot,
@@ -42,7 +41,7 @@ pub(super) struct Trial {
 #[derive(Serialize)]
 pub(super) struct Measurement {
     pub steps: u64,
-    pub step_time_ns: Spread,
+    pub step_time_ns: Distribution,
     /// Each phase's share of the time.
     pub shares: BTreeMap<&'static str, f64>,
     /// The first linear system of a step, if there is one.
@@ -127,7 +126,7 @@ pub(super) fn measure(
 
     let measured = Measurement {
         steps: times.len(),
-        step_time_ns: Spread::of(&times),
+        step_time_ns: Distribution::of(&times),
         shares: Phase::ALL
             .map(Phase::name)
             .into_iter()

@@ -14,7 +14,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::recording::spare_recording;
+use crate::recording::refuse_if_recording;
 use hardloop_core::{
     input::{Error, Origin, Result, Source},
     output_file::{LockedFile, is_same_file, refuse_source_file},
@@ -73,7 +73,7 @@ impl OutputOpener {
         }
         let locked = LockedFile::open(path)?;
         if locked.has_data() && !is_own_result(path) {
-            spare_recording(path)?;
+            refuse_if_recording(path)?;
             refuse_source_file(path)?;
             if !self.overwrite {
                 return Err(Error::new(format!(

@@ -1,140 +1,158 @@
-//! Writing MCAP records.
+//! Writing a chunked, compressed and indexed MCAP file in one pass.
 
-use std::{fs::File, io};
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{self, Seek, SeekFrom, Write},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
-use super::{opcode, put_record, shielded::Shielded};
+use mcap::{Attachment, Compression, WriteOptions, records::MessageHeader};
 
-/// An MCAP file, unchunked and uncompressed.
-pub struct Writer {
-    file: Shielded,
-    /// The records that the summary repeats.
-    schemas: Vec<u8>,
-    channels: Vec<u8>,
-    attachment_index: Vec<u8>,
-    attachments: u32,
-    /// The messages of each channel.
-    counts: Vec<u64>,
-    times: Option<(u64, u64)>,
+use super::{LIBRARY, MAX_MESSAGE_BYTES, live_file::LiveFile};
+
+/// The fastest of zstd's normal levels, so that a small board keeps up.
+const COMPRESSION_LEVEL: u32 = 1;
+
+/// Records that are encoded and not yet in the file.
+#[derive(Default)]
+struct Uncommitted {
+    /// Where they will be in the file. The indexes are made from it.
+    offset: u64,
+    bytes: Vec<u8>,
 }
 
-/// A string, or any bytes, after their length.
-fn sized(bytes: impl AsRef<[u8]>) -> Vec<u8> {
-    [&(bytes.as_ref().len() as u32).to_le_bytes(), bytes.as_ref()].concat()
+/// The `mcap` crate's output. It is shared because the crate's writer never lends it back.
+#[derive(Clone, Default)]
+struct Buffer(Arc<Mutex<Uncommitted>>);
+
+impl Buffer {
+    fn lock(&self) -> MutexGuard<'_, Uncommitted> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn take(&self) -> Vec<u8> {
+        std::mem::take(&mut self.lock().bytes)
+    }
+}
+
+impl Write for Buffer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.lock().bytes.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Seek for Buffer {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        let Uncommitted { offset, bytes } = &*self.lock();
+        match target {
+            SeekFrom::Current(0) => Ok(offset + bytes.len() as u64),
+            _ => Err(io::ErrorKind::NotSeekable.into()),
+        }
+    }
+}
+
+/// An MCAP file being written. After a failure the file is still valid, and must get nothing more.
+pub(crate) struct Writer {
+    records: mcap::Writer<Buffer>,
+    buffer: Buffer,
+    file: LiveFile,
+    /// The id and the message count of each channel.
+    channels: Vec<(u16, u32)>,
 }
 
 impl Writer {
-    /// Begins `file`, which must be empty and regular.
-    pub fn new(file: File) -> io::Result<Self> {
-        let mut header = Vec::new();
-        let library = concat!("hardloop ", env!("CARGO_PKG_VERSION"));
-        put_record(&mut header, opcode::HEADER, &[&sized(""), &sized(library)]);
+    /// Starts `file`, which must be empty and regular.
+    pub(crate) fn new(file: File) -> io::Result<Self> {
+        let buffer = Buffer::default();
+        let options = WriteOptions::new()
+            .library([LIBRARY, env!("CARGO_PKG_VERSION")].concat())
+            .compression(Some(Compression::Zstd))
+            .compression_level(COMPRESSION_LEVEL)
+            .compression_threads(0)
+            .disable_seeking(true)
+            // It would not cover the live file's padding. Chunks and attachments have their own.
+            .calculate_data_section_crc(false);
+        let records = options.create(buffer.clone()).map_err(io::Error::other)?;
+        let file = LiveFile::new(file, buffer.take())?;
+        buffer.lock().offset = file.end();
         Ok(Self {
-            file: Shielded::new(file, &header)?,
-            schemas: Vec::new(),
+            records,
+            buffer,
+            file,
             channels: Vec::new(),
-            attachment_index: Vec::new(),
-            attachments: 0,
-            counts: Vec::new(),
-            times: None,
         })
     }
 
-    /// Adds a channel with a schema of its own. Channels are numbered from 0.
-    pub fn add_channel(&mut self, topic: &str, encoding: &str, schema: [&str; 3]) {
-        let channel = self.counts.len() as u16;
-        let id = (channel + 1).to_le_bytes();
-        let [name, language, text] = schema.map(sized);
-        for into in [&mut self.file.pending, &mut self.schemas] {
-            put_record(into, opcode::SCHEMA, &[&id, &name, &language, &text]);
+    /// Adds a channel, with the name, the encoding and the text of its schema. Channels are
+    /// numbered from 0.
+    pub(crate) fn add_channel(
+        &mut self,
+        topic: &str,
+        encoding: &str,
+        [name, schema_encoding, text]: [&str; 3],
+    ) -> io::Result<()> {
+        let records = &mut self.records;
+        let id = (records.add_schema(name, schema_encoding, text.as_bytes()))
+            .and_then(|schema| records.add_channel(schema, topic, encoding, &BTreeMap::new()));
+        self.channels.push((id.map_err(io::Error::other)?, 0));
+        Ok(())
+    }
+
+    pub(crate) fn add_message(&mut self, channel: usize, time: u64, data: &[u8]) -> io::Result<()> {
+        let (id, count) = &mut self.channels[channel];
+        let header = MessageHeader {
+            channel_id: *id,
+            sequence: std::mem::replace(count, count.wrapping_add(1)),
+            log_time: time,
+            publish_time: time,
+        };
+        if size_of::<MessageHeader>() + data.len() > MAX_MESSAGE_BYTES {
+            return Err(io::Error::other("a row or a saved state is over 64 MiB"));
         }
-        for into in [&mut self.file.pending, &mut self.channels] {
-            put_record(
-                into,
-                opcode::CHANNEL,
-                &[&id, &id, &sized(topic), &sized(encoding), &sized("")],
-            );
+        let written = self.records.write_to_known_channel(&header, data);
+        written.map_err(io::Error::other)
+    }
+
+    pub(crate) fn attach(&mut self, name: &str, media_type: &str, data: &[u8]) -> io::Result<()> {
+        let attachment = Attachment {
+            log_time: 0,
+            create_time: 0,
+            name: name.to_owned(),
+            media_type: media_type.to_owned(),
+            data: data.into(),
+        };
+        self.records.attach(&attachment).map_err(io::Error::other)
+    }
+
+    /// The size of the file with its uncommitted chunks, but without the open one.
+    pub(crate) fn size(&self) -> u64 {
+        self.file.end() + self.uncommitted_bytes() as u64
+    }
+
+    pub(crate) fn uncommitted_bytes(&self) -> usize {
+        self.buffer.lock().bytes.len()
+    }
+
+    /// Ends the open chunk, and puts everything on the disk.
+    pub(crate) fn commit(&mut self) -> io::Result<()> {
+        self.records.flush().map_err(io::Error::other)?;
+        let records = self.buffer.take();
+        if !records.is_empty() {
+            self.file.append(records)?;
+            self.buffer.lock().offset = self.file.end();
         }
-        self.counts.push(0);
+        Ok(())
     }
 
-    /// Adds a message, made of `parts`, to a channel.
-    pub fn add_message(&mut self, channel: usize, time: u64, parts: [&[u8]; 2]) {
-        let (id, sequence) = (
-            (channel as u16 + 1).to_le_bytes(),
-            (self.counts[channel] as u32).to_le_bytes(),
-        );
-        let stamp = time.to_le_bytes();
-        put_record(
-            &mut self.file.pending,
-            opcode::MESSAGE,
-            &[&id, &sequence, &stamp, &stamp, parts[0], parts[1]],
-        );
-        self.counts[channel] += 1;
-        self.times = Some(self.times.map_or((time, time), |(first, last)| {
-            (first.min(time), last.max(time))
-        }));
-    }
-
-    /// Adds a file.
-    pub fn attach(&mut self, name: &str, media_type: &str, data: &[u8]) {
-        let (start, times, size) = (
-            self.file.position(),
-            [0; 16],
-            (data.len() as u64).to_le_bytes(),
-        );
-        let (name, media_type) = (sized(name), sized(media_type));
-        put_record(
-            &mut self.file.pending,
-            opcode::ATTACHMENT,
-            &[&times, &name, &media_type, &size, data, &[0; 4]],
-        );
-        let (offset, length) = (
-            start.to_le_bytes(),
-            (self.file.position() - start).to_le_bytes(),
-        );
-        put_record(
-            &mut self.attachment_index,
-            opcode::ATTACHMENT_INDEX,
-            &[&offset, &length, &times, &size, &name, &media_type],
-        );
-        self.attachments += 1;
-    }
-
-    /// The size of the file's records, pending ones too.
-    pub fn size(&self) -> u64 {
-        self.file.position()
-    }
-
-    /// The size of what has been added since the last commit.
-    pub fn pending(&self) -> usize {
-        self.file.pending.len()
-    }
-
-    /// Puts what has been added on the disk. After a failure the file is whole, and takes no more.
-    pub fn commit(&mut self) -> io::Result<()> {
-        self.file.commit()
-    }
-
-    /// Ends the file with its summary.
-    pub fn close(self) -> io::Result<()> {
-        let mut summary = [self.schemas, self.channels, self.attachment_index].concat();
-
-        let (first, last) = self.times.unwrap_or_default();
-        let by_channel = (1_u16..).zip(&self.counts);
-        let by_channel: Vec<u8> = by_channel
-            .flat_map(|(id, count)| [&id.to_le_bytes()[..], &count.to_le_bytes()].concat())
-            .collect();
-        let statistics: [&[u8]; 8] = [
-            &self.counts.iter().sum::<u64>().to_le_bytes(),
-            &(self.counts.len() as u16).to_le_bytes(),
-            &(self.counts.len() as u32).to_le_bytes(),
-            &self.attachments.to_le_bytes(),
-            &[0; 8],
-            &first.to_le_bytes(),
-            &last.to_le_bytes(),
-            &sized(by_channel),
-        ];
-        put_record(&mut summary, opcode::STATISTICS, &statistics);
-        self.file.close(&summary)
+    /// Ends the file with its summary. No message is read or written again.
+    pub(crate) fn close(mut self) -> io::Result<()> {
+        self.commit()?;
+        self.records.finish().map_err(io::Error::other)?;
+        self.file.close(&self.buffer.take())
     }
 }

@@ -70,7 +70,7 @@ impl Axis {
     }
 
     /// Where `value` is along the axis, from 0 to 1.
-    pub(super) fn share(&self, value: f64) -> f64 {
+    pub(super) fn fraction(&self, value: f64) -> f64 {
         let value = if self.is_log {
             value.max(f64::MIN_POSITIVE).log10()
         } else {

@@ -17,8 +17,7 @@ const COLOURS: [&str; 7] = [
 
 /// How a series is drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Shape {
+pub(crate) enum SeriesStyle {
     /// Straight lines between the points.
     Line,
     /// Each value holds until the next point.
@@ -32,13 +31,13 @@ pub enum Shape {
 #[derive(Clone, Debug)]
 struct Series {
     name: String,
-    shape: Shape,
+    style: SeriesStyle,
     points: Vec<(f64, f64)>,
 }
 
 /// Some series over two axes. It displays as an SVG element, which is also an SVG file.
 #[derive(Clone, Debug)]
-pub struct Chart {
+pub(crate) struct Chart {
     labels: [String; 2],
     is_log: [bool; 2],
     series: Vec<Series>,
@@ -46,7 +45,7 @@ pub struct Chart {
 
 impl Chart {
     /// An empty chart whose axes have these labels.
-    pub fn new(x: &str, y: &str) -> Self {
+    pub(crate) fn new(x: &str, y: &str) -> Self {
         Self {
             labels: [x.to_owned(), y.to_owned()],
             is_log: [false; 2],
@@ -56,24 +55,24 @@ impl Chart {
 
     /// Makes the x axis logarithmic.
     #[must_use]
-    pub fn log_x(mut self) -> Self {
+    pub(crate) fn log_x(mut self) -> Self {
         self.is_log[0] = true;
         self
     }
 
     /// Makes the y axis logarithmic. Zero is drawn at its foot.
     #[must_use]
-    pub fn log_y(mut self) -> Self {
+    pub(crate) fn log_y(mut self) -> Self {
         self.is_log[1] = true;
         self
     }
 
     /// Adds a series. Points that are not finite are left out.
     #[must_use]
-    pub fn with(
+    pub(crate) fn with(
         mut self,
         name: &str,
-        shape: Shape,
+        style: SeriesStyle,
         points: impl IntoIterator<Item = (f64, f64)>,
     ) -> Self {
         let points = points
@@ -82,15 +81,15 @@ impl Chart {
             .collect();
         self.series.push(Series {
             name: name.to_owned(),
-            shape,
+            style,
             points,
         });
         self
     }
 
-    fn write_axes(&self, f: &mut Formatter<'_>, frame: &Frame) -> fmt::Result {
-        for (value, label) in &frame.x.ticks {
-            let (x, y) = (frame.across(*value), BOTTOM + 17.0);
+    fn write_axes(&self, f: &mut Formatter<'_>, area: &PlotArea) -> fmt::Result {
+        for (value, label) in &area.x.ticks {
+            let (x, y) = (area.x_pixel(*value), BOTTOM + 17.0);
             write!(
                 f,
                 r##"<path d="M{x:.1} {TOP}V{BOTTOM}" stroke="#e2e6ec"/>"##
@@ -100,8 +99,8 @@ impl Chart {
                 r#"<text x="{x:.1}" y="{y}" text-anchor="middle">{label}</text>"#
             )?;
         }
-        for (value, label) in &frame.y.ticks {
-            let (x, y) = (LEFT - 6.0, frame.up(*value));
+        for (value, label) in &area.y.ticks {
+            let (x, y) = (LEFT - 6.0, area.y_pixel(*value));
             write!(
                 f,
                 r##"<path d="M{LEFT} {y:.1}H{RIGHT}" stroke="#e2e6ec"/>"##
@@ -125,34 +124,34 @@ impl Chart {
     }
 }
 
-struct Frame {
+struct PlotArea {
     x: Axis,
     y: Axis,
 }
 
-impl Frame {
-    fn across(&self, x: f64) -> f64 {
-        LEFT + self.x.share(x) * (RIGHT - LEFT)
+impl PlotArea {
+    fn x_pixel(&self, x: f64) -> f64 {
+        LEFT + self.x.fraction(x) * (RIGHT - LEFT)
     }
 
-    fn up(&self, y: f64) -> f64 {
-        BOTTOM - self.y.share(y) * (BOTTOM - TOP)
+    fn y_pixel(&self, y: f64) -> f64 {
+        BOTTOM - self.y.fraction(y) * (BOTTOM - TOP)
     }
 
     fn write_series(&self, f: &mut Formatter<'_>, series: &Series, colour: &str) -> fmt::Result {
         f.write_str(r#"<path d=""#)?;
         for (index, &(x, y)) in series.points.iter().enumerate() {
-            let (x, y) = (self.across(x), self.up(y));
-            match series.shape {
-                Shape::Marks => write!(f, "M{x:.1} {TOP}V{BOTTOM}")?,
+            let (x, y) = (self.x_pixel(x), self.y_pixel(y));
+            match series.style {
+                SeriesStyle::Marks => write!(f, "M{x:.1} {TOP}V{BOTTOM}")?,
                 _ if index == 0 => write!(f, "M{x:.1} {y:.1}")?,
-                Shape::Steps => write!(f, "H{x:.1}V{y:.1}")?,
-                Shape::Line | Shape::Area => write!(f, "L{x:.1} {y:.1}")?,
+                SeriesStyle::Steps => write!(f, "H{x:.1}V{y:.1}")?,
+                SeriesStyle::Line | SeriesStyle::Area => write!(f, "L{x:.1} {y:.1}")?,
             }
         }
-        match series.shape {
-            Shape::Area => write!(f, r#"Z" fill="{colour}" fill-opacity="0.25"/>"#),
-            Shape::Marks => write!(f, r#"" stroke="{colour}" stroke-dasharray="5 4"/>"#),
+        match series.style {
+            SeriesStyle::Area => write!(f, r#"Z" fill="{colour}" fill-opacity="0.25"/>"#),
+            SeriesStyle::Marks => write!(f, r#"" stroke="{colour}" stroke-dasharray="5 4"/>"#),
             _ => write!(f, r#"" fill="none" stroke="{colour}" stroke-width="1.5"/>"#),
         }
     }
@@ -161,8 +160,10 @@ impl Frame {
 impl Display for Chart {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let all = self.series.iter();
-        let with_height = all.clone().filter(|series| series.shape != Shape::Marks);
-        let frame = Frame {
+        let with_height = all
+            .clone()
+            .filter(|series| series.style != SeriesStyle::Marks);
+        let area = PlotArea {
             x: Axis::around(
                 all.flat_map(|series| &series.points).map(|point| point.0),
                 self.is_log[0],
@@ -186,10 +187,10 @@ impl Display for Chart {
             f,
             r##"<rect width="{WIDTH}" height="{HEIGHT}" fill="#fff"/>"##
         )?;
-        self.write_axes(f, &frame)?;
+        self.write_axes(f, &area)?;
         let mut legend = LEFT;
         for (series, colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
-            frame.write_series(f, series, colour)?;
+            area.write_series(f, series, colour)?;
             write!(
                 f,
                 r#"<rect x="{legend}" y="10" width="12" height="12" fill="{colour}"/>"#

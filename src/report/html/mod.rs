@@ -5,11 +5,11 @@ mod chart;
 
 use std::fmt::{self, Display};
 
-pub use chart::{Chart, Shape};
+pub(crate) use chart::{Chart, SeriesStyle};
 
 /// Displays text so that HTML and XML read it as text.
 #[derive(Clone, Copy, Debug)]
-pub struct Escaped<'a>(pub &'a str);
+struct Escaped<'a>(&'a str);
 
 impl Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -18,24 +18,30 @@ impl Display for Escaped<'_> {
             '<' => f.write_str("&lt;"),
             '>' => f.write_str("&gt;"),
             '"' => f.write_str("&quot;"),
-            '\n' | '\t' => c.fmt(f),
-            // XML cannot hold these at all.
-            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER.fmt(f),
-            _ => c.fmt(f),
+            _ => xml_char(c).fmt(f),
         })
+    }
+}
+
+/// `c`, or the replacement character if XML cannot hold it.
+pub(super) fn xml_char(c: char) -> char {
+    match c {
+        '\n' | '\t' => c,
+        '\0'..' ' | '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER,
+        _ => c,
     }
 }
 
 /// A page that loads nothing from anywhere.
 #[derive(Clone, Debug)]
-pub struct Page {
+pub(crate) struct Page {
     title: String,
     body: String,
 }
 
 impl Page {
     /// A page with only its title.
-    pub fn new(title: &str) -> Self {
+    pub(crate) fn new(title: &str) -> Self {
         Self {
             title: title.to_owned(),
             body: String::new(),
@@ -43,22 +49,22 @@ impl Page {
     }
 
     /// Begins a section.
-    pub fn heading(&mut self, text: &str) {
+    pub(crate) fn heading(&mut self, text: &str) {
         self.body += &format!("<h2>{}</h2>\n", Escaped(text));
     }
 
     /// Adds a paragraph.
-    pub fn paragraph(&mut self, text: &str) {
+    pub(crate) fn paragraph(&mut self, text: &str) {
         self.body += &format!("<p>{}</p>\n", Escaped(text));
     }
 
     /// Adds a paragraph that must not be missed.
-    pub fn warning(&mut self, text: &str) {
+    pub(crate) fn warning(&mut self, text: &str) {
         self.body += &format!("<p class=\"warning\">{}</p>\n", Escaped(text));
     }
 
     /// Adds a table. Its first column is aligned left, and the others right.
-    pub fn table<const N: usize>(
+    pub(crate) fn table<const N: usize>(
         &mut self,
         headings: [&str; N],
         rows: impl IntoIterator<Item = [String; N]>,
@@ -78,7 +84,7 @@ impl Page {
     }
 
     /// Adds a chart.
-    pub fn chart(&mut self, chart: &Chart) {
+    pub(crate) fn chart(&mut self, chart: &Chart) {
         self.body += &format!("{chart}\n");
     }
 }

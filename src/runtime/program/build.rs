@@ -8,7 +8,7 @@ use super::{
     order::{dependency_order, reaches},
 };
 use crate::{
-    blocks::check::{Basis, WAITING},
+    blocks::check::{InputStatus, WAITING},
     runtime::{
         Catalogue, Scenario, Writer,
         costs::{Costs, FIXED_ACCOUNTS, FORMULAS},
@@ -133,7 +133,7 @@ impl ProgramPlan {
         for guard in &scenario.guards {
             let task = &mut tasks[guard.block];
             if guard.guards_verdict() {
-                task.inputs.extend([0.0; Basis::INPUTS]);
+                task.inputs.extend([0.0; InputStatus::INPUTS]);
                 waits.push(task.outputs.start + WAITING);
                 self.catalogue.blocks[guard.block].dependencies = guard.names();
             }

@@ -1,4 +1,4 @@
-//! The spread of a time.
+//! The distribution of a measured time.
 
 use hdrhistogram::Histogram;
 use serde::Serialize;
@@ -12,7 +12,7 @@ use crate::runtime::statistics::Durations;
 pub struct Distribution {
     /// How many samples there are.
     pub count: u64,
-    /// The least.
+    /// The minimum.
     pub min: u64,
     /// The mean.
     pub mean: f64,
@@ -24,31 +24,46 @@ pub struct Distribution {
     pub p99: u64,
     /// The 99.9th percentile.
     pub p999: u64,
-    /// The greatest.
+    /// The maximum.
     pub max: u64,
     #[serde(skip)]
     pub(crate) histogram: Histogram<u64>,
 }
 
 impl Distribution {
+    /// From a histogram alone, so every figure has the histogram's precision.
+    pub(crate) fn of(histogram: &Histogram<u64>) -> Self {
+        Self::with_range(
+            histogram,
+            histogram.min(),
+            histogram.mean(),
+            histogram.max(),
+        )
+    }
+
     pub(super) fn new(durations: &Durations) -> Self {
-        let histogram = durations.histogram.clone();
-        let percentile = |share| histogram.value_at_quantile(share).min(durations.max);
+        let (histogram, max) = (&durations.histogram, durations.max);
+        let mean = durations.total as f64 / histogram.len().max(1) as f64;
+        Self::with_range(histogram, durations.min.min(max), mean, max)
+    }
+
+    fn with_range(histogram: &Histogram<u64>, min: u64, mean: f64, max: u64) -> Self {
+        let percentile = |quantile| histogram.value_at_quantile(quantile).min(max);
         Self {
             count: histogram.len(),
-            min: durations.min.min(durations.max),
-            mean: durations.total as f64 / histogram.len().max(1) as f64,
+            min,
+            mean,
             p50: percentile(0.5),
             p90: percentile(0.9),
             p99: percentile(0.99),
             p999: percentile(0.999),
-            max: durations.max,
-            histogram,
+            max,
+            histogram: histogram.clone(),
         }
     }
 
     /// Each time that occurred, to three digits, and how often, in rising order.
-    pub fn samples(&self) -> impl Iterator<Item = (u64, u64)> {
+    pub(crate) fn samples(&self) -> impl Iterator<Item = (u64, u64)> {
         self.histogram.iter_recorded().map(|bin| {
             let value = self.histogram.lowest_equivalent(bin.value_iterated_to());
             (value, bin.count_at_value())

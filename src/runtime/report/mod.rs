@@ -21,10 +21,9 @@ pub use crate::runtime::{
 use crate::{
     host::Condition,
     io::{CustomIoReport, device::DeviceReport, link::LinkReport, lockstep::ProgramReport},
-    recording::CsvOutcome,
 };
 use hardloop_can as can;
-use hardloop_core::{input::printable_json, sys::thread::Disturbances};
+use hardloop_core::sys::thread::Disturbances;
 
 /// What a late wake-up is called where a block's name would stand.
 const LATE_WAKE_UP: &str = "(late wake-up)";
@@ -129,7 +128,7 @@ pub struct Report {
     /// How many rows were offered to the recorder.
     pub rows: u64,
     /// What became of them in the CSV file, if there is one.
-    pub csv: Option<CsvOutcome>,
+    pub(crate) csv: Option<CsvOutcome>,
     /// What became of the recording, if there is one.
     pub recording: Option<RecordingOutcome>,
     /// Every signal at the end, by slot.
@@ -142,6 +141,15 @@ pub struct Report {
     pub control: Option<ControlCounts>,
     /// The same for the console.
     pub console: Option<ControlCounts>,
+}
+
+/// The outcome of writing a CSV file.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct CsvOutcome {
+    pub(crate) rows_written: u64,
+    pub(crate) rows_dropped: u64,
+    /// Why the file could not be written, if it could not.
+    pub(crate) error: Option<String>,
 }
 
 /// What became of a recording.
@@ -315,12 +323,6 @@ impl Report {
             control: None,
             console: None,
         }
-    }
-
-    /// The report as `--report` writes it.
-    pub fn to_json(&self) -> String {
-        // Only a map whose keys are not text can fail, and there is none.
-        printable_json(&serde_json::to_string_pretty(self).unwrap_or_default()) + "\n"
     }
 
     /// Each fault at run time, in words. A run with any exits with status 3.

@@ -1,21 +1,26 @@
-//! What came of a test.
+//! The outcomes of tests, as text, as JUnit XML and as an HTML page.
+
+mod junit;
+mod page;
 
 use std::{fmt, path::PathBuf};
 
-use crate::report::html::Chart;
+pub(crate) use junit::to_junit;
+pub(crate) use page::to_html;
+
+use super::html::Chart;
 
 /// A test's verdict. The worse one is the greater, and decides a suite's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// Every check was put to the test, and held.
+pub(crate) enum Verdict {
+    /// Every check was exercised, and held.
     Passed,
     /// The bench lost its timing or its frames, so the run says nothing of the ECU.
     Invalid,
     /// A check did not hold, the scenario did not happen, or the ECU crashed or never got ready.
     Failed,
     /// The rig failed, or could not be set up.
-    Broken,
+    Error,
 }
 
 impl fmt::Display for Verdict {
@@ -24,58 +29,59 @@ impl fmt::Display for Verdict {
             Self::Passed => "pass",
             Self::Invalid => "INVALID",
             Self::Failed => "FAIL",
-            Self::Broken => "ERROR",
+            Self::Error => "ERROR",
         })
     }
 }
 
-/// What came of one check.
+/// The outcome of one check.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct CheckOutcome {
+pub(crate) struct CheckOutcome {
     /// Its name.
-    pub name: String,
-    /// Whether it was put to the test and held.
-    pub has_passed: bool,
-    /// The simulated time at which it failed.
-    pub failed_at: Option<f64>,
-    /// What happened, and what was demanded.
-    pub words: String,
+    pub(crate) name: String,
+    /// Whether it was exercised and held.
+    pub(crate) has_passed: bool,
+    /// What happened, and what was required.
+    pub(crate) description: String,
     /// Its signals around the failure.
-    pub charts: Vec<Chart>,
+    pub(crate) charts: Vec<Chart>,
 }
 
-/// What came of one case. It displays as the lines that `hardloop test` prints, and with `#` has the
+/// The outcome of one test. It displays as the lines that `hardloop test` prints, and with `#` has the
 /// checks that held too.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Outcome {
+pub(crate) struct TestOutcome {
     /// The case's name.
-    pub name: String,
+    pub(crate) name: String,
     /// Its verdict.
-    pub verdict: Verdict,
-    /// The causes of the verdict that are no check's.
-    pub reasons: Vec<String>,
+    pub(crate) verdict: Verdict,
+    /// The reasons for the verdict, other than failed checks.
+    pub(crate) reasons: Vec<String>,
     /// Its checks. They count only if the verdict is a pass or a failure.
-    pub checks: Vec<CheckOutcome>,
-    /// What is suspect in its files.
-    pub warnings: Vec<String>,
+    pub(crate) checks: Vec<CheckOutcome>,
+    /// The warnings about its files.
+    pub(crate) warnings: Vec<String>,
     /// What went wrong in its run, and did not decide the verdict.
-    pub notes: Vec<String>,
+    pub(crate) notes: Vec<String>,
     /// What its commands and its ECU printed.
-    pub output: String,
+    pub(crate) output: String,
     /// The simulated time, in seconds.
-    pub simulated_s: f64,
+    pub(crate) simulated_s: f64,
     /// The wall-clock time, in seconds.
-    pub wall_s: f64,
+    pub(crate) wall_s: f64,
     /// How often it was run.
-    pub attempts: u32,
+    pub(crate) attempts: u32,
     /// Its recording.
-    pub recording: Option<PathBuf>,
+    pub(crate) recording: Option<PathBuf>,
 }
 
-impl Outcome {
-    pub(super) fn new(name: &str) -> Self {
+/// The message for a rig that is skipped.
+pub(crate) fn skip_message(name: &str) -> String {
+    format!("`{name}` has no check that is enabled, so it is not run")
+}
+
+impl TestOutcome {
+    pub(crate) fn new(name: &str) -> Self {
         Self {
             name: name.to_owned(),
             verdict: Verdict::Passed,
@@ -91,20 +97,20 @@ impl Outcome {
         }
     }
 
-    /// Notes a cause, and takes its verdict if that is worse.
-    pub(super) fn blame(&mut self, verdict: Verdict, reason: impl fmt::Display) {
+    /// Adds a reason, and takes its verdict if that is worse.
+    pub(crate) fn add_reason(&mut self, verdict: Verdict, reason: impl fmt::Display) {
         self.verdict = self.verdict.max(verdict);
         self.reasons.push(reason.to_string());
     }
 
-    /// All that a reader should know beside the verdict.
-    pub(super) fn remarks(&self) -> impl Iterator<Item = String> {
+    /// The warnings and the notes.
+    pub(crate) fn remarks(&self) -> impl Iterator<Item = String> {
         let all = self.warnings.iter().chain(&self.notes);
         all.map(|remark| format!("warning: {remark}"))
     }
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for TestOutcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:7} {} ({:.2} s", self.verdict, self.name, self.wall_s)?;
         if self.attempts > 1 {
@@ -113,7 +119,7 @@ impl fmt::Display for Outcome {
         writeln!(f, ")")?;
         let is_verbose = f.alternate();
         let checks = self.checks.iter().filter(|it| is_verbose || !it.has_passed);
-        let checks = checks.map(|check| format!("check `{}` {}", check.name, check.words));
+        let checks = checks.map(|check| format!("check `{}` {}", check.name, check.description));
         let notes = self.notes.iter().map(|note| format!("warning: {note}"));
         let shown = if self.verdict == Verdict::Passed {
             0

@@ -1,18 +1,18 @@
 //! From a check's signals to its verdict, in words.
 
 use super::{
-    CAUSE, Cause, FAILED_AT, JUDGED_FROM, JUDGED_UNTIL, MEASURED, NOT_JUDGED, OUTPUTS, STANDING,
-    Standing, TRIGGERS, WAITING, read::LONGEST_WAIT,
+    CAUSE, Cause, CheckState, FAILED_AT, JUDGED_FROM, JUDGED_UNTIL, MEASURED, NOT_JUDGED, OUTPUTS,
+    STATE, TRIGGERS, WAITING, load::RESPONSE_TIME_LABEL,
 };
 
 const ALLOW_SILENCE: &str = "if silence is meant, say when in `test.allow_silence`";
 
 /// A check's signals at one moment.
-pub(crate) struct Reading<'a> {
-    pub(crate) standing: Standing,
+pub(crate) struct CheckStatus<'a> {
+    pub(crate) state: CheckState,
     pub(crate) failed_at: Option<f64>,
     /// The requirement in words.
-    pub(crate) demand: &'a str,
+    pub(crate) requirement: &'a str,
     /// What it measures and the value, once there is one.
     pub(crate) measured: Option<(&'a str, f64)>,
     /// The times of the first and the last step that were judged.
@@ -23,26 +23,26 @@ pub(crate) struct Reading<'a> {
     dependency: &'a str,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> CheckStatus<'a> {
     /// `facts` are the check's own, and `dependencies` the names that its causes count in.
     pub(crate) fn new(signals: &[f64], facts: &'a [String], dependencies: &'a [String]) -> Self {
         // A check with `requests` has only the first signals, and others after them.
         let own = <&[f64; OUTPUTS.len()]>::try_from(signals).ok();
-        let standing = Standing::of(signals[STANDING]);
+        let state = CheckState::of(signals[STATE]);
         let (cause, dependency) = own.map_or((Cause::None, 0), |own| Cause::of(own[CAUSE]));
         let judged = own.map(|own| [own[JUDGED_FROM], own[JUDGED_UNTIL]]);
         let triggers = own.map_or(0.0, |own| own[TRIGGERS]);
         let is_measured = |what: &&String| match own {
-            Some(own) if *what == LONGEST_WAIT => {
-                let is_open = own[WAITING] != 0.0 || standing == Standing::Failed;
+            Some(own) if *what == RESPONSE_TIME_LABEL => {
+                let is_open = own[WAITING] != 0.0 || state == CheckState::Failed;
                 triggers > f64::from(is_open)
             }
-            _ => standing != Standing::Untried && !cause.is_fatal(),
+            _ => state != CheckState::Untried && !cause.is_fatal(),
         };
         Self {
-            standing,
-            failed_at: (standing == Standing::Failed).then_some(signals[FAILED_AT]),
-            demand: facts.first().map_or("", String::as_str),
+            state,
+            failed_at: (state == CheckState::Failed).then_some(signals[FAILED_AT]),
+            requirement: facts.first().map_or("", String::as_str),
             measured: (facts.get(1).filter(is_measured)).map(|what| (&**what, signals[MEASURED])),
             judged: judged.filter(|span| span[0] != NOT_JUDGED),
             triggers: triggers as u64,
@@ -53,46 +53,46 @@ impl<'a> Reading<'a> {
 
     /// Whether it would pass if the run were cut off here.
     pub(crate) fn has_passed(&self) -> bool {
-        self.standing == Standing::Held && self.cause == Cause::None
+        self.state == CheckState::Held && self.cause == Cause::None
     }
 
     /// `held`, `failed`, `untried`, or `open` if it has held so far but claims more.
     pub(crate) fn verdict(&self) -> &'static str {
-        match self.standing {
-            Standing::Failed => "failed",
-            Standing::Untried => "untried",
-            Standing::Held if self.has_passed() => "held",
-            Standing::Held => "open",
+        match self.state {
+            CheckState::Failed => "failed",
+            CheckState::Untried => "untried",
+            CheckState::Held if self.has_passed() => "held",
+            CheckState::Held => "open",
         }
     }
 
     /// What happened, what was demanded, and how much of it was judged.
-    pub(crate) fn words(&self) -> String {
+    pub(crate) fn description(&self) -> String {
         let is_cut_short = (Cause::UntilAhead..=Cause::Unanswered).contains(&self.cause);
-        let mut words = match (self.standing, self.failed_at) {
+        let mut text = match (self.state, self.failed_at) {
             (_, Some(t)) => format!("failed at t = {t} s"),
             _ if self.has_passed() => "held".to_owned(),
-            (Standing::Held, _) if is_cut_short => "was cut short".to_owned(),
+            (CheckState::Held, _) if is_cut_short => "was cut short".to_owned(),
             _ => "was never put to the test".to_owned(),
         };
-        words += &format!(": {}", self.demand);
+        text += &format!(": {}", self.requirement);
         if let Some([from, until]) = self.judged {
-            words += &format!("; judged from {from} s to {until} s");
+            text += &format!("; judged from {from} s to {until} s");
         }
         if self.triggers > 0 {
-            words += &format!("; {} trigger(s)", self.triggers);
+            text += &format!("; {} trigger(s)", self.triggers);
         }
         if let Some((what, value)) = self.measured {
             let of_which = match self.cause {
                 Cause::None => "",
-                _ if what == LONGEST_WAIT => "of those answered, the ",
+                _ if what == RESPONSE_TIME_LABEL => "of those answered, the ",
                 _ => "",
             };
-            words += &format!("; {of_which}{what}: {value:.6}");
+            text += &format!("; {of_which}{what}: {value:.6}");
         }
         match self.explanation() {
-            Some(explanation) => format!("{words}; {explanation}"),
-            None => words,
+            Some(explanation) => format!("{text}; {explanation}"),
+            None => text,
         }
     }
 
@@ -101,7 +101,7 @@ impl<'a> Reading<'a> {
         Some(match self.cause {
             Cause::None
                 if self.judged.is_none()
-                    && self.standing == Standing::Untried
+                    && self.state == CheckState::Untried
                     && !name.is_empty() =>
             {
                 format!(

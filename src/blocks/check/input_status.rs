@@ -90,7 +90,7 @@ impl Cause {
 
 /// The runtime writes these after a check's own inputs. They are no signals, so nothing can force them.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Basis {
+pub(crate) struct InputStatus {
     pub(crate) validity: Validity,
     /// The gravest thing that is wrong with a dependency, and which one that is.
     pub(crate) cause: (Cause, usize),
@@ -100,7 +100,7 @@ pub(crate) struct Basis {
     pub(crate) intervals: [f64; 2],
 }
 
-impl Basis {
+impl InputStatus {
     pub(crate) const INPUTS: usize = 5;
 
     pub(crate) fn to_inputs(self) -> [f64; Self::INPUTS] {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::{
-    report::html::{Chart, Shape},
+    report::html::{Chart, SeriesStyle},
     runtime::{BlockInfo, Catalogue, program::TIME_SLOT},
 };
 
@@ -12,7 +12,7 @@ const ROWS_AFTER: usize = 500;
 const OVERVIEW_ROWS: usize = 2048;
 
 /// A check, and where its values are in a row.
-pub(super) struct Watched<'a> {
+pub(super) struct CheckTrace<'a> {
     pub(super) block: &'a BlockInfo,
     /// Its index among the blocks.
     pub(super) id: usize,
@@ -25,9 +25,9 @@ pub(super) struct Watched<'a> {
     rows_to_come: usize,
 }
 
-pub(super) struct Evidence<'a> {
+pub(super) struct Traces<'a> {
     pub(super) catalogue: &'a Catalogue,
-    pub(super) checks: Vec<Watched<'a>>,
+    pub(super) checks: Vec<CheckTrace<'a>>,
     /// What a row holds: `t` first.
     pub(super) slots: Vec<usize>,
     recent: VecDeque<Vec<f64>>,
@@ -37,7 +37,7 @@ pub(super) struct Evidence<'a> {
     rows: u64,
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> Traces<'a> {
     pub(super) fn new(catalogue: &'a Catalogue) -> Self {
         let mut slots = vec![TIME_SLOT];
         let checks = catalogue
@@ -55,7 +55,7 @@ impl<'a> Evidence<'a> {
                     slots.push(slot);
                 }
             }
-            Watched {
+            CheckTrace {
                 block,
                 id,
                 own,
@@ -107,7 +107,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// One chart for each signal that a check reads: around its failure, or else over the whole run.
-    pub(super) fn charts(&self, check: &Watched<'_>, failed_at: Option<f64>) -> Vec<Chart> {
+    pub(super) fn charts(&self, check: &CheckTrace<'_>, failed_at: Option<f64>) -> Vec<Chart> {
         let rows = if check.around.is_empty() {
             &self.overview
         } else {
@@ -116,9 +116,10 @@ impl<'a> Evidence<'a> {
         let charts = check.reads.iter().map(|&(slot, place)| {
             let signal = &self.catalogue.signals[slot];
             let points = rows.iter().map(|row| (row[0], row[place]));
-            let chart = Chart::new("t, s", &signal.unit).with(&signal.name, Shape::Steps, points);
+            let chart =
+                Chart::new("t, s", &signal.unit).with(&signal.name, SeriesStyle::Steps, points);
             match failed_at {
-                Some(t) => chart.with("the failure", Shape::Marks, [(t, 0.0)]),
+                Some(t) => chart.with("the failure", SeriesStyle::Marks, [(t, 0.0)]),
                 None => chart,
             }
         });

@@ -2,11 +2,11 @@
 
 use super::{
     Check, OUTPUTS, outputs,
-    rule::{Kind, Rule},
-    wait::{Answers, Settles},
+    rule::{Rule, RuleKind},
+    wait::{Response, Settles},
 };
 use crate::blocks::{
-    dialogue, direct_input,
+    diagnose, direct_input,
     profile::Profile,
     trigger::{clock, condition, steps},
 };
@@ -16,8 +16,8 @@ use hardloop_core::{
     signal::Span,
 };
 
-pub(super) const LONGEST_WAIT: &str = "longest wait, s";
-const LONGEST_WINDOW_IN_STEPS: u64 = 1_000_000;
+pub(super) const RESPONSE_TIME_LABEL: &str = "longest wait, s";
+const MAX_WINDOW_STEPS: u64 = 1_000_000;
 
 /// The key that names each kind, and its other keys.
 const KINDS: [(&str, &[&str]); 8] = [
@@ -42,18 +42,18 @@ const KINDS: [(&str, &[&str]); 8] = [
 ];
 
 /// Reads the section.
-pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> {
+pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> {
     read(section, context, false)
 }
 
 /// Reads it as a bystander, which sends no request and brings no fault upon the run.
-pub fn load_bystander(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> {
+pub(crate) fn load_passive(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> {
     read(section, context, true)
 }
 
-fn read(section: &Node, context: &mut Context<'_>, is_bystander: bool) -> Result<Box<dyn Part>> {
-    if dialogue::has_requests("check", section) {
-        return dialogue::read(section, context, is_bystander);
+fn read(section: &Node, context: &mut Context<'_>, is_passive: bool) -> Result<Box<dyn Part>> {
+    if diagnose::has_requests("check", section) {
+        return diagnose::read(section, context, is_passive);
     }
     let common = ["description", "from", "until", "every"];
     // A check that looked only now and then would miss what it forbids, so this changes nothing.
@@ -72,13 +72,13 @@ fn read(section: &Node, context: &mut Context<'_>, is_bystander: bool) -> Result
     };
     let fields = section.fields(&[&[name], keys, &common].concat())?;
     let mut needs = vec![clock(fields), direct_input(name, fields, context.scope)?];
-    let (kind, mut demand, measure) = read_kind(name, fields, context, &mut needs)?;
+    let (kind, mut requirement, measure) = read_kind(name, fields, context, &mut needs)?;
     let from = steps("from", fields, context)?.unwrap_or(0);
     let mut until = steps("until", fields, context)?;
     if until.is_some_and(|until| until < from) {
         return Err(fields.require("until")?.error("`until` is before `from`"));
     }
-    if let (Kind::Eventually, Some(deadline)) = (&kind, fields.get("until")) {
+    if let (RuleKind::Eventually, Some(deadline)) = (&kind, fields.get("until")) {
         until = Some(steps_within(deadline.span(context.scope)?, context.period));
     }
     let end = context
@@ -86,8 +86,8 @@ fn read(section: &Node, context: &mut Context<'_>, is_bystander: bool) -> Result
         .get("duration")
         .and_then(|node| node.span(context.scope).ok());
     let needed = match (&kind, until) {
-        (Kind::Follows { reference, .. }, None) => Some(reference.end()),
-        (Kind::Eventually, _) | (_, None) => None,
+        (RuleKind::Follows { reference, .. }, None) => Some(reference.end()),
+        (RuleKind::Eventually, _) | (_, None) => None,
         (_, Some(until)) => Some(context.period.seconds_after(until)),
     };
     if needed
@@ -100,11 +100,11 @@ fn read(section: &Node, context: &mut Context<'_>, is_bystander: bool) -> Result
     }
     for (key, count) in [("from", Some(from)), ("until", until)] {
         if let Some(count) = count.filter(|_| fields.get(key).is_some()) {
-            demand += &format!(", {key} {}", context.period.times(count));
+            requirement += &format!(", {key} {}", context.period.times(count));
         }
     }
     if let Some(description) = fields.optional("description", |node| node.text(context.scope))? {
-        demand = format!("{description} ({demand})");
+        requirement = format!("{description} ({requirement})");
     }
     let check = Check {
         rule: Rule::new(kind),
@@ -114,10 +114,10 @@ fn read(section: &Node, context: &mut Context<'_>, is_bystander: bool) -> Result
         has_reached_until: false,
         is_final: false,
         outputs: [0.0; OUTPUTS.len()],
-        is_bystander,
+        is_passive,
     };
     // The requirement in words, then what its `measured` signal means, if anything.
-    let facts = std::iter::once(demand).chain(measure.map(str::to_owned));
+    let facts = std::iter::once(requirement).chain(measure.map(str::to_owned));
     Ok(Ready::new(check, needs, outputs().collect()).with_description(facts.collect()))
 }
 
@@ -132,7 +132,7 @@ fn read_kind(
     fields: Fields<'_>,
     context: &mut Context<'_>,
     needs: &mut Vec<Need>,
-) -> Result<(Kind, String, Option<&'static str>)> {
+) -> Result<(RuleKind, String, Option<&'static str>)> {
     let (scope, step) = (context.scope, context.period);
     let subject = needs[1].source.text.clone();
     let span = |key| fields.require(key)?.span(scope);
@@ -143,28 +143,32 @@ fn read_kind(
     Ok(match name {
         "always" | "never" => {
             needs.push(condition("while", fields, context)?);
-            let demand = format!("{name} `{subject}`{}", clause("while", &needs[2]));
+            let requirement = format!("{name} `{subject}`{}", clause("while", &needs[2]));
             (
-                Kind::Always {
+                RuleKind::Always {
                     wanted: name == "always",
                 },
-                demand,
+                requirement,
                 None,
             )
         }
-        "eventually" => (Kind::Eventually, format!("eventually `{subject}`"), None),
+        "eventually" => (
+            RuleKind::Eventually,
+            format!("eventually `{subject}`"),
+            None,
+        ),
         "expect" => {
             needs.push(direct_input("after", fields, scope)?);
             let within = span("within")?;
-            let demand = format!("`{subject}` within {within}{}", clause("after", &needs[2]));
+            let requirement = format!("`{subject}` within {within}{}", clause("after", &needs[2]));
             (
-                Kind::Answers(Answers {
+                RuleKind::Response(Response {
                     within: steps_within(within, step),
                     period: step.seconds(),
                     allows_already_true: fields.boolean_or("allow_already_true", false, scope)?,
                 }),
-                demand,
-                Some(LONGEST_WAIT),
+                requirement,
+                Some(RESPONSE_TIME_LABEL),
             )
         }
         "settles" => {
@@ -177,15 +181,15 @@ fn read_kind(
                 span("within")?,
             );
             let (target, after) = (&needs[3].source.text, clause("after", &needs[2]));
-            let demand =
+            let requirement =
                 format!("`{subject}` settles to `{target}` ± {band} within {within}{after}");
             (
-                Kind::Settles(Settles {
+                RuleKind::Settles(Settles {
                     band,
                     within: steps_within(within, step),
                     has_trigger: fields.get("after").is_some(),
                 }),
-                demand,
+                requirement,
                 Some("largest error"),
             )
         }
@@ -194,16 +198,16 @@ fn read_kind(
             let reference = Profile::read("reference", fields, context)?;
             let tolerance = fields.require("tolerance")?.non_negative(scope)?;
             needs[1].port.unit.clone_from(&reference.unit);
-            let demand = format!(
+            let requirement = format!(
                 "`{subject}` follows {} ± {tolerance}",
                 fields.require("reference")?.text(scope)?
             );
             (
-                Kind::Follows {
+                RuleKind::Follows {
                     reference,
                     tolerance,
                 },
-                demand,
+                requirement,
                 Some("largest error"),
             )
         }
@@ -213,13 +217,13 @@ fn read_kind(
                 Need::direct(status, Formula::new(format!("{subject}.{status}"), &place))
             }));
             let (period, tolerance) = (span("period")?, span("tolerance")?);
-            let demand = format!("`{subject}` comes every {period} ± {tolerance}");
-            let kind = Kind::Cycle {
+            let requirement = format!("`{subject}` comes every {period} ± {tolerance}");
+            let kind = RuleKind::Cycle {
                 period: period.seconds(),
                 tolerance: tolerance.seconds(),
                 step: step.seconds(),
             };
-            (kind, demand, Some("worst interval, s"))
+            (kind, requirement, Some("worst interval, s"))
         }
     })
 }
@@ -228,7 +232,7 @@ fn read_rms(
     subject: &str,
     fields: Fields<'_>,
     context: &Context<'_>,
-) -> Result<(Kind, String, Option<&'static str>)> {
+) -> Result<(RuleKind, String, Option<&'static str>)> {
     let limit = |key| fields.optional(key, |node| node.non_negative(context.scope));
     let (min, max) = (limit("min")?, limit("max")?);
     let limits = match (min, max) {
@@ -242,12 +246,12 @@ fn read_rms(
         }
     };
     let window = steps("window", fields, context)?;
-    if window.is_some_and(|steps| !(1..=LONGEST_WINDOW_IN_STEPS).contains(&steps)) {
-        let message = format!("a window must be from 1 to {LONGEST_WINDOW_IN_STEPS} steps long");
+    if window.is_some_and(|steps| !(1..=MAX_WINDOW_STEPS).contains(&steps)) {
+        let message = format!("a window must be from 1 to {MAX_WINDOW_STEPS} steps long");
         return Err(Error::at(&fields.require("window")?.place, message));
     }
     let over = window.map(|steps| format!(" over any {}", context.period.times(steps)));
-    let kind = Kind::Rms {
+    let kind = RuleKind::Rms {
         min: min.unwrap_or(0.0),
         max: max.unwrap_or(f64::INFINITY),
         window: window.map(|steps| steps as usize),

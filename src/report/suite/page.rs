@@ -1,11 +1,11 @@
-//! Outcomes as an HTML page.
+//! Test outcomes as an HTML page.
 
-use super::{Outcome, Verdict, discover::no_check};
+use super::{TestOutcome, Verdict, skip_message};
 use crate::report::html::Page;
 
-/// A table of all the tests, and the files that were `left_out`; then each test, the worst first,
+/// A table of all the tests, and the files that were `skipped`; then each test, the worst first,
 /// with what its checks judged and the signals around its failures.
-pub fn to_page(outcomes: &[Outcome], left_out: &[String]) -> Page {
+pub(crate) fn to_html(outcomes: &[TestOutcome], skipped: &[String]) -> String {
     let mut page = Page::new("hardloop test");
     let rows = outcomes.iter().map(|outcome| {
         let passed = outcome
@@ -25,9 +25,9 @@ pub fn to_page(outcomes: &[Outcome], left_out: &[String]) -> Page {
         ["test", "verdict", "checks passed", "simulated", "took"],
         rows,
     );
-    left_out
+    skipped
         .iter()
-        .for_each(|file| page.warning(&no_check(file)));
+        .for_each(|file| page.warning(&skip_message(file)));
     let mut worst_first = Vec::from_iter(outcomes);
     worst_first.sort_by_key(|outcome| std::cmp::Reverse(outcome.verdict));
     for outcome in worst_first {
@@ -37,16 +37,16 @@ pub fn to_page(outcomes: &[Outcome], left_out: &[String]) -> Page {
             .iter()
             .for_each(|reason| page.warning(reason));
         for check in outcome.checks.iter().filter(|check| !check.has_passed) {
-            page.warning(&format!("`{}` {}", check.name, check.words));
+            page.warning(&format!("`{}` {}", check.name, check.description));
             check.charts.iter().for_each(|chart| page.chart(chart));
         }
         for check in outcome.checks.iter().filter(|check| check.has_passed) {
-            page.paragraph(&format!("`{}` {}", check.name, check.words));
+            page.paragraph(&format!("`{}` {}", check.name, check.description));
         }
         outcome.remarks().for_each(|remark| page.warning(&remark));
         if outcome.verdict != Verdict::Passed && !outcome.output.is_empty() {
             page.paragraph(&outcome.output);
         }
     }
-    page
+    page.to_string()
 }

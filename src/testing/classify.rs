@@ -6,7 +6,7 @@ use hardloop_core::input::{Entry, Node, nearest};
 const TEST_KEYS: [&str; 3] = ["check", "extends", "test"];
 const SCENARIO_KEYS: [&str; 4] = ["inject", "action", "diagnose", "stimulus"];
 /// The keys that only a check has, wherever it has slipped to.
-const DEMANDS: [&str; 7] = [
+const CHECK_KEYS: [&str; 7] = [
     "always",
     "never",
     "eventually",
@@ -18,14 +18,14 @@ const DEMANDS: [&str; 7] = [
 
 /// What a file looks like, if it is more than a part of a test or another tool's file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Look {
+pub(super) enum FileRole {
     /// It must load.
     Test,
     /// It has a scenario of its own, and no sign of a check.
     Scenario,
 }
 
-impl Look {
+impl FileRole {
     pub(super) fn of(root: &Node) -> Option<Self> {
         let entries = root.entries().unwrap_or_default();
         let is_plain = |key| root.get(key).is_some_and(|node| node.entries().is_err());
@@ -40,9 +40,9 @@ impl Look {
             let has_own_keys = matches!(&*entry.key, "params" | "expression" | "output");
             is_near(entry, &TEST_KEYS)
                 || is_misspelt(entry)
-                || !has_own_keys && has_demand(&entry.node)
+                || !has_own_keys && has_check_key(&entry.node)
         };
-        let has_checks = |entry: &Entry| is_near(entry, &["check"]) && has_demand(&entry.node);
+        let has_checks = |entry: &Entry| is_near(entry, &["check"]) && has_check_key(&entry.node);
         if root.get("check").is_some()
             || entries.iter().any(has_checks)
             || is_ours && entries.iter().any(hints_at_checks)
@@ -55,9 +55,9 @@ impl Look {
     }
 }
 
-fn has_demand(node: &Node) -> bool {
+fn has_check_key(node: &Node) -> bool {
     let items = node.list().unwrap_or_default();
     let mut entries = node.entries().unwrap_or_default().iter();
-    items.iter().any(has_demand)
-        || entries.any(|entry| DEMANDS.contains(&&*entry.key) || has_demand(&entry.node))
+    items.iter().any(has_check_key)
+        || entries.any(|entry| CHECK_KEYS.contains(&&*entry.key) || has_check_key(&entry.node))
 }

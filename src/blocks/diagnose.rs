@@ -3,7 +3,7 @@
 //! A block sees no frame, so a tester sends them. It reads `due`, and writes what is judged here.
 
 use super::{
-    check::{self, Standing},
+    check::{self, CheckState},
     trigger::{self, Trigger},
 };
 use hardloop_can::uds::{ANSWERED, FAILED};
@@ -32,7 +32,7 @@ pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn 
 pub(super) fn read(
     section: &Node,
     context: &mut Context<'_>,
-    is_bystander: bool,
+    is_passive: bool,
 ) -> Result<Box<dyn Part>> {
     let own = ["requests", "uds", "every", "description"];
     let fields = section.fields(&[own, trigger::KEYS].concat())?;
@@ -46,31 +46,31 @@ pub(super) fn read(
         Need::direct(signal, Formula::new(text, &requests.place))
     }));
     let count = requests.one_or_more().len();
-    let mut demand = format!("{count} diagnostic request(s) end as expected");
+    let mut requirement = format!("{count} diagnostic request(s) end as expected");
     if let Some(description) = fields.optional("description", |node| node.text(context.scope))? {
-        demand = format!("{description} ({demand})");
+        requirement = format!("{description} ({requirement})");
     }
-    if is_bystander {
+    if is_passive {
         trigger.disarm();
-        demand += "; only `hardloop test` sends them";
+        requirement += "; only `hardloop test` sends them";
     }
-    let dialogue = Dialogue {
+    let sequence = RequestSequence {
         trigger,
         count: count as f64,
         failed_at: 0.0,
     };
     let mut outputs = Vec::from_iter(check::outputs().take(3));
     outputs.push(Port::new("due", ""));
-    Ok(Ready::new(dialogue, needs, outputs).with_description(vec![demand]))
+    Ok(Ready::new(sequence, needs, outputs).with_description(vec![requirement]))
 }
 
-struct Dialogue {
+struct RequestSequence {
     trigger: Trigger,
     count: f64,
     failed_at: f64,
 }
 
-impl Block for Dialogue {
+impl Block for RequestSequence {
     /// Nothing is due at t = 0, where the buses go on while a test waits to be ready.
     fn start(&mut self, inputs: &[f64], outputs: &mut [f64]) -> std::result::Result<(), Fault> {
         self.trigger.rewind();
@@ -87,13 +87,13 @@ impl Block for Dialogue {
         if has_failed && self.failed_at == 0.0 {
             self.failed_at = t;
         }
-        let standing = match (has_failed, answered >= self.count) {
-            (true, _) => Standing::Failed,
-            (false, true) => Standing::Held,
-            (false, false) => Standing::Untried,
+        let state = match (has_failed, answered >= self.count) {
+            (true, _) => CheckState::Failed,
+            (false, true) => CheckState::Held,
+            (false, false) => CheckState::Untried,
         };
-        let standing = f64::from(standing as i8);
-        outputs.copy_from_slice(&[standing, self.failed_at, answered, f64::from(is_due)]);
+        let state = f64::from(state as i8);
+        outputs.copy_from_slice(&[state, self.failed_at, answered, f64::from(is_due)]);
         Ok(())
     }
 
