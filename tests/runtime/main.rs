@@ -25,6 +25,7 @@ mod links;
 mod lockstep;
 mod mistakes;
 mod overwriting;
+mod own_io;
 mod rates;
 mod recordings;
 mod reports;

@@ -61,6 +61,8 @@ def test_every_built_in_and_example_file_is_valid(schemas):
         document = tomllib.loads((REPOSITORY / name).read_text())
         if name.startswith("examples/own-block/"):
             del document["backlash"]
+        if name.startswith("examples/own-port/"):
+            del document["udp_box"]
         kind = "model" if name.endswith(".model.toml") else "rig"
         kind = document.get("type", kind)
         errors = Draft7Validator(schemas[kind]).iter_errors(document)
