@@ -1,4 +1,4 @@
-"""A day in the life of the full car's observer.
+"""Runs the full car's observer through a simulated day.
 
 In each hour the car wakes, backs out, drives round a circuit on a hillside that the observer does
 not know of, and parks. Its sensors are then silent until the next hour.

@@ -31,7 +31,7 @@ Claim = tuple[bool, str]
 
 
 class Ecu:
-    """A node that counts the frames it hears, and answers every second one."""
+    """A node that counts the frames it receives, and answers every second one."""
 
     def __init__(self, port: int) -> None:
         self.received = self.sent = 0
@@ -78,7 +78,7 @@ class Rig:
         return next(task for task in tasks if (task / "comm").read_text() == "loop\n")
 
     def wait_for_steps(self, steps: int) -> None:
-        """Returns once the ECU has heard that many more steps' frames, or the rig has ended."""
+        """Returns once the ECU has received that many more steps' frames, or the rig has ended."""
         last = self.ecu.received + steps * FRAMES_PER_STEP
         while self.ecu.received < last and self.process.poll() is None:
             time.sleep(0.1)
@@ -106,7 +106,7 @@ def started_rig(folder: Path) -> Iterator[Rig]:
         rig = Rig(process, Ecu(int(port[1])))
         rig.wait_for_steps(START_UP_STEPS)
         yield rig
-        # An answer that is still on its way when the rig ends would be nobody's to count.
+        # An answer that is still on its way when the rig ends would be counted by neither side.
         rig.ecu.answers = False
         rig.wait_for_steps(LAST_STEPS)
     rig.ecu.wait()

@@ -148,7 +148,7 @@ def test_random_frames_decode_to_the_values_of_cantools(hardloop, databases):
 
 
 def is_j1939(message) -> bool:
-    """Whether its unused bits are ones, and over 8 bytes need a transport protocol."""
+    """In J1939, unused bits are ones, and over 8 bytes need a transport protocol."""
     return message.protocol == "j1939" and message.is_extended_frame
 
 

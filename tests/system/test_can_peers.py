@@ -11,7 +11,7 @@ import pytest
 DATA_IDS = list(range(0x30, 0x130, 0x10))[:13] + [1, 2, 3]
 P01, P11 = e2e.p01, e2e.p11
 
-# The profile, the frame's length, our other keys, and the arguments that say the same to them.
+# The profile, the frame's length, our other keys, and autosar-e2e's equivalent arguments.
 PROFILES = [
     (1, 8, "data_id = 0xA123", (0xA123,), {}),
     (1, 8, "data_id = 0x123, offset = 3", (0x123,), {"offset": 3}),
@@ -81,7 +81,7 @@ def test_a_profile_agrees_with_autosar_e2e_in_both_directions(
     ours = [message.data for message in can.LogReader(tmp_path / "out.log")]
     assert len(ours) == 600 and check(ours[0], *arguments, **options)
     for previous, data in zip(ours, ours[1:], strict=False):
-        # They get our last header and our new data, and advance the counter themselves.
+        # autosar-e2e gets our last header and our new data, and advances the counter itself.
         theirs = bytearray(data[n] if n in free else previous[n] for n in range(length))
         protect(theirs, *arguments, **options)
         assert data == theirs

@@ -1,4 +1,4 @@
-"""The plots' cursor reads real samples: held against the rig's own CSV."""
+"""The plots' cursor reads real samples, compared with the rig's own CSV."""
 
 import re
 

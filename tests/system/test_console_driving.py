@@ -1,4 +1,4 @@
-"""One driver at a time: held against the values and the forces that the rig itself reports."""
+"""One driver at a time, compared with the values and the forces that the rig itself reports."""
 
 import pytest
 from harness.console import ask, until
@@ -42,7 +42,7 @@ def test_a_second_page_is_refused(rig, page, new_page, serve, control, tmp_path,
 
 def test_taking_over_moves_nothing_and_letting_go_restores_a_force(rig, page, control):
     control("force", "stick", -0.5)
-    # Half a second of the levers' own requests.
+    # Half a second of the requests that the page's controls send.
     turns = iter(range(12))
     while_driving(page, lambda: "pedal" in forced(control) and next(turns, None) is None)
     assert (control.value("stick"), control.value("pedal")) == (-0.5, 3)

@@ -1,4 +1,4 @@
-"""Recordings, small screens and touch: held against the rig's own CSV and values."""
+"""Recordings, small screens and touch, compared with the rig's own CSV and values."""
 
 import subprocess
 
@@ -18,7 +18,7 @@ OVERFLOWING = """() => [...document.querySelectorAll("header *, nav *, .card *")
 
 
 def touch(page, *paths):
-    """Moves a finger along each path, all at once, and leaves them down. Returns their lifting."""
+    """Moves a finger along each path, all at once, and returns a function that lifts them."""
     session = page.context.new_cdp_session(page)
     for k, places in enumerate(zip(*paths, strict=True)):
         points = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(places)]

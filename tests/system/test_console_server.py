@@ -168,7 +168,7 @@ def test_a_stalled_client_is_dropped_and_memory_stays_flat(serve):
         with rig.raw_client(["road"] * 128):
             until(lambda wanted=dropped: rig.metric("console_clients_dropped_total") == wanted)
         sizes.append(rig.resident_kib())
-    # Each was owed 2 MiB or more when it was dropped. The plots' history grows by 72 KiB a second.
+    # Each had 2 MiB or more queued when dropped. The plots' history grows by 72 KiB a second.
     assert min(sizes[-2:]) - max(sizes[:2]) < 4 << 10, sizes
     assert rig.metric("console_clients") == rig.metric("console_samples_dropped_total") == 0
     with rig.client() as client:

@@ -1,4 +1,4 @@
-"""The page shows the rig's real state: held against the rig's own status, report and CSV."""
+"""The page shows the rig's real state, compared with the rig's own status, report and CSV."""
 
 import json
 import subprocess

@@ -98,7 +98,7 @@ def fd(length):
     return {"can_fd": True, "tx_data_length": length, "tx_data_min_length": 8}
 
 
-# Our keys, then can-isotp's address and the parameters that say the same to it.
+# Our keys, then can-isotp's equivalent address and parameters.
 LINKS = {
     "classic": (STANDARD_IDS, None, {}),
     "unpadded in blocks": (

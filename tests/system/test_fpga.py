@@ -45,7 +45,7 @@ def test_a_car_solved_by_the_rtl_stays_within_a_micrometre_of_software(hardloop,
     # The core's own count has the two requests with which it was opened, too.
     assert core.stop() == fpga["factorisations"] + fpga["solves"] + 2
 
-    # The model has the RTL's bits, and is quick enough to go on to the end.
+    # The software model is bit-exact, and fast enough to run to the end.
     on_model, _ = run("solver=fpga", "fpga.device=model")
     assert np.array_equal(on_core, on_model[: len(on_core)])
     in_software, _ = run()

@@ -1,4 +1,4 @@
-"""The guest is what the other tests take it for."""
+"""The guest has the kernel and the devices that the other tests assume."""
 
 import pytest
 from harness.guest import ISOLATED_CPU, GuestError

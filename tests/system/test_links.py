@@ -283,7 +283,7 @@ class Watcher:
         self.counts()
 
     def counts(self):
-        """Its messages and its peers."""
+        """Its counts of messages and of peers."""
         print(file=self.process.stdin, flush=True)
         return tuple(map(int, self.process.stdout.readline().split()))
 

@@ -66,7 +66,7 @@ def manual_example(language):
 
 
 def stop_at_random(processes, rng):
-    """Stops one or both, for up to 5 ms. A descriptor never names a later process."""
+    """Suspends one or both for up to 5 ms, through pidfds, since a PID can be reused."""
     chosen = rng.choice([processes[:1], processes[1:], processes])
     for number, pause in [(signal.SIGSTOP, 0.005), (signal.SIGCONT, 0.01)]:
         for process in chosen:
@@ -167,7 +167,7 @@ def test_the_manuals_programs_in_c_and_python_agree(shell, tmp_path):
     shell("hardloop show hardloop.h --to .; cc -o ecu ecu.c")
     run = "hardloop run rig.toml --clock free --for 1s"
     shell(f"{run} --csv c.csv")
-    # This one comes by itself, and before the rig.
+    # This program is started by hand, before the rig.
     by_hand = "--set lockstep.damper.command= --set lockstep.damper.socket=ecu.sock"
     shell(
         f"HARDLOOP_SOCKET=ecu.sock {sys.executable} ecu.py & {run} {by_hand} --csv py.csv; wait $!"

@@ -1,4 +1,4 @@
-"""A short soak: it counts frames, faults and system calls, and judges no time."""
+"""A short soak: it counts frames, faults and system calls, and checks no timing."""
 
 import subprocess
 

@@ -1,4 +1,4 @@
-"""The plant and its ECU as two processes on the kernel's own vcan, judged by candump."""
+"""The plant and its ECU as two processes on the kernel's own vcan, checked with candump."""
 
 import json
 from collections import Counter
@@ -25,8 +25,8 @@ def test_the_plant_and_the_ecu_close_the_loop_over_vcan(guest):
     assert loop.status["Cpus_allowed_list"] == str(ISOLATED_CPU)
     assert loop.status["VmLck"] != "0 kB"
 
-    # Only an ECU that hears the plant leaves the fail-safe 9000 N·s/m, and the valve shows
-    # that the plant heard the answer.
+    # Only an ECU that gets the plant's frames leaves the fail-safe 9000 N·s/m, and the valve shows
+    # that the plant received the answer.
     column = guest.wait_until("head -n 1 plant.csv | grep damping").split(",").index("damping")
     moved = f"sed '1d;$d' plant.csv | cut -d, -f{column + 1} | grep -qvE '^(8999|9000)'"
     assert guest.run(moved, check=False).returncode == 1
