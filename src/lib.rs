@@ -49,5 +49,6 @@ mod built_in;
 mod console;
 #[cfg(all(test, not(feature = "fuzz")))]
 mod fuzz;
+mod keys;
 mod report;
 mod testing;

@@ -1,6 +1,7 @@
 //! `[delay.NAME]`: a signal as it was some time ago. It can close a loop.
 
 use super::{direct_input, single_output};
+use crate::keys;
 use hardloop_core::{
     input::{self, Node},
     part::{Context, Need, Part, Timing},
@@ -12,7 +13,7 @@ const MAX_DELAY_STEPS: u64 = 1_000_000;
 /// Reads the section.
 pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let scope = context.scope;
-    let fields = section.fields(&["input", "by", "initial", "unit"])?;
+    let fields = keys::DELAY.fields(section)?;
     let steps = fields.optional("by", |node| node.steps(scope, context.period))?;
     let steps = steps.unwrap_or(1);
     if steps > MAX_DELAY_STEPS {

@@ -4,8 +4,9 @@
 
 use super::{
     check::{self, CheckState},
-    trigger::{self, Trigger},
+    trigger::Trigger,
 };
+use crate::keys;
 use hardloop_can::uds::{ANSWERED, FAILED};
 use hardloop_core::{
     input::{Formula, Node, Result},
@@ -34,8 +35,7 @@ pub(super) fn read(
     context: &mut Context<'_>,
     is_passive: bool,
 ) -> Result<Box<dyn Part>> {
-    let own = ["requests", "uds", "every", "description"];
-    let fields = section.fields(&[own, trigger::KEYS].concat())?;
+    let fields = keys::REQUESTS.fields(section)?;
     let requests = fields.require("requests")?;
     if let (Some(node), None) = (fields.get("for"), fields.get("every")) {
         return Err(node.error("`for` says how long requests repeat, so it needs `every`"));

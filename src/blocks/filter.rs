@@ -4,6 +4,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, PI, TAU};
 
 use super::{direct_input, single_output};
+use crate::keys;
 use hardloop_core::{
     input::{self, Fields, Node},
     part::{Context, Part},
@@ -40,16 +41,12 @@ struct ContinuousFilter {
 /// Reads the section.
 pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let scope = context.scope;
-    let kind = section.get("kind");
-    let kind = kind.map_or(Ok(FilterKind::LowPass), |node| {
+    let written = section.get("kind");
+    let kind = written.map_or(Ok(FilterKind::LowPass), |node| {
         node.choice(scope, "filter", KINDS)
     })?;
-    let keys: &[&str] = match kind {
-        FilterKind::TransferFunction => &["numerator", "denominator"],
-        FilterKind::LowPass | FilterKind::HighPass => &["frequency", "order", "damping"],
-        FilterKind::BandPass | FilterKind::Notch => &["frequency", "damping"],
-    };
-    let fields = section.fields(&[&["input", "kind", "unit"], keys].concat())?;
+    let variant = written.map_or(Ok("low-pass".to_owned()), |node| node.text(scope))?;
+    let fields = keys::FILTER.variant_fields(section, &variant)?;
     let (continuous, passes_unit) = match kind {
         FilterKind::TransferFunction => (read_polynomials(fields, context)?, false),
         _ => (read_standard_filter(kind, fields, context)?, true),

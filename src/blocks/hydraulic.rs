@@ -1,6 +1,7 @@
 //! `[hydraulic.NAME]`: the pressure in a brake cylinder behind an inlet and an outlet valve.
 
 use super::{direct_input, single_output};
+use crate::keys;
 use hardloop_core::{
     input::{self, Formula, Node},
     part::{Context, Need, Part},
@@ -10,7 +11,7 @@ use hardloop_core::{
 /// Reads the section.
 pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let scope = context.scope;
-    let fields = section.fields(&["supply", "inlet", "outlet", "lag", "outlet_lag", "unit"])?;
+    let fields = keys::HYDRAULIC.fields(section)?;
     let per_period = |node: &Node| match node.span(scope)? {
         lag if lag.is_zero() => Err(node.error("expected a time above 0")),
         lag => Ok(context.period.seconds() / lag.seconds()),

@@ -1,5 +1,6 @@
 //! `[measurements.NAME]`: the columns of a CSV file as signals, each row at its own time.
 
+use crate::keys;
 use hardloop_core::{
     dynamics::Output,
     input::{self, Columns, Error, Loader, Node},
@@ -15,7 +16,7 @@ const TIME_TOLERANCE_STEPS: f64 = 0.01;
 /// Reads the section.
 pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let scope = context.scope;
-    let fields = section.fields(&["file", "encoding", "time", "columns"])?;
+    let fields = keys::MEASUREMENTS.fields(section)?;
     let file = fields.require("file")?;
     let table = Columns::read(file, fields.get("encoding"), scope, context.loader)?;
     let find = |node: &Node| table.require(&node.text(scope)?);

@@ -1,27 +1,16 @@
 //! `[pid.NAME]`: a PID controller with limits that do not wind it up.
 
 use super::{direct_input, single_output};
+use crate::keys;
 use hardloop_core::{
     input::{self, Node},
     part::{Context, Part},
     signal::{Block, Fault, StateVisitor},
 };
 
-const KEYS: &[&str] = &[
-    "setpoint",
-    "measurement",
-    "kp",
-    "ki",
-    "kd",
-    "derivative_lag",
-    "min",
-    "max",
-    "unit",
-];
-
 /// Reads the section.
 pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
-    let (scope, fields) = (context.scope, section.fields(KEYS)?);
+    let (scope, fields) = (context.scope, keys::PID.fields(section)?);
     let lag = fields.optional("derivative_lag", |node| node.span(scope))?;
     let pid = Pid {
         kp: fields.number_or("kp", 0.0, scope)?,

@@ -2,11 +2,8 @@
 
 use std::f64::consts::TAU;
 
-use super::{
-    measurements::start_at_zero,
-    profile::Profile,
-    trigger::{self, Trigger},
-};
+use super::{measurements::start_at_zero, profile::Profile, trigger::Trigger};
+use crate::keys;
 use hardloop_core::{
     input::{self, Fields, Node, Scope},
     part::{Context, Part, Ready},
@@ -38,23 +35,14 @@ enum Waveform {
     },
 }
 
-/// Each shape's own keys, and whether it needs a length.
-const SHAPES: &[(&str, (&[&str], bool))] = &[
-    ("step", (&["from", "to"], false)),
-    ("ramp", (&["from", "to"], true)),
-    ("sine", (&["offset", "amplitude", "frequency"], false)),
-    (
-        "chirp",
-        (&["offset", "amplitude", "frequency", "end_frequency"], true),
-    ),
-    ("doublet", (&["offset", "amplitude"], true)),
-    (
-        "profile",
-        (
-            &["file", "encoding", "time", "column", "interpolate"],
-            false,
-        ),
-    ),
+/// Each shape, and whether it needs a length.
+const SHAPES: &[(&str, bool)] = &[
+    ("step", false),
+    ("ramp", true),
+    ("sine", false),
+    ("chirp", true),
+    ("doublet", true),
+    ("profile", false),
 ];
 
 /// Reads the section.
@@ -66,8 +54,8 @@ pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<B
             .suggesting("", SHAPES.iter().map(|shape| shape.0))
     };
     let written = section.get("shape").ok_or_else(missing)?;
-    let (keys, needs_length) = written.choice(scope, "shape", SHAPES)?;
-    let fields = section.fields(&[&["shape", "unit"], keys, &trigger::KEYS].concat())?;
+    let needs_length = written.choice(scope, "shape", SHAPES)?;
+    let fields = keys::STIMULUS.variant_fields(section, &written.text(scope)?)?;
     if needs_length {
         fields.require("for")?;
     }

@@ -1,6 +1,7 @@
 //! `[table.NAME]`: a curve or a map, interpolated linearly and held beyond its ends.
 
 use super::{direct_input, single_output};
+use crate::keys;
 use hardloop_core::{
     input::{self, Node, Scope},
     part::{Context, Part},
@@ -11,7 +12,7 @@ use hardloop_numerics::table::{Axis, AxisError, Bracket};
 /// Reads the section.
 pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let scope = context.scope;
-    let fields = section.fields(&["input", "at", "second_input", "second_at", "values", "unit"])?;
+    let fields = keys::LOOKUP_TABLE.fields(section)?;
     let mut needs = vec![direct_input("input", fields, scope)?];
     let rows = read_axis(fields.require("at")?, scope)?;
     let listed = one_per_point(fields.require("values")?, &rows, "at")?;

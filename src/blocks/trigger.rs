@@ -1,13 +1,11 @@
 //! When something of a scenario begins and ends, counted in steps so that it is exact.
 
+use crate::keys;
 use hardloop_core::{
     input::{self, Fields, Formula, Node},
     part::{Context, Need, Part, Ready},
     signal::{Block, Fault, Port, StateVisitor},
 };
-
-/// The keys that say when.
-pub(crate) const KEYS: [&str; 4] = ["at", "when", "after", "for"];
 
 /// The counter of a block whose time has not come, although a test needs it to.
 pub(crate) const NEVER_BEGAN: &str = "never_began";
@@ -34,7 +32,7 @@ pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<B
         needs.pop();
     }
     // A run may well end before the condition that would stop it, or that a check forbids.
-    let has_effect = keys.iter().any(|key| !KEYS.contains(key));
+    let has_effect = keys.iter().any(|key| !keys::TIMING.names().contains(key));
     trigger.must_fire &= has_effect && !fields.boolean_or("stop", false, context.scope)?;
     Ok(Ready::new(trigger, needs, vec![Port::new("", "")]))
 }

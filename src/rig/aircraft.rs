@@ -2,7 +2,10 @@
 
 use super::{Recipe, document::Document};
 use hardloop_core::input::{Entry, Error, Node, Result, Value};
-use hardloop_models::flight::{self, Flight};
+use hardloop_models::{
+    flight::{self, Flight},
+    keys,
+};
 
 impl Recipe {
     /// The aircraft of the rig's `plant`, or its only one, and the warnings of reading it.
@@ -48,14 +51,7 @@ impl Recipe {
             }
         };
         let mut section = chosen.node.clone();
-        section.fields(
-            &[
-                &flight::KEYS[..],
-                &["inputs"],
-                &super::sections::COMMON_KEYS,
-            ]
-            .concat(),
-        )?;
+        keys::PLANT.variant_fields(&section, "aircraft")?;
         for &(key, value) in trim {
             let label = format!("--{} {value}", key.replace('_', "-"));
             section.set(&["trim", key], &format!("{value:?}"), &label)?;

@@ -9,7 +9,7 @@ use super::{
     sweep::Sweep,
     swept_key::SweptKey,
 };
-use crate::runtime::BlockInfo;
+use crate::{keys, runtime::BlockInfo};
 use hardloop_core::{
     input::{Error, Loader, Node, Origin, Place, Result, Scope, Source, Value, built_in_name},
     signal::Span,
@@ -17,29 +17,6 @@ use hardloop_core::{
 
 const NEWEST_FORMAT: i64 = 1;
 const DEFAULT_STEP_MS: u32 = 1;
-/// The keys besides the kinds of block.
-const KEYS: &[&str] = &[
-    "format",
-    "description",
-    "extends",
-    "test",
-    "step",
-    "duration",
-    "seed",
-    "params",
-    "realtime",
-    "policy",
-    "drill",
-    "fpga",
-    "expression",
-    "bus",
-    "uds",
-    "ecu",
-    "lockstep",
-    "link",
-    "output",
-    "console",
-];
 /// What the loop, and not its blocks, is built from.
 const FIXED_KEYS: &[&str] = &[
     "step", "duration", "realtime", "policy", "bus", "fpga", "lockstep", "link", "uds", "diagnose",
@@ -250,7 +227,10 @@ impl Document {
 }
 
 fn keys(recipe: &Recipe) -> Vec<&'static str> {
-    KEYS.iter().copied().chain(kinds::names(recipe)).collect()
+    let mut names = keys::RIG.names();
+    names.extend(recipe.kinds.blocks.iter().map(|(name, _)| name));
+    names.extend(recipe.kinds.io.iter().map(|(name, _)| name));
+    names
 }
 
 fn read_step(node: &Node, scope: &Scope) -> Result<Span> {

@@ -1,7 +1,10 @@
 //! `[drill]`: a mishap on purpose.
 
 use super::document::Document;
-use crate::runtime::{BlockFault, Catalogue, Drill, program::PlannedBlock};
+use crate::{
+    keys,
+    runtime::{BlockFault, Catalogue, Drill, program::PlannedBlock},
+};
 use hardloop_core::input::{Error, Loader, Node, Result};
 
 const FAULTS: &[(&str, BlockFault)] = &[
@@ -19,7 +22,7 @@ pub(super) fn install(
 ) -> Result<()> {
     let scope = &rig.scope;
     for section in rig.root.get("drill").map_or(&[][..], Node::one_or_more) {
-        let fields = section.fields(&["block", "at", "stall", "fault"])?;
+        let fields = keys::DRILL.fields(section)?;
         let fault = match (fields.get("stall"), fields.get("fault")) {
             (Some(stall), None) => BlockFault::Stall(stall.span(scope)?),
             (None, Some(fault)) => fault.choice(scope, "fault", FAULTS)?,

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use super::document::Document;
+use crate::keys;
 use hardloop_core::input::{Loader, Result};
 use hardloop_numerics::fpga::{BackendChoice, FpgaBackend, Options, Wait};
 
@@ -15,7 +16,7 @@ pub(super) fn read(rig: &Document, loader: &Loader) -> Result<Arc<FpgaBackend>> 
     let Some(section) = rig.root.get("fpga") else {
         return Ok(FpgaBackend::new(BackendChoice::Core(options), false));
     };
-    let fields = section.fields(&["device", "required", "wait", "timeout"])?;
+    let fields = keys::FPGA.fields(section)?;
     let wait = fields.optional("wait", |node| node.choice(scope, "wait", &Wait::NAMED))?;
     options.wait = wait.unwrap_or_default();
     options.timeout = fields.optional("timeout", |node| match node.span(scope)?.nanos() {

@@ -4,10 +4,13 @@ use super::{
     Recipe,
     element::{Element, ElementBody},
     kinds,
-    sections::{COMMON_KEYS, ONLY_FRAMES, RigBuilder, suggest_common_key, without_keys},
+    sections::{ONLY_FRAMES, RigBuilder, suggest_common_key, without_keys},
 };
 use crate::{io::Io, runtime::IoSection};
-use hardloop_core::input::{Error, Loader, Result};
+use hardloop_core::{
+    input::{Error, Loader, Result},
+    keys::BLOCK,
+};
 
 /// An `Io`, and the element that holds its inputs. Its outputs are the next element.
 pub(super) struct PlannedIo {
@@ -32,7 +35,7 @@ impl RigBuilder {
                 }
                 let every = self.read_common(0, &entry.node)?.every;
                 let mut context = self.context(0, &entry, &name, every, loader)?;
-                let io = load(&without_keys(&entry.node, &COMMON_KEYS), &mut context)
+                let io = load(&without_keys(&entry.node, &BLOCK.names()), &mut context)
                     .map_err(|error| suggest_common_key(error, &entry.node))?;
                 let section = IoSection {
                     kind,

@@ -14,7 +14,7 @@ use hardloop_core::{
 #[cfg(feature = "fmu")]
 use hardloop_models::fmu::load as load_fmu;
 use hardloop_models::{
-    flight, multibody,
+    flight, keys, multibody,
     observer::{self, ModelSource},
     plant::Plant,
 };
@@ -67,11 +67,6 @@ pub(super) fn of_program() -> CustomKinds {
     PROGRAM_KINDS.get().cloned().unwrap_or_default()
 }
 
-pub(super) fn names(recipe: &Recipe) -> impl Iterator<Item = &'static str> {
-    let blocks = recipe.kinds.blocks.iter().chain(KINDS);
-    (blocks.map(|&(name, _)| name)).chain(io_kinds(recipe).map(|(name, ..)| name))
-}
-
 /// Each kind of `Io`, its loader, and whether it is a user's own.
 pub(super) fn io_kinds(recipe: &Recipe) -> impl Iterator<Item = (&'static str, LoadIo, bool)> {
     let custom = recipe
@@ -99,22 +94,22 @@ pub(super) fn find(recipe: &Recipe, kind: &str) -> Option<LoadPart> {
 }
 
 const MECHANISMS: ModelSource = ModelSource {
-    keys: &multibody::KEYS,
+    kind: "mechanism",
     load: multibody::load,
 };
 /// An observer cannot know the plant's gusts, so its copies need no seed of their own.
 const AIRCRAFT: ModelSource = ModelSource {
-    keys: &flight::KEYS,
+    kind: "aircraft",
     load: |section, scope, loader, step| flight::load(section, scope, loader, step, 0),
 };
 
 fn load_plant(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> {
     let (scope, step) = (context.scope, context.period);
     let model = if flight::is_aircraft(section, scope, context.loader)? {
-        section.fields(&[AIRCRAFT.keys, &["inputs"]].concat())?;
+        keys::PLANT.variant_fields(section, AIRCRAFT.kind)?;
         flight::load(section, scope, context.loader, step, context.seed)?
     } else {
-        section.fields(&[MECHANISMS.keys, &["inputs"]].concat())?;
+        keys::PLANT.variant_fields(section, MECHANISMS.kind)?;
         (MECHANISMS.load)(section, scope, context.loader, step)?
     };
     Ok(Box::new(Plant::new(model, section, scope)?))

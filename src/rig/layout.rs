@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::runtime::Catalogue;
+use crate::{keys, runtime::Catalogue};
 use hardloop_core::input::{Entry, Error, Fields, Loader, Node, Result, Scope};
 
 const DEFAULT_SWEEP_S: f64 = 0.3;
@@ -41,7 +41,7 @@ pub(super) fn read(
     let Some(section) = section else {
         return Ok(ConsoleLayout::default());
     };
-    let fields = section.fields(&["plots", "drive"])?;
+    let fields = keys::CONSOLE.fields(section)?;
     let mut signal = |node: &Node| -> Result<Option<String>> {
         let name = node.text(scope)?;
         let unknown = catalogue.slot(&name).err();
@@ -58,10 +58,7 @@ pub(super) fn read(
         layout.plots.retain(|plot| !plot.is_empty());
     }
     for entry in fields.entries("drive")? {
-        let keys = [
-            "signal", "range", "keys", "axis", "button", "sweep", "stays",
-        ];
-        let fields = entry.node.fields(&keys)?;
+        let fields = keys::DRIVE_CONTROL.fields(&entry.node)?;
         if let Some(signal) = signal(fields.require("signal")?)? {
             layout
                 .drive

@@ -1,30 +1,13 @@
 //! `[test]`: what surrounds a run when it is a test, and what makes it valid.
 
 use super::document::Document;
+use crate::keys;
 use hardloop_core::{
     input::{Node, Result},
     shell::ShellCommand,
     signal::Span,
 };
 
-const KEYS: &[&str] = &[
-    "setup",
-    "teardown",
-    "ecu",
-    "command_timeout",
-    "ready",
-    "ready_timeout",
-    "realtime",
-    "max_overruns",
-    "max_wake_latency",
-    "max_step_time",
-    "max_dropped_frames",
-    "allow_silence",
-    "allow_saturation",
-    "allow_no_effect",
-    "sweep",
-    "case",
-];
 const DEFAULT_COMMAND_TIMEOUT_MS: u32 = 600_000;
 const DEFAULT_READY_TIMEOUT_MS: u32 = 30_000;
 
@@ -59,7 +42,7 @@ pub(super) fn read(rig: &Document) -> Result<TestProcedure> {
     let fields = rig
         .root
         .get("test")
-        .map(|table| table.fields(KEYS))
+        .map(|table| keys::TEST.fields(table))
         .transpose()?;
     let get = |key| fields.and_then(|fields| fields.get(key));
     let span = |key| get(key).map(|node| node.span(scope)).transpose();

@@ -5,26 +5,23 @@ use super::{
     dataflow::Dataflow,
     document::Document,
     guards::GuardPlanner,
-    sections::{COMMON_KEYS, block_seed, without_keys},
+    sections::{block_seed, without_keys},
 };
 use crate::{
-    blocks::trigger,
+    keys,
     runtime::{
         Catalogue, Effect, IoView, ReadyCondition, Scenario, ScenarioEvent, Writer,
         program::{Distortion, InputSource, TIME_SLOT},
     },
 };
 use hardloop_can::Targets;
-use hardloop_core::input::{Error, Node, Place, Result, Scope};
+use hardloop_core::{
+    input::{Error, Node, Place, Result, Scope},
+    keys::BLOCK,
+};
 
-/// Each kind of fault on a signal, and its own keys.
-const SIGNAL_FAULTS: &[(&str, &[&str])] = &[
-    ("stuck", &["value"]),
-    ("offset", &["by"]),
-    ("gain", &["by"]),
-    ("noise", &["sigma"]),
-    ("drop-out", &["value"]),
-];
+/// The kinds of fault on a signal.
+const SIGNAL_FAULTS: [&str; 5] = ["stuck", "offset", "gain", "noise", "drop-out"];
 
 /// What a fault can be aimed at.
 #[derive(Clone, Copy)]
@@ -118,7 +115,7 @@ fn read_events(rig: &Document, targets: FaultTargets<'_>) -> Result<Vec<Scenario
             read_action(section, targets)?
         } else {
             let seed = block_seed([rig.seed()?, 0], &block.name);
-            let timing = [&trigger::KEYS[..], &COMMON_KEYS[..]].concat();
+            let timing = [keys::TIMING.names(), BLOCK.names()].concat();
             vec![read_fault(&without_keys(section, &timing), targets, seed)?]
         };
         events.push(ScenarioEvent::new(
@@ -131,13 +128,7 @@ fn read_events(rig: &Document, targets: FaultTargets<'_>) -> Result<Vec<Scenario
 }
 
 fn read_action(section: &Node, targets: FaultTargets<'_>) -> Result<Vec<Effect>> {
-    let keys = [
-        &["set", "force", "release", "stop"][..],
-        &trigger::KEYS,
-        &COMMON_KEYS,
-    ]
-    .concat();
-    let fields = section.fields(&keys)?;
+    let fields = keys::ACTION.fields(section)?;
     let mut effects = Vec::new();
     for item in fields.get("release").map_or(&[][..], Node::one_or_more) {
         effects.push(Effect::Release(target(
@@ -192,13 +183,17 @@ pub(super) fn read_fault(spec: &Node, targets: FaultTargets<'_>, seed: u64) -> R
     };
     let missing = || {
         spec.error("missing key `kind`")
-            .suggesting("", SIGNAL_FAULTS.iter().map(|kind| kind.0))
+            .suggesting("", SIGNAL_FAULTS)
     };
     let kind = spec.get("kind").ok_or_else(missing)?;
-    let keys = kind.choice(scope, "fault on a signal", SIGNAL_FAULTS)?;
-    let fields = spec.fields(&[&["signal", "kind", "probability"], keys].concat())?;
+    let kind = kind.choice(
+        scope,
+        "fault on a signal",
+        &SIGNAL_FAULTS.map(|it| (it, it)),
+    )?;
+    let fields = keys::SIGNAL_FAULT.variant_fields(spec, kind)?;
     let plain = Distortion::NONE;
-    let distortion = match kind.text(scope)?.as_str() {
+    let distortion = match kind {
         "stuck" => Distortion::held_at(fields.number_or("value", f64::NAN, scope)?),
         "offset" => Distortion {
             offset: fields.require("by")?.number(scope)?,

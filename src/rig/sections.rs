@@ -14,16 +14,16 @@ use super::{
 use crate::{
     blocks::{check, diagnose},
     io::lockstep::Lockstep,
+    keys,
 };
 use hardloop_can::Network;
 use hardloop_core::{
     expr,
     input::{self, Entry, Error, Loader, Node, Place, Result, Value, replay},
+    keys::BLOCK,
     part::{Context, LoadPart, Need},
 };
 
-/// The keys that every block's section has.
-pub(super) const COMMON_KEYS: [&str; 3] = ["enabled", "every", "thread"];
 pub(super) const ONLY_FRAMES: &str = "a virtual ECU shares nothing with the world but frames";
 const RESERVED_NAMES: [&str; 2] = ["t", "output"];
 const MAX_SECTIONS: usize = 50_000;
@@ -150,9 +150,7 @@ impl RigBuilder {
     }
 
     fn read_ecu(&mut self, entry: &Entry, recipe: &Recipe, loader: &mut Loader) -> Result<()> {
-        entry
-            .node
-            .fields(&["rig", "bus", "params", "enabled", "thread"])?;
+        keys::ECU.fields(&entry.node)?;
         let Some(name) = self.declare(0, entry)? else {
             return Ok(());
         };
@@ -195,7 +193,7 @@ impl RigBuilder {
                     return Err(thread
                         .error("a check takes no `thread`, whose last period is never judged"));
                 }
-                let mut section = without_keys(&entry.node, &COMMON_KEYS);
+                let mut section = without_keys(&entry.node, &BLOCK.names());
                 let mut timing = entry.node.clone();
                 if kinds::times_itself(&kind) || diagnose::has_requests(&kind, &entry.node) {
                     section = without_keys(&entry.node, &["enabled", "thread"]);
@@ -285,7 +283,7 @@ pub(super) fn without_keys(section: &Node, keys: &[&str]) -> Node {
 pub(super) fn suggest_common_key(error: Error, section: &Node) -> Error {
     let mut entries = section.entries().unwrap_or_default().iter();
     let unknown = entries.find(|entry| error.message() == format!("unknown key `{}`", entry.key));
-    match unknown.and_then(|entry| input::nearest(&entry.key, COMMON_KEYS)) {
+    match unknown.and_then(|entry| input::nearest(&entry.key, BLOCK.names())) {
         Some(near) => error.with_help(format!("did you mean `{near}`?")),
         None => error,
     }

@@ -3,6 +3,7 @@
 use super::sections::RigBuilder;
 use crate::{
     host::LOOP_PRIORITY,
+    keys,
     runtime::{
         Affinity, Clock, OnFault, OnOverrun, OverrunLimits, Policy, Realtime, Settings,
         Supervision, ThreadSettings,
@@ -50,7 +51,7 @@ pub(super) fn read(
 
 fn read_realtime(section: &Node, builder: &RigBuilder, loader: &mut Loader) -> Result<Realtime> {
     let (scope, step) = (&builder.root().scope, builder.root().step);
-    let fields = section.fields(&["cpu", "priority", "spin", "strict", "threads"])?;
+    let fields = keys::REALTIME.fields(section)?;
     let loop_thread = read_thread_settings(fields, LOOP_PRIORITY, scope)?;
     let mut names: Vec<&str> = Vec::new();
     for element in &builder.elements {
@@ -77,7 +78,7 @@ fn read_realtime(section: &Node, builder: &RigBuilder, loader: &mut Loader) -> R
         names.iter().map(
             |name| match fields.get("threads").and_then(|all| all.get(name)) {
                 Some(table) => {
-                    read_thread_settings(table.fields(&["cpu", "priority"])?, priority, scope)
+                    read_thread_settings(keys::PLACEMENT.fields(table)?, priority, scope)
                 }
                 None => Ok(ThreadSettings {
                     core: Affinity::Auto,
@@ -126,15 +127,7 @@ fn read_thread_settings(
 }
 
 fn read_policy(section: &Node, scope: &Scope) -> Result<Policy> {
-    let keys = [
-        "on_overrun",
-        "max_catch_up",
-        "allowed_overruns",
-        "on_fault",
-        "on_write_error",
-        "frozen_after",
-    ];
-    let fields = section.fields(&keys)?;
+    let fields = keys::POLICY.fields(section)?;
     // Stopping is catching up with no allowance but the one that the rig gives.
     let reactions = [
         ("catch-up", (OnOverrun::CatchUp, false)),
@@ -169,7 +162,7 @@ fn read_policy(section: &Node, scope: &Scope) -> Result<Policy> {
 
 fn read_limits(section: Option<&Node>, stops: bool, scope: &Scope) -> Result<OverrunLimits> {
     let fields = section
-        .map(|node| node.fields(&["total", "consecutive", "startup"]))
+        .map(|node| keys::ALLOWED_OVERRUNS.fields(node))
         .transpose()?;
     let get = |key| fields.and_then(|fields| fields.get(key));
     let count = |key| {

@@ -33,7 +33,10 @@ impl Harness {
             Ok(Box::new(Oscillator::new(STEP)) as Box<dyn Model>)
         };
         Self::new(rig, 0, outputs, |root, context| {
-            let source = ModelSource { keys: &[], load };
+            let source = ModelSource {
+                kind: "mechanism",
+                load,
+            };
             observer::load(root.get("observer").unwrap(), context, source)
         })
     }

@@ -10,6 +10,7 @@ pub mod dbc;
 mod frame;
 mod injection;
 pub mod isotp;
+pub mod keys;
 pub mod link;
 pub mod log;
 mod monitor;

@@ -10,22 +10,6 @@ use super::{
 };
 use hardloop_core::input::{Error, Fields, Loader, Place, Result, Scope, encoding, replay};
 
-/// Every key of a section.
-pub(super) const KEYS: [&str; 12] = [
-    "interface",
-    "dbc",
-    "encoding",
-    "bitrate",
-    "data_bitrate",
-    "listen_only",
-    "log",
-    "channel",
-    "log_encoding",
-    "rest_bus",
-    "send",
-    "receive",
-];
-
 pub(super) struct Settings {
     pub interface: Interface,
     /// Where the interface is named.

@@ -4,6 +4,7 @@
 pub mod dynamics;
 pub mod expr;
 pub mod input;
+pub mod keys;
 pub mod output_file;
 pub mod part;
 pub mod row_queue;

@@ -3,6 +3,7 @@
 use crate::{
     dynamics::Output,
     input::{Formula, Loader, Node, Result, Scope},
+    keys,
     scene::Scene,
     signal::{Block, Port, Span},
 };
@@ -66,7 +67,7 @@ impl Need {
         if node.entries().is_err() {
             return Ok(Self::direct("", node.formula(scope)?));
         }
-        let fields = node.fields(&["value", "unit"])?;
+        let fields = keys::FORMULA_WITH_UNIT.fields(node)?;
         let mut need = Self::direct("", fields.require("value")?.formula(scope)?);
         need.port.unit = fields
             .optional("unit", |unit| unit.text(scope))?

@@ -5,10 +5,13 @@ use super::{
     rule::{Rule, RuleKind},
     wait::{Response, Settles},
 };
-use crate::blocks::{
-    diagnose, direct_input,
-    profile::Profile,
-    trigger::{clock, condition, steps},
+use crate::{
+    blocks::{
+        diagnose, direct_input,
+        profile::Profile,
+        trigger::{clock, condition, steps},
+    },
+    keys,
 };
 use hardloop_core::{
     input::{Error, Fields, Formula, Node, Result},
@@ -19,26 +22,16 @@ use hardloop_core::{
 pub(super) const RESPONSE_TIME_LABEL: &str = "longest wait, s";
 const MAX_WINDOW_STEPS: u64 = 1_000_000;
 
-/// The key that names each kind, and its other keys.
-const KINDS: [(&str, &[&str]); 8] = [
-    ("always", &["while"]),
-    ("never", &["while"]),
-    ("eventually", &[]),
-    ("expect", &["after", "within", "allow_already_true"]),
-    ("settles", &["to", "band", "within", "after"]),
-    ("rms", &["min", "max", "window"]),
-    (
-        "follows",
-        &[
-            "reference",
-            "encoding",
-            "time",
-            "column",
-            "unit",
-            "tolerance",
-        ],
-    ),
-    ("cycle", &["period", "tolerance"]),
+/// The key that names each kind.
+const KINDS: [&str; 8] = [
+    "always",
+    "never",
+    "eventually",
+    "expect",
+    "settles",
+    "rms",
+    "follows",
+    "cycle",
 ];
 
 /// Reads the section.
@@ -55,22 +48,18 @@ fn read(section: &Node, context: &mut Context<'_>, is_passive: bool) -> Result<B
     if diagnose::has_requests("check", section) {
         return diagnose::read(section, context, is_passive);
     }
-    let common = ["description", "from", "until", "every"];
+
     // A check that looked only now and then would miss what it forbids, so this changes nothing.
     if let Some(every) = section.get("every") {
         every.span(context.scope)?;
     }
-    let Some(&(name, keys)) = KINDS.iter().find(|(name, _)| section.get(name).is_some()) else {
-        let all = KINDS
-            .iter()
-            .flat_map(|(name, keys)| keys.iter().chain([name]))
-            .chain(&["requests"]);
-        section.fields(&all.chain(&common).copied().collect::<Vec<_>>())?;
+    let Some(name) = KINDS.into_iter().find(|name| section.get(name).is_some()) else {
+        keys::CHECK.fields(section)?;
         return Err(section
             .error("a check needs a key that says what it demands")
-            .suggesting("", KINDS.map(|(name, _)| name)));
+            .suggesting("", KINDS));
     };
-    let fields = section.fields(&[&[name], keys, &common].concat())?;
+    let fields = keys::CHECK_RULE.variant_fields(section, name)?;
     let mut needs = vec![clock(fields), direct_input(name, fields, context.scope)?];
     let (kind, mut requirement, measure) = read_kind(name, fields, context, &mut needs)?;
     let from = steps("from", fields, context)?.unwrap_or(0);

@@ -6,6 +6,7 @@ use std::f64::consts::{PI, TAU};
 
 use self::path::Path;
 use super::direct_input;
+use crate::keys;
 use hardloop_core::{
     input::{self, Node},
     part::{Context, Part, Ready},
@@ -26,17 +27,6 @@ const OUTPUTS: [(&str, &str); 5] = [
     ("path_error", "m"),
     ("distance", "m"),
 ];
-const SETTINGS: [&str; 9] = [
-    "path",
-    "encoding",
-    "wheelbase",
-    "steering_ratio",
-    "preview",
-    "max_steer",
-    "max_steer_rate",
-    "acceleration",
-    "deceleration",
-];
 
 /// The acceleration wanted for each m/s of error, and for each metre of its integral.
 const SPEED_PI_GAINS: [f64; 2] = [2.0, 1.0];
@@ -55,7 +45,7 @@ const MIN_LOOKAHEAD_WHEELBASES: f64 = 1.5;
 /// Reads the section.
 pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let scope = context.scope;
-    let fields = section.fields(&[&INPUTS.map(|input| input.0)[..], &SETTINGS].concat())?;
+    let fields = keys::DRIVER.fields(section)?;
     let positive_or = |key, default| {
         fields
             .get(key)

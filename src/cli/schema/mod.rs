@@ -1,17 +1,27 @@
-//! `hardloop schema`. `tests/system/test_schema.py` holds the outlines to what the loader takes.
+//! `hardloop schema`.
 
-mod outline;
+mod json;
+
+use serde_json::json;
 
 use super::Exit;
-use hardloop_core::input::{Error, Result};
+use hardloop_core::{
+    input::{Error, Result},
+    keys::KeyTable,
+};
+use hardloop_models::{flight, multibody};
 
-const COMMON: &str = include_str!("common.toml");
-const RIG: &[&str] = &[COMMON, include_str!("rig.toml"), include_str!("can.toml")];
-const MODEL: &[&str] = &[COMMON, include_str!("model.toml")];
-const AIRCRAFT: &[&str] = &[COMMON, include_str!("aircraft.toml")];
+const TABLES: [&[KeyTable]; 6] = [
+    crate::keys::TABLES,
+    hardloop_can::keys::TABLES,
+    hardloop_core::keys::TABLES,
+    hardloop_models::keys::TABLES,
+    multibody::keys::TABLES,
+    flight::keys::TABLES,
+];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Kind {
+enum FileKind {
     /// A rig file
     Rig,
     /// The model file of a mechanism
@@ -27,15 +37,21 @@ enum Kind {
 )]
 pub(super) struct Arguments {
     /// The kind of file that it describes
-    kind: Kind,
+    kind: FileKind,
 }
 
 pub(super) fn schema(arguments: &Arguments) -> Result<Exit> {
-    let schema = match arguments.kind {
-        Kind::Rig => outline::schema("rig", RIG),
-        Kind::Model => outline::schema("model", MODEL),
-        Kind::Aircraft => outline::schema("aircraft", AIRCRAFT),
+    // Few keys are required, because a rig may inherit them.
+    let (title, root, required): (_, _, &[&str]) = match arguments.kind {
+        FileKind::Rig => ("rig", crate::keys::RIG, &["format"]),
+        FileKind::Model => ("model", multibody::keys::MECHANISM, &["format"]),
+        FileKind::Aircraft => ("aircraft", flight::keys::AIRCRAFT, &["format", "type"]),
     };
-    super::print(format_args!("{:#}\n", schema.map_err(Error::new)?))?;
+    let tables: Vec<&KeyTable> = TABLES.into_iter().flatten().collect();
+    let mut schema = json::schema(root.name, &tables).map_err(Error::new)?;
+    schema["required"] = json!(required);
+    schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
+    schema["title"] = json!(format!("hardloop {title} file"));
+    super::print(format_args!("{schema:#}\n"))?;
     Ok(Exit::Success)
 }

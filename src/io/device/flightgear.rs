@@ -12,7 +12,10 @@ use std::{
 };
 
 use super::thread::{Counters, DeviceThread};
-use crate::io::{Cycle, Io, IoReport, OpenContext, SafeReason};
+use crate::{
+    io::{Cycle, Io, IoReport, OpenContext, SafeReason},
+    keys,
+};
 use hardloop_core::{
     input::{Error, Formula, Node, Place, Result},
     part::{Context, Need},
@@ -20,7 +23,6 @@ use hardloop_core::{
     signal::Port,
 };
 
-const KEYS: &[&str] = &["plant", "address", "latitude", "longitude", "surfaces"];
 const VERSION: u32 = 24;
 const PACKET_BYTES: usize = 408;
 const VISIBILITY_METRES: f32 = 25_000.0;
@@ -86,7 +88,7 @@ struct FlightGear {
 }
 
 pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Io>> {
-    let (scope, fields) = (context.scope, section.fields(KEYS)?);
+    let (scope, fields) = (context.scope, keys::FLIGHTGEAR.fields(section)?);
     let (plant, written) = (fields.require("plant")?, fields.require("address")?);
     let (name, address) = (plant.text(scope)?, written.text(scope)?);
     let port = address
@@ -119,9 +121,7 @@ pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn 
         .collect();
     // The altitude is in the packet twice, and a signal's name can be taken only once.
     needs[POSITION.len()].port.name = "height".to_owned();
-    let surfaces = fields.optional("surfaces", |node| {
-        node.fields(&SURFACES.map(|(name, _)| name))
-    })?;
+    let surfaces = fields.optional("surfaces", |node| keys::SURFACES.fields(node))?;
     for (surface, _) in SURFACES {
         let given = surfaces.and_then(|surfaces| surfaces.get(surface));
         let source = given.map_or(Ok(formula("0".to_owned())), |node| node.formula(scope))?;

@@ -15,7 +15,10 @@ use super::{
     input_queue::{InputReceiver, InputSender, input_queue},
     thread::{Counters, DeviceThread},
 };
-use crate::io::{Cycle, Input, Inputs, Io, IoReport, OpenContext, SafeReason};
+use crate::{
+    io::{Cycle, Input, Inputs, Io, IoReport, OpenContext, SafeReason},
+    keys,
+};
 use hardloop_core::{
     expr,
     input::{Entry, Error, Node, Place, Result, Scope},
@@ -23,8 +26,6 @@ use hardloop_core::{
     signal::Port,
 };
 
-const KEYS: &[&str] = &["device", "axes", "buttons", "optional", "simulated"];
-const AXIS_KEYS: &[&str] = &["code", "range", "deadzone", "safe", "unit"];
 const INPUT_FOLDER: &str = "/dev/input";
 const CONNECTED: &str = "connected";
 /// How long the thread waits before it looks whether the run is over.
@@ -74,7 +75,7 @@ struct JoystickIo {
 }
 
 pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Io>> {
-    let (scope, fields) = (context.scope, section.fields(KEYS)?);
+    let (scope, fields) = (context.scope, keys::JOYSTICK.fields(section)?);
     let (axes, buttons) = (fields.entries("axes")?, fields.entries("buttons")?);
     let mut names = vec![CONNECTED];
     for Entry { key, place, .. } in axes.iter().chain(buttons) {
@@ -138,7 +139,9 @@ fn read_code<T: std::str::FromStr + std::fmt::Debug>(
 
 fn read_axis(entry: &Entry, scope: &Scope) -> Result<Axis> {
     let is_table = entry.node.entries().is_ok();
-    let fields = is_table.then(|| entry.node.fields(AXIS_KEYS)).transpose()?;
+    let fields = is_table
+        .then(|| keys::JOYSTICK_AXIS.fields(&entry.node))
+        .transpose()?;
     let get = |key| fields.and_then(|fields| fields.get(key));
     let code = fields.map_or(Ok(&entry.node), |fields| fields.require("code"))?;
     let range = get("range").map_or(Ok([-1.0, 1.0]), |node| {

@@ -3,6 +3,7 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use super::handshake::{MAX_NAME_BYTES, MAX_SIGNALS, is_printable};
+use crate::keys;
 use hardloop_core::{
     expr,
     input::{Error, Fields, Formula, Loader, Node, Place, Result, Scope},
@@ -10,10 +11,6 @@ use hardloop_core::{
     signal::{Port, Span},
 };
 
-const KEYS: &[&str] = &[
-    "listen", "connect", "key", "rig", "params", "every", "delay", "timeout", "patience", "send",
-    "receive", "enabled",
-];
 /// The signals that follow the received ones, with their units.
 pub(super) const STATUS: [(&str, &str); 4] =
     [("age", "s"), ("timed_out", ""), ("count", ""), ("gaps", "")];
@@ -87,7 +84,7 @@ pub(crate) struct LinkSection {
 
 impl LinkSection {
     pub(crate) fn read(section: &Node, scope: &Scope, step: Span, loader: &Loader) -> Result<Self> {
-        let fields = section.fields(KEYS)?;
+        let fields = keys::LINK.fields(section)?;
         let mut taken = STATUS.map(|(name, _)| name.to_owned()).to_vec();
         let send = signals(fields, "send", scope, &mut taken)?.into_iter();
         let send = send.map(|signal| read_sent(signal, scope));
@@ -167,8 +164,8 @@ fn read_received((name, _, node): Listed<'_>, scope: &Scope) -> Result<(Port, f6
     let Some(node) = node else {
         return Ok((Port::new(name, ""), 0.0));
     };
-    let fields = node
-        .fields(&["unit", "safe"])
+    let fields = keys::LINK_INPUT
+        .fields(node)
         .map_err(|error| match error.help() {
             Some(help) if help.starts_with("did you mean") => error,
             help => {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::keys;
 use hardloop_can::Network;
 use hardloop_core::{
     input::{Error, Fields, Loader, Node, Place, Result, Scope},
@@ -9,16 +10,6 @@ use hardloop_core::{
     signal::Span,
 };
 
-const KEYS: [&str; 8] = [
-    "command",
-    "socket",
-    "bus",
-    "frames",
-    "every",
-    "timeout",
-    "join_timeout",
-    "enabled",
-];
 const DEFAULT_TIMEOUT_MS: u32 = 10_000;
 const DEFAULT_JOIN_TIMEOUT_MS: u32 = 30_000;
 /// A frame names its bus in one byte.
@@ -47,7 +38,7 @@ impl LockstepSection {
         step: Span,
         network: &Network,
     ) -> Result<Self> {
-        let fields = section.fields(&KEYS)?;
+        let fields = keys::LOCKSTEP.fields(section)?;
         // Empty text takes back what a rig has inherited.
         let command = fields.optional("command", ShellCommand::read)?;
         let command = command.filter(|command| !command.line.trim().is_empty());

@@ -7,6 +7,7 @@ use crate::{
     bus::{Bus, Member},
     dbc::{Database, Message},
     frame::{Filter, Frame, Id, Payload},
+    keys,
     protection::Protection,
     wire::Bitrate,
 };
@@ -15,20 +16,16 @@ use hardloop_core::{
     signal::Span,
 };
 
-/// Each kind's name, and its keys beside `kind`, `frames` and `probability`.
-const KINDS: [(&str, (Kind, &[&str])); 9] = [
-    ("drop", (Kind::Drop, &["message"])),
-    ("delay", (Kind::Delay, &["message", "by"])),
-    ("repeat", (Kind::Repeat, &["message", "count"])),
-    (
-        "corrupt",
-        (Kind::Corrupt, &["message", "bits", "byte", "mask"]),
-    ),
-    ("wrong-length", (Kind::WrongLength, &["message", "length"])),
-    ("frozen-counter", (Kind::FrozenCounter, &["message"])),
-    ("wrong-checksum", (Kind::Corrupt, &["message"])),
-    ("silent-node", (Kind::SilentNode, &["bus", "node"])),
-    ("flood", (Kind::Flood, &["bus", "id", "load"])),
+const KINDS: [(&str, Kind); 9] = [
+    ("drop", Kind::Drop),
+    ("delay", Kind::Delay),
+    ("repeat", Kind::Repeat),
+    ("corrupt", Kind::Corrupt),
+    ("wrong-length", Kind::WrongLength),
+    ("frozen-counter", Kind::FrozenCounter),
+    ("wrong-checksum", Kind::Corrupt),
+    ("silent-node", Kind::SilentNode),
+    ("flood", Kind::Flood),
 ];
 
 /// A message that some node of a bus sends or receives.
@@ -140,18 +137,13 @@ impl Targets {
         let named = spec
             .get("kind")
             .ok_or_else(|| spec.error("missing key `kind`"))?;
-        let (kind, keys) = named.choice(scope, "kind of fault", &KINDS)?;
-        // A flood acts on no frame: its `load` says how many it makes.
-        let chance = if kind == Kind::Flood {
-            &[][..]
-        } else {
-            &["probability"]
-        };
-        let fields = spec.fields(&[&["kind", "frames"], chance, keys].concat())?;
+        let kind = named.choice(scope, "kind of fault", &KINDS)?;
+        let name = named.text(scope)?;
+        let fields = keys::FRAME_FAULT.variant_fields(spec, &name)?;
         let spared = ((1.0 - Self::probability(fields, scope)?) * f64::from(PARTS)).round() as u32;
         let frames = fields.optional("frames", |node| node.integer(scope, 1..=i32::MAX.into()))?;
         let frames = frames.unwrap_or(0) as u32;
-        if keys[0] == "bus" {
+        if matches!(kind, Kind::SilentNode | Kind::Flood) {
             let bus = match (fields.get("bus"), self.buses.len()) {
                 (None, 1) => 0,
                 _ => fields
@@ -202,9 +194,7 @@ impl Targets {
                     .optional("count", |count| count.integer(scope, 1..=1000))?
                     .unwrap_or(1) as u64
             }
-            Kind::Corrupt if keys.contains(&"bits") => {
-                injection.flips = subject.flips(fields, scope)?
-            }
+            Kind::Corrupt if name == "corrupt" => injection.flips = subject.flips(fields, scope)?,
             Kind::Corrupt => {
                 injection.flips = protection
                     .and_then(Protection::checksum_field)

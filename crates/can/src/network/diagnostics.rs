@@ -3,6 +3,7 @@
 use super::{Network, NodeId, Role};
 use crate::{
     bus::Bus,
+    keys,
     uds::{Answer, Dialogue, Request, Settings, Tester},
 };
 use hardloop_core::input::{Error, Node, Result, Scope};
@@ -10,7 +11,7 @@ use hardloop_core::input::{Error, Node, Result, Scope};
 impl Network {
     /// Adds the tester of a `[uds.NAME]` section, once every node has joined.
     pub fn add_tester(&mut self, name: &str, section: &Node, scope: &Scope) -> Result<NodeId> {
-        let fields = section.fields(&Settings::KEYS)?;
+        let fields = keys::UDS.fields(section)?;
         let names = || self.buses.iter().map(|bus| &bus.name);
         let bus = match (fields.get("bus"), self.buses.len()) {
             (_, 0) => {

@@ -20,11 +20,12 @@ use super::{
     log::ExistingLog,
     monitor::{Chart, Traffic},
     node::{Input, Node, NonFinite},
-    settings::{KEYS, Settings},
+    settings::Settings,
     sighting::FrameEvent,
     standby::{Alarm, AlarmOnPanic},
     statistics::{Statistics, Totals, Troubles},
 };
+use crate::keys;
 use hardloop_core::{
     input::{self, Error, Fields, Loader, Result, Scope, Source},
     signal::{Port, Span, StateVisitor},
@@ -101,7 +102,7 @@ impl Network {
         scope: &Scope,
         loader: &mut Loader,
     ) -> Result<NodeId> {
-        let fields = section.fields(&KEYS)?;
+        let fields = keys::BUS.fields(section)?;
         let database = self.database(fields, scope, loader)?;
         let settings = Settings::read(fields, &database, scope, loader)?;
         self.buses
@@ -127,7 +128,7 @@ impl Network {
                 self.buses.iter().map(|known| &known.name),
             ));
         };
-        let fields = section.fields(&KEYS)?;
+        let fields = keys::BUS.fields(section)?;
         let database = self.database(fields, scope, loader)?;
         let node = Node::read(fields, &database, self.step, scope, loader)?;
         let bus = &mut self.buses[index];

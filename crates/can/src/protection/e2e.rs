@@ -5,7 +5,10 @@ use super::{
     checksum::{Checksum, CrcTable, Method, Part},
     read::{Reader, crc_parameters},
 };
-use crate::codec::{ByteOrder, Field};
+use crate::{
+    codec::{ByteOrder, Field},
+    keys,
+};
 use hardloop_core::input::{self, Fields, Result};
 
 /// How profiles 1 and 11 put the data id into the CRC.
@@ -44,22 +47,15 @@ struct Header<'a> {
 
 impl Reader<'_> {
     pub(super) fn e2e(&self, written: &input::Node) -> Result<Protection> {
-        const COMMON: [&str; 5] = ["profile", "length", "max_jump", "counter", "checksum"];
-        let all = [&COMMON[..], &["data_id", "data_ids", "offset", "mode"]].concat();
-        let named = written.fields(&all)?.require("profile")?;
+        let named = keys::E2E.fields(written)?.require("profile")?;
         let profile = named.integer(self.scope, 0..=255)?;
-        let own_keys: &[&str] = match profile {
-            1 | 11 => &["data_id", "offset", "mode"],
-            2 => &["data_ids"],
-            4 | 5 => &["data_id", "offset"],
-            _ => {
-                let error = named.error(format!("there is no E2E profile {profile} here"));
-                return Err(error.with_help(
-                    "choose 1, 2, 4, 5 or 11, or describe it with `counter` and `checksum`",
-                ));
-            }
-        };
-        let fields = written.fields(&[&COMMON[..], own_keys].concat())?;
+        if !matches!(profile, 1 | 2 | 4 | 5 | 11) {
+            let error = named.error(format!("there is no E2E profile {profile} here"));
+            return Err(error.with_help(
+                "choose 1, 2, 4, 5 or 11, or describe it with `counter` and `checksum`",
+            ));
+        }
+        let fields = keys::E2E.variant_fields(written, &profile.to_string())?;
         let frame_length = self.message.length.min(64) as u64;
         let header = Header {
             reader: self,

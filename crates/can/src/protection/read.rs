@@ -8,7 +8,7 @@ use super::{
     Counter, Protection,
     checksum::{Checksum, CrcTable, Method, Operation, Part},
 };
-use crate::{codec::Field, dbc::Message, pattern};
+use crate::{codec::Field, dbc::Message, keys, pattern};
 use hardloop_core::input::{self, Error, Fields, Result, Scope, Value};
 
 /// A key's value, which one message may share with others.
@@ -193,7 +193,7 @@ impl Reader<'_> {
                 .field(written)
                 .map(|field| Counter::up_to(field, field.max_raw()));
         }
-        let fields = written.fields(&["signal", "min", "max", "max_jump"])?;
+        let fields = keys::COUNTER.fields(written)?;
         let field = self.field(fields.require("signal")?)?;
         let min = self.whole_or(fields, "min", 0, 0..=field.max_raw() - 1)?;
         let max = self.whole_or(fields, "max", field.max_raw(), min + 1..=field.max_raw())?;
@@ -206,8 +206,6 @@ impl Reader<'_> {
     }
 
     fn checksum(&self, written: &input::Node, counter: Option<Counter>) -> Result<Checksum> {
-        const COMMON: [&str; 6] = ["signal", "method", "over", "table", "init", "xor_out"];
-        const CRC: [&str; 4] = ["poly", "width", "reflect_in", "reflect_out"];
         const METHODS: [(&str, Option<Operation>); 4] = [
             ("crc", None),
             ("xor", Some(Operation::Xor)),
@@ -219,23 +217,11 @@ impl Reader<'_> {
                 .expected("a table")
                 .with_help("write `checksum = { signal = \"NAME\", method = \"sum\" }`"));
         }
-        let fields = written.fields(&[&COMMON[..], &CRC, &["nibbles"]].concat())?;
+        let fields = keys::CHECKSUM.fields(written)?;
         let field = self.field(fields.require("signal")?)?;
-        let operation =
-            fields
-                .require("method")?
-                .choice(self.scope, "checksum method", &METHODS)?;
-        written.fields(
-            &[
-                &COMMON[..],
-                if operation.is_some() {
-                    &["nibbles"]
-                } else {
-                    &CRC
-                },
-            ]
-            .concat(),
-        )?;
+        let method = fields.require("method")?;
+        let operation = method.choice(self.scope, "checksum method", &METHODS)?;
+        keys::CHECKSUM.variant_fields(written, &method.text(self.scope)?)?;
 
         let width = self.whole_or(fields, "width", field.bits().into(), 1..=64)? as u8;
         let most = u64::MAX >> (64 - width);

@@ -2,12 +2,8 @@
 
 use serde::Serialize;
 
-use super::{
-    Answer, Request, Settings,
-    client::Outcome,
-    dtc,
-    expectation::{self, Expectation},
-};
+use super::{Answer, Request, Settings, client::Outcome, dtc, expectation::Expectation};
+use crate::keys;
 use hardloop_core::{
     expr,
     input::{Node, Result, Scope},
@@ -221,15 +217,10 @@ fn read_line(
     outputs: &mut Vec<Port>,
     scope: &Scope,
 ) -> Result<Line> {
-    let keys = [
-        &["send", "functional", "after", "into"],
-        &expectation::KEYS[..],
-    ]
-    .concat();
     let fields = item
         .entries()
         .ok()
-        .map(|_| item.fields(&keys))
+        .map(|_| keys::REQUEST.fields(item))
         .transpose()?;
     let written = fields.map_or(Ok(item), |fields| fields.require("send"))?;
     let is_functional = fields.map_or(Ok(false), |it| it.boolean_or("functional", false, scope))?;

@@ -9,8 +9,6 @@ use super::{
 };
 use hardloop_core::input::{Error, Fields, Node, Result, Scope, Value};
 
-/// The keys that say it.
-pub(super) const KEYS: [&str; 4] = ["expect", "includes", "excludes", "error"];
 /// The most codes in one list, which bounds what judging a response costs a step.
 const MAX_CODES: usize = 256;
 
@@ -31,7 +29,8 @@ pub(super) enum Expectation {
 
 impl Expectation {
     pub fn read(fields: Fields<'_>, request: &Request, scope: &Scope) -> Result<Self> {
-        let [expect, includes, excludes, error] = KEYS.map(|key| fields.get(key));
+        let [expect, includes, excludes, error] =
+            ["expect", "includes", "excludes", "error"].map(|key| fields.get(key));
         let some_codes = includes.or(excludes);
         if let (Some(node), Some(_)) = (error, expect.or(some_codes).or(fields.get("into"))) {
             return Err(node.error("a request that is to fail has no data to expect or to keep"));

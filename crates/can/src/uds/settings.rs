@@ -25,31 +25,6 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub const KEYS: [&str; 22] = [
-        "bus",
-        "request_id",
-        "response_id",
-        "functional_id",
-        "long_ids",
-        "request_address",
-        "response_address",
-        "functional_address",
-        "fd",
-        "frame_length",
-        "bitrate_switch",
-        "padding",
-        "block_size",
-        "separation",
-        "timeout",
-        "pending_timeout",
-        "frame_timeout",
-        "max_pending",
-        "max_waits",
-        "max_length",
-        "tester_present",
-        "enabled",
-    ];
-
     pub fn read(name: &str, fields: Fields<'_>, scope: &Scope) -> Result<Self> {
         let count = |key, range, usual: u64| {
             let count = fields.optional(key, |node| node.integer(scope, range))?;

@@ -12,6 +12,7 @@ mod control;
 pub mod daveml;
 mod engine;
 mod file;
+pub mod keys;
 mod linear;
 mod modes;
 mod outputs;
@@ -24,7 +25,7 @@ mod units;
 pub use aero::tables::read_numbers;
 pub use linear::Linear;
 pub use modes::Mode;
-pub use section::{KEYS, is_aircraft, load};
+pub use section::{is_aircraft, load};
 use serde::Serialize;
 
 use airframe::Airframe;

@@ -12,6 +12,7 @@ use super::{
     trim::{self, TrimCondition},
     units::Quantity,
 };
+use crate::keys;
 use hardloop_core::{
     dynamics::Model,
     input::{Error, Loader, Node, Result, Scope},
@@ -19,18 +20,6 @@ use hardloop_core::{
 };
 use hardloop_numerics::integrate::Rule;
 
-/// The keys that [`load`] reads.
-pub const KEYS: [&str; 5] = ["model", "params", "trim", "initial", "integrator"];
-const TRIM_KEYS: &[&str] = &[
-    "altitude",
-    "speed",
-    "mach",
-    "climb",
-    "turn_rate",
-    "heading",
-    "beta",
-    "exact",
-];
 const NEWEST_FORMAT: i64 = 1;
 /// A step that is more than this part of the longest stable one rings, and gets a warning too.
 const STABILITY_MARGIN: f64 = 0.8;
@@ -54,8 +43,8 @@ pub fn is_aircraft(section: &Node, scope: &Scope, loader: &mut Loader) -> Result
     Ok(!is_xml && Node::parse(&source)?.get("type").is_some())
 }
 
-/// The aircraft of a `[plant.NAME]` or `[observer.NAME]` section. Keys other than [`KEYS`] are the
-/// caller's to check. `seed` decides its turbulence.
+/// The aircraft of a `[plant.NAME]` or `[observer.NAME]` section. The caller checks its
+/// keys. `seed` decides its turbulence.
 pub fn load(
     section: &Node,
     scope: &Scope,
@@ -236,7 +225,7 @@ fn outside_atmosphere(airframe: &Airframe, altitude: f64) -> String {
 }
 
 fn read_trim_condition(node: &Node, airframe: &Airframe, scope: &Scope) -> Result<TrimCondition> {
-    let fields = node.fields(TRIM_KEYS)?;
+    let fields = keys::TRIM.fields(node)?;
     let written = fields.require("altitude")?;
     let altitude = written.number(scope)?;
     let [least, most] = airframe.environment.atmosphere.altitudes();

@@ -15,6 +15,7 @@ use super::{
     settings,
     variable::{Causality, Variable},
 };
+use crate::keys;
 use hardloop_core::{
     dynamics::Output,
     input::{Formula, Loader, Node, NonFiniteOutputs, Result, Scope},
@@ -22,15 +23,6 @@ use hardloop_core::{
     signal::{Block, Port},
 };
 
-const KEYS: [&str; 7] = [
-    "file",
-    "params",
-    "inputs",
-    "tolerance",
-    "log",
-    "start_time",
-    "fixed_step",
-];
 const LEVELS: [(&str, Level); 3] = [
     ("all", Level::All),
     ("warnings", Level::Warnings),
@@ -60,7 +52,7 @@ struct FmuPart {
 }
 
 pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> {
-    let (fields, scope) = (section.fields(&KEYS)?, context.scope);
+    let (fields, scope) = (keys::FMU.fields(section)?, context.scope);
     let level = fields.optional("log", |node| node.choice(scope, "level", &LEVELS))?;
     let tolerance = fields.optional("tolerance", |node| node.positive(scope))?;
     let written = fields.require("file")?;

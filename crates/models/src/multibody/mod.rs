@@ -56,6 +56,7 @@ mod topology;
 mod visualisation;
 
 mod equilibrium_angles;
+pub mod keys;
 mod rotation_rate;
 mod system;
 
@@ -64,4 +65,4 @@ pub use description::Description;
 pub use file::read;
 pub use formulation::Formulation;
 pub use mechanism::Mechanism;
-pub use section::{KEYS, load, load_smooth};
+pub use section::{load, load_smooth};

@@ -10,11 +10,8 @@ use hardloop_core::{
 };
 use hardloop_numerics::linalg::{Analyse, Method, Offload, Ordering, SolverKind};
 
-/// The keys that [`load`] reads.
-pub const KEYS: [&str; 5] = ["model", "params", "formulation", "solver", "ordering"];
-
-/// The mechanism of a `[plant.NAME]` or `[observer.NAME]` section. Keys other than [`KEYS`] are
-/// the caller's to check.
+/// The mechanism of a `[plant.NAME]` or `[observer.NAME]` section. The caller checks its
+/// keys.
 pub fn load(
     section: &Node,
     scope: &Scope,

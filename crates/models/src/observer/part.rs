@@ -11,31 +11,13 @@ use super::{
     states,
     validity::Validity,
 };
-use crate::plant;
+use crate::{keys, plant};
 use hardloop_core::{
     dynamics::{Model, Output},
     input::{Error, Formula, Loader, Node, Place, Result, Scope, expression},
     part::{Context, Need, Part},
     signal::{Block, Span},
 };
-
-const KEYS: &[&str] = &[
-    "filter",
-    "sensors",
-    "inputs",
-    "unknown",
-    "bias",
-    "coordinates",
-    "velocities",
-    "forces",
-    "states",
-    "ignore",
-    "linearise_every",
-    "window",
-    "idle_after",
-    "input_timeout",
-    "valid_while",
-];
 
 /// What is added to each input that varies, to see whether an unknown then shows.
 const INPUT_PERTURBATION: f64 = 0.5;
@@ -53,8 +35,8 @@ pub type LoadModel = fn(&Node, &Scope, &mut Loader, Span) -> Result<Box<dyn Mode
 /// Where an observer gets its model.
 #[derive(Clone, Copy)]
 pub struct ModelSource {
-    /// The keys of the section that `load` reads.
-    pub keys: &'static [&'static str],
+    /// `mechanism` or `aircraft`, which decides the keys that the section takes.
+    pub kind: &'static str,
     /// Called once for each copy that the observer needs.
     pub load: LoadModel,
 }
@@ -75,7 +57,7 @@ pub fn load(
     source: ModelSource,
 ) -> Result<Box<dyn Part>> {
     let scope = context.scope;
-    let fields = section.fields(&[source.keys, KEYS].concat())?;
+    let fields = keys::OBSERVER.variant_fields(section, source.kind)?;
     let mut copy = || (source.load)(section, scope, context.loader, context.period);
     let mut models = ModelCopies {
         copies: [copy()?, copy()?],

@@ -5,6 +5,7 @@ use super::{
     names::ModelCopies,
     settings::{FilterMethod, Settings},
 };
+use crate::keys;
 use hardloop_core::input::{Entry, Error, Fields, Node, Result, Scope};
 
 const NO_UNCERTAINTY: Uncertainty = Uncertainty {
@@ -26,8 +27,6 @@ const FORCES: Uncertainty = Uncertainty {
     drift: 1.0,
     ..NO_UNCERTAINTY
 };
-
-const UNCERTAINTY_KEYS: [&str; 3] = ["sigma", "drift", "adapt"];
 
 /// Finite differences of a model's own states, in SI units.
 const PERTURBATION: f64 = 1e-6;
@@ -207,7 +206,12 @@ fn add_unknown(
     } else {
         &[]
     };
-    let fields = node.fields(&[&UNCERTAINTY_KEYS[..], &["time_constant"], of_inputs].concat())?;
+    let allowed = [
+        &keys::UNCERTAINTY.names(),
+        &["time_constant"][..],
+        of_inputs,
+    ];
+    let fields = node.fields(&allowed.concat())?;
     let uncertainty = uncertainty_of(fields, NO_UNCERTAINTY, scope)?;
     let size = uncertainty.sigma.max(uncertainty.drift);
     if size == 0.0 {
@@ -240,7 +244,7 @@ fn add_unknown(
 
 fn uncertainty_at(node: Option<&Node>, default: Uncertainty, scope: &Scope) -> Result<Uncertainty> {
     node.map_or(Ok(default), |node| {
-        uncertainty_of(node.fields(&UNCERTAINTY_KEYS)?, default, scope)
+        uncertainty_of(keys::UNCERTAINTY.fields(node)?, default, scope)
     })
 }
 

@@ -1,31 +1,12 @@
 //! What a `[sensor.NAME]` section says. The simulated sensor and an observer both read it.
 
-use super::kinds::{ANY_SIGNAL, KINDS, MeasuredQuantity};
+use super::kinds::{KINDS, MeasuredQuantity, any_signal};
+use crate::keys;
 use hardloop_core::{
     input::{Error, Fields, Formula, Node, Result, Scope},
     signal::Span,
 };
 
-const KEYS: &[&str] = &[
-    "kind",
-    "noise",
-    "resolution",
-    "range",
-    "wrap",
-    "delay",
-    "available",
-    "source",
-    "count",
-    "gate",
-    "timeout",
-    "stuck_after",
-    "bias",
-    "drift",
-    "dropout",
-    "enabled",
-    "every",
-    "thread",
-];
 /// The keys that only make sense for a simulated sensor.
 const SIMULATED: [&str; 3] = ["bias", "drift", "dropout"];
 /// The most steps that a delay can hold, as each takes memory.
@@ -78,11 +59,14 @@ pub struct ChannelDescription {
 impl SensorDescription {
     /// Reads a section, for a block whose step is `period`.
     pub fn read(section: &Node, scope: &Scope, period: Span) -> Result<Self> {
-        let kind = section
-            .get("kind")
-            .map(|node| node.choice(scope, "kind of sensor", KINDS));
-        let (own_keys, read_kind) = kind.transpose()?.unwrap_or(ANY_SIGNAL);
-        let fields = section.fields(&[own_keys, KEYS].concat())?;
+        let (kind, read_kind) = match section.get("kind") {
+            Some(node) => (
+                node.text(scope)?,
+                node.choice(scope, "kind of sensor", KINDS)?,
+            ),
+            None => ("signal".to_owned(), any_signal as _),
+        };
+        let fields = keys::SENSOR.variant_fields(section, &kind)?;
         check_role(fields)?;
         let quantities = read_kind(fields, scope)?;
         let names: Vec<&str> = quantities.iter().map(|quantity| &*quantity.name).collect();

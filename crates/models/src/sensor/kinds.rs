@@ -19,27 +19,16 @@ pub(super) struct MeasuredQuantity {
     pub rests_at_zero: bool,
 }
 
-type Read = fn(Fields<'_>, &Scope) -> Result<Vec<MeasuredQuantity>>;
+pub(super) type Read = fn(Fields<'_>, &Scope) -> Result<Vec<MeasuredQuantity>>;
 
-/// The keys of a kind, and what reads them.
-pub(super) type Kind = (&'static [&'static str], Read);
-
-pub(super) const ANY_SIGNAL: Kind = (&["measures", "unit"], any_signal);
-
-pub(super) const KINDS: &[(&str, Kind)] = &[
-    ("encoder", (&["on"], encoder)),
-    ("wheel-speed", (&["on", "radius", "signed"], wheel_speed)),
-    ("displacement", (&["on"], displacement)),
-    ("gyroscope", (&["on", "at", "rotation", "axes"], gyroscope)),
-    (
-        "accelerometer",
-        (&["on", "at", "rotation", "axes"], accelerometer),
-    ),
-    ("imu", (&["on", "at", "rotation"], imu)),
-    (
-        "position-fix",
-        (&["on", "at", "axes", "origin"], position_fix),
-    ),
+pub(super) const KINDS: &[(&str, Read)] = &[
+    ("encoder", encoder),
+    ("wheel-speed", wheel_speed),
+    ("displacement", displacement),
+    ("gyroscope", gyroscope),
+    ("accelerometer", accelerometer),
+    ("imu", imu),
+    ("position-fix", position_fix),
 ];
 
 fn quantity(name: &str, formula: String, unit: &str) -> MeasuredQuantity {
@@ -53,7 +42,7 @@ fn quantity(name: &str, formula: String, unit: &str) -> MeasuredQuantity {
     }
 }
 
-fn any_signal(fields: Fields<'_>, scope: &Scope) -> Result<Vec<MeasuredQuantity>> {
+pub(super) fn any_signal(fields: Fields<'_>, scope: &Scope) -> Result<Vec<MeasuredQuantity>> {
     let unit = fields.optional("unit", |node| node.text(scope))?;
     let formula = fields.require("measures")?.formula(scope)?.text;
     Ok(vec![quantity("", formula, &unit.unwrap_or_default())])

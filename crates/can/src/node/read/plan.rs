@@ -6,36 +6,32 @@ use std::{collections::HashMap, sync::Arc};
 use crate::{
     dbc::{Database, Message},
     frame::Id,
+    keys,
     pattern::{is_pattern, matches},
     protection::{Setting, signal_key},
 };
-use hardloop_core::input::{self, Entry, Error, Fields, Place, Result, Scope, Value};
+use hardloop_core::{
+    input::{self, Entry, Error, Fields, Place, Result, Scope, Value},
+    keys::KeyTable,
+};
 
 /// What differs between the `send` and the `receive` table.
 struct Direction {
     table: &'static str,
-    /// The keys that a pattern can give to many messages.
-    shared_keys: &'static [&'static str],
-    own_keys: &'static [&'static str],
+    keys: KeyTable,
+    /// The table that a signal's name most likely belongs in.
+    signal_table: &'static str,
 }
 
 const SEND: Direction = Direction {
     table: "send",
-    shared_keys: &[
-        "every",
-        "phase",
-        "on_change",
-        "min_gap",
-        "counter",
-        "checksum",
-        "source",
-    ],
-    own_keys: &["signals", "values", "safe", "units", "ranges", "e2e", "id"],
+    keys: keys::SENT_MESSAGE,
+    signal_table: "signals",
 };
 const RECEIVE: Direction = Direction {
     table: "receive",
-    shared_keys: &["timeout", "counter", "checksum", "source"],
-    own_keys: &["safe", "units", "ranges", "e2e", "id"],
+    keys: keys::RECEIVED_MESSAGE,
+    signal_table: "safe",
 };
 
 /// One message, and everything that the rig says of it.
@@ -134,9 +130,7 @@ impl<'a> Planner<'a> {
             scope,
             taken: HashMap::new(),
         };
-        let table = section.optional("rest_bus", |table| {
-            table.fields(&["ecu", "every", "except"])
-        })?;
+        let table = section.optional("rest_bus", |table| keys::REST_BUS.fields(table))?;
         let rest = table
             .map(|table| planner.rest_bus(table))
             .transpose()?
@@ -304,7 +298,7 @@ impl<'a> Planner<'a> {
             });
         }
         for entry in patterns {
-            let table = entry.node.fields(direction.shared_keys)?;
+            let table = direction.keys.variant_fields(&entry.node, "pattern")?;
             let mut fitting: Vec<_> = plans
                 .iter_mut()
                 .filter(|plan| fits(&entry.key, &plan.message))
@@ -348,7 +342,7 @@ impl<'a> Planner<'a> {
 
 /// A message's own table, with a remedy for a signal that is written one level too high.
 fn own_table<'a>(entry: &'a Entry, message: &Message, direction: &Direction) -> Result<Fields<'a>> {
-    let keys = [direction.shared_keys, direction.own_keys].concat();
+    let keys = direction.keys.names();
     entry.node.fields(&keys).map_err(|error| {
         let stray = entry
             .node
@@ -359,7 +353,7 @@ fn own_table<'a>(entry: &'a Entry, message: &Message, direction: &Direction) -> 
         match stray.filter(|inner| message.signal(&inner.key, &inner.place).is_ok()) {
             Some(signal) => error.with_help(format!(
                 "a signal goes in a table: `{}.{} = ...`",
-                direction.own_keys[0], signal.key
+                direction.signal_table, signal.key
             )),
             None => error,
         }

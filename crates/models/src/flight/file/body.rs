@@ -3,18 +3,14 @@
 use nalgebra::{Matrix3, Vector3};
 
 use super::Reader;
-use crate::flight::{airframe::MassProperties, binding::BoundModel, units::Quantity};
+use crate::flight::{airframe::MassProperties, binding::BoundModel, keys, units::Quantity};
 use hardloop_core::input::Result;
-
-const KEYS: &[&str] = &[
-    "mass", "ixx", "iyy", "izz", "ixy", "ixz", "iyz", "centre", "daveml", "set",
-];
 
 impl Reader<'_> {
     /// A key comes before what a DAVE-ML file says.
     pub(super) fn body(&mut self) -> Result<MassProperties> {
         let (section, scope) = (self.root.require("body")?, self.scope);
-        let fields = section.fields(KEYS)?;
+        let fields = keys::AIRCRAFT_BODY.fields(section)?;
         let file = BoundModel::open(fields, self.units, scope, self.loader)?;
         let file = file.map(BoundModel::at_rest).transpose()?;
         let in_file = |name: &str, quantity| match &file {

@@ -3,19 +3,18 @@
 use super::{Reader, new_name};
 use crate::flight::{
     control::{Control, Flap, Response, Servo},
+    keys,
     units::Quantity,
 };
 use hardloop_core::input::{Fields, Result};
 use hardloop_numerics::table::Range;
 
-pub const ACTUATOR_KEYS: [&str; 3] = ["range", "bandwidth", "rate_limit"];
 const UNITS: [(&str, Quantity); 2] = [("deg", Quantity::Angle), ("", Quantity::Ratio)];
 
 impl Reader<'_> {
     pub(super) fn surfaces(&self) -> Result<Vec<Control>> {
-        let keys = [&ACTUATOR_KEYS[..], &["unit", "variable", "trim"]].concat();
         let surfaces = self.root.named("control")?.iter().map(|entry| {
-            let fields = entry.node.fields(&keys)?;
+            let fields = keys::CONTROL.fields(&entry.node)?;
             let unit = fields.optional("unit", |node| node.choice(self.scope, "unit", &UNITS))?;
             self.actuator(&new_name(entry)?, unit.unwrap_or(Quantity::Angle), fields)
         });
@@ -52,14 +51,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn flap(&self) -> Result<Option<Flap>> {
-        let own = [
-            "per_alpha",
-            "per_pressure_ratio",
-            "offset",
-            "lead",
-            "variable",
-        ];
-        let Some(fields) = self.table("flap", &[&ACTUATOR_KEYS[..], &own].concat())? else {
+        let Some(fields) = self.table("flap", &keys::FLAP)? else {
             return Ok(None);
         };
         Ok(Some(Flap {

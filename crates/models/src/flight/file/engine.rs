@@ -1,34 +1,20 @@
 //! `[engine]`.
 
-use super::{Reader, controls::ACTUATOR_KEYS};
+use super::Reader;
 use crate::flight::{
     binding::BoundModel,
     control::{Control, Response},
     engine::{Engine, Thrust},
+    keys,
     units::Quantity,
 };
 use hardloop_core::input::{Fields, Node, Result};
 use hardloop_numerics::table::{Axis, Range, Table};
 
-const KEYS: &[&str] = &["command", "momentum", "thrust", "throttle"];
-const THROTTLE_KEYS: &[&str] = &[
-    "response",
-    "bandwidth",
-    "rate_limit",
-    "daveml",
-    "set",
-    "variable",
-    "altitude",
-    "mach",
-    "idle",
-    "military",
-    "maximum",
-];
-
 impl Reader<'_> {
     /// Reads the engine, and adds its control to `controls`.
     pub(super) fn engine(&mut self, controls: &mut Vec<Control>) -> Result<Option<Engine>> {
-        let Some(fields) = self.table("engine", KEYS)? else {
+        let Some(fields) = self.table("engine", &keys::ENGINE)? else {
             return Ok(None);
         };
         let commands = [("throttle", true), ("thrust", false)];
@@ -36,16 +22,16 @@ impl Reader<'_> {
             node.choice(self.scope, "command", &commands)
         })?;
         // A parameter may choose the other, so the keys of both are checked.
-        fields.optional("throttle", |node| node.fields(THROTTLE_KEYS))?;
-        fields.optional("thrust", |node| node.fields(&ACTUATOR_KEYS))?;
+        fields.optional("throttle", |node| keys::THROTTLE.fields(node))?;
+        fields.optional("thrust", |node| keys::SERVO.fields(node))?;
         let (control, thrust) = if by_throttle.unwrap_or(fields.get("throttle").is_some()) {
-            let throttle = fields.require("throttle")?.fields(THROTTLE_KEYS)?;
+            let throttle = keys::THROTTLE.fields(fields.require("throttle")?)?;
             (
                 self.throttle(throttle)?,
                 self.thrust(throttle, controls.len())?,
             )
         } else {
-            let actuator = fields.require("thrust")?.fields(&ACTUATOR_KEYS)?;
+            let actuator = keys::SERVO.fields(fields.require("thrust")?)?;
             (
                 self.actuator("thrust", Quantity::Force, actuator)?,
                 Thrust::Commanded,

@@ -15,35 +15,12 @@ use super::{
     outputs,
     units::{Quantity, STANDARD_GRAVITY, Units},
 };
+use crate::flight::keys;
 use hardloop_core::{
     expr,
     input::{Entry, Error, Fields, Loader, Node, Result, Scope},
+    keys::KeyTable,
 };
-
-const KEYS: &[&str] = &[
-    "format",
-    "type",
-    "description",
-    "units",
-    "extrapolate",
-    "params",
-    "body",
-    "geometry",
-    "aerodynamics",
-    "control",
-    "flap",
-    "engine",
-    "environment",
-    "points",
-];
-const AERODYNAMICS_KEYS: &[&str] = &[
-    "polynomial",
-    "tables",
-    "university",
-    "daveml",
-    "set",
-    "drag_axis",
-];
 
 struct Reader<'a> {
     root: Fields<'a>,
@@ -54,7 +31,7 @@ struct Reader<'a> {
 
 /// Reads a model file. `params` are a rig's values for its parameters, and the rig's own scope.
 pub fn read(root: &Node, params: Option<(&Node, &Scope)>, loader: &mut Loader) -> Result<Airframe> {
-    let fields = root.fields(KEYS)?;
+    let fields = keys::AIRCRAFT.fields(root)?;
     let scope = &Scope::declare(root.get("params"), params)?;
     fields
         .require("type")?
@@ -102,8 +79,8 @@ fn new_name(entry: &Entry) -> Result<String> {
 }
 
 impl<'a> Reader<'a> {
-    fn table(&self, key: &str, keys: &[&str]) -> Result<Option<Fields<'a>>> {
-        self.root.optional(key, |node| node.fields(keys))
+    fn table(&self, key: &str, keys: &KeyTable) -> Result<Option<Fields<'a>>> {
+        self.root.optional(key, |node| keys.fields(node))
     }
 
     fn vector(&self, node: &Node) -> Result<Vector3<f64>> {
@@ -133,7 +110,7 @@ impl<'a> Reader<'a> {
     }
 
     fn environment(&self) -> Result<Environment> {
-        let fields = self.table("environment", &["atmosphere", "gravity", "earth_radius"])?;
+        let fields = self.table("environment", &keys::ENVIRONMENT)?;
         let get = |key| fields.and_then(|fields| fields.get(key));
         let kind = get("atmosphere").map(|node| node.choice(self.scope, "atmosphere", &Kind::ALL));
         let standard = STANDARD_GRAVITY / self.units.size(Quantity::Acceleration);
@@ -148,7 +125,7 @@ impl<'a> Reader<'a> {
 
     /// The source, what it refers to, and whether it reads the flap.
     fn aerodynamics(&mut self, controls: &[Control]) -> Result<(Aerodynamics, Geometry, bool)> {
-        let Some(fields) = self.table("aerodynamics", AERODYNAMICS_KEYS)? else {
+        let Some(fields) = self.table("aerodynamics", &keys::AERODYNAMICS)? else {
             let geometry = Geometry {
                 area: 0.0,
                 span: 1.0,
@@ -236,7 +213,7 @@ impl<'a> Reader<'a> {
 
     /// What a DAVE-ML file says comes first, because its coefficients refer to that.
     fn geometry(&mut self, file: Option<&BoundModel>) -> Result<Geometry> {
-        let fields = self.table("geometry", &["area", "span", "chord"])?;
+        let fields = self.table("geometry", &keys::GEOMETRY)?;
         let mut read = |key: &str, standard: &str, quantity| {
             let own = file
                 .map(|file| file.constant(standard, quantity))

@@ -5,29 +5,33 @@ use super::{
     reader::{BarStretch, Reader},
     urdf::Pose,
 };
-use crate::multibody::description::{Body, Marker};
+use crate::multibody::{
+    description::{Body, Marker},
+    keys,
+};
 use hardloop_core::input::{Error, Fields, Node, Result, Scope};
 use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// Reads a body's centre of mass and its inertia, given its mass.
 type BodyReader = fn(&mut Reader, &Instance, Fields, f64) -> Result<(Vec3, Mat3)>;
 
-const TYPES: [(&str, (&[&str], BodyReader)); 4] = [
-    ("rigid", (&["centre", "inertia", "rotation"], rigid)),
-    ("box", (&["centre", "size", "rotation"], cuboid)),
-    ("bar", (&["from", "to", "length"], bar)),
-    ("point", (&["at"], point)),
+const TYPES: [(&str, BodyReader); 4] = [
+    ("rigid", rigid),
+    ("box", cuboid),
+    ("bar", bar),
+    ("point", point),
 ];
 
 impl Reader<'_> {
     pub fn read_body(&mut self, instance: &Instance) -> Result<()> {
         self.quotas.bodies.take(1, instance.place)?;
         let scope = instance.scope;
-        let (keys, shape) = instance.node.get("type").map_or(Ok(TYPES[0].1), |node| {
+        let kind = instance.node.get("type");
+        let shape = kind.map_or(Ok(TYPES[0].1), |node| {
             node.choice(scope, "body type", &TYPES)
         })?;
-        let fields =
-            instance.fields(&[keys, &["type", "mass", "velocity", "angular_velocity"]].concat())?;
+        let kind = kind.map_or(Ok("rigid".to_owned()), |node| node.text(scope))?;
+        let fields = keys::BODY.variant_fields(instance.node, &kind)?;
         let node = fields.require("mass")?;
         let mass = node.number(scope)?;
         if mass <= 0.0 {
@@ -58,7 +62,7 @@ impl Reader<'_> {
     }
 
     pub fn read_marker(&mut self, instance: &Instance) -> Result<()> {
-        let fields = instance.fields(&["body", "at", "rotation"])?;
+        let fields = keys::MARKER.fields(instance.node)?;
         let (body, point) = self.body_and_point(fields, instance.scope)?;
         let axes = self.axes * self.rotation(fields, instance.scope)?;
         let name = self.register_name(instance)?;

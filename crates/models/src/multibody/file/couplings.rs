@@ -6,15 +6,13 @@ use super::{instance::Instance, reader::Reader};
 use crate::multibody::{
     description::{Description, Gear},
     joint::JointKind,
+    keys,
 };
 use hardloop_core::input::{Error, Node, Result};
 
 impl Reader<'_> {
     pub fn read_coupling(&mut self, instance: &Instance) -> Result<()> {
-        let (fields, scope) = (
-            instance.fields(&["joints", "ratio", "offset"])?,
-            instance.scope,
-        );
+        let (fields, scope) = (keys::COUPLING.fields(instance.node)?, instance.scope);
         let listed = fields.require("joints")?;
         let [first, second] = listed.list()? else {
             return Err(listed.error("expected two joints"));

@@ -7,10 +7,14 @@ use super::{
 use crate::multibody::{
     description::GROUND,
     forces::{AppliedForce, Brake, Coulomb, ForceLaw, Incline, Payload, Quantity, ScalarForce},
+    keys,
     measure::{Measure, UnwrappedCoordinate},
     rigid::BodyState,
 };
-use hardloop_core::input::{Fields, Node, Result, Scope};
+use hardloop_core::{
+    input::{Fields, Node, Result, Scope},
+    keys::KeyTable,
+};
 use hardloop_numerics::{geometry::Vec3, table::Curve};
 
 type Section = (&'static str, fn(&mut Reader, &Instance) -> ElementResult);
@@ -37,15 +41,14 @@ struct LineOfAction<'a> {
 }
 
 impl<'a> LineOfAction<'a> {
-    fn read(reader: &Reader, instance: &Instance<'a>, keys: &[&str]) -> Result<Self> {
-        let fields =
-            instance.fields(&[keys, &["bodies", "points", "joint", "coordinate"]].concat())?;
+    fn read(reader: &Reader, instance: &Instance<'a>, keys: &KeyTable) -> Result<Self> {
+        let fields = keys.fields(instance.node)?;
         let Some(node) = fields.get("joint") else {
             let help = "give `bodies` and `points`, or a `joint`";
             fields
                 .require("bodies")
                 .map_err(|error| error.with_help(help))?;
-            instance.fields(&[keys, &["bodies", "points"]].concat())?;
+            keys.variant_fields(instance.node, "points")?;
             let bodies = reader.pair(fields, instance.scope)?;
             let coordinate = UnwrappedCoordinate::new(Measure::Distance(reader.ends(
                 fields,
@@ -139,11 +142,7 @@ fn damping(reader: &mut Reader, fields: Fields, default: f64, scope: &Scope) -> 
 }
 
 fn spring(reader: &mut Reader, instance: &Instance) -> ElementResult {
-    let line = LineOfAction::read(
-        reader,
-        instance,
-        &["stiffness", "curve", "rest", "preload", "damping"],
-    )?;
+    let line = LineOfAction::read(reader, instance, &keys::SPRING)?;
     let (fields, scope) = (line.fields, instance.scope);
     let law = ForceLaw::Spring {
         curve: line.curve("stiffness", scope)?,
@@ -156,14 +155,14 @@ fn spring(reader: &mut Reader, instance: &Instance) -> ElementResult {
 }
 
 fn damper(reader: &mut Reader, instance: &Instance) -> ElementResult {
-    let line = LineOfAction::read(reader, instance, &["damping", "curve"])?;
+    let line = LineOfAction::read(reader, instance, &keys::DAMPER)?;
     let curve = line.curve("damping", instance.scope)?;
     let damping = damping(reader, line.fields, 1.0, instance.scope)?;
     line.with_law(ForceLaw::Damper { damping, curve })
 }
 
 fn stop(reader: &mut Reader, instance: &Instance) -> ElementResult {
-    let line = LineOfAction::read(reader, instance, &["min", "max", "stiffness", "damping"])?;
+    let line = LineOfAction::read(reader, instance, &keys::STOP)?;
     let (fields, scope) = (line.fields, instance.scope);
     let range = [
         fields.number_or("min", f64::NEG_INFINITY, scope)?,
@@ -184,7 +183,7 @@ fn stop(reader: &mut Reader, instance: &Instance) -> ElementResult {
 }
 
 fn friction(reader: &mut Reader, instance: &Instance) -> ElementResult {
-    let line = LineOfAction::read(reader, instance, &["force", "torque", "speed"])?;
+    let line = LineOfAction::read(reader, instance, &keys::FRICTION)?;
     let limit = reader.quantity(line.effort()?, instance.scope)?;
     let speed = line
         .fields
@@ -196,11 +195,7 @@ fn friction(reader: &mut Reader, instance: &Instance) -> ElementResult {
 }
 
 fn brake(reader: &mut Reader, instance: &Instance) -> ElementResult {
-    let line = LineOfAction::read(
-        reader,
-        instance,
-        &["force", "torque", "stiffness", "damping"],
-    )?;
+    let line = LineOfAction::read(reader, instance, &keys::BRAKE)?;
     let brake = Brake::new(
         line.coordinate.measure,
         reader.quantity(line.effort()?, instance.scope)?,
@@ -213,17 +208,14 @@ fn brake(reader: &mut Reader, instance: &Instance) -> ElementResult {
 }
 
 fn actuator(reader: &mut Reader, instance: &Instance) -> ElementResult {
-    let line = LineOfAction::read(reader, instance, &["force", "torque"])?;
+    let line = LineOfAction::read(reader, instance, &keys::ACTUATOR)?;
     let effort = reader.quantity(line.effort()?, instance.scope)?;
     line.with_law(ForceLaw::Actuator(effort))
 }
 
 fn applied(reader: &mut Reader, instance: &Instance) -> ElementResult {
     const ZERO: Quantity = Quantity::Constant(0.0);
-    let (fields, scope) = (
-        instance.fields(&["body", "at", "force", "torque", "axes", "against"])?,
-        instance.scope,
-    );
+    let (fields, scope) = (keys::FORCE.fields(instance.node)?, instance.scope);
     let (body, point) = reader.body_and_point(fields, scope)?;
     let base = fields
         .optional("against", |node| reader.names.bodies.find(node, scope))?
@@ -261,7 +253,7 @@ fn applied(reader: &mut Reader, instance: &Instance) -> ElementResult {
 }
 
 fn payload(reader: &mut Reader, instance: &Instance) -> ElementResult {
-    let fields = instance.fields(&["body", "at", "mass"])?;
+    let fields = keys::PAYLOAD.fields(instance.node)?;
     let (body, point) = reader.body_and_point(fields, instance.scope)?;
     let mass = reader.quantity(fields.require("mass")?, instance.scope)?;
     Ok((
@@ -275,7 +267,7 @@ fn payload(reader: &mut Reader, instance: &Instance) -> ElementResult {
 }
 
 fn incline(reader: &mut Reader, instance: &Instance) -> ElementResult {
-    let fields = instance.fields(&["body", "grade", "lift", "bank"])?;
+    let fields = keys::INCLINE.fields(instance.node)?;
     reader.reject_if_planar(fields, &["bank"])?;
     let (body, _) = reader.body_and_point(fields, instance.scope)?;
     let (ahead, gravity) = (reader.axes * Vec3::X, reader.model.gravity);

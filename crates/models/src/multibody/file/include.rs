@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::{
-    format::{FORMAT, top_level},
     instance::{Instance, SymbolTable},
     reader::{Namespace, Reader},
     urdf,
 };
-use crate::multibody::forces::Quantity;
+use crate::multibody::{forces::Quantity, keys};
 use hardloop_core::{
     expr::check_name,
     input::{Error, Fields, Node, Result, Scope, Source},
@@ -17,8 +16,6 @@ use hardloop_numerics::geometry::{Mat3, Vec3};
 
 /// The limit on nested includes, which stops a file that includes itself.
 const MAX_NESTING: usize = 8;
-const KEYS: &[&str] = &["model", "at", "rotation", "mirror", "inputs"];
-const MODEL_KEYS: &[&str] = &["params", "bodies"];
 
 /// The names of the bodies that a file `needs` from whatever includes it.
 pub(super) fn needs(file: Fields, scope: &Scope) -> Result<Vec<String>> {
@@ -38,9 +35,7 @@ pub(super) fn needs(file: Fields, scope: &Scope) -> Result<Vec<String>> {
 impl Reader<'_> {
     pub fn read_include(&mut self, instance: &Instance) -> Result<()> {
         let scope = instance.scope;
-        let model = instance
-            .fields(&[KEYS, MODEL_KEYS, urdf::KEYS].concat())?
-            .require("model")?;
+        let model = keys::INCLUDE.fields(instance.node)?.require("model")?;
         if self.prefix.matches('.').count() >= MAX_NESTING {
             let error = model.error(format!("parts are nested over {MAX_NESTING} deep"));
             return Err(error.with_help("does a file include itself?"));
@@ -51,7 +46,7 @@ impl Reader<'_> {
             .read_referenced(&model.text(scope)?, &scope.place_of(model))?;
         let is_urdf = urdf::is_urdf(&source);
         let fields =
-            instance.fields(&[KEYS, if is_urdf { urdf::KEYS } else { MODEL_KEYS }].concat())?;
+            keys::INCLUDE.variant_fields(instance.node, if is_urdf { "urdf" } else { "model" })?;
         let inputs = fields.get("inputs").map_or(Ok(Vec::new()), Node::leaves)?;
         let mut given = self.given.within(&instance.name);
         for (name, entry) in &inputs {
@@ -94,8 +89,8 @@ impl Reader<'_> {
         given: SymbolTable<Quantity>,
         source: &Arc<Source>,
     ) -> Result<Namespace> {
-        let root = Node::parse_versioned(source, FORMAT)?;
-        let file = top_level(&root)?;
+        let root = Node::parse_versioned(source, keys::FORMAT)?;
+        let file = keys::MECHANISM.fields(&root)?;
         let scope = Scope::declare(
             file.get("params"),
             fields.get("params").map(|params| (params, instance.scope)),

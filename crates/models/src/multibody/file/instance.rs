@@ -23,11 +23,6 @@ pub(super) struct Instance<'a> {
 }
 
 impl<'a> Instance<'a> {
-    /// The entry's keys, which must be among `allowed` or those that every entry has.
-    pub fn fields(&self, allowed: &[&str]) -> Result<Fields<'a>> {
-        self.node.fields(&[allowed, &["for", "when"]].concat())
-    }
-
     pub fn error(&self, message: impl Into<String>) -> Error {
         Error::at(self.place, message)
     }

@@ -4,6 +4,7 @@ use super::{instance::Instance, reader::Reader};
 use crate::multibody::{
     description::{DriveCommand, Joint},
     joint::{Geometry, JointKind},
+    keys,
 };
 use hardloop_core::input::{Fields, Node, Result, Scope};
 use hardloop_numerics::geometry::Vec3;
@@ -19,24 +20,6 @@ const TYPES: [(&str, JointKind); 8] = [
     ("free", JointKind::Free),
 ];
 
-/// The keys that a joint of this kind takes.
-fn keys(kind: JointKind, planar: bool) -> Vec<&'static str> {
-    const COORDINATE: &[&str] = &["as_drawn", "initial", "initial_rate", "drive", "drive_rate"];
-    let own: &[&[&str]] = match kind {
-        JointKind::Free => &[],
-        JointKind::Fixed => &[&["at"]],
-        JointKind::Distance(_) => &[&["points", "length", "drive", "drive_rate"]],
-        JointKind::Spherical => &[&["at", "points"]],
-        JointKind::Revolute if planar => &[&["at", "points"], COORDINATE],
-        JointKind::Universal => &[
-            &["at", "points", "axis", "towards", "second_axis"],
-            COORDINATE,
-        ],
-        _ => &[&["at", "points", "axis", "towards"], COORDINATE],
-    };
-    [&["type", "bodies"], &own.concat()[..]].concat()
-}
-
 fn not_both(fields: Fields, first: &str, second: &str) -> Result<()> {
     match fields.get(first).and(fields.get(second)) {
         Some(node) => Err(node.error(format!("give `{first}` or `{second}`, not both"))),
@@ -48,7 +31,7 @@ impl Reader<'_> {
     pub fn read_joint(&mut self, instance: &Instance) -> Result<()> {
         let (scope, planar) = (instance.scope, self.model.planar);
         let Some(node) = instance.node.get("type") else {
-            instance.fields(&keys(JointKind::Universal, false))?;
+            keys::JOINT.fields(instance.node)?;
             return Err(instance
                 .error("missing key `type`")
                 .suggesting("", TYPES.map(|known| known.0)));
@@ -65,7 +48,11 @@ impl Reader<'_> {
                 .error("a planar model has no joint of this type")
                 .with_help(help));
         }
-        let fields = instance.fields(&keys(kind, planar))?;
+        let variant = match kind {
+            JointKind::Revolute if planar => "planar-revolute".to_owned(),
+            _ => node.text(scope)?,
+        };
+        let fields = keys::JOINT.variant_fields(instance.node, &variant)?;
         for (first, second) in [
             ("at", "points"),
             ("axis", "towards"),

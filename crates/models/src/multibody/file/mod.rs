@@ -3,7 +3,6 @@
 mod bodies;
 mod couplings;
 mod elements;
-mod format;
 mod include;
 mod instance;
 mod joints;
@@ -19,12 +18,12 @@ use std::{
 };
 
 use self::{
-    format::{FORMAT, top_level},
     instance::{Instance, Sections},
     quota::Quotas,
     reader::Reader,
 };
 use super::description::{Description, GRAVITY, GROUND};
+use crate::multibody::keys;
 use hardloop_core::input::{Fields, Loader, Node, Result, Scope, Source};
 use hardloop_numerics::geometry::Vec3;
 
@@ -43,8 +42,8 @@ pub fn read(
             .read_urdf(source, &urdf::UrdfOptions::default())?;
         return Ok(model);
     }
-    let root = Node::parse_versioned(source, FORMAT)?;
-    let file = top_level(&root)?;
+    let root = Node::parse_versioned(source, keys::FORMAT)?;
+    let file = keys::MECHANISM.fields(&root)?;
     let scope = Scope::declare(file.get("params"), params)?;
 
     model.planar = file.boolean_or("planar", false, &scope)?;
@@ -137,7 +136,7 @@ impl Reader<'_> {
     }
 
     fn read_input(&mut self, instance: &Instance) -> Result<()> {
-        let fields = instance.fields(&["unit", "default"])?;
+        let fields = keys::INPUT.fields(instance.node)?;
         let unit = fields
             .optional("unit", |unit| unit.text(instance.scope))?
             .unwrap_or_default();
@@ -162,7 +161,7 @@ impl Reader<'_> {
             let point = self.point(instance.node, instance.scope)?;
             return self.names.points.define(instance, point);
         }
-        let fields = instance.fields(&["at", "frame"])?;
+        let fields = keys::POINT.fields(instance.node)?;
         let at = fields.require("at")?;
         let point = match fields.optional("frame", |frame| {
             self.names.frames.find(frame, instance.scope)

@@ -1,7 +1,10 @@
 //! `[road.NAME]`: the features that add up to a model's road.
 
 use super::{instance::Instance, reader::Reader};
-use crate::multibody::road::{CLASSES, Extent, Layer, Patch, Profile, Road, rough_tracks};
+use crate::multibody::{
+    keys,
+    road::{CLASSES, Extent, Layer, Patch, Profile, Road, rough_tracks},
+};
 use hardloop_core::input::{Columns, Error, Fields, Node, Result, Scope, Value};
 use hardloop_numerics::table::Curve;
 
@@ -12,15 +15,12 @@ const MAX_EXPECTED_START: f64 = 1000.0;
 
 type FeatureReader = fn(&mut Reader, Fields, &Scope) -> Result<()>;
 
-const TYPES: [(&str, (&[&str], FeatureReader)); 5] = [
-    ("slope", (&["grade", "bank"], slope)),
-    ("bump", (&["x", "y", "length", "height", "shape"], bump)),
-    ("iso-8608", (&["class", "seed", "length", "y"], roughness)),
-    (
-        "csv",
-        (&["file", "encoding", "columns", "x", "y"], measured),
-    ),
-    ("patch", (&["x", "y", "friction"], patch)),
+const TYPES: [(&str, FeatureReader); 5] = [
+    ("slope", slope),
+    ("bump", bump),
+    ("iso-8608", roughness),
+    ("csv", measured),
+    ("patch", patch),
 ];
 
 impl Reader<'_> {
@@ -35,8 +35,8 @@ impl Reader<'_> {
                 .error("missing key `type`")
                 .suggesting("", TYPES.map(|known| known.0)));
         };
-        let (keys, add) = kind.choice(instance.scope, "road type", &TYPES)?;
-        let fields = instance.fields(&[keys, &["type"]].concat())?;
+        let add = kind.choice(instance.scope, "road type", &TYPES)?;
+        let fields = keys::ROAD.variant_fields(instance.node, &kind.text(instance.scope)?)?;
         self.reject_if_planar(fields, &["bank", "y"])?;
 
         let extent = |road: &Road| (road.slope, road.layers.len(), road.patches.len());

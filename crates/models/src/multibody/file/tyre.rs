@@ -7,37 +7,13 @@ use super::{
 use crate::multibody::{
     description::GROUND,
     forces::{GripParameters, MagicFormula, RollingTyre, VerticalTyre},
+    keys,
 };
 use hardloop_core::input::{Fields, Node, Result, Scope};
 use hardloop_numerics::geometry::Vec3;
 
-const VERTICAL_KEYS: &[&str] = &[
-    "body",
-    "at",
-    "radius",
-    "stiffness",
-    "damping",
-    "road",
-    "road_rate",
-    "distance",
-];
-const GRIP_KEYS: &[&str] = &[
-    "longitudinal",
-    "lateral",
-    "axis",
-    "rated_load",
-    "load_sensitivity",
-    "trail",
-    "rolling_resistance",
-    "grip",
-    "road_slope",
-];
-
 pub(super) fn read(reader: &mut Reader, instance: &Instance) -> ElementResult {
-    let (fields, scope) = (
-        instance.fields(&[VERTICAL_KEYS, GRIP_KEYS].concat())?,
-        instance.scope,
-    );
+    let (fields, scope) = (keys::TYRE.fields(instance.node)?, instance.scope);
     reader.reject_if_planar(fields, &["lateral", "trail", "axis"])?;
     let (body, hub) = reader.body_and_point(fields, scope)?;
     let radius = fields.require("radius")?.positive(scope)?;
@@ -65,7 +41,11 @@ pub(super) fn read(reader: &mut Reader, instance: &Instance) -> ElementResult {
         road: reader.quantity_or(fields, "road", 0.0, scope)?,
         road_rate: reader.quantity_or(fields, "road_rate", 0.0, scope)?,
     };
-    if GRIP_KEYS.iter().all(|key| fields.get(key).is_none()) {
+    if keys::TYRE_GRIP
+        .names()
+        .iter()
+        .all(|key| fields.get(key).is_none())
+    {
         return Ok(([GROUND, body], Box::new(vertical)));
     }
     if let Some(node) = fields.get("distance") {
@@ -124,7 +104,7 @@ fn read_grip(
 
 /// A curve and its relaxation length.
 fn read_curve(node: &Node, scope: &Scope) -> Result<(MagicFormula, f64)> {
-    let fields = node.fields(&["B", "C", "D", "E", "relaxation"])?;
+    let fields = keys::MAGIC_FORMULA.fields(node)?;
     let positive = |key| fields.require(key)?.positive(scope);
     let curve = MagicFormula {
         stiffness: positive("B")?,

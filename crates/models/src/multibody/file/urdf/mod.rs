@@ -23,7 +23,7 @@ use hardloop_core::input::{
 };
 use hardloop_numerics::geometry::{Mat3, Vec3};
 
-pub(super) use options::{KEYS, UrdfOptions};
+pub(super) use options::UrdfOptions;
 pub(super) use stops::Stops;
 pub(super) use xml::Pose;
 

@@ -3,18 +3,6 @@
 use crate::multibody::{description::GROUND, file::reader::Reader};
 use hardloop_core::input::{Fields, Node, Place, Result, Scope};
 
-/// The keys of an `[include.NAME]` that only a URDF file takes.
-pub(in crate::multibody::file) const KEYS: &[&str] = &[
-    "on",
-    "floating",
-    "initial",
-    "initial_rate",
-    "limits",
-    "limit_stiffness",
-    "limit_damping",
-    "check_inertia",
-];
-
 /// How a robot joins the model. The default fixes it to the ground.
 #[derive(Default)]
 pub(in crate::multibody::file) struct UrdfOptions {
