@@ -27,8 +27,16 @@
 //! What these pages show is the stable interface. Modules that they hide can change in any release.
 
 pub use hardloop_can as can;
-pub use hardloop_core::{dynamics, input, part, signal};
+pub use hardloop_core::{part, scene, signal};
 pub use hardloop_numerics::{fpga, linalg};
+
+/// Reading what users write: rig files, the files that they name, and errors that name the place.
+pub mod input {
+    pub use hardloop_core::input::{
+        Columns, Entry, Error, Fields, Formula, Heading, Loader, Node, Origin, Param, Place,
+        Result, Scope, Source, Value,
+    };
+}
 
 pub mod cli;
 pub mod control;

@@ -1,7 +1,7 @@
 //! A block before it is wired: the inputs that it needs, and the outputs that it offers.
 
+pub use crate::dynamics::Output;
 use crate::{
-    dynamics::Output,
     input::{Formula, Loader, Node, Result, Scope},
     keys,
     scene::Scene,
