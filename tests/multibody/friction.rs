@@ -1,6 +1,6 @@
 //! Friction holds a load below its force, and slides as Coulomb says above it.
 
-use hardloop_core::dynamics::{Correctable, Dynamics};
+use hardloop_core::dynamics::Correctable;
 use hardloop_models::multibody::Formulation::Auto;
 
 use crate::{

@@ -1,6 +1,6 @@
 //! URDF files. The system tests compare real robots with Pinocchio.
 
-use hardloop::input::{Loader, Source};
+use hardloop::input::Source;
 use hardloop_core::dynamics::Dynamics;
 use hardloop_models::multibody::{self, Formulation::Auto};
 

@@ -1,6 +1,6 @@
 //! What a URDF file says of its joints: mimics, limits, planar joints and quaternions.
 
-use hardloop::input::{Loader, Result, Source};
+use hardloop::input::{Result, Source};
 use hardloop_core::dynamics::Dynamics;
 use hardloop_models::multibody::{
     self,

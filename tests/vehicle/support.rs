@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::files::BUILT_IN_FILES;
-use hardloop::input::{Loader, Result};
+use hardloop::input::Result;
 use hardloop::rig::{Recipe, Rig};
 
 pub const CORNERS: [&str; 4] = ["fl", "fr", "rl", "rr"];
