@@ -47,7 +47,8 @@ impl Formulation {
             coordinates::coupled_joint_pairs(topology)
                 <= MAX_PAIRS_PER_LINK * topology.tree.len() as f64
         };
-        // In a plane natural coordinates are quicker, but only relative ones follow a spin exactly.
+        // In a plane natural coordinates are quicker, but only relative ones integrate a steady
+        // spin exactly.
         let prefers_relative = || !topology.planar || rotors::has_rotor(description, topology);
         match self {
             Self::Auto if prefers_relative() && is_shallow() => Ok(Self::SemiRecursive),

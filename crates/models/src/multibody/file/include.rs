@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::{
-    instance::{Instance, SymbolTable},
+    instance::Instance,
     reader::{Namespace, Reader},
+    symbols::SymbolTable,
     urdf,
 };
 use crate::multibody::{forces::Quantity, keys};

@@ -9,6 +9,7 @@ mod joints;
 mod quota;
 mod reader;
 mod road;
+mod symbols;
 mod tyre;
 mod urdf;
 

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::{
-    instance::{Instance, SymbolTable},
+    instance::Instance,
     quota::Quotas,
+    symbols::SymbolTable,
     urdf::{Pose, Stops},
 };
 use crate::multibody::{

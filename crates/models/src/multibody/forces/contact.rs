@@ -93,8 +93,8 @@ impl ForceResponse {
         }
     }
 
-    /// The rule takes the mean of the forces at the two ends of a step over its whole travel, but
-    /// the contact acts over only a fraction of that.
+    /// The trapezoidal rule applies the mean of the forces at the two ends of a step over its whole
+    /// travel, but the contact is closed for only a fraction of that.
     #[cold]
     fn crossing(now: [f64; 2], before: [f64; 2], stiffness: f64, damping: f64) -> Self {
         let travel = (now[0] - before[0]).abs();

@@ -353,15 +353,15 @@ impl Dynamics for Mechanism {
     fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         self.system.visit_state(state);
         self.outputs.visit_state(state);
-        self.energy_correction
-            .iter_mut()
-            .for_each(|energy_correction| energy_correction.visit_state(state));
-        self.explicit
-            .iter_mut()
-            .for_each(|explicit| explicit.visit_state(state));
-        self.independent
-            .iter_mut()
-            .for_each(|independent| independent.visit_state(state));
+        if let Some(energy_correction) = &mut self.energy_correction {
+            energy_correction.visit_state(state);
+        }
+        if let Some(explicit) = &mut self.explicit {
+            explicit.visit_state(state);
+        }
+        if let Some(independent) = &mut self.independent {
+            independent.visit_state(state);
+        }
         let mut iterations = self.iterations as usize;
         state.count(&mut iterations);
         self.iterations = iterations as u32;
@@ -416,7 +416,7 @@ impl Correctable for Mechanism {
     }
 
     fn correct_and_step(&mut self, error: &[f64], start: &[f64], end: &[f64]) -> Result<(), Fault> {
-        // Only the trapezoidal rule looks at the inputs at the two ends of a step alone.
+        // Only the trapezoidal rule samples the inputs at just the two ends of a step.
         let result = match self.explicit {
             Some(_) => self.try_step(error, end, None),
             None => self.try_step(error, start, Some(end)),

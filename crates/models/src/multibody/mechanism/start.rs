@@ -67,9 +67,9 @@ impl Mechanism {
         self.system
             .find_equilibrium(&mut self.saved_velocity, &mut |system| {
                 self.outputs.unwrap_angles(system);
-                self.independent
-                    .iter_mut()
-                    .for_each(|independent| independent.unwrap_angles(system));
+                if let Some(independent) = &mut self.independent {
+                    independent.unwrap_angles(system);
+                }
             })
     }
 

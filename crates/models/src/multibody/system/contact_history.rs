@@ -74,7 +74,7 @@ impl ContactHistory {
         amplitude <= noise || !self.has_crossed() && amplitude <= STEADY_AMPLITUDE * end.deflection
     }
 
-    /// When it will leave its segment, if its acceleration holds.
+    /// The time until it leaves its segment, at constant acceleration.
     pub fn time_to_cross(&self) -> f64 {
         let Contact {
             position,
@@ -130,7 +130,7 @@ impl ContactHistory {
     }
 }
 
-/// The sub-step that follows a vibration of this frequency, within a step of `h`.
+/// The sub-step that resolves a vibration of this frequency, within a step of `h`.
 pub(super) fn resolving_step(frequency: f64, h: f64) -> f64 {
     if frequency * h > MAX_SOFT_PHASE {
         PHASE_PER_SUBSTEP / frequency

@@ -122,8 +122,9 @@ impl System {
         }
     }
 
-    /// The longest first sub-step of a step of `h`. The trapezoidal rule ends a decay in a sub-step
-    /// of two of its time constants, so sub-steps that double from the shortest end them all.
+    /// The longest first sub-step of a step of `h`. The trapezoidal rule removes a decaying mode in
+    /// one sub-step of twice its time constant, so sub-steps that double from the shortest remove
+    /// them all.
     pub(super) fn first_step_for_dampers(&mut self, h: f64) -> f64 {
         self.begin_contacts();
         let dampers = self.contacts.iter().filter(|it| it.start.max_damping > 0.0);
@@ -173,7 +174,7 @@ impl System {
                 Scheme::BackwardEuler => DAMPING_PHASE / frequency,
                 Scheme::Rk4 => EXPLICIT_KINK_PHASE / frequency,
             };
-            // On a segment that is stiff for this step, the acceleration does not hold.
+            // On a segment that is stiff for this step, the acceleration is far from constant.
             if step > STEP_LIMIT_MARGIN * crossing
                 && step * history.frequency(start) <= MAX_SOFT_PHASE
             {
@@ -197,7 +198,7 @@ impl System {
         &mut self,
         h: f64,
         scheme: Scheme,
-        [this, next]: [&mut StepLimit; 2],
+        [this_limit, next_limit]: [&mut StepLimit; 2],
     ) -> Result<(), SimulationError> {
         if self.contacts.is_empty() {
             return Ok(());
@@ -218,8 +219,8 @@ impl System {
                 [start, end].map(|contact| history.max_step(contact, scheme, h));
             if scheme == Scheme::Rk4 {
                 let stable = history.max_stable_step(end);
-                this.lower(stable, part);
-                next.lower(stable, part);
+                this_limit.lower(stable, part);
+                next_limit.lower(stable, part);
                 if history.has_crossed() {
                     let jump = (end.stiffness - start.stiffness).abs();
                     before = before.min(EXPLICIT_KINK_PHASE / history.natural_frequency(jump));
@@ -233,8 +234,8 @@ impl System {
             if history.is_steady(noise) {
                 continue;
             }
-            this.lower(before.min(after), part);
-            next.lower(history.max_step(&history.end, Scheme::Trapezoidal, h), part);
+            this_limit.lower(before.min(after), part);
+            next_limit.lower(history.max_step(&history.end, Scheme::Trapezoidal, h), part);
         }
         Ok(())
     }

@@ -223,7 +223,7 @@ impl EnergyCorrection {
         );
     }
 
-    /// Notes the links' states and the forces last applied, at one `end` of a sub-step.
+    /// Records the links' states and the forces last applied, at one `end` of a sub-step.
     fn record_state(&mut self, system: &mut System, end: usize) {
         system.locate();
         let gravity = self.gravity + system.equations.tilt();
@@ -239,7 +239,7 @@ impl EnergyCorrection {
         }
     }
 
-    /// Notes the start of a trial.
+    /// Records the start of a trial.
     pub(super) fn begin_trial(&mut self, system: &mut System) {
         self.links
             .iter_mut()
@@ -312,7 +312,8 @@ impl EnergyCorrection {
                 is_driven,
             } = self.islands[island];
             if !is_driven && power > 0.0 && response > 0.0 {
-                // The rule's own error is far less than this. Anything more has another cause.
+                // The integration error is far below this limit, so a larger deficit has another
+                // cause.
                 let largest = angle * angle * power / response;
                 *velocity += change * (deficit / power).max(-largest).min(largest);
             }

@@ -136,13 +136,13 @@ impl System {
         self.invalidate_state();
     }
 
-    /// Notes that the positions, the velocities or the drives have changed.
+    /// To be called when the positions, the velocities or the drives have changed.
     pub fn invalidate_state(&mut self) {
         self.evaluated = Evaluated::Nothing;
         self.are_contacts_read = false;
     }
 
-    /// Notes that the signals have changed.
+    /// To be called when the signals have changed.
     pub fn invalidate_contacts(&mut self) {
         self.are_contacts_read = false;
     }
@@ -165,7 +165,7 @@ impl System {
                 })
     }
 
-    /// Notes that only the drives' accelerations have changed.
+    /// To be called when only the drives' accelerations have changed.
     pub fn invalidate_constraints(&mut self) {
         self.evaluated = self.evaluated.min(Evaluated::Links);
     }

@@ -188,7 +188,7 @@ impl System {
         Ok(())
     }
 
-    /// Notes the rates at the start of a step.
+    /// Records the rates at the start of a step.
     pub(super) fn begin_friction(&mut self) {
         for index in 0..self.friction_states.len() {
             self.friction_states[index].start_rate = self.slip(index)[0];

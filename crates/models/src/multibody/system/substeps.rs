@@ -45,7 +45,7 @@ impl System {
         Ok(h.min(MAX_STRETCH * limit.step))
     }
 
-    /// Notes the start of a step whose signals are about to be changed to those of its end.
+    /// Records the start of a step whose signals are about to be changed to those of its end.
     pub fn begin_ramp(&mut self) {
         self.begin_contacts();
         self.step_control.ramp[0].copy_from_slice(&self.equations.signals);
@@ -62,14 +62,15 @@ impl System {
         mut energy_correction: Option<&mut EnergyCorrection>,
         is_stale: bool,
     ) -> Result<StepCost, SimulationError> {
-        // A small linkage's step is short enough for the bookkeeping of sub-steps to show.
+        // A fast path: the bookkeeping of sub-steps would be a noticeable part of a small linkage's
+        // step.
         let is_smooth = self.contacts.is_empty()
             && self.friction_states.is_empty()
             && !self.step_control.is_ramping;
-        let is_active = energy_correction
+        let is_correcting = energy_correction
             .as_ref()
-            .is_some_and(|energy_correction| energy_correction.is_active());
-        if is_smooth && explicit.is_none() && !is_active && self.step_control.limit.step >= h {
+            .is_some_and(|correction| correction.is_active());
+        if is_smooth && explicit.is_none() && !is_correcting && self.step_control.limit.step >= h {
             self.save();
             let tried = self.try_implicit_step(h, h, Scheme::Trapezoidal);
             let rate = self.equations.max_rotation_rate_squared().sqrt();
@@ -77,9 +78,9 @@ impl System {
                 && rate * h <= MAX_ANGLE
             {
                 self.step_control.peak_rate = rate;
-                energy_correction
-                    .iter_mut()
-                    .for_each(|energy_correction| energy_correction.estimate_loss(self, rate, h));
+                if let Some(correction) = &mut energy_correction {
+                    correction.estimate_loss(self, rate, h);
+                }
                 self.advance(h);
                 return Ok(StepCost {
                     iterations,
@@ -103,14 +104,15 @@ impl System {
         if is_ramping {
             self.step_control.ramp[1].copy_from_slice(&self.equations.signals);
         }
-        if explicit.is_none() && self.step_control.peak_rate * h > MAX_STRETCH * MAX_ANGLE {
-            energy_correction
-                .iter_mut()
-                .for_each(|energy_correction| energy_correction.activate());
+        if explicit.is_none()
+            && self.step_control.peak_rate * h > MAX_STRETCH * MAX_ANGLE
+            && let Some(correction) = &mut energy_correction
+        {
+            correction.activate();
         }
         self.reset_chatter();
         self.begin_friction();
-        let (mut left, mut cost) = (h, StepCost::default());
+        let (mut remaining, mut cost) = (h, StepCost::default());
         // After a trial is undone, the sub-steps grow again by doubling.
         let (mut ceiling, mut retry, mut first_failure) = (f64::INFINITY, None, None);
         if explicit.is_none() {
@@ -119,21 +121,21 @@ impl System {
         while cost.substeps < MAX_SUBSTEPS {
             cost.substeps += 1;
             self.begin_contacts();
-            let (scheme, max_step) = self.choose_scheme(h, left, explicit.is_some());
-            let even = match max_step.min(ceiling) {
-                max_step if left <= MAX_STRETCH * max_step => left,
-                max_step => left / (left / max_step).ceil(),
+            let (scheme, max_step) = self.choose_scheme(h, remaining, explicit.is_some());
+            let even_step = match max_step.min(ceiling) {
+                max_step if remaining <= MAX_STRETCH * max_step => remaining,
+                max_step => remaining / (remaining / max_step).ceil(),
             };
-            let step = self.approach_contacts(retry.take().unwrap_or(even), h, scheme);
+            let step = self.approach_contacts(retry.take().unwrap_or(even_step), h, scheme);
             let angle = step * self.step_control.peak_rate;
             let mut correcting = energy_correction
                 .as_deref_mut()
                 .filter(|it| scheme != Scheme::BackwardEuler && it.is_due(self, angle));
-            correcting
-                .iter_mut()
-                .for_each(|energy_correction| energy_correction.begin_trial(self));
+            if let Some(correction) = &mut correcting {
+                correction.begin_trial(self);
+            }
             if is_ramping && (step < h || cost.substeps > 1) {
-                self.ramp_signals((left - step) / h);
+                self.ramp_signals((remaining - step) / h);
             }
             self.save();
             let tried = match &mut explicit {
@@ -141,7 +143,7 @@ impl System {
                 None => self.try_implicit_step(step, h, scheme),
             };
             let tried = match (tried, correcting) {
-                (Ok(iterations), Some(energy_correction)) => energy_correction
+                (Ok(iterations), Some(correction)) => correction
                     .correct_trial(self, step, angle)
                     .map(|()| iterations),
                 _ => tried,
@@ -154,17 +156,19 @@ impl System {
             } else {
                 rate
             };
-            let (mut this, mut next) = (StepLimit::NONE, StepLimit::NONE);
+            let (mut this_limit, mut next_limit) = (StepLimit::NONE, StepLimit::NONE);
             match tried {
                 Ok(iterations) => {
                     cost.iterations = cost.iterations.max(iterations);
-                    self.limit_by_rotation(h, peak_rate, &mut next);
-                    this = StepLimit {
+                    self.limit_by_rotation(h, peak_rate, &mut next_limit);
+                    this_limit = StepLimit {
                         step: MAX_ANGLE / rate,
-                        ..next
+                        ..next_limit
                     };
-                    self.limit_by_contacts(h, scheme, [&mut this, &mut next])?;
-                    if step <= STEP_LIMIT_MARGIN * this.step && cost.substeps < MAX_SUBSTEPS / 2 {
+                    self.limit_by_contacts(h, scheme, [&mut this_limit, &mut next_limit])?;
+                    if step <= STEP_LIMIT_MARGIN * this_limit.step
+                        && cost.substeps < MAX_SUBSTEPS / 2
+                    {
                         retry = self.friction_event(step, h);
                     }
                 }
@@ -178,50 +182,53 @@ impl System {
                     retry = Some(step / 4.0);
                 }
             }
-            if retry.is_some() || step > STEP_LIMIT_MARGIN * this.step {
+            if retry.is_some() || step > STEP_LIMIT_MARGIN * this_limit.step {
                 if retry.is_none() {
-                    self.step_control.limit = this;
+                    self.step_control.limit = this_limit;
                 }
                 if retry.is_none() || tried.is_err() {
                     ceiling = step / 2.0;
                 }
                 self.undo();
-                explicit.iter_mut().for_each(|explicit| explicit.undo());
+                if let Some(explicit) = &mut explicit {
+                    explicit.undo();
+                }
                 continue;
             }
-            (self.step_control.limit, self.step_control.peak_rate) = (next, peak_rate);
-            // RK4's loss comes from the sharpest part of each turn, which the peak stands for.
-            let watched = if scheme == Scheme::Rk4 {
+            (self.step_control.limit, self.step_control.peak_rate) = (next_limit, peak_rate);
+            // RK4's loss comes from the fastest part of each turn, so it is estimated from the peak
+            // rate.
+            let loss_rate = if scheme == Scheme::Rk4 {
                 peak_rate
             } else {
                 rate
             };
-            energy_correction
-                .iter_mut()
-                .for_each(|energy_correction| energy_correction.estimate_loss(self, watched, step));
+            if let Some(correction) = &mut energy_correction {
+                correction.estimate_loss(self, loss_rate, step);
+            }
             is_stale = self.accept(step, h, scheme, explicit.as_deref_mut())?;
-            if step == left {
+            if step == remaining {
                 return Ok(cost);
             }
-            (left, ceiling) = (left - step, ceiling.max(2.0 * step));
+            (remaining, ceiling) = (remaining - step, ceiling.max(2.0 * step));
         }
         Err(match first_failure {
             Some(locked @ SimulationError::Locked(..)) => locked,
             Some(failure) if self.step_control.limit.step > h / f64::from(MAX_SUBSTEPS) => failure,
             _ => SimulationError::StepTooLong(
                 self.step_control.limit.part,
-                (h - left).max(self.step_control.limit.step.min(h)) / 2.0,
+                (h - remaining).max(self.step_control.limit.step.min(h)) / 2.0,
             ),
         })
     }
 
-    /// The rule for the next sub-step, with `left` of the step to go, and its longest length.
+    /// The rule for the next sub-step, with `remaining` of the step to go, and its longest length.
     #[inline(always)]
-    fn choose_scheme(&self, h: f64, left: f64, is_explicit: bool) -> (Scheme, f64) {
+    fn choose_scheme(&self, h: f64, remaining: f64, is_explicit: bool) -> (Scheme, f64) {
         if is_explicit {
             return (Scheme::Rk4, self.step_control.limit.step);
         }
-        if left < h
+        if remaining < h
             && let Some(step) = self.damping_step(h)
         {
             return (

@@ -2,7 +2,7 @@
 
 /// Nothing here is state: each vector is written before it is read.
 pub(super) struct Workspace {
-    // By coordinate. Each holds the right-hand side of its solve first.
+    // By coordinate. Solves are in place, so each holds its right-hand side first.
     pub displacement: Vec<f64>,
     pub velocity_change: Vec<f64>,
     pub acceleration_change: Vec<f64>,

@@ -54,7 +54,7 @@ pub(super) struct Updates {
     /// for each column of targets: where its list starts in `lists`, and what to add to that list.
     pub targets: Vec<u32>,
     /// Columns of one supernode have the same rows, and so share the tail of one list of offsets.
-    /// That keeps the symbolic factor near the size of the factor, not of the work.
+    /// So the lists grow with the size of the factor, not with the number of operations.
     pub lists: Vec<u32>,
 }
 
