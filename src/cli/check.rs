@@ -89,7 +89,7 @@ fn describe(rig: &Rig) -> Vec<String> {
         lines.push(line);
         lines.extend(block.facts.iter().map(|fact| format!("  {fact}")));
     }
-    lines.extend(rig.machine.fabric.describe());
+    lines.extend(rig.machine.fpga.describe());
     lines.extend(rig.machine.io.describe());
     lines
 }

@@ -28,16 +28,16 @@ pub(super) fn monitor<'a>(
     let (mut outcome, mut interval) = (StopCause::Ended, MIN_POLL_INTERVAL);
     let mut was_frozen = false;
     let mut write_error = None;
-    let mut fpga_news = 0;
+    let mut fpga_warnings_given = 0;
     loop {
         if signals.arrives_within(interval) {
             run.request_stop();
         }
         interval = MAX_POLL_INTERVAL.min(interval * 2);
         let status = run.status();
-        if let Some(news) = run.fabric.next_warning(&mut fpga_news) {
+        if let Some(warning) = run.fpga.next_warning(&mut fpga_warnings_given) {
             progress.erase();
-            super::warn(format_args!("at t = {} s, {news}", status.t));
+            super::warn(format_args!("at t = {} s, {warning}", status.t));
         }
         if status.state == State::Ended {
             break;
@@ -49,16 +49,16 @@ pub(super) fn monitor<'a>(
                 status.t
             ));
         }
-        for news in bus_warnings(
+        for warning in bus_warnings(
             std::mem::replace(&mut troubles, status.troubles),
             status.troubles,
         ) {
             progress.erase();
-            super::warn(format_args!("at t = {} s, {news}", status.t));
+            super::warn(format_args!("at t = {} s, {warning}", status.t));
         }
-        for news in run.take_notices() {
+        for warning in run.take_notices() {
             progress.erase();
-            super::print_stderr(format_args!("at t = {} s, {news}", status.t));
+            super::print_stderr(format_args!("at t = {} s, {warning}", status.t));
         }
         let failed_log = (troubles.failed_logs > 0).then_some("a bus's log cannot be written");
         if let (None, Some(cause)) = (write_error, failed_write().or(failed_log)) {
@@ -97,7 +97,7 @@ pub(super) fn monitor<'a>(
 }
 
 fn bus_warnings(before: Troubles, now: Troubles) -> impl Iterator<Item = &'static str> {
-    let news = [
+    let warning = [
         (
             now.buses_down > before.buses_down,
             "a bus has gone bus-off, or its interface is down",
@@ -111,6 +111,7 @@ fn bus_warnings(before: Troubles, now: Troubles) -> impl Iterator<Item = &'stati
             "another node sends one of our identifiers, so that message has stopped",
         ),
     ];
-    news.into_iter()
+    warning
+        .into_iter()
         .filter_map(|(occurred, text)| occurred.then_some(text))
 }

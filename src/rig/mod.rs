@@ -73,7 +73,7 @@ pub struct Recipe {
     loader: Loader,
     peer_spec: Option<links::PeerSpec>,
     /// Set once the rig is loaded, so that building it again finds the same core.
-    fabric: Option<Arc<FpgaBackend>>,
+    fpga: Option<Arc<FpgaBackend>>,
 }
 
 #[derive(Clone, Debug)]
@@ -112,7 +112,7 @@ impl Recipe {
             kinds: kinds::of_program(),
             loader: crate::built_in::loader(),
             peer_spec: None,
-            fabric: None,
+            fpga: None,
         }
     }
 
@@ -211,12 +211,12 @@ impl Recipe {
     fn load_once(mut self) -> Result<Rig> {
         let mut loader = std::mem::take(&mut self.loader);
         let document = document::Document::open(&self, &mut loader)?;
-        let fabric = self
-            .fabric
+        let fpga = self
+            .fpga
             .clone()
             .map_or_else(|| fpga::read(&document, &loader), Ok)?;
-        self.fabric = Some(Arc::clone(&fabric));
-        loader.provide::<Arc<dyn hardloop_numerics::linalg::Offload>>(fabric.clone());
+        self.fpga = Some(Arc::clone(&fpga));
+        loader.provide::<Arc<dyn hardloop_numerics::linalg::Offload>>(fpga.clone());
         let mut builder = sections::RigBuilder::read(document, &self, &mut loader)?;
         let procedure = procedure::read(builder.root())?;
         let settings = settings::read(&builder, procedure.ready_timeout, &mut loader)?;
@@ -247,10 +247,10 @@ impl Recipe {
         for peer_spec in peer_specs {
             peer_spec.load_into((&mut machine, &settings.name), &self, &mut loader)?;
         }
-        if let Some(notice) = fabric.notice() {
+        if let Some(notice) = fpga.notice() {
             loader.warn(Error::new(notice));
         }
-        machine.fabric = fabric;
+        machine.fpga = fpga;
         machine.network().check_logs(&loader)?;
         for (log, place) in machine.network().logs().filter(|_| !loader.is_replay()) {
             crate::recording::refuse_if_recording(log).map_err(|error| error.or_at(place))?;

@@ -72,7 +72,7 @@ impl StoredRecipe {
             signals: recipe.signals.clone(),
             has_checks: recipe.has_checks,
             fpga_capacity: recipe
-                .fabric
+                .fpga
                 .as_ref()
                 .and_then(|it| it.capacity()?.try_into().ok()),
             is_for_console: recipe.is_for_console,
@@ -100,7 +100,7 @@ impl StoredRecipe {
             .fpga_capacity
             .map(|max| BackendChoice::Model(max.into()));
         let mut recipe = Recipe {
-            fabric: Some(FpgaBackend::new(
+            fpga: Some(FpgaBackend::new(
                 core.unwrap_or(BackendChoice::Absent),
                 false,
             )),

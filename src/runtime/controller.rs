@@ -75,7 +75,7 @@ pub struct Controller {
     pub(super) injected: Arc<Mutex<InjectedFaultKeys>>,
     pub(super) state_layout: Arc<[u64]>,
     pub(super) timeout: Duration,
-    pub(crate) fabric: Arc<FpgaBackend>,
+    pub(crate) fpga: Arc<FpgaBackend>,
     pub(super) locks_memory: bool,
     pub(super) journal: Option<Arc<JournalShared>>,
     pub(super) notices: Notices,

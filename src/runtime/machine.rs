@@ -93,7 +93,7 @@ pub struct Machine {
     pub(crate) io: IoList,
     pub(super) scenario: ScenarioState,
     pub(crate) local_peers: Vec<LocalPeer>,
-    pub(crate) fabric: Arc<FpgaBackend>,
+    pub(crate) fpga: Arc<FpgaBackend>,
 }
 
 impl Machine {
@@ -104,7 +104,7 @@ impl Machine {
             io,
             scenario: ScenarioState::default(),
             local_peers: Vec::new(),
-            fabric: FpgaBackend::new(BackendChoice::Absent, false),
+            fpga: FpgaBackend::new(BackendChoice::Absent, false),
         };
         machine.update_events();
         machine.note_coverage();
@@ -177,7 +177,7 @@ impl Machine {
 
     /// Shows `state` what the last cycle took from outside, besides frames.
     pub(super) fn visit_inputs(&mut self, state: &mut StateVisitor<'_>) {
-        self.fabric.visit_inputs(state);
+        self.fpga.visit_inputs(state);
         self.io.visit_inputs(state);
     }
 

@@ -39,7 +39,7 @@ impl ReplayEngine {
 
     /// How often the recorded run had fallen back from the FPGA, by now.
     pub(crate) fn fallbacks(&self) -> u64 {
-        self.0.machine.fabric.recorded_fallbacks()
+        self.0.machine.fpga.recorded_fallbacks()
     }
 
     /// Takes a recorded state, which knows nothing of the signals in `omitted_slots`.

@@ -268,7 +268,7 @@ pub(super) fn connect(mut machine: Machine, settings: Settings) -> (Controller, 
     let (their_replies, replies) = RingBuffer::new(QUEUED_COMMANDS);
     let (fault_records, queue) = RingBuffer::new(QUEUED_FAULTS);
     let shared = Arc::new(SharedStatus::default());
-    machine.fabric.forbid_opening();
+    machine.fpga.forbid_opening();
     let controller = Controller {
         shared: Arc::clone(&shared),
         catalogue: Arc::clone(machine.catalogue()),
@@ -285,7 +285,7 @@ pub(super) fn connect(mut machine: Machine, settings: Settings) -> (Controller, 
         injected: Arc::default(),
         state_layout: machine.program.state_layout().into(),
         timeout: Duration::from_secs(10) + Duration::from_nanos(settings.step.nanos_after(3)),
-        fabric: Arc::clone(&machine.fabric),
+        fpga: Arc::clone(&machine.fpga),
         locks_memory: false,
         journal: None,
         notices: Notices::default(),

@@ -153,7 +153,7 @@ impl Arguments {
 
     fn wants_fpga(&self, rig: &Rig) -> bool {
         self.solvers.iter().any(|name| name == FPGA)
-            || (self.solvers.is_empty() && !rig.machine.fabric.is_absent())
+            || (self.solvers.is_empty() && !rig.machine.fpga.is_absent())
     }
 
     /// The rig for each value of the sweep. All are loaded first, so that a bad value fails at once.

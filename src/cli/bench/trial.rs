@@ -134,8 +134,8 @@ pub(super) fn measure(
             .collect(),
         system: captured
             .as_ref()
-            .map(|captured| LinearSystem::new(captured, &looping.machine.fabric, fifth_ns)),
-        fpga: looping.machine.fabric.report(),
+            .map(|captured| LinearSystem::new(captured, &looping.machine.fpga, fifth_ns)),
+        fpga: looping.machine.fpga.report(),
     };
     Ok((measured, captured))
 }
@@ -184,8 +184,8 @@ impl LoopingRig {
 }
 
 impl LinearSystem {
-    fn new(captured: &CapturedMatrix, fabric: &Arc<FpgaBackend>, nanos: u64) -> Self {
-        let (factor_and_solve_ns, solution_error) = time_solver(captured, fabric, nanos).unzip();
+    fn new(captured: &CapturedMatrix, fpga: &Arc<FpgaBackend>, nanos: u64) -> Self {
+        let (factor_and_solve_ns, solution_error) = time_solver(captured, fpga, nanos).unzip();
         let info = captured.info;
         Self {
             unknowns: captured.matrix.dimension(),
@@ -202,12 +202,12 @@ impl LinearSystem {
 
 fn time_solver(
     CapturedMatrix { matrix, info }: &CapturedMatrix,
-    fabric: &Arc<FpgaBackend>,
+    fpga: &Arc<FpgaBackend>,
     nanos: u64,
 ) -> Option<(f64, f64)> {
     let ordering = Ordering::from_name(info.ordering)?;
     let method: Arc<dyn Analyse> = match info.solver {
-        FPGA => Arc::clone(fabric).with_fallback(Method::new(SolverKind::Auto, ordering)),
+        FPGA => Arc::clone(fpga).with_fallback(Method::new(SolverKind::Auto, ordering)),
         name => Arc::new(Method::new(SolverKind::from_name(name)?, ordering)),
     };
     let mut solver = method.analyse(matrix).ok()?;

@@ -292,7 +292,7 @@ impl Report {
             lockstep: io.lockstep,
             links: io.links,
             io: io.custom,
-            fpga: engine.machine.fabric.report(),
+            fpga: engine.machine.fpga.report(),
             troubles: io.bus_errors,
             dropped_before_ready: engine.dropped_before_ready,
             refused_effects: engine.machine.scenario.refused,
