@@ -6,8 +6,8 @@ use std::{hint::black_box, path::PathBuf, time::Duration};
 use hardloop::input::{Loader, Result};
 use hardloop_can::{
     Frame,
-    dbc::{Database, Message},
-    log::Reader,
+    database::{Message, dbc},
+    log::LogReader,
 };
 use nix::time::{ClockId, clock_gettime};
 
@@ -35,9 +35,9 @@ fn main() -> Result<()> {
         return Ok(());
     };
     let mut loader = Loader::new();
-    let database = Database::parse(&loader.read(dbc)?, &mut loader)?;
+    let database = dbc::parse(&loader.read(dbc)?, &mut loader)?;
     let mut cases: Vec<(&Message, Frame, Vec<f64>)> = Vec::new();
-    Reader::open(log, None)?.for_each(|record| {
+    LogReader::open(log, None)?.for_each(|record| {
         let message = database.message_of(record.frame.id());
         cases.extend(
             message.map(|message| (&**message, record.frame, vec![0.0; message.signals.len()])),

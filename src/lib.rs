@@ -47,16 +47,13 @@ pub mod recording;
 pub mod rig;
 pub mod runtime;
 
-// Public only for the tests, the benchmarks and the fuzzer.
-#[doc(hidden)]
-pub mod host;
-
 mod blocks;
 mod built_in;
 #[cfg(feature = "console")]
 mod console;
 #[cfg(all(test, not(feature = "fuzz")))]
 mod fuzz;
+mod host;
 mod keys;
 mod report;
 mod testing;

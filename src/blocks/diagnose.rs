@@ -7,7 +7,7 @@ use super::{
     trigger::Trigger,
 };
 use crate::keys;
-use hardloop_can::uds::{ANSWERED, FAILED};
+use hardloop_can::diagnostics::{ANSWERED, FAILED};
 use hardloop_core::{
     input::{Formula, Node, Result},
     part::{Context, Need, Part, Ready},

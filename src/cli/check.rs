@@ -38,7 +38,7 @@ pub(super) fn check(arguments: &Arguments) -> Result<Exit> {
             Some((bus, file)) if !Path::new(capture).exists() => (Some(bus), file),
             _ => (None, capture.as_str()),
         };
-        let audit = rig.machine.network().audit(bus, Path::new(file))?;
+        let audit = rig.machine.network().check_capture(bus, Path::new(file))?;
         lines.push(format!("\nin {file}:\n{audit}"));
         if !audit.passed() {
             exit = Exit::CheckFailed;

@@ -10,7 +10,7 @@ use std::{
 
 use super::{Exit, control::socket_path, signals::StopSignals};
 use crate::{
-    console::{Access, Console, Door, Source},
+    console::{Access, Console, Listener, Source},
     control::RequestHandler,
     runtime::Settings,
 };
@@ -84,9 +84,9 @@ fn access(is_read_only: bool, token_file: Option<&Path>, hosts: &[String]) -> Re
     })
 }
 
-fn serve(door: Door, source: Source) -> Result<Console> {
-    let url = door.url();
-    let console = door.serve(source)?;
+fn serve(listener: Listener, source: Source) -> Result<Console> {
+    let url = listener.url();
+    let console = listener.serve(source)?;
     super::print_stderr(format_args!("console: {url}"));
     Ok(console)
 }
@@ -97,22 +97,22 @@ impl RunArguments {
     }
 
     /// Binds the address now, so that one in use is reported before any frame is sent.
-    pub(super) fn open(&self) -> Result<Option<Door>> {
+    pub(super) fn open(&self) -> Result<Option<Listener>> {
         let open = |address| {
             let token_file = self.console_token_file.as_deref();
             let access = access(self.console_read_only, token_file, &self.console_host)?;
-            Door::open(address, access)
+            Listener::open(address, access)
         };
         self.console.map(open).transpose()
     }
 }
 
 pub(super) fn serve_run(
-    door: Door,
+    listener: Listener,
     operator: RequestHandler,
     settings: &Settings,
 ) -> Result<Console> {
-    let console = serve(door, Source::run(operator))?;
+    let console = serve(listener, Source::run(operator))?;
     if let Some(duration) = settings.duration {
         super::print_stderr(format_args!(
             "the run and its console end after {duration}; `--for forever` keeps them"
@@ -124,7 +124,7 @@ pub(super) fn serve_run(
 pub(super) fn console(arguments: &Arguments) -> Result<Exit> {
     let token_file = arguments.token_file.as_deref();
     let access = access(arguments.read_only, token_file, &arguments.host)?;
-    let door = Door::open(arguments.listen, access)?;
+    let listener = Listener::open(arguments.listen, access)?;
     let path = socket_path(&arguments.source);
     let file = fs::metadata(&path).map_err(|cause| {
         Error::new(format!("cannot open `{}`: {cause}", path.display())).with_help(
@@ -136,7 +136,7 @@ pub(super) fn console(arguments: &Arguments) -> Result<Exit> {
         true => Source::socket(&path)?,
         false => Source::recording(&path, &arguments.fmus)?,
     };
-    let console = serve(door, source)?;
+    let console = serve(listener, source)?;
     while !signals.arrives_within(Duration::from_secs(3600)) {}
     // Closing releases the signals that browsers control. It can block on a frozen rig, so wait 3 s at most.
     let closing = std::thread::spawn(|| console.close());

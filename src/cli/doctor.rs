@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Exit, figures::json};
 use crate::{
-    host::{Condition, Latency, StepFit, Verdict},
+    host::{HostReport, Latency, StepFit, Verdict},
     report::Nanos,
     runtime::report::Distribution,
 };
@@ -35,7 +35,7 @@ pub(super) struct Arguments {
 #[derive(Serialize)]
 struct DoctorReport {
     format: u32,
-    host: Condition,
+    host: HostReport,
     wake_latency_ns: Option<Distribution>,
     /// Why there is no latency.
     not_measured: Option<&'static str>,
@@ -51,7 +51,7 @@ pub(super) fn doctor(arguments: &Arguments) -> Result<Exit> {
         return Err(Error::new(format!("this host has no core {core}"))
             .with_help(format!("its cores are {online:?}")));
     }
-    let host = Condition::of_this_host(arguments.cpu);
+    let host = HostReport::of_this_host(arguments.cpu);
     let latency = if arguments.duration.is_zero() {
         Err("no time was given for it")
     } else {
@@ -70,7 +70,7 @@ pub(super) fn doctor(arguments: &Arguments) -> Result<Exit> {
 
 impl DoctorReport {
     fn new(
-        host: Condition,
+        host: HostReport,
         latency: std::result::Result<Latency, &'static str>,
         step: Option<Span>,
     ) -> Self {
@@ -81,7 +81,7 @@ impl DoctorReport {
             wake_latency_ns: measured.map(|latency| Distribution::of(&latency.histogram)),
             not_measured: latency.as_ref().err().copied(),
             refused: measured.map_or(Vec::new(), |latency| latency.refused.clone()),
-            steps: measured.map_or(Vec::new(), |latency| latency.usual_steps().into()),
+            steps: measured.map_or(Vec::new(), |latency| latency.common_steps().into()),
             required_step: measured.zip(step).map(|(latency, step)| latency.fit(step)),
         }
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{progress::Progress, service::ServiceNotifier, signals::StopSignals};
 use crate::runtime::{Controller, OnFault, Settings, State};
-use hardloop_can::Troubles;
+use hardloop_can::BusFaults;
 
 /// The interval starts short, so that a short run exits promptly, and doubles.
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(1);
@@ -24,7 +24,7 @@ pub(super) fn monitor<'a>(
     signals: &StopSignals,
 ) -> StopCause {
     let (mut progress, mut service) = (Progress::new(), ServiceNotifier::new());
-    let (mut faults, mut troubles) = (0, Troubles::default());
+    let (mut faults, mut troubles) = (0, BusFaults::default());
     let (mut outcome, mut interval) = (StopCause::Ended, MIN_POLL_INTERVAL);
     let mut was_frozen = false;
     let mut write_error = None;
@@ -96,7 +96,7 @@ pub(super) fn monitor<'a>(
     outcome
 }
 
-fn bus_warnings(before: Troubles, now: Troubles) -> impl Iterator<Item = &'static str> {
+fn bus_warnings(before: BusFaults, now: BusFaults) -> impl Iterator<Item = &'static str> {
     let warning = [
         (
             now.buses_down > before.buses_down,

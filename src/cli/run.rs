@@ -127,7 +127,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     let mut outputs = OutputOpener::new(rig.files(), arguments.overwrite);
     outputs.reserve(rig.machine.bus_files().iter().map(PathBuf::as_path));
     if let Some(recording) = arguments.recording.record.as_deref() {
-        rig.machine.network().leave_for_recording(recording)?;
+        rig.machine.network().check_recording_path(recording)?;
         outputs.reserve(std::iter::once(recording));
     }
     let mut csv_file = outputs.open(arguments.csv.as_deref())?;
@@ -150,7 +150,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
         );
     }
     #[cfg(feature = "console")]
-    let door = arguments.console.open()?;
+    let listener = arguments.console.open()?;
     let has_external_io = rig.machine.io.needs_real_time()
         || rig.machine.network().outside_interfaces().next().is_some();
     let signals = StopSignals::install(has_external_io || rig.settings.clock == Clock::Realtime)?;
@@ -201,7 +201,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
         run.start();
     }
     #[cfg(feature = "console")]
-    let console = door.map(|door| super::console::serve_run(door, operator, &rig.settings));
+    let console =
+        listener.map(|listener| super::console::serve_run(listener, operator, &rig.settings));
     #[cfg(feature = "console")]
     let console = console.transpose()?;
     let write_error = || {

@@ -30,7 +30,7 @@ pub(super) struct SendSafeArguments {
 /// `hardloop send-safe`, which the unit runs after its rig, however that has ended.
 pub(super) fn send_safe(arguments: &SendSafeArguments) -> Result<Exit> {
     let mut exit = Exit::Success;
-    for outcome in can::send_left_frames(&arguments.folder)? {
+    for outcome in can::send_stored_safe_frames(&arguments.folder)? {
         match outcome {
             Ok(message) => super::print_stderr(message),
             Err(error) => {

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::{Exit, arguments::parse_assignment};
 use crate::control::json::items;
 use hardloop_can::{
-    Interface, Network, Pace,
-    uds::{self, Answer, Request},
+    ClockMode, Interface, Network,
+    diagnostics::{self, Request, RequestResult},
 };
 use hardloop_core::{
     input::{self, Error, Node, Origin, Result, Scope, Source},
@@ -74,11 +74,11 @@ pub(super) fn uds(arguments: &Arguments) -> Result<Exit> {
         }
     };
     let mut network = network(arguments)?;
-    let tester = uds::Settings::choose(network.testers(), None)?;
+    let tester = diagnostics::TesterSettings::choose(network.testers(), None)?;
     let RequestArguments { functional, words } = &arguments.request;
     let request = tester.request(&words.join(" "), *functional)?;
-    let mut answer = Answer::with_room(tester.max_length());
-    network.open(Pace::RealTime, || {})?;
+    let mut answer = RequestResult::with_capacity(tester.max_length());
+    network.open(ClockMode::RealTime, || {})?;
     if is_server {
         await_client(&network)?;
     }
@@ -125,9 +125,9 @@ fn await_client(network: &Network) -> Result<()> {
     Ok(())
 }
 
-fn exchange(network: &mut Network, request: &Request, answer: &mut Answer) -> Result<()> {
-    network.ask(TESTER, request).map_err(Error::new)?;
-    while !network.answer(TESTER, answer) {
+fn exchange(network: &mut Network, request: &Request, answer: &mut RequestResult) -> Result<()> {
+    network.send_request(TESTER, request).map_err(Error::new)?;
+    while !network.poll_result(TESTER, answer) {
         // Late steps are not caught up, so that a busy host cannot shorten a timeout.
         let now = clock::now();
         network.begin_step(|_| {});

@@ -6,13 +6,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-const LONGEST_HEAD: usize = 16 << 10;
+const MAX_HEAD_BYTES: usize = 16 << 10;
 const MAX_HEADERS: usize = 64;
-/// How long a request may take to arrive, and a client to take what is sent to it.
-pub(super) const PATIENCE: Duration = Duration::from_secs(2);
+/// The time-out for reading a request, and for each write.
+pub(super) const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The page may load and reach nothing but its own server, and may turn no text into markup.
-const SAFEGUARDS: &str = "Content-Security-Policy: default-src 'none'; script-src 'self'; \
+const SECURITY_HEADERS: &str = "Content-Security-Policy: default-src 'none'; script-src 'self'; \
     style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; require-trusted-types-for 'script'\r\n\
     Cross-Origin-Resource-Policy: same-origin\r\n\
@@ -21,17 +21,17 @@ const SAFEGUARDS: &str = "Content-Security-Policy: default-src 'none'; script-sr
     Cache-Control: no-store\r\n\
     Connection: close\r\n";
 
-/// A status with its reason, such as `404 Not Found`, and words for the user.
+/// An HTTP status with its reason, such as `404 Not Found`, and a message for the user.
 #[derive(Debug)]
-pub(super) struct Refusal(pub(super) &'static str, pub(super) &'static str);
+pub(super) struct HttpError(pub(super) &'static str, pub(super) &'static str);
 
-const MALFORMED: Refusal = Refusal("400 Bad Request", "this is not an HTTP request");
-const TOO_LONG: Refusal = Refusal(
+const MALFORMED: HttpError = HttpError("400 Bad Request", "this is not an HTTP request");
+const TOO_LONG: HttpError = HttpError(
     "431 Request Header Fields Too Large",
     "a request can have at most 16 KiB, in 64 headers",
 );
 
-impl Refusal {
+impl HttpError {
     pub(super) fn status(&self) -> u16 {
         self.0[..3].parse().unwrap_or_default()
     }
@@ -47,18 +47,18 @@ impl Refusal {
     }
 }
 
-pub(super) struct Head {
+pub(super) struct RequestHead {
     pub(super) path: String,
     pub(super) query: String,
     headers: Vec<(String, String)>,
 }
 
-impl Head {
-    pub(super) fn read(stream: &mut TcpStream) -> Result<Self, Refusal> {
-        let late = Refusal("408 Request Timeout", "the request did not arrive in time");
+impl RequestHead {
+    pub(super) fn read(stream: &mut TcpStream) -> Result<Self, HttpError> {
+        let late = HttpError("408 Request Timeout", "the request did not arrive in time");
         let (began, mut bytes, mut buffer) = (Instant::now(), Vec::new(), [0; 2048]);
-        while !bytes.windows(3).any(|end| end == b"\n\r\n") && bytes.len() <= LONGEST_HEAD {
-            let left = PATIENCE.saturating_sub(began.elapsed());
+        while !bytes.windows(3).any(|end| end == b"\n\r\n") && bytes.len() <= MAX_HEAD_BYTES {
+            let left = TIMEOUT.saturating_sub(began.elapsed());
             let read = stream.set_read_timeout(Some(left));
             match read.and_then(|()| stream.read(&mut buffer)) {
                 Ok(0) => break,
@@ -70,8 +70,8 @@ impl Head {
         Self::parse(&bytes)
     }
 
-    pub(super) fn parse(bytes: &[u8]) -> Result<Self, Refusal> {
-        if bytes.len() > LONGEST_HEAD {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self, HttpError> {
+        if bytes.len() > MAX_HEAD_BYTES {
             return Err(TOO_LONG);
         }
         let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
@@ -82,7 +82,7 @@ impl Head {
             _ => return Err(MALFORMED),
         }
         if request.method != Some("GET") {
-            return Err(Refusal("405 Method Not Allowed", "only GET is served"));
+            return Err(HttpError("405 Method Not Allowed", "only GET is served"));
         }
         let target = request.path.unwrap_or_default();
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
@@ -120,7 +120,7 @@ pub(super) fn respond(
 ) -> io::Result<()> {
     let length = body.len();
     let response = format!(
-        "HTTP/1.1 {status}\r\n{SAFEGUARDS}{headers}Content-Type: {kind}; charset=utf-8\r\n\
+        "HTTP/1.1 {status}\r\n{SECURITY_HEADERS}{headers}Content-Type: {kind}; charset=utf-8\r\n\
          Content-Length: {length}\r\n\r\n{body}"
     );
     stream.write_all(response.as_bytes())

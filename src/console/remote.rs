@@ -13,7 +13,7 @@ use super::{lock, spawn};
 use crate::control::{Client, Request};
 use hardloop_core::input::{Error, Result};
 
-const RENEW_EVERY: Duration = Duration::from_millis(500);
+const LEASE_RENEWAL_PERIOD: Duration = Duration::from_millis(500);
 
 pub(super) struct Remote {
     pub(super) path: PathBuf,
@@ -32,7 +32,7 @@ impl Remote {
             while let Some(leased) = watched.upgrade() {
                 renew(&mut lock(&leased));
                 drop(leased);
-                thread::sleep(RENEW_EVERY);
+                thread::sleep(LEASE_RENEWAL_PERIOD);
             }
         })?;
         Ok(Self {

@@ -1,11 +1,11 @@
-//! Rows on their way to the plots: thinned with their peaks kept, and remembered for a while.
+//! Rows on their way to the plots: decimated with their peaks kept, and remembered for a while.
 
 use std::{collections::VecDeque, sync::Arc};
 
 /// What a browser that has just come is shown of the past.
 const HISTORY_S: f64 = 60.0;
 /// The most numbers of it that are sent.
-const RECALLED_NUMBERS: usize = 1 << 18;
+const MAX_REPLAYED_VALUES: usize = 1 << 18;
 
 /// Rows of `t` and some signals, in order of time.
 pub(super) struct Batch {
@@ -34,32 +34,32 @@ impl Batch {
 
 /// At most `most` rows, or two. Each stretch of rows becomes a pair, which holds the least and
 /// the greatest value of each column in the order that they came.
-pub(super) fn thin(numbers: Vec<f64>, width: usize, most: usize) -> Vec<f64> {
+pub(super) fn decimate(numbers: Vec<f64>, width: usize, limit: usize) -> Vec<f64> {
     let rows = numbers.len() / width;
-    if rows <= most.max(2) {
+    if rows <= limit.max(2) {
         return numbers;
     }
-    let mut thinned = Vec::new();
+    let mut decimated = Vec::new();
     // An even length keeps earlier pairs whole, so a pair always bounds the steps that it spans.
-    let length = rows.div_ceil((most / 2).max(1)).next_multiple_of(2);
+    let length = rows.div_ceil((limit / 2).max(1)).next_multiple_of(2);
     for stretch in numbers.chunks(width * length) {
-        let pair = thinned.len();
-        thinned.resize(pair + 2 * width, f64::NAN);
+        let pair = decimated.len();
+        decimated.resize(pair + 2 * width, f64::NAN);
         for column in 0..width {
-            let (mut least, mut most) = (column, column);
+            let (mut lowest, mut highest) = (column, column);
             for index in (column..stretch.len()).step_by(width) {
-                if stretch[index] < stretch[least] || stretch[least].is_nan() {
-                    least = index;
+                if stretch[index] < stretch[lowest] || stretch[lowest].is_nan() {
+                    lowest = index;
                 }
-                if stretch[index] > stretch[most] || stretch[most].is_nan() {
-                    most = index;
+                if stretch[index] > stretch[highest] || stretch[highest].is_nan() {
+                    highest = index;
                 }
             }
-            thinned[pair + column] = stretch[least.min(most)];
-            thinned[pair + width + column] = stretch[least.max(most)];
+            decimated[pair + column] = stretch[lowest.min(highest)];
+            decimated[pair + width + column] = stretch[lowest.max(highest)];
         }
     }
-    thinned
+    decimated
 }
 
 /// The batches since time last went back.
@@ -70,15 +70,15 @@ pub(super) struct History {
 }
 
 impl History {
-    /// Beyond `most` numbers the past is thinned, and only if that does not help is it forgotten.
-    pub(super) fn add(&mut self, batch: Batch, most: usize) {
+    /// Beyond `most` numbers the past is decimated, and only if that does not help is it forgotten.
+    pub(super) fn add(&mut self, batch: Batch, limit: usize) {
         let now = batch.numbers.first().copied().unwrap_or_default();
         self.numbers += batch.numbers.len();
-        if self.numbers > most {
+        if self.numbers > limit {
             for old in &mut self.batches {
                 let (width, rows) = (1 + old.signals.len(), old.rows().len());
                 self.numbers -= old.numbers.len();
-                old.numbers = thin(std::mem::take(&mut old.numbers), width, rows / 2);
+                old.numbers = decimate(std::mem::take(&mut old.numbers), width, rows / 2);
                 old.numbers.shrink_to_fit();
                 self.numbers += old.numbers.len();
             }
@@ -86,7 +86,7 @@ impl History {
         self.batches.push_back(batch);
         while let Some(oldest) = self.batches.pop_front_if(|oldest| {
             let last = oldest.rows().next_back().map_or(now, |row| row[0]);
-            self.numbers > most || last < now - HISTORY_S
+            self.numbers > limit || last < now - HISTORY_S
         }) {
             self.numbers -= oldest.numbers.len();
         }
@@ -96,10 +96,10 @@ impl History {
     pub(super) fn recall(&self, wanted: &[String]) -> Vec<f64> {
         let width = 1 + wanted.len();
         let rows: usize = self.batches.iter().map(|batch| batch.rows().len()).sum();
-        let share = (RECALLED_NUMBERS / width) as f64 / rows as f64;
+        let share = (MAX_REPLAYED_VALUES / width) as f64 / rows as f64;
         let recall = |batch: &Batch| {
-            let most = (batch.rows().len() as f64 * share) as usize;
-            thin(batch.project(wanted), width, most)
+            let limit = (batch.rows().len() as f64 * share) as usize;
+            decimate(batch.project(wanted), width, limit)
         };
         self.batches.iter().flat_map(recall).collect()
     }
@@ -126,21 +126,21 @@ mod tests {
         #[test]
         fn thinning_keeps_the_peaks_and_the_order_of_time(
             values in prop::collection::vec(prop_oneof![9 => -1e3..1e3, 1 => Just(f64::NAN)], 1..500),
-            most in 0..100_usize,
+            limit in 0..100_usize,
         ) {
             let rows = values.iter().zip(0..).flat_map(|(&value, t)| [f64::from(t), value]);
             let rows: Vec<f64> = rows.collect();
-            let thinned = thin(rows.clone(), 2, most);
-            prop_assert!(thinned.len() <= 2 * most.max(2));
-            prop_assert_eq!(extremes(&thinned), extremes(&rows));
-            prop_assert!(thinned.iter().step_by(2).is_sorted());
-            prop_assert_eq!(thinned[thinned.len() - 2], rows[rows.len() - 2]);
+            let decimated = decimate(rows.clone(), 2, limit);
+            prop_assert!(decimated.len() <= 2 * limit.max(2));
+            prop_assert_eq!(extremes(&decimated), extremes(&rows));
+            prop_assert!(decimated.iter().step_by(2).is_sorted());
+            prop_assert_eq!(decimated[decimated.len() - 2], rows[rows.len() - 2]);
         }
     }
 
     #[test]
     fn the_history_is_bounded_and_keeps_its_oldest_peak() {
-        const MOST: usize = 1 << 20;
+        const LIMIT: usize = 1 << 20;
         let (mut history, signals) = (History::default(), Arc::from(["a".to_owned()]));
         for batch in 0..2000 {
             let row = |step| [f64::from(step) * 1e-6, if step == 77 { 9.0 } else { 1.0 }];
@@ -148,13 +148,13 @@ mod tests {
                 signals: Arc::clone(&signals),
                 numbers: (batch * 500..(batch + 1) * 500).flat_map(row).collect(),
             };
-            history.add(batch, MOST);
+            history.add(batch, LIMIT);
         }
         let kept = history.batches.iter().map(|batch| batch.numbers.len());
-        assert!(kept.sum::<usize>() <= MOST);
+        assert!(kept.sum::<usize>() <= LIMIT);
         assert_eq!(extremes(&history.recall(&signals)), (1.0, 9.0));
         let recalled = history.recall(&["b".to_owned(), "a".to_owned()]);
-        assert!(recalled.len() <= RECALLED_NUMBERS);
+        assert!(recalled.len() <= MAX_REPLAYED_VALUES);
         assert!(matches!(recalled[..], [.., t, b, 1.0] if t > 0.999 && b.is_nan()));
     }
 }

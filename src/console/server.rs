@@ -12,20 +12,20 @@ use std::{
 use nix::poll::{PollFd, PollFlags, poll};
 
 use super::{
-    Shared, assets,
-    http::{self, Head, PATIENCE, Refusal},
-    lock, metrics, spawn, viewer,
+    ConsoleState, assets,
+    http::{self, HttpError, RequestHead, TIMEOUT},
+    lock, metrics, spawn, websocket,
 };
 
 /// Browsers included. Further ones wait in the kernel's queue.
 const MAX_CONNECTIONS: usize = 48;
-const GLANCE_MS: u16 = 50;
+const ACCEPT_POLL_MS: u16 = 50;
 
-pub(super) fn run(listener: &TcpListener, shared: &Arc<Shared>) {
+pub(super) fn run(listener: &TcpListener, shared: &Arc<ConsoleState>) {
     let mut connections: Vec<JoinHandle<()>> = Vec::new();
     while !shared.is_closing.load(Relaxed) {
         let readable = PollFd::new(listener.as_fd(), PollFlags::POLLIN);
-        _ = poll(&mut [readable], GLANCE_MS);
+        _ = poll(&mut [readable], ACCEPT_POLL_MS);
         connections.retain(|connection| !connection.is_finished());
         let accepted = match connections.len() {
             MAX_CONNECTIONS.. => Err(io::ErrorKind::ResourceBusy.into()),
@@ -41,7 +41,7 @@ pub(super) fn run(listener: &TcpListener, shared: &Arc<Shared>) {
             }
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {}
             // The listener stays readable, so `poll` would not wait.
-            Err(_) => thread::sleep(Duration::from_millis(GLANCE_MS.into())),
+            Err(_) => thread::sleep(Duration::from_millis(ACCEPT_POLL_MS.into())),
         }
     }
     for connection in connections {
@@ -49,10 +49,11 @@ pub(super) fn run(listener: &TcpListener, shared: &Arc<Shared>) {
     }
 }
 
-fn answer(mut stream: TcpStream, shared: &Shared) -> io::Result<()> {
+fn answer(mut stream: TcpStream, shared: &ConsoleState) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    stream.set_write_timeout(Some(PATIENCE))?;
-    let head = Head::read(&mut stream).and_then(|head| shared.guard.admit(&head).map(|()| head));
+    stream.set_write_timeout(Some(TIMEOUT))?;
+    let head = RequestHead::read(&mut stream)
+        .and_then(|head| shared.access_control.authorize(&head).map(|()| head));
     let head = match head {
         Ok(head) => head,
         Err(refusal) => {
@@ -62,14 +63,19 @@ fn answer(mut stream: TcpStream, shared: &Shared) -> io::Result<()> {
         }
     };
     match (head.path.as_str(), assets::find(&head.path)) {
-        ("/socket", _) => viewer::serve(stream, &head, shared),
+        ("/socket", _) => websocket::serve(stream, &head, shared),
         ("/metrics", _) => {
             let kind = "text/plain; version=0.0.4";
-            http::respond(&mut stream, "200 OK", "", kind, &metrics::render(shared))
+            let text = metrics::render(shared).map_err(io::Error::other)?;
+            http::respond(&mut stream, "200 OK", "", kind, &text)
         }
-        (_, Some((kind, text))) => {
-            http::respond(&mut stream, "200 OK", &shared.guard.pass(&head), kind, text)
-        }
-        _ => Refusal("404 Not Found", "there is no such page").send(&mut stream),
+        (_, Some((kind, text))) => http::respond(
+            &mut stream,
+            "200 OK",
+            &shared.access_control.set_cookie_header(&head),
+            kind,
+            text,
+        ),
+        _ => HttpError("404 Not Found", "there is no such page").send(&mut stream),
     }
 }

@@ -19,7 +19,7 @@ use crate::{
     rig::Tuning,
     runtime::{Clock, Controller, Moment, Settings, Writer, request::key_texts},
 };
-use hardloop_can::uds::COMMANDS;
+use hardloop_can::diagnostics::COMMANDS;
 use hardloop_core::{
     input::{Error, Result},
     signal::Span,

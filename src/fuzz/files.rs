@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::accepted;
-use hardloop_can::{Frame, Network, dbc::Database, log::Reader};
+use hardloop_can::{Frame, Network, database::dbc, log::LogReader};
 use hardloop_core::{
     input::{Columns, Node, Origin, Param, Scope, Source, replay},
     signal::{Span, unit},
@@ -49,7 +49,7 @@ pub fn dbc(bytes: &[u8]) -> bool {
         return false;
     };
     let mut loader = replay::loader(vec![Arc::clone(&source)]);
-    let Some(database) = accepted(Database::parse(&source, &mut loader)) else {
+    let Some(database) = accepted(dbc::parse(&source, &mut loader)) else {
         return false;
     };
     for message in database.messages() {
@@ -120,11 +120,11 @@ pub fn fmu(bytes: &[u8]) -> bool {
 
 /// Each frame round-trips through a candump line.
 pub fn log(bytes: &[u8]) -> bool {
-    let read = Reader::new("a.log", bytes, None)
+    let read = LogReader::new("a.log", bytes, None)
         .unwrap()
         .for_each(|record| {
             let (line, mut again) = (format!("(1.0) can0 {}", record.frame), None);
-            let reader = Reader::new("b.log", line.as_bytes(), None).unwrap();
+            let reader = LogReader::new("b.log", line.as_bytes(), None).unwrap();
             let reread = reader.for_each(|record| {
                 again = Some(record.frame);
                 Ok(())

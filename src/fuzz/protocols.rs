@@ -6,24 +6,24 @@ use crate::io::{
 };
 use hardloop_can::{
     Format, Frame, Id,
-    isotp::{Address, Channel, Heard, Road, Settings},
-    link::slcan::{parse_line, write_line},
+    interface::slcan::{parse_line, write_line},
+    transport::{Address, Channel, ChannelSettings, Reception, TransmitStatus},
 };
 
 /// No request gets in without the token.
 #[cfg(feature = "console")]
 pub fn http(head: &[u8]) -> bool {
-    use crate::console::{Access, Door};
+    use crate::console::{Access, Listener};
 
     const TOKEN: &str = "0123456789abcdef";
-    static DOOR: std::sync::LazyLock<Door> = std::sync::LazyLock::new(|| {
+    static LISTENER: std::sync::LazyLock<Listener> = std::sync::LazyLock::new(|| {
         let access = Access {
             token: Some(TOKEN.to_owned()),
             ..Access::default()
         };
-        Door::open(([127, 0, 0, 1], 0).into(), access).unwrap()
+        Listener::open(([127, 0, 0, 1], 0).into(), access).unwrap()
     });
-    let is_authorised = DOOR.refusal(head).is_none();
+    let is_authorised = LISTENER.refusal(head).is_none();
     assert!(!is_authorised || head.windows(TOKEN.len()).any(|it| it == TOKEN.as_bytes()));
     is_authorised
 }
@@ -37,11 +37,11 @@ pub fn isotp(bytes: &[u8]) -> bool {
         id: Id::truncating(id, false),
         byte: (options & 1 != 0).then_some(0),
     };
-    let mut settings = Settings::new(address(1), address(2));
+    let mut settings = ChannelSettings::new(address(1), address(2));
     (settings.block_size, settings.max_length) = (options >> 4, 5000);
     let mut channel = Channel::new(settings);
-    let road = Road {
-        is_clear: true,
+    let status = TransmitStatus {
+        is_idle: true,
         quiet_ns: u64::MAX,
         step_ns: 100_000_000,
     };
@@ -50,14 +50,14 @@ pub fn isotp(bytes: &[u8]) -> bool {
     for data in rest.split(|&byte| byte == b'\n') {
         let frame = Frame::new(settings.from.id, Format::Fd, data);
         match frame.map(|frame| channel.accept(&frame)) {
-            Some(Ok(Heard::Message)) => {
+            Some(Ok(Reception::Complete)) => {
                 assert!(!channel.message().is_empty());
                 has_received = true;
             }
             Some(Ok(_)) => {}
             Some(Err(_)) | None => channel.send(),
         }
-        _ = channel.transmit(bytes, None, road, |frame| assert_eq!(frame.length(), 8));
+        _ = channel.transmit(bytes, None, status, |frame| assert_eq!(frame.length(), 8));
     }
     has_received
 }

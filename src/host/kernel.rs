@@ -5,28 +5,28 @@ use std::io::read_to_string;
 
 use flate2::read::GzDecoder;
 
-use super::tree::Tree;
-use super::{Check, Finding, TUNE};
+use super::system_files::SystemFiles;
+use super::{Check, Finding, TUNE_REMEDY};
 
-const FRAGMENT: &str = include_str!("../../rt-config/kernel.config");
+const WANTED_CONFIG: &str = include_str!("../../rt-config/kernel.config");
 
-pub(super) fn release(tree: &Tree) -> Option<String> {
-    tree.text("proc/sys/kernel/osrelease")
+pub(super) fn release(files: &SystemFiles) -> Option<String> {
+    files.text("proc/sys/kernel/osrelease")
 }
 
-pub(super) fn processor(tree: &Tree) -> Option<String> {
+pub(super) fn processor(files: &SystemFiles) -> Option<String> {
     // 64-bit ARM names no model, but its board has a name.
-    tree.field("proc/cpuinfo", "model name").or_else(|| {
-        let board = tree.text("sys/firmware/devicetree/base/model")?;
+    files.field("proc/cpuinfo", "model name").or_else(|| {
+        let board = files.text("sys/firmware/devicetree/base/model")?;
         Some(board.trim_end_matches('\0').to_owned())
     })
 }
 
-pub(super) fn preemption(tree: &Tree) -> Finding {
+pub(super) fn preemption(files: &SystemFiles) -> Finding {
     let check = Check("preempt-rt");
     // The file comes with the patch set, and mainline kernels lack it.
-    let patched = tree.text("sys/kernel/realtime").as_deref() == Some("1");
-    let version = tree.text("proc/sys/kernel/version").unwrap_or_default();
+    let patched = files.text("sys/kernel/realtime").as_deref() == Some("1");
+    let version = files.text("proc/sys/kernel/version").unwrap_or_default();
     if patched || version.split(' ').any(|word| word == "PREEMPT_RT") {
         return check.ok("the kernel is fully preemptible");
     }
@@ -37,18 +37,18 @@ pub(super) fn preemption(tree: &Tree) -> Finding {
     )
 }
 
-pub(super) fn configuration(tree: &Tree) -> Finding {
+pub(super) fn configuration(files: &SystemFiles) -> Finding {
     let check = Check("kernel-config");
     let built_in = || {
-        let file = File::open(tree.path("proc/config.gz")).ok()?;
+        let file = File::open(files.path("proc/config.gz")).ok()?;
         read_to_string(GzDecoder::new(file)).ok()
     };
-    let installed = || tree.text(format!("boot/config-{}", release(tree)?));
+    let installed = || files.text(format!("boot/config-{}", release(files)?));
     let Some(running) = built_in().or_else(installed) else {
         return check.unknown("neither /proc/config.gz nor /boot holds the configuration");
     };
     let enabled: Vec<_> = options(&running).filter(|&(_, on)| on).collect();
-    let differences: Vec<_> = options(FRAGMENT)
+    let differences: Vec<_> = options(WANTED_CONFIG)
         .filter(|&(name, wanted)| enabled.contains(&(name, true)) != wanted)
         .map(|(name, wanted)| format!("{name} is {}", if wanted { "off" } else { "on" }))
         .collect();
@@ -72,9 +72,9 @@ fn options(configuration: &str) -> impl Iterator<Item = (&str, bool)> {
     })
 }
 
-pub(super) fn clock_source(tree: &Tree) -> Finding {
+pub(super) fn clock_source(files: &SystemFiles) -> Finding {
     let check = Check("clock-source");
-    match tree.text("sys/devices/system/clocksource/clocksource0/current_clocksource") {
+    match files.text("sys/devices/system/clocksource/clocksource0/current_clocksource") {
         None => check.unknown("the kernel names no clock source"),
         Some(name) if ["hpet", "acpi_pm", "pit"].contains(&&*name) || name.ends_with("jiffies") => {
             check.warning(
@@ -86,10 +86,10 @@ pub(super) fn clock_source(tree: &Tree) -> Finding {
     }
 }
 
-pub(super) fn throttling(tree: &Tree) -> Finding {
+pub(super) fn throttling(files: &SystemFiles) -> Finding {
     let check = Check("rt-throttling");
     let microseconds = |name| {
-        let text = tree.text(format!("proc/sys/kernel/sched_rt_{name}_us"))?;
+        let text = files.text(format!("proc/sys/kernel/sched_rt_{name}_us"))?;
         text.parse::<i64>().ok()
     };
     match (microseconds("runtime"), microseconds("period")) {
@@ -98,38 +98,38 @@ pub(super) fn throttling(tree: &Tree) -> Finding {
                 "a busy real-time thread is stopped for {} µs in every {period} µs",
                 period - runtime
             ),
-            TUNE,
+            TUNE_REMEDY,
         ),
         (Some(_), Some(_)) => check.ok("off"),
         _ => check.unknown("/proc/sys/kernel/sched_rt_runtime_us cannot be read"),
     }
 }
 
-pub(super) fn page_migration(tree: &Tree) -> Finding {
+pub(super) fn page_migration(files: &SystemFiles) -> Finding {
     let check = Check("page-migration");
-    let movers = [
+    let features = [
         ("proc/sys/vm/compact_unevictable_allowed", "compaction"),
         ("proc/sys/kernel/numa_balancing", "NUMA balancing"),
     ];
-    let active: Vec<_> = movers
+    let active: Vec<_> = features
         .into_iter()
-        .filter(|(switch, _)| tree.text(switch).is_some_and(|value| value != "0"))
-        .map(|(_, mover)| mover)
+        .filter(|(switch, _)| files.text(switch).is_some_and(|value| value != "0"))
+        .map(|(_, feature)| feature)
         .collect();
     if active.is_empty() {
         return check.ok("locked pages stay where they are");
     }
-    let movers = active.join(" and ");
+    let features = active.join(" and ");
     check.fault(
-        format!("{movers} can cause page faults in locked memory"),
-        TUNE,
+        format!("{features} can cause page faults in locked memory"),
+        TUNE_REMEDY,
     )
 }
 
-pub(super) fn hypervisor(tree: &Tree) -> Finding {
+pub(super) fn hypervisor(files: &SystemFiles) -> Finding {
     let check = Check("hypervisor");
-    let flags = tree.field("proc/cpuinfo", "flags").unwrap_or_default();
-    let announced = tree.text("sys/hypervisor/type").is_some();
+    let flags = files.field("proc/cpuinfo", "flags").unwrap_or_default();
+    let announced = files.text("sys/hypervisor/type").is_some();
     if announced || flags.split(' ').any(|flag| flag == "hypervisor") {
         return check.warning(
             "this is a virtual machine, whose cores can be stopped at any time",

@@ -12,8 +12,8 @@ use hardloop_core::{
 };
 
 const PERIOD_NS: u64 = 1_000_000;
-const LONGEST_NS: u64 = 60_000_000_000;
-const USUAL_STEPS_US: [u32; 8] = [50, 100, 250, 500, 1_000, 2_000, 5_000, 10_000];
+const MAX_LATENCY_NS: u64 = 60_000_000_000;
+const COMMON_STEPS_US: [u32; 8] = [50, 100, 250, 500, 1_000, 2_000, 5_000, 10_000];
 
 /// Wake-up latencies of a thread that sleeps to absolute deadlines at 1 kHz, and never spins.
 #[derive(Clone, Debug)]
@@ -50,7 +50,7 @@ impl Latency {
     }
 
     fn measure_here(core: usize, duration: Span) -> Self {
-        let mut histogram = Histogram::new_with_bounds(1, LONGEST_NS, 3).expect("valid bounds");
+        let mut histogram = Histogram::new_with_bounds(1, MAX_LATENCY_NS, 3).expect("valid bounds");
         let (_shallow_idle, idle) = match cpu::disable_deep_idle() {
             Ok(file) => (Some(file), Ok(())),
             Err(cause) => (None, Err(cause)),
@@ -93,7 +93,30 @@ impl Latency {
     }
 
     /// Judges the usual step sizes, shortest first.
-    pub fn usual_steps(&self) -> [StepFit; 8] {
-        USUAL_STEPS_US.map(|step| self.fit(Span::from_micros(step)))
+    pub fn common_steps(&self) -> [StepFit; 8] {
+        COMMON_STEPS_US.map(|step| self.fit(Span::from_micros(step)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_holds_if_no_wake_up_took_more_than_half_of_it() {
+        let mut histogram = Histogram::new(3).unwrap();
+        for (late_ns, count) in [(20_000, 997), (130_000, 2), (499_000, 1)] {
+            histogram.record_n(late_ns, count).unwrap();
+        }
+        let latency = Latency {
+            histogram,
+            refused: Vec::new(),
+        };
+        assert_eq!(
+            latency.common_steps().map(|fit| fit.late),
+            [3, 3, 3, 1, 0, 0, 0, 0]
+        );
+        assert!(latency.fit(Span::from_millis(1)).holds);
+        assert!(!latency.fit(Span::from_micros(990)).holds);
     }
 }

@@ -1,66 +1,29 @@
-//! Judges how well a Linux host is set up for real time, against the files in `rt-config/`.
-//!
-//! ```
-//! let host = hardloop::host::Condition::of_this_host(None);
-//! println!("{}", host.summary());
-//! for finding in host.faults() {
-//!     println!("{}: {}", finding.check, finding.found);
-//! }
-//! ```
+//! Checks a Linux host's real-time set-up against the files in `rt-config/`.
 
+mod finding;
 mod interrupts;
 mod isolation;
 mod kernel;
 mod latency;
 mod permissions;
 mod spi;
-mod tree;
+mod system_files;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 
 use serde::Serialize;
 
+use finding::{Check, TUNE_REMEDY};
+pub use finding::{Finding, Verdict};
 pub use latency::{Latency, StepFit};
-use tree::Tree;
-
-/// The loop's `SCHED_FIFO` priority, unless its rig says otherwise. It is above the 50 of the
-/// kernel's interrupt threads, with room for those of a CAN controller.
-pub const LOOP_PRIORITY: u8 = 80;
-
-/// The remedy for everything that can be changed without a reboot.
-const TUNE: &str = "sudo hardloop-tune apply (hardloop-tune.service does so at every boot)";
-
-/// How a check came out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    /// As it should be.
-    Ok,
-    /// The host does not say.
-    Unknown,
-    /// Can add latency, but may be beyond remedy on this machine.
-    Warning,
-    /// The host is not tuned until this is mended.
-    Fault,
-}
-
-/// The result of one check.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Finding {
-    /// The check's permanent name.
-    pub check: &'static str,
-    /// How it came out.
-    pub verdict: Verdict,
-    /// What was found.
-    pub found: String,
-    /// What to do about a warning or a fault.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub remedy: Option<String>,
-}
+pub use permissions::LOOP_PRIORITY;
+use system_files::SystemFiles;
 
 /// A host's real-time set-up, as it bears on a loop on one core.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Condition {
+pub struct HostReport {
     /// No check found a fault.
     pub tuned: bool,
     /// The kernel's release.
@@ -75,7 +38,7 @@ pub struct Condition {
     pub findings: Vec<Finding>,
 }
 
-impl Condition {
+impl HostReport {
     /// Judges this host, and this process's permissions. It only reads, and cannot fail.
     ///
     /// Without a `cpu` it judges the core that a rig would take: the first isolated one, or else the last.
@@ -85,42 +48,43 @@ impl Condition {
 
     /// Judges the host whose `proc`, `sys`, `dev` and `boot` are under `root`.
     pub fn read(root: &Path, cpu: Option<usize>) -> Self {
-        let tree = Tree::new(root);
+        let files = SystemFiles::new(root);
         let cpu = cpu
             .or_else(|| {
-                tree.cores("sys/devices/system/cpu/isolated")
+                files
+                    .cores("sys/devices/system/cpu/isolated")
                     .first()
                     .copied()
             })
-            .or_else(|| tree.cores("sys/devices/system/cpu/online").pop())
+            .or_else(|| files.cores("sys/devices/system/cpu/online").pop())
             .unwrap_or(0);
-        let hypervisor = kernel::hypervisor(&tree);
+        let hypervisor = kernel::hypervisor(&files);
         let virtual_machine = hypervisor.verdict == Verdict::Warning;
         let findings = vec![
-            kernel::preemption(&tree),
-            kernel::configuration(&tree),
-            kernel::clock_source(&tree),
-            kernel::throttling(&tree),
-            kernel::page_migration(&tree),
+            kernel::preemption(&files),
+            kernel::configuration(&files),
+            kernel::clock_source(&files),
+            kernel::throttling(&files),
+            kernel::page_migration(&files),
             hypervisor,
-            isolation::scheduler(&tree, cpu),
-            isolation::tick(&tree, cpu),
-            isolation::rcu_callbacks(&tree, cpu),
-            isolation::siblings(&tree, cpu),
-            isolation::governor(&tree, cpu),
-            interrupts::default_affinity(&tree, cpu),
-            interrupts::on_core(&tree, cpu),
-            interrupts::can_threads(&tree, cpu),
-            spi::transmit_threads(&tree, cpu),
-            permissions::priority(&tree),
-            permissions::locked_memory(&tree),
-            permissions::idle_states(&tree),
+            isolation::scheduler(&files, cpu),
+            isolation::tick(&files, cpu),
+            isolation::rcu_callbacks(&files, cpu),
+            isolation::siblings(&files, cpu),
+            isolation::governor(&files, cpu),
+            interrupts::default_affinity(&files, cpu),
+            interrupts::on_core(&files, cpu),
+            interrupts::can_threads(&files, cpu),
+            spi::transmit_threads(&files, cpu),
+            permissions::priority(&files),
+            permissions::locked_memory(&files),
+            permissions::idle_states(&files),
         ];
         let unknown = || "unknown".to_owned();
         Self {
             tuned: findings.iter().all(|it| it.verdict != Verdict::Fault),
-            kernel: kernel::release(&tree).unwrap_or_else(unknown),
-            processor: kernel::processor(&tree).unwrap_or_else(unknown),
+            kernel: kernel::release(&files).unwrap_or_else(unknown),
+            processor: kernel::processor(&files).unwrap_or_else(unknown),
             virtual_machine,
             cpu,
             findings,
@@ -146,36 +110,5 @@ impl Condition {
         }
         let checks: Vec<_> = self.faults().map(|finding| finding.check).collect();
         format!("untuned {machine} ({})", checks.join(", "))
-    }
-}
-
-/// A check's name, which makes its finding.
-#[derive(Clone, Copy)]
-struct Check(&'static str);
-
-impl Check {
-    fn ok(self, found: impl Into<String>) -> Finding {
-        self.finding(Verdict::Ok, found.into(), None)
-    }
-
-    fn unknown(self, why: impl Into<String>) -> Finding {
-        self.finding(Verdict::Unknown, why.into(), None)
-    }
-
-    fn warning(self, found: impl Into<String>, remedy: impl Into<String>) -> Finding {
-        self.finding(Verdict::Warning, found.into(), Some(remedy.into()))
-    }
-
-    fn fault(self, found: impl Into<String>, remedy: impl Into<String>) -> Finding {
-        self.finding(Verdict::Fault, found.into(), Some(remedy.into()))
-    }
-
-    fn finding(self, verdict: Verdict, found: String, remedy: Option<String>) -> Finding {
-        Finding {
-            check: self.0,
-            verdict,
-            found,
-            remedy,
-        }
     }
 }

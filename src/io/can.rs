@@ -6,7 +6,7 @@ use super::{
     Cycle, FreezeHandler, Input, Inputs, Io, IoReport, OpenContext, Readiness, SafeReason,
     ShouldStop, lockstep::Lockstep,
 };
-use hardloop_can::{Network, NodeId, Pace};
+use hardloop_can::{ClockMode, Network, NodeId};
 use hardloop_core::{input::Result, signal::StateVisitor, sys};
 
 /// A CAN node and the slots of its signals.
@@ -50,8 +50,8 @@ impl Io for CanIo {
 
     fn open(&mut self, context: &OpenContext) -> Result<()> {
         let pace = match context.is_real_time {
-            true => Pace::RealTime,
-            false => Pace::Free,
+            true => ClockMode::RealTime,
+            false => ClockMode::Free,
         };
         let (setup, priority) = (
             context.thread_setup(),
@@ -72,7 +72,7 @@ impl Io for CanIo {
     fn read(&mut self, cycle: &mut Cycle<'_>, inputs: &mut Inputs) -> io::Result<()> {
         let network = &mut self.network;
         network.begin_period(cycle.is_step || cycle.steps > 0);
-        network.begin_watched_step(&mut *cycle.on_arrival, &mut *cycle.on_frame);
+        network.begin_step_with_events(&mut *cycle.on_arrival, &mut *cycle.on_frame);
         self.lockstep.tick(network);
         let mut rest = &mut inputs.values[..];
         for NodeSlots { node, received, .. } in &self.nodes {
@@ -110,12 +110,15 @@ impl Io for CanIo {
         // The programs go first, or they would fail on a bus that has gone.
         report.lockstep = self.lockstep.close();
         report.frames = self.network.close();
-        report.bus_errors = self.network.troubles();
+        report.bus_errors = self.network.faults();
         Ok(())
     }
 
     fn freeze_handler(&self) -> Option<FreezeHandler> {
-        let alarm = self.network.has_standby().then(|| self.network.alarm())?;
+        let alarm = self
+            .network
+            .has_failsafe()
+            .then(|| self.network.failsafe_trigger())?;
         Some(Box::new(move || alarm.raise()))
     }
 
@@ -153,6 +156,6 @@ impl Io for CanIo {
     }
 
     fn visit_inputs(&mut self, state: &mut StateVisitor<'_>) {
-        self.network.visit_conditions(state);
+        self.network.visit_interface_states(state);
     }
 }

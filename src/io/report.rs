@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use serde::Serialize;
 
 use super::{device::DeviceReport, link::LinkReport, lockstep::ProgramReport};
-use hardloop_can::{Statistics, Troubles};
+use hardloop_can::{BusFaults, Statistics};
 
 /// Collects the figures of each [`Io`](super::Io) as it is closed.
 #[derive(Debug, Default)]
@@ -13,7 +13,7 @@ pub struct IoReport {
     /// Whether the run ended because an `Io`'s [`poll`](super::Io::poll) did not let it go on.
     pub(crate) has_lost_peer: bool,
     pub(crate) frames: Statistics,
-    pub(crate) bus_errors: Troubles,
+    pub(crate) bus_errors: BusFaults,
     pub(crate) lockstep: Vec<ProgramReport>,
     pub(crate) devices: Vec<DeviceReport>,
     pub(crate) links: Vec<LinkReport>,

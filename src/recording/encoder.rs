@@ -12,7 +12,7 @@ use super::{
     segments::Segments,
 };
 use crate::runtime::{CycleStamp, JournalEntry, JournalReader, Request, request::key_texts};
-use hardloop_can::{FrameEvent, Sender};
+use hardloop_can::{FrameEvent, FrameSource};
 use hardloop_core::{
     input::{Error, Result},
     sys::clock,
@@ -187,7 +187,7 @@ impl Encoder {
                 0
             };
             let topic = match sender {
-                Sender::Program => Topic::Answers,
+                FrameSource::Program => Topic::Answers,
                 _ => Topic::Frames,
             };
             self.add_json(topic, when.time.saturating_sub(age), &message)?;

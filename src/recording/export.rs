@@ -8,8 +8,8 @@ use std::{
 use super::{Recording, reader::Event};
 use crate::recording::{self, mdf::MdfWriter};
 use hardloop_can::{
-    Sender,
-    log::{Record, Stamp},
+    FrameSource,
+    log::{Record, Timestamp},
 };
 use hardloop_core::{
     input::{Error, Result},
@@ -83,11 +83,11 @@ pub(crate) fn export(mut recording: Recording, exports: ExportFiles) -> Result<V
                 in_csv.and(mdf.as_mut().map_or(Ok(()), |mdf| mdf.add_row(timed)))
             }
             Event::Frame {
-                sender: Sender::Program,
+                sender: FrameSource::Program,
                 ..
             } => Ok(()),
             Event::Frame { bus, frame, .. } => candump.as_mut().map_or(Ok(()), |log| {
-                let time = Some(Stamp::after(manifest.start_utc_ns.saturating_add(time)));
+                let time = Some(Timestamp::after(manifest.start_utc_ns.saturating_add(time)));
                 writeln!(
                     log,
                     "{}",

@@ -174,7 +174,7 @@ pub(super) struct FrameMessage {
     pub(super) bus: String,
     /// As `candump -L` writes it.
     pub(super) frame: String,
-    pub(super) from: hardloop_can::Sender,
+    pub(super) from: hardloop_can::FrameSource,
     /// The kernel's stamp, or the time on an in-process bus.
     pub(super) stamp_ns: u64,
 }

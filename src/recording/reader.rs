@@ -13,7 +13,7 @@ use super::{
     merge::Messages,
 };
 use crate::runtime::{CycleKind, RecordedRequest, Request};
-use hardloop_can::{Frame, Sender};
+use hardloop_can::{Frame, FrameSource};
 use hardloop_core::{
     input::{Error, Result},
     signal::Snapshot,
@@ -33,7 +33,7 @@ pub(super) enum Event {
     Frame {
         bus: usize,
         frame: Frame,
-        sender: Sender,
+        sender: FrameSource,
         stamp: u64,
         /// Its step, its period and its index in that period.
         position: [u64; 3],

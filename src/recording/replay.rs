@@ -7,7 +7,7 @@ use crate::{
     rig::{Recipe, Tuning},
     runtime::{CycleKind, RecordedRequest, ReplayEngine, Writer},
 };
-use hardloop_can::{Frame, Sender};
+use hardloop_can::{Frame, FrameSource};
 use hardloop_core::input::{Error, Result};
 
 /// The tolerance where this is not the build, or these are not the kernels, that recorded.
@@ -281,14 +281,14 @@ impl Replay {
             Event::Frame {
                 bus,
                 frame,
-                sender: Sender::Outside,
+                sender: FrameSource::Outside,
                 stamp,
                 ..
             } => self.rerun.feed(bus, frame, stamp),
             Event::Frame {
                 bus,
                 frame,
-                sender: Sender::Program,
+                sender: FrameSource::Program,
                 ..
             } => self.rerun.resubmit(bus, frame),
             Event::Frame { bus, frame, .. } => self.expected_frames.push_back((bus, frame)),
@@ -318,7 +318,7 @@ impl Replay {
     fn turn(&mut self, kind: CycleKind, step: u64, now: u64) {
         let (expected_frames, mut mismatch) = (&mut self.expected_frames, None);
         let fault = self.rerun.cycle(kind, step, now, |arrival| {
-            if matches!(arrival.sender, Sender::Rig | Sender::Ecu) {
+            if matches!(arrival.sender, FrameSource::Rig | FrameSource::Ecu) {
                 let recorded = expected_frames.pop_front();
                 if recorded != Some((arrival.bus, arrival.frame)) {
                     mismatch.get_or_insert((recorded.map(|(_, frame)| frame), Some(arrival.frame)));

@@ -35,7 +35,7 @@ pub(super) fn read(
         let copies = flow.copies(slots, matters).unwrap_or_default();
         let carrier = |&slot: &usize| {
             let node = nodes.iter().find(|it| it.sent.contains(&slot))?;
-            network.carrier(node.node, slot - node.sent.start)
+            network.message_of_input(node.node, slot - node.sent.start)
         };
         copies
             .iter()

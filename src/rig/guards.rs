@@ -9,7 +9,7 @@ use crate::{
         SignalOrigin, program::InputSource,
     },
 };
-use hardloop_can::{Quantity, stale_after, uds::ANSWERED};
+use hardloop_can::{OutputRole, diagnostics::ANSWERED, stale_after};
 use hardloop_core::input::{Error, Node, Result};
 
 pub(super) struct GuardPlanner<'a> {
@@ -18,7 +18,7 @@ pub(super) struct GuardPlanner<'a> {
     flow: &'a Dataflow,
     io_view: IoView<'a>,
     /// By slot: where it comes from, and what it says of that.
-    origins: Vec<Option<(SignalOrigin, Quantity)>>,
+    origins: Vec<Option<(SignalOrigin, OutputRole)>>,
     /// The start of the names that each allowance of silence covers.
     allowed_silences: Vec<(String, InputSource)>,
 }
@@ -39,7 +39,7 @@ impl<'a> GuardPlanner<'a> {
         };
         for slots in &io_view.io.can().nodes {
             for (output, slot) in slots.received.clone().enumerate() {
-                let found = io_view.network.quantity(slots.node, output);
+                let found = io_view.network.output_role(slots.node, output);
                 planner.origins[slot] =
                     found.map(|(it, what)| (SignalOrigin::Message(it, None), what));
             }
@@ -54,13 +54,13 @@ impl<'a> GuardPlanner<'a> {
                     Some(link) => Some((
                         SignalOrigin::Link(index, link.first_due()),
                         match suffix {
-                            Some(".age" | ".timed_out") => Quantity::Silence,
-                            Some(".count" | ".gaps") => Quantity::Count,
-                            _ => Quantity::Signal(0),
+                            Some(".age" | ".timed_out") => OutputRole::Timeout,
+                            Some(".count" | ".gaps") => OutputRole::Count,
+                            _ => OutputRole::Signal(0),
                         },
                     )),
                     None => (io.inputs.freshness(input))
-                        .map(|_| (SignalOrigin::Input(index, input), Quantity::Signal(0))),
+                        .map(|_| (SignalOrigin::Input(index, input), OutputRole::Signal(0))),
                 };
             }
         }
@@ -81,7 +81,7 @@ impl<'a> GuardPlanner<'a> {
                     let slot = |name: &str| self.catalogue.slot(&format!("{}.{name}", block.name));
                     let origin = SignalOrigin::Response(slot(ANSWERED)?, (index + 1) as f64);
                     let filled = slot(&into.text(&self.rig.scope)?)?;
-                    self.origins[filled] = Some((origin, Quantity::Signal(0)));
+                    self.origins[filled] = Some((origin, OutputRole::Signal(0)));
                 }
             }
         }
@@ -144,7 +144,7 @@ impl<'a> GuardPlanner<'a> {
                 let mut sources = self.flow.sources(slots.iter().copied());
                 // A count is no start value, so it may start something before its message comes.
                 let is_count =
-                    |slot: usize| matches!(self.origins[slot], Some((_, Quantity::Count)));
+                    |slot: usize| matches!(self.origins[slot], Some((_, OutputRole::Count)));
                 sources.retain(|&(slot, is_remembered)| !is_remembered && !is_count(slot));
                 let dependencies = self.dependencies(&sources, None);
                 if !dependencies.is_empty() {
@@ -175,8 +175,8 @@ impl<'a> GuardPlanner<'a> {
             let signal = &self.catalogue.signals[slot].name;
             let usage = match (first_due, quantity) {
                 (Some(first_due), _) => InputUse::Cycle(first_due),
-                (None, Quantity::Silence) => InputUse::Silence,
-                (None, Quantity::Count) => InputUse::Consequence,
+                (None, OutputRole::Timeout) => InputUse::Silence,
+                (None, OutputRole::Count) => InputUse::Consequence,
                 (None, _) if is_remembered => InputUse::Consequence,
                 (None, _) => InputUse::Value,
             };
@@ -184,7 +184,7 @@ impl<'a> GuardPlanner<'a> {
             let (whole, part) = match (origin, quantity) {
                 (
                     SignalOrigin::Message(id, _),
-                    Quantity::Signal(index) | Quantity::Selector(index),
+                    OutputRole::Signal(index) | OutputRole::Multiplexer(index),
                 ) => {
                     let part = (signal.clone(), SignalOrigin::Message(id, Some(index)));
                     (self.io_view.network.received_name(id), Some(part))
@@ -196,8 +196,9 @@ impl<'a> GuardPlanner<'a> {
                 }
                 (SignalOrigin::Input(..) | SignalOrigin::Response(..), _) => (signal.clone(), None),
             };
-            let follows_pages = (outside.clone())
-                .any(|(.., other)| other.0 == origin && matches!(other.1, Quantity::Selector(_)));
+            let follows_pages = (outside.clone()).any(|(.., other)| {
+                other.0 == origin && matches!(other.1, OutputRole::Multiplexer(_))
+            });
             let mut own = 0;
             for (name, origin) in std::iter::once((whole, origin)).chain(part) {
                 let known = dependencies

@@ -266,7 +266,7 @@ impl Recipe {
             recipe: Self { loader, ..self },
             catalogue: Arc::clone(machine.catalogue()),
             testers: machine.network().testers().cloned().collect(),
-            frames: machine.network().targets(),
+            frames: machine.network().injection_targets(),
             scope,
             source,
             seed,

@@ -14,7 +14,7 @@ use crate::{
         program::{Distortion, InputSource, TIME_SLOT},
     },
 };
-use hardloop_can::Targets;
+use hardloop_can::InjectionTargets;
 use hardloop_core::{
     input::{Error, Node, Place, Result, Scope},
     keys::BLOCK,
@@ -27,7 +27,7 @@ const SIGNAL_FAULTS: [&str; 5] = ["stuck", "offset", "gain", "noise", "drop-out"
 #[derive(Clone, Copy)]
 pub(super) struct FaultTargets<'a> {
     pub(super) catalogue: &'a Catalogue,
-    pub(super) frames: &'a Targets,
+    pub(super) frames: &'a InjectionTargets,
     pub(super) scope: &'a Scope,
     /// Whether it is the rig of a recording from before a test was held to what really happened.
     pub(super) emulates_v0_1: bool,
@@ -209,7 +209,7 @@ pub(super) fn read_fault(spec: &Node, targets: FaultTargets<'_>, seed: u64) -> R
         },
         _ => Distortion::held_at(fields.number_or("value", 0.0, scope)?),
     };
-    let probability = Targets::probability(fields, scope)?;
+    let probability = InjectionTargets::probability(fields, scope)?;
     let slot = target(&signal.text(scope)?, &signal.place, targets)?;
     Ok(Effect::Distort(
         slot,

@@ -29,7 +29,7 @@ impl RigBuilder {
             if let Some(section) = table.and_then(|table| table.get(&element.name))
                 && has_requests(&element.kind, section)
             {
-                let node = (self.network).add_dialogue(&element.name, section, &rig.scope)?;
+                let node = (self.network).add_sequence(&element.name, section, &rig.scope)?;
                 self.add_signals(
                     node,
                     element.name.clone(),

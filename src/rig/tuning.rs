@@ -11,7 +11,7 @@ use crate::runtime::{
     Catalogue, Command, Condition, Controller, DiagnosticRequest, InjectedFault, Moment,
     RecordedRequest, Request, request::key_texts,
 };
-use hardloop_can::{Targets, uds};
+use hardloop_can::{InjectionTargets, diagnostics};
 use hardloop_core::input::{Error, Formula, Node, Place, Result, Scope, Source, Value};
 
 /// A rig's parameters, and the means to change them while it runs.
@@ -22,8 +22,8 @@ pub struct Tuning {
     pub(super) source: Arc<Source>,
     pub(super) scope: Scope,
     pub(crate) catalogue: Arc<Catalogue>,
-    pub(super) frames: Arc<Targets>,
-    pub(super) testers: Vec<uds::Settings>,
+    pub(super) frames: Arc<InjectionTargets>,
+    pub(super) testers: Vec<diagnostics::TesterSettings>,
     pub(super) seed: u64,
     pub(crate) description: String,
     pub(crate) layout: ConsoleLayout,
@@ -74,7 +74,7 @@ impl Tuning {
         words: &str,
         functional: bool,
     ) -> Result<DiagnosticRequest> {
-        let tester = uds::Settings::choose(&self.testers, tester)?.clone();
+        let tester = diagnostics::TesterSettings::choose(&self.testers, tester)?.clone();
         Ok(DiagnosticRequest {
             request: tester.request(words, functional)?,
             recorded: Request::Uds {

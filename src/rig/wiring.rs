@@ -94,7 +94,7 @@ pub(super) fn wire(
     }
     catalogue.signals = slots.signals;
     drill::install(builder.root(), &catalogue, &mut blocks, loader)?;
-    let (step, frames) = (builder.root().step, io.can().network.targets());
+    let (step, frames) = (builder.root().step, io.can().network.injection_targets());
     let flow = Dataflow::new(&catalogue, &blocks);
     let wired_rig = WiredRig {
         flow: &flow,

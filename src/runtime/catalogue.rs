@@ -7,7 +7,7 @@ use super::{
     telemetry::Poses,
 };
 use crate::blocks::check::CheckStatus;
-use hardloop_can::uds::{ANSWERED, FAILED};
+use hardloop_can::diagnostics::{ANSWERED, FAILED};
 use hardloop_core::{
     expr::Unit,
     input::{Error, Formula, Place, Result, Scope, expression},

@@ -9,7 +9,7 @@ use super::{
     program::{Distortion, MAX_FORCES, OPERATOR, Program},
     telemetry::{Poses, Telemetry},
 };
-use hardloop_can::uds::Answer;
+use hardloop_can::diagnostics::RequestResult;
 use hardloop_core::row_queue::RowProducer;
 
 pub(crate) enum Command {
@@ -36,7 +36,7 @@ pub(crate) enum Command {
     /// Sends a diagnostic request, and fills in what the tester's `commands` is once it ends.
     SendDiagnostic(Box<DiagnosticRequest>, u64),
     /// Fills in what came of this tester's last such request, and whether it has ended.
-    ReadDiagnostic(String, Answer, bool),
+    ReadDiagnostic(String, RequestResult, bool),
     /// Pauses after this many steps, or sooner if the condition holds. It gives back the last one.
     PauseAfter(u64, Option<Condition>),
     /// Fills in whether the condition holds.
@@ -149,10 +149,10 @@ impl Engine {
                 *count = self
                     .machine
                     .network_mut()
-                    .ask(&diagnostic.tester.name, &diagnostic.request)?;
+                    .send_request(&diagnostic.tester.name, &diagnostic.request)?;
             }
             Command::ReadDiagnostic(tester, answer, has_ended) => {
-                *has_ended = self.machine.network().answer(tester, answer);
+                *has_ended = self.machine.network().poll_result(tester, answer);
             }
             Command::Test(condition, holds) => *holds = condition.holds(&program.signals.values),
             Command::PauseAfter(..) | Command::Resume | Command::Copy(_) | Command::Swap(_)

@@ -20,7 +20,7 @@ use super::{
     telemetry::{FinalState, InjectedFaultKeys},
 };
 use crate::io::Notices;
-use hardloop_can::Chart;
+use hardloop_can::BusInfo;
 use hardloop_core::{
     input::{Error, Result},
     row_queue::RowConsumer,
@@ -71,7 +71,7 @@ pub struct Controller {
     pub(super) catalogue: Arc<Catalogue>,
     pub(super) channel: Arc<Mutex<CommandChannel>>,
     pub(super) faults: Arc<Mutex<FaultLog>>,
-    pub(super) charts: Arc<[Chart]>,
+    pub(super) charts: Arc<[BusInfo]>,
     pub(super) injected: Arc<Mutex<InjectedFaultKeys>>,
     pub(super) state_layout: Arc<[u64]>,
     pub(super) timeout: Duration,

@@ -216,8 +216,11 @@ impl Machine {
             CoverageKind::Stimulus(_) => return None,
             CoverageKind::ScenarioEvent { index, .. } => {
                 let event = &self.program.events[index];
-                let touched =
-                    event.touched + self.network().touched(event_owner(index)).unwrap_or(0);
+                let touched = event.touched
+                    + self
+                        .network()
+                        .affected_frames(event_owner(index))
+                        .unwrap_or(0);
                 match event.injection()?.frames() {
                     Some(wanted) if touched < wanted => {
                         format!("touched {touched} of its {wanted} frame(s): let it last longer")

@@ -3,7 +3,7 @@
 use std::thread;
 
 use super::{Condition, Controller, Moment, State, command::Command, controller::POLL_INTERVAL};
-use hardloop_can::uds::{Answer, Request, Settings};
+use hardloop_can::diagnostics::{Request, RequestResult, TesterSettings};
 use hardloop_core::input::Result;
 
 /// An operator can force the signal that ends a wait, so the tester is asked too.
@@ -12,7 +12,7 @@ const STEPS_PER_POLL: u64 = 1000;
 /// A request that is ready to be sent. [`Tuning::diagnostic`](crate::rig::Tuning::diagnostic) makes one.
 #[derive(Clone, Debug)]
 pub(crate) struct DiagnosticRequest {
-    pub(crate) tester: Settings,
+    pub(crate) tester: TesterSettings,
     pub(crate) request: Request,
     /// What it was read from, for a recording.
     pub(crate) recorded: super::Request,
@@ -31,10 +31,10 @@ impl Controller {
     /// Waits for that request to end. A pause is stepped through until `has_ended`, if it is given.
     pub(crate) fn await_diagnostic(
         &self,
-        tester: &Settings,
+        tester: &TesterSettings,
         has_ended: Option<Condition>,
-    ) -> Result<(Moment, Answer)> {
-        let room = Answer::with_room(tester.max_length());
+    ) -> Result<(Moment, RequestResult)> {
+        let room = RequestResult::with_capacity(tester.max_length());
         let mut command = Command::ReadDiagnostic(tester.name.clone(), room, false);
         loop {
             command = match self.send(command, None)? {

@@ -100,7 +100,7 @@ impl Dependency {
             // The check itself judges a silence.
             (fresh.limit, fresh.first_due) = (None, fresh.first_due.max(Some(first_due)));
         }
-        if fresh.is_on_a_page && self.follows_pages {
+        if fresh.is_multiplexed && self.follows_pages {
             (fresh.limit, fresh.first_due) = (None, None);
         }
         if let Some(signals) = io_view.signals {
@@ -165,7 +165,7 @@ impl Dependency {
 
     /// Whether something shows that a sender which has never sent this is there at all.
     fn is_sender_alive(&self, io_view: IoView<'_>) -> bool {
-        matches!(self.origin, SignalOrigin::Message(it, _) if io_view.network.hears_beside(it))
+        matches!(self.origin, SignalOrigin::Message(it, _) if io_view.network.has_fresh_message_on_bus(it))
     }
 }
 

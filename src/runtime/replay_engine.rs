@@ -22,7 +22,7 @@ pub(crate) struct ReplayEngine(pub(super) Box<Engine>, pub(super) Controller);
 impl ReplayEngine {
     /// Opens no `Io`.
     pub(crate) fn new(mut machine: Machine, settings: Settings) -> Self {
-        machine.network_mut().stand_in();
+        machine.network_mut().enter_replay();
         // The run did the same before its first step, and a refusal changes nothing.
         _ = machine.latch_outputs();
         let (controller, engine) = connect(machine, settings);
@@ -65,7 +65,7 @@ impl ReplayEngine {
             state.restore(|state| machine.visit_state(state));
         }
         machine.program.leave_out_of_state(&[]);
-        machine.network_mut().stand_in();
+        machine.network_mut().enter_replay();
         self.0.mode = if is_safe { Mode::Safe } else { Mode::Running };
         fits.then_some(()).ok_or_else(|| {
             Error::new("its saved state does not fit this rig as it is built here")
@@ -75,12 +75,12 @@ impl ReplayEngine {
 
     /// Queues a frame from outside, for the next turn.
     pub(crate) fn feed(&mut self, bus: usize, frame: Frame, stamp: u64) {
-        self.0.machine.network_mut().feed(bus, frame, stamp);
+        self.0.machine.network_mut().replay_frame(bus, frame, stamp);
     }
 
     /// Queues a frame that a program in lockstep sent, for the next turn.
     pub(crate) fn resubmit(&mut self, bus: usize, frame: Frame) {
-        self.0.machine.network_mut().resubmit(bus, frame);
+        self.0.machine.network_mut().replay_submit(bus, frame);
     }
 
     /// Takes the values from outside that are no frames.

@@ -22,7 +22,7 @@ use super::{
     watchdog::Watchdog,
 };
 use crate::{
-    host::Condition,
+    host::HostReport,
     io::{Notices, OpenContext},
 };
 use hardloop_core::{
@@ -46,7 +46,7 @@ type Finished = Option<(Box<Engine>, Ending)>;
 pub struct Run {
     controller: Controller,
     granted: Granted,
-    host: Option<Condition>,
+    host: Option<HostReport>,
     placement: Placement,
     buses: Vec<String>,
     interfaces: Vec<(String, String)>,
@@ -137,7 +137,7 @@ impl Run {
             .unwrap_or_else(|cause| Err(io::Error::other(cause)));
         run.granted = placed.map_err(no_thread)?;
         if is_real_time {
-            run.host = Some(Condition::of_this_host(run.granted.loop_thread.cpu));
+            run.host = Some(HostReport::of_this_host(run.granted.loop_thread.cpu));
             run.granted.spin_ns = spin.nanos();
             run.placement.lock_memory_and_forbid_idle(&mut run.granted);
             run.controller.locks_memory = true;
@@ -281,7 +281,7 @@ pub(super) fn connect(mut machine: Machine, settings: Settings) -> (Controller, 
             queue,
             read: Vec::new(),
         })),
-        charts: machine.network().charts(),
+        charts: machine.network().bus_info(),
         injected: Arc::default(),
         state_layout: machine.program.state_layout().into(),
         timeout: Duration::from_secs(10) + Duration::from_nanos(settings.step.nanos_after(3)),

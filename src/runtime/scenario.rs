@@ -127,7 +127,7 @@ impl Machine {
                         .io
                         .can()
                         .network
-                        .touched(event_owner(index))
+                        .affected_frames(event_owner(index))
                         .unwrap_or(0);
                 program.tasks[task].set_unwired(&[f64::from(touched >= frames)]);
             }
@@ -179,7 +179,7 @@ impl Machine {
     pub(super) fn reset(&mut self) {
         (0..self.program.events.len()).for_each(|index| self.undo(event_owner(index)));
         self.program.reset();
-        self.network_mut().rewind_dialogues();
+        self.network_mut().reset_sequences();
         self.scenario.has_stopped = false;
         self.update_events();
         self.note_coverage();
@@ -204,7 +204,7 @@ impl Machine {
     /// signal, or has touched all its frames, has none.
     pub(super) fn steps_left(&self, index: usize) -> u64 {
         let (wanted, owner) = (self.scenario.wanted[index], index as u32 + 1);
-        let is_on = match self.io.can().network.touched(owner) {
+        let is_on = match self.io.can().network.affected_frames(owner) {
             Some(touched) => wanted == 0 || touched < wanted,
             None => self.program.signals.owners().any(|(_, by)| by == owner),
         };
@@ -239,7 +239,8 @@ impl Machine {
     fn age_injected(&mut self) {
         for index in 0..MAX_INJECTED {
             let (wanted, owner) = (self.scenario.wanted[index], index as u32 + 1);
-            let is_complete = wanted > 0 && self.io.can().network.touched(owner) >= Some(wanted);
+            let is_complete =
+                wanted > 0 && self.io.can().network.affected_frames(owner) >= Some(wanted);
             let left = if is_complete {
                 1
             } else {
@@ -255,7 +256,7 @@ impl Machine {
     /// Whether the operator's fault of this owner is on frames, and has touched too few so far.
     fn is_ineffective(&self, owner: u32) -> bool {
         let wanted = self.scenario.wanted[owner as usize - 1].max(1);
-        (self.io.can().network.touched(owner)).is_some_and(|touched| touched < wanted)
+        (self.io.can().network.affected_frames(owner)).is_some_and(|touched| touched < wanted)
     }
 
     /// How many of the operator's faults on frames have touched too few.
@@ -286,7 +287,7 @@ impl Machine {
         match owner.checked_sub(event_owner(0)) {
             Some(index) => {
                 self.program.events[index as usize].touched +=
-                    self.io.can().network.touched(owner).unwrap_or(0);
+                    self.io.can().network.affected_frames(owner).unwrap_or(0);
             }
             None => self.scenario.idle += u64::from(self.is_ineffective(owner)),
         }

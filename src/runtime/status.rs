@@ -7,7 +7,7 @@ use std::sync::atomic::{
 
 use serde::Serialize;
 
-use hardloop_can::Troubles;
+use hardloop_can::BusFaults;
 
 /// What the loop is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -55,7 +55,7 @@ pub struct Status {
     pub frames_dropped: u64,
     /// What is wrong on the buses now.
     #[serde(flatten)]
-    pub troubles: Troubles,
+    pub troubles: BusFaults,
 }
 
 const STATES: [State; 5] = [
@@ -133,7 +133,7 @@ impl SharedStatus {
             frames_sent: counter(7),
             frames_received: counter(8),
             frames_dropped: counter(9),
-            troubles: Troubles {
+            troubles: BusFaults {
                 buses_down: counter(10),
                 id_conflicts: counter(11),
                 failed_logs: counter(12),

@@ -9,7 +9,7 @@ use crate::{
     rig::TestProcedure,
     runtime::{Catalogue, Clock, Report, report::Ending},
 };
-use hardloop_can::{BusStatistics, uds::DialogueOutcome};
+use hardloop_can::{BusStatistics, diagnostics::SequenceOutcome};
 
 /// The verdict on a run that was loaded with its checks, and that someone else has operated.
 pub(crate) fn judge_run(
@@ -73,17 +73,17 @@ pub(super) fn judge(
             outcome.verdict = Verdict::Failed;
         }
         let is_check = |name: &str| traces.checks.iter().any(|it| it.block.name == name);
-        for DialogueOutcome {
+        for SequenceOutcome {
             name,
             answered,
-            trouble,
+            problem,
             ..
         } in dialogues(report)
         {
-            match trouble {
+            match problem {
                 _ if is_check(name) => {}
-                Some(trouble) => {
-                    outcome.add_reason(Verdict::Failed, format!("`{name}`, {trouble}"))
+                Some(problem) => {
+                    outcome.add_reason(Verdict::Failed, format!("`{name}`, {problem}"))
                 }
                 None if *answered > 0 => {}
                 None => {
@@ -110,7 +110,7 @@ pub(super) fn judge(
     }
 }
 
-fn dialogues(report: &Report) -> impl Iterator<Item = &DialogueOutcome> {
+fn dialogues(report: &Report) -> impl Iterator<Item = &SequenceOutcome> {
     report.frames.buses.iter().flat_map(|bus| &bus.diagnostics)
 }
 
@@ -186,13 +186,13 @@ fn judge_check(check: &CheckTrace<'_>, traces: &Traces<'_>, report: &Report) -> 
     let signals = Vec::from_iter(slots.iter().map(|&slot| report.last_values[slot]));
     let mut reading = traces.catalogue.reading(check.id, &signals);
     let dialogue = dialogues(report).find(|it| it.name == check.block.name);
-    let trouble = dialogue.and_then(|it| it.trouble.as_deref());
-    reading.requirement = trouble.unwrap_or(reading.requirement);
-    let description = match trouble {
-        Some(trouble) if reading.has_passed() => format!("failed at the end: {trouble}"),
+    let problem = dialogue.and_then(|it| it.problem.as_deref());
+    reading.requirement = problem.unwrap_or(reading.requirement);
+    let description = match problem {
+        Some(problem) if reading.has_passed() => format!("failed at the end: {problem}"),
         _ => reading.description(),
     };
-    let (has_passed, failed_at) = (reading.has_passed() && trouble.is_none(), reading.failed_at);
+    let (has_passed, failed_at) = (reading.has_passed() && problem.is_none(), reading.failed_at);
     CheckOutcome {
         name: check.block.name.clone(),
         charts: if has_passed {

@@ -1,4 +1,4 @@
-use hardloop_can::codec::{ByteOrder, Codec, Field, Kind, Value};
+use hardloop_can::codec::{ByteOrder, Codec, Field, Value, ValueType};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 /// The payload bit of each of a field's bits, least significant first, walked one at a time.
@@ -46,7 +46,7 @@ fn every_possible_field_agrees_with_a_walk_over_its_bits() {
     assert_eq!(count, 2 * (1..=64).map(|bits| 513 - bits).sum::<usize>());
 }
 
-fn codec(bits: u32, kind: Kind, factor: f64, offset: f64) -> Codec {
+fn codec(bits: u32, kind: ValueType, factor: f64, offset: f64) -> Codec {
     Codec {
         field: Field::new(0, bits, ByteOrder::Little).unwrap(),
         kind,
@@ -57,7 +57,7 @@ fn codec(bits: u32, kind: Kind, factor: f64, offset: f64) -> Codec {
 
 #[test]
 fn rounding_goes_to_the_nearest_and_ties_to_even() {
-    let tenths = codec(8, Kind::Unsigned, 0.1, 0.0);
+    let tenths = codec(8, ValueType::Unsigned, 0.1, 0.0);
     assert_eq!(
         [0.3, 0.25, 0.05, -0.04].map(|value| tenths.raw(value).raw),
         [3, 2, 0, 0]
@@ -68,32 +68,32 @@ fn rounding_goes_to_the_nearest_and_ties_to_even() {
 #[test]
 fn values_out_of_range_saturate() {
     for (codec, value, expected) in [
-        (codec(8, Kind::Unsigned, 1.0, 0.0), 256.0, 255),
-        (codec(8, Kind::Unsigned, 1.0, 0.0), -1.0, 0),
-        (codec(8, Kind::Signed, 1.0, 0.0), -129.0, 0x80),
-        (codec(8, Kind::Signed, -1.0, 0.0), -128.0, 0x7F),
+        (codec(8, ValueType::Unsigned, 1.0, 0.0), 256.0, 255),
+        (codec(8, ValueType::Unsigned, 1.0, 0.0), -1.0, 0),
+        (codec(8, ValueType::Signed, 1.0, 0.0), -129.0, 0x80),
+        (codec(8, ValueType::Signed, -1.0, 0.0), -128.0, 0x7F),
         (
-            codec(64, Kind::Unsigned, 1.0, 0.0),
+            codec(64, ValueType::Unsigned, 1.0, 0.0),
             2_f64.powi(64),
             u64::MAX,
         ),
-        (codec(64, Kind::Unsigned, 1.0, 0.0), -1.0, 0),
+        (codec(64, ValueType::Unsigned, 1.0, 0.0), -1.0, 0),
         (
-            codec(64, Kind::Signed, 1.0, 0.0),
+            codec(64, ValueType::Signed, 1.0, 0.0),
             2_f64.powi(63),
             i64::MAX as u64,
         ),
         (
-            codec(32, Kind::Float, 1.0, 0.0),
+            codec(32, ValueType::Float, 1.0, 0.0),
             1e39,
             f32::MAX.to_bits().into(),
         ),
         (
-            codec(64, Kind::Double, 1e-300, 0.0),
+            codec(64, ValueType::Double, 1e-300, 0.0),
             1e300,
             f64::MAX.to_bits(),
         ),
-        (codec(32, Kind::Float, 1.0, 0.0), f64::NAN, 0),
+        (codec(32, ValueType::Float, 1.0, 0.0), f64::NAN, 0),
     ] {
         let encoded = codec.raw(value);
         assert_eq!(
@@ -104,8 +104,8 @@ fn values_out_of_range_saturate() {
     }
 }
 
-fn integer_kind() -> impl Strategy<Value = Kind> {
-    prop_oneof![Just(Kind::Unsigned), Just(Kind::Signed)]
+fn integer_kind() -> impl Strategy<Value = ValueType> {
+    prop_oneof![Just(ValueType::Unsigned), Just(ValueType::Signed)]
 }
 
 proptest! {
@@ -135,7 +135,7 @@ proptest! {
 
     #[test]
     fn no_number_encodes_to_one_that_is_not_finite(bits: u64, double: bool) {
-        let codec = if double { codec(64, Kind::Double, 0.5, 0.0) } else { codec(32, Kind::Float, 0.5, 0.0) };
+        let codec = if double { codec(64, ValueType::Double, 0.5, 0.0) } else { codec(32, ValueType::Float, 0.5, 0.0) };
         prop_assert!(codec.physical(codec.raw(f64::from_bits(bits)).raw).is_finite());
     }
 }

@@ -1,7 +1,7 @@
 use hardloop::input::Source;
 use hardloop_can::{
     Format, Id,
-    dbc::{Database, SendType},
+    database::{Database, SendType},
 };
 
 use crate::support::{DBC, frame, parse, public_dbc_files};

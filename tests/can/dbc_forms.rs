@@ -96,8 +96,8 @@ fn pages_that_no_selector_tells_apart_are_left_out() {
         ("Always", "16|8@1+"),
     ];
     let pages = pages.map(|(name, layout)| signal(name, layout)).concat();
-    for selector in [String::new(), signal("Page M", "0|80@1+")] {
-        assert_eq!(decoded(&(selector + &pages), &[0, 5, 7]).0, "Always=7");
+    for multiplexer in [String::new(), signal("Page M", "0|80@1+")] {
+        assert_eq!(decoded(&(multiplexer + &pages), &[0, 5, 7]).0, "Always=7");
     }
 }
 

@@ -2,7 +2,7 @@ use hardloop::{
     input::{Node, Result, Scope, Source},
     signal::Snapshot,
 };
-use hardloop_can::{Frame, Injection, NodeId, Pace};
+use hardloop_can::{ClockMode, Frame, Injection, NodeId};
 
 use crate::{
     allocations,
@@ -19,7 +19,7 @@ fn read(bench: &Bench, keys: &str) -> Result<Injection> {
     ))?;
     bench
         .network
-        .targets()
+        .injection_targets()
         .read(spec.get("spec").unwrap(), &Scope::new())
 }
 
@@ -225,7 +225,7 @@ fn a_flood_takes_its_share_and_starves_only_what_it_outranks() {
 #[test]
 fn faults_reach_an_outside_bus_and_never_touch_the_safe_frames() {
     let mut bench = served(
-        Pace::Free,
+        ClockMode::Free,
         &format!("send.State = {{ every = '1ms', safe.Speed = 0.01, {GUARD} }}"),
     );
     let client = Client::open(&bench);

@@ -2,26 +2,26 @@
 
 use hardloop_can::{
     Format, Frame, Id,
-    isotp::{Address, Channel, Failure, Heard, Road, Settings},
+    transport::{Address, Channel, ChannelSettings, Reception, TransmitStatus, TransportError},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 
 const STEP_NS: u64 = 1_000_000;
-const ROAD: Road = Road {
-    is_clear: true,
+const ROAD: TransmitStatus = TransmitStatus {
+    is_idle: true,
     quiet_ns: u64::MAX,
     step_ns: STEP_NS,
 };
 
-fn plain() -> Settings {
+fn plain() -> ChannelSettings {
     let address = |id| Address {
         id: Id::truncating(id, false),
         byte: None,
     };
-    Settings {
+    ChannelSettings {
         timeout_ns: 10 * STEP_NS,
         max_length: 6000,
-        ..Settings::new(address(0x7E0), address(0x7E8))
+        ..ChannelSettings::new(address(0x7E0), address(0x7E8))
     }
 }
 
@@ -29,24 +29,24 @@ fn from_peer(data: &[u8]) -> Frame {
     Frame::new(plain().from.id, Format::Fd, data).unwrap()
 }
 
-fn sent(channel: &mut Channel, message: &[u8], road: Road) -> Vec<String> {
+fn sent(channel: &mut Channel, message: &[u8], status: TransmitStatus) -> Vec<String> {
     let mut frames = Vec::new();
     let sink = |frame: Frame| frames.push(frame.to_string());
-    channel.transmit(message, None, road, sink).unwrap();
+    channel.transmit(message, None, status, sink).unwrap();
     frames
 }
 
 /// Sends a message over a bus that carries `copies(n)` of its nth frame, in either direction.
 /// Returns what arrived and the count of frames, or the first failure.
 fn transfer(
-    settings: Settings,
+    settings: ChannelSettings,
     message: &[u8],
     copies: impl Fn(usize) -> usize,
-) -> Result<(Option<Vec<u8>>, usize), Failure> {
+) -> Result<(Option<Vec<u8>>, usize), TransportError> {
     let (to, from) = (settings.from, settings.to);
     let mut ends = [
         settings,
-        Settings {
+        ChannelSettings {
             to,
             from,
             ..settings
@@ -62,7 +62,7 @@ fn transfer(
         let peer = &mut ends[1 - step % 2];
         for frame in frames {
             for _ in 0..copies(count) {
-                if peer.accept(&frame)? == Heard::Message {
+                if peer.accept(&frame)? == Reception::Complete {
                     arrived = Some(peer.message().to_vec());
                 }
             }
@@ -72,13 +72,13 @@ fn transfer(
     Ok((arrived, count))
 }
 
-fn any_settings() -> impl Strategy<Value = Settings> {
+fn any_settings() -> impl Strategy<Value = ChannelSettings> {
     let lengths = prop::sample::select(&[8, 8, 8, 12, 16, 20, 24, 32, 48, 64][..]);
     (lengths, any::<[Option<u8>; 2]>(), 0..20_u8, any::<u8>()).prop_map(
         |(frame_length, [byte, padding], block_size, separation)| {
             let mut settings = plain();
             (settings.to.byte, settings.from.byte) = (byte, byte.map(|byte| !byte));
-            Settings {
+            ChannelSettings {
                 format: [Format::Classic, Format::Fd][usize::from(frame_length > 8)],
                 frame_length,
                 padding,
@@ -138,9 +138,9 @@ proptest! {
         for (head, rest) in frames {
             let data = [settings.from.byte.as_slice(), &[head], &rest].concat();
             match channel.accept(&from_peer(&data)) {
-                Ok(Heard::Message) => prop_assert!(!channel.message().is_empty()),
-                Ok(Heard::Stray) | Err(_) if head % 2 == 0 => channel.listen(),
-                Ok(Heard::Stray) | Err(_) => channel.send(),
+                Ok(Reception::Complete) => prop_assert!(!channel.message().is_empty()),
+                Ok(Reception::Unexpected) | Err(_) if head % 2 == 0 => channel.listen(),
+                Ok(Reception::Unexpected) | Err(_) => channel.send(),
                 Ok(_) => {}
             }
             _ = channel.transmit(&message(100), None, ROAD, |_| {});
@@ -170,7 +170,8 @@ fn a_frame_waits_out_the_separation_that_each_code_stands_for() {
         channel.send();
         sent(&mut channel, &message, ROAD);
         channel.accept(&from_peer(&[0x30, 0, code])).unwrap();
-        let mut count = |quiet_ns| sent(&mut channel, &message, Road { quiet_ns, ..ROAD }).len();
+        let mut count =
+            |quiet_ns| sent(&mut channel, &message, TransmitStatus { quiet_ns, ..ROAD }).len();
         assert_eq!((count(micros * 1000 - 1), count(micros * 1000)), (0, 1));
     }
 }
@@ -178,7 +179,7 @@ fn a_frame_waits_out_the_separation_that_each_code_stands_for() {
 #[test]
 fn waits_are_bounded_and_an_overflow_is_named_in_both_directions() {
     let answered = |flows: &[u8]| {
-        let mut channel = Channel::new(Settings {
+        let mut channel = Channel::new(ChannelSettings {
             max_waits: 2,
             ..plain()
         });
@@ -190,15 +191,18 @@ fn waits_are_bounded_and_an_overflow_is_named_in_both_directions() {
         })
     };
     assert_eq!(answered(&[0x31, 0x31, 0x30]), Ok(()));
-    assert_eq!(answered(&[0x31, 0x31, 0x31]), Err(Failure::TooManyWaits));
-    assert_eq!(answered(&[0x31, 0x32]), Err(Failure::Overflow));
+    assert_eq!(
+        answered(&[0x31, 0x31, 0x31]),
+        Err(TransportError::TooManyWaits)
+    );
+    assert_eq!(answered(&[0x31, 0x32]), Err(TransportError::Overflow));
     assert_eq!(answered(&[0x33]).unwrap_err().name(), "malformed-frame");
 
     let mut channel = Channel::new(plain());
     channel.listen();
-    let heard = channel.accept(&from_peer(&[0x10, 0, 0xFF, 0xFF, 0xFF, 0xFF, 0, 0]));
+    let reception = channel.accept(&from_peer(&[0x10, 0, 0xFF, 0xFF, 0xFF, 0xFF, 0, 0]));
     let length = u32::MAX as usize;
-    assert_eq!(heard, Err(Failure::TooLong { length }));
+    assert_eq!(reception, Err(TransportError::TooLong { length }));
     assert_eq!(sent(&mut channel, &[], ROAD), ["7E0#320000CCCCCCCCCC"]);
 }
 
@@ -206,12 +210,15 @@ fn waits_are_bounded_and_an_overflow_is_named_in_both_directions() {
 fn a_bus_that_takes_nothing_is_named() {
     let mut channel = Channel::new(plain());
     channel.send();
-    let blocked = Road {
-        is_clear: false,
+    let blocked = TransmitStatus {
+        is_idle: false,
         ..ROAD
     };
     let mut steps = (0..20).map(|_| channel.transmit(&[1], None, blocked, |_| panic!("it sent")));
-    assert_eq!(steps.position(|it| it == Err(Failure::NotSent)), Some(9));
+    assert_eq!(
+        steps.position(|it| it == Err(TransportError::NotSent)),
+        Some(9)
+    );
 }
 
 #[test]

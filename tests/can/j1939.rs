@@ -36,7 +36,10 @@ fn sent(dbc: &str, section: &str, value: f64) -> String {
             "send.'*'.every = '1s'\nrest_bus.ecu = ['Engine', 'Cab', 'Tester']\n{section}"
         ))
         .unwrap();
-    bench.network.open(hardloop_can::Pace::Free, || ()).unwrap();
+    bench
+        .network
+        .open(hardloop_can::ClockMode::Free, || ())
+        .unwrap();
     bench.network.sample(ecu, &[value]).unwrap();
     bench.steps(2);
     bench.network.close();

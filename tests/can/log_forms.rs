@@ -1,6 +1,6 @@
 //! Logs as candump, CANoe and their peers write them.
 
-use hardloop_can::{Format, Frame, Id, log::Reader};
+use hardloop_can::{Format, Frame, Id, log::LogReader};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use crate::{
@@ -20,7 +20,7 @@ const HEADER: &str = "date Mon Feb 3 09:15:00.000 am 2025\nbase hex  timestamps 
 /// Each frame as a candump line, and the warnings.
 fn read(text: &str) -> (Vec<String>, Vec<String>) {
     let mut lines = Vec::new();
-    let read = Reader::new("a.log", text.as_bytes(), None)
+    let read = LogReader::new("a.log", text.as_bytes(), None)
         .unwrap()
         .for_each(|record| {
             lines.push(record.to_string());

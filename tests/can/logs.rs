@@ -1,7 +1,7 @@
 use std::time::Instant;
 
 use hardloop::{input::Result, rig::Recipe};
-use hardloop_can::{Pace, log::Reader};
+use hardloop_can::{ClockMode, log::LogReader};
 
 use crate::{
     slcan::Client,
@@ -11,7 +11,7 @@ use crate::{
 /// Each frame of a log as a candump line.
 fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<String>> {
     let mut lines = Vec::new();
-    Reader::new("a.log", bytes.as_ref(), None)?.for_each(|record| {
+    LogReader::new("a.log", bytes.as_ref(), None)?.for_each(|record| {
         lines.push(record.to_string());
         Ok(())
     })?;
@@ -127,7 +127,7 @@ fn a_bad_line_is_an_error_with_its_number() {
 #[test]
 fn endless_binary_input_is_refused_without_being_read() {
     for byte in [0, 0xAA] {
-        let reader = Reader::new(
+        let reader = LogReader::new(
             "a.log",
             std::io::BufReader::new(std::io::repeat(byte)),
             None,
@@ -150,7 +150,7 @@ fn a_written_log_plays_back_each_frame_in_the_step_that_it_first_came() {
     for name in ["out.log", "out.ASC"] {
         let mut bench = Bench::new(&format!("log = '{name}'\nreceive.'*' = {{}}"));
         let ecu = bench.join(SENDER).unwrap();
-        bench.network.open(Pace::Free, || ()).unwrap();
+        bench.network.open(ClockMode::Free, || ()).unwrap();
         let run = |step| {
             bench
                 .network
@@ -185,8 +185,10 @@ fn a_capture_starts_at_its_first_frame_and_leaves_our_own_identifiers_to_us() {
 
 #[test]
 fn an_outside_bus_is_logged_in_both_directions_while_it_runs() {
-    let mut bench =
-        crate::slcan::served(Pace::RealTime, "log = 'out.asc'\nsend.State.every = '1h'");
+    let mut bench = crate::slcan::served(
+        ClockMode::RealTime,
+        "log = 'out.asc'\nsend.State.every = '1h'",
+    );
     Client::open(&bench).send("t7FF1AA");
     let (path, start) = (bench.folder.path().join("out.asc"), Instant::now());
     while !["100             Tx   d 8", "7FF             Rx   d 1 AA"]
@@ -201,7 +203,7 @@ fn an_outside_bus_is_logged_in_both_directions_while_it_runs() {
 #[test]
 fn a_full_disk_costs_the_log_and_nothing_else() {
     let mut bench = Bench::new("log = '/dev/full'\nsend.State.every = '1ms'");
-    bench.network.open(Pace::Free, || ()).unwrap();
+    bench.network.open(ClockMode::Free, || ()).unwrap();
     bench.steps(20_000);
     let statistics = bench.network.close();
     assert_eq!(

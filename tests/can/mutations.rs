@@ -1,6 +1,6 @@
 //! Seeded damage to sound files. `fuzz/run` searches far wider.
 
-use hardloop_can::{Frame, log::Reader};
+use hardloop_can::{Frame, log::LogReader};
 use proptest::{
     prelude::*,
     sample::{Index, select},
@@ -70,7 +70,7 @@ proptest! {
 
     #[test]
     fn a_damaged_log_is_read_or_refused_with_a_line(bytes in damaged(&LOGS)) {
-        if let Err(error) = Reader::new("a.log", &bytes[..], None).unwrap().for_each(|_| Ok(())) {
+        if let Err(error) = LogReader::new("a.log", &bytes[..], None).unwrap().for_each(|_| Ok(())) {
             prop_assert!(error.message().starts_with("a.log:"));
         }
     }

@@ -1,5 +1,5 @@
 use hardloop::signal::Snapshot;
-use hardloop_can::{NonFinite, Pace};
+use hardloop_can::{ClockMode, NonFinite};
 
 use crate::support::{Bench, DBC, frame, refusal};
 
@@ -235,7 +235,7 @@ fn two_nodes_cannot_send_one_identifier() {
 fn a_missing_interface_says_how_to_create_it() {
     let error = Bench::new("interface = 'vcan_absent9'")
         .network
-        .open(Pace::RealTime, || ())
+        .open(ClockMode::RealTime, || ())
         .unwrap_err();
     assert!(
         error

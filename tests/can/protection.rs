@@ -1,4 +1,4 @@
-use hardloop_can::{Frame, Pace};
+use hardloop_can::{ClockMode, Frame};
 
 use crate::{
     slcan::{Client, step_until_stalled},
@@ -206,7 +206,7 @@ fn a_counter_neither_repeats_nor_skips_on_an_overloaded_wire() {
 fn a_counter_neither_repeats_nor_skips_when_an_interface_stalls() {
     let section = "interface = 'slcan://127.0.0.1:0'\nsend.Digits = { every = '1ms', counter = 'Tail', signals.Head = 'step' }";
     let mut bench = Bench::with(DBC, "1ms", section).unwrap();
-    bench.network.open(Pace::RealTime, || ()).unwrap();
+    bench.network.open(ClockMode::RealTime, || ()).unwrap();
     let client = Client::open(&bench);
     step_until_stalled(&mut bench);
     let reader = std::thread::spawn(|| client.rest());

@@ -1,4 +1,4 @@
-use hardloop_can::Pace;
+use hardloop_can::ClockMode;
 
 use crate::{
     allocations,
@@ -159,7 +159,7 @@ fn a_listen_only_bus_sends_nothing_not_even_safe_values() {
     bench
         .join("send.Gain = { every = '1ms', safe.Value = 1 }")
         .unwrap();
-    bench.network.open(Pace::RealTime, || ()).unwrap();
+    bench.network.open(ClockMode::RealTime, || ()).unwrap();
     let mut client = Client::open(&bench);
     client.send("t10080000000000000000");
     client.send("t20027017");
@@ -180,7 +180,7 @@ fn a_listen_only_bus_sends_nothing_not_even_safe_values() {
 #[test]
 fn hearing_our_own_identifier_stops_that_message_and_no_other() {
     let mut bench = served(
-        Pace::RealTime,
+        ClockMode::RealTime,
         "send.State.safe.Speed = 0\nsend.Gain.every = '10ms'",
     );
     let mut client = Client::open(&bench);
@@ -211,7 +211,7 @@ fn steps_allocate_nothing_whatever_the_bus_does() {
             receive.Command.timeout = '2ms'"
         ));
         bench.join("send.Command.every = '5ms'\nreceive.Large.e2e = { profile = 4, data_id = 1 }\nreceive.State.counter = 'Gear'").unwrap();
-        bench.network.open(Pace::RealTime, || ()).unwrap();
+        bench.network.open(ClockMode::RealTime, || ()).unwrap();
         let mut saved = hardloop::signal::Snapshot::of(|state| bench.network.visit_state(state));
         let before = allocations::calls();
         for step in 0..2000 {

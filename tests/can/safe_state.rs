@@ -61,7 +61,7 @@ impl Pair {
 #[test]
 fn every_page_with_a_safe_value_goes_out_whoever_chooses_the_page() {
     let (torque, lamp) = ([0, 3, 0], [1, 4, 0]);
-    for (selector, inputs, expected) in [
+    for (multiplexer, inputs, expected) in [
         ("", &[][..], vec![torque, lamp]),
         ("signals.Page = 'p'", &[1.0], vec![torque, lamp]),
         ("signals.Page = 'p'", &[2.0], vec![torque, lamp]),
@@ -78,9 +78,9 @@ fn every_page_with_a_safe_value_goes_out_whoever_chooses_the_page() {
             vec![torque, lamp, [9, 0, 0]],
         ),
     ] {
-        let keys = format!("every = '1s'\nsafe.Torque = 3\nsafe.Lamp = 4\n{selector}");
+        let keys = format!("every = '1s'\nsafe.Torque = 3\nsafe.Lamp = 4\n{multiplexer}");
         let mut pair = Pair::new("M", &keys);
-        assert_eq!(pair.safe_frames(inputs), expected, "{selector}");
+        assert_eq!(pair.safe_frames(inputs), expected, "{multiplexer}");
         assert_eq!(pair.0.warnings(), "");
     }
 }
@@ -154,7 +154,7 @@ fn no_injected_fault_touches_the_frames_of_the_safe_state() {
             &format!("spec = {{ {fault} }}"),
         ))
         .unwrap();
-        let targets = pair.0.network.targets();
+        let targets = pair.0.network.injection_targets();
         let injection = targets.read(spec.get("spec").unwrap(), &Scope::new());
         assert!(pair.0.network.inject(1, injection.unwrap()));
         assert_eq!(pair.safe_frames(&[]), [[40, 0]; 5], "{fault}");
@@ -213,7 +213,10 @@ fn a_safe_value_outside_a_real_range_is_refused_with_the_edit() {
 fn a_panic_that_drops_the_network_leaves_the_safe_values() {
     let section = "interface = 'slcan://127.0.0.1:0'\nsend.Fan = { every = '1ms', values.Duty = 90, safe.Duty = 1 }";
     let mut bench = Bench::with(DBC, "1ms", section).unwrap();
-    bench.network.open(hardloop_can::Pace::Free, || ()).unwrap();
+    bench
+        .network
+        .open(hardloop_can::ClockMode::Free, || ())
+        .unwrap();
     let client = crate::slcan::Client::open(&bench);
     bench.steps(3);
     let panicking = std::thread::spawn(move || {

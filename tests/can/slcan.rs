@@ -5,8 +5,8 @@ use std::{
 };
 
 use hardloop_can::{
-    Interface, Pace,
-    link::slcan::{parse_line, write_line},
+    ClockMode, Interface,
+    interface::slcan::{parse_line, write_line},
 };
 
 use crate::support::Bench;
@@ -59,7 +59,7 @@ pub fn step_until_stalled(bench: &mut Bench) -> u64 {
     }
 }
 
-pub fn served(pace: Pace, section: &str) -> Bench {
+pub fn served(pace: ClockMode, section: &str) -> Bench {
     let mut bench = Bench::new(&format!("interface = 'slcan://127.0.0.1:0'\n{section}"));
     bench.network.open(pace, || ()).unwrap();
     bench
@@ -67,7 +67,7 @@ pub fn served(pace: Pace, section: &str) -> Bench {
 
 #[test]
 fn what_a_web_page_posts_is_no_frame() {
-    let bench = served(Pace::RealTime, "");
+    let bench = served(ClockMode::RealTime, "");
     let (witness, mut browser) = (Client::open(&bench), Client::open(&bench));
     let request = "POST / HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\nO\rt1232AABB\r";
     browser.0.get_mut().write_all(request.as_bytes()).unwrap();
@@ -115,7 +115,7 @@ fn a_client_a_second_client_and_a_virtual_ecu_share_the_bus() {
     let ecu = bench
         .join("send.State = { every = '1h', values.Gear = 3 }\nreceive.Command = {}")
         .unwrap();
-    bench.network.open(Pace::RealTime, || ()).unwrap();
+    bench.network.open(ClockMode::RealTime, || ()).unwrap();
     let (mut first, mut second) = (Client::open(&bench), Client::open(&bench));
     bench.step();
     assert_eq!(
@@ -138,7 +138,10 @@ fn a_client_a_second_client_and_a_virtual_ecu_share_the_bus() {
 
 #[test]
 fn rubbish_and_bad_frames_are_counted_and_change_nothing() {
-    let mut bench = served(Pace::RealTime, "receive.Command = {}\nreceive.Gain = {}");
+    let mut bench = served(
+        ClockMode::RealTime,
+        "receive.Command = {}\nreceive.Gain = {}",
+    );
     let mut client = Client::open(&bench);
     for line in [
         "hello",
@@ -166,7 +169,7 @@ fn rubbish_and_bad_frames_are_counted_and_change_nothing() {
 #[test]
 fn the_free_clock_loses_nothing_and_the_last_frame_is_the_safe_one() {
     let mut bench = served(
-        Pace::Free,
+        ClockMode::Free,
         "send.Command = { every = '1ms', signals.Current = 'i', safe.Current = -5 }",
     );
     let client = Client::open(&bench);
@@ -190,7 +193,7 @@ fn the_free_clock_loses_nothing_and_the_last_frame_is_the_safe_one() {
 
 #[test]
 fn a_client_that_stops_reading_costs_frames_but_never_the_loop() {
-    let mut bench = served(Pace::RealTime, "send.Large.every = '1ms'");
+    let mut bench = served(ClockMode::RealTime, "send.Large.every = '1ms'");
     let _stalled = Client::open(&bench);
     let due = step_until_stalled(&mut bench);
     bench.steps(1000);
@@ -201,7 +204,7 @@ fn a_client_that_stops_reading_costs_frames_but_never_the_loop() {
 
 #[test]
 fn a_port_in_use_is_an_error() {
-    let first = served(Pace::RealTime, "");
+    let first = served(ClockMode::RealTime, "");
     let mut second = Bench::new(&format!(
         "interface = '{}'",
         first.network.interface(first.rig)
@@ -209,7 +212,7 @@ fn a_port_in_use_is_an_error() {
     assert!(
         second
             .network
-            .open(Pace::RealTime, || ())
+            .open(ClockMode::RealTime, || ())
             .unwrap_err()
             .message()
             .contains("in use")
@@ -218,7 +221,7 @@ fn a_port_in_use_is_an_error() {
 
 #[test]
 fn a_setting_that_would_be_ignored_is_refused() {
-    let bench = served(Pace::RealTime, "");
+    let bench = served(ClockMode::RealTime, "");
     let mut client = Client::open(&bench);
     for (command, reply) in [
         ("S6", b'\r'),
@@ -237,7 +240,7 @@ fn a_setting_that_would_be_ignored_is_refused() {
 
 #[test]
 fn a_client_that_missed_frames_finds_it_in_its_status_flags_once() {
-    let mut bench = served(Pace::Free, "send.Large.every = '1ms'");
+    let mut bench = served(ClockMode::Free, "send.Large.every = '1ms'");
     let (mut slow, mut quick) = (Client::open(&bench), Client::open(&bench));
     while !bench.network.statistics().buses[0]
         .events

@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use hardloop::input::{Loader, Node, Origin, Result, Scope, Source};
-use hardloop_can::{Format, Frame, Id, Network, NodeId, Pace, dbc::Database};
+use hardloop_can::{
+    ClockMode, Format, Frame, Id, Network, NodeId,
+    database::{Database, dbc},
+};
 
 pub const DBC: &str = r#"VERSION ""
 BU_: Plant Ecu
@@ -36,7 +39,7 @@ pub fn frame(id: u32, data: &[u8]) -> Frame {
 /// The database in `bytes`, and its warnings.
 pub fn parse(bytes: &[u8]) -> Result<(Database, Vec<String>)> {
     let mut loader = crate::files::loader();
-    let database = Database::parse(
+    let database = dbc::parse(
         &Source::decode("a.dbc", Origin::BuiltIn, bytes)?,
         &mut loader,
     )?;
@@ -143,7 +146,7 @@ impl Bench {
         std::fs::write(&file, log).unwrap();
         let section = format!("interface = 'log:{}'\n{section}", file.path().display());
         let mut bench = Self::with(dbc, "1ms", &section).unwrap();
-        bench.network.open(Pace::Free, || ()).unwrap();
+        bench.network.open(ClockMode::Free, || ()).unwrap();
         bench
     }
 

@@ -78,7 +78,7 @@ def test_a_driver_that_fell_silent_is_told_and_gets_nothing_back(rig, page, cont
 def test_the_controls_show_on_every_tab_and_say_who_has_the_keys(rig, page, control):
     for tab in page.get_by_role("tab").all():
         tab.click()
-        expect(page.locator(".lever").first).to_be_in_viewport()
+        expect(page.locator(".drive-input").first).to_be_in_viewport()
 
     def says_so():
         page.get_by_label("Search signals").focus()

@@ -47,7 +47,9 @@ def test_a_slow_browser_skips_data_and_never_calls_old_data_live(serve, page, co
     until(lambda: control("status")["t"] > began + 4)
     now = control("status")["t"]
     seen, t, age_ms = evaluate_in_module(
-        page, "store", "[surveys.length, it.state.survey.t, performance.now() - it.state.heard]"
+        page,
+        "store",
+        "[surveys.length, it.state.survey.t, performance.now() - it.state.surveyedAt]",
     )
     # The slack is for a loop that is catching up.
     assert now - t < age_ms / 1000 + 1

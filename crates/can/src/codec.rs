@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::frame::Payload;
+use crate::frame::Payload;
 
 /// The order of a signal's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +86,7 @@ impl Field {
     }
 
     /// A payload with exactly the field's bits set.
-    pub fn footprint(&self) -> Payload {
+    pub fn bit_mask(&self) -> Payload {
         let mut payload = [0; 64];
         self.put(&mut payload, u64::MAX);
         payload
@@ -94,7 +94,7 @@ impl Field {
 
     /// Whether the two fields share a bit.
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.get(&other.footprint()) != 0
+        self.get(&other.bit_mask()) != 0
     }
 
     /// The field's bits.
@@ -144,7 +144,7 @@ impl Field {
 
 /// What a signal's bits stand for, before scaling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ValueType {
     /// An unsigned integer.
     Unsigned,
     /// A two's complement integer.
@@ -188,7 +188,7 @@ pub struct Codec {
     /// Where the bits lie.
     pub field: Field,
     /// What they stand for.
-    pub kind: Kind,
+    pub kind: ValueType,
     /// The physical value of one raw count.
     pub factor: f64,
     /// The physical value of raw zero.
@@ -202,7 +202,7 @@ impl Codec {
         self.physical(self.field.get(payload))
     }
 
-    /// Puts a physical value in a payload, and tells whether it saturated.
+    /// Puts a physical value in a payload, and returns whether it saturated.
     #[inline]
     pub fn encode(&self, payload: &mut Payload, value: f64) -> bool {
         let encoded = self.raw(value);
@@ -214,10 +214,10 @@ impl Codec {
     #[inline]
     pub fn physical(&self, raw: u64) -> f64 {
         let unscaled = match self.kind {
-            Kind::Unsigned => raw as f64,
-            Kind::Signed => self.sign_extended(raw) as f64,
-            Kind::Float => f64::from(f32::from_bits(raw as u32)),
-            Kind::Double => f64::from_bits(raw),
+            ValueType::Unsigned => raw as f64,
+            ValueType::Signed => self.sign_extended(raw) as f64,
+            ValueType::Float => f64::from(f32::from_bits(raw as u32)),
+            ValueType::Double => f64::from_bits(raw),
         };
         unscaled * self.factor + self.offset
     }
@@ -238,7 +238,7 @@ impl Codec {
 
         let limited = |limit: f64| (unscaled.clamp(-limit, limit), unscaled.abs() > limit);
         let (raw, saturated) = match self.kind {
-            Kind::Unsigned | Kind::Signed if unscaled.abs() < ROUNDER_RANGE => {
+            ValueType::Unsigned | ValueType::Signed if unscaled.abs() < ROUNDER_RANGE => {
                 let count = (unscaled + ROUNDER).to_bits() as i64 - ROUNDER.to_bits() as i64;
                 let raw = count as u64 & self.field.mask;
                 if self.integer(raw) == i128::from(count) {
@@ -250,14 +250,14 @@ impl Codec {
                 return self.raw_of_count(count.into());
             }
             _ if unscaled.is_nan() => (0, true),
-            Kind::Unsigned | Kind::Signed => {
+            ValueType::Unsigned | ValueType::Signed => {
                 return self.raw_of_count(unscaled.round_ties_even() as i128);
             }
-            Kind::Float => {
+            ValueType::Float => {
                 let (value, saturated) = limited(f32::MAX.into());
                 ((value as f32).to_bits().into(), saturated)
             }
-            Kind::Double => {
+            ValueType::Double => {
                 let (value, saturated) = limited(f64::MAX);
                 (value.to_bits(), saturated)
             }
@@ -292,9 +292,9 @@ impl Codec {
     pub fn raw_of_count(&self, count: i128) -> Encoded {
         let mask = i128::from(self.field.mask);
         let held = match self.kind {
-            Kind::Unsigned => count.clamp(0, mask),
-            Kind::Signed => count.clamp(-(mask >> 1) - 1, mask >> 1),
-            Kind::Float | Kind::Double => return self.raw_of_unscaled(count as f64),
+            ValueType::Unsigned => count.clamp(0, mask),
+            ValueType::Signed => count.clamp(-(mask >> 1) - 1, mask >> 1),
+            ValueType::Float | ValueType::Double => return self.raw_of_unscaled(count as f64),
         };
         Encoded {
             raw: held as u64 & self.field.mask,
@@ -302,7 +302,7 @@ impl Codec {
         }
     }
 
-    /// The least and the greatest physical value that the bits can hold.
+    /// The minimum and the maximum physical value that the bits can hold.
     pub fn range(&self) -> (f64, f64) {
         let [a, b] = [f64::NEG_INFINITY, f64::INFINITY]
             .map(|end| self.physical(self.raw_of_unscaled(end).raw));
@@ -318,7 +318,7 @@ impl Codec {
     #[inline]
     fn integer(&self, raw: u64) -> i128 {
         match self.kind {
-            Kind::Signed => self.sign_extended(raw).into(),
+            ValueType::Signed => self.sign_extended(raw).into(),
             _ => raw.into(),
         }
     }
@@ -327,8 +327,8 @@ impl Codec {
     fn whole_scaling(&self) -> Option<(i128, i128)> {
         let whole = |x: f64| (x as i64 as f64 == x && x.abs() < 4e18).then_some(x as i64 as i128);
         match self.kind {
-            Kind::Unsigned | Kind::Signed => whole(self.factor).zip(whole(self.offset)),
-            Kind::Float | Kind::Double => None,
+            ValueType::Unsigned | ValueType::Signed => whole(self.factor).zip(whole(self.offset)),
+            ValueType::Float | ValueType::Double => None,
         }
     }
 }

@@ -131,7 +131,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// What fills a place that holds no frame yet.
+    /// A placeholder for an empty slot.
     pub(super) const BLANK: Self = Self::eight_zeros(Id::truncating(0, false));
 
     /// A frame of `length` zero bytes, rounded up to the next length that FD has a code for.

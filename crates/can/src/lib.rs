@@ -1,44 +1,80 @@
-//! CAN: frames, DBC databases, the nodes that bind them to signals, and the buses between.
+//! A CAN stack for real-time loops. Once it is set up, a step allocates nothing and takes no lock.
 //!
-//! A node is pure computation. A [`Network`] joins nodes to in-process buses and to outside
-//! interfaces, and is all that a runtime needs to know.
+//! | module | has |
+//! |---|---|
+//! | [`database`] | the model of a network's nodes, messages and signals, and the DBC reader |
+//! | [`codec`] | the conversion between a signal's bits and its physical value |
+//! | [`transport`] | ISO-TP (ISO 15765-2) |
+//! | [`diagnostics`] | a UDS client (ISO 14229) |
+//! | [`log`] | candump and Vector ASC logs |
+//! | [`interface`] | SocketCAN and slcan |
+//!
+//! A [`Network`] puts them together for a runtime: rest-bus simulation with E2E protection and
+//! fault injection, on simulated or real buses.
+//!
+//! # Decoding and encoding
+//!
+//! ```
+//! use hardloop_can::{Format, Frame, Id, database::dbc};
+//!
+//! let text = r#"
+//! BO_ 256 Vehicle: 2 Gateway
+//!  SG_ Speed : 0|16@1+ (0.01,0) [0|250] "km/h" Cluster
+//! "#;
+//! let (database, warnings) = dbc::parse_text("car.dbc", text)?;
+//! assert!(warnings.is_empty());
+//!
+//! let id = Id::new(0x100, false).unwrap();
+//! let frame = Frame::new(id, Format::Classic, &[0x88, 0x13]).unwrap();
+//! let message = database.message_of(frame.id()).unwrap();
+//! let (speed, value) = message.decode(&frame).next().unwrap();
+//! assert_eq!(format!("{} = {value} {}", speed.name, speed.unit), "Speed = 50 km/h");
+//!
+//! // One raw value for each signal of the message. `None` sends its start value.
+//! let frame = message.encode(&[Some(speed.codec.raw(120.0).raw)]).unwrap();
+//! assert_eq!(frame.to_string(), "100#E02E");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
-mod audit;
+mod bitrate;
 mod bus;
+mod bus_state;
+mod clock_mode;
 pub mod codec;
-pub mod dbc;
+pub mod database;
+pub mod diagnostics;
+mod failsafe;
 mod frame;
+mod frame_event;
 mod injection;
-pub mod isotp;
+pub mod interface;
 pub mod keys;
-pub mod link;
 pub mod log;
 mod monitor;
 mod network;
 mod node;
+mod outgoing;
 mod pattern;
 mod protection;
-mod settings;
-mod sighting;
-mod standby;
+mod recovery;
+mod state;
 mod statistics;
-pub mod uds;
+pub mod transport;
 mod wire;
 
-pub use audit::Audit;
-pub use bus::MAX_FRAMES as MAX_GUEST_FRAMES;
+pub use bitrate::Bitrate;
+pub use bus::{CaptureCheck, MAX_PROGRAM_FRAMES};
+pub use clock_mode::ClockMode;
+pub use failsafe::FailsafeTrigger;
 pub use frame::{Filter, Format, Frame, Id, Payload};
-pub use injection::{Injection, Targets};
-pub use link::{Interface, Pace};
-pub use monitor::{Chart, Monitor, Traffic};
-pub use network::{Arrival, Network, NodeId};
-pub use network::{MessageId, Seat};
-pub use node::{Freshness, Quantity, stale_after};
-pub use node::{Input, NonFinite};
-pub use sighting::{FrameEvent, Sender};
-pub use standby::{Alarm, send_left_frames};
-pub use statistics::shortlist;
+pub use frame_event::{FrameEvent, FrameSource};
+pub use injection::{Injection, InjectionTargets};
+pub use interface::Interface;
+pub use monitor::{BusInfo, Monitor, TrafficSnapshot};
+pub use network::{Arrival, MessageId, Network, NodeId, ProgramId, SentMessage};
+pub use node::{Freshness, Input, NonFinite, OutputRole, stale_after};
+pub use recovery::send_stored_safe_frames;
 pub use statistics::{
-    BusStatistics, ReceiveStatistics, SendStatistics, Statistics, Totals, Troubles,
+    BusFaults, BusStatistics, ReceiveStatistics, SendStatistics, Statistics, Totals,
+    abbreviated_list,
 };
-pub use wire::Bitrate;

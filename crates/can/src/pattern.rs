@@ -1,25 +1,14 @@
 //! Names with wildcards: `*` for any characters, `?` for one.
 
+use wildmatch::WildMatch;
+
 pub(super) fn is_pattern(name: &str) -> bool {
     name.contains(['*', '?'])
 }
 
 /// Whether `name` fits `pattern`, which need not have a wildcard.
 pub(super) fn matches(pattern: &str, name: &str) -> bool {
-    let name: Vec<char> = name.chars().collect();
-    // Whether the pattern so far fits the name's first n characters, for each n.
-    let mut fits: Vec<bool> = (0..=name.len()).map(|count| count == 0).collect();
-    for wanted in pattern.chars() {
-        if wanted == '*' {
-            (1..fits.len()).for_each(|count| fits[count] |= fits[count - 1]);
-        } else {
-            for count in (0..fits.len()).rev() {
-                fits[count] =
-                    count > 0 && fits[count - 1] && (wanted == '?' || wanted == name[count - 1]);
-            }
-        }
-    }
-    fits[name.len()]
+    WildMatch::new(pattern).matches(name)
 }
 
 #[cfg(test)]

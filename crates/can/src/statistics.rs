@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::frame::Id;
-use super::uds::DialogueOutcome;
+use crate::diagnostics::SequenceOutcome;
+use crate::frame::Id;
 
 pub(super) const INJECTED: &str = "frames affected by injected faults";
 
@@ -20,9 +20,9 @@ pub struct Totals {
     pub dropped: u64,
 }
 
-/// What is wrong on the buses now.
+/// The present faults of the buses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Troubles {
+pub struct BusFaults {
     /// Buses that are bus-off, or whose interface is down.
     pub buses_down: u64,
     /// Messages that have stopped because another node sends their identifier.
@@ -128,7 +128,7 @@ pub struct BusStatistics {
     pub receive: Vec<ReceiveStatistics>,
     /// Each check and scenario that sends diagnostic requests on it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub diagnostics: Vec<DialogueOutcome>,
+    pub diagnostics: Vec<SequenceOutcome>,
     /// A line for each thing that the user should know.
     #[serde(skip)]
     pub notes: Vec<String>,
@@ -155,17 +155,17 @@ impl Statistics {
         lines.collect()
     }
 
-    /// Those that a test's verdict does not give in words of its own.
+    /// The notes that a test's verdict does not already report.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let dialogues = || self.buses.iter().flat_map(|bus| &bus.diagnostics);
+        let sequences = || self.buses.iter().flat_map(|bus| &bus.diagnostics);
         self.notes().into_iter().filter(move |note| {
-            let is_told = |trouble: &String| note.ends_with(trouble);
-            !note.contains(INJECTED) && !dialogues().flat_map(|it| &it.trouble).any(is_told)
+            let is_reported = |problem: &String| note.ends_with(problem);
+            !note.contains(INJECTED) && !sequences().flat_map(|it| &it.problem).any(is_reported)
         })
     }
 }
 
-/// One line for each kind of trouble, naming the messages that had it.
+/// One line for each kind of error, naming the messages that had it.
 pub(super) fn message_notes(send: &[SendStatistics], receive: &[ReceiveStatistics]) -> Vec<String> {
     let sent = |what, count: fn(&SendStatistics) -> u64| {
         note(what, send.iter().map(|m| (&*m.message, count(m))))
@@ -202,7 +202,7 @@ pub(super) fn message_notes(send: &[SendStatistics], receive: &[ReceiveStatistic
         (!silent.is_empty()).then(|| {
             format!(
                 "never received, so at safe values throughout: {}",
-                shortlist(&silent)
+                abbreviated_list(&silent)
             )
         }),
     ];
@@ -216,11 +216,11 @@ fn note<'a>(what: &str, counts: impl Iterator<Item = (&'a str, u64)>) -> Option<
         .iter()
         .map(|(name, count)| format!("{name} {count}"))
         .collect();
-    (!items.is_empty()).then(|| format!("{what}: {}", shortlist(&items)))
+    (!items.is_empty()).then(|| format!("{what}: {}", abbreviated_list(&items)))
 }
 
 /// The first few items, and a count of the rest.
-pub fn shortlist(items: &[String]) -> String {
+pub fn abbreviated_list(items: &[String]) -> String {
     const SHOWN: usize = 5;
     match items.split_at_checked(SHOWN) {
         Some((first, rest)) if !rest.is_empty() => {

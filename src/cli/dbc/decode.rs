@@ -8,11 +8,10 @@ use std::{
 
 use crate::cli::{ignore_broken_pipe, warn};
 use hardloop_can::{
-    Format, Frame, Id,
+    Format, Frame, Id, abbreviated_list,
     codec::Value,
-    dbc::{Database, Message},
-    log::{Reader, Record},
-    shortlist,
+    database::{Database, Message},
+    log::{LogReader, Record},
 };
 use hardloop_core::input::{Error, Result, encoding, printable_json};
 
@@ -26,9 +25,9 @@ pub(super) fn decode(
     let is_piped = log == Path::new("-");
     let encoding = encoding.map(encoding::from_label).transpose()?;
     let reader = if is_piped {
-        Reader::new("standard input", io::stdin().lock(), encoding)?
+        LogReader::new("standard input", io::stdin().lock(), encoding)?
     } else {
-        Reader::open(log, encoding)?
+        LogReader::open(log, encoding)?
     };
     // From a pipe, each line goes out as its frame comes in.
     let mut out = BufWriter::with_capacity(if is_piped { 0 } else { 1 << 16 }, io::stdout().lock());
@@ -54,7 +53,7 @@ pub(super) fn decode(
             unknown.add(record);
             return Ok(());
         };
-        if message.is_cut_short(&record.frame) {
+        if message.is_truncated(&record.frame) {
             short.add(record);
         }
         line.clear();
@@ -81,7 +80,7 @@ pub(super) fn decode(
         }
         None if channels.len() > 1 => warn(format_args!(
             "one DBC was used for the channels {}; a line that names none is from {first_channel}, and `--channel` chooses one",
-            shortlist(&Vec::from_iter(channels))
+            abbreviated_list(&Vec::from_iter(channels))
         )),
         _ => {}
     }
@@ -107,7 +106,7 @@ impl FrameCount {
             warn(format_args!(
                 "{} frame(s) {what}: {}",
                 self.frames,
-                shortlist(&ids)
+                abbreviated_list(&ids)
             ));
         }
     }

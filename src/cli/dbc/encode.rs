@@ -7,8 +7,8 @@ use serde_json::{Map, Value as Json};
 use hardloop_can::{
     Frame,
     codec::Value,
-    dbc::{Database, Message, Signal},
-    log::{Record, Stamp},
+    database::{Database, Message, Signal},
+    log::{Record, Timestamp},
 };
 use hardloop_core::input::{Error, Origin, Place, Result, Source, read_bounded};
 
@@ -59,7 +59,7 @@ pub(super) fn encode(database: &Database, lines: &Path, channel: &str) -> Result
             ));
         }
         let record = Record {
-            time: Some(Stamp((t * 1e6).round() as i64 * 1000)),
+            time: Some(Timestamp((t * 1e6).round() as i64 * 1000)),
             channel,
             frame: frame_of(database.message(&line.message, &place)?, &line, &place)?,
         };

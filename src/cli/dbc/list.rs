@@ -4,8 +4,8 @@ use std::fmt::Write as _;
 
 use super::argument;
 use hardloop_can::{
-    codec::{ByteOrder, Kind},
-    dbc::{Database, Message, Signal},
+    codec::{ByteOrder, ValueType},
+    database::{Database, Message, Signal},
 };
 use hardloop_core::input::Result;
 
@@ -79,16 +79,16 @@ fn describe(text: &mut String, message: &Message, in_full: bool) {
 fn layout(message: &Message, signal: &Signal) -> String {
     let codec = &signal.codec;
     let kind = match codec.kind {
-        Kind::Unsigned => "unsigned",
-        Kind::Signed => "signed",
-        Kind::Float | Kind::Double => "float",
+        ValueType::Unsigned => "unsigned",
+        ValueType::Signed => "signed",
+        ValueType::Float | ValueType::Double => "float",
     };
     let order = if codec.field.order() == ByteOrder::Little {
         "Intel"
     } else {
         "Motorola"
     };
-    let condition = signal.selection.as_ref().map(|selection| {
+    let condition = signal.mux_condition.as_ref().map(|mux_condition| {
         let range = |&(from, to): &(u64, u64)| {
             if from == to {
                 from.to_string()
@@ -96,10 +96,10 @@ fn layout(message: &Message, signal: &Signal) -> String {
                 format!("{from}-{to}")
             }
         };
-        let values: Vec<_> = selection.ranges.iter().map(range).collect();
+        let values: Vec<_> = mux_condition.ranges.iter().map(range).collect();
         format!(
             "if {} is {}",
-            message.signals[selection.selector].name,
+            message.signals[mux_condition.multiplexer].name,
             values.join(", ")
         )
     });

@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::Exit;
-use hardloop_can::dbc::Database;
+use hardloop_can::database::{Database, dbc};
 use hardloop_core::input::{Loader, Origin, Place, Result, Source};
 
 #[derive(clap::Subcommand)]
@@ -94,9 +94,9 @@ pub(super) fn dbc(command: &Command) -> Result<Exit> {
             warnings,
         } => {
             let parse = if *warnings {
-                Database::parse_verbosely
+                dbc::parse_verbosely
             } else {
-                Database::parse
+                dbc::parse
             };
             list::list(
                 &load_with(&dbc.dbc, dbc.encoding.as_deref(), parse)?,
@@ -109,7 +109,7 @@ pub(super) fn dbc(command: &Command) -> Result<Exit> {
 
 /// Loads a DBC file, and prints its warnings.
 pub(super) fn load(path: &Path, encoding: Option<&str>) -> Result<Database> {
-    load_with(path, encoding, Database::parse)
+    load_with(path, encoding, dbc::parse)
 }
 
 fn load_with(

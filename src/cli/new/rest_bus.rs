@@ -2,7 +2,7 @@
 
 use hardloop_can::{
     Bitrate,
-    dbc::{Database, Message},
+    database::{Database, Message},
 };
 
 /// The periods tried for messages that have none, until the bus load is under the target.

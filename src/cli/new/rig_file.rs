@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::rest_bus::{Omission, RestBus};
-use hardloop_can::dbc::Message;
+use hardloop_can::database::Message;
 
 /// A TOML string in which no brace starts an expression.
 fn quoted(text: &str) -> String {
@@ -147,7 +147,7 @@ impl fmt::Display for RestBus<'_> {
                     .receivers
                     .iter()
                     .any(|node| Some(node.as_str()) == self.ecu)
-                    && !signal.is_selector
+                    && !signal.is_multiplexer
                     && !protection_signals.contains(&Some(&signal.name))
             });
             for signal in read_by_ecu {

@@ -3,7 +3,7 @@
 use std::{fmt::Write as _, path::Path};
 
 use super::rest_bus::{Omission, RestBus, lacks_cycle_time};
-use hardloop_can::{dbc::Message, shortlist};
+use hardloop_can::{abbreviated_list, database::Message};
 
 impl Omission {
     fn text(self) -> &'static str {
@@ -49,7 +49,7 @@ impl RestBus<'_> {
                     "{} {}, and are left out: {}",
                     names.len(),
                     why.text(),
-                    shortlist(&names)
+                    abbreviated_list(&names)
                 );
             }
         }
@@ -70,7 +70,7 @@ impl RestBus<'_> {
                 _ = writeln!(
                     text,
                     "these look like {kind}, and are marked in the rig: {}",
-                    shortlist(&found)
+                    abbreviated_list(&found)
                 );
             }
         }

@@ -2,13 +2,13 @@
 
 import { multiples, roundUp } from "./format.js";
 import { add, loft, mix, radians, sub, turn } from "./geometry.js";
-import { css } from "./painter.js";
+import { css } from "./renderer.js";
 import { polygon } from "./surface.js";
 
-/** @typedef {import("./painter.js").Painter} Painter */
+/** @typedef {import("./renderer.js").Renderer} Renderer */
 
 /** @type {Record<string, Vector>} */
-const PAINT = {
+const PALETTE = {
   skin: [196, 205, 216],
   wing: [176, 187, 201],
   canopy: [226, 176, 88],
@@ -53,7 +53,7 @@ const PARTS = [
       [7, 0.34, 0.28, -0.08],
       [6, 0.52, 0.46, 0],
     ]),
-    PAINT.dark,
+    PALETTE.dark,
   ],
   [
     tube([
@@ -67,7 +67,7 @@ const PARTS = [
       [-4.5, 0.75, 0.68, 0],
       [-5.8, 0.62, 0.6, 0],
     ]),
-    PAINT.skin,
+    PALETTE.skin,
   ],
   [
     tube([
@@ -75,7 +75,7 @@ const PARTS = [
       [-6.7, 0.46, 0.46, 0],
       [-6.5, 0.02, 0.02, 0],
     ]),
-    PAINT.dark,
+    PALETTE.dark,
   ],
   [
     tube([
@@ -85,7 +85,7 @@ const PARTS = [
       [2.8, 0.28, 0.24, 0.8],
       [1.8, 0.03, 0.03, 0.76],
     ]),
-    PAINT.canopy,
+    PALETTE.canopy,
   ],
   [
     panels([
@@ -94,7 +94,7 @@ const PARTS = [
       [-5.9, 1.25, 0],
       [-5.9, 0.65, 0],
     ]),
-    PAINT.skin,
+    PALETTE.skin,
   ],
   [
     panels([
@@ -103,7 +103,7 @@ const PARTS = [
       [-3, 4.6, 0],
       [-3, 1.3, 0],
     ]),
-    PAINT.wing,
+    PALETTE.wing,
   ],
   [
     panels([
@@ -112,7 +112,7 @@ const PARTS = [
       [-6.7, 2.8, -0.25],
       [-6.6, 1.25, 0],
     ]),
-    PAINT.wing,
+    PALETTE.wing,
   ],
   [
     panels([
@@ -121,19 +121,19 @@ const PARTS = [
       [-6.8, 0, 3.4],
       [-5.8, 0, 0.6],
     ]),
-    PAINT.wing,
+    PALETTE.wing,
   ],
 ];
 
-/** @param {Painter} painter */
-function drawLandscape(painter) {
-  const { pen, width, height, horizon, eye } = painter;
-  const sky = pen.createLinearGradient(0, horizon - height, 0, horizon);
+/** @param {Renderer} renderer */
+function drawLandscape(renderer) {
+  const { ctx, width, height, horizon, eye } = renderer;
+  const sky = ctx.createLinearGradient(0, horizon - height, 0, horizon);
   sky.addColorStop(0, "#1d4f91");
   sky.addColorStop(0.7, "#5f97cf");
-  sky.addColorStop(1, css(PAINT.haze));
-  pen.fillStyle = sky;
-  pen.fillRect(0, 0, width, height);
+  sky.addColorStop(1, css(PALETTE.haze));
+  ctx.fillStyle = sky;
+  ctx.fillRect(0, 0, width, height);
   if (eye[2] <= 0) return;
   const size = roundUp(Math.max(100, eye[2] / 2.5));
   const reach = 16 * size;
@@ -142,7 +142,7 @@ function drawLandscape(painter) {
       const away = Math.hypot(x + size / 2 - eye[0], y + size / 2 - eye[1]) / reach;
       const seen =
         away < 1 &&
-        painter.outline([
+        renderer.outline([
           [x, y, 0],
           [x + size, y, 0],
           [x + size, y + size, 0],
@@ -150,25 +150,25 @@ function drawLandscape(painter) {
         ]);
       if (!seen) continue;
       const chance = Math.abs(Math.sin((12.9898 * x + 78.233 * y) / size) * 43758.5) % 1;
-      const colour = mix(FIELDS[Math.floor(chance * FIELDS.length)], PAINT.haze, away ** 1.2);
-      polygon(pen, css(colour), ...seen.points);
+      const colour = mix(FIELDS[Math.floor(chance * FIELDS.length)], PALETTE.haze, away ** 1.2);
+      polygon(ctx, css(colour), ...seen.points);
     }
   }
 }
 
-/** @param {Painter} painter @param {import("./flight.js").Flight} flight @param {Vector[]} trail */
-export function drawAircraft(painter, { position, readings }, trail) {
-  drawLandscape(painter);
+/** @param {Renderer} renderer @param {import("./flight.js").Flight} flight @param {Vector[]} trail */
+export function drawAircraft(renderer, { position, readings }, trail) {
+  drawLandscape(renderer);
   const [roll, pitch, yaw] = [readings.roll, readings.pitch, readings.yaw].map(radians);
   const place = (/** @type {Vector} */ point) =>
     add(position, turn([0, 0, -1], yaw, turn([0, -1, 0], pitch, turn([1, 0, 0], roll, point))));
   // The trail begins well behind the tail, where a camera that follows does not run into it.
   const behind = trail.slice(-400).filter((point) => Math.hypot(...sub(point, position)) > 60);
-  behind.slice(1).forEach((point, k) => painter.rod(behind[k], point, 0, [255, 255, 255], 0.6));
+  behind.slice(1).forEach((point, k) => renderer.rod(behind[k], point, 0, [255, 255, 255], 0.6));
   for (const [faces, colour] of PARTS) {
-    for (const face of faces) painter.face(face.map(place), colour);
+    for (const face of faces) renderer.face(face.map(place), colour);
   }
   for (const side of [-4.65, 4.65])
-    painter.rod(place([-0.6, side, 0]), place([-3.2, side, 0]), 0.06, PAINT.skin);
-  painter.flush();
+    renderer.rod(place([-0.6, side, 0]), place([-3.2, side, 0]), 0.06, PALETTE.skin);
+  renderer.flush();
 }

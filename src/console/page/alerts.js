@@ -1,10 +1,10 @@
-// What nobody may overlook, above every view: stale data, a failed block, forces and faults.
+// The banners above every view: stale data, a failed block, forces and faults.
 
 import { button, byId, fill, h, setText } from "./dom.js";
 import { count, duration, moment, number } from "./format.js";
-import { ask, order } from "./link.js";
-import { canChange, faulted, isInTouch, on, signalOf, state } from "./store.js";
-import { poll } from "./watching.js";
+import { ask, sendCommand } from "./connection.js";
+import { canChange, faulted, isConnected, on, signalOf, state } from "./store.js";
+import { poll } from "./subscriptions.js";
 
 const warnings = h("div");
 const forces = h("fieldset", { id: "forced", className: "alert forced", hidden: true });
@@ -16,16 +16,16 @@ let shownFaults = "";
 /** @type {Record<string, string>} */
 const ENDINGS = { finished: "has ended", stopped: "was stopped" };
 
-function linkWarning() {
-  const age = `${Math.round((performance.now() - state.heard) / 1000)} s old`;
-  const shown = state.heard > 0 ? ` What is shown is ${age}.` : "";
+function connectionWarning() {
+  const age = `${Math.round((performance.now() - state.surveyedAt) / 1000)} s old`;
+  const shown = state.surveyedAt > 0 ? ` What is shown is ${age}.` : "";
   return {
     connecting: "",
     live: "",
     stale: `The data is stale: the rig does not answer, or this browser cannot keep up.${shown}`,
     lost: `No connection: ${state.problem}. Trying again.${shown}`,
     ended: "",
-  }[state.link];
+  }[state.connection];
 }
 
 /** How the run ended, each line with its tone. @param {Survey} last */
@@ -52,7 +52,7 @@ function endingLines({ ending = "", failures = [], checks, t, step_s }) {
 }
 
 /** @param {Survey["links"][0]} link */
-function peerWarning({ name, age_s, samples }) {
+function linkWarning({ name, age_s, samples }) {
   const cause =
     samples > 0
       ? `is down, and its last sample is ${duration(age_s * 1e9)} old`
@@ -65,8 +65,8 @@ function showWarnings() {
   const fault = survey?.state === "safe" ? survey.last_fault : null;
   const lost = survey?.samples_dropped ?? 0;
   const lines = [
-    ["bad", linkWarning()],
-    ...(survey && state.link === "ended" ? endingLines(survey) : []),
+    ["bad", connectionWarning()],
+    ...(survey && state.connection === "ended" ? endingLines(survey) : []),
     [
       "bad",
       fault
@@ -74,8 +74,8 @@ function showWarnings() {
         : "",
     ],
     ...(survey?.links ?? [])
-      .filter((link) => isInTouch() && !link.is_up)
-      .map((link) => ["bad", peerWarning(link)]),
+      .filter((link) => isConnected() && !link.is_up)
+      .map((link) => ["bad", linkWarning(link)]),
     ["dim", lost > 0 ? `The console fell behind, and its plots lack ${count(lost)} rows.` : ""],
     ...(survey?.recording?.notes ?? []).map((note) =>
       note.startsWith("as recorded") ? ["bad", `A${note.slice(1)}.`] : ["dim", `Note: ${note}.`],
@@ -89,7 +89,7 @@ function showWarnings() {
 /** The bar also lists what the scenario forces, which `release` leaves. */
 async function releaseAll() {
   const listed = [...chips.keys()];
-  if (!(await order("release"))) return;
+  if (!(await sendCommand("release"))) return;
   // Each that has gone already is refused.
   for (const signal of listed) await ask("unforce", { signal }).catch(() => {});
 }
@@ -105,10 +105,10 @@ function chipButton(text, act, title) {
 }
 
 function showForces() {
-  const forced = (isInTouch() && state.survey?.forced) || [];
+  const forced = (isConnected() && state.survey?.forced) || [];
   if (forced.join() !== [...chips.keys()].join()) {
     const chip = (/** @type {string} */ signal) =>
-      chipButton("", () => order("unforce", { signal }), "Release it");
+      chipButton("", () => sendCommand("unforce", { signal }), "Release it");
     chips = new Map(forced.map((signal) => [signal, chip(signal)]));
     const all = button("Release all", releaseAll);
     fill(forces, h("span", "badge forced", "Forced"), ...chips.values(), h("span", "grow"), all);
@@ -123,25 +123,25 @@ function faultChip({ id, fault: { kind = "a fault from before this recording", .
   const isOverridden = state.survey?.forced.includes(signalOf(String(keys.signal)));
   return chipButton(
     `${kind}: ${rest.join(", ")}${isOverridden ? " (overridden by a force)" : ""}  ×`,
-    () => order("withdraw-fault", { fault: id }),
+    () => sendCommand("withdraw-fault", { fault: id }),
     "Withdraw it",
   );
 }
 
 function showFaults() {
-  const injected = (isInTouch() && state.survey?.injected) || [];
+  const injected = (isConnected() && state.survey?.injected) || [];
   faults.hidden = injected.length === 0;
   const shown = JSON.stringify([injected, state.survey?.forced]);
   if (shown === shownFaults) return;
   shownFaults = shown;
-  const all = button("Withdraw all", () => order("withdraw"));
+  const all = button("Withdraw all", () => sendCommand("withdraw"));
   fill(faults, h("span", "badge forced", "Injected"), ...injected.map(faultChip), h("span", "grow"), all);
 }
 
 export function startAlerts() {
   fill(byId("alerts"), warnings, forces, faults);
   poll(() => [...(state.survey?.forced ?? []), ...faulted()]);
-  on(["survey", "values", "link"], () => {
+  on(["survey", "values", "connection"], () => {
     forces.disabled = faults.disabled = !canChange();
     showWarnings();
     showForces();

@@ -2,9 +2,9 @@
 
 import { bar, byId, fill, h, isShown, morph, table } from "./dom.js";
 import { count, duration, number, unit } from "./format.js";
-import { isInTouch, markOf, on, state } from "./store.js";
+import { isConnected, markOf, on, state } from "./store.js";
 
-const MOST_MESSAGES = 150;
+const MAX_MESSAGES = 150;
 /** @type {Record<string, string>} */
 const SENDERS = { rig: "rig", ecu: "ECU", outside: "outside", flood: "flood" };
 
@@ -47,7 +47,7 @@ function row(bus, message) {
     ([kind, times]) => `${kind.replaceAll("_", " ")} ${count(times)}`,
   );
   const isFlood = message.from === "flood" || (message.was_flooded && message.from === "ecu");
-  const isSilent = isInTouch() && message.rate_hz === 0 && message.count !== 1 && !isFlood;
+  const isSilent = isConnected() && message.rate_hz === 0 && message.count !== 1 && !isFlood;
   const isInjected =
     isFlood || state.survey?.injected.some(({ fault }) => fault.message === `${bus.name}.${message.name}`);
   const name = h("div", { title: message.comment ?? "" }, message.name ?? h("span", "dim", "not in the DBC"));
@@ -58,12 +58,12 @@ function row(bus, message) {
     h(
       "span",
       isSilent ? "bad" : "number",
-      isSilent ? "silent" : isInTouch() ? `${Number(message.rate_hz.toPrecision(3))} Hz` : "–",
+      isSilent ? "silent" : isConnected() ? `${Number(message.rate_hz.toPrecision(3))} Hz` : "–",
     ),
     h(
       "span",
       isSilent ? "number bad" : "number",
-      !isInTouch() ? "–" : message.age_s === 0 ? "0 ms" : duration((message.age_s ?? NaN) * 1e9),
+      !isConnected() ? "–" : message.age_s === 0 ? "0 ms" : duration((message.age_s ?? NaN) * 1e9),
     ),
     h("span", "number", count(message.count)),
     h(
@@ -85,20 +85,20 @@ function card(bus) {
     "div",
     "row",
     h("strong", {}, bus.name),
-    isInTouch()
+    isConnected()
       ? h("span", `badge ${bus.state === "active" ? "good" : "bad"}`, bus.state.replace("_", "-"))
-      : h("span", "badge dim", state.link === "ended" ? "ended" : "unknown"),
+      : h("span", "badge dim", state.connection === "ended" ? "ended" : "unknown"),
     h(
       "span",
       "dim grow",
       `${bus.interface} · ${bus.bitrate / 1000} kbit/s · ${count(bus.error_frames)} error frames`,
     ),
     h("span", "dim", "Load"),
-    bar(isInTouch() ? bus.load : 0),
-    h("span", "number load", isInTouch() ? `${(100 * bus.load).toFixed(1)}%` : "–"),
+    bar(isConnected() ? bus.load : 0),
+    h("span", "number load", isConnected() ? `${(100 * bus.load).toFixed(1)}%` : "–"),
   );
   const headings = ["ID", "Message", "From", "Rate>", "Age>", "Frames>", "Errors", "Signals"];
-  const rows = messages.slice(0, MOST_MESSAGES).map((message) => row(bus, message));
+  const rows = messages.slice(0, MAX_MESSAGES).map((message) => row(bus, message));
   const more = messages.length - rows.length;
   return h(
     "section",
@@ -129,6 +129,6 @@ export function startCan() {
   filter.oninput = show;
   fill(page, filter, cards);
   on(["survey", "view"], show);
-  on(["link"], () => isInTouch() || show());
-  on(["values"], () => state.link === "ended" && show());
+  on(["connection"], () => isConnected() || show());
+  on(["values"], () => state.connection === "ended" && show());
 }

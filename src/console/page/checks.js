@@ -31,13 +31,13 @@ export function startChecks() {
   on(["survey", "view"], () => {
     if (!isShown(card)) return;
     const checks = state.survey?.checks ?? [];
-    const excuse = state.rig?.has_unjudged_checks
+    const emptyText = state.rig?.has_unjudged_checks
       ? "The rig was started without its checks. Start it with --for-console to see them."
       : "This rig has no checks.";
     const body =
       checks.length > 0
-        ? table([state.link === "ended" ? "Verdict" : "So far", "Check", "Found>"], checks.map(row))
-        : h("p", "empty", excuse);
+        ? table([state.connection === "ended" ? "Verdict" : "So far", "Check", "Found>"], checks.map(row))
+        : h("p", "empty", emptyText);
     morph(card, h("div", {}, h("h2", {}, "Checks"), body));
   });
 }

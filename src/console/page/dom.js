@@ -82,12 +82,12 @@ export function hideToast() {
 
 /** Shows an error for a while. @param {unknown} error */
 export function toast(error) {
-  Object.assign(byId("toast"), { textContent: wordsOf(error), hidden: false, onclick: hideToast });
+  Object.assign(byId("toast"), { textContent: messageOf(error), hidden: false, onclick: hideToast });
   clearTimeout(toastTimer);
   toastTimer = setTimeout(hideToast, 10000);
 }
 
 /** @param {unknown} error */
-export function wordsOf(error) {
+export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,22 +1,26 @@
-// Taking control of the rig's levers. The server decides who has it, and lets go if this page falls silent.
+// Taking control of the rig's inputs. The server decides who has it, and releases it if this page falls silent.
 
-import { button, byId, fill, h, setText, wordsOf } from "./dom.js";
-import { LeverControl } from "./lever.js";
-import { ask } from "./link.js";
-import { canChange, isInTouch, on, signalOf, state } from "./store.js";
-import { poll } from "./watching.js";
+import { button, byId, fill, h, setText, messageOf } from "./dom.js";
+import { DriveControl } from "./drive-input.js";
+import { ask } from "./connection.js";
+import { canChange, isConnected, on, signalOf, state } from "./store.js";
+import { poll } from "./subscriptions.js";
 
-const EVERY_MS = 40;
+const SEND_PERIOD_MS = 40;
 /** While a reply is awaited, the server still hears this often that the page is there. */
-const REMIND_MS = 250;
-const LONGEST_WAIT_MS = 5000;
+const KEEP_ALIVE_MS = 250;
+const REPLY_TIMEOUT_MS = 5000;
 
-/** @type {LeverControl[]} */
+/** @type {DriveControl[]} */
 let controls = [];
 /** @type {Set<string>} */
 const pressed = new Set();
 const fields = h("fieldset", "row");
-const engage = button("Take control", () => (drive ? letGo() : takeControl()), "Escape gives it back");
+const engage = button(
+  "Take control",
+  () => (drive ? releaseControl() : takeControl()),
+  "Escape gives it back",
+);
 const notice = h("span", { id: "drive-notice", role: "status" });
 /**
  * It lasts from one press of the button to the next, or until the server refuses a request of it.
@@ -30,11 +34,11 @@ let endedAt = 0;
 
 /** @param {EventTarget | null} element */
 const takesKeys = (element) => element instanceof Element && element.matches("input, select");
-const values = () => Object.fromEntries(controls.map(({ lever, value }) => [lever.signal, value]));
+const values = () => Object.fromEntries(controls.map(({ input, value }) => [input.signal, value]));
 
 function show() {
   const isEngaged = !!drive?.timer;
-  const isOthers = !drive && isInTouch() && state.survey?.is_driven && state.heard > endedAt;
+  const isOthers = !drive && isConnected() && state.survey?.is_driven && state.surveyedAt > endedAt;
   setText(engage, isEngaged ? "Let go" : "Take control");
   byId("drive").classList.toggle("engaged", isEngaged);
   fields.disabled = !canChange();
@@ -42,7 +46,7 @@ function show() {
   setText(notice, (isEngaged ? typing : refusal || (isOthers && "Someone else has control.")) || "");
 }
 
-function letGo(why = "") {
+function releaseControl(why = "") {
   if (!drive) return;
   clearInterval(drive.timer);
   pressed.clear();
@@ -58,16 +62,16 @@ function letGo(why = "") {
 async function takeControl() {
   const own = (drive = { timer: 0, moved: 0, sent: 0, awaited: [] });
   try {
-    const now = await ask("get", { signals: controls.map(({ lever }) => lever.signal) });
+    const now = await ask("get", { signals: controls.map(({ input }) => input.signal) });
     if (drive !== own) return;
-    for (const control of controls) control.takeOver(now.values[control.lever.signal] ?? NaN);
+    for (const control of controls) control.takeOver(now.values[control.input.signal] ?? NaN);
     await ask("drive", { values: values() });
     if (drive !== own) return;
-    [own.timer, own.moved, refusal] = [setInterval(send, EVERY_MS), performance.now(), ""];
+    [own.timer, own.moved, refusal] = [setInterval(send, SEND_PERIOD_MS), performance.now(), ""];
     engage.blur();
     show();
   } catch (error) {
-    if (drive === own) letGo(wordsOf(error));
+    if (drive === own) releaseControl(messageOf(error));
   }
 }
 
@@ -76,21 +80,21 @@ async function send() {
   if (!own) return;
   for (const control of controls) control.move(pressed, Math.min(0.25, (now - own.moved) / 1000));
   own.moved = now;
-  if (now - own.awaited[0] > LONGEST_WAIT_MS) return letGo("the rig does not answer");
-  if (own.awaited.length > 0 && now - own.sent < REMIND_MS) return;
+  if (now - own.awaited[0] > REPLY_TIMEOUT_MS) return releaseControl("the rig does not answer");
+  if (own.awaited.length > 0 && now - own.sent < KEEP_ALIVE_MS) return;
   own.awaited.push((own.sent = now));
   try {
     await ask("drive", { values: values(), continues: true });
     own.awaited.shift();
   } catch (error) {
-    if (drive === own) letGo(wordsOf(error));
+    if (drive === own) releaseControl(messageOf(error));
   }
 }
 
 /** @param {KeyboardEvent} event */
 function press(event) {
-  if (event.code === "Escape") letGo();
-  const isOurs = controls.some(({ lever }) => lever.keys.includes(event.code));
+  if (event.code === "Escape") releaseControl();
+  const isOurs = controls.some(({ input }) => input.keys.includes(event.code));
   if (!drive || takesKeys(event.target) || !isOurs || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   pressed.add(event.code);
@@ -105,20 +109,21 @@ export function startDrive() {
   addEventListener("blur", () => pressed.clear());
   addEventListener("focusin", show);
   addEventListener("focusout", show);
-  document.addEventListener("visibilitychange", () => letGo("it was hidden"));
-  poll(() => controls.map(({ lever }) => lever.signal));
+  document.addEventListener("visibilitychange", () => releaseControl("it was hidden"));
+  poll(() => controls.map(({ input }) => input.signal));
   on(["rig"], () => {
-    letGo("this is another rig");
-    controls = (state.rig?.layout.drive ?? []).map((lever) => new LeverControl(lever));
+    releaseControl("this is another rig");
+    controls = (state.rig?.layout.drive ?? []).map((input) => new DriveControl(input));
     fill(fields, engage, ...controls.map(({ element }) => element), notice);
     card.hidden = controls.length === 0 || !!state.rig?.recording;
   });
   on(["values"], () => {
     if (drive) return;
-    for (const control of controls) control.takeOver(state.values.get(signalOf(control.lever.signal)) ?? NaN);
+    for (const control of controls) control.takeOver(state.values.get(signalOf(control.input.signal)) ?? NaN);
   });
-  on(["link", "survey"], () => {
-    if (!isInTouch()) letGo(state.link === "ended" ? "the run is over" : "there is no connection");
+  on(["connection", "survey"], () => {
+    if (!isConnected())
+      releaseControl(state.connection === "ended" ? "the run is over" : "there is no connection");
     show();
   });
 }

@@ -1,7 +1,7 @@
 // The form that injects a fault.
 
 import { byId, fill, h, toast } from "./dom.js";
-import { ask, order } from "./link.js";
+import { ask, sendCommand } from "./connection.js";
 import { canChange, on, state } from "./store.js";
 
 /**
@@ -30,7 +30,7 @@ const kind = h("select", { name: "kind" });
 const fields = h("fieldset", "form");
 const targets = h("datalist", { id: "targets" });
 const submit = h("button", "primary", "Inject");
-let isAwaited = false;
+let isPending = false;
 
 /** @param {string} key */
 function choices(key) {
@@ -68,8 +68,8 @@ function build() {
 
 /** Injects a fault, unless the same one is on already. @param {Record<string, unknown>} fault */
 async function inject(fault) {
-  if (isAwaited) return;
-  isAwaited = true;
+  if (isPending) return;
+  isPending = true;
   const identity = (/** @type {Record<string, unknown>} */ keys) =>
     JSON.stringify(
       Object.entries(keys)
@@ -79,8 +79,8 @@ async function inject(fault) {
   // The last survey may be from before the last click.
   const { injected } = await ask("survey").catch(() => ({ injected: [] }));
   if (injected.some((it) => identity(it.fault) === identity(fault))) toast("This fault is injected already.");
-  else await order("inject", { fault });
-  isAwaited = false;
+  else await sendCommand("inject", { fault });
+  isPending = false;
 }
 
 export function startFaults() {
@@ -101,5 +101,5 @@ export function startFaults() {
   submit.addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
   fill(byId("faults"), h("h2", {}, "Inject a fault"), form);
   build();
-  on(["link", "tuning"], () => (fields.disabled = !canChange()));
+  on(["connection", "tuning"], () => (fields.disabled = !canChange()));
 }

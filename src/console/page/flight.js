@@ -2,10 +2,10 @@
 
 import { series } from "./series.js";
 import { emit, on, state } from "./store.js";
-import { stream } from "./watching.js";
+import { stream } from "./subscriptions.js";
 
-const NEEDED = ["roll", "pitch", "yaw", "altitude", "speed"];
-const WELCOME = ["north", "east", "climb_rate", "alpha", "beta", "mach", "load_factor"];
+const REQUIRED = ["roll", "pitch", "yaw", "altitude", "speed"];
+const OPTIONAL = ["north", "east", "climb_rate", "alpha", "beta", "mach", "load_factor"];
 const FOOT = 0.3048;
 
 /**
@@ -18,7 +18,7 @@ export let flight = null;
 /** @type {{ name: string, isPlant: boolean, units: Record<string, string> } | null} */
 export let aircraft = null;
 /** Whether its signals come over a link that is down. Their safe values would pass for level flight. */
-export let isBlind = false;
+export let hasNoData = false;
 
 function find() {
   const plant = state.rig?.plants.find((it) => it.kind === "aircraft");
@@ -26,9 +26,9 @@ function find() {
   const prefixes = [...state.signals.keys()]
     .filter((it) => it.endsWith(".altitude"))
     .map((it) => it.replace(/\.\w+$/, ""));
-  const name = prefixes.find((prefix) => NEEDED.every((it) => state.signals.has(`${prefix}.${it}`)));
+  const name = prefixes.find((prefix) => REQUIRED.every((it) => state.signals.has(`${prefix}.${it}`)));
   if (name === undefined) return null;
-  const present = [...NEEDED, ...WELCOME].filter((it) => state.signals.has(`${name}.${it}`));
+  const present = [...REQUIRED, ...OPTIONAL].filter((it) => state.signals.has(`${name}.${it}`));
   const units = present.map((it) => [it, state.signals.get(`${name}.${it}`)?.unit ?? ""]);
   return { name, isPlant: false, units: Object.fromEntries(units) };
 }
@@ -47,7 +47,7 @@ function update(t, read) {
   const readings = Object.fromEntries(
     Object.keys(units).map((name, index) => [name, read(name, index) ?? NaN]),
   );
-  if (!NEEDED.every((name) => Number.isFinite(readings[name]))) return;
+  if (!REQUIRED.every((name) => Number.isFinite(readings[name]))) return;
   flight = { t, position: positionOf([readings.north, readings.east, readings.altitude]), readings, units };
 }
 
@@ -65,13 +65,13 @@ function signals() {
 /** @param {number} t @param {(signal: string) => number | undefined} read */
 function updateFromSignals(t, read) {
   if (aircraft?.isPlant !== false) return;
-  isBlind = timeOuts().some((signal) => read(signal) === 1);
-  if (!isBlind) update(t, (name) => read(`${aircraft?.name}.${name}`));
+  hasNoData = timeOuts().some((signal) => read(signal) === 1);
+  if (!hasNoData) update(t, (name) => read(`${aircraft?.name}.${name}`));
   emit("pose");
 }
 
 export function startFlight() {
-  on(["rig"], () => ([aircraft, flight, isBlind] = [find(), null, false]));
+  on(["rig"], () => ([aircraft, flight, hasNoData] = [find(), null, false]));
   stream(signals);
   on(["pose"], () => {
     const pose = aircraft?.isPlant && state.pose?.poses[aircraft.name];

@@ -2,8 +2,8 @@
 
 import { clamp, multiples, roundUp } from "./format.js";
 import { mix, ring } from "./geometry.js";
-import { ask } from "./link.js";
-import { css } from "./painter.js";
+import { ask } from "./connection.js";
+import { css } from "./renderer.js";
 import { polygon } from "./surface.js";
 
 /** The road is read in a patch that reaches this far along x and along y, in metres. */
@@ -12,23 +12,28 @@ const SAMPLES_PER_METRE = 8;
 /** The patch moves in strides of this many metres, which is also the size of its tiles. */
 const TILE = 2;
 /** @type {Record<string, Vector>} */
-const PAINT = { backdrop: [21, 27, 36], grid: [120, 140, 170], asphalt: [62, 70, 84], ice: [130, 190, 230] };
+const PALETTE = {
+  backdrop: [21, 27, 36],
+  grid: [120, 140, 170],
+  asphalt: [62, 70, 84],
+  ice: [130, 190, 230],
+};
 
-/** @typedef {import("./painter.js").Painter} Painter */
+/** @typedef {import("./renderer.js").Renderer} Renderer */
 
-/** @param {Painter} painter @param {Vector} centre @param {number} reach */
-export function drawGrid(painter, [x, y, z], reach) {
+/** @param {Renderer} renderer @param {Vector} centre @param {number} reach */
+export function drawGrid(renderer, [x, y, z], reach) {
   const step = roundUp(reach / 7);
   const [xs, ys] = [x, y].map((middle) => multiples(middle - reach, middle + reach, step));
   for (const a of xs) {
     for (const b of ys) {
       const fade = (/** @type {number} */ da, /** @type {number} */ db) =>
         0.4 * Math.max(0, 1 - Math.hypot(a + da - x, b + db - y) / (reach - step / 2));
-      painter.rod([a, b, z], [a + step, b, z], 0, PAINT.grid, fade(step / 2, 0));
-      painter.rod([a, b, z], [a, b + step, z], 0, PAINT.grid, fade(0, step / 2));
+      renderer.rod([a, b, z], [a + step, b, z], 0, PALETTE.grid, fade(step / 2, 0));
+      renderer.rod([a, b, z], [a, b + step, z], 0, PALETTE.grid, fade(0, step / 2));
     }
   }
-  painter.flush();
+  renderer.flush();
 }
 
 /** The road about one point. */
@@ -36,7 +41,7 @@ class Patch {
   /** @type {{ corners: Vector[], colour: Vector }[]} */
   tiles = [];
   place = "";
-  isAwaited = false;
+  isPending = false;
 
   /** @param {string} plant @param {() => void} changed */
   constructor(plant, changed) {
@@ -47,15 +52,15 @@ class Patch {
   /** Asks for the patch about a point, unless it has it. @param {Vector} point */
   async fetch(point) {
     const [x0, y0] = point.map((it) => TILE * Math.round(it / TILE));
-    if (this.isAwaited || this.place === `${x0} ${y0}`) return;
-    this.isAwaited = true;
+    if (this.isPending || this.place === `${x0} ${y0}`) return;
+    this.isPending = true;
     const x = Array.from(
       { length: 2 * LENGTH * SAMPLES_PER_METRE + 1 },
       (_, k) => x0 - LENGTH + k / SAMPLES_PER_METRE,
     );
     const y = Array.from({ length: 2 * WIDTH + 1 }, (_, k) => y0 - WIDTH + k);
     const reply = await ask("terrain", { plant: this.plant, x, y }).catch(() => null);
-    this.isAwaited = false;
+    this.isPending = false;
     if (!reply) return;
     this.place = `${x0} ${y0}`;
     this.tiles = y.slice(1).flatMap((_, row) => this.strip(x, y, row, reply));
@@ -76,9 +81,9 @@ class Patch {
     for (let [from, to] = [0, 1]; to < x.length; to++) {
       if (x[to] % TILE !== 0 && !bends(to) && Math.abs(friction(to) - friction(from)) < 0.05) continue;
       const isDark = (Math.floor(x[from] / TILE) + Math.floor(y[row] / TILE)) % 2 === 0;
-      const paint = mix(PAINT.asphalt, PAINT.ice, clamp(1 - friction(from), 0, 1));
+      const paint = mix(PALETTE.asphalt, PALETTE.ice, clamp(1 - friction(from), 0, 1));
       const corners = [corner(from, 0), corner(to, 0), corner(to, 1), corner(from, 1)];
-      tiles.push({ corners, colour: mix(paint, PAINT.backdrop, isDark ? 0.14 : 0) });
+      tiles.push({ corners, colour: mix(paint, PALETTE.backdrop, isDark ? 0.14 : 0) });
       from = to;
     }
     return tiles;
@@ -91,22 +96,22 @@ export class Road {
     this.patches = [new Patch(plant, changed), new Patch(plant, changed)];
   }
 
-  /** @param {Painter} painter @param {Vector[]} foci The vehicle, and what a camera that stands still looks at. */
-  draw(painter, foci) {
+  /** @param {Renderer} renderer @param {Vector[]} foci The vehicle, and what a camera that stands still looks at. */
+  draw(renderer, foci) {
     foci.forEach((focus, index) => this.patches[index].fetch(focus));
     for (const { corners, colour } of this.patches.slice(0, foci.length).flatMap((patch) => patch.tiles)) {
       const [x, y] = mix(corners[0], corners[2], 0.5);
       const away = Math.min(
         ...foci.map((it) => Math.hypot((x - it[0]) / (LENGTH - TILE), (y - it[1]) / (WIDTH - 1))),
       );
-      if (away < 1) painter.face(corners, mix(colour, PAINT.backdrop, away ** 2));
+      if (away < 1) renderer.face(corners, mix(colour, PALETTE.backdrop, away ** 2));
     }
-    painter.flush();
+    renderer.flush();
   }
 }
 
-/** @param {Painter} painter @param {Vector} centre @param {number} radius */
-export function drawShadow(painter, centre, radius) {
-  const seen = painter.outline(ring(centre, [0, 0, 1], radius, 16));
-  if (seen) polygon(painter.pen, css([0, 0, 0], 1, 0.3), ...seen.points);
+/** @param {Renderer} renderer @param {Vector} centre @param {number} radius */
+export function drawShadow(renderer, centre, radius) {
+  const seen = renderer.outline(ring(centre, [0, 0, 1], radius, 16));
+  if (seen) polygon(renderer.ctx, css([0, 0, 0], 1, 0.3), ...seen.points);
 }

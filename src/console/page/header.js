@@ -2,7 +2,7 @@
 
 import { button, byId, fill, h, setText } from "./dom.js";
 import { count, duration, moment } from "./format.js";
-import { order } from "./link.js";
+import { sendCommand } from "./connection.js";
 import { canOperate, on, state } from "./store.js";
 
 const SPEEDS = [0.01, 0.1, 0.25, 0.5, 1, 2, 5, 10];
@@ -15,7 +15,7 @@ const badges = h("div", "row");
 const clock = h("span", { id: "clock", className: "number" });
 const pace = h("span", "dim");
 const isRunning = () => state.survey?.state === "running";
-const toggle = button("Pause", () => order(isRunning() ? "pause" : "resume"));
+const toggle = button("Pause", () => sendCommand(isRunning() ? "pause" : "resume"));
 const seek = h("input", { id: "seek", type: "range", ariaLabel: "Position in the recording" });
 const speed = h("select", { ariaLabel: "Speed" }, ...SPEEDS.map((it) => new Option(`${it}×`, String(it))));
 const transport = h(
@@ -24,31 +24,31 @@ const transport = h(
   seek,
   speed,
   Object.assign(toggle, { id: "toggle" }),
-  button("Step", () => order("step"), "One step, and then pause"),
-  button("Reset", () => order("reset"), "Back to the start"),
+  button("Step", () => sendCommand("step"), "One step, and then pause"),
+  button("Reset", () => sendCommand("reset"), "Back to the start"),
 );
 let isDragged = false;
 /** @type {number | null} Where the slider has been put, until the server has been told. */
-let wish = null;
+let seekTarget = null;
 /** When the server last took a position. A survey from before then would pull the slider back. */
-let soughtAt = 0;
+let seekedAt = 0;
 
 /** Sends the slider's newest position, one request at a time. */
-async function sendWishes() {
-  if (soughtAt === Infinity) return;
-  soughtAt = Infinity;
-  while (wish !== null) {
-    const step = wish;
-    wish = null;
-    await order("seek", { step });
+async function sendSeeks() {
+  if (seekedAt === Infinity) return;
+  seekedAt = Infinity;
+  while (seekTarget !== null) {
+    const step = seekTarget;
+    seekTarget = null;
+    await sendCommand("seek", { step });
   }
-  soughtAt = performance.now();
+  seekedAt = performance.now();
 }
 
 function stateName() {
-  const { link, survey } = state;
-  if (link === "ended" && survey?.failures?.length) return "failed";
-  if (link !== "live" || !survey) return link;
+  const { connection, survey } = state;
+  if (connection === "ended" && survey?.failures?.length) return "failed";
+  if (connection !== "live" || !survey) return connection;
   return survey.recording?.is_seeking ? "seeking" : survey.state;
 }
 
@@ -79,7 +79,7 @@ function show() {
   setText(clock, moment(recording?.is_seeking && pose ? pose.t : status.t, rig.step_s));
   const overruns = rig.clock === "free" ? "free clock" : `${count(status.overruns)} overruns`;
   setText(pace, `${duration(rig.step_s * 1e9)} step · ${overruns}`);
-  if (recording && !isDragged && (state.heard >= soughtAt || !state.survey)) {
+  if (recording && !isDragged && (state.surveyedAt >= seekedAt || !state.survey)) {
     [seek.min, seek.max] = recording.steps.map(String);
     seek.value = String(recording.goal ?? status.step);
     if (document.activeElement !== speed) speed.value = String(recording.speed);
@@ -88,16 +88,16 @@ function show() {
 
 export function startHeader() {
   seek.oninput = () => {
-    wish = Number(seek.value);
-    sendWishes();
+    seekTarget = Number(seek.value);
+    sendSeeks();
   };
   seek.onpointerdown = () => (isDragged = true);
   for (const type of ["pointerup", "pointercancel", "blur"])
     addEventListener(type, () => (isDragged = false));
-  speed.onchange = () => order("speed", { factor: Number(speed.value) });
+  speed.onchange = () => sendCommand("speed", { factor: Number(speed.value) });
   const title = h("div", "title grow", name, description);
   fill(byId("header"), h("img", { src: "icon.svg", alt: "" }), title, pace, clock, badges, transport);
-  on(["tuning", "survey", "link"], show);
+  on(["tuning", "survey", "connection"], show);
   on(["pose"], () => state.survey?.recording?.is_seeking && show());
   show();
 }

@@ -1,7 +1,7 @@
 // Which signals are in which plot: as the rig says, as its columns suggest, or as the user left it.
 
 import { emit, on, signalOf, state } from "./store.js";
-import { stream } from "./watching.js";
+import { stream } from "./subscriptions.js";
 
 const DERIVED_PLOTS = 6;
 const DERIVED_TRACES = 4;
@@ -26,7 +26,7 @@ function derive(rig) {
     const truth = name.replace(/_(est|sigma)$/, "");
     return name.endsWith("_sigma") || (truth !== name && truth in rig.columns);
   };
-  const kinship = (/** @type {string} */ name) => `${name.split("_")[0]} ${state.signals.get(name)?.unit}`;
+  const groupKey = (/** @type {string} */ name) => `${name.split("_")[0]} ${state.signals.get(name)?.unit}`;
   /** @type {string[][]} */
   const estimated = [];
   /** @type {string[][]} */
@@ -34,7 +34,7 @@ function derive(rig) {
   for (const name of rig.column_order.filter((it) => !isCompanion(it) && it !== "valid")) {
     const [pair, last] = [withEstimate(name), others.at(-1)];
     if (pair.length > 1) estimated.push(pair);
-    else if (last && last.length < DERIVED_TRACES && kinship(last[0]) === kinship(name)) last.push(name);
+    else if (last && last.length < DERIVED_TRACES && groupKey(last[0]) === groupKey(name)) last.push(name);
     else others.push(pair);
   }
   return [...estimated, ...others].slice(0, DERIVED_PLOTS);

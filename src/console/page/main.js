@@ -9,7 +9,7 @@ import { startFlight } from "./flight.js";
 import { startHeader } from "./header.js";
 import { startInstruments } from "./instruments.js";
 import { startLayout } from "./layout.js";
-import { startLink } from "./link.js";
+import { startConnection } from "./connection.js";
 import { startMap } from "./map.js";
 import { startParameters } from "./parameters.js";
 import { startPlots } from "./plots.js";
@@ -17,12 +17,12 @@ import { startScene } from "./scene.js";
 import { startSignals } from "./signals.js";
 import { startTabs } from "./tabs.js";
 import { startTiming } from "./timing.js";
-import { startWatching } from "./watching.js";
+import { startSubscriptions } from "./subscriptions.js";
 
-// The views hear of a change in this order, so what others build on comes first.
+// Listeners run in this order, so the modules that others depend on come first.
 startLayout();
 startFlight();
-startWatching();
+startSubscriptions();
 startHeader();
 startAlerts();
 startTabs();
@@ -37,4 +37,4 @@ startCan();
 startChecks();
 startFaults();
 startParameters();
-startLink();
+startConnection();

@@ -10,8 +10,8 @@ import { track } from "./track.js";
 const surface = new Surface(draw);
 let zoom = 1;
 
-/** @param {import("./surface.js").Pen} pen @param {number} width @param {number} height */
-function draw(pen, width, height) {
+/** @param {import("./surface.js").Context2D} ctx @param {number} width @param {number} height */
+function draw(ctx, width, height) {
   if (!track.now) return;
   const { position, heading } = track.now;
   const legs = track.recorded?.legs.map((leg) => leg.map((point) => point.position)) ?? [];
@@ -34,27 +34,27 @@ function draw(pen, width, height) {
   const step = roundUp(45 * metresPerPixel);
   const reach = Math.max(width, height) * metresPerPixel;
   for (const up of multiples(x - reach, x + reach, step))
-    line(pen, COLOURS.grid, 1, place([up, y - reach]), place([up, y + reach]));
+    line(ctx, COLOURS.grid, 1, place([up, y - reach]), place([up, y + reach]));
   for (const left of multiples(y - reach, y + reach, step))
-    line(pen, COLOURS.grid, 1, place([x - reach, left]), place([x + reach, left]));
-  for (const leg of legs) line(pen, COLOURS.dim, 1.5, ...leg.map(place));
-  line(pen, COLOURS.accent, 2, ...track.points.map(place), place(position));
-  if (track.recorded?.isComplete === false) label(pen, "Computing the rest…", 12, 34, "left");
+    line(ctx, COLOURS.grid, 1, place([x - reach, left]), place([x + reach, left]));
+  for (const leg of legs) line(ctx, COLOURS.dim, 1.5, ...leg.map(place));
+  line(ctx, COLOURS.accent, 2, ...track.points.map(place), place(position));
+  if (track.recorded?.isComplete === false) label(ctx, "Computing the rest…", 12, 34, "left");
 
   const [right, bottom] = [12 + step / metresPerPixel, height - 12];
-  line(pen, COLOURS.dim, 1.5, [12, bottom - 4], [12, bottom], [right, bottom], [right, bottom - 4]);
+  line(ctx, COLOURS.dim, 1.5, [12, bottom - 4], [12, bottom], [right, bottom], [right, bottom - 4]);
   label(
-    pen,
+    ctx,
     step < 1000 ? `${Number(step.toPrecision(1))} m` : `${step / 1000} km`,
     right + 6,
     bottom - 2,
     "left",
   );
-  label(pen, aircraft ? "N ↑" : "x ↑", width - 12, 17, "right");
+  label(ctx, aircraft ? "N ↑" : "x ↑", width - 12, 17, "right");
   const [across, down] = place(position);
-  pen.translate(across, down);
-  pen.rotate(-heading);
-  polygon(pen, COLOURS.text, [0, -10], [7, 8], [0, 4], [-7, 8]);
+  ctx.translate(across, down);
+  ctx.rotate(-heading);
+  polygon(ctx, COLOURS.text, [0, -10], [7, 8], [0, 4], [-7, 8]);
 }
 
 export function startMap() {

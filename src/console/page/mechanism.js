@@ -10,7 +10,7 @@ const BODIES = [
   [236, 150, 190],
 ];
 /** @type {Record<string, Vector>} */
-const PAINT = {
+const PALETTE = {
   steel: [205, 214, 226],
   fixed: [110, 122, 140],
   spring: [255, 122, 102],
@@ -20,11 +20,11 @@ const PAINT = {
 const WHEEL_CORNERS = 20;
 const COIL_TURNS = 7;
 
-/** @typedef {import("./painter.js").Painter} Painter */
-/** @typedef {(body: number, drawn: Vector) => Vector} Placing Where a point of a body is now. */
+/** @typedef {import("./renderer.js").Renderer} Renderer */
+/** @typedef {(body: number, drawn: Vector) => Vector} BodyTransform Where a point of a body is now. */
 
-/** @param {Painter} painter @param {Vector} from @param {Vector} to @param {number} size */
-function drawSpring(painter, from, to, size) {
+/** @param {Renderer} renderer @param {Vector} from @param {Vector} to @param {number} size */
+function drawSpring(renderer, from, to, size) {
   const axis = sub(to, from);
   const turns = ring([0, 0, 0], axis, 2.4 * size, 8);
   const length = COIL_TURNS * turns.length;
@@ -32,7 +32,7 @@ function drawSpring(painter, from, to, size) {
     add(mix(from, to, 0.1 + (0.8 * k) / length), turns[k % turns.length]),
   );
   [...coil, to].reduce((last, point) => {
-    painter.rod(last, point, 0.38 * size, PAINT.spring);
+    renderer.rod(last, point, 0.38 * size, PALETTE.spring);
     return point;
   }, from);
 }
@@ -65,8 +65,8 @@ export class MechanismFigure {
     this.rolls = wheels.some((wheel) => wheel.axle);
   }
 
-  /** @param {number[]} pose @returns {Placing} */
-  placing(pose) {
+  /** @param {number[]} pose @returns {BodyTransform} */
+  bodyTransform(pose) {
     const { bodies, planar } = this.model;
     return (body, drawn) => {
       let point = drawn;
@@ -80,7 +80,7 @@ export class MechanismFigure {
 
   /** The points that a view of it must hold. @param {number[]} pose */
   extent(pose) {
-    const place = this.placing(pose);
+    const place = this.bodyTransform(pose);
     const { bodies, wheels } = this.model;
     const ends = (/** @type {Solid} */ { centre, edges }) =>
       [-0.5, 0.5].map((it) => add(centre, scale(edges[0], it)));
@@ -96,36 +96,36 @@ export class MechanismFigure {
 
   /** Where its heaviest body is, and the direction of that body's x axis. @param {number[]} pose */
   course(pose) {
-    const [place, { centre }] = [this.placing(pose), this.model.bodies[this.heaviest]];
+    const [place, { centre }] = [this.bodyTransform(pose), this.model.bodies[this.heaviest]];
     const position = place(this.heaviest, centre);
     const [x, y] = sub(place(this.heaviest, add(centre, [1, 0, 0])), position);
     return { position, heading: Math.atan2(y, x) };
   }
 
-  /** @param {Painter} painter @param {number[]} pose */
-  draw(painter, pose) {
-    const place = this.placing(pose);
+  /** @param {Renderer} renderer @param {number[]} pose */
+  draw(renderer, pose) {
+    const place = this.bodyTransform(pose);
     const { bodies, links, wheels } = this.model;
     for (let index = 1; index < bodies.length; index++) {
-      if (!wheels.some((wheel) => wheel.body === index)) this.drawBody(painter, index, place);
+      if (!wheels.some((wheel) => wheel.body === index)) this.drawBody(renderer, index, place);
     }
-    for (const link of links) this.drawLink(painter, link, place);
+    for (const link of links) this.drawLink(renderer, link, place);
     wheels.forEach((wheel, index) =>
-      this.drawWheel(painter, wheel, place, pose[7 * (bodies.length - 1) + index]),
+      this.drawWheel(renderer, wheel, place, pose[7 * (bodies.length - 1) + index]),
     );
   }
 
-  /** @param {Painter} painter @param {number} index @param {Placing} place */
-  drawBody(painter, index, place) {
+  /** @param {Renderer} renderer @param {number} index @param {BodyTransform} place */
+  drawBody(renderer, index, place) {
     const { size, model } = this;
     const { centre, edges } = model.bodies[index];
     const [length, width] = edges.map(norm);
     const anchors = this.anchors[index];
     const colour = BODIES[index === this.heaviest || model.bodies.length > 24 ? 0 : index % BODIES.length];
     const strut = (/** @type {Vector} */ a, /** @type {Vector} */ b, radius = size) =>
-      painter.rod(place(index, a), place(index, b), radius, colour);
+      renderer.rod(place(index, a), place(index, b), radius, colour);
     if (length === 0) {
-      painter.ball(place(index, centre), 3.5 * size, colour);
+      renderer.ball(place(index, centre), 3.5 * size, colour);
       for (const anchor of anchors) strut(centre, anchor, 0.6 * size);
     } else if (width < 1e-3 * length) {
       // A bar reaches to its own ends, and to whatever holds it beyond them.
@@ -141,7 +141,7 @@ export class MechanismFigure {
       const shrunk = edges.map((edge, k) => scale(edge, isHull ? [0.95, 0.6, 0.5][k] : 1));
       const middle = isHull && this.rolls ? add(centre, [0, 0, 0.1 * norm(edges[2])]) : centre;
       for (const face of block(middle, shrunk))
-        painter.face(
+        renderer.face(
           face.map((it) => place(index, it)),
           colour,
           isHull ? 0.22 : 0.6,
@@ -152,23 +152,23 @@ export class MechanismFigure {
     }
   }
 
-  /** @param {Painter} painter @param {Link} link @param {Placing} place */
-  drawLink(painter, { kind, bodies, points, axis }, place) {
+  /** @param {Renderer} renderer @param {Link} link @param {BodyTransform} place */
+  drawLink(renderer, { kind, bodies, points, axis }, place) {
     const { size } = this;
     const [from, to] = [place(bodies[0], points[0]), place(bodies[1], points[1])];
     if (kind === "spring") {
-      drawSpring(painter, from, to, size);
+      drawSpring(renderer, from, to, size);
     } else if (kind === "damper" || kind === "actuator") {
-      painter.rod(from, mix(from, to, 0.55), 1.2 * size, PAINT.fixed);
-      painter.rod(mix(from, to, 0.55), to, 0.5 * size, PAINT.steel);
+      renderer.rod(from, mix(from, to, 0.55), 1.2 * size, PALETTE.fixed);
+      renderer.rod(mix(from, to, 0.55), to, 0.5 * size, PALETTE.steel);
     } else if (kind === "rod") {
-      painter.rod(from, to, 0.55 * size, PAINT.steel);
+      renderer.rod(from, to, 0.55 * size, PALETTE.steel);
     } else if (kind === "slider") {
       const half = sub(place(bodies[0], add(points[0], scale(axis, 14 * size))), from);
       const middle = place(bodies[1], this.model.bodies[bodies[1]].centre);
-      painter.rod(sub(middle, half), add(middle, half), 0.45 * size, PAINT.fixed);
+      renderer.rod(sub(middle, half), add(middle, half), 0.45 * size, PALETTE.fixed);
     } else if (kind !== "fixed") {
-      painter.ball(to, 1.45 * size, PAINT.steel);
+      renderer.ball(to, 1.45 * size, PALETTE.steel);
     }
     const grounded = bodies.indexOf(0);
     if (grounded >= 0 && kind !== "slider") {
@@ -177,12 +177,12 @@ export class MechanismFigure {
         [0, 4, 0],
         [0, 0, 4],
       ]).map((edge) => scale(edge, size));
-      for (const face of block([from, to][grounded], edges)) painter.face(face, PAINT.fixed);
+      for (const face of block([from, to][grounded], edges)) renderer.face(face, PALETTE.fixed);
     }
   }
 
-  /** @param {Painter} painter @param {Wheel} wheel @param {Placing} place @param {number} roadHeight */
-  drawWheel(painter, { body, hub, radius, axle }, place, roadHeight) {
+  /** @param {Renderer} renderer @param {Wheel} wheel @param {BodyTransform} place @param {number} roadHeight */
+  drawWheel(renderer, { body, hub, radius, axle }, place, roadHeight) {
     const axis = unit(axle ?? (this.model.planar ? [0, 0, 1] : [0, 1, 0]));
     const circle = (/** @type {number} */ offset, /** @type {number} */ share) =>
       ring(add(hub, scale(axis, offset * radius)), axis, share * radius, WHEEL_CORNERS).map((it) =>
@@ -199,17 +199,17 @@ export class MechanismFigure {
     ];
     const faces = loft(profile.map(([offset, share]) => circle(offset, share)));
     faces.forEach((face, index) =>
-      painter.face(face, index < faces.length - WHEEL_CORNERS ? PAINT.tyre : PAINT.rim),
+      renderer.face(face, index < faces.length - WHEEL_CORNERS ? PALETTE.tyre : PALETTE.rim),
     );
     const centre = place(body, hub);
     circle(0, 0.58).forEach(
-      (point, k) => k % 4 === 0 && painter.rod(centre, point, 0.05 * radius, PAINT.rim),
+      (point, k) => k % 4 === 0 && renderer.rod(centre, point, 0.05 * radius, PALETTE.rim),
     );
     if (axle) return;
     // A wheel that does not roll stands on a post, as on a test rig.
     const [x, y, slab] = [centre[0], centre[1], 0.1 * radius];
-    painter.beneath(() => {
-      painter.rod([x, y, roadHeight - radius], [x, y, roadHeight - 3 * slab], 0.15 * radius, PAINT.steel);
+    renderer.beneath(() => {
+      renderer.rod([x, y, roadHeight - radius], [x, y, roadHeight - 3 * slab], 0.15 * radius, PALETTE.steel);
       const faces = block(
         [x, y, roadHeight - slab / 2],
         [
@@ -218,7 +218,7 @@ export class MechanismFigure {
           [0, 0, slab],
         ],
       );
-      for (const face of faces) painter.face(face, PAINT.fixed);
+      for (const face of faces) renderer.face(face, PALETTE.fixed);
     });
   }
 }

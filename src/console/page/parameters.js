@@ -1,7 +1,7 @@
 // The form that changes the rig's parameters.
 
 import { byId, fill, h } from "./dom.js";
-import { order } from "./link.js";
+import { sendCommand } from "./connection.js";
 import { canChange, on, state } from "./store.js";
 
 const fields = h("fieldset", "form");
@@ -39,7 +39,7 @@ async function send() {
       .filter(isEdited)
       .map(({ name, value }) => [name, value]),
   );
-  if (!(await order("param", { values }))) return;
+  if (!(await sendCommand("param", { values }))) return;
   for (const input of inputs()) input.defaultValue = values[input.name] ?? input.defaultValue;
   markEdits();
 }
@@ -63,5 +63,5 @@ export function startParameters() {
   fill(byId("parameters"), h("h2", {}, "Parameters"), form);
   on(["rig"], build);
   on(["tuning"], update);
-  on(["link", "tuning"], () => (fields.disabled = !canChange()));
+  on(["connection", "tuning"], () => (fields.disabled = !canChange()));
 }

@@ -57,7 +57,7 @@ export class Plot {
   /** @param {string[]} names @param {number} index */
   constructor(names, index) {
     this.traces = names.map((name, order) => makeTrace(name, order, index));
-    this.surface = new Surface((pen, width, height) => this.draw(pen, width, height));
+    this.surface = new Surface((ctx, width, height) => this.draw(ctx, width, height));
     const legend = h("div", "legend row", ...this.traces.map((trace) => trace.legend));
     this.element = h("div", "plot", legend, this.surface.box);
     this.element.ondragover = (event) => event.preventDefault();
@@ -127,8 +127,8 @@ export class Plot {
     }
   }
 
-  /** @param {import("./surface.js").Pen} pen @param {number} width @param {number} height */
-  draw(pen, width, height) {
+  /** @param {import("./surface.js").Context2D} ctx @param {number} width @param {number} height */
+  draw(ctx, width, height) {
     const { end, span, cursorTime } = timebase;
     const [start, across, down] = [end - span, width - LEFT - RIGHT, height - TOP - BOTTOM];
     const read = (/** @type {string | undefined} */ name) =>
@@ -157,20 +157,20 @@ export class Plot {
     const { labels, origin } = scaleOf(marks, rise);
     for (const [index, value] of marks.entries()) {
       const level = Math.round(y(value)) + 0.5;
-      line(pen, COLOURS.grid, 1, [LEFT, level], [LEFT + across, level]);
-      label(pen, labels[index], LEFT - 6, level, "right");
+      line(ctx, COLOURS.grid, 1, [LEFT, level], [LEFT + across, level]);
+      label(ctx, labels[index], LEFT - 6, level, "right");
     }
     const stride = roundUp(span / Math.max(2, across / 70));
     for (const t of multiples(start, end, stride)) {
       const place = Math.round(x(t)) + 0.5;
-      line(pen, COLOURS.grid, 1, [place, TOP], [place, TOP + down]);
-      label(pen, `${tick(t, stride)} s`, Math.min(place, width - 18), height - 8);
+      line(ctx, COLOURS.grid, 1, [place, TOP], [place, TOP + down]);
+      label(ctx, `${tick(t, stride)} s`, Math.min(place, width - 18), height - 8);
     }
-    clipped(pen, [LEFT, TOP, across, down], () => {
+    clipped(ctx, [LEFT, TOP, across, down], () => {
       for (const { colour, bands } of traces) {
         for (const band of bands) {
           const below = band.map((it) => [x(it.t), y(it.low)]).reverse();
-          polygon(pen, `${colour}38`, ...band.map((it) => [x(it.t), y(it.high)]), ...below);
+          polygon(ctx, `${colour}38`, ...band.map((it) => [x(it.t), y(it.high)]), ...below);
         }
       }
       // The first trace is the truth, and lies on top.
@@ -178,11 +178,11 @@ export class Plot {
         for (const stretch of stretches) {
           const corners = (/** @type {Column} */ it) =>
             (it.first <= it.last ? [it.low, it.high] : [it.high, it.low]).map((value) => [x(it.t), y(value)]);
-          line(pen, colour, 1.25, ...stretch.flatMap(corners));
+          line(ctx, colour, 1.25, ...stretch.flatMap(corners));
         }
       }
     });
-    if (origin) label(pen, `the axis counts from ${origin}`, LEFT + across - 4, TOP + 7, "right");
-    if (cursorTime !== null) line(pen, COLOURS.dim, 1, [x(cursorTime), TOP], [x(cursorTime), TOP + down]);
+    if (origin) label(ctx, `the axis counts from ${origin}`, LEFT + across - 4, TOP + 7, "right");
+    if (cursorTime !== null) line(ctx, COLOURS.dim, 1, [x(cursorTime), TOP], [x(cursorTime), TOP + down]);
   }
 }

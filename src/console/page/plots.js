@@ -81,5 +81,5 @@ export function startPlots() {
   on(["rig", "layout"], build);
   // The time under a cursor that stands still moves with the plots.
   on(["samples"], () => timebase.held ?? (timebase.cursor === null ? redraw() : refresh()));
-  on(["values", "survey", "link"], showTexts);
+  on(["values", "survey", "connection"], showTexts);
 }

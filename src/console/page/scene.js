@@ -7,7 +7,7 @@ import { clamp } from "./format.js";
 import { add, mix, norm, radians, sub } from "./geometry.js";
 import { drawGrid, drawShadow, Road } from "./ground.js";
 import { MechanismFigure } from "./mechanism.js";
-import { Painter } from "./painter.js";
+import { Renderer } from "./renderer.js";
 import { emit, on, state } from "./store.js";
 import { Surface } from "./surface.js";
 import { track } from "./track.js";
@@ -72,8 +72,8 @@ function move() {
   surface.refresh();
 }
 
-/** @param {import("./surface.js").Pen} pen @param {number} width @param {number} height */
-function draw(pen, width, height) {
+/** @param {import("./surface.js").Context2D} ctx @param {number} width @param {number} height */
+function draw(ctx, width, height) {
   if (!anchor) return;
   const { position: target, heading, radius } = anchor;
   const camera = {
@@ -82,21 +82,21 @@ function draw(pen, width, height) {
     pitch: orbit.pitch,
     distance: 3.3 * radius * orbit.zoom,
   };
-  const [painter, pose] = [new Painter(pen, width, height, camera), poseOfFigure()];
-  if (!figure && flight) drawAircraft(painter, flight, track.points);
+  const [renderer, pose] = [new Renderer(ctx, width, height, camera), poseOfFigure()];
+  if (!figure && flight) drawAircraft(renderer, flight, track.points);
   if (!figure || !pose || !swept) return;
   if (road) {
-    road.draw(painter, [figure.course(pose).position, ...(isFollowing ? [] : [target])]);
-    const [place, { wheels }] = [figure.placing(pose), figure.model];
+    road.draw(renderer, [figure.course(pose).position, ...(isFollowing ? [] : [target])]);
+    const [place, { wheels }] = [figure.bodyTransform(pose), figure.model];
     wheels.forEach(({ body, hub, radius }, index) => {
       const [x, y] = place(body, hub);
-      drawShadow(painter, [x, y, pose[pose.length - wheels.length + index]], 0.75 * radius);
+      drawShadow(renderer, [x, y, pose[pose.length - wheels.length + index]], 0.75 * radius);
     });
   } else {
-    drawGrid(painter, add([target[0], target[1], swept[0][2]], [0, 0, -0.25 * radius]), 2.2 * radius);
+    drawGrid(renderer, add([target[0], target[1], swept[0][2]], [0, 0, -0.25 * radius]), 2.2 * radius);
   }
-  figure.draw(painter, pose);
-  painter.flush();
+  figure.draw(renderer, pose);
+  renderer.flush();
 }
 
 function resetCamera() {

@@ -3,7 +3,7 @@
 import { emit, state } from "./store.js";
 
 /** When a series has this many samples, its oldest quarter is forgotten. */
-const MOST_SAMPLES = 1 << 17;
+const MAX_SAMPLES = 1 << 17;
 
 export class Series {
   t = new Float64Array(1024);
@@ -19,10 +19,10 @@ export class Series {
   }
 
   makeRoom() {
-    let forgotten = this.length < MOST_SAMPLES ? 0 : this.length / 4;
+    let forgotten = this.length < MAX_SAMPLES ? 0 : this.length / 4;
     if (this.spansSteps(forgotten - 1)) forgotten++;
     for (const key of /** @type {const} */ (["t", "values"])) {
-      const room = new Float64Array(Math.min(2 * this.length, MOST_SAMPLES));
+      const room = new Float64Array(Math.min(2 * this.length, MAX_SAMPLES));
       room.set(this[key].subarray(forgotten));
       this[key] = room;
     }

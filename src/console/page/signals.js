@@ -3,12 +3,12 @@
 import { button, byId, fill, h, setText } from "./dom.js";
 import { count, number, unit } from "./format.js";
 import { addTrace, isPlotted } from "./layout.js";
-import { order } from "./link.js";
+import { sendCommand } from "./connection.js";
 import { reveal } from "./plots.js";
 import { canChange, isForced, markOf, on, signalOf, state } from "./store.js";
-import { poll } from "./watching.js";
+import { poll } from "./subscriptions.js";
 
-const MOST_LISTED = 120;
+const MAX_LISTED = 120;
 
 const search = h("input", {
   id: "search",
@@ -35,7 +35,7 @@ function openEditor(name, row) {
   });
   input.value = String(Number(now.toPrecision(6)));
   const send = async (/** @type {string} */ command, fields = {}) => {
-    if (await order(command, { signal, ...fields })) form.remove();
+    if (await sendCommand(command, { signal, ...fields })) form.remove();
   };
   const set = () => form.reportValidity() && send("set", { value: input.valueAsNumber });
   const form = h(
@@ -80,7 +80,7 @@ function showList() {
     words.every((word) => `${name} ${signalOf(name)}`.toLowerCase().includes(word));
   const columns = new Set(state.rig?.column_order);
   const names = [...new Set([...columns, ...state.signals.keys()])].filter((it) => it !== "t" && matches(it));
-  rows = names.slice(0, MOST_LISTED).map(makeRow);
+  rows = names.slice(0, MAX_LISTED).map(makeRow);
   const group = (/** @type {string} */ title, /** @type {boolean} */ isColumn) => {
     const members = rows.filter(({ name }) => columns.has(name) === isColumn).map(({ row }) => row);
     return members.length > 0 ? [h("h2", {}, title), ...members] : [];
@@ -111,5 +111,5 @@ export function startSignals() {
   fill(byId("signals"), search, list);
   poll(() => rows.map(({ name }) => name));
   on(["rig"], showList);
-  on(["values", "survey", "layout", "link"], showValues);
+  on(["values", "survey", "layout", "connection"], showValues);
 }

@@ -1,4 +1,4 @@
-// What is known of the rig, and who wants to hear of a change.
+// The page's state, and the events that announce its changes.
 
 export const state = {
   /** @type {Rig | null} */
@@ -11,17 +11,17 @@ export const state = {
   signals: new Map(),
   /** @type {Map<string, number>} The last value read of some signals. */
   values: new Map(),
-  /** @type {Health} */
-  link: "connecting",
-  /** Why the link is not live. */
+  /** @type {ConnectionState} */
+  connection: "connecting",
+  /** Why the connection is not live. */
   problem: "",
   /** When the last survey was read from the rig, at the earliest, on the page's clock. */
-  heard: 0,
+  surveyedAt: 0,
 };
 
 /**
  * `rig` is another rig, or one with other signals. `tuning` is the same rig, described again.
- * @typedef {"rig" | "tuning" | "survey" | "pose" | "samples" | "values" | "link" | "view" | "layout"} Topic
+ * @typedef {"rig" | "tuning" | "survey" | "pose" | "samples" | "values" | "connection" | "view" | "layout"} Topic
  */
 
 const bus = new EventTarget();
@@ -42,13 +42,13 @@ export function signalOf(name) {
 }
 
 /** Whether the last survey can still be true. Forces end with the console that made them. */
-export function isInTouch() {
-  return state.link === "live" || state.link === "stale";
+export function isConnected() {
+  return state.connection === "live" || state.connection === "stale";
 }
 
 /** @param {string} name */
 export function isForced(name) {
-  return state.link !== "lost" && (state.survey?.forced.includes(signalOf(name)) ?? false);
+  return state.connection !== "lost" && (state.survey?.forced.includes(signalOf(name)) ?? false);
 }
 
 /** The signals that an injected fault is on. */
@@ -61,17 +61,17 @@ export function faulted() {
 /** Why a signal does not have its writer's value, or nothing. @param {string} name */
 export function markOf(name) {
   if (isForced(name)) return "Forced";
-  return state.link !== "lost" && faulted().includes(signalOf(name)) ? "Injected" : "";
+  return state.connection !== "lost" && faulted().includes(signalOf(name)) ? "Injected" : "";
 }
 
 /** Whether the rig can be paused and stepped from here. Playing a recording changes nothing. */
 export function canOperate() {
-  return state.rig?.recording ? isInTouch() : canChange();
+  return state.rig?.recording ? isConnected() : canChange();
 }
 
-/** Whether it can be forced, tuned and provoked. Stale data must not keep anyone from releasing it. */
+/** Whether it can be forced, tuned and given faults. Stale data must not keep anyone from releasing it. */
 export function canChange() {
-  return isInTouch() && state.rig?.read_only === false && !state.rig.recording;
+  return isConnected() && state.rig?.read_only === false && !state.rig.recording;
 }
 
 /** @param {Record<string, number | null>} values */

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 
-/** @typedef {CanvasRenderingContext2D} Pen */
+/** @typedef {CanvasRenderingContext2D} Context2D */
 
 export const COLOURS = {
   card: "#151b24",
@@ -21,7 +21,7 @@ export function font(size, weight = 400) {
 
 /** A drag begins this many pixels from where the pointer went down, so that a tap is none. */
 const DRAG_PIXELS = 4;
-const LONGEST_REST_MS = 500;
+const MAX_PAUSE_MS = 500;
 
 /** @type {Set<Surface>} */
 const due = new Set();
@@ -38,7 +38,7 @@ function drawDue() {
       drawDue();
     };
     // This runs once the browser has painted the frame too.
-    setTimeout(() => setTimeout(goOn, Math.min(performance.now() - began, LONGEST_REST_MS)));
+    setTimeout(() => setTimeout(goOn, Math.min(performance.now() - began, MAX_PAUSE_MS)));
     for (const surface of [...due]) {
       due.delete(surface);
       surface.paint();
@@ -58,7 +58,7 @@ export class Surface {
   /** @type {(factor: number, x: number) => void} */
   zoom = () => {};
 
-  /** @param {(pen: Pen, width: number, height: number) => void} draw */
+  /** @param {(ctx: Context2D, width: number, height: number) => void} draw */
   constructor(draw) {
     this.draw = draw;
     new ResizeObserver(([{ contentRect }]) => {
@@ -83,23 +83,23 @@ export class Surface {
 
   paint() {
     const { canvas, width, height } = this;
-    const pen = canvas.getContext("2d", { alpha: false });
-    if (!pen || width < 40 || height < 40) return;
+    const ctx = canvas.getContext("2d", { alpha: false });
+    if (!ctx || width < 40 || height < 40) return;
     const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
     if (canvas.width !== across || canvas.height !== down) {
       [canvas.width, canvas.height] = [across, down];
     }
-    pen.save();
-    pen.scale(across / width, down / height);
-    Object.assign(pen, {
+    ctx.save();
+    ctx.scale(across / width, down / height);
+    Object.assign(ctx, {
       fillStyle: COLOURS.card,
       font: font(11),
       textBaseline: "middle",
       lineJoin: "round",
     });
-    pen.fillRect(0, 0, width, height);
-    this.draw(pen, width, height);
-    pen.restore();
+    ctx.fillRect(0, 0, width, height);
+    this.draw(ctx, width, height);
+    ctx.restore();
   }
 
   /** @param {MouseEvent} event */
@@ -144,38 +144,38 @@ export class Surface {
   }
 }
 
-/** Begins a path through these points. @param {Pen} pen @param {number[][]} points */
-export function path(pen, points) {
-  pen.beginPath();
-  for (const [x, y] of points) pen.lineTo(x, y);
+/** Begins a path through these points. @param {Context2D} ctx @param {number[][]} points */
+export function path(ctx, points) {
+  ctx.beginPath();
+  for (const [x, y] of points) ctx.lineTo(x, y);
 }
 
-/** @param {Pen} pen @param {string} colour @param {number} width @param {number[][]} points */
-export function line(pen, colour, width, ...points) {
-  [pen.strokeStyle, pen.lineWidth] = [colour, width];
-  path(pen, points);
-  pen.stroke();
+/** @param {Context2D} ctx @param {string} colour @param {number} width @param {number[][]} points */
+export function line(ctx, colour, width, ...points) {
+  [ctx.strokeStyle, ctx.lineWidth] = [colour, width];
+  path(ctx, points);
+  ctx.stroke();
 }
 
-/** @param {Pen} pen @param {string} colour @param {number[][]} points */
-export function polygon(pen, colour, ...points) {
-  pen.fillStyle = colour;
-  path(pen, points);
-  pen.fill();
+/** @param {Context2D} ctx @param {string} colour @param {number[][]} points */
+export function polygon(ctx, colour, ...points) {
+  ctx.fillStyle = colour;
+  path(ctx, points);
+  ctx.fill();
 }
 
-/** @param {Pen} pen @param {string} text @param {number} x @param {number} y @param {CanvasTextAlign} align */
-export function label(pen, text, x, y, align = "center", colour = COLOURS.dim) {
-  [pen.fillStyle, pen.textAlign] = [colour, align];
-  pen.fillText(text, x, y);
+/** @param {Context2D} ctx @param {string} text @param {number} x @param {number} y @param {CanvasTextAlign} align */
+export function label(ctx, text, x, y, align = "center", colour = COLOURS.dim) {
+  [ctx.fillStyle, ctx.textAlign] = [colour, align];
+  ctx.fillText(text, x, y);
 }
 
-/** Draws within a rectangle only. @param {Pen} pen @param {number[]} box @param {() => void} draw */
-export function clipped(pen, [x, y, width, height], draw) {
-  pen.save();
-  pen.beginPath();
-  pen.rect(x, y, width, height);
-  pen.clip();
+/** Draws within a rectangle only. @param {Context2D} ctx @param {number[]} box @param {() => void} draw */
+export function clipped(ctx, [x, y, width, height], draw) {
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(x, y, width, height);
+  ctx.clip();
   draw();
-  pen.restore();
+  ctx.restore();
 }

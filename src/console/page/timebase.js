@@ -4,7 +4,7 @@ import { clamp } from "./format.js";
 import { generation, series } from "./series.js";
 import { signalOf, state } from "./store.js";
 
-const LONGEST_S = 3600;
+const MAX_SPAN_S = 3600;
 
 export const timebase = {
   span: 10,
@@ -49,7 +49,7 @@ export const timebase = {
 
   /** @param {number} factor @param {number} about Where the time stays put, if the plots are paused. */
   zoom(factor, about = 0.5) {
-    const span = clamp(this.span * factor, 10 * (state.rig?.step_s ?? 1e-3), LONGEST_S);
+    const span = clamp(this.span * factor, 10 * (state.rig?.step_s ?? 1e-3), MAX_SPAN_S);
     if (this.held) this.held.end += (span - this.span) * (1 - about);
     this.span = span;
     this.changed();

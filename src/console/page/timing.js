@@ -21,13 +21,13 @@ function quantile(times, share) {
 
 /**
  * Both axes are logarithmic, so that one late step in a million shows.
- * @param {import("./surface.js").Pen} pen @param {number} width @param {number} height
+ * @param {import("./surface.js").Context2D} ctx @param {number} width @param {number} height
  * @param {Times} times @param {number} period
  */
-function drawHistogram(pen, width, height, times, period) {
+function drawHistogram(ctx, width, height, times, period) {
   const runsFree = state.survey?.clock === "free" && state.survey.step > 0;
-  const excuse = runsFree ? "The free clock never sleeps." : "Nothing has been measured.";
-  if (times.bins.length === 0) return label(pen, excuse, width / 2, height / 2);
+  const emptyText = runsFree ? "The free clock never sleeps." : "Nothing has been measured.";
+  if (times.bins.length === 0) return label(ctx, emptyText, width / 2, height / 2);
   const first = Math.floor(Math.log10(Math.max(1, Math.min(times.bins[0][0], period / 10))));
   const last = Math.ceil(Math.log10(Math.max(times.max, period) * 1.1));
   const tallest = Math.ceil(Math.log10(Math.max(10, ...times.bins.map((bin) => bin[2]))));
@@ -38,28 +38,28 @@ function drawHistogram(pen, width, height, times, period) {
     floor - ((Math.log10(steps) + 0.3) / (tallest + 0.3)) * (floor - TOP);
   for (let power = 0; power <= tallest; power++) {
     const level = Math.round(y(10 ** power)) + 0.5;
-    line(pen, COLOURS.grid, 1, [LEFT, level], [width - RIGHT, level]);
-    label(pen, `${10 ** (power % 3)}${["", "k", "M", "G"][Math.floor(power / 3)]}`, LEFT - 6, level, "right");
+    line(ctx, COLOURS.grid, 1, [LEFT, level], [width - RIGHT, level]);
+    label(ctx, `${10 ** (power % 3)}${["", "k", "M", "G"][Math.floor(power / 3)]}`, LEFT - 6, level, "right");
   }
   for (let power = first; power <= last; power++) {
     const place = Math.round(x(10 ** power)) + 0.5;
-    line(pen, COLOURS.grid, 1, [place, TOP], [place, floor]);
-    label(pen, duration(10 ** power), place, height - 8);
+    line(ctx, COLOURS.grid, 1, [place, TOP], [place, floor]);
+    label(ctx, duration(10 ** power), place, height - 8);
   }
   for (const [low, high, steps] of times.bins) {
-    pen.fillStyle = low >= period ? COLOURS.bad : COLOURS.accent;
-    pen.fillRect(x(low), y(steps), Math.max(1, x(high) - x(low)) + 0.3, floor - y(steps));
+    ctx.fillStyle = low >= period ? COLOURS.bad : COLOURS.accent;
+    ctx.fillRect(x(low), y(steps), Math.max(1, x(high) - x(low)) + 0.3, floor - y(steps));
   }
-  pen.setLineDash([4, 3]);
-  line(pen, COLOURS.bad, 1, [x(period), TOP], [x(period), floor]);
-  label(pen, "period", x(period), 7, "center", COLOURS.bad);
+  ctx.setLineDash([4, 3]);
+  line(ctx, COLOURS.bad, 1, [x(period), TOP], [x(period), floor]);
+  label(ctx, "period", x(period), 7, "center", COLOURS.bad);
 }
 
 /** @param {string} title @param {"wake_latency_ns" | "step_time_ns"} key */
 function histogram(title, key) {
   const figures = h("div", "quantiles row");
-  const surface = new Surface((pen, width, height) => {
-    if (state.survey) drawHistogram(pen, width, height, state.survey[key], state.survey.step_s * 1e9);
+  const surface = new Surface((ctx, width, height) => {
+    if (state.survey) drawHistogram(ctx, width, height, state.survey[key], state.survey.step_s * 1e9);
   });
   const show = (/** @type {Survey} */ survey) => {
     const shares = Object.entries({ median: 0.5, "99%": 0.99, "99.9%": 0.999, max: 1 });

@@ -1,11 +1,11 @@
-// The way that the aircraft or the vehicle has come: since this page began to watch, or in a whole recording.
+// The path of the aircraft or the vehicle: since this page began to watch, or in a whole recording.
 
 import { norm, sub } from "./geometry.js";
-import { ask } from "./link.js";
+import { ask } from "./connection.js";
 import { generation } from "./series.js";
 import { state } from "./store.js";
 
-const MOST_POINTS = 4000;
+const MAX_POINTS = 4000;
 
 /** @typedef {{ step: number, t: number, position: Vector }} Point */
 
@@ -15,7 +15,7 @@ class RecordedTrack {
   legs = [[]];
   rows = 0;
   isComplete = false;
-  isAwaited = false;
+  isPending = false;
 
   /** @param {string} name @param {(coordinates: Vector) => Vector} place */
   constructor(name, place) {
@@ -25,10 +25,10 @@ class RecordedTrack {
 
   /** Fetches what is new, and tells whether there was anything. */
   async fetch() {
-    if (this.isComplete || this.isAwaited) return false;
-    this.isAwaited = true;
+    if (this.isComplete || this.isPending) return false;
+    this.isPending = true;
     const reply = await ask("track", { from: this.rows }).catch(() => null);
-    this.isAwaited = false;
+    this.isPending = false;
     for (const [step, t, a, b, c] of reply?.tracks[this.name] ?? []) {
       const last = this.legs.at(-1)?.at(-1);
       if (last && (a === null || t < last.t)) this.legs.push([]);
@@ -66,8 +66,8 @@ export const track = {
     const last = this.points.at(-1);
     if (!last || norm(sub(position, last)) > stride) this.points.push(position);
     // The older half is thinned, so a long track keeps its start.
-    if (this.points.length > MOST_POINTS) {
-      this.points = this.points.filter((_, index) => index % 2 === 0 || index > MOST_POINTS / 2);
+    if (this.points.length > MAX_POINTS) {
+      this.points = this.points.filter((_, index) => index % 2 === 0 || index > MAX_POINTS / 2);
     }
   },
 

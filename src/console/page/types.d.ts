@@ -1,6 +1,6 @@
-// What the server sends: the replies of `src/control/views.rs`, and what the hub adds to them.
+// What the server sends: the replies of `src/control/views.rs`, and what the console adds to them.
 
-type Health = "connecting" | "live" | "stale" | "lost" | "ended";
+type ConnectionState = "connecting" | "live" | "stale" | "lost" | "ended";
 type Vector = [number, number, number];
 type Quaternion = [number, number, number, number];
 
@@ -35,7 +35,7 @@ interface Aircraft {
   readings: [string, string][];
 }
 
-interface Lever {
+interface DriveInput {
   name: string;
   signal: string;
   range: [number, number];
@@ -81,7 +81,7 @@ interface Rig extends Status {
   columns: Record<string, string>;
   column_order: string[];
   params: Record<string, number | boolean | string>;
-  layout: { plots: string[][]; drive: Lever[] };
+  layout: { plots: string[][]; drive: DriveInput[] };
   plants: (Mechanism | Aircraft)[];
   links: string[];
 }

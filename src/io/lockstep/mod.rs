@@ -19,7 +19,7 @@ pub use report::ProgramReport;
 use section::LockstepSection;
 
 use super::Readiness;
-use hardloop_can::{Network, Pace};
+use hardloop_can::{ClockMode, Network};
 use hardloop_core::{
     input::{Node, Result, Scope},
     shell::{self, OutputMode},
@@ -119,15 +119,15 @@ impl Lockstep {
     }
 
     /// Makes the sockets and starts the programs. The buses are open.
-    pub(crate) fn open(&mut self, network: &mut Network, pace: Pace) -> Result<()> {
+    pub(crate) fn open(&mut self, network: &mut Network, pace: ClockMode) -> Result<()> {
         let buses = network.interfaces();
         let buses = buses.map(|(bus, it)| (shell::variable_name("BUS", bus), it.to_string()));
         self.environment.extend(buses);
         for program in &mut self.programs {
-            if program.section.uses_interfaces && pace == Pace::Free {
+            if program.section.uses_interfaces && pace == ClockMode::Free {
                 self.is_sequential = true;
                 let buses = program.section.buses.iter();
-                buses.for_each(|(bus, _)| network.keep_time_on(*bus));
+                buses.for_each(|(bus, _)| network.use_simulated_time_on(*bus));
             }
             let started = program.start(&self.environment, self.output);
             started.map_err(|error| error.or_at(&program.section.place))?;
@@ -174,7 +174,7 @@ impl Lockstep {
             }
         }
         if self.is_sequential {
-            network.settle();
+            network.synchronize();
         }
         readiness
     }

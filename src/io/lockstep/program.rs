@@ -7,7 +7,7 @@ use super::{
     report::{LockstepError, ProgramReport, explain},
     section::LockstepSection,
 };
-use hardloop_can::{Frame, MAX_GUEST_FRAMES, Network, Seat};
+use hardloop_can::{Frame, MAX_PROGRAM_FRAMES, Network, ProgramId};
 use hardloop_core::{
     input::Result,
     shell::{OutputMode, Process},
@@ -23,7 +23,7 @@ type Outcome<T = ()> = std::result::Result<T, LockstepError>;
 
 pub(super) struct LockstepProgram {
     pub(super) section: LockstepSection,
-    seats: Vec<Seat>,
+    seats: Vec<ProgramId>,
     pub(super) listener: Option<Listener>,
     process: Option<Process>,
     connection: Option<Connection>,
@@ -31,7 +31,7 @@ pub(super) struct LockstepProgram {
     tick_ns: u64,
     is_answer_due: bool,
     /// The frames of its last answer, until the buses have them.
-    answer: Vec<(Seat, Frame)>,
+    answer: Vec<(ProgramId, Frame)>,
     error: Option<LockstepError>,
     report: ProgramReport,
 }
@@ -40,14 +40,17 @@ impl LockstepProgram {
     pub(super) fn new(section: LockstepSection, network: &mut Network) -> Self {
         let carried = &section.buses[..section.carried_buses()];
         Self {
-            seats: carried.iter().map(|(bus, _)| network.seat(*bus)).collect(),
+            seats: carried
+                .iter()
+                .map(|(bus, _)| network.attach_program(*bus))
+                .collect(),
             section,
             listener: None,
             process: None,
             connection: None,
             tick_ns: 0,
             is_answer_due: false,
-            answer: Vec::with_capacity(MAX_GUEST_FRAMES),
+            answer: Vec::with_capacity(MAX_PROGRAM_FRAMES),
             error: None,
             report: ProgramReport::default(),
         }
@@ -140,8 +143,8 @@ impl LockstepProgram {
         let mut count = 0;
         connection.outgoing.resize(HEADER_BYTES, 0);
         for (bus, &seat) in self.seats.iter().enumerate() {
-            for (frame, stamp_ns) in network.take_heard(seat) {
-                if count == MAX_GUEST_FRAMES {
+            for (frame, stamp_ns) in network.take_received(seat) {
+                if count == MAX_PROGRAM_FRAMES {
                     self.error = Some(LockstepError::TooManyFrames);
                     return;
                 }

@@ -1,6 +1,6 @@
 //! The bytes on the socket, in version 1. See `docs/lockstep.md`.
 
-use hardloop_can::{Format, Frame, Id, MAX_GUEST_FRAMES};
+use hardloop_can::{Format, Frame, Id, MAX_PROGRAM_FRAMES};
 
 /// The version that this release speaks.
 pub const VERSION: u32 = 1;
@@ -11,7 +11,7 @@ pub(super) const GREETING_BYTES: usize = 12;
 pub(super) const HEADER_BYTES: usize = 16;
 /// The size of a frame.
 pub const FRAME_BYTES: usize = 80;
-pub(super) const MAX_MESSAGE_BYTES: usize = HEADER_BYTES + MAX_GUEST_FRAMES * FRAME_BYTES;
+pub(super) const MAX_MESSAGE_BYTES: usize = HEADER_BYTES + MAX_PROGRAM_FRAMES * FRAME_BYTES;
 
 pub(super) const TICK: u32 = 1;
 const ANSWER: u32 = 2;
@@ -79,7 +79,7 @@ pub fn answer_length(header: &[u8], time_ns: u64) -> Result<usize, ProtocolError
     let [kind, count] = [0, 4].map(|at| u32::from_le_bytes(field(header, at)));
     match u64::from_le_bytes(field(header, 8)) {
         _ if kind != ANSWER => Err(ProtocolError::Kind(kind)),
-        _ if count as usize > MAX_GUEST_FRAMES => Err(ProtocolError::Count(count)),
+        _ if count as usize > MAX_PROGRAM_FRAMES => Err(ProtocolError::Count(count)),
         other if other != time_ns => Err(ProtocolError::Time(other)),
         _ => Ok(HEADER_BYTES + count as usize * FRAME_BYTES),
     }

@@ -8,7 +8,7 @@ use super::{
     protocol::{ProtocolError, VERSION},
     section::LockstepSection,
 };
-use hardloop_can::MAX_GUEST_FRAMES;
+use hardloop_can::MAX_PROGRAM_FRAMES;
 use hardloop_core::signal::Span;
 
 /// Why a program is no longer in step.
@@ -97,7 +97,7 @@ pub(super) fn explain(
             format!("hangs {when}: it did not answer {limit}")
         }
         (LockstepError::TooManyFrames, _) => format!(
-            "would get more than {MAX_GUEST_FRAMES} frames {when}: shorten `lockstep.{}.every`",
+            "would get more than {MAX_PROGRAM_FRAMES} frames {when}: shorten `lockstep.{}.every`",
             section.name
         ),
         (LockstepError::Protocol(ProtocolError::Version(theirs)), _) => format!(
@@ -117,7 +117,7 @@ fn name(violation: ProtocolError, section: &LockstepSection) -> String {
         }
         ProtocolError::Kind(kind) => format!("it sent a message of kind {kind}, and not an answer"),
         ProtocolError::Count(count) => {
-            format!("its answer has {count} frames, and the most is {MAX_GUEST_FRAMES}")
+            format!("its answer has {count} frames, and the most is {MAX_PROGRAM_FRAMES}")
         }
         ProtocolError::Time(time_ns) => format!("it answered for {} s", time_ns as f64 / 1e9),
         ProtocolError::ExtraBytes => "it sent more than it was asked for".to_owned(),

@@ -397,7 +397,7 @@ impl Engine {
             frames_sent: frames.sent,
             frames_received: frames.received,
             frames_dropped: frames.dropped,
-            troubles: network.map(Network::troubles).unwrap_or_default(),
+            troubles: network.map(Network::faults).unwrap_or_default(),
         });
     }
 }

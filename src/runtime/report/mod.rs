@@ -19,7 +19,7 @@ pub use crate::runtime::{
     summary::ColumnSummary,
 };
 use crate::{
-    host::Condition,
+    host::HostReport,
     io::{CustomIoReport, device::DeviceReport, link::LinkReport, lockstep::ProgramReport},
 };
 use hardloop_can as can;
@@ -94,7 +94,7 @@ pub struct Report {
     pub fpga: Option<hardloop_numerics::fpga::FpgaReport>,
     /// What was wrong on the buses at the end.
     #[serde(flatten)]
-    pub troubles: can::Troubles,
+    pub troubles: can::BusFaults,
     /// Those of the dropped frames that were lost before a test's ready condition held.
     pub dropped_before_ready: u64,
     /// The scenario's forces and faults that found no room, and so did not happen.
@@ -120,7 +120,7 @@ pub struct Report {
     /// What the host gave.
     pub realtime: Granted,
     /// How well the host was set up for the loop's core. Only real time judges it.
-    pub host: Option<Condition>,
+    pub host: Option<HostReport>,
     /// The first 64 output columns.
     pub outputs: Vec<ColumnSummary>,
     /// How well each column `NAME_est` followed `NAME`.
@@ -256,7 +256,7 @@ impl Report {
         engine: &mut Engine,
         ending: Ending,
         realtime: Granted,
-        host: Option<Condition>,
+        host: Option<HostReport>,
         mut faults: Vec<FaultReport>,
     ) -> Self {
         // A block can say more about a fault only while it is still in the state that failed.

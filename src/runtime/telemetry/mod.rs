@@ -20,7 +20,7 @@ use super::{
     scenario::{MAX_INJECTED, is_operators_fault},
     statistics::Durations,
 };
-use hardloop_can::Traffic;
+use hardloop_can::TrafficSnapshot;
 use hardloop_core::input::Result;
 
 /// The index of each block that has a scene, and its pose.
@@ -86,7 +86,7 @@ pub(crate) struct Telemetry {
     work: DurationSummary,
     frame: DurationSummary,
     accounts: Vec<CostAccount>,
-    traffic: Traffic,
+    traffic: TrafficSnapshot,
     /// The forced slots, but for those that only an operator's fault is on.
     forced: Vec<usize>,
     /// The steps left of each of the operator's faults.
@@ -100,7 +100,9 @@ impl Engine {
         telemetry.frame.copy(&self.statistics.frame);
         self.machine.program.read_accounts(&mut telemetry.accounts);
         self.monitor.copy_to(&mut telemetry.traffic, self.cycles);
-        self.machine.network().add_mishaps(&mut telemetry.traffic);
+        self.machine
+            .network()
+            .add_error_counts(&mut telemetry.traffic);
         let forces = self.machine.program.signals.owners();
         let forces = forces.filter(|&(_, owner)| !is_operators_fault(owner));
         telemetry.forced.extend(forces.map(|(slot, _)| slot));
@@ -142,7 +144,7 @@ impl Controller {
             work: DurationSummary::NONE,
             frame: DurationSummary::NONE,
             accounts: vec![unread; self.catalogue.accounts.len()],
-            traffic: Traffic::room_for(&self.charts),
+            traffic: TrafficSnapshot::for_buses(&self.charts),
             forced,
             injected: [0; MAX_INJECTED],
         })
@@ -171,7 +173,7 @@ impl Controller {
             "frame_latency_ns": telemetry.frame.describe(),
             "blocks": blocks.collect::<Value>(),
             "buses": telemetry.traffic.describe(&self.charts, period),
-            "frames_not_listed": telemetry.traffic.unfollowed(),
+            "frames_not_listed": telemetry.traffic.untracked_frames(),
             "forced": forced.collect::<Vec<_>>(),
             "injected": lock(&self.injected).describe(step, &telemetry.injected),
         })

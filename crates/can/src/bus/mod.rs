@@ -1,61 +1,60 @@
-//! One bus: its nodes, the wire between them, and its way to the outside.
+//! One bus: its nodes, the simulated wire between them, and its outside interface.
 
-mod counts;
-mod guests;
+mod capture_check;
+mod lockstep;
+mod monitoring;
+mod programs;
+mod settings;
+mod statistics;
 mod step;
 mod testers;
-mod watching;
 
 use std::{path::Path, sync::Arc};
 
-use super::{
-    dbc::Database,
+use crate::{
+    bus_state::BusState,
+    clock_mode::ClockMode,
+    database::Database,
+    diagnostics::Tester,
+    failsafe::{Failsafe, FailsafeTrigger},
     frame::{Filter, Frame, Id},
-    injection::{Injector, parties},
-    link::{BusState, Demands, Interface, Link, Needs, Pace, Service},
-    log::{Player, Recorder, Tap},
-    node::Node,
-    settings::Settings,
-    standby::{Alarm, Standby},
-    uds::Tester,
+    injection::{Injector, nodes_of},
+    interface::{CanThread, ControllerRequirements, Interface, InterfaceConfig, InterfaceHandle},
+    log::{LogSink, LogWriter, Player},
+    node::{Member, Node},
     wire::Wire,
 };
-use guests::Guests;
-pub use guests::MAX_FRAMES;
+pub use capture_check::CaptureCheck;
 use hardloop_core::{
     input::{Error, Place, Result},
     signal::Span,
     sys::clock,
 };
+pub use programs::MAX_PROGRAM_FRAMES;
+use programs::Programs;
+pub(crate) use settings::Settings;
 
 /// The mailbox of an injected flood, which belongs to no member.
-const FLOOD: usize = 0;
+const FLOOD_MAILBOX: usize = 0;
 
-/// A node on a bus. The first is the rig's own, and the others are virtual ECUs.
-pub(super) struct Member {
-    pub name: String,
-    pub node: Node,
-    pub first_mailbox: usize,
-}
-
-/// Whose a mailbox is.
+/// The member and the message that a mailbox belongs to.
 #[derive(Clone)]
-struct Owner {
+struct MailboxOwner {
     member: usize,
     message: usize,
-    /// Frames lost on this thread. The link counts those that it loses.
+    /// Frames lost on this thread. The interface counts those that it loses.
     dropped: u64,
     /// Frames that an injected fault kept off the bus.
-    withheld: u64,
+    suppressed: u64,
 }
 
-impl Owner {
+impl MailboxOwner {
     fn new(member: usize, message: usize) -> Self {
         Self {
             member,
             message,
             dropped: 0,
-            withheld: 0,
+            suppressed: 0,
         }
     }
 }
@@ -65,28 +64,28 @@ pub(super) struct Bus {
     pub settings: Settings,
     pub database: Arc<Database>,
     pub members: Vec<Member>,
-    pub guests: Guests,
+    pub programs: Programs,
     pub testers: Vec<Tester>,
     pub injector: Injector,
-    owners: Vec<Owner>,
+    mailbox_owners: Vec<MailboxOwner>,
     wire: Wire,
-    link: Option<Link>,
+    handle: Option<InterfaceHandle>,
     player: Option<Player>,
     /// In a replay, the frames from outside for the next step, with their stamps.
-    pub stand_in: Option<Vec<(Frame, u64)>>,
+    pub replayed_frames: Option<Vec<(Frame, u64)>>,
     /// The interface's state and its count of error frames, as the last step saw them.
-    condition: (BusState, u64),
-    /// The way to the log, unless the link has it.
-    tap: Option<Tap>,
-    recorder: Option<Recorder>,
+    interface_state: (BusState, u64),
+    /// The input of the log, unless the CAN thread has it.
+    log_sink: Option<LogSink>,
+    log_writer: Option<LogWriter>,
     step: Span,
     steps: u64,
     /// The time of the last step's start and end, counted in steps from zero.
     window_ns: (u64, u64),
-    /// That time at the zero of the clock that is part of the state. A restore moves it.
+    /// The origin of the bus time that is saved in the state. A restore moves it.
     origin_ns: u64,
     /// The caller's clock when the last step ended.
-    handed_over_ns: u64,
+    step_ended_ns: u64,
 }
 
 impl Bus {
@@ -102,19 +101,19 @@ impl Bus {
             settings,
             database,
             members: Vec::new(),
-            guests: Guests::default(),
+            programs: Programs::default(),
             testers: Vec::new(),
-            owners: vec![Owner::new(usize::MAX, 0)],
-            link: None,
+            mailbox_owners: vec![MailboxOwner::new(usize::MAX, 0)],
+            handle: None,
             player: None,
-            stand_in: None,
-            condition: (BusState::Active, 0),
-            tap: None,
-            recorder: None,
+            replayed_frames: None,
+            interface_state: (BusState::Active, 0),
+            log_sink: None,
+            log_writer: None,
             step,
             steps: 0,
             window_ns: (0, 0),
-            handed_over_ns: 0,
+            step_ended_ns: 0,
         }
     }
 
@@ -126,29 +125,31 @@ impl Bus {
         listen_only: bool,
         place: &Place,
     ) -> Result<usize> {
-        let (member, first_mailbox) = (self.members.len(), self.owners.len());
+        let (member, first_mailbox) = (self.members.len(), self.mailbox_owners.len());
         for (message, sender) in node.senders.iter_mut().enumerate() {
             let id = sender.message.id;
             sender.muted = listen_only || self.settings.listen_only;
-            if let Some(rival) = self.sender_of(id).filter(|_| !sender.muted) {
+            if let Some(other_sender) = self.sender_of(id).filter(|_| !sender.muted) {
                 let text = format!(
-                    "`{name}` and `{rival}` both send the identifier 0x{id} on bus `{}`",
+                    "`{name}` and `{other_sender}` both send the identifier 0x{id} on bus `{}`",
                     self.name
                 );
                 return Err(Error::at(place, text));
             }
-            let pages = sender.mailboxes().len();
+            let mailboxes = sender.mailboxes().len();
             self.wire
-                .add_message(sender.template, pages, sender.protection.as_ref());
-            self.owners
-                .extend(std::iter::repeat_n(Owner::new(member, message), pages));
+                .add_message(sender.template, mailboxes, sender.protection.as_ref());
+            self.mailbox_owners.extend(std::iter::repeat_n(
+                MailboxOwner::new(member, message),
+                mailboxes,
+            ));
         }
         self.members.push(Member {
             name: name.to_owned(),
             node,
             first_mailbox,
         });
-        self.injector.parties = parties(&self.members, &self.database);
+        self.injector.target_nodes = nodes_of(&self.members, &self.database);
         Ok(member)
     }
 
@@ -190,14 +191,14 @@ impl Bus {
         shares.values().fold(0.0, |sum, share| sum + share)
     }
 
-    fn demands(&self) -> Demands {
-        let sent = self.wire.frames().skip(FLOOD + 1);
+    fn requirements(&self) -> ControllerRequirements {
+        let sent = self.wire.frames().skip(FLOOD_MAILBOX + 1);
         let mut sent = sent.filter(|_| !self.settings.listen_only).peekable();
         let sends = sent.peek().is_some();
         let receivers = self.members.iter().flat_map(|it| &it.node.receivers);
         let received = receivers.map(|it| (it.message.id, it.message.format));
         let mut messages = sent.map(|it| (it.id(), it.format())).chain(received);
-        Demands {
+        ControllerRequirements {
             sends,
             fd_message: messages.find_map(|(id, format)| format.is_fd().then_some(id)),
             bitrate: self.settings.bitrate,
@@ -205,17 +206,17 @@ impl Bus {
     }
 
     /// Whether it has safe values, and an interface or a log that another thread can send them to.
-    pub fn has_standby(&self) -> bool {
+    pub fn has_failsafe(&self) -> bool {
         let mut senders = self.members.iter().flat_map(|it| &it.node.senders);
-        (self.link.is_some() || self.tap.is_some()) && senders.any(|it| it.has_safe_frames())
+        (self.handle.is_some() || self.log_sink.is_some()) && senders.any(|it| it.has_safe_frames())
     }
 
     /// Opens the interface, and the log if there is one.
     pub fn open(
         &mut self,
-        service: &mut Service,
-        pace: Pace,
-        alarm: &Alarm,
+        can_thread: &mut CanThread,
+        clock_mode: ClockMode,
+        trigger: &FailsafeTrigger,
         safe_frames_folder: Option<&Path>,
     ) -> Result<()> {
         let nodes = || self.members.iter().map(|member| &member.node);
@@ -224,33 +225,34 @@ impl Bus {
         filters.extend(responses.map(|address| Filter::exact(address.id)));
         filters.sort_unstable();
         filters.dedup();
-        let hears_all = !self.guests.is_empty();
+        let receives_all = !self.programs.is_empty();
         if let Some(capture) = &self.settings.capture {
             // The rig takes the place of whichever node sent its identifiers in the capture.
             let own: Vec<_> = nodes().flat_map(Node::sent_ids).collect();
             filters.retain(|filter| !own.contains(&filter.id));
             self.player = Some(Player::load(capture, |id| {
-                (hears_all || filters.iter().any(|filter| filter.passes(id))) && !own.contains(&id)
+                (receives_all || filters.iter().any(|filter| filter.passes(id)))
+                    && !own.contains(&id)
             })?);
         }
-        let needs = Needs {
-            filters: (self.settings.log.is_none() && !hears_all).then_some(filters),
+        let config = InterfaceConfig {
+            filters: (self.settings.log.is_none() && !receives_all).then_some(filters),
             mailboxes: self.wire.frames().copied().collect(),
-            demands: self.demands(),
-            sealers: self.wire.sealers.clone(),
+            requirements: self.requirements(),
+            protectors: self.wire.protectors.clone(),
         };
-        self.link = service
-            .connect(&mut self.settings.interface, needs)
+        self.handle = can_thread
+            .connect(&mut self.settings.interface, config)
             .map_err(|error| error.or_at(&self.settings.place))?;
 
-        let mut standby = Standby::new(&self.members, alarm);
+        let mut failsafe = Failsafe::new(&self.members, trigger);
         if let (Interface::SocketCan(name), Some(folder)) =
             (&self.settings.interface, safe_frames_folder)
         {
-            standby.keep_in(folder, name, &self.wire.sealers)?;
+            failsafe.store_in(folder, name, &self.wire.protectors)?;
         }
-        if self.link.is_some() {
-            service.stand_by_last(std::mem::take(&mut standby));
+        if self.handle.is_some() {
+            can_thread.set_failsafe_of_last(std::mem::take(&mut failsafe));
         }
 
         let Some((path, place)) = &self.settings.log else {
@@ -261,18 +263,18 @@ impl Bus {
             Interface::Slcan(_) => (&self.name, Some(clock::now())),
             Interface::Virtual | Interface::Log(_) => (&self.name, None),
         };
-        let (recorder, tap) = Recorder::start(
+        let (log_writer, log_sink) = LogWriter::start(
             path,
             channel,
             origin_ns,
-            pace,
-            (standby, self.wire.sealers.clone()),
+            clock_mode,
+            (failsafe, self.wire.protectors.clone()),
         )
         .map_err(|error| error.or_at(place))?;
-        self.recorder = Some(recorder);
-        match self.link {
-            Some(_) => service.tap_last(tap),
-            None => self.tap = Some(tap),
+        self.log_writer = Some(log_writer);
+        match self.handle {
+            Some(_) => can_thread.set_log_of_last(log_sink),
+            None => self.log_sink = Some(log_sink),
         }
         Ok(())
     }
@@ -280,11 +282,11 @@ impl Bus {
     /// Finishes the log. The CAN thread has stopped.
     pub fn close(&mut self) {
         // The last frames, such as the safe ones, have had no step to arrive in.
-        if let Some(mut tap) = self.tap.take() {
+        if let Some(mut log_sink) = self.log_sink.take() {
             self.wire.clone().run(u64::MAX, |frame, mailbox, ended_ns| {
-                tap.record(ended_ns, frame, self.owners[mailbox].member == 0);
+                log_sink.record(ended_ns, frame, self.mailbox_owners[mailbox].member == 0);
             });
         }
-        self.recorder.iter_mut().for_each(Recorder::finish);
+        self.log_writer.iter_mut().for_each(LogWriter::finish);
     }
 }

@@ -1,91 +1,94 @@
 //! What a bus does in a step.
 
-use super::{Bus, FLOOD, Guests, Member, Owner};
+use super::{Bus, FLOOD_MAILBOX, MailboxOwner, Programs};
 use crate::{
+    bus_state::BusState,
+    diagnostics::Tester,
     frame::Frame,
-    injection::{FrameFault, Held, Injector},
-    link::{BusState, Event, Link},
-    log::Recorder,
-    node::Outgoing,
-    sighting::Sender,
-    uds::Tester,
+    frame_event::FrameSource,
+    injection::{DelayedFrame, Injector},
+    interface::{Event, InterfaceHandle},
+    log::LogWriter,
+    node::Member,
+    outgoing::{FrameFault, Outgoing},
     wire::Wire,
 };
 use hardloop_core::signal::StateVisitor;
 
-/// The way from the bus to its nodes.
+/// The receive path, from the bus to its nodes.
 struct Delivery<'a, F> {
     members: &'a mut [Member],
-    guests: &'a mut Guests,
+    programs: &'a mut Programs,
     testers: &'a mut [Tester],
     injector: &'a mut Injector,
     now_ns: u64,
-    /// Told of each frame that the rig's own node takes, with its time of arrival.
-    taken: F,
+    /// Called with each frame that the rig's own node accepts, and its time of arrival.
+    on_accepted: F,
 }
 
 impl<F: FnMut(&Frame, u64)> Delivery<'_, F> {
     /// `times` is the frame's time stamp, and its time of arrival on the caller's clock.
-    fn hand_over(&mut self, frame: &Frame, sender: Option<usize>, times: (u64, u64)) {
-        self.guests.hear(frame, sender, times.0);
+    fn deliver(&mut self, frame: &Frame, sender: Option<usize>, times: (u64, u64)) {
+        self.programs.receive(frame, sender, times.0);
         self.testers.iter_mut().for_each(|it| it.accept(frame));
         for (index, member) in self.members.iter_mut().enumerate() {
             if Some(index) != sender && member.node.accept(frame, times.0) && index == 0 {
-                (self.taken)(frame, times.1);
+                (self.on_accepted)(frame, times.1);
             }
         }
     }
 
-    /// A frame from outside meets the injected faults here, as one of ours does when it is sent.
-    fn admit(&mut self, frame: &Frame, times: (u64, u64)) {
-        self.admit_from(0, frame, times);
+    /// Applies the injected faults to a frame from outside. Our own frames get theirs when they are
+    /// sent.
+    fn receive_outside(&mut self, frame: &Frame, times: (u64, u64)) {
+        self.receive_from(0, frame, times);
     }
 
-    /// The same for a guest's frame. Its `member` takes the place of the mailbox.
-    fn admit_from(&mut self, member: usize, frame: &Frame, times: (u64, u64)) {
-        let (tamper, delay_ns) = self.injector.judge(frame.id());
+    /// The same for a program's frame. Its `member` takes the place of the mailbox.
+    fn receive_from(&mut self, member: usize, frame: &Frame, times: (u64, u64)) {
+        let (fault, delay_ns) = self.injector.fault_for(frame.id());
         let outgoing = Outgoing {
-            tamper,
+            fault,
             ..Outgoing::new(*frame, member)
         };
         if delay_ns == 0 {
-            return self.hand_over_tampered(outgoing, times);
+            return self.deliver_with_fault(outgoing, times);
         }
         let late = |time_ns: u64| time_ns.saturating_add(delay_ns);
-        self.injector.hold(Held {
+        self.injector.delay_frame(DelayedFrame {
             outgoing,
             incoming: Some((late(times.0), late(times.1))),
             due_ns: late(self.now_ns),
         });
     }
 
-    fn hand_over_tampered(
+    fn deliver_with_fault(
         &mut self,
         Outgoing {
             mut frame,
-            tamper,
+            fault,
             mailbox,
         }: Outgoing,
         times: (u64, u64),
     ) {
-        if tamper.frozen {
+        if fault.freezes_counter {
             self.members
                 .iter()
-                .for_each(|member| member.node.freeze(&mut frame));
+                .for_each(|member| member.node.repeat_counter(&mut frame));
         }
-        tamper.damage(&mut frame);
-        for _ in (0..=tamper.copies).filter(|_| !tamper.lost) {
-            self.hand_over(&frame, self.guests.among(mailbox), times);
+        fault.apply(&mut frame);
+        for _ in (0..=fault.copies).filter(|_| !fault.lost) {
+            self.deliver(&frame, self.programs.as_program(mailbox), times);
         }
     }
 }
 
-/// The way from the nodes to the bus.
+/// The transmit path, from the nodes to the bus.
 struct Dispatch<'a> {
     wire: &'a mut Wire,
-    link: Option<&'a mut Link>,
-    owners: &'a mut [Owner],
-    /// Whether the link has been given a frame.
+    handle: Option<&'a mut InterfaceHandle>,
+    mailbox_owners: &'a mut [MailboxOwner],
+    /// Whether the interface has been given a frame.
     queued: bool,
 }
 
@@ -93,157 +96,172 @@ impl Dispatch<'_> {
     /// A safe frame that takes the place of the same step's cyclic one is no sign of overload.
     fn send(&mut self, outgoing: Outgoing, is_safe: bool) {
         let replaced = self.wire.offer(&outgoing);
-        let owner = &mut self.owners[outgoing.mailbox];
-        owner.withheld += u64::from(outgoing.tamper.lost);
-        match &mut self.link {
-            Some(link) => owner.dropped += u64::from(!link.send(outgoing) && !outgoing.tamper.lost),
-            None if is_safe => owner.withheld += u64::from(replaced),
+        let owner = &mut self.mailbox_owners[outgoing.mailbox];
+        owner.suppressed += u64::from(outgoing.fault.lost);
+        match &mut self.handle {
+            Some(handle) => {
+                owner.dropped += u64::from(!handle.send(outgoing) && !outgoing.fault.lost)
+            }
+            None if is_safe => owner.suppressed += u64::from(replaced),
             None => owner.dropped += u64::from(replaced),
         }
-        self.queued = self.link.is_some();
+        self.queued = self.handle.is_some();
     }
 }
 
 impl Bus {
-    /// Hands each frame that has arrived to the nodes, and tells of those that the rig's own took.
-    /// `seen` is told of every frame, with its stamp and its time of arrival.
+    /// Delivers the frames that have arrived to the nodes. `on_accepted` gets those that the rig's
+    /// own node accepts, and `on_frame` gets all, with their time stamps and times of arrival.
     pub fn deliver(
         &mut self,
-        taken: impl FnMut(&Frame, u64),
-        mut seen: impl FnMut(&Frame, Sender, (u64, u64)),
+        on_accepted: impl FnMut(&Frame, u64),
+        mut on_frame: impl FnMut(&Frame, FrameSource, (u64, u64)),
     ) {
         let ((start_ns, end_ns), origin_ns) = (self.window_ns, self.origin_ns);
         let times = |time_ns: u64| {
             (
                 time_ns.wrapping_sub(origin_ns),
-                self.handed_over_ns
+                self.step_ended_ns
                     .saturating_add(time_ns.saturating_sub(start_ns)),
             )
         };
         let now_ns = end_ns.wrapping_sub(origin_ns);
-        for (frame, mailbox) in self.guests.submitted.drain(..) {
-            seen(&frame, Sender::Program, times(start_ns));
-            self.guests.dropped += u64::from(!self.wire.enqueue(frame, mailbox));
+        for (frame, mailbox) in self.programs.submitted.drain(..) {
+            on_frame(&frame, FrameSource::Program, times(start_ns));
+            self.programs.dropped += u64::from(!self.wire.enqueue(frame, mailbox));
         }
-        let simulated_ns = self.guests.keep_time.then_some(times(start_ns).0);
+        let simulated_ns = self
+            .programs
+            .uses_simulated_time
+            .then_some(times(start_ns).0);
         let mut delivery = Delivery {
             members: &mut self.members,
-            guests: &mut self.guests,
+            programs: &mut self.programs,
             testers: &mut self.testers,
             injector: &mut self.injector,
             now_ns,
-            taken,
+            on_accepted,
         };
         self.wire.run(end_ns, |frame, mailbox, ended_ns| {
-            let sender = self.owners[mailbox].member;
-            self.tap
+            let sender = self.mailbox_owners[mailbox].member;
+            self.log_sink
                 .iter_mut()
-                .for_each(|tap| tap.record(ended_ns, frame, sender == 0));
-            seen(
+                .for_each(|log_sink| log_sink.record(ended_ns, frame, sender == 0));
+            on_frame(
                 frame,
                 if sender == 0 {
-                    Sender::Rig
+                    FrameSource::Rig
                 } else {
-                    Sender::Ecu
+                    FrameSource::Ecu
                 },
                 times(ended_ns),
             );
             for tester in delivery.testers.iter_mut() {
-                tester.note_passing(mailbox, end_ns.saturating_sub(ended_ns));
+                tester.confirm_transmission(mailbox, end_ns.saturating_sub(ended_ns));
             }
-            match delivery.guests.among(sender) {
-                Some(guest) => delivery.admit_from(guest, frame, times(ended_ns)),
-                None => delivery.hand_over(frame, Some(sender), times(ended_ns)),
+            match delivery.programs.as_program(sender) {
+                Some(program) => delivery.receive_from(program, frame, times(ended_ns)),
+                None => delivery.deliver(frame, Some(sender), times(ended_ns)),
             }
         });
-        while let Some(held) = delivery.injector.release(now_ns, true) {
-            delivery.hand_over_tampered(held.outgoing, held.incoming.unwrap_or_default());
+        while let Some(delayed) = delivery.injector.take_due(now_ns, true) {
+            delivery.deliver_with_fault(delayed.outgoing, delayed.incoming.unwrap_or_default());
         }
-        let mut admit = |frame: &Frame, times| {
-            seen(frame, Sender::Outside, times);
-            delivery.admit(frame, times);
+        let mut receive_outside = |frame: &Frame, times| {
+            on_frame(frame, FrameSource::Outside, times);
+            delivery.receive_outside(frame, times);
         };
-        for (frame, stamp_ns) in self.stand_in.iter_mut().flat_map(|frames| frames.drain(..)) {
-            admit(&frame, (stamp_ns, stamp_ns));
+        for (frame, stamp_ns) in self
+            .replayed_frames
+            .iter_mut()
+            .flat_map(|frames| frames.drain(..))
+        {
+            receive_outside(&frame, (stamp_ns, stamp_ns));
         }
         if let Some(player) = &mut self.player {
             // The first step's frames can fill the log's queue before anything is transmitted.
-            self.recorder.iter().for_each(Recorder::begin);
+            self.log_writer.iter().for_each(LogWriter::begin);
             player.play(now_ns, |frame, stamp_ns| {
                 let time_ns = end_ns.saturating_sub(now_ns - stamp_ns);
-                self.tap
+                self.log_sink
                     .iter_mut()
-                    .for_each(|tap| tap.record(time_ns, frame, false));
-                admit(frame, (stamp_ns, times(time_ns).1));
+                    .for_each(|log_sink| log_sink.record(time_ns, frame, false));
+                receive_outside(frame, (stamp_ns, times(time_ns).1));
             });
-            self.condition.1 = player.error_frames(now_ns);
+            self.interface_state.1 = player.error_frames(now_ns);
         }
-        if let Some(link) = &mut self.link {
-            link.drain(|frame, arrived_ns| {
-                admit(frame, (simulated_ns.unwrap_or(arrived_ns), arrived_ns))
+        if let Some(handle) = &mut self.handle {
+            handle.drain(|frame, arrived_ns| {
+                receive_outside(frame, (simulated_ns.unwrap_or(arrived_ns), arrived_ns))
             });
-            self.condition = (link.state(), link.count(Event::ErrorFrame));
+            self.interface_state = (handle.state(), handle.count(Event::ErrorFrame));
         }
-        self.hold_testers();
-        if self.link.is_some() || self.player.is_some() || self.stand_in.is_some() {
-            let (state, error_frames) = self.condition;
+        self.update_testers();
+        if self.handle.is_some() || self.player.is_some() || self.replayed_frames.is_some() {
+            let (state, error_frames) = self.interface_state;
             self.members
                 .iter_mut()
                 .for_each(|member| member.node.observe(state, error_frames));
         }
     }
 
-    /// Ends a step for every node. Returns whether the link has frames to send.
+    /// Ends a step for every node. Returns whether the interface has frames to send.
     pub fn transmit(&mut self, now_ns: u64) -> bool {
-        self.recorder.iter().for_each(Recorder::begin);
+        self.log_writer.iter().for_each(LogWriter::begin);
         self.steps += 1;
         self.window_ns = (self.window_ns.1, self.step.nanos_after(self.steps));
-        self.handed_over_ns = now_ns;
-        self.sort_losses(self.window_ns.1 - self.window_ns.0);
+        self.step_ended_ns = now_ns;
+        self.classify_losses(self.window_ns.1 - self.window_ns.0);
         let start_ns = self.window_ns.0.wrapping_sub(self.origin_ns);
         let mut dispatch = Dispatch {
             wire: &mut self.wire,
-            link: self.link.as_mut(),
-            owners: &mut self.owners,
+            handle: self.handle.as_mut(),
+            mailbox_owners: &mut self.mailbox_owners,
             queued: false,
         };
-        while let Some(held) = self.injector.release(start_ns, false) {
-            dispatch.send(held.outgoing, false);
+        while let Some(delayed) = self.injector.take_due(start_ns, false) {
+            dispatch.send(delayed.outgoing, false);
         }
         // An injected fault would last as long as the safe state, in which time stands still.
         let is_safe = self.members.iter().any(|member| member.node.is_safe());
         for member in &mut self.members {
             member.node.transmit(|mut outgoing| {
-                let (tamper, delay_ns) = match is_safe {
+                let (fault, delay_ns) = match is_safe {
                     true => (FrameFault::NONE, 0),
-                    false => self.injector.judge(outgoing.frame.id()),
+                    false => self.injector.fault_for(outgoing.frame.id()),
                 };
-                (outgoing.mailbox, outgoing.tamper) =
-                    (outgoing.mailbox + member.first_mailbox, tamper);
+                (outgoing.mailbox, outgoing.fault) =
+                    (outgoing.mailbox + member.first_mailbox, fault);
                 if delay_ns == 0 {
                     dispatch.send(outgoing, false);
-                } else if !self.injector.hold(Held {
+                } else if !self.injector.delay_frame(DelayedFrame {
                     outgoing,
                     incoming: None,
                     due_ns: start_ns.saturating_add(delay_ns),
                 }) {
-                    dispatch.owners[outgoing.mailbox].withheld += 1;
+                    dispatch.mailbox_owners[outgoing.mailbox].suppressed += 1;
                 }
             });
         }
         for tester in &mut self.testers {
             tester.transmit(self.window_ns.1 - self.window_ns.0, |frame, mailbox| {
-                dispatch.link.iter().for_each(|link| link.watch(mailbox));
+                dispatch
+                    .handle
+                    .iter()
+                    .for_each(|handle| handle.request_confirmation(mailbox));
                 dispatch.send(Outgoing::new(frame, mailbox), false);
             });
         }
         if !is_safe
-            && let Some((id, count)) = self.injector.flood_for(self.window_ns.1 - self.window_ns.0)
+            && let Some((id, count)) = self
+                .injector
+                .flood_frames(self.window_ns.1 - self.window_ns.0)
         {
-            // What the last step left over goes too, up to a step's worth, so the share holds.
-            let mut outgoing = Outgoing::new(Frame::eight_zeros(id), FLOOD);
-            outgoing.tamper.copies =
-                (count - 1).saturating_add(dispatch.wire.backlog(FLOOD).min(count));
+            // Adds the backlog of the last step, up to one step's worth, to keep the load as
+            // specified.
+            let mut outgoing = Outgoing::new(Frame::eight_zeros(id), FLOOD_MAILBOX);
+            outgoing.fault.copies =
+                (count - 1).saturating_add(dispatch.wire.backlog(FLOOD_MAILBOX).min(count));
             dispatch.send(outgoing, false);
         }
         dispatch.queued
@@ -253,15 +271,15 @@ impl Bus {
     /// hardware may be listening to them. No injected fault touches these frames, and no delayed
     /// frame may follow them.
     pub fn transmit_safe(&mut self, now_ns: u64) -> bool {
-        self.recorder.iter().for_each(Recorder::begin);
-        self.handed_over_ns = now_ns;
-        while let Some(held) = self.injector.release(u64::MAX, false) {
-            self.owners[held.outgoing.mailbox].withheld += 1;
+        self.log_writer.iter().for_each(LogWriter::begin);
+        self.step_ended_ns = now_ns;
+        while let Some(delayed) = self.injector.take_due(u64::MAX, false) {
+            self.mailbox_owners[delayed.outgoing.mailbox].suppressed += 1;
         }
         let mut dispatch = Dispatch {
             wire: &mut self.wire,
-            link: self.link.as_mut(),
-            owners: &mut self.owners,
+            handle: self.handle.as_mut(),
+            mailbox_owners: &mut self.mailbox_owners,
             queued: false,
         };
         for member in &mut self.members {
@@ -273,23 +291,23 @@ impl Bus {
         dispatch.queued
     }
 
-    /// Shows `state` what the last step took from the interface, besides frames.
-    pub fn visit_condition(&mut self, state: &mut StateVisitor<'_>) {
-        let mut index = self.condition.0 as usize;
+    /// Saves or restores what the last step read from the interface, other than frames.
+    pub fn visit_interface_state(&mut self, state: &mut StateVisitor<'_>) {
+        let mut index = self.interface_state.0 as usize;
         state.count(&mut index);
-        self.condition.0 = BusState::ALL
+        self.interface_state.0 = BusState::ALL
             .get(index)
             .copied()
-            .unwrap_or(self.condition.0);
-        state.word(&mut self.condition.1);
-        (self.testers.iter_mut()).for_each(|tester| state.flag(&mut tester.is_held));
+            .unwrap_or(self.interface_state.0);
+        state.word(&mut self.interface_state.1);
+        (self.testers.iter_mut()).for_each(|tester| state.flag(&mut tester.is_blocked));
     }
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         let mut steps = self.steps;
         state.word(&mut steps);
         // A step such as 600 Hz is no whole number of nanoseconds, so a replay needs the same count.
-        if self.stand_in.is_some() && state.is_restoring() {
+        if self.replayed_frames.is_some() && state.is_restoring() {
             self.steps = steps;
             self.window_ns = (
                 self.step.nanos_after(steps.saturating_sub(1)),
@@ -305,7 +323,7 @@ impl Bus {
         (self.testers.iter_mut()).for_each(|tester| tester.visit_state(state));
         self.wire.visit_state(self.window_ns.1, state);
         self.injector.visit_state(state);
-        // The player comes only with `open`, and a state has one size before and after.
+        // The player exists only after `open`, and the state must have the same size before.
         state.count(
             self.player
                 .as_mut()

@@ -1,29 +1,29 @@
 //! A bus's diagnostic testers.
 
-use super::{Bus, Owner};
+use super::{Bus, MailboxOwner};
 use crate::{
+    diagnostics::{SequenceOutcome, Tester, TesterSettings},
     frame::Frame,
-    isotp::BURST,
-    link::Link,
-    uds::{DialogueOutcome, Settings, Tester},
+    interface::InterfaceHandle,
+    transport::MAX_BURST,
 };
 use hardloop_core::input::{Error, Result};
 
-/// Stands for the message of a tester's mailbox, which has none.
+/// The message index of a tester's mailbox, which has no message.
 const NO_MESSAGE: usize = usize::MAX;
 
 impl Bus {
     /// Adds a tester, once all the nodes have joined, and returns its index.
-    pub fn add_tester(&mut self, settings: Settings) -> Result<usize> {
+    pub fn add_tester(&mut self, settings: TesterSettings) -> Result<usize> {
         if self.settings.listen_only {
             let text = format!("bus `{}` is listen-only, and a tester sends", self.name);
             return Err(Error::new(text));
         }
-        if let Some((id, rival)) =
+        if let Some((id, other_sender)) =
             (settings.sent_ids()).find_map(|id| Some((id, self.sender_of(id)?)))
         {
             let text = format!(
-                "{rival} sends the identifier 0x{id} on bus `{}` already",
+                "{other_sender} sends the identifier 0x{id} on bus `{}` already",
                 self.name
             );
             return Err(Error::new(text).with_help("a rest-bus leaves a message out with `except`"));
@@ -38,34 +38,41 @@ impl Bus {
         }
         let template = Frame::zeroed(transport.to.id, transport.format, 8);
         let template = template.unwrap_or(Frame::eight_zeros(transport.to.id));
-        self.testers.push(Tester::new(settings, self.owners.len()));
-        self.wire.add_message(template, BURST, None);
-        (self.owners).extend(std::iter::repeat_n(Owner::new(0, NO_MESSAGE), BURST));
+        self.testers
+            .push(Tester::new(settings, self.mailbox_owners.len()));
+        self.wire.add_message(template, MAX_BURST, None);
+        (self.mailbox_owners).extend(std::iter::repeat_n(
+            MailboxOwner::new(0, NO_MESSAGE),
+            MAX_BURST,
+        ));
         Ok(self.testers.len() - 1)
     }
 
     pub fn has_listeners(&self) -> bool {
-        self.link.as_ref().is_some_and(Link::has_listeners)
+        self.handle
+            .as_ref()
+            .is_some_and(InterfaceHandle::has_listeners)
     }
 
-    /// Asks the link which testers must wait. The answer enters a recording as a bus's state does.
-    pub(super) fn hold_testers(&mut self) {
-        let Some(link) = &self.link else {
+    /// Blocks each tester whose frames the interface has not yet sent. A recording stores these
+    /// flags with the bus's state.
+    pub(super) fn update_testers(&mut self) {
+        let Some(handle) = &self.handle else {
             return;
         };
         for tester in &mut self.testers {
-            if std::mem::take(&mut tester.has_given_up) {
-                link.withdraw(tester.mailboxes());
+            if std::mem::take(&mut tester.must_cancel_frames) {
+                handle.cancel(tester.mailboxes());
             }
-            tester.is_held = link.is_holding(tester.mailboxes(), tester.separation_ns());
+            tester.is_blocked = handle.is_pending(tester.mailboxes(), tester.st_min_ns());
         }
     }
 
-    /// How each dialogue went. What the user should know is added to `notes`.
-    pub(super) fn dialogue_outcomes(&self, notes: &mut Vec<String>) -> Vec<DialogueOutcome> {
+    /// How each sequence went. What the user should know is added to `notes`.
+    pub(super) fn sequence_outcomes(&self, notes: &mut Vec<String>) -> Vec<SequenceOutcome> {
         let outcomes: Vec<_> = self.testers.iter().flat_map(Tester::outcomes).collect();
         notes.extend(outcomes.iter().filter_map(|outcome| {
-            Some(format!("`{}`, {}", outcome.name, outcome.trouble.as_ref()?))
+            Some(format!("`{}`, {}", outcome.name, outcome.problem.as_ref()?))
         }));
         outcomes
     }

@@ -2,34 +2,34 @@
 
 use std::sync::Arc;
 
-use super::{Injection, Kind, MAX_HELD, PARTS, Party};
+use super::{FaultKind, Injection, MAX_DELAYED, PROBABILITY_SCALE, TargetNode};
 use crate::{
-    bus::{Bus, Member},
-    dbc::{Database, Message},
+    bitrate::Bitrate,
+    database::{Database, Message},
     frame::{Filter, Frame, Id, Payload},
     keys,
+    node::Member,
     protection::Protection,
-    wire::Bitrate,
 };
 use hardloop_core::{
     input::{self, Error, Fields, Result, Scope},
     signal::Span,
 };
 
-const KINDS: [(&str, Kind); 9] = [
-    ("drop", Kind::Drop),
-    ("delay", Kind::Delay),
-    ("repeat", Kind::Repeat),
-    ("corrupt", Kind::Corrupt),
-    ("wrong-length", Kind::WrongLength),
-    ("frozen-counter", Kind::FrozenCounter),
-    ("wrong-checksum", Kind::Corrupt),
-    ("silent-node", Kind::SilentNode),
-    ("flood", Kind::Flood),
+const KINDS: [(&str, FaultKind); 9] = [
+    ("drop", FaultKind::Drop),
+    ("delay", FaultKind::Delay),
+    ("repeat", FaultKind::Repeat),
+    ("corrupt", FaultKind::Corrupt),
+    ("wrong-length", FaultKind::WrongLength),
+    ("frozen-counter", FaultKind::FrozenCounter),
+    ("wrong-checksum", FaultKind::Corrupt),
+    ("silent-node", FaultKind::SilentNode),
+    ("flood", FaultKind::Flood),
 ];
 
 /// A message that some node of a bus sends or receives.
-struct Subject {
+struct TargetMessage {
     message: Arc<Message>,
     filter: Filter,
     is_sent: bool,
@@ -37,24 +37,25 @@ struct Subject {
     protection: Option<Protection>,
 }
 
-struct BusTargets {
+/// The messages and nodes of one bus.
+pub(crate) struct BusTargets {
     name: String,
     bitrate: Bitrate,
     listen_only: bool,
     /// Those that are sent come first.
-    subjects: Vec<Subject>,
-    parties: Vec<Party>,
+    messages: Vec<TargetMessage>,
+    target_nodes: Vec<TargetNode>,
 }
 
-/// What faults can be injected into: a network's buses, messages and nodes.
-pub struct Targets {
-    buses: Vec<BusTargets>,
+/// The targets of fault injection: a network's buses, messages and nodes.
+pub struct InjectionTargets {
+    pub(crate) buses: Vec<BusTargets>,
 }
 
 /// The virtual ECUs of a bus, and then the nodes of its DBC, each with those of its messages
 /// that the bus sends or receives.
-pub(crate) fn parties(members: &[Member], database: &Database) -> Vec<Party> {
-    let ecus = members.iter().skip(1).map(|member| Party {
+pub(crate) fn nodes_of(members: &[Member], database: &Database) -> Vec<TargetNode> {
+    let ecus = members.iter().skip(1).map(|member| TargetNode {
         name: member.name.clone(),
         filters: member
             .node
@@ -63,24 +64,24 @@ pub(crate) fn parties(members: &[Member], database: &Database) -> Vec<Party> {
             .map(|sender| Filter::exact(sender.message.id))
             .collect(),
     });
-    let subjects = subjects(members);
-    let nodes = database.nodes().iter().map(|name| Party {
+    let messages = messages(members);
+    let nodes = database.nodes().iter().map(|name| TargetNode {
         name: name.clone(),
-        filters: subjects
+        filters: messages
             .iter()
-            .filter(|subject| subject.message.senders.contains(name))
-            .map(|subject| subject.filter)
+            .filter(|target| target.message.senders.contains(name))
+            .map(|target| target.filter)
             .collect(),
     });
     ecus.chain(nodes).collect()
 }
 
-fn subjects(members: &[Member]) -> Vec<Subject> {
+fn messages(members: &[Member]) -> Vec<TargetMessage> {
     let nodes = || members.iter().map(|member| &member.node);
     let sent = nodes()
         .flat_map(|node| &node.senders)
         .filter(|sender| !sender.muted)
-        .map(|sender| Subject {
+        .map(|sender| TargetMessage {
             message: Arc::clone(&sender.message),
             filter: Filter::exact(sender.message.id),
             is_sent: true,
@@ -89,7 +90,7 @@ fn subjects(members: &[Member]) -> Vec<Subject> {
         });
     let received = nodes()
         .flat_map(|node| &node.receivers)
-        .map(|receiver| Subject {
+        .map(|receiver| TargetMessage {
             message: Arc::clone(&receiver.message),
             filter: receiver.message.filter(),
             is_sent: false,
@@ -98,27 +99,14 @@ fn subjects(members: &[Member]) -> Vec<Subject> {
                 .cycle_ms
                 .map(|ms| Span::from_nanos((ms * 1e6) as u64)),
             protection: receiver
-                .verifier
+                .checker
                 .as_ref()
-                .map(|verifier| verifier.protection.clone()),
+                .map(|checker| checker.protection.clone()),
         });
     sent.chain(received).collect()
 }
 
-impl Targets {
-    pub(crate) fn of(buses: &[Bus]) -> Self {
-        let targets = |bus: &Bus| BusTargets {
-            name: bus.name.clone(),
-            bitrate: bus.settings.bitrate,
-            listen_only: bus.settings.listen_only,
-            subjects: subjects(&bus.members),
-            parties: parties(&bus.members, &bus.database),
-        };
-        Self {
-            buses: buses.iter().map(targets).collect(),
-        }
-    }
-
+impl InjectionTargets {
     /// Reads the `probability` of any fault, which is 1 unless it is given.
     pub fn probability(fields: Fields<'_>, scope: &Scope) -> Result<f64> {
         match fields.number_or("probability", 1.0, scope)? {
@@ -140,10 +128,12 @@ impl Targets {
         let kind = named.choice(scope, "kind of fault", &KINDS)?;
         let name = named.text(scope)?;
         let fields = keys::FRAME_FAULT.variant_fields(spec, &name)?;
-        let spared = ((1.0 - Self::probability(fields, scope)?) * f64::from(PARTS)).round() as u32;
+        let skip_probability = ((1.0 - Self::probability(fields, scope)?)
+            * f64::from(PROBABILITY_SCALE))
+        .round() as u32;
         let frames = fields.optional("frames", |node| node.integer(scope, 1..=i32::MAX.into()))?;
         let frames = frames.unwrap_or(0) as u32;
-        if matches!(kind, Kind::SilentNode | Kind::Flood) {
+        if matches!(kind, FaultKind::SilentNode | FaultKind::Flood) {
             let bus = match (fields.get("bus"), self.buses.len()) {
                 (None, 1) => 0,
                 _ => fields
@@ -151,10 +141,10 @@ impl Targets {
                     .and_then(|written| self.bus(&written.text(scope)?, written))?,
             };
             let (id, amount) = match kind {
-                Kind::Flood => self.buses[bus].flood(fields, scope)?,
+                FaultKind::Flood => self.buses[bus].flood(fields, scope)?,
                 _ => (
                     Id::truncating(0, false),
-                    self.buses[bus].party(fields.require("node")?, scope)?,
+                    self.buses[bus].target_node(fields.require("node")?, scope)?,
                 ),
             };
             return Ok(Injection {
@@ -162,49 +152,51 @@ impl Targets {
                 kind,
                 filter: Filter::exact(id),
                 amount,
-                flips: [0; 64],
+                xor_mask: [0; 64],
                 frames,
-                spared,
-                draw: 0,
+                skip_probability,
+                random_state: 0,
             });
         }
 
         let written = fields.require("message")?;
-        let (bus, subject) = self.subject(written, scope)?;
+        let (bus, target) = self.target(written, scope)?;
         let lacks = |what| {
             written
-                .error(format!("`{}` has no {what}", subject.message.name))
+                .error(format!("`{}` has no {what}", target.message.name))
                 .with_help(format!("give it one with `{what}` or `e2e`"))
         };
-        let protection = subject.protection.as_ref();
+        let protection = target.protection.as_ref();
         let mut injection = Injection {
             bus,
             kind,
-            filter: subject.filter,
+            filter: target.filter,
             amount: 0,
-            flips: [0; 64],
+            xor_mask: [0; 64],
             frames,
-            spared,
-            draw: 0,
+            skip_probability,
+            random_state: 0,
         };
         match kind {
-            Kind::Delay => injection.amount = subject.delay(fields.require("by")?, scope)?,
-            Kind::Repeat => {
+            FaultKind::Delay => injection.amount = target.delay(fields.require("by")?, scope)?,
+            FaultKind::Repeat => {
                 injection.amount = fields
                     .optional("count", |count| count.integer(scope, 1..=1000))?
                     .unwrap_or(1) as u64
             }
-            Kind::Corrupt if name == "corrupt" => injection.flips = subject.flips(fields, scope)?,
-            Kind::Corrupt => {
-                injection.flips = protection
+            FaultKind::Corrupt if name == "corrupt" => {
+                injection.xor_mask = target.xor_mask(fields, scope)?
+            }
+            FaultKind::Corrupt => {
+                injection.xor_mask = protection
                     .and_then(Protection::checksum_field)
                     .ok_or_else(|| lacks("checksum"))?
-                    .footprint()
+                    .bit_mask()
             }
-            Kind::WrongLength => {
-                injection.amount = subject.wrong_length(fields.require("length")?, scope)?
+            FaultKind::WrongLength => {
+                injection.amount = target.wrong_length(fields.require("length")?, scope)?
             }
-            Kind::FrozenCounter if !protection.is_some_and(Protection::has_counter) => {
+            FaultKind::FrozenCounter if !protection.is_some_and(Protection::has_counter) => {
                 return Err(lacks("counter"));
             }
             _ => {}
@@ -219,18 +211,18 @@ impl Targets {
             .ok_or_else(|| Error::unknown(&written.place, "bus", name, names()))
     }
 
-    fn subject(&self, written: &input::Node, scope: &Scope) -> Result<(usize, &Subject)> {
+    fn target(&self, written: &input::Node, scope: &Scope) -> Result<(usize, &TargetMessage)> {
         let wanted = written.text(scope)?;
         let mut known = Vec::new();
         for (index, bus) in self.buses.iter().enumerate() {
             let name = wanted
                 .strip_prefix(&bus.name)
                 .and_then(|rest| rest.strip_prefix('.'));
-            for subject in &bus.subjects {
-                if name.is_some_and(|name| subject.message.goes_by(name)) {
-                    return Ok((index, subject));
+            for target in &bus.messages {
+                if name.is_some_and(|name| target.message.has_name(name)) {
+                    return Ok((index, target));
                 }
-                known.push(format!("{}.{}", bus.name, subject.message.name));
+                known.push(format!("{}.{}", bus.name, target.message.name));
             }
         }
         Err(written
@@ -240,10 +232,30 @@ impl Targets {
 }
 
 impl BusTargets {
-    fn party(&self, written: &input::Node, scope: &Scope) -> Result<u64> {
+    pub fn new(
+        name: &str,
+        bitrate: Bitrate,
+        listen_only: bool,
+        members: &[Member],
+        database: &Database,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            bitrate,
+            listen_only,
+            messages: messages(members),
+            target_nodes: nodes_of(members, database),
+        }
+    }
+
+    fn target_node(&self, written: &input::Node, scope: &Scope) -> Result<u64> {
         let name = written.text(scope)?;
-        match self.parties.iter().position(|party| party.name == name) {
-            Some(index) if !self.parties[index].filters.is_empty() => Ok(index as u64),
+        match self
+            .target_nodes
+            .iter()
+            .position(|target_node| target_node.name == name)
+        {
+            Some(index) if !self.target_nodes[index].filters.is_empty() => Ok(index as u64),
             Some(_) => Err(written.error(format!(
                 "the rig neither sends nor receives a message of `{name}`"
             ))),
@@ -251,7 +263,9 @@ impl BusTargets {
                 &written.place,
                 "node",
                 &name,
-                self.parties.iter().map(|party| &party.name),
+                self.target_nodes
+                    .iter()
+                    .map(|target_node| &target_node.name),
             )),
         }
     }
@@ -265,9 +279,9 @@ impl BusTargets {
         let load = fields.number_or("load", 1.0, scope)?;
         let refuse = |key, text: String| Err(fields.get(key).unwrap_or(fields.node()).error(text));
         if let Some(own) = self
-            .subjects
+            .messages
             .iter()
-            .find(|subject| subject.is_sent && subject.message.id == id)
+            .find(|target| target.is_sent && target.message.id == id)
         {
             return refuse(
                 "id",
@@ -293,15 +307,16 @@ impl BusTargets {
     }
 }
 
-impl Subject {
+impl TargetMessage {
     fn delay(&self, written: &input::Node, scope: &Scope) -> Result<u64> {
         match (
             written.span(scope)?,
-            self.period.map(|period| period.times(MAX_HELD as u64 - 1)),
+            self.period
+                .map(|period| period.times(MAX_DELAYED as u64 - 1)),
         ) {
             (by, _) if by.is_zero() => Err(written.error("a delay must be longer than zero")),
             (by, Some(most)) if by > most => Err(written.error(format!(
-                "a bus holds {MAX_HELD} frames back, so this message can be at most {most} late"
+                "a bus holds {MAX_DELAYED} frames back, so this message can be at most {most} late"
             ))),
             (by, _) => Ok(by.nanos()),
         }
@@ -322,24 +337,24 @@ impl Subject {
         }
     }
 
-    fn flips(&self, fields: Fields<'_>, scope: &Scope) -> Result<Payload> {
-        let (mut flips, bytes) = ([0; 64], self.message.length.min(64) as i64);
+    fn xor_mask(&self, fields: Fields<'_>, scope: &Scope) -> Result<Payload> {
+        let (mut xor_mask, bytes) = ([0; 64], self.message.length.min(64) as i64);
         for written in fields.get("bits").map_or(&[][..], input::Node::one_or_more) {
             let bit = written.integer(scope, 0..=8 * bytes - 1)? as usize;
-            flips[bit / 8] |= 1 << (bit % 8);
+            xor_mask[bit / 8] |= 1 << (bit % 8);
         }
         if fields.get("byte").or(fields.get("mask")).is_some() {
             let byte = fields.require("byte")?.integer(scope, 0..=bytes - 1)? as usize;
-            flips[byte] |= fields
+            xor_mask[byte] |= fields
                 .optional("mask", |mask| mask.integer(scope, 1..=0xFF))?
                 .unwrap_or(0xFF) as u8;
         }
-        if flips == [0; 64] {
+        if xor_mask == [0; 64] {
             return Err(fields
                 .node()
                 .error("nothing is corrupted")
                 .with_help("give `bits`, or `byte` and perhaps `mask`"));
         }
-        Ok(flips)
+        Ok(xor_mask)
     }
 }

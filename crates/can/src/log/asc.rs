@@ -2,11 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::{Line, Parsed, Record, Stamp, candump};
+use super::{Line, ParseResult, Record, Timestamp, candump};
 use crate::frame::{Format, Frame, Id};
-use jiff::Timestamp;
 
-const CUT_SHORT: &str = "the frame is cut short, or has something else where a number belongs";
+const TRUNCATED: &str = "the frame is cut short, or has something else where a number belongs";
 /// Bits of the flags that end a `CANFD` line.
 const FLAG_REMOTE: u32 = 0x10;
 const FLAG_FD: u32 = 0x1000;
@@ -18,7 +17,7 @@ pub(super) struct Parser {
     decimal: bool,
     /// Whether each time counts from the event before.
     relative: bool,
-    previous: Stamp,
+    previous: Timestamp,
 }
 
 fn is_one_of(word: &str, known: &[&str]) -> bool {
@@ -51,10 +50,10 @@ fn may_hold_frame(words: &[&str]) -> bool {
 }
 
 impl Parser {
-    pub fn parse<'a>(&mut self, line: &'a str) -> Parsed<'a> {
+    pub fn parse<'a>(&mut self, line: &'a str) -> ParseResult<'a> {
         let words: Vec<&str> = line.split_ascii_whitespace().collect();
         let Some((first, event)) = words.split_first() else {
-            return Ok(Line::Foreign);
+            return Ok(Line::Unrecognised);
         };
         if first.eq_ignore_ascii_case("base") {
             let has = |wanted: &str| event.iter().any(|word| word.eq_ignore_ascii_case(wanted));
@@ -63,11 +62,11 @@ impl Parser {
         if is_one_of(first, &["date", "base", "begin", "end", "internal", "no"]) {
             return Ok(Line::Event);
         }
-        let Some(mut time) = Stamp::parse(first) else {
-            return match self.event(Stamp(0), event) {
+        let Some(mut time) = Timestamp::parse(first) else {
+            return match self.event(Timestamp(0), event) {
                 Ok(Line::Frame(_)) => Err("the time is not a number of seconds"),
-                _ if may_hold_frame(&words) => Ok(Line::Unread),
-                _ => Ok(Line::Foreign),
+                _ if may_hold_frame(&words) => Ok(Line::Unsupported),
+                _ => Ok(Line::Unrecognised),
             };
         };
         if self.relative {
@@ -76,7 +75,7 @@ impl Parser {
         match self.event(time, event) {
             // Any text can start with a whole number.
             Ok(Line::Event) | Err(_) if is_channel(first) && !may_hold_frame(event) => {
-                Ok(Line::Foreign)
+                Ok(Line::Unrecognised)
             }
             line => {
                 self.previous = time;
@@ -85,7 +84,7 @@ impl Parser {
         }
     }
 
-    fn event<'a>(&self, time: Stamp, event: &[&'a str]) -> Parsed<'a> {
+    fn event<'a>(&self, time: Timestamp, event: &[&'a str]) -> ParseResult<'a> {
         let has_any = |kinds| event.iter().take(4).any(|word| is_one_of(word, kinds));
         if let ["CAN" | "CANFD", channel, _, ..] | [channel, _, ..] = *event
             && has_any(&["ErrorFrame"])
@@ -116,24 +115,24 @@ impl Parser {
             {
                 (channel, self.classic_frame(self.id(id, rest)?, rest))
             }
-            [] | ["CANFD"] | ["CANFD", _] => return Err(CUT_SHORT),
+            [] | ["CANFD"] | ["CANFD", _] => return Err(TRUNCATED),
             ["CANFD", _, word] if is_start(word) || self.id(word, &[]).is_ok() => {
-                return Err(CUT_SHORT);
+                return Err(TRUNCATED);
             }
-            [channel] if is_channel(channel) => return Err(CUT_SHORT),
+            [channel] if is_channel(channel) => return Err(TRUNCATED),
             [channel, id] | [channel, id, "R" | "T"]
                 if is_channel(channel) && self.id(id, &[]).is_ok() =>
             {
-                return Err(CUT_SHORT);
+                return Err(TRUNCATED);
             }
-            _ if may_hold_frame(event) => return Ok(Line::Unread),
+            _ if may_hold_frame(event) => return Ok(Line::Unsupported),
             // Statistics, variables, and other kinds of bus.
             _ => return Ok(Line::Event),
         };
         Ok(Line::Frame(Record {
             time: Some(time),
             channel,
-            frame: frame.ok_or(CUT_SHORT)?,
+            frame: frame.ok_or(TRUNCATED)?,
         }))
     }
 
@@ -244,12 +243,12 @@ fn is_code_of(code: &str, length: usize) -> bool {
 }
 
 /// A time since 1970 as ASC headers have it, in UTC: `Fri Dec 25 08:26:03.000 2026`.
-fn date(time: Stamp) -> String {
-    let utc = Timestamp::from_nanosecond(time.since(Stamp(0)).into()).unwrap_or_default();
+fn date(time: Timestamp) -> String {
+    let utc = jiff::Timestamp::from_nanosecond(time.since(Timestamp(0)).into()).unwrap_or_default();
     utc.strftime("%a %b %d %H:%M:%S.%3f %Y").to_string()
 }
 
-pub(super) fn write_header(out: &mut impl Write, start: Stamp) -> io::Result<()> {
+pub(super) fn write_header(out: &mut impl Write, start: Timestamp) -> io::Result<()> {
     let date = date(start);
     writeln!(
         out,
@@ -267,7 +266,7 @@ pub(super) fn write_footer(out: &mut impl Write) -> io::Result<()> {
 
 pub(super) fn write(
     out: &mut impl Write,
-    time: Stamp,
+    time: Timestamp,
     frame: &Frame,
     sent: bool,
 ) -> io::Result<()> {
@@ -310,9 +309,9 @@ mod tests {
 
     #[test]
     fn dates_agree_with_the_calendar() {
-        assert_eq!(date(Stamp(0)), "Thu Jan 01 00:00:00.000 1970");
+        assert_eq!(date(Timestamp(0)), "Thu Jan 01 00:00:00.000 1970");
         assert_eq!(
-            date(Stamp(1_709_210_096_789_000_000)),
+            date(Timestamp(1_709_210_096_789_000_000)),
             "Thu Feb 29 12:34:56.789 2024"
         );
     }

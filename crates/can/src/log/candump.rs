@@ -1,7 +1,7 @@
 //! What candump writes: `(1700000000.123456) can0 123#AABB` in a log, and
 //! `can0 123 [2] AA BB` on the screen, with any of its options.
 
-use super::{Line, Parsed, Record, Stamp};
+use super::{Line, ParseResult, Record, Timestamp};
 use crate::frame::{Format, Frame, Id, frame_from_hex, hex_number};
 
 const BAD_DATA: &str =
@@ -13,7 +13,7 @@ const UNNAMED: &str = "can";
 #[derive(Default)]
 pub(super) struct Parser {
     /// The time so far, if each counts from the frame before, as with `-t d`.
-    pub sum: Option<Stamp>,
+    pub sum: Option<Timestamp>,
     /// Whether the first time was `000.000000`, as it is with `-t d` and `-t z` only.
     pub starts_at_zero: Option<bool>,
 }
@@ -32,7 +32,7 @@ pub(super) fn length_digits(word: &str) -> Option<&str> {
 }
 
 impl Parser {
-    pub fn parse<'a>(&mut self, line: &'a str) -> Parsed<'a> {
+    pub fn parse<'a>(&mut self, line: &'a str) -> ParseResult<'a> {
         if let Some(note) = line.strip_prefix("DROPCOUNT: dropped ") {
             let count = note.split(' ').next().and_then(|it| it.parse().ok());
             return Ok(Line::Dropped(count.unwrap_or(1)));
@@ -46,7 +46,7 @@ impl Parser {
             {
                 return Err("expected a time in brackets");
             }
-            Some(None) => return Ok(Line::Foreign),
+            Some(None) => return Ok(Line::Unrecognised),
         };
         let stamp = time.and_then(|time| self.stamp(time));
 
@@ -62,7 +62,7 @@ impl Parser {
         let text = words.next().unwrap_or_default();
         let length = words.next().and_then(length_digits);
         if !is_compact(text) && length.is_none() && stamp.is_none() {
-            return Ok(Line::Foreign);
+            return Ok(Line::Unrecognised);
         }
         if time.is_some() && stamp.is_none() {
             return Err("the time is neither a number of seconds nor a date");
@@ -77,14 +77,14 @@ impl Parser {
         let digits = digits.trim_start_matches("<0x").trim_end_matches('>');
         let Some(number) = hex_number(digits.as_bytes()) else {
             return match (data, stamp, length) {
-                (None, None, _) | (None, _, None) => Ok(Line::Foreign),
+                (None, None, _) | (None, _, None) => Ok(Line::Unrecognised),
                 _ => Err("the identifier is not hexadecimal"),
             };
         };
         let is_xl =
             data.is_some_and(|it| it.contains(':')) || length.is_some_and(|it| it.len() == 4);
         if is_xl {
-            return Ok(Line::Unread);
+            return Ok(Line::Unsupported);
         } else if number & libc::CAN_ERR_FLAG != 0 {
             return Ok(Line::ErrorFrame(channel, stamp));
         }
@@ -103,11 +103,11 @@ impl Parser {
         }))
     }
 
-    fn stamp(&mut self, text: &str) -> Option<Stamp> {
-        let time = Stamp::parse(text).or_else(|| Stamp::parse_date(text))?;
+    fn stamp(&mut self, text: &str) -> Option<Timestamp> {
+        let time = Timestamp::parse(text).or_else(|| Timestamp::parse_date(text))?;
         self.starts_at_zero
-            .get_or_insert_with(|| time == Stamp(0) && text.starts_with("000."));
-        self.sum = self.sum.map(|sum| Stamp(sum.0.saturating_add(time.0)));
+            .get_or_insert_with(|| time == Timestamp(0) && text.starts_with("000."));
+        self.sum = self.sum.map(|sum| Timestamp(sum.0.saturating_add(time.0)));
         self.sum.or(Some(time))
     }
 }
@@ -172,4 +172,12 @@ fn spaced_frame<'a>(
         };
     }
     Some(frame)
+}
+
+/// A frame as it displays, which is as `candump -L` writes it.
+pub fn parse_frame(text: &str) -> Option<Frame> {
+    match Parser::default().parse(&format!("(0) bus {text}")) {
+        Ok(Line::Frame(record)) => Some(record.frame),
+        _ => None,
+    }
 }

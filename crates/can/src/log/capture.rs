@@ -5,14 +5,14 @@ use std::{
     path::PathBuf,
 };
 
-use super::{Omissions, Reader, Stamp};
+use super::{LogReader, MissingFrames, Timestamp};
 use crate::frame::Frame;
 use hardloop_core::input::{Error, Result, encoding::Encoding};
 
 /// Loggers write the two directions a little out of order. A longer step back is a new clock.
 const MAX_DISORDER_NS: u64 = 1_000_000_000;
-/// A time beyond this is no gap between two frames.
-const LONGEST_GAP_NS: u64 = 60_000_000_000;
+/// A larger time cannot be a gap between two frames.
+const MAX_GAP_NS: u64 = 60_000_000_000;
 
 /// One bus in a log file.
 #[derive(Clone, Debug)]
@@ -25,19 +25,19 @@ pub struct Capture {
     pub encoding: Option<&'static Encoding>,
 }
 
-/// How a log's times run.
+/// Statistics on the order of a log's time stamps.
 #[derive(Default)]
-struct Order {
-    latest: Option<Stamp>,
+struct TimeOrder {
+    latest: Option<Timestamp>,
     frames: u64,
     not_rising: u64,
     falling: u64,
     /// The times on each side of the first long step back.
-    restart: Option<(Stamp, Stamp)>,
+    restart: Option<(Timestamp, Timestamp)>,
 }
 
-impl Order {
-    fn add(&mut self, time: Stamp) {
+impl TimeOrder {
+    fn add(&mut self, time: Timestamp) {
         self.frames += 1;
         if let Some(latest) = self.latest.filter(|&latest| time <= latest) {
             self.not_rising += 1;
@@ -51,32 +51,38 @@ impl Order {
 }
 
 impl Capture {
-    /// Reads it all, to find any flaw, and warns of the frames that it lacks.
+    /// Reads the whole log to find any error, and returns a warning if frames are missing.
     pub fn check(&self) -> Result<Option<Error>> {
-        Ok(self.survey()?.1.warning())
+        Ok(self.check_times()?.1.warning())
     }
 
     /// Gives `take` each frame of the bus with its time. A log with none is an error.
     /// The result also has the times of the bus's error frames.
-    pub fn read(&self, take: impl FnMut(Stamp, &Frame)) -> Result<(Omissions, Vec<Stamp>)> {
-        let mut reader = Reader::open(&self.path, self.encoding)?;
-        reader.candump.sum = self.survey()?.0.then_some(Stamp(0));
+    pub fn read(
+        &self,
+        take: impl FnMut(Timestamp, &Frame),
+    ) -> Result<(MissingFrames, Vec<Timestamp>)> {
+        let mut reader = LogReader::open(&self.path, self.encoding)?;
+        reader.candump.sum = self.check_times()?.0.then_some(Timestamp(0));
         reader.error_frames = Some(BTreeMap::new());
-        let (omissions, channel) = self.scan(&mut reader, take)?;
+        let (missing, channel) = self.scan(&mut reader, take)?;
         let error_frames = reader.error_frames.and_then(|mut all| all.remove(&channel));
-        Ok((omissions, error_frames.unwrap_or_default()))
+        Ok((missing, error_frames.unwrap_or_default()))
     }
 
     /// Whether each time counts from the frame before, and what the log lacks.
-    fn survey(&self) -> Result<(bool, Omissions)> {
-        let (mut reader, mut order) = (Reader::open(&self.path, self.encoding)?, Order::default());
-        let (omissions, _) = self.scan(&mut reader, |time, _| order.add(time))?;
+    fn check_times(&self) -> Result<(bool, MissingFrames)> {
+        let (mut reader, mut order) = (
+            LogReader::open(&self.path, self.encoding)?,
+            TimeOrder::default(),
+        );
+        let (missing, _) = self.scan(&mut reader, |time, _| order.add(time))?;
         // `candump -t d` and `-t z` print alike, but the times of the first hardly ever rise.
         let are_gaps =
             reader.candump.starts_at_zero == Some(true) && 4 * order.not_rising >= order.frames;
         let is_short = order
             .latest
-            .is_some_and(|it| it.since(Stamp(0)) < LONGEST_GAP_NS);
+            .is_some_and(|it| it.since(Timestamp(0)) < MAX_GAP_NS);
         if !are_gaps && is_short && order.frames > 4 && 2 * order.falling > order.frames {
             let file = self.path.display();
             return Err(
@@ -92,18 +98,18 @@ impl Capture {
                 self.path.display()
             ))
             .with_help("split the log where its clock starts again, or sort it by time")),
-            None => Ok((are_gaps, omissions)),
+            None => Ok((are_gaps, missing)),
         }
     }
 
     /// The result also has the bus's channel.
     fn scan(
         &self,
-        reader: &mut Reader<'_>,
-        mut take: impl FnMut(Stamp, &Frame),
-    ) -> Result<(Omissions, String)> {
+        reader: &mut LogReader<'_>,
+        mut take: impl FnMut(Timestamp, &Frame),
+    ) -> Result<(MissingFrames, String)> {
         let (file, mut channels) = (self.path.display(), BTreeSet::<String>::new());
-        let omissions = reader.read_all(|record| {
+        let missing = reader.read_all(|record| {
             if !channels.contains(record.channel) {
                 channels.insert(record.channel.to_owned());
             }
@@ -130,7 +136,7 @@ impl Capture {
                     .with_help(format!("set the bus's `channel` to one of: {list}")))
             }
             chosen => Ok((
-                omissions,
+                missing,
                 (chosen.clone().or(channels.pop_first())).unwrap_or_default(),
             )),
         }

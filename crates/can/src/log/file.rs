@@ -51,7 +51,7 @@ impl LogFile {
         self.locked.path()
     }
 
-    /// Lets it go after a run, which has written it even if there was no frame.
+    /// Releases the file after a run, and keeps it even if it is empty.
     pub fn close(mut self) {
         self.locked.keep();
     }

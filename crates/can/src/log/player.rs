@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::{Capture, Stamp};
+use super::{Capture, Timestamp};
 use crate::frame::{Frame, Id};
 use hardloop_core::input::Result;
 
-/// A log that starts within this time keeps its own zero. Any other starts at its first frame.
-const OWN_ZERO_NS: Range<i64> = 0..1_000_000_000;
+/// A log that starts within this range keeps its times. Any other is shifted to start at zero.
+const RELATIVE_START_NS: Range<i64> = 0..1_000_000_000;
 
 pub struct Player {
     /// In order of time, from the start of the run.
@@ -21,13 +21,13 @@ pub struct Player {
 impl Player {
     /// Keeps the frames that are `wanted` in memory, so that a step reads no file.
     pub fn load(capture: &Capture, wanted: impl Fn(Id) -> bool) -> Result<Self> {
-        let (mut timed, mut first) = (Vec::new(), Stamp(i64::MAX));
+        let (mut timed, mut first) = (Vec::new(), Timestamp(i64::MAX));
         let (_, errors) = capture.read(|time, frame| {
             first = first.min(time);
             timed.extend(wanted(frame.id()).then_some((time, *frame)));
         })?;
-        let zero = if OWN_ZERO_NS.contains(&first.0) {
-            Stamp(0)
+        let zero = if RELATIVE_START_NS.contains(&first.0) {
+            Timestamp(0)
         } else {
             first
         };

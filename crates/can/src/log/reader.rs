@@ -8,7 +8,7 @@ use std::{
     path::Path,
 };
 
-use super::{Line, Record, Stamp, asc, candump};
+use super::{Line, Record, Timestamp, asc, candump};
 use hardloop_core::input::{
     Error, Result,
     encoding::{self, Encoding},
@@ -23,15 +23,15 @@ const FORMATS: &str =
 
 /// The frames that a log is known to lack, and those that may be in it but were not read.
 #[derive(Debug, Default)]
-pub struct Omissions {
+pub struct MissingFrames {
     name: String,
     dropped: u64,
     unread: u64,
     first_unread: Option<(u64, String)>,
-    first_hole: Option<u64>,
+    first_nul_line: Option<u64>,
 }
 
-impl Omissions {
+impl MissingFrames {
     /// What the user must know of them, if there are any.
     pub fn warning(&self) -> Option<Error> {
         let Self {
@@ -47,7 +47,7 @@ impl Omissions {
                     "{name}:{line}: {unread} line(s) from here on may hold a frame of CAN XL or in an unknown layout, and are left out: `{text}`"
                 )
             }),
-            self.first_hole.map(|line| {
+            self.first_nul_line.map(|line| {
                 format!("{name}:{line}: NUL bytes stand in place of lines, as after a power cut")
             }),
         ];
@@ -59,20 +59,20 @@ impl Omissions {
 }
 
 /// A candump log or an ASC file. Each line tells which.
-pub struct Reader<'a> {
+pub struct LogReader<'a> {
     name: String,
     input: Box<dyn BufRead + 'a>,
     line: Vec<u8>,
     line_number: u64,
     after_carriage_return: bool,
     /// The first line that NUL bytes stand in place of.
-    first_hole: Option<u64>,
+    first_nul_line: Option<u64>,
     pub(super) candump: candump::Parser,
     /// The times of each channel's error frames, if they are wanted.
-    pub(super) error_frames: Option<BTreeMap<String, Vec<Stamp>>>,
+    pub(super) error_frames: Option<BTreeMap<String, Vec<Timestamp>>>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> LogReader<'a> {
     /// The log at `path`. Its encoding is guessed unless one is given.
     pub fn open(path: &Path, encoding: Option<&'static Encoding>) -> Result<Self> {
         let name = path.display().to_string();
@@ -94,23 +94,26 @@ impl<'a> Reader<'a> {
             line: Vec::new(),
             line_number: 0,
             after_carriage_return: false,
-            first_hole: None,
+            first_nul_line: None,
             error_frames: None,
             candump: candump::Parser::default(),
         })
     }
 
     /// Gives `take` each data and remote frame, until it fails or the log ends.
-    pub fn for_each(mut self, take: impl FnMut(&Record<'_>) -> Result<()>) -> Result<Omissions> {
+    pub fn for_each(
+        mut self,
+        take: impl FnMut(&Record<'_>) -> Result<()>,
+    ) -> Result<MissingFrames> {
         self.read_all(take)
     }
 
     pub(super) fn read_all(
         &mut self,
         mut take: impl FnMut(&Record<'_>) -> Result<()>,
-    ) -> Result<Omissions> {
-        let (mut asc, mut omissions) = (asc::Parser::default(), Omissions::default());
-        let (mut is_log, mut first_foreign) = (false, None);
+    ) -> Result<MissingFrames> {
+        let (mut asc, mut missing) = (asc::Parser::default(), MissingFrames::default());
+        let (mut is_log, mut first_unrecognised) = (false, None);
         while self.next_line(is_log)? {
             let line =
                 str::from_utf8(&self.line).map_err(|cause| self.error(&cause.to_string()))?;
@@ -121,12 +124,12 @@ impl<'a> Reader<'a> {
                 continue;
             }
             let parsed = match self.candump.parse(line) {
-                Ok(Line::Foreign) => asc.parse(line),
+                Ok(Line::Unrecognised) => asc.parse(line),
                 parsed => parsed,
             };
             let shown = || line.chars().take(100).collect::<String>();
-            let parsed = parsed.map_err(|flaw| self.error(&format!("{flaw}: `{}`", shown())))?;
-            is_log |= !matches!(parsed, Line::Foreign | Line::Unread);
+            let parsed = parsed.map_err(|cause| self.error(&format!("{cause}: `{}`", shown())))?;
+            is_log |= !matches!(parsed, Line::Unrecognised | Line::Unsupported);
             match parsed {
                 Line::Frame(record) => take(&record)?,
                 Line::ErrorFrame(channel, time) => {
@@ -134,27 +137,28 @@ impl<'a> Reader<'a> {
                         times.entry(channel.to_owned()).or_default().extend(time);
                     }
                 }
-                Line::Dropped(count) => omissions.dropped = omissions.dropped.saturating_add(count),
-                Line::Unread => {
-                    omissions.unread += 1;
-                    (omissions.first_unread).get_or_insert_with(|| (self.line_number, shown()));
+                Line::Dropped(count) => missing.dropped = missing.dropped.saturating_add(count),
+                Line::Unsupported => {
+                    missing.unread += 1;
+                    (missing.first_unread).get_or_insert_with(|| (self.line_number, shown()));
                 }
-                Line::Event | Line::Foreign => {}
+                Line::Event | Line::Unrecognised => {}
             }
             if !is_log
-                && self.line_number - *first_foreign.get_or_insert(self.line_number) > MAX_PREAMBLE
+                && self.line_number - *first_unrecognised.get_or_insert(self.line_number)
+                    > MAX_PREAMBLE
             {
                 break;
             }
         }
-        if let Some(first) = first_foreign.filter(|_| !is_log) {
+        if let Some(first) = first_unrecognised.filter(|_| !is_log) {
             self.line_number = first;
             return Err(self.error("this is not a CAN log").with_help(FORMATS));
         }
-        Ok(Omissions {
+        Ok(MissingFrames {
             name: self.name.clone(),
-            first_hole: self.first_hole,
-            ..omissions
+            first_nul_line: self.first_nul_line,
+            ..missing
         })
     }
 
@@ -162,7 +166,7 @@ impl<'a> Reader<'a> {
         Error::new(format!("{}:{}: {message}", self.name, self.line_number))
     }
 
-    /// Reads up to a line ending of any kind, and tells whether there was a line.
+    /// Reads up to a line ending of any kind, and returns whether there was a line.
     fn next_line(&mut self, is_log: bool) -> Result<bool> {
         self.line.clear();
         self.line_number += 1;
@@ -185,7 +189,7 @@ impl<'a> Reader<'a> {
             self.input.consume(length + usize::from(end.is_some()));
             if ending == Some(0) && is_log {
                 // What came before them on this line may be cut anywhere.
-                self.first_hole.get_or_insert(self.line_number);
+                self.first_nul_line.get_or_insert(self.line_number);
                 self.line.clear();
                 continue;
             } else if ending == Some(0) {

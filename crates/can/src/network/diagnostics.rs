@@ -1,10 +1,10 @@
-//! The testers of a network, and the dialogues that they hold with ECUs.
+//! The testers of a network, and the sequences that they hold with ECUs.
 
 use super::{Network, NodeId, Role};
 use crate::{
     bus::Bus,
+    diagnostics::{Request, RequestResult, Sequence, Tester, TesterSettings},
     keys,
-    uds::{Answer, Dialogue, Request, Settings, Tester},
 };
 use hardloop_core::input::{Error, Node, Result, Scope};
 
@@ -26,7 +26,7 @@ impl Network {
                     .ok_or_else(|| Error::unknown(&written.place, "bus", &wanted, names()))?
             }
         };
-        let added = self.buses[bus].add_tester(Settings::read(name, fields, scope)?);
+        let added = self.buses[bus].add_tester(TesterSettings::read(name, fields, scope)?);
         let member = added.map_err(|error| error.or_at(&section.place))?;
         let role = Role::Tester;
         Ok(NodeId { bus, member, role })
@@ -34,20 +34,21 @@ impl Network {
 
     /// Adds the `requests` of a section to the tester that its `uds` names. They are due while
     /// the last value that [`sample`](Self::sample) is given for it is not zero.
-    pub fn add_dialogue(&mut self, name: &str, section: &Node, scope: &Scope) -> Result<NodeId> {
+    pub fn add_sequence(&mut self, name: &str, section: &Node, scope: &Scope) -> Result<NodeId> {
         let written = section.get("uds");
         let wanted = written.map(|node| node.text(scope)).transpose()?;
         let placed = |error: Error| error.or_at(&written.unwrap_or(section).place);
-        let tester = Settings::choose(self.testers(), wanted.as_deref()).map_err(placed)?;
-        let dialogue = Dialogue::read(name, section, tester, scope)?;
+        let tester = TesterSettings::choose(self.testers(), wanted.as_deref()).map_err(placed)?;
+        let sequence = Sequence::read(name, section, tester, scope)?;
         let (bus, member) = (self.find_tester(&tester.name)).map_err(Error::new)?;
-        let dialogues = self.buses[bus].testers[member].dialogues_mut();
-        let role = Role::Dialogue(dialogues.len());
-        dialogues.push(dialogue);
+        let sequences = self.buses[bus].testers[member].sequences_mut();
+        let role = Role::Sequence(sequences.len());
+        sequences.push(sequence);
         Ok(NodeId { bus, member, role })
     }
 
-    pub fn testers(&self) -> impl Iterator<Item = &Settings> {
+    /// The settings of each tester.
+    pub fn testers(&self) -> impl Iterator<Item = &TesterSettings> {
         let testers = self.buses.iter().flat_map(|bus| &bus.testers);
         testers.map(Tester::settings)
     }
@@ -59,20 +60,21 @@ impl Network {
         found.ok_or("there is no such tester")
     }
 
-    /// Gives a tester an operator's request. Returns what its signal `commands` is once that ends.
-    pub fn ask(
+    /// Gives a tester an operator's request. Returns the value that its signal `commands` will have
+    /// when the request ends.
+    pub fn send_request(
         &mut self,
         tester: &str,
         request: &Request,
     ) -> std::result::Result<u64, &'static str> {
         let (bus, index) = self.find_tester(tester)?;
-        self.buses[bus].testers[index].ask(request)
+        self.buses[bus].testers[index].send_request(request)
     }
 
-    /// Fills in what came of that request, and tells whether it has ended.
-    pub fn answer(&self, tester: &str, answer: &mut Answer) -> bool {
+    /// Copies the result of that request, and returns whether it has ended.
+    pub fn poll_result(&self, tester: &str, result: &mut RequestResult) -> bool {
         (self.find_tester(tester))
-            .is_ok_and(|(bus, index)| self.buses[bus].testers[index].answer(answer))
+            .is_ok_and(|(bus, index)| self.buses[bus].testers[index].poll_result(result))
     }
 
     /// Whether a client has opened its channel on an slcan server.
@@ -80,9 +82,9 @@ impl Network {
         self.buses.iter().any(Bus::has_listeners)
     }
 
-    /// Takes every dialogue back to its start.
-    pub fn rewind_dialogues(&mut self) {
+    /// Takes every sequence back to its start.
+    pub fn reset_sequences(&mut self) {
         let testers = self.buses.iter_mut().flat_map(|bus| &mut bus.testers);
-        testers.for_each(Tester::rewind);
+        testers.for_each(Tester::reset);
     }
 }

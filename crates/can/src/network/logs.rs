@@ -59,7 +59,7 @@ impl Network {
     }
 
     /// Refuses a log at the path of a recording.
-    pub fn leave_for_recording(&self, recording: &Path) -> Result<()> {
+    pub fn check_recording_path(&self, recording: &Path) -> Result<()> {
         let Some((log, place)) = self.logs().find(|(log, _)| is_same_file(log, recording)) else {
             return Ok(());
         };

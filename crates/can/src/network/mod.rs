@@ -1,37 +1,37 @@
 //! All the buses of a rig, behind the few calls that a runtime makes.
 
 mod diagnostics;
+mod lockstep;
 mod logs;
-mod seat;
-mod testing;
+mod supervision;
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use super::{
-    audit::Audit,
-    bus::Bus,
-    dbc::Database,
+use crate::{
+    bus::{Bus, CaptureCheck, Settings},
+    clock_mode::ClockMode,
+    database::{Database, dbc},
+    failsafe::{FailsafeTrigger, TriggerOnPanic},
     frame::Frame,
-    injection::{Injection, Targets},
-    link::{Interface, Pace, Service},
+    frame_event::FrameEvent,
+    injection::{BusTargets, Injection, InjectionTargets},
+    interface::{CanThread, Interface},
+    keys,
     log::ExistingLog,
-    monitor::{Chart, Traffic},
+    monitor::{BusInfo, TrafficSnapshot},
     node::{Input, Node, NonFinite},
-    settings::Settings,
-    sighting::FrameEvent,
-    standby::{Alarm, AlarmOnPanic},
-    statistics::{Statistics, Totals, Troubles},
+    statistics::{BusFaults, Statistics, Totals},
 };
-use crate::keys;
+
 use hardloop_core::{
     input::{self, Error, Fields, Loader, Result, Scope, Source},
     signal::{Port, Span, StateVisitor},
 };
-pub use seat::Seat;
-pub use testing::MessageId;
+pub use lockstep::ProgramId;
+pub use supervision::{MessageId, SentMessage};
 
 /// Above this load, frames of low priority wait many times their own length.
 const HEAVY_LOAD: f64 = 0.9;
@@ -49,8 +49,8 @@ pub struct NodeId {
 enum Role {
     Member,
     Tester,
-    /// One of a tester's dialogues.
-    Dialogue(usize),
+    /// One of a tester's sequences.
+    Sequence(usize),
 }
 
 /// A frame that one of the rig's own nodes has just taken.
@@ -72,25 +72,25 @@ pub struct Arrival {
 /// these allocates or locks. A step without samples sends the values last sampled, so cyclic
 /// frames go on while a plant is paused.
 pub struct Network {
-    /// It is dropped first, while the threads that it calls on are still there.
-    alarm: AlarmOnPanic,
+    /// Dropped first, while the threads that it triggers still run.
+    trigger: TriggerOnPanic,
     safe_frames_folder: Option<PathBuf>,
     step: Span,
     buses: Vec<Bus>,
     databases: Vec<(Arc<Source>, Arc<Database>)>,
-    service: Option<Service>,
+    can_thread: Option<CanThread>,
 }
 
 impl Network {
     /// A network of no buses, for a loop of this step.
     pub fn new(step: Span) -> Self {
         Self {
-            alarm: AlarmOnPanic::default(),
+            trigger: TriggerOnPanic::default(),
             safe_frames_folder: None,
             step,
             buses: Vec::new(),
             databases: Vec::new(),
-            service: None,
+            can_thread: None,
         }
     }
 
@@ -185,7 +185,7 @@ impl Network {
         {
             return Ok(Arc::clone(database));
         }
-        let database = Arc::new(Database::parse(&source, loader)?);
+        let database = Arc::new(dbc::parse(&source, loader)?);
         self.databases.push((source, Arc::clone(&database)));
         Ok(database)
     }
@@ -205,7 +205,7 @@ impl Network {
         match id.role {
             Role::Member => self.node(id).outputs(),
             Role::Tester => &testers[id.member].outputs,
-            Role::Dialogue(index) => &testers[id.member].dialogues()[index].outputs,
+            Role::Sequence(index) => &testers[id.member].sequences()[index].outputs,
         }
     }
 
@@ -238,18 +238,18 @@ impl Network {
         &self.buses[id.bus].settings.interface
     }
 
-    /// Holds a bus against the capture at `path`. The bus needs no naming if there is only one.
-    pub fn audit(&self, bus: Option<&str>, path: &Path) -> Result<Audit> {
+    /// Checks a bus against the capture at `path`. `bus` can be left out if there is only one.
+    pub fn check_capture(&self, bus: Option<&str>, path: &Path) -> Result<CaptureCheck> {
         let names = || self.buses.iter().map(|known| known.name.as_str());
         match (bus, &self.buses[..]) {
             (_, []) => Err(Error::new("the rig has no bus to hold a capture against")),
-            (None, [only]) => Audit::of(only, path),
+            (None, [only]) => CaptureCheck::of(only, path),
             (None, _) => Err(Error::new("the rig has several buses").with_help(format!(
                 "write BUS=CAPTURE, with one of: {}",
                 Vec::from_iter(names()).join(", ")
             ))),
             (Some(name), buses) => match buses.iter().find(|known| known.name == name) {
-                Some(bus) => Audit::of(bus, path),
+                Some(bus) => CaptureCheck::of(bus, path),
                 None => Err(Error::new(format!("unknown bus `{name}`")).suggesting(name, names())),
             },
         }
@@ -259,21 +259,21 @@ impl Network {
     /// `on_thread_start`, which can set its priority and its cores.
     pub fn open(
         &mut self,
-        pace: Pace,
+        clock_mode: ClockMode,
         on_thread_start: impl FnOnce() + Send + 'static,
     ) -> Result<()> {
         self.claim_logs(ExistingLog::Keep)?;
-        let mut service = Service::new(pace)?;
+        let mut can_thread = CanThread::new(clock_mode)?;
         for bus in &mut self.buses {
             bus.open(
-                &mut service,
-                pace,
-                &self.alarm.0,
+                &mut can_thread,
+                clock_mode,
+                &self.trigger.0,
                 self.safe_frames_folder.as_deref(),
             )?;
         }
-        service.start(on_thread_start)?;
-        self.service = Some(service);
+        can_thread.start(on_thread_start)?;
+        self.can_thread = Some(can_thread);
         Ok(())
     }
 
@@ -282,38 +282,39 @@ impl Network {
         self.safe_frames_folder = folder.map(Path::to_owned);
     }
 
-    /// What makes other threads send the safe values, and keep back every later frame.
-    pub fn alarm(&self) -> Alarm {
-        self.alarm.0.clone()
+    /// The trigger that makes other threads send the safe values and block every later frame.
+    pub fn failsafe_trigger(&self) -> FailsafeTrigger {
+        self.trigger.0.clone()
     }
 
-    /// Whether the [`alarm`](Self::alarm) has any to send, to an interface or a log.
-    pub fn has_standby(&self) -> bool {
-        self.buses.iter().any(Bus::has_standby)
+    /// Whether the [`failsafe_trigger`](Self::failsafe_trigger) has safe values to send, to an
+    /// interface or a log.
+    pub fn has_failsafe(&self) -> bool {
+        self.buses.iter().any(Bus::has_failsafe)
     }
 
     /// Decodes the frames that have arrived since the last step.
-    pub fn begin_step(&mut self, taken: impl FnMut(&Arrival)) {
-        self.begin_watched_step(taken, |_| {});
+    pub fn begin_step(&mut self, on_accepted: impl FnMut(&Arrival)) {
+        self.begin_step_with_events(on_accepted, |_| {});
     }
 
-    /// [`begin_step`](Self::begin_step), where `seen` is told of every frame.
-    pub fn begin_watched_step(
+    /// [`begin_step`](Self::begin_step), which also calls `on_frame` with every frame.
+    pub fn begin_step_with_events(
         &mut self,
-        mut taken: impl FnMut(&Arrival),
-        mut seen: impl FnMut(FrameEvent),
+        mut on_accepted: impl FnMut(&Arrival),
+        mut on_frame: impl FnMut(FrameEvent),
     ) {
         for (bus, each) in self.buses.iter_mut().enumerate() {
             each.deliver(
                 |&frame, arrived_ns| {
-                    taken(&Arrival {
+                    on_accepted(&Arrival {
                         bus,
                         frame,
                         arrived_ns,
                     })
                 },
                 |&frame, sender, (stamp_ns, arrived_ns)| {
-                    seen(FrameEvent {
+                    on_frame(FrameEvent {
                         bus,
                         frame,
                         sender,
@@ -325,30 +326,31 @@ impl Network {
         }
     }
 
-    /// Lets [`feed`](Self::feed) stand in for the outside, in place of [`open`](Self::open).
-    pub fn stand_in(&mut self) {
+    /// Takes the place of [`open`](Self::open) in a replay, where
+    /// [`replay_frame`](Self::replay_frame) supplies the frames from outside.
+    pub fn enter_replay(&mut self) {
         for bus in &mut self.buses {
-            bus.stand_in = Some(Vec::new());
-            bus.guests.submitted.clear();
+            bus.replayed_frames = Some(Vec::new());
+            bus.programs.submitted.clear();
         }
     }
 
     /// Queues a frame from outside for the next step.
-    pub fn feed(&mut self, bus: usize, frame: Frame, stamp_ns: u64) {
+    pub fn replay_frame(&mut self, bus: usize, frame: Frame, stamp_ns: u64) {
         if let Some(frames) = self
             .buses
             .get_mut(bus)
-            .and_then(|bus| bus.stand_in.as_mut())
+            .and_then(|bus| bus.replayed_frames.as_mut())
         {
             frames.push((frame, stamp_ns));
         }
     }
 
-    /// Shows `state` what the last step took from the interfaces, besides frames.
-    pub fn visit_conditions(&mut self, state: &mut StateVisitor<'_>) {
+    /// Saves or restores what the last step read from the interfaces, other than frames.
+    pub fn visit_interface_states(&mut self, state: &mut StateVisitor<'_>) {
         self.buses
             .iter_mut()
-            .for_each(|bus| bus.visit_condition(state));
+            .for_each(|bus| bus.visit_interface_state(state));
     }
 
     /// The name and the interface of each bus.
@@ -370,8 +372,8 @@ impl Network {
         match id.role {
             Role::Member => self.node(id).publish(outputs),
             Role::Tester => outputs.fill(testers[id.member].commands() as f64),
-            Role::Dialogue(index) => {
-                outputs.copy_from_slice(&testers[id.member].dialogues()[index].published);
+            Role::Sequence(index) => {
+                outputs.copy_from_slice(&testers[id.member].sequences()[index].published);
             }
         }
     }
@@ -382,9 +384,9 @@ impl Network {
         match id.role {
             Role::Member => return bus.members[id.member].node.sample(inputs),
             Role::Tester => {}
-            Role::Dialogue(index) => {
+            Role::Sequence(index) => {
                 let is_due = inputs.last().is_some_and(|&due| due != 0.0);
-                bus.testers[id.member].dialogues_mut()[index].is_due = is_due;
+                bus.testers[id.member].sequences_mut()[index].is_due = is_due;
             }
         }
         Ok(())
@@ -406,18 +408,28 @@ impl Network {
             .buses
             .iter_mut()
             .fold(false, |queued, bus| transmit(bus) | queued);
-        if queued && let Some(service) = &self.service {
-            service.wake();
+        if queued && let Some(can_thread) = &self.can_thread {
+            can_thread.wake();
         }
     }
 
-    /// What faults can be injected into. Any thread can read injections with it.
-    pub fn targets(&self) -> Arc<Targets> {
-        Arc::new(Targets::of(&self.buses))
+    /// The targets of fault injection. Any thread can use them to read an injection.
+    pub fn injection_targets(&self) -> Arc<InjectionTargets> {
+        let buses = self.buses.iter().map(|bus| {
+            let Settings {
+                bitrate,
+                listen_only,
+                ..
+            } = bus.settings;
+            BusTargets::new(&bus.name, bitrate, listen_only, &bus.members, &bus.database)
+        });
+        Arc::new(InjectionTargets {
+            buses: buses.collect(),
+        })
     }
 
-    /// Puts a fault in force, in the place of any that `owner` has. Returns false if its bus has
-    /// too many. It allocates nothing.
+    /// Activates a fault, in place of any that `owner` has. Returns false if its bus has too many.
+    /// It allocates nothing.
     pub fn inject(&mut self, owner: u32, injection: Injection) -> bool {
         self.withdraw(owner);
         self.buses
@@ -425,14 +437,14 @@ impl Network {
             .is_some_and(|bus| bus.injector.inject(owner, injection))
     }
 
-    /// Ends the fault that `owner` has in force, if any.
+    /// Ends the fault that `owner` has active, if any.
     pub fn withdraw(&mut self, owner: u32) {
         self.buses
             .iter_mut()
             .for_each(|bus| bus.injector.withdraw(owner));
     }
 
-    /// Shows `state` the nodes, the injected faults, and the frames on their way between them.
+    /// Saves or restores the nodes, the injected faults, and the frames on their way between them.
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         self.buses.iter_mut().for_each(|bus| bus.visit_state(state));
     }
@@ -442,22 +454,22 @@ impl Network {
         self.buses.iter().map(Bus::totals).sum()
     }
 
-    /// What is wrong now. It allocates nothing.
-    pub fn troubles(&self) -> Troubles {
-        let mut sum = Troubles::default();
-        self.buses.iter().for_each(|bus| bus.add_troubles(&mut sum));
+    /// The present faults of the buses. It allocates nothing.
+    pub fn faults(&self) -> BusFaults {
+        let mut sum = BusFaults::default();
+        self.buses.iter().for_each(|bus| bus.add_faults(&mut sum));
         sum
     }
 
     /// What is constant about each bus.
-    pub fn charts(&self) -> Arc<[Chart]> {
-        self.buses.iter().map(Bus::chart).collect()
+    pub fn bus_info(&self) -> Arc<[BusInfo]> {
+        self.buses.iter().map(Bus::info).collect()
     }
 
-    /// Adds what has gone wrong with each message. It allocates nothing.
-    pub fn add_mishaps(&self, traffic: &mut Traffic) {
+    /// Adds each message's error counts to `traffic`. It allocates nothing.
+    pub fn add_error_counts(&self, traffic: &mut TrafficSnapshot) {
         for (index, bus) in self.buses.iter().enumerate() {
-            bus.add_mishaps(index, traffic);
+            bus.add_error_counts(index, traffic);
         }
     }
 
@@ -471,7 +483,7 @@ impl Network {
 
     /// Lets the frames that still wait leave, stops the CAN thread, and gives the final counts.
     pub fn close(&mut self) -> Statistics {
-        self.service = None;
+        self.can_thread = None;
         self.buses.iter_mut().for_each(Bus::close);
         self.release_logs();
         self.statistics()

@@ -2,7 +2,7 @@
 //! signal is active.
 
 use crate::{
-    dbc::{Message, Signal, Trigger},
+    database::{Message, Signal, Trigger},
     frame::Payload,
 };
 use hardloop_core::signal::StateVisitor;
@@ -14,7 +14,7 @@ pub(crate) struct EventRules {
     pub on_any_change: bool,
     /// The signals that send one, by index.
     pub triggers: Vec<(usize, Trigger)>,
-    /// The least time from one frame to the next.
+    /// The minimum time from one frame to the next.
     pub gap: u64,
     /// The time between repetitions, and between frames while a signal is active.
     pub fast_cycle: Option<u64>,
@@ -25,17 +25,17 @@ pub(crate) struct EventRules {
 
 /// Follows what a message has sent, and tells when another frame is due.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Events {
+pub(super) struct EventScheduler {
     /// `None` if no event can ever come.
     rules: Option<EventRules>,
-    /// What each page last carried.
+    /// What each multiplex group last carried.
     last_sent: Vec<Payload>,
     /// Steps until the next frame may go.
-    quiet: u64,
+    min_gap_left: u64,
     /// Steps until the next frame of the fast cycle.
     fast_wait: u64,
     repetitions_left: u64,
-    repeated_page: usize,
+    repeated_group: usize,
 }
 
 fn is_active(message: &Message, signal: &Signal, trigger: Trigger, payload: &Payload) -> bool {
@@ -45,7 +45,7 @@ fn is_active(message: &Message, signal: &Signal, trigger: Trigger, payload: &Pay
 }
 
 impl EventRules {
-    /// The triggers that go off between two frames of a page, and whether each then repeats.
+    /// For each trigger that fires between two frames of a multiplex group, whether it repeats.
     fn fired(
         &self,
         message: &Message,
@@ -70,13 +70,13 @@ impl EventRules {
     }
 }
 
-impl Events {
+impl EventScheduler {
     /// `template` has the signals that the rig leaves alone. With no inputs, nothing can change.
     pub fn new(
         rules: Option<EventRules>,
         message: &Message,
         mut template: Payload,
-        pages: usize,
+        groups: usize,
         has_inputs: bool,
     ) -> Self {
         let can_change =
@@ -84,36 +84,36 @@ impl Events {
         let Some(rules) = rules.filter(|rules| can_change(rules) || rules.can_be_active()) else {
             return Self::default();
         };
-        // A signal that starts at rest is no event.
+        // A signal that starts at its inactive value triggers nothing.
         for &(index, trigger) in &rules.triggers {
             let signal = &message.signals[index];
             if let Some(raw) = trigger.inactive_raw.or(signal.start_raw)
-                && signal.selection.is_none()
+                && signal.mux_condition.is_none()
             {
                 signal.codec.field.put(&mut template, raw);
             }
         }
         Self {
-            last_sent: vec![template; pages],
-            quiet: rules.start_delay,
+            last_sent: vec![template; groups],
+            min_gap_left: rules.start_delay,
             rules: Some(rules),
             ..Self::default()
         }
     }
 
     /// Whether an event can ever come.
-    pub fn can_come(&self) -> bool {
+    pub fn is_enabled(&self) -> bool {
         self.rules.is_some()
     }
 
-    /// Whether the least gap since the last frame has passed.
+    /// Whether the minimum gap since the last frame has passed.
     pub fn may_send(&self) -> bool {
-        self.quiet == 0
+        self.min_gap_left == 0
     }
 
-    /// Whether a page must go out because it would now carry `payload`.
-    pub fn is_news(&self, message: &Message, page: usize, payload: &Payload) -> bool {
-        let last = &self.last_sent[page];
+    /// Whether a multiplex group must go out because it would now carry `payload`.
+    pub fn needs_sending(&self, message: &Message, group: usize, payload: &Payload) -> bool {
+        let last = &self.last_sent[group];
         last != payload
             && (self.rules.as_ref()).is_some_and(|rules| {
                 rules.on_any_change || rules.fired(message, last, payload).next().is_some()
@@ -126,8 +126,8 @@ impl Events {
             return false;
         };
         rules.triggers.iter().any(|&(index, trigger)| {
-            let mut pages = self.last_sent.iter();
-            pages.any(|payload| is_active(message, &message.signals[index], trigger, payload))
+            let mut groups = self.last_sent.iter();
+            groups.any(|payload| is_active(message, &message.signals[index], trigger, payload))
         })
     }
 
@@ -136,12 +136,12 @@ impl Events {
         self.fast_wait == 0 && self.is_fast(message)
     }
 
-    /// The page to repeat in this step, if any.
+    /// The multiplex group to repeat in this step, if any.
     pub fn take_repetition(&mut self) -> Option<usize> {
         let left = self.repetitions_left.checked_sub(1);
         self.repetitions_left = left.filter(|_| self.fast_wait == 0)?;
         self.restart_fast_cycle();
-        Some(self.repeated_page)
+        Some(self.repeated_group)
     }
 
     pub fn restart_fast_cycle(&mut self) {
@@ -149,33 +149,34 @@ impl Events {
     }
 
     /// Notes a frame, whatever made it go out. So a change that a cyclic frame carries is repeated too.
-    pub fn note_sent(&mut self, message: &Message, page: usize, payload: &Payload) {
+    pub fn note_sent(&mut self, message: &Message, group: usize, payload: &Payload) {
         let Some(rules) = &self.rules else {
             return;
         };
-        self.quiet = rules.gap;
-        let Some(last) = self.last_sent.get_mut(page) else {
-            // A page that only the safe state has may have overwritten what any other carried.
+        self.min_gap_left = rules.gap;
+        let Some(last) = self.last_sent.get_mut(group) else {
+            // A multiplex group that only the safe state has may have overwritten what any other
+            // carried.
             return self.last_sent.fill(*payload);
         };
         let repeats = rules.fired(message, last, payload).max();
         *last = *payload;
         if repeats == Some(true) {
-            (self.repetitions_left, self.repeated_page) = (rules.repetitions, page);
+            (self.repetitions_left, self.repeated_group) = (rules.repetitions, group);
         }
         if repeats.is_some() {
             self.restart_fast_cycle();
         }
     }
 
-    /// Passes one step.
+    /// Advances one step.
     pub fn tick(&mut self) {
-        self.quiet = self.quiet.saturating_sub(1);
+        self.min_gap_left = self.min_gap_left.saturating_sub(1);
         self.fast_wait = self.fast_wait.saturating_sub(1);
     }
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
-        state.word(&mut self.quiet);
+        state.word(&mut self.min_gap_left);
         (self.last_sent.iter_mut()).for_each(|payload| state.bytes(payload));
         if self
             .rules
@@ -184,8 +185,8 @@ impl Events {
         {
             state.word(&mut self.fast_wait);
             state.word(&mut self.repetitions_left);
-            state.count(&mut self.repeated_page);
-            self.repeated_page = self.repeated_page.min(self.last_sent.len() - 1);
+            state.count(&mut self.repeated_group);
+            self.repeated_group = self.repeated_group.min(self.last_sent.len() - 1);
         }
     }
 }

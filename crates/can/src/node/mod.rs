@@ -1,19 +1,21 @@
 //! One participant on a bus: signals in, frames out, and the reverse.
 
+mod binding;
 mod events;
 mod freshness;
-mod pages;
+mod multi_packet;
+mod mux_groups;
 mod read;
 mod receiver;
 mod schedule;
 mod sender;
 
-use super::{
+use crate::{
+    bus_state::BusState,
     frame::{Filter, Format, Frame, Id},
-    injection::FrameFault,
-    link::BusState,
+    outgoing::Outgoing,
 };
-pub use freshness::{Freshness, Quantity, stale_after};
+pub use freshness::{Freshness, OutputRole, stale_after};
 use hardloop_core::{
     input::{Formula, Place},
     signal::{Port, StateVisitor},
@@ -58,31 +60,11 @@ pub struct NonFinite {
     pub input: usize,
 }
 
-/// A frame on its way out. It gets its counter and checksum at the moment that it leaves.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Outgoing {
-    /// The frame.
-    pub frame: Frame,
-    /// Each message, and each page of a multiplexed one, has a mailbox of its own. A frame
-    /// makes an older one that still waits in its mailbox stale.
-    pub mailbox: usize,
-    pub tamper: FrameFault,
-}
-
-impl Outgoing {
-    pub fn new(frame: Frame, mailbox: usize) -> Self {
-        Self {
-            frame,
-            mailbox,
-            tamper: FrameFault::NONE,
-        }
-    }
-
-    pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
-        self.frame.visit_state(state);
-        state.count(&mut self.mailbox);
-        self.tamper.visit_state(state);
-    }
+/// A node on a bus. The first is the rig's own, and the others are virtual ECUs.
+pub(super) struct Member {
+    pub name: String,
+    pub node: Node,
+    pub first_mailbox: usize,
 }
 
 /// What a node does with an identifier.
@@ -109,8 +91,8 @@ pub(super) struct Node {
     masked: Vec<(Filter, Route)>,
     inputs: Vec<Input>,
     outputs: Vec<Port>,
-    held: Vec<f64>,
-    published: Vec<f64>,
+    input_values: Vec<f64>,
+    output_values: Vec<f64>,
     is_safe: bool,
 }
 
@@ -140,12 +122,12 @@ impl Node {
     }
 
     /// Gives a received frame the counter of the one before.
-    pub fn freeze(&self, frame: &mut Frame) {
+    pub fn repeat_counter(&self, frame: &mut Frame) {
         if let Some(Route::Receiver(index)) = self.route(frame) {
             self.receivers[index]
-                .verifier
+                .checker
                 .iter()
-                .for_each(|verifier| verifier.freeze(frame));
+                .for_each(|checker| checker.repeat_counter(frame));
         }
     }
 
@@ -154,14 +136,14 @@ impl Node {
         self.note_announcement(frame);
         match self.route(frame) {
             Some(Route::Receiver(index)) => {
-                self.receivers[index].accept(frame, stamp_ns, &mut self.published);
+                self.receivers[index].accept(frame, stamp_ns, &mut self.output_values);
                 true
             }
-            // Two senders of one identifier destroy each other's frames, so ours gives way.
+            // Two senders of one identifier corrupt each other's frames, so ours stops.
             Some(Route::Sender(index)) => {
                 let sender = &mut self.senders[index];
                 if !sender.muted || sender.statistics.conflicts > 0 {
-                    self.published[CONFLICTS] += f64::from(!sender.muted);
+                    self.output_values[CONFLICTS] += f64::from(!sender.muted);
                     sender.statistics.conflicts += 1;
                     sender.muted = true;
                 }
@@ -173,20 +155,20 @@ impl Node {
 
     /// How many messages have stopped because another node sends them.
     pub fn conflicts(&self) -> u64 {
-        self.published[CONFLICTS] as u64
+        self.output_values[CONFLICTS] as u64
     }
 
     /// Takes what the bus's interface reports.
     pub fn observe(&mut self, state: BusState, error_frames: u64) {
-        self.published[STATE] = f64::from(state as u8);
-        self.published[ERROR_FRAMES] = error_frames as f64;
+        self.output_values[STATE] = f64::from(state as u8);
+        self.output_values[ERROR_FRAMES] = error_frames as f64;
     }
 
     /// Copies out the received signals and their status.
     pub fn publish(&self, outputs: &mut [f64]) {
         outputs
             .iter_mut()
-            .zip(&self.published)
+            .zip(&self.output_values)
             .for_each(|(output, value)| *output = *value);
     }
 
@@ -195,10 +177,10 @@ impl Node {
         if let Some(input) = inputs.iter().position(|value| !value.is_finite()) {
             return Err(NonFinite { input });
         }
-        self.held
+        self.input_values
             .iter_mut()
             .zip(inputs)
-            .for_each(|(held, value)| *held = *value);
+            .for_each(|(input_values, value)| *input_values = *value);
         self.is_safe = false;
         Ok(())
     }
@@ -207,20 +189,20 @@ impl Node {
     pub fn transmit(&mut self, mut sink: impl FnMut(Outgoing)) {
         for (cycle, sender) in self.cycles.iter_mut().zip(&mut self.senders) {
             if cycle.tick() {
-                sender.send_cyclic(&self.held, self.is_safe, &mut sink);
+                sender.send_cyclic(&self.input_values, self.is_safe, &mut sink);
             }
         }
         for &index in &self.with_events {
-            self.senders[index].send_events(&self.held, self.is_safe, &mut sink);
+            self.senders[index].send_events(&self.input_values, self.is_safe, &mut sink);
         }
         for receiver in &mut self.receivers {
-            receiver.tick(&mut self.published);
+            receiver.tick(&mut self.output_values);
         }
     }
 
     /// The values last sampled.
-    pub fn held(&self) -> &[f64] {
-        &self.held
+    pub fn input_values(&self) -> &[f64] {
+        &self.input_values
     }
 
     /// Whether it keeps to its safe values.
@@ -233,15 +215,15 @@ impl Node {
     pub fn transmit_safe(&mut self, mut sink: impl FnMut(Outgoing)) {
         self.is_safe = true;
         for sender in &mut self.senders {
-            sender.send_safe(&self.held, &mut sink);
+            sender.send_safe(&self.input_values, &mut sink);
         }
     }
 
-    /// Shows `state` all that later steps depend on. The statistics are not part of it, nor is
+    /// Saves or restores all that later steps depend on. The statistics are not part of it, nor is
     /// the state of the bus: a message that was stopped stays so.
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
-        state.numbers(&mut self.held);
-        state.numbers(&mut self.published[BUS_STATUS.len()..]);
+        state.numbers(&mut self.input_values);
+        state.numbers(&mut self.output_values[BUS_STATUS.len()..]);
         self.cycles
             .iter_mut()
             .for_each(|cycle| cycle.visit_state(state));
@@ -254,13 +236,32 @@ impl Node {
             .for_each(|receiver| receiver.visit_state(state));
     }
 
+    /// The index of the received message that an output belongs to, and the output's role.
+    pub fn output_role(&self, output: usize) -> Option<(usize, OutputRole)> {
+        let mut receivers = self.receivers.iter().enumerate();
+        receivers.find_map(|(index, receiver)| Some((index, receiver.output_role(output)?)))
+    }
+
+    pub fn freshness(&self, message: usize, signal: Option<usize>) -> Freshness {
+        let receiver = self.receivers.get(message);
+        receiver.map_or_else(Freshness::default, |receiver| receiver.freshness(signal))
+    }
+
+    pub fn is_faster_than_step(&self, message: usize) -> bool {
+        self.receivers[message].is_faster_than_step()
+    }
+
+    pub fn visit_freshness(&mut self, state: &mut StateVisitor<'_>) {
+        (self.receivers.iter_mut()).for_each(|receiver| receiver.visit_freshness(state));
+    }
+
     /// The identifiers that this node sends.
     pub fn sent_ids(&self) -> impl Iterator<Item = Id> {
         let heard = self.senders.iter().filter(|sender| !sender.muted);
         heard.map(|sender| sender.message.id)
     }
 
-    /// The identifiers that this node receives, and its own, which it must not hear.
+    /// The identifiers that this node receives, and those that it sends, to detect conflicts.
     pub fn filters(&self) -> impl Iterator<Item = Filter> {
         self.exact
             .iter()

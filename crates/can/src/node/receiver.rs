@@ -2,12 +2,13 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use super::freshness::{Freshness, History, Quantity};
+use super::freshness::{ArrivalHistory, Freshness, OutputRole};
 use crate::{
-    codec::{Codec, Kind},
-    dbc::{Indicator, Message},
+    codec::{Codec, ValueType},
+    database::{Indicator, Message},
     frame::Frame,
-    protection::{Protection, Verdict, Verifier},
+    protection::{CheckStatus, Checker, Protection},
+    state::visit_optional,
     statistics::ReceiveStatistics,
 };
 use hardloop_core::signal::{Span, StateVisitor};
@@ -31,7 +32,7 @@ const COUNTER_ERRORS: usize = 5;
 
 /// What an output takes from a signal.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Aspect {
+pub(crate) enum OutputKind {
     /// Its value, or this safe one while it has none.
     Value(f64),
     /// 0 for a value, or else which of J1939's codes came.
@@ -47,15 +48,20 @@ fn status_of(indicator: Option<Indicator>) -> f64 {
     }
 }
 
-fn count_pages(message: &Message) -> u64 {
-    let selections = message.signals.iter().flat_map(|signal| &signal.selection);
-    let pages: HashSet<_> = selections.map(|it| (it.selector, &it.ranges)).collect();
-    pages.len().max(1) as u64
+fn count_mux_groups(message: &Message) -> u64 {
+    let mux_conditions = message
+        .signals
+        .iter()
+        .flat_map(|signal| &signal.mux_condition);
+    let groups: HashSet<_> = mux_conditions
+        .map(|it| (it.multiplexer, &it.ranges))
+        .collect();
+    groups.len().max(1) as u64
 }
 
 /// A signal that is read from each frame into an output.
 #[derive(Clone, Debug)]
-struct Read {
+struct ReceivedSignal {
     signal: usize,
     codec: Codec,
     /// Whether a frame of the full length can lack the signal.
@@ -65,18 +71,18 @@ struct Read {
     is_status: bool,
     safe: f64,
     /// The step, as the history counts them, in which a frame last gave it a value.
-    heard_at: Option<u64>,
+    received_at: Option<u64>,
     /// Whether the last frame had a code in place of its value.
-    is_withheld: bool,
+    is_unavailable: bool,
     /// The last step in which its value changed, and the last in which it did so twice.
     changed_at: Option<u64>,
     overwritten_at: Option<u64>,
 }
 
-impl Read {
+impl ReceivedSignal {
     #[inline]
     fn note(&mut self, has_changed: bool, now: u64) {
-        let is_first = self.heard_at.replace(now).is_none();
+        let is_first = self.received_at.replace(now).is_none();
         if (has_changed || is_first) && self.changed_at.replace(now) == Some(now) {
             self.overwritten_at = Some(now);
         }
@@ -87,16 +93,16 @@ impl Read {
 pub struct Receiver {
     pub statistics: ReceiveStatistics,
     pub message: Arc<Message>,
-    pub verifier: Option<Verifier>,
-    /// Whether a multiplexed frame may end with its page.
-    pub(super) takes_short_pages: bool,
-    /// Whether the first J1939 source that is heard is the only one taken, and which that is.
-    pub(super) keeps_to_one_source: bool,
+    pub checker: Option<Checker>,
+    /// Whether a multiplexed frame may end with its multiplex group.
+    pub(super) accepts_short_groups: bool,
+    /// Whether only the first J1939 source that appears is accepted, and which that is.
+    pub(super) locks_to_first_source: bool,
     source: Option<u64>,
-    reads: Vec<Read>,
+    reads: Vec<ReceivedSignal>,
     has_floats: bool,
     /// How many frames it takes to bring every signal.
-    pages: u64,
+    groups: u64,
     first_output: usize,
     step: Span,
     /// The most steps without a frame that are no time-out.
@@ -105,35 +111,35 @@ pub struct Receiver {
     age: u64,
     /// The time stamp of the last valid frame.
     last_ns: u64,
-    pub(super) history: History,
+    pub(super) history: ArrivalHistory,
 }
 
 impl Receiver {
     /// Appends to `outputs` one for each of `signals` (an index and what to take), then the status.
     pub fn new(
         message: Arc<Message>,
-        signals: &[(usize, Aspect)],
+        signals: &[(usize, OutputKind)],
         protection: Option<Protection>,
         timeout: u64,
         step: Span,
         outputs: &mut Vec<f64>,
     ) -> Self {
-        let read = |&(index, aspect): &(usize, Aspect)| {
+        let read = |&(index, aspect): &(usize, OutputKind)| {
             let signal = &message.signals[index];
-            let optional =
-                signal.selection.is_some() || signal.codec.field.bytes_needed() > message.length;
-            Read {
+            let optional = signal.mux_condition.is_some()
+                || signal.codec.field.bytes_needed() > message.length;
+            ReceivedSignal {
                 signal: index,
                 codec: signal.codec,
                 optional,
                 has_codes: signal.has_indicators(),
-                is_status: matches!(aspect, Aspect::Status),
+                is_status: matches!(aspect, OutputKind::Status),
                 safe: match aspect {
-                    Aspect::Value(safe) => safe,
-                    Aspect::Status => status_of(Some(Indicator::NotAvailable)),
+                    OutputKind::Value(safe) => safe,
+                    OutputKind::Status => status_of(Some(Indicator::NotAvailable)),
                 },
-                heard_at: None,
-                is_withheld: false,
+                received_at: None,
+                is_unavailable: false,
                 changed_at: None,
                 overwritten_at: None,
             }
@@ -142,16 +148,16 @@ impl Receiver {
         let first_output = outputs.len();
         outputs.extend(reads.iter().map(|read| read.safe));
         let receiver = Self {
-            verifier: protection.map(Verifier::new),
+            checker: protection.map(Checker::new),
             statistics: ReceiveStatistics::new(&message.name, message.id),
             has_floats: reads
                 .iter()
-                .any(|read| matches!(read.codec.kind, Kind::Float | Kind::Double)),
-            pages: count_pages(&message),
-            history: History::new(&message, timeout, step),
+                .any(|read| matches!(read.codec.kind, ValueType::Float | ValueType::Double)),
+            groups: count_mux_groups(&message),
+            history: ArrivalHistory::new(&message, timeout, step),
             message,
-            takes_short_pages: true,
-            keeps_to_one_source: false,
+            accepts_short_groups: true,
+            locks_to_first_source: false,
             source: None,
             reads,
             first_output,
@@ -166,7 +172,7 @@ impl Receiver {
 
     /// The name and unit of each output after the signals.
     pub fn status(&self) -> &'static [(&'static str, &'static str)] {
-        if self.verifier.is_some() {
+        if self.checker.is_some() {
             &STATUS
         } else {
             &STATUS[..CHECKSUM_ERRORS]
@@ -182,31 +188,34 @@ impl Receiver {
             return;
         }
         if frame.length() < self.message.length
-            && (!self.takes_short_pages || self.message.is_cut_short(frame))
+            && (!self.accepts_short_groups || self.message.is_truncated(frame))
         {
             self.statistics.too_short += 1;
             return;
         }
         let status = &mut outputs[self.first_output + self.reads.len()..];
-        let verdict = self
-            .verifier
+        let check_status = self
+            .checker
             .as_mut()
-            .map_or(Verdict::Valid, |verifier| verifier.verify(frame));
-        match verdict {
-            Verdict::Valid => {}
-            Verdict::Corrupt => {
+            .map_or(CheckStatus::Valid, |checker| checker.check(frame));
+        match check_status {
+            CheckStatus::Valid => {}
+            CheckStatus::WrongChecksum => {
                 self.statistics.checksum_errors += 1;
                 status[CHECKSUM_ERRORS] += 1.0;
             }
-            Verdict::Skipped | Verdict::Repeated | Verdict::CounterOutOfRange => {
+            CheckStatus::WrongSequence | CheckStatus::Repeated | CheckStatus::CounterOutOfRange => {
                 self.statistics.counter_errors += 1;
                 status[COUNTER_ERRORS] += 1.0;
             }
         }
-        if !matches!(verdict, Verdict::Valid | Verdict::Skipped) {
+        if !matches!(
+            check_status,
+            CheckStatus::Valid | CheckStatus::WrongSequence
+        ) {
             return;
         }
-        let is_finite = |read: &Read| {
+        let is_finite = |read: &ReceivedSignal| {
             !self.holds(read, frame) || read.codec.decode(frame.payload()).is_finite()
         };
         if self.has_floats && !self.reads.iter().all(is_finite) {
@@ -226,7 +235,7 @@ impl Receiver {
             status[TIMED_OUT] = 1.0;
             self.statistics.timeouts += 1;
             for (value, read) in values.iter_mut().zip(&mut self.reads) {
-                (*value, read.heard_at) = (read.safe, None);
+                (*value, read.received_at) = (read.safe, None);
             }
         }
     }
@@ -234,25 +243,25 @@ impl Receiver {
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         state.word(&mut self.age);
         state.word(&mut self.last_ns);
-        if self.keeps_to_one_source {
-            super::freshness::visit_step(&mut self.source, state);
+        if self.locks_to_first_source {
+            visit_optional(&mut self.source, state);
         }
-        self.verifier
+        self.checker
             .iter_mut()
-            .for_each(|verifier| verifier.visit_state(state));
+            .for_each(|checker| checker.visit_state(state));
     }
 
-    /// What one of the node's outputs is of this message, if it is one of this message's.
-    pub(super) fn quantity(&self, output: usize) -> Option<Quantity> {
+    /// The role of one of the node's outputs, if it belongs to this message.
+    pub(super) fn output_role(&self, output: usize) -> Option<OutputRole> {
         let index = output.checked_sub(self.first_output)?;
         match index.checked_sub(self.reads.len()) {
-            None if self.message.signals[self.reads[index].signal].is_selector => {
-                Some(Quantity::Selector(index))
+            None if self.message.signals[self.reads[index].signal].is_multiplexer => {
+                Some(OutputRole::Multiplexer(index))
             }
-            None => Some(Quantity::Signal(index)),
-            Some(AGE) => Some(Quantity::Silence),
-            Some(TIMED_OUT) if self.timeout < u64::MAX => Some(Quantity::Silence),
-            Some(status) => (status < self.status().len()).then_some(Quantity::Count),
+            None => Some(OutputRole::Signal(index)),
+            Some(AGE) => Some(OutputRole::Timeout),
+            Some(TIMED_OUT) if self.timeout < u64::MAX => Some(OutputRole::Timeout),
+            Some(status) => (status < self.status().len()).then_some(OutputRole::Count),
         }
     }
 
@@ -262,22 +271,25 @@ impl Receiver {
         let Some(read) = signal.and_then(|index| self.reads.get(index)) else {
             return of_message;
         };
-        let pages = if read.optional { self.pages } else { 1 };
-        let in_turn = |steps: Option<u64>| steps.map(|steps| steps.saturating_mul(pages));
-        let age = (read.heard_at).map(|at| self.history.now().saturating_sub(at));
+        let groups = if read.optional { self.groups } else { 1 };
+        let in_turn = |steps: Option<u64>| steps.map(|steps| steps.saturating_mul(groups));
+        let age = (read.received_at).map(|at| self.history.now().saturating_sub(at));
         Freshness {
             // The ECU has said that it has no value, so the safe one is stale at once.
-            age: age.map(|age| age.max(read.is_withheld.into())),
+            age: age.map(|age| age.max(read.is_unavailable.into())),
             first_due: in_turn(of_message.first_due),
-            limit: read.is_withheld.then_some(0).or(in_turn(of_message.limit)),
-            is_on_a_page: read.optional && !read.is_withheld,
+            limit: read
+                .is_unavailable
+                .then_some(0)
+                .or(in_turn(of_message.limit)),
+            is_multiplexed: read.optional && !read.is_unavailable,
             is_overwritten: read.overwritten_at == Some(self.history.now()),
             ..of_message
         }
     }
 
     /// Whether more frames have come than steps have passed.
-    pub(super) fn outpaces_the_step(&self) -> bool {
+    pub(super) fn is_faster_than_step(&self) -> bool {
         self.statistics.received > self.history.now()
     }
 
@@ -285,13 +297,13 @@ impl Receiver {
     pub(super) fn visit_freshness(&mut self, state: &mut StateVisitor<'_>) {
         self.history.visit_state(state);
         for read in &mut self.reads {
-            super::freshness::visit_step(&mut read.heard_at, state);
-            state.flag(&mut read.is_withheld);
+            visit_optional(&mut read.received_at, state);
+            state.flag(&mut read.is_unavailable);
         }
     }
 
     #[inline]
-    fn holds(&self, read: &Read, frame: &Frame) -> bool {
+    fn holds(&self, read: &ReceivedSignal, frame: &Frame) -> bool {
         !read.optional
             || self
                 .message
@@ -309,7 +321,7 @@ impl Receiver {
             let indicator = (read.has_codes)
                 .then(|| self.message.signals[read.signal].indicator(raw))
                 .flatten();
-            read.is_withheld = indicator.is_some() && !read.is_status;
+            read.is_unavailable = indicator.is_some() && !read.is_status;
             let next = match indicator {
                 _ if read.is_status => status_of(indicator),
                 None => read.codec.physical(raw),
@@ -321,7 +333,7 @@ impl Receiver {
             };
             read.note(std::mem::replace(value, next) != next, self.history.now());
         }
-        if self.keeps_to_one_source {
+        if self.locks_to_first_source {
             self.source = Some(frame.id().source().into());
         }
         self.age = 0;

@@ -3,17 +3,17 @@
 use hardloop_core::signal::{Span, StateVisitor};
 
 /// Steps over which phases are spread. Longer periods wrap around it.
-const HORIZON: usize = 4000;
+const HORIZON_STEPS: usize = 4000;
 
-/// So many frames in one step are no burst.
-const FEW_FRAMES: u32 = 4;
+/// Up to this many frames in one step do not count as a burst.
+const MAX_FRAMES_PER_STEP: u32 = 4;
 
-/// How far the first frame of a cycle may be put off.
+/// How far the first frame of a cycle may be delayed to spread the bus load.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Start {
+pub(super) enum StartOffset {
     Fixed,
-    /// Only out of a burst, as when many messages have one start delay.
-    Soonest,
+    /// Only as far as avoids a burst, as when many messages have the same start delay.
+    Earliest,
     Free,
 }
 
@@ -67,7 +67,7 @@ impl Cycle {
             .saturating_add((steps.min(1 << 61) as i64).saturating_mul(self.step));
     }
 
-    /// Passes one step, and tells whether a frame is due in it.
+    /// Advances one step, and returns whether a frame is due in it.
     #[inline]
     pub fn tick(&mut self) -> bool {
         let due = self.wait <= 0;
@@ -86,36 +86,36 @@ impl Cycle {
     }
 
     fn whole_steps(&self) -> usize {
-        (self.period / self.step).min(HORIZON as i64) as usize
+        (self.period / self.step).min(HORIZON_STEPS as i64) as usize
     }
 
     fn first_step(&self) -> usize {
-        (self.wait / self.step % HORIZON as i64) as usize
+        (self.wait / self.step % HORIZON_STEPS as i64) as usize
     }
 }
 
 /// Delays each cycle that is free to move, by less than its period, so that few frames fall in
 /// any one step. A burst would overflow the transmit queue, which often holds ten.
-pub(super) fn stagger(mut cycles: Vec<(&mut Cycle, Start)>) {
+pub(super) fn stagger(mut cycles: Vec<(&mut Cycle, StartOffset)>) {
     cycles.sort_by_key(|(cycle, start)| (*start, cycle.whole_steps()));
-    let mut frames = vec![0_u32; HORIZON];
+    let mut frames = vec![0_u32; HORIZON_STEPS];
     for (cycle, start) in cycles {
         let period = cycle.whole_steps();
         let steps = |cycle: &Cycle, delay: usize| {
-            ((cycle.first_step() + delay) % period..HORIZON).step_by(period)
+            ((cycle.first_step() + delay) % period..HORIZON_STEPS).step_by(period)
         };
-        if start != Start::Fixed {
-            let harmless = if start == Start::Soonest {
-                FEW_FRAMES - 1
+        if start != StartOffset::Fixed {
+            let allowed = if start == StartOffset::Earliest {
+                MAX_FRAMES_PER_STEP - 1
             } else {
                 0
             };
-            let crowding = |&delay: &usize| {
+            let peak_load = |&delay: &usize| {
                 steps(cycle, delay)
-                    .map(|step| frames[step].max(harmless))
+                    .map(|step| frames[step].max(allowed))
                     .max()
             };
-            cycle.delay((0..period).min_by_key(crowding).unwrap_or(0) as u64);
+            cycle.delay((0..period).min_by_key(peak_load).unwrap_or(0) as u64);
         }
         steps(cycle, 0).for_each(|step| frames[step] += 1);
     }

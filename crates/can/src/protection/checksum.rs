@@ -1,4 +1,4 @@
-//! A checksum as a method, and the bytes that it goes over.
+//! A checksum's algorithm, and the bytes that it covers.
 
 use std::{
     fmt,
@@ -10,9 +10,9 @@ use crc::{Algorithm, Crc};
 
 use crate::{codec::Field, frame::Frame};
 
-/// A run of the bytes that a checksum goes over.
+/// A part of the data that a checksum covers.
 #[derive(Clone, Debug)]
-pub(super) enum Part {
+pub(super) enum CoveredBytes {
     /// Bytes of the frame, with the checksum's own bits read as zero.
     Data(Range<usize>),
     Constant(Vec<u8>),
@@ -24,10 +24,10 @@ pub(super) enum Part {
     },
 }
 
-impl Part {
+impl CoveredBytes {
     /// The first `length` bytes of a frame, but for those that hold nothing but the checksum.
     pub fn data_around(checksum: &Field, length: usize) -> Vec<Self> {
-        let own = checksum.footprint();
+        let own = checksum.bit_mask();
         let mut runs: Vec<Range<usize>> = Vec::new();
         for byte in (0..length).filter(|&byte| own[byte] != 0xFF) {
             match runs.last_mut() {
@@ -88,11 +88,11 @@ pub(super) enum Method {
 pub(super) struct Checksum {
     pub field: Field,
     pub method: Method,
-    pub parts: Vec<Part>,
+    pub parts: Vec<CoveredBytes>,
 }
 
 impl Checksum {
-    /// The right checksum for a frame whose counter is `count` above its least value.
+    /// The right checksum for a frame whose counter is `count` above its minimum.
     pub fn of(&self, frame: &Frame, count: u64) -> u64 {
         let value = match self.method {
             Method::Crc(CrcTable(crc)) => {
@@ -136,13 +136,13 @@ impl Checksum {
         );
         for part in &self.parts {
             match part {
-                Part::Data(range) => take(&payload[range.clone()]),
-                Part::Constant(bytes) => take(bytes),
-                Part::Table(table) => take(&[table[(count % table.len() as u64) as usize]]),
-                Part::Id {
+                CoveredBytes::Data(range) => take(&payload[range.clone()]),
+                CoveredBytes::Constant(bytes) => take(bytes),
+                CoveredBytes::Table(table) => take(&[table[(count % table.len() as u64) as usize]]),
+                CoveredBytes::Id {
                     high_byte_first: true,
                 } => take(&id.to_be_bytes()[4 - id_bytes..]),
-                Part::Id {
+                CoveredBytes::Id {
                     high_byte_first: false,
                 } => take(&id.to_le_bytes()[..id_bytes]),
             }

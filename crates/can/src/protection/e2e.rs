@@ -2,8 +2,8 @@
 
 use super::{
     Counter, Protection,
-    checksum::{Checksum, CrcTable, Method, Part},
-    read::{Reader, crc_parameters},
+    checksum::{Checksum, CoveredBytes, CrcTable, Method},
+    read::{ProtectionReader, crc_parameters},
 };
 use crate::{
     codec::{ByteOrder, Field},
@@ -13,18 +13,18 @@ use hardloop_core::input::{self, Fields, Result};
 
 /// How profiles 1 and 11 put the data id into the CRC.
 #[derive(Clone, Copy)]
-enum Mode {
+enum DataIdMode {
     Both,
     Nibble,
     Low,
     Alternating,
 }
 
-const MODES: [(&str, Mode); 4] = [
-    ("both", Mode::Both),
-    ("nibble", Mode::Nibble),
-    ("low", Mode::Low),
-    ("alternating", Mode::Alternating),
+const MODES: [(&str, DataIdMode); 4] = [
+    ("both", DataIdMode::Both),
+    ("nibble", DataIdMode::Nibble),
+    ("low", DataIdMode::Low),
+    ("alternating", DataIdMode::Alternating),
 ];
 
 fn crc(width: u8, poly: u64, init: u64, reflected: bool, xor_out: u64) -> Method {
@@ -39,13 +39,13 @@ fn crc(width: u8, poly: u64, init: u64, reflected: bool, xor_out: u64) -> Method
 
 /// A profile's header, at some offset in the protected bytes.
 struct Header<'a> {
-    reader: &'a Reader<'a>,
+    reader: &'a ProtectionReader<'a>,
     fields: Fields<'a>,
     offset: u32,
     length: usize,
 }
 
-impl Reader<'_> {
+impl ProtectionReader<'_> {
     pub(super) fn e2e(&self, written: &input::Node) -> Result<Protection> {
         let named = keys::E2E.fields(written)?.require("profile")?;
         let profile = named.integer(self.scope, 0..=255)?;
@@ -60,8 +60,8 @@ impl Reader<'_> {
         let header = Header {
             reader: self,
             fields,
-            offset: self.whole_or(fields, "offset", 0, 0..=63)? as u32,
-            length: self.whole_or(fields, "length", frame_length, 1..=frame_length.max(1))?
+            offset: self.unsigned_or(fields, "offset", 0, 0..=63)? as u32,
+            length: self.unsigned_or(fields, "length", frame_length, 1..=frame_length.max(1))?
                 as usize,
         };
         let mut protection = match profile {
@@ -72,7 +72,7 @@ impl Reader<'_> {
             _ => header.profile_5(),
         }?;
         if let Some(counter) = &mut protection.counter {
-            counter.max_jump = self.whole_or(fields, "max_jump", 1, 1..=counter.max)?;
+            counter.max_jump = self.unsigned_or(fields, "max_jump", 1, 1..=counter.max)?;
         }
         Ok(protection)
     }
@@ -93,7 +93,7 @@ impl Header<'_> {
     }
 
     /// The field of the signal that `key` names, or else the profile's usual one.
-    fn movable(&self, key: &str, bit: u32, bits: u32, order: ByteOrder) -> Result<Field> {
+    fn field_or_default(&self, key: &str, bit: u32, bits: u32, order: ByteOrder) -> Result<Field> {
         let Some(written) = self.fields.get(key) else {
             return self.field(bit, bits, order);
         };
@@ -107,23 +107,23 @@ impl Header<'_> {
         Ok(field)
     }
 
-    fn data_id(&self, most: u32) -> Result<u32> {
+    fn data_id(&self, max: u32) -> Result<u32> {
         Ok(self
             .fields
             .require("data_id")?
-            .integer(self.reader.scope, 0..=most.into())? as u32)
+            .integer(self.reader.scope, 0..=max.into())? as u32)
     }
 
     fn checksum(
         &self,
         field: Field,
         method: Method,
-        before: Option<Part>,
-        after: Option<Part>,
+        before: Option<CoveredBytes>,
+        after: Option<CoveredBytes>,
     ) -> Option<Checksum> {
         let parts = before
             .into_iter()
-            .chain(Part::data_around(&field, self.length))
+            .chain(CoveredBytes::data_around(&field, self.length))
             .chain(after);
         Some(Checksum {
             field,
@@ -133,29 +133,29 @@ impl Header<'_> {
     }
 
     /// Profile 11 puts the same bits on the bus, and has fewer modes.
-    fn profile_1(&self, modes: &[(&str, Mode)]) -> Result<Protection> {
+    fn profile_1(&self, modes: &[(&str, DataIdMode)]) -> Result<Protection> {
         let mode = self.fields.optional("mode", |mode| {
             mode.choice(self.reader.scope, "data id mode", modes)
         })?;
-        let mode = mode.unwrap_or(Mode::Both);
+        let mode = mode.unwrap_or(DataIdMode::Both);
         let [low, high, ..] = self
-            .data_id(if matches!(mode, Mode::Nibble) {
+            .data_id(if matches!(mode, DataIdMode::Nibble) {
                 0xFFF
             } else {
                 0xFFFF
             })?
             .to_le_bytes();
-        let counter = self.movable("counter", 8, 4, ByteOrder::Little)?;
+        let counter = self.field_or_default("counter", 8, 4, ByteOrder::Little)?;
         let (id, fixed) = match mode {
-            Mode::Both => (Part::Constant(vec![low, high]), None),
-            Mode::Low => (Part::Constant(vec![low]), None),
-            Mode::Alternating => (Part::Table(vec![low, high]), None),
-            Mode::Nibble => (
-                Part::Constant(vec![low, 0]),
+            DataIdMode::Both => (CoveredBytes::Constant(vec![low, high]), None),
+            DataIdMode::Low => (CoveredBytes::Constant(vec![low]), None),
+            DataIdMode::Alternating => (CoveredBytes::Table(vec![low, high]), None),
+            DataIdMode::Nibble => (
+                CoveredBytes::Constant(vec![low, 0]),
                 Some((self.field(12, 4, ByteOrder::Little)?, high.into())),
             ),
         };
-        let field = self.movable("checksum", 0, 8, ByteOrder::Little)?;
+        let field = self.field_or_default("checksum", 0, 8, ByteOrder::Little)?;
         Ok(Protection {
             counter: Some(Counter::up_to(counter, 14)),
             checksum: self.checksum(field, crc(8, 0x1D, 0, false, 0), Some(id), None),
@@ -164,11 +164,12 @@ impl Header<'_> {
     }
 
     fn profile_2(&self) -> Result<Protection> {
-        let data_ids = Part::Table(self.reader.table(self.fields.require("data_ids")?, 16)?);
-        let field = self.movable("checksum", 0, 8, ByteOrder::Little)?;
+        let data_ids =
+            CoveredBytes::Table(self.reader.table(self.fields.require("data_ids")?, 16)?);
+        let field = self.field_or_default("checksum", 0, 8, ByteOrder::Little)?;
         Ok(Protection {
             counter: Some(Counter::up_to(
-                self.movable("counter", 8, 4, ByteOrder::Little)?,
+                self.field_or_default("counter", 8, 4, ByteOrder::Little)?,
                 15,
             )),
             checksum: self.checksum(field, crc(8, 0x2F, 0xFF, false, 0xFF), None, Some(data_ids)),
@@ -180,11 +181,11 @@ impl Header<'_> {
         let method = crc(32, 0xF4AC_FB13, 0xFFFF_FFFF, true, 0xFFFF_FFFF);
         Ok(Protection {
             counter: Some(Counter::up_to(
-                self.movable("counter", 16, 16, ByteOrder::Big)?,
+                self.field_or_default("counter", 16, 16, ByteOrder::Big)?,
                 0xFFFF,
             )),
             checksum: self.checksum(
-                self.movable("checksum", 64, 32, ByteOrder::Big)?,
+                self.field_or_default("checksum", 64, 32, ByteOrder::Big)?,
                 method,
                 None,
                 None,
@@ -200,11 +201,11 @@ impl Header<'_> {
     }
 
     fn profile_5(&self) -> Result<Protection> {
-        let id = Part::Constant(self.data_id(0xFFFF)?.to_le_bytes()[..2].to_vec());
-        let field = self.movable("checksum", 0, 16, ByteOrder::Little)?;
+        let id = CoveredBytes::Constant(self.data_id(0xFFFF)?.to_le_bytes()[..2].to_vec());
+        let field = self.field_or_default("checksum", 0, 16, ByteOrder::Little)?;
         Ok(Protection {
             counter: Some(Counter::up_to(
-                self.movable("counter", 16, 8, ByteOrder::Little)?,
+                self.field_or_default("counter", 16, 8, ByteOrder::Little)?,
                 0xFF,
             )),
             checksum: self.checksum(field, crc(16, 0x1021, 0xFFFF, false, 0), None, Some(id)),

@@ -6,9 +6,9 @@ use crc::Algorithm;
 
 use super::{
     Counter, Protection,
-    checksum::{Checksum, CrcTable, Method, Operation, Part},
+    checksum::{Checksum, CoveredBytes, CrcTable, Method, Operation},
 };
-use crate::{codec::Field, dbc::Message, keys, pattern};
+use crate::{codec::Field, database::Message, keys, pattern};
 use hardloop_core::input::{self, Error, Fields, Result, Scope, Value};
 
 /// A key's value, which one message may share with others.
@@ -43,7 +43,7 @@ pub(super) fn crc_parameters(
     }
 }
 
-pub(super) struct Reader<'a> {
+pub(super) struct ProtectionReader<'a> {
     pub message: &'a Message,
     pub scope: &'a Scope,
 }
@@ -55,13 +55,12 @@ impl Protection {
         message: &Message,
         scope: &Scope,
     ) -> Result<Option<Self>> {
-        let reader = Reader { message, scope };
+        let reader = ProtectionReader { message, scope };
         let applies = |setting: &Setting<'_>| match &signal_key(setting.written).value {
             Value::Boolean(false) => false,
-            Value::Text(name) if setting.shared => message
-                .signals
-                .iter()
-                .any(|signal| signal.selection.is_none() && pattern::matches(name, &signal.name)),
+            Value::Text(name) if setting.shared => message.signals.iter().any(|signal| {
+                signal.mux_condition.is_none() && pattern::matches(name, &signal.name)
+            }),
             _ => true,
         };
         let [e2e, counter, checksum] =
@@ -111,9 +110,9 @@ impl Protection {
     }
 }
 
-impl Reader<'_> {
+impl ProtectionReader<'_> {
     /// A whole number, which as text may be hexadecimal and too large for TOML.
-    pub fn whole(&self, written: &input::Node, range: RangeInclusive<u64>) -> Result<u64> {
+    pub fn unsigned(&self, written: &input::Node, range: RangeInclusive<u64>) -> Result<u64> {
         let hexadecimal = match &written.value {
             Value::Text(text) => text
                 .strip_prefix("0x")
@@ -134,7 +133,7 @@ impl Reader<'_> {
         }
     }
 
-    pub fn whole_or(
+    pub fn unsigned_or(
         &self,
         fields: Fields<'_>,
         key: &str,
@@ -143,7 +142,7 @@ impl Reader<'_> {
     ) -> Result<u64> {
         fields
             .get(key)
-            .map_or(Ok(default), |written| self.whole(written, range))
+            .map_or(Ok(default), |written| self.unsigned(written, range))
     }
 
     /// A list of `length` bytes.
@@ -157,17 +156,16 @@ impl Reader<'_> {
         }
         items
             .iter()
-            .map(|item| Ok(self.whole(item, 0..=0xFF)? as u8))
+            .map(|item| Ok(self.unsigned(item, 0..=0xFF)? as u8))
             .collect()
     }
 
     /// The bits of the one signal that a name or a pattern stands for.
     pub fn field(&self, written: &input::Node) -> Result<Field> {
         let (name, message) = (written.text(self.scope)?, self.message);
-        let mut fitting = message
-            .signals
-            .iter()
-            .filter(|signal| signal.selection.is_none() && pattern::matches(&name, &signal.name));
+        let mut fitting = message.signals.iter().filter(|signal| {
+            signal.mux_condition.is_none() && pattern::matches(&name, &signal.name)
+        });
         let signal = match (fitting.next(), fitting.next()) {
             (Some(one), Some(other)) => {
                 return Err(written.error(format!(
@@ -178,7 +176,7 @@ impl Reader<'_> {
             (Some(signal), None) => signal,
             (None, _) => &message.signals[message.signal(&name, &written.place)?],
         };
-        if signal.selection.is_some() || signal.codec.field.bytes_needed() > message.length {
+        if signal.mux_condition.is_some() || signal.codec.field.bytes_needed() > message.length {
             return Err(written.error(format!(
                 "`{}` is not in every frame of `{}`",
                 signal.name, message.name
@@ -195,13 +193,13 @@ impl Reader<'_> {
         }
         let fields = keys::COUNTER.fields(written)?;
         let field = self.field(fields.require("signal")?)?;
-        let min = self.whole_or(fields, "min", 0, 0..=field.max_raw() - 1)?;
-        let max = self.whole_or(fields, "max", field.max_raw(), min + 1..=field.max_raw())?;
+        let min = self.unsigned_or(fields, "min", 0, 0..=field.max_raw() - 1)?;
+        let max = self.unsigned_or(fields, "max", field.max_raw(), min + 1..=field.max_raw())?;
         Ok(Counter {
             field,
             min,
             max,
-            max_jump: self.whole_or(fields, "max_jump", 1, 1..=max - min)?,
+            max_jump: self.unsigned_or(fields, "max_jump", 1, 1..=max - min)?,
         })
     }
 
@@ -223,11 +221,11 @@ impl Reader<'_> {
         let operation = method.choice(self.scope, "checksum method", &METHODS)?;
         keys::CHECKSUM.variant_fields(written, &method.text(self.scope)?)?;
 
-        let width = self.whole_or(fields, "width", field.bits().into(), 1..=64)? as u8;
-        let most = u64::MAX >> (64 - width);
+        let width = self.unsigned_or(fields, "width", field.bits().into(), 1..=64)? as u8;
+        let max = u64::MAX >> (64 - width);
         let (init, xor_out) = (
-            self.whole_or(fields, "init", 0, 0..=most)?,
-            self.whole_or(fields, "xor_out", 0, 0..=most)?,
+            self.unsigned_or(fields, "init", 0, 0..=max)?,
+            self.unsigned_or(fields, "xor_out", 0, 0..=max)?,
         );
         let method = match operation {
             Some(operation) => Method::Fold {
@@ -237,7 +235,7 @@ impl Reader<'_> {
                 xor_out,
             },
             None => {
-                let poly = self.whole(fields.require("poly")?, 1..=most);
+                let poly = self.unsigned(fields.require("poly")?, 1..=max);
                 let poly = poly.map_err(|error| {
                     error.with_help("leave the top bit out: x^8+x^4+x^3+x^2+1 is 0x1D")
                 })?;
@@ -264,19 +262,19 @@ impl Reader<'_> {
         fields: Fields<'_>,
         checksum: &Field,
         counter: Option<Counter>,
-    ) -> Result<Vec<Part>> {
+    ) -> Result<Vec<CoveredBytes>> {
         let length = self.message.length.min(64);
         let table = fields.optional("table", |table| match counter {
             Some(counter) => self
                 .table(table, (counter.max - counter.min).saturating_add(1))
-                .map(Part::Table),
+                .map(CoveredBytes::Table),
             None => Err(table.error(format!(
                 "a table is indexed by the counter, and `{}` has none",
                 self.message.name
             ))),
         })?;
         let Some(over) = fields.get("over") else {
-            return Ok(Part::data_around(checksum, length)
+            return Ok(CoveredBytes::data_around(checksum, length)
                 .into_iter()
                 .chain(table)
                 .collect());
@@ -284,15 +282,17 @@ impl Reader<'_> {
         let mut parts = Vec::new();
         for item in over.one_or_more() {
             let Value::Text(name) = &item.value else {
-                parts.push(Part::Constant(vec![self.whole(item, 0..=0xFF)? as u8]));
+                parts.push(CoveredBytes::Constant(vec![
+                    self.unsigned(item, 0..=0xFF)? as u8
+                ]));
                 continue;
             };
             match name.as_str() {
-                "data" => parts.extend(Part::data_around(checksum, length)),
-                "id" | "id_low_first" => parts.push(Part::Id {
+                "data" => parts.extend(CoveredBytes::data_around(checksum, length)),
+                "id" | "id_low_first" => parts.push(CoveredBytes::Id {
                     high_byte_first: name == "id",
                 }),
-                "length" => parts.push(Part::Constant(vec![length as u8])),
+                "length" => parts.push(CoveredBytes::Constant(vec![length as u8])),
                 "table" => parts.push(
                     table
                         .clone()
@@ -301,7 +301,10 @@ impl Reader<'_> {
                 _ => parts.push(byte_range(name, length, item)?),
             }
         }
-        if table.is_some() && !parts.iter().any(|part| matches!(part, Part::Table(_)))
+        if table.is_some()
+            && !parts
+                .iter()
+                .any(|part| matches!(part, CoveredBytes::Table(_)))
             || parts.is_empty()
         {
             return Err(over.error(
@@ -313,7 +316,7 @@ impl Reader<'_> {
 }
 
 /// `data[2]`, or `data[0-6]` with both ends included.
-fn byte_range(name: &str, length: usize, written: &input::Node) -> Result<Part> {
+fn byte_range(name: &str, length: usize, written: &input::Node) -> Result<CoveredBytes> {
     let Some(inner) = name
         .strip_prefix("data[")
         .and_then(|rest| rest.strip_suffix(']'))
@@ -327,7 +330,9 @@ fn byte_range(name: &str, length: usize, written: &input::Node) -> Result<Part> 
     };
     let (first, last) = inner.split_once('-').unwrap_or((inner, inner));
     match (first.trim().parse::<usize>(), last.trim().parse::<usize>()) {
-        (Ok(first), Ok(last)) if first <= last && last < length => Ok(Part::Data(first..last + 1)),
+        (Ok(first), Ok(last)) if first <= last && last < length => {
+            Ok(CoveredBytes::Data(first..last + 1))
+        }
         _ => Err(written.error(format!(
             "expected bytes within `data[0-{}]`",
             length.saturating_sub(1)

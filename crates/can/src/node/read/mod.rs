@@ -2,24 +2,24 @@
 
 mod bindings;
 mod j1939;
-mod plan;
 mod receive;
+mod selection;
 mod send;
 mod timing;
 
 use super::{BUS_STATUS, Node, Route};
 use crate::{
     codec::Value,
-    dbc::{Database, Signal},
+    database::{Database, Signal},
     frame::Filter,
 };
 use hardloop_core::{
     input::{self, Error, Fields, Loader, Result, Scope},
     signal::{Port, Span},
 };
-use plan::{Plan, Planner};
+use selection::{MessageSelector, MessageSpec};
 
-struct Reader<'a> {
+struct NodeBuilder<'a> {
     node: Node,
     scope: &'a Scope,
     loader: &'a mut Loader,
@@ -36,34 +36,34 @@ impl Node {
         scope: &Scope,
         loader: &mut Loader,
     ) -> Result<Self> {
-        let mut plans = Planner::plan(section, database, scope)?;
+        let mut specs = MessageSelector::select(section, database, scope)?;
         let node = Self {
             outputs: BUS_STATUS.map(|name| Port::new(name, "")).into(),
-            published: vec![0.0; BUS_STATUS.len()],
+            output_values: vec![0.0; BUS_STATUS.len()],
             ..Self::default()
         };
-        let mut reader = Reader {
+        let mut builder = NodeBuilder {
             node,
             scope,
             loader,
             step,
             is_listen_only: section.boolean_or("listen_only", false, scope)?,
         };
-        reader.address(&mut plans, database)?;
-        reader.senders(&plans.send, plans.rest_bus)?;
-        plans
+        builder.address(&mut specs, database)?;
+        builder.senders(&specs.send, specs.rest_bus)?;
+        specs
             .receive
             .iter()
-            .try_for_each(|plan| reader.receiver(plan))?;
-        reader
+            .try_for_each(|spec| builder.receiver(spec))?;
+        builder
             .node
             .exact
             .sort_unstable_by_key(|(filter, _)| filter.id);
-        reader
+        builder
             .node
             .masked
             .sort_by_key(|(filter, _)| std::cmp::Reverse(filter.mask));
-        Ok(reader.node)
+        Ok(builder.node)
     }
 
     fn add_route(&mut self, filter: Filter, route: Route) {
@@ -76,16 +76,16 @@ impl Node {
     }
 }
 
-impl Reader<'_> {
+impl NodeBuilder<'_> {
     /// The unit of each signal: the database's, unless `units` corrects it.
-    fn units(&self, plan: &Plan<'_>) -> Result<Vec<String>> {
-        let mut units: Vec<_> = plan
+    fn units(&self, spec: &MessageSpec<'_>) -> Result<Vec<String>> {
+        let mut units: Vec<_> = spec
             .message
             .signals
             .iter()
             .map(|signal| signal.unit.clone())
             .collect();
-        for (index, entry) in plan.by_signal("units")? {
+        for (index, entry) in spec.by_signal("units")? {
             units[index] = entry.node.text(self.scope)?;
         }
         Ok(units)

@@ -2,16 +2,16 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use super::{Reader, plan::Plan};
+use super::{NodeBuilder, selection::MessageSpec};
 use crate::{
     frame::{Filter, Frame},
     node::{
         Route,
         schedule::stagger,
-        sender::{Sender, Timing},
+        sender::{SendTiming, Sender},
     },
     protection::Protection,
-    statistics::shortlist,
+    statistics::abbreviated_list,
 };
 use hardloop_core::{
     input::{Error, Fields, Result},
@@ -20,14 +20,14 @@ use hardloop_core::{
 
 /// Why a message that the rig does not name is not sent.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Unsent {
+enum SkipReason {
     TooLong,
     NoId,
     Diagnostic,
     Untimed,
 }
 
-impl fmt::Display for Unsent {
+impl fmt::Display for SkipReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::TooLong => "are longer than one frame",
@@ -38,30 +38,30 @@ impl fmt::Display for Unsent {
     }
 }
 
-impl Reader<'_> {
+impl NodeBuilder<'_> {
     pub(super) fn senders(
         &mut self,
-        plans: &[Plan<'_>],
+        specs: &[MessageSpec<'_>],
         rest_bus: Option<Fields<'_>>,
     ) -> Result<()> {
         let fallback = rest_bus
             .and_then(|table| table.get("every"))
             .map(|every| self.period(every))
             .transpose()?;
-        let (mut starts, mut unsent) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
-        for plan in plans {
-            let message = &plan.message;
-            let (template, timing) = match self.frame_and_timing(plan, fallback)? {
+        let (mut starts, mut skipped) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for spec in specs {
+            let message = &spec.message;
+            let (template, timing) = match self.frame_and_timing(spec, fallback)? {
                 Ok(found) => found,
                 Err(why) => {
-                    unsent.entry(why).or_default().push(plan);
+                    skipped.entry(why).or_default().push(spec);
                     continue;
                 }
             };
-            let protection = Protection::read(|key| plan.setting(key), message, self.scope)?;
-            let bindings = self.bindings(plan, protection.as_ref())?;
+            let protection = Protection::read(|key| spec.setting(key), message, self.scope)?;
+            let bindings = self.bindings(spec, protection.as_ref())?;
 
-            let (cycle, start) = self.cycle(plan, &timing)?;
+            let (cycle, start) = self.cycle(spec, &timing)?;
             starts.push(start);
 
             let node = &mut self.node;
@@ -82,24 +82,24 @@ impl Reader<'_> {
         }
         stagger(self.node.cycles.iter_mut().zip(starts).collect());
 
-        for (why, plans) in unsent {
-            let names: Vec<_> = plans.iter().map(|plan| plan.name.clone()).collect();
+        for (why, specs) in skipped {
+            let names: Vec<_> = specs.iter().map(|spec| spec.name.clone()).collect();
             let text = format!(
                 "these messages {why}, and are not sent: {}",
-                shortlist(&names)
+                abbreviated_list(&names)
             );
             let remedy = match why {
-                Unsent::TooLong => "list them in `rest_bus.except`",
-                Unsent::NoId => "list them in `rest_bus.except`, or give one an `id` in `send`",
-                Unsent::Diagnostic => {
+                SkipReason::TooLong => "list them in `rest_bus.except`",
+                SkipReason::NoId => "list them in `rest_bus.except`, or give one an `id` in `send`",
+                SkipReason::Diagnostic => {
                     "list them in `rest_bus.except`, or name one in `send` to send it"
                 }
-                Unsent::Untimed => {
+                SkipReason::Untimed => {
                     "give them one with `rest_bus.every`, or by pattern with `send.\"NAME*\".every`"
                 }
             };
             self.loader
-                .warn(Error::at(plans[0].place, text).with_help(remedy));
+                .warn(Error::at(specs[0].place, text).with_help(remedy));
         }
         Ok(())
     }
@@ -108,40 +108,40 @@ impl Reader<'_> {
     /// For a message with a table of its own, that is an error.
     fn frame_and_timing(
         &self,
-        plan: &Plan<'_>,
+        spec: &MessageSpec<'_>,
         fallback: Option<Span>,
-    ) -> Result<std::result::Result<(Frame, Timing), Unsent>> {
-        let (message, emulates_v0_1) = (&plan.message, self.loader.emulates_v0_1());
-        let refuse = |flaw: &str| Error::at(plan.place, format!("`{}` {flaw}", message.name));
-        let leave_out = |why, error| plan.own.map_or(Ok(Err(why)), |_| Err(error));
+    ) -> Result<std::result::Result<(Frame, SendTiming), SkipReason>> {
+        let (message, emulates_v0_1) = (&spec.message, self.loader.emulates_v0_1());
+        let refuse = |cause: &str| Error::at(spec.place, format!("`{}` {cause}", message.name));
+        let leave_out = |why, error| spec.own.map_or(Ok(Err(why)), |_| Err(error));
         let template = match emulates_v0_1 {
             true => message.blank_frame(),
             false => message.unset_frame(),
         };
         let Some(template) = template else {
-            let flaw = format!("has {} bytes, more than one frame holds", message.length);
-            return leave_out(Unsent::TooLong, refuse(&flaw));
+            let cause = format!("has {} bytes, more than one frame holds", message.length);
+            return leave_out(SkipReason::TooLong, refuse(&cause));
         };
-        if !emulates_v0_1 && message.is_id_truncated && plan.get("id").is_none() {
+        if !emulates_v0_1 && message.is_id_truncated && spec.get("id").is_none() {
             let error = refuse("has an identifier of more than 29 bits in the DBC");
             return leave_out(
-                Unsent::NoId,
+                SkipReason::NoId,
                 error.with_help("give it the real one with `id`"),
             );
         }
-        let is_asked_for = plan.own.is_some() || plan.get("every").is_some();
+        let is_asked_for = spec.own.is_some() || spec.get("every").is_some();
         if !emulates_v0_1 && message.is_diagnostic() && !is_asked_for {
-            return Ok(Err(Unsent::Diagnostic));
+            return Ok(Err(SkipReason::Diagnostic));
         }
-        let Some(timing) = self.timing(plan, fallback)? else {
+        let Some(timing) = self.timing(spec, fallback)? else {
             let error = refuse("has no cycle time in the DBC")
                 .with_help("add one, such as `every = \"10ms\"`, or `on_change = true`");
-            return leave_out(Unsent::Untimed, error);
+            return leave_out(SkipReason::Untimed, error);
         };
         if !emulates_v0_1 && !self.is_listen_only {
-            self.check_source(plan)?;
+            self.check_source(spec)?;
             if let Some(period) = timing.period.filter(|&period| period < self.step) {
-                let (name, step) = (&plan.name, self.step);
+                let (name, step) = (&spec.name, self.step);
                 return Err(refuse(&format!(
                     "has a cycle time of {period}, under the step of {step}"
                 ))

@@ -1,12 +1,12 @@
 //! When a message is sent: by the rig's keys, or else by the DBC's send types.
 
-use super::{Reader, plan::Plan};
+use super::{NodeBuilder, selection::MessageSpec};
 use crate::{
-    dbc::SendType,
+    database::SendType,
     node::{
         events::EventRules,
-        schedule::{Cycle, Start},
-        sender::Timing,
+        schedule::{Cycle, StartOffset},
+        sender::SendTiming,
     },
 };
 use hardloop_core::{
@@ -18,7 +18,7 @@ fn span_of(milliseconds: Option<f64>) -> Option<Span> {
     milliseconds.map(|milliseconds| Span::from_nanos((milliseconds * 1e6).round() as u64))
 }
 
-impl Reader<'_> {
+impl NodeBuilder<'_> {
     pub(super) fn period(&self, every: &input::Node) -> Result<Span> {
         match every.span(self.scope)? {
             period if period < self.step => {
@@ -29,10 +29,14 @@ impl Reader<'_> {
     }
 
     /// When a message is sent, or `None` if nothing says. `fallback` is the rest-bus's period.
-    pub(super) fn timing(&self, plan: &Plan<'_>, fallback: Option<Span>) -> Result<Option<Timing>> {
-        let (message, steps) = (&plan.message, |span: Span| span.steps_to_cover(self.step));
-        let every = plan.get("every").map(|it| self.period(it)).transpose()?;
-        let on_change = plan.get("on_change").map(|it| it.boolean(self.scope));
+    pub(super) fn timing(
+        &self,
+        spec: &MessageSpec<'_>,
+        fallback: Option<Span>,
+    ) -> Result<Option<SendTiming>> {
+        let (message, steps) = (&spec.message, |span: Span| span.steps_to_cover(self.step));
+        let every = spec.get("every").map(|it| self.period(it)).transpose()?;
+        let on_change = spec.get("on_change").map(|it| it.boolean(self.scope));
         let on_change = on_change.transpose()?;
         let has_events = on_change.unwrap_or(every.is_none());
         let has_send_types = has_events && !self.loader.emulates_v0_1();
@@ -54,7 +58,7 @@ impl Reader<'_> {
                 ),
         );
         let has_events = on_any_change || !triggers.is_empty();
-        let gap = match plan.setting("min_gap") {
+        let gap = match spec.setting("min_gap") {
             Some(gap) if !has_events && !gap.shared => {
                 return Err(gap
                     .written
@@ -77,7 +81,7 @@ impl Reader<'_> {
             return Ok(None);
         }
         let start_delay = span_of(message.start_delay_ms)
-            .filter(|_| has_send_types && plan.get("phase").is_none());
+            .filter(|_| has_send_types && spec.get("phase").is_none());
         let events = has_events.then(|| EventRules {
             on_any_change,
             triggers,
@@ -86,24 +90,30 @@ impl Reader<'_> {
             repetitions: message.repetitions.into(),
             start_delay: start_delay.map_or(0, steps),
         });
-        Ok((period.is_some() || has_events).then_some(Timing { period, events }))
+        Ok((period.is_some() || has_events).then_some(SendTiming { period, events }))
     }
 
     /// A message's cycle, and how freely its start may move. One that only changes send goes once,
     /// so that its receivers have a value.
-    pub(super) fn cycle(&self, plan: &Plan<'_>, timing: &Timing) -> Result<(Cycle, Start)> {
+    pub(super) fn cycle(
+        &self,
+        spec: &MessageSpec<'_>,
+        timing: &SendTiming,
+    ) -> Result<(Cycle, StartOffset)> {
         let goes_once = |rules: &EventRules| {
             rules.on_any_change || rules.triggers.iter().any(|(_, it)| it.on_change)
         };
         let mut cycle = match timing.period {
             Some(period) => Cycle::new(period, self.step),
             None if timing.events.as_ref().is_some_and(goes_once) => Cycle::ONCE,
-            None => return Ok((Cycle::NEVER, Start::Fixed)),
+            None => return Ok((Cycle::NEVER, StartOffset::Fixed)),
         };
-        let (delay, start) = match (plan.get("phase"), span_of(plan.message.start_delay_ms)) {
-            (Some(phase), _) => (Some(phase.span(self.scope)?), Start::Fixed),
-            (None, Some(delay)) if !self.loader.emulates_v0_1() => (Some(delay), Start::Soonest),
-            (None, delay) => (delay, Start::Free),
+        let (delay, start) = match (spec.get("phase"), span_of(spec.message.start_delay_ms)) {
+            (Some(phase), _) => (Some(phase.span(self.scope)?), StartOffset::Fixed),
+            (None, Some(delay)) if !self.loader.emulates_v0_1() => {
+                (Some(delay), StartOffset::Earliest)
+            }
+            (None, delay) => (delay, StartOffset::Free),
         };
         cycle.delay(delay.map_or(0, |delay| delay.steps_to_cover(self.step)));
         Ok((cycle, start))
