@@ -19,15 +19,16 @@
 //! |---|---|
 //! | load a rig and step it from your own program | [`rig::Recipe`] |
 //! | add a kind of block to the `hardloop` command | [`cli::main_with`], [`signal::Block`] and [`part::Ready`] |
-//! | read that block's section of a rig file | [`input::Node`] |
+//! | connect your own hardware or protocol | [`io::Io`] and [`cli::main_with_io`] |
+//! | read a section of a rig file | [`input::Node`] |
 //! | operate a running rig, or read and replay a recording | [`control::Client`], [`recording::Replay`] |
 //! | use the sparse solvers, the FPGA's solver core or the CAN stack | [`linalg`], [`fpga`], [`can`] |
 //!
-//! The manual is in the crate's `docs` folder, and `examples/own-block` adds a block.
-//! What these pages show is the stable interface. Modules that they hide can change in any release.
+//! The manual is in the crate's `docs` folder. `examples/own-block` adds a block, and
+//! `examples/own-port` an I/O port.
 
 pub use hardloop_can as can;
-pub use hardloop_core::{part, scene, signal};
+pub use hardloop_core::{dynamics, part, scene, signal};
 pub use hardloop_numerics::{fpga, linalg};
 
 /// Reading what users write: rig files, the files that they name, and errors that name the place.

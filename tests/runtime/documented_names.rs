@@ -6,6 +6,7 @@ use hardloop::{
     can::Network,
     cli::{main, main_with},
     control::Client,
+    dynamics::Dynamics,
     fpga::Core,
     input::{Error, Loader, Node, Result},
     linalg::{Analyse, Method, Pattern, Slot, Solver, SymmetricMatrix},
@@ -15,7 +16,6 @@ use hardloop::{
     runtime::Machine,
     signal::{Block, Fault, Port, StateVisitor},
 };
-use hardloop_core::dynamics::Dynamics;
 
 // `examples/own-block` covers the methods that a block uses.
 const _: () = {
