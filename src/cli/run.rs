@@ -16,8 +16,7 @@ use crate::{
     recording::{self, CsvWriter, PreparedRecorder, Recorder},
     rig::Rig,
     runtime::{
-        BlockInfo, Clock, Report, Run,
-        program::TIME_SLOT,
+        BlockInfo, Clock, Report, Run, TIME_SLOT,
         report::{Ending, RecordingOutcome},
     },
     testing,

@@ -18,7 +18,9 @@ use std::{any::Any, io};
 pub(crate) use context::Notices;
 pub use context::{Cycle, OpenContext};
 pub use inputs::{Input, Inputs};
-pub use report::{CustomIoReport, IoReport};
+pub use report::{
+    CustomIoReport, DeviceReport, IoReport, LinkCounts, LinkReport, PeerState, ProgramReport,
+};
 
 use hardloop_core::{
     input::{Node, Result},

@@ -6,8 +6,7 @@ use super::{
     Override, Recipe, RigSource,
     extends::{by_short_name, named_rig, parse_chain},
     kinds,
-    sweep::Sweep,
-    swept_key::SweptKey,
+    sweep::{Sweep, SweptKey},
 };
 use crate::{keys, runtime::BlockInfo};
 use hardloop_core::{

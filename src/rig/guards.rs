@@ -5,8 +5,8 @@ use crate::{
     blocks::diagnose::has_requests,
     io::link::Link,
     runtime::{
-        BlockInfo, Catalogue, Dependency, FreshnessGuard, GuardTarget, InputUse, IoView,
-        SignalOrigin, program::InputSource,
+        BlockInfo, Catalogue, Dependency, FreshnessGuard, GuardTarget, InputSource, InputUse,
+        IoView, SignalOrigin,
     },
 };
 use hardloop_can::{OutputRole, diagnostics::ANSWERED, stale_after};

@@ -12,8 +12,7 @@
 //! ```
 
 mod aircraft;
-mod buses;
-mod columns;
+mod builder;
 mod coverage;
 mod dataflow;
 mod document;
@@ -22,21 +21,15 @@ mod element;
 mod extends;
 mod fpga;
 mod guards;
-mod io_sections;
 mod kinds;
 mod layout;
-mod links;
-mod lockstep;
 mod names;
 mod procedure;
 mod scenario;
-mod sections;
 mod settings;
 mod slots;
 mod stored;
 mod sweep;
-mod swept_key;
-mod testers;
 mod tuning;
 mod units;
 mod wiring;
@@ -56,6 +49,7 @@ use crate::{
 pub use hardloop_core::shell::ShellCommand;
 use hardloop_core::{
     input::{Error, Loader, NonFiniteOutputs, Result, Source, replay},
+    output_file::refuse_if_recording,
     part::LoadPart,
 };
 use hardloop_numerics::fpga::FpgaBackend;
@@ -71,7 +65,7 @@ pub struct Recipe {
     is_for_console: bool,
     kinds: kinds::CustomKinds,
     loader: Loader,
-    peer_spec: Option<links::PeerSpec>,
+    peer_spec: Option<builder::PeerSpec>,
     /// Set once the rig is loaded, so that building it again finds the same core.
     fpga: Option<Arc<FpgaBackend>>,
 }
@@ -217,7 +211,7 @@ impl Recipe {
             .map_or_else(|| fpga::read(&document, &loader), Ok)?;
         self.fpga = Some(Arc::clone(&fpga));
         loader.provide::<Arc<dyn hardloop_numerics::linalg::Offload>>(fpga.clone());
-        let mut builder = sections::RigBuilder::read(document, &self, &mut loader)?;
+        let mut builder = builder::RigBuilder::read(document, &self, &mut loader)?;
         let procedure = procedure::read(builder.root())?;
         let settings = settings::read(&builder, procedure.ready_timeout, &mut loader)?;
         let (description, seed) = (builder.root().description()?, builder.root().seed()?);
@@ -253,7 +247,7 @@ impl Recipe {
         machine.fpga = fpga;
         machine.network().check_logs(&loader)?;
         for (log, place) in machine.network().logs().filter(|_| !loader.is_replay()) {
-            crate::recording::refuse_if_recording(log).map_err(|error| error.or_at(place))?;
+            refuse_if_recording(log).map_err(|error| error.or_at(place))?;
         }
         let tuning = Tuning {
             layout: layout::read(console.as_ref(), &scope, machine.catalogue(), &mut loader)?,

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::{
+    builder::RigBuilder,
     element::{Element, ElementBody},
-    sections::RigBuilder,
 };
 use hardloop_core::{
     expr::Expression,

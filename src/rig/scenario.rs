@@ -1,17 +1,18 @@
 //! The effects of `[action.NAME]` and `[inject.NAME]`, once the signals have slots.
 
 use super::{
-    Recipe, coverage,
+    Recipe,
+    builder::{block_seed, without_keys},
+    coverage,
     dataflow::Dataflow,
     document::Document,
     guards::GuardPlanner,
-    sections::{block_seed, without_keys},
 };
 use crate::{
     keys,
     runtime::{
-        Catalogue, Effect, IoView, ReadyCondition, Scenario, ScenarioEvent, Writer,
-        program::{Distortion, InputSource, TIME_SLOT},
+        Catalogue, Distortion, Effect, InputSource, IoView, ReadyCondition, Scenario,
+        ScenarioEvent, TIME_SLOT, Writer,
     },
 };
 use hardloop_can::InjectionTargets;

@@ -1,6 +1,6 @@
 //! `duration`, `[realtime]` and `[policy]`.
 
-use super::sections::RigBuilder;
+use super::builder::RigBuilder;
 use crate::{
     host::LOOP_PRIORITY,
     keys,

@@ -3,13 +3,13 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
+    builder::RigBuilder,
     element::{Element, ElementBody},
     names::{Names, Resolved, SignalRef, Term},
-    sections::RigBuilder,
 };
 use crate::runtime::{
-    BlockInfo, SignalInfo, Writer,
-    program::{InputSource, Operand, PlannedBlock, TIME_SLOT, Wire},
+    BlockInfo, InputSource, Operand, SignalInfo, TIME_SLOT, Writer,
+    program::{PlannedBlock, Wire},
 };
 use hardloop_core::{
     input::{Error, Loader, Result},

@@ -1,8 +1,15 @@
 //! `[test.sweep]`: one rig as many cases.
 
-use hardloop_core::input::{Entry, Node, Result, Scope, Value};
+use hardloop_core::input::{Entry, Node, Place, Result, Scope, Value};
 
 const MAX_CASES: usize = 100_000;
+
+pub(super) struct SweptKey {
+    /// As it is written, and the keys that lead to it.
+    pub(super) key: String,
+    pub(super) path: Vec<String>,
+    pub(super) place: Place,
+}
 
 /// Keys, and the values that each one takes. The last varies fastest.
 #[derive(Default)]

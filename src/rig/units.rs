@@ -5,7 +5,7 @@ use super::{
     names::{Resolved, SignalRef, Term},
     slots::{ResolvedInputs, Slots},
 };
-use crate::runtime::program::TIME_SLOT;
+use crate::runtime::TIME_SLOT;
 use hardloop_core::{
     expr::{Expression, Unit, UnitSource},
     input::{Error, Result, Scope, expression},

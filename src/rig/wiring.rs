@@ -4,12 +4,12 @@ use std::any::Any;
 
 use super::{
     Recipe,
+    builder::RigBuilder,
     dataflow::Dataflow,
     drill,
     element::ElementBody,
     names::{Names, Resolved, SignalRef, Term},
     scenario::{self, FaultTargets, WiredRig},
-    sections::RigBuilder,
     slots::{ResolvedInputs, Slots},
     units,
 };

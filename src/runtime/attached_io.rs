@@ -10,7 +10,10 @@ use std::{
     },
 };
 
-use super::program::{Failure, FaultSource, Signals};
+use super::{
+    failure::{Failure, FaultSource},
+    signals::Signals,
+};
 use crate::io::{
     CustomIoReport, Cycle, FreezeHandler, Inputs, Io, IoReport, OpenContext, Readiness, SafeReason,
 };

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::{
-    program::{Failure, FaultSource, InputSource, Operand, TIME_SLOT},
-    telemetry::Poses,
+    failure::{Failure, FaultSource},
+    input_source::{InputSource, Operand},
+    signals::TIME_SLOT,
 };
 use crate::blocks::check::CheckStatus;
 use hardloop_can::diagnostics::{ANSWERED, FAILED};
@@ -14,6 +15,9 @@ use hardloop_core::{
     scene::Scene,
     signal::Fault,
 };
+
+/// The index of each block that has a scene, and its pose.
+pub(crate) type Poses = Vec<(usize, Vec<f64>)>;
 
 /// What writes a signal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,11 +1,5 @@
 //! Whether a test's scenario really happened, and reached the ECU as it was written.
 
-use super::{
-    Effect, Machine,
-    program::{Program, TIME_SLOT},
-    scenario::event_owner,
-};
-use crate::blocks::{check::WAITING, trigger::NEVER_BEGAN};
 use hardloop_can::{MessageId, Network};
 use hardloop_core::signal::StateVisitor;
 
@@ -31,17 +25,17 @@ pub(crate) enum CoverageKind {
 /// A stimulus, an action or a fault, and what has come of it.
 #[derive(Debug)]
 pub(crate) struct CoverageItem {
-    block: usize,
-    slot: usize,
-    kind: CoverageKind,
+    pub(super) block: usize,
+    pub(super) slot: usize,
+    pub(super) kind: CoverageKind,
     /// The messages that carry what it changes, if that goes nowhere else.
-    messages: Vec<MessageId>,
+    pub(super) messages: Vec<MessageId>,
     /// Their frames before this step.
-    frames_before: u64,
-    first_value: f64,
-    is_active: bool,
-    has_acted: bool,
-    has_been_sent: bool,
+    pub(super) frames_before: u64,
+    pub(super) first_value: f64,
+    pub(super) is_active: bool,
+    pub(super) has_acted: bool,
+    pub(super) has_been_sent: bool,
 }
 
 impl CoverageItem {
@@ -64,12 +58,12 @@ impl CoverageItem {
         }
     }
 
-    fn frames(&self, network: &Network) -> u64 {
+    pub(super) fn frames(&self, network: &Network) -> u64 {
         let messages = self.messages.iter();
         messages.map(|&message| network.frames_sent(message)).sum()
     }
 
-    fn is_sent(&self, network: &Network) -> bool {
+    pub(super) fn is_sent(&self, network: &Network) -> bool {
         self.has_been_sent || self.is_active && self.frames(network) > self.frames_before
     }
 
@@ -90,150 +84,4 @@ pub(crate) struct Coverage {
     pub(crate) may_saturate: Vec<String>,
     /// The slot of a check whose failure a reset has wiped out, and the time of that failure.
     pub(crate) failed_before_reset: Option<(usize, f64)>,
-}
-
-impl Program {
-    /// Keeps a failure that a reset is about to wipe out. One that could still mend is none.
-    pub(super) fn keep_failure(&mut self) {
-        let values = &self.signals.values;
-        let mut checks = self.waits.iter().map(|slot| slot - WAITING);
-        let failed =
-            checks.find(|&slot| values[slot] < 0.0 && values[slot + 1] < values[TIME_SLOT]);
-        if let (Some(coverage), Some(slot)) = (&mut self.coverage, failed) {
-            (coverage.failed_before_reset).get_or_insert((slot, values[slot + 1]));
-        }
-    }
-}
-
-impl Machine {
-    /// Notes what acts in the step that has just been computed, before its frames leave.
-    pub(super) fn note_coverage(&mut self) {
-        let (program, network) = (&mut *self.program, &self.io.can().network);
-        let is_planned = program.steps <= program.planned_end;
-        for item in program.coverage.iter_mut().flat_map(|it| &mut it.items) {
-            let value = program.signals.values[item.slot];
-            if program.steps == 0 {
-                item.first_value = value;
-            }
-            // No frame leaves at t = 0, unless the rig waits there for an ECU that is not yet listening.
-            item.has_been_sent = program.steps > 1 && item.is_sent(network);
-            item.frames_before = item.frames(network);
-            item.is_active = match item.kind {
-                CoverageKind::Stimulus(rest) => value != rest.unwrap_or(item.first_value),
-                // What it has set lasts until something sets another value.
-                CoverageKind::ScenarioEvent { index, .. } => {
-                    match &program.events[index].effects[..] {
-                        effects if effects.iter().any(|it| matches!(it, Effect::Set(..))) => {
-                            let holds = |it: &Effect| matches!(*it, Effect::Set(slot, to) if program.signals.values[slot] == to);
-                            (value != 0.0 || item.has_acted) && effects.iter().any(holds)
-                        }
-                        _ => value != 0.0,
-                    }
-                }
-            };
-            let has_begun = matches!(item.kind, CoverageKind::ScenarioEvent { .. }) && value != 0.0;
-            item.has_acted |= (item.is_active || has_begun) && is_planned;
-        }
-    }
-
-    /// Only a rig that was loaded as a test has any.
-    pub(super) fn coverage_gaps(&mut self) -> CoverageGaps {
-        let mut never_started = Vec::new();
-        self.program.for_each_block(|id, _, block| {
-            never_started.extend(block.counters().contains(&(NEVER_BEGAN, 1)).then_some(id));
-        });
-        let Some(coverage) = &self.program.coverage else {
-            return CoverageGaps::default();
-        };
-        let items = coverage.items.iter();
-        let mut scenario: Vec<String> = items
-            .filter_map(|item| self.coverage_gap(item, &never_started))
-            .collect();
-        if let Some((slot, t)) = coverage.failed_before_reset {
-            let name = &self.catalogue().signals[slot].name;
-            scenario.push(format!(
-                "check `{name}` failed at t = {t} s, before a reset"
-            ));
-        }
-        if let count @ 1.. = self.ineffective_injections() {
-            scenario.push(format!(
-                "{count} fault(s) that were injected by command touched no frame, or too few: \
-                 let each last a whole cycle of its message"
-            ));
-        }
-        for sent in self.network().sent_messages() {
-            let (name, counts) = (&sent.name, sent.statistics);
-            if counts.conflicts > 0 {
-                scenario.push(format!(
-                    "`{name}` was stopped, because another node sent {} frame(s) with its \
-                     identifier {}: only one node may send it",
-                    counts.conflicts, counts.id
-                ));
-            }
-            if sent.is_own && counts.saturated > 0 && !coverage.may_saturate.contains(name) {
-                scenario.push(format!(
-                    "{} value(s) saturated in `{name}`{}, so the ECU did not get what the test \
-                     gave it: keep within the signal's bits or, if that is meant, list the \
-                     message in `test.allow_saturation`",
-                    counts.saturated,
-                    sent.example(),
-                ));
-            }
-        }
-        for bus in self.network().statistics().buses {
-            for counts in bus.receive.iter().filter(|it| it.other_sources > 0) {
-                scenario.push(format!(
-                    "`{}.{}` came from several J1939 sources, so the checks may have read another \
-                     node than the ECU: give the message a `source`",
-                    bus.name, counts.message
-                ));
-            }
-        }
-        let losses = self.network().unexplained_losses().filter(|bus| bus.1 > 0);
-        CoverageGaps {
-            scenario,
-            losses: losses.map(|(bus, lost)| (bus.to_owned(), lost)).collect(),
-            missing_for_ready: self.missing_for_ready().map(str::to_owned),
-        }
-    }
-
-    fn coverage_gap(&self, item: &CoverageItem, never_started: &[usize]) -> Option<String> {
-        let name = &self.catalogue().blocks[item.block].name;
-        let never_began = || format!("`{name}` never began, so it tested nothing");
-        let missed = match item.kind {
-            CoverageKind::ScenarioEvent { is_awaited, .. } if !item.has_acted => {
-                return is_awaited.then(never_began);
-            }
-            CoverageKind::Stimulus(_) if !item.has_acted && never_started.contains(&item.block) => {
-                return Some(never_began());
-            }
-            CoverageKind::Stimulus(_) if !item.has_acted => {
-                "never moved from its resting value".to_owned()
-            }
-            _ if !item.messages.is_empty() && !item.is_sent(self.network()) => {
-                "was in no frame: let it last a whole cycle of its message".to_owned()
-            }
-            CoverageKind::Stimulus(_) => return None,
-            CoverageKind::ScenarioEvent { index, .. } => {
-                let event = &self.program.events[index];
-                let touched = event.touched
-                    + self
-                        .network()
-                        .affected_frames(event_owner(index))
-                        .unwrap_or(0);
-                match event.injection()?.frames() {
-                    Some(wanted) if touched < wanted => {
-                        format!("touched {touched} of its {wanted} frame(s): let it last longer")
-                    }
-                    None if touched == 0 => "touched no frame: let it last a whole cycle of its \
-                        message, or give it `frames = 1` in place of `for`"
-                        .to_owned(),
-                    _ => return None,
-                }
-            }
-        };
-        Some(format!(
-            "`{name}` {missed}; if it may do nothing, list it in `test.allow_no_effect`"
-        ))
-    }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Catalogue, program::TIME_SLOT};
+use super::{catalogue::Catalogue, signals::TIME_SLOT};
 
 /// The most estimates that get figures.
 const MAX_ESTIMATES: usize = 16;

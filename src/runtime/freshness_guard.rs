@@ -1,9 +1,6 @@
 //! Holding a test to the ECU's own word: whether what a check or a condition reads has really come.
 
-use super::{
-    IoList, Machine,
-    program::{InputSource, Signals, Task},
-};
+use super::{input_source::InputSource, io_list::IoList, signals::Signals};
 use crate::{
     blocks::check::{Cause, InputStatus, Validity},
     io::link,
@@ -49,7 +46,7 @@ pub(crate) struct IoView<'a> {
 }
 
 impl SignalOrigin {
-    fn freshness(self, io_view: IoView<'_>) -> Freshness {
+    pub(super) fn freshness(self, io_view: IoView<'_>) -> Freshness {
         match self {
             Self::Message(message, signal) => io_view.network.freshness(message, signal),
             Self::Link(io, first_due) => Freshness {
@@ -182,10 +179,10 @@ pub(crate) enum GuardTarget {
 #[derive(Debug)]
 pub(crate) struct FreshnessGuard {
     pub(super) block: usize,
-    target: GuardTarget,
+    pub(super) target: GuardTarget,
     dependencies: Vec<Dependency>,
     /// What the block is told in this step.
-    basis: InputStatus,
+    pub(super) basis: InputStatus,
 }
 
 impl FreshnessGuard {
@@ -204,7 +201,7 @@ impl FreshnessGuard {
         guard
     }
 
-    fn assess(&mut self, io_view: IoView<'_>) {
+    pub(super) fn assess(&mut self, io_view: IoView<'_>) {
         let from = match self.target {
             GuardTarget::Verdict { from } => from,
             GuardTarget::Condition(_) => u64::MAX,
@@ -235,15 +232,6 @@ impl FreshnessGuard {
         self.dependencies.iter().map(|it| it.name.clone()).collect()
     }
 
-    pub(super) fn apply_to(&self, task: &mut Task) {
-        match self.target {
-            GuardTarget::Verdict { .. } => task.set_unwired(&self.basis.to_inputs()),
-            GuardTarget::Condition(input) => {
-                task.muted = (self.basis.validity != Validity::Valid).then_some(input);
-            }
-        }
-    }
-
     pub(super) fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         for dependency in &mut self.dependencies {
             state.word(&mut dependency.state.allowed_until);
@@ -258,56 +246,4 @@ impl FreshnessGuard {
 pub(crate) struct ReadyCondition {
     pub(crate) condition: InputSource,
     pub(crate) dependencies: Vec<Dependency>,
-}
-
-impl Machine {
-    /// Tells each guarded block how its inputs stand in the step that is about to be computed.
-    pub(super) fn guard_inputs(&mut self) {
-        let program = &mut *self.program;
-        let io_view = IoView {
-            network: &self.io.can().network,
-            io: &self.io,
-            signals: Some(&program.signals),
-            now: program.steps + 1,
-        };
-        for guard in &mut program.guards {
-            guard.assess(io_view);
-            guard.basis.is_overtime = program.steps >= program.planned_end;
-            if let Some(index) = program.task_of[guard.block] {
-                guard.apply_to(&mut program.tasks[index]);
-            }
-        }
-    }
-
-    /// Whether a check still waits for what a trigger has called for.
-    pub(super) fn has_open_wait(&self) -> bool {
-        let mut waits = self.program.waits.iter();
-        waits.any(|&slot| self.values()[slot] != 0.0)
-    }
-
-    /// Whether the condition for the first step holds, or there is none.
-    pub(super) fn is_ready(&self) -> bool {
-        self.program.ready.as_ref().is_none_or(|ready| {
-            self.missing_for_ready().is_none() && ready.condition.read(self.values()).abs() > 0.0
-        })
-    }
-
-    /// What the ready condition reads and has no word of: each value must be fresh, and of the
-    /// messages whose status it reads, one must have come.
-    pub(super) fn missing_for_ready(&self) -> Option<&str> {
-        let all = &self.program.ready.as_ref()?.dependencies;
-        let io_view = IoView {
-            network: &self.io.can().network,
-            io: &self.io,
-            signals: Some(&self.program.signals),
-            now: 0,
-        };
-        let is_missing = |it: &&Dependency| !it.origin.freshness(io_view).is_fresh();
-        let mut values = all.iter().filter(|it| it.usage == InputUse::Value);
-        let is_silent = all.iter().all(|dependency| is_missing(&dependency));
-        let missing = values
-            .find(is_missing)
-            .or(all.first().filter(|_| is_silent));
-        missing.map(|dependency| &*dependency.name)
-    }
 }

@@ -2,10 +2,7 @@
 
 use std::any::Any;
 
-use super::{
-    AttachedIo,
-    program::{Failure, Signals},
-};
+use super::{attached_io::AttachedIo, failure::Failure, signals::Signals};
 use crate::io::{
     Cycle, FreezeHandler, Io, IoReport, OpenContext, Readiness, SafeReason, ShouldStop, can::CanIo,
 };

@@ -13,7 +13,7 @@ use std::{
 
 use rtrb::{Consumer, Producer, RingBuffer};
 
-use super::{Machine, RecordedRequest, controller::lock};
+use super::{lock, machine::Machine, request::RecordedRequest};
 use hardloop_can::FrameEvent;
 use hardloop_core::signal::Snapshot;
 

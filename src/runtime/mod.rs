@@ -10,16 +10,18 @@ mod command;
 mod controller;
 mod costs;
 mod coverage;
-mod diagnostics;
+mod distortion;
 mod drill;
 mod engine;
 mod estimates;
+mod failure;
 mod freshness_guard;
+mod input_source;
 mod io_list;
 mod journal;
-mod local_peers;
 mod machine;
 mod pacer;
+mod peer_runs;
 mod placement;
 #[cfg(feature = "console")]
 mod playback;
@@ -30,25 +32,29 @@ pub(crate) mod request;
 mod run;
 mod scenario;
 mod settings;
+mod signals;
 mod statistics;
 mod status;
 mod summary;
 mod telemetry;
 mod watchdog;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub(crate) use attached_io::{AttachedIo, IoSection};
 pub use catalogue::{BlockInfo, Catalogue, SignalInfo, Writer};
-pub(crate) use command::Command;
+pub(crate) use command::{Command, DiagnosticRequest};
 pub use controller::{Controller, Moment, Subscription};
 pub(crate) use coverage::{Coverage, CoverageItem, CoverageKind};
-pub(crate) use diagnostics::DiagnosticRequest;
+pub(crate) use distortion::Distortion;
 pub(crate) use drill::{BlockFault, Drill};
 pub(crate) use freshness_guard::{
     Dependency, FreshnessGuard, GuardTarget, InputUse, IoView, ReadyCondition, SignalOrigin,
 };
+pub(crate) use input_source::{InputSource, Operand};
 pub(crate) use io_list::IoList;
 pub(crate) use journal::{CycleKind, CycleStamp, JournalEntry, JournalReader, journal};
-pub(crate) use local_peers::LocalPeer;
+pub(crate) use machine::LocalPeer;
 pub use machine::{FaultReport, Machine};
 pub use placement::{Granted, ThreadGrant};
 pub(crate) use replay_engine::ReplayEngine;
@@ -60,4 +66,10 @@ pub(crate) use settings::Supervision;
 pub use settings::{
     Affinity, Clock, OnFault, OnOverrun, OverrunLimits, Policy, Realtime, Settings, ThreadSettings,
 };
+pub(crate) use signals::TIME_SLOT;
 pub use status::{State, Status};
+
+/// Locks a mutex even if it is poisoned.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -4,7 +4,7 @@
 
 use serde::Serialize;
 
-use super::{OnOverrun, Policy};
+use super::settings::{OnOverrun, Policy};
 use hardloop_core::signal::Span;
 
 /// The deadlines that a run missed.

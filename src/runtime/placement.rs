@@ -4,7 +4,7 @@ use std::fs::File;
 
 use serde::Serialize;
 
-use super::{Affinity, Clock, Settings, ThreadSettings};
+use super::settings::{Affinity, Clock, Settings, ThreadSettings};
 use hardloop_core::{
     input::{Error, Result},
     sys::{

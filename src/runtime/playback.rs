@@ -1,10 +1,12 @@
 //! Letting a controller watch a [`ReplayEngine`], as it would a run.
 
 use super::{
-    Controller, ReplayEngine, Settings,
-    controller::lock,
+    controller::Controller,
     engine::Mode,
+    lock,
     pacer::Overruns,
+    replay_engine::ReplayEngine,
+    settings::Settings,
     statistics::{CycleTiming, Statistics},
 };
 use hardloop_can::Monitor;

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use super::{
-    Catalogue, Controller, FaultReport, Machine, Settings,
+    catalogue::Catalogue,
     command::Command,
-    controller::lock,
+    controller::Controller,
     engine::{Engine, Mode},
     journal::CycleKind,
+    lock,
+    machine::{FaultReport, Machine},
     run::connect,
+    settings::Settings,
 };
 use crate::io::SafeReason;
 use hardloop_can::{Frame, FrameEvent};

@@ -10,15 +10,16 @@ use std::{
 use rtrb::RingBuffer;
 
 use super::{
-    Clock, Controller, Granted, Machine, Report, Settings, State,
-    controller::{CommandChannel, FaultLog},
+    controller::{CommandChannel, Controller, FaultLog},
     engine::{Engine, LoopQueues, Mode},
     journal::Journal,
-    local_peers::LocalPeerRuns,
-    placement::{Placement, ThreadPlacement},
+    machine::Machine,
+    peer_runs::LocalPeerRuns,
+    placement::{Granted, Placement, ThreadPlacement},
     program::Worker,
-    report::Ending,
-    status::SharedStatus,
+    report::Report,
+    settings::{Clock, Settings},
+    status::{Ending, SharedStatus, State},
     watchdog::Watchdog,
 };
 use crate::{

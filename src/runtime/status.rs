@@ -26,6 +26,35 @@ pub enum State {
     Waiting,
 }
 
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Ending {
+    /// It reached its duration, or an action stopped it.
+    Finished,
+    /// A signal or a command stopped it.
+    Stopped,
+    /// A block or an `Io` failed.
+    Fault,
+    /// It had more overruns than its policy allows.
+    TooManyOverruns,
+    /// It had more overruns in a row than its policy allows.
+    TooManyConsecutiveOverruns,
+    /// A file could not be written.
+    WriteError,
+    /// A test's ready condition never held.
+    NeverReady,
+    /// A program in lockstep ended, hung or broke the protocol.
+    ProgramFailed,
+    /// A link's peer could not go on in lockstep.
+    LinkBroken,
+    /// The loop stood still for longer than its policy allows.
+    Frozen,
+    /// The process used up its limit on CPU time.
+    CpuLimit,
+}
+
 /// The loop's counters. Each is exact, but they can be a step apart.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Catalogue, estimates::Estimate};
+use super::{catalogue::Catalogue, estimates::Estimate};
 
 /// The most columns that get figures. A wide recording must not slow the loop for a summary
 /// that nobody could read.

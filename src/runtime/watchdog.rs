@@ -12,7 +12,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Clock, Controller, Machine, Settings, State, status::SharedStatus};
+use super::{
+    machine::Machine,
+    settings::{Clock, Settings},
+    status::{SharedStatus, State},
+};
 use crate::io::FreezeHandler;
 use hardloop_core::sys;
 
@@ -125,12 +129,5 @@ impl FreezeDetector {
             }
         }
         false
-    }
-}
-
-impl Controller {
-    /// Whether the loop has stood still for too long, so that the run is over.
-    pub(crate) fn is_frozen(&self) -> bool {
-        self.shared.is_frozen.load(Relaxed)
     }
 }

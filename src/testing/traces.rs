@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::{
     report::html::{Chart, SeriesStyle},
-    runtime::{BlockInfo, Catalogue, program::TIME_SLOT},
+    runtime::{BlockInfo, Catalogue, TIME_SLOT},
 };
 
 const ROWS_BEFORE: usize = 1500;

@@ -145,6 +145,20 @@ pub fn file_id(path: &Path) -> Option<(u64, u64, Option<&OsStr>)> {
     Some((folder.dev(), folder.ino(), path.file_name()))
 }
 
+/// Refuses to write to an MCAP file, which is what a recording is.
+pub fn refuse_if_recording(path: &Path) -> Result<()> {
+    let mut magic = [0; 5];
+    let mut read_magic = || io::Read::read_exact(&mut File::open(path)?, &mut magic);
+    if !(path.is_file() && read_magic().is_ok() && magic == *b"\x89MCAP") {
+        return Ok(());
+    }
+    let name = path.display();
+    Err(Error::new(format!(
+        "`{name}` is a recording, which is never overwritten unasked"
+    ))
+    .with_help("choose another name, or delete it first"))
+}
+
 /// Refuses to write to a rig, a model or a database. No output is one, so that is always a mistake.
 pub fn refuse_source_file(path: &Path) -> Result<()> {
     let Ok(file) = fs::canonicalize(path) else {

@@ -14,7 +14,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::recording::refuse_if_recording;
+use hardloop_core::output_file::refuse_if_recording;
 use hardloop_core::{
     input::{Error, Origin, Result, Source},
     output_file::{LockedFile, is_same_file, refuse_source_file},

@@ -5,5 +5,3 @@ pub(crate) mod flightgear;
 mod input_queue;
 pub(crate) mod joystick;
 mod thread;
-
-pub use thread::DeviceReport;

@@ -1,8 +1,6 @@
-//! A device's thread, and the report that it leaves.
+//! A device's thread.
 
 use std::{
-    collections::BTreeMap,
-    fmt,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -10,35 +8,10 @@ use std::{
     thread::{self, JoinHandle},
 };
 
-use serde::Serialize;
-
-use crate::io::OpenContext;
+use crate::io::{DeviceReport, OpenContext};
 use hardloop_core::input::{Error, Result};
 
 pub(super) type Counters = Vec<(&'static str, u64)>;
-
-/// What a device did in a run.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct DeviceReport {
-    /// The name of its section.
-    pub name: String,
-    /// Whether its thread panicked, after which its signals had their safe values.
-    pub panicked: bool,
-    /// Its figures.
-    #[serde(flatten)]
-    pub counters: BTreeMap<&'static str, u64>,
-}
-
-impl fmt::Display for DeviceReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let counters = self.counters.iter();
-        let counters = counters.map(|(name, count)| format!("{count} {name}"));
-        let failure = self.panicked.then(|| "its thread panicked".to_owned());
-        let facts: Vec<String> = failure.into_iter().chain(counters).collect();
-        write!(f, "device {}: {}", self.name, facts.join(", "))
-    }
-}
 
 pub(super) struct DeviceThread {
     should_stop: Arc<AtomicBool>,

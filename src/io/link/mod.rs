@@ -16,7 +16,6 @@ mod link_thread;
 mod loop_end;
 mod peer;
 mod protocol;
-mod report;
 mod section;
 mod shared;
 mod transport;
@@ -24,8 +23,8 @@ pub mod wire;
 #[cfg(feature = "zenoh")]
 mod zenoh;
 
+use super::{LinkCounts, LinkReport, PeerState};
 #[cfg(feature = "zenoh")]
 pub(crate) use key::Key;
 pub(crate) use link::{Link, is_timed_out};
-pub use report::{LinkCounts, LinkReport, PeerState};
 pub(crate) use section::LinkSection;

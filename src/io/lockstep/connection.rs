@@ -7,8 +7,8 @@ use std::{
 };
 
 use super::{
+    error::LockstepError,
     protocol::{FRAME_BYTES, MAX_MESSAGE_BYTES},
-    report::LockstepError,
 };
 use hardloop_core::{signal::Span, sys::clock};
 

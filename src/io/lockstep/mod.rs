@@ -5,20 +5,19 @@
 //! replay needs no program.
 
 mod connection;
+mod error;
 mod listener;
 mod program;
 pub mod protocol;
-mod report;
 mod section;
 
 use std::path::Path;
 
 use connection::ShouldStopFn;
 use program::LockstepProgram;
-pub use report::ProgramReport;
 use section::LockstepSection;
 
-use super::Readiness;
+use super::{ProgramReport, Readiness};
 use hardloop_can::{ClockMode, Network};
 use hardloop_core::{
     input::{Node, Result, Scope},

@@ -2,11 +2,12 @@
 
 use super::{
     connection::{Connection, ShouldStopFn, Timeout},
+    error::{LockstepError, explain},
     listener::Listener,
     protocol::{self, END, FRAME_BYTES, GREETING_BYTES, HEADER_BYTES, ProtocolError, TICK},
-    report::{LockstepError, ProgramReport, explain},
     section::LockstepSection,
 };
+use crate::io::ProgramReport;
 use hardloop_can::{Frame, MAX_PROGRAM_FRAMES, Network, ProgramId};
 use hardloop_core::{
     input::Result,

@@ -7,8 +7,8 @@ use crate::io::Readiness;
 use crate::runtime::{
     journal::{Journal, JournalEntry},
     pacer::{DeadlineStatus, Pacer},
-    report::Ending,
     statistics::CycleTiming,
+    status::Ending,
 };
 use hardloop_core::{
     row_queue::RowProducer,

@@ -1,23 +1,24 @@
 //! One turn of the loop, and the one place that decides what follows a fault.
 
 mod clocks;
+mod commands;
 
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use rtrb::{Consumer, Producer};
 
 use super::{
-    Clock, Condition, Machine, OnFault, Settings, State, Status,
     command::{Command, QueuedCommand},
     costs::RUNTIME,
     estimates::Estimates,
+    failure::Failure,
     journal::{CycleKind, CycleStamp, Journal, JournalEntry},
-    machine::FaultRecord,
+    machine::{FaultRecord, Machine},
     pacer::Overruns,
-    program::Failure,
-    report::Ending,
+    scenario::Condition,
+    settings::{Clock, OnFault, Settings},
     statistics::Statistics,
-    status::SharedStatus,
+    status::{Ending, SharedStatus, State, Status},
     summary::Summary,
 };
 use crate::io::{Readiness, SafeReason, ShouldStop};

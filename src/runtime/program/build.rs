@@ -3,16 +3,20 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    InputSource, Program, Signals, Stage, TIME_SLOT, Task, ThreadGroup,
-    group::Job,
+    Program, Stage,
+    group::ThreadGroup,
+    job::Job,
     order::{dependency_order, reaches},
+    snapshot::WorkerSnapshot,
+    task::Task,
 };
-use crate::{
-    blocks::check::{InputStatus, WAITING},
-    runtime::{
-        Catalogue, Scenario, Writer,
-        costs::{Costs, FIXED_ACCOUNTS, FORMULAS},
-    },
+use crate::blocks::check::{InputStatus, WAITING};
+use crate::runtime::{
+    catalogue::{Catalogue, Writer},
+    costs::{Costs, FIXED_ACCOUNTS, FORMULAS},
+    input_source::InputSource,
+    scenario::Scenario,
+    signals::{Signals, TIME_SLOT},
 };
 use hardloop_core::{
     input::{Error, Result},
@@ -137,7 +141,7 @@ impl ProgramPlan {
                 waits.push(task.outputs.start + WAITING);
                 self.catalogue.blocks[guard.block].dependencies = guard.names();
             }
-            guard.apply_to(task);
+            task.apply(guard);
         }
         for event in scenario
             .events
@@ -343,7 +347,7 @@ fn group(
             .max(1),
         account,
         held: imports.iter().map(|&slot| (slot, 0.0)).collect(),
-        snapshot: super::snapshot::WorkerSnapshot::of(&tasks, catalogue),
+        snapshot: WorkerSnapshot::of(&tasks, catalogue),
         job: Some(Box::new(Job {
             tasks,
             signals: Signals::new(signals.values.clone()),

@@ -1,30 +1,30 @@
 //! Wired blocks in the order that they run. A program has no clock and no bus.
 
 mod build;
-mod distortion;
 mod group;
+mod job;
 mod order;
-mod signals;
 mod snapshot;
-mod source;
 mod task;
 mod worker;
 
 use std::sync::Arc;
 
 pub(crate) use build::{PlannedBlock, ProgramPlan, Wire};
-pub(crate) use distortion::Distortion;
 use group::ThreadGroup;
-pub(crate) use signals::{MAX_FORCES, OPERATOR, Signals, TIME_SLOT};
-pub(crate) use source::{InputSource, Operand};
-use task::is_boundary;
-pub(crate) use task::{Failure, FaultSource, Task};
+use task::{Task, is_boundary};
 pub(crate) use worker::Worker;
 
 use super::{
-    Catalogue, Coverage, FreshnessGuard, ReadyCondition, ScenarioEvent, Writer,
+    catalogue::{Catalogue, Writer},
     costs::{CostAccount, Costs, RUNTIME},
+    coverage::Coverage,
+    failure::Failure,
+    freshness_guard::{FreshnessGuard, ReadyCondition},
+    scenario::ScenarioEvent,
+    signals::{Signals, TIME_SLOT},
 };
+use crate::blocks::check::WAITING;
 use hardloop_core::signal::{Block, Snapshot, Span, StateVisitor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,6 +129,17 @@ impl Program {
         self.initial = initial;
         for job in self.groups.iter_mut().filter_map(ThreadGroup::wait_for_job) {
             job.outcome = Ok(());
+        }
+    }
+
+    /// Keeps a failure that a reset is about to wipe out. One that could still mend is none.
+    fn keep_failure(&mut self) {
+        let values = &self.signals.values;
+        let mut checks = self.waits.iter().map(|slot| slot - WAITING);
+        let failed =
+            checks.find(|&slot| values[slot] < 0.0 && values[slot + 1] < values[TIME_SLOT]);
+        if let (Some(coverage), Some(slot)) = (&mut self.coverage, failed) {
+            (coverage.failed_before_reset).get_or_insert((slot, values[slot + 1]));
         }
     }
 

@@ -1,7 +1,10 @@
 //! Reading costs and poses between two steps, without waiting for a worker.
 
-use super::{Program, Task, group::Job};
-use crate::runtime::{Catalogue, costs::CostAccount, telemetry::Poses};
+use super::{Program, job::Job, task::Task};
+use crate::runtime::{
+    catalogue::{Catalogue, Poses},
+    costs::CostAccount,
+};
 
 /// What the loop has kept of a group's job, from the last time that it had it.
 #[derive(Default)]

@@ -5,25 +5,14 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use super::{InputSource, Signals};
+use crate::blocks::check::Validity;
+use crate::runtime::{
+    failure::{Failure, FaultSource},
+    freshness_guard::{FreshnessGuard, GuardTarget},
+    input_source::InputSource,
+    signals::Signals,
+};
 use hardloop_core::signal::{Block, Fault, StateVisitor};
-
-/// Which block failed, and how.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Failure {
-    pub(crate) block: usize,
-    pub(crate) fault: Fault,
-    pub(crate) source: FaultSource,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum FaultSource {
-    Block,
-    /// The `Io` whose outputs the block computes.
-    Io,
-    Input(usize),
-    Signal(usize),
-}
 
 pub(crate) struct Task {
     /// Its index among the program's blocks.
@@ -35,7 +24,7 @@ pub(crate) struct Task {
     /// Those that have a wire, then any that the runtime writes.
     pub(super) inputs: Vec<f64>,
     /// An input that reads as 0 in this step.
-    pub(in crate::runtime) muted: Option<usize>,
+    pub(super) muted: Option<usize>,
     pub(super) outputs: Range<usize>,
     pub(super) every: u64,
     /// Where its time is booked.
@@ -49,6 +38,16 @@ pub(super) fn is_boundary(steps: u64, every: u64) -> bool {
 }
 
 impl Task {
+    /// Passes on what its guard has found of its inputs.
+    pub(in crate::runtime) fn apply(&mut self, guard: &FreshnessGuard) {
+        match guard.target {
+            GuardTarget::Verdict { .. } => self.set_unwired(&guard.basis.to_inputs()),
+            GuardTarget::Condition(input) => {
+                self.muted = (guard.basis.validity != Validity::Valid).then_some(input);
+            }
+        }
+    }
+
     /// Writes the inputs that have no wire.
     #[inline]
     pub(in crate::runtime) fn set_unwired(&mut self, values: &[f64]) {

@@ -8,7 +8,7 @@ use std::{
 
 use rtrb::{Consumer, Producer, PushError, RingBuffer};
 
-use super::group::Job;
+use super::job::Job;
 use hardloop_core::sys::clock;
 
 /// How often a sleeping thread looks whether the other one has gone.

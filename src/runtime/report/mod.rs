@@ -16,46 +16,18 @@ use crate::runtime::{
 pub use crate::runtime::{
     estimates::{Estimate, EstimateSample},
     pacer::Overruns,
+    status::Ending,
     summary::ColumnSummary,
 };
 use crate::{
     host::HostReport,
-    io::{CustomIoReport, device::DeviceReport, link::LinkReport, lockstep::ProgramReport},
+    io::{CustomIoReport, DeviceReport, LinkReport, ProgramReport},
 };
 use hardloop_can as can;
 use hardloop_core::sys::thread::Disturbances;
 
 /// What a late wake-up is called where a block's name would stand.
 const LATE_WAKE_UP: &str = "(late wake-up)";
-
-/// Why a run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Ending {
-    /// It reached its duration, or an action stopped it.
-    Finished,
-    /// A signal or a command stopped it.
-    Stopped,
-    /// A block failed.
-    Fault,
-    /// It had more overruns than its policy allows.
-    TooManyOverruns,
-    /// It had more overruns in a row than its policy allows.
-    TooManyConsecutiveOverruns,
-    /// A file could not be written.
-    WriteError,
-    /// A test's ready condition never held.
-    NeverReady,
-    /// A program in lockstep ended, hung or broke the protocol.
-    ProgramFailed,
-    /// A link's peer could not go on in lockstep.
-    LinkBroken,
-    /// The loop stood still for longer than its policy allows.
-    Frozen,
-    /// The process used up its limit on CPU time.
-    CpuLimit,
-}
 
 /// The figures of a run. It displays as the summary that `hardloop run` prints.
 #[derive(Clone, Debug, Serialize)]

@@ -1,10 +1,10 @@
 //! The sections that make an [`Io`], such as `[joystick.NAME]`.
 
-use super::{
+use super::{ONLY_FRAMES, RigBuilder, suggest_common_key, without_keys};
+use crate::rig::{
     Recipe,
     element::{Element, ElementBody},
     kinds,
-    sections::{ONLY_FRAMES, RigBuilder, suggest_common_key, without_keys},
 };
 use crate::{io::Io, runtime::IoSection};
 use hardloop_core::{
@@ -13,14 +13,14 @@ use hardloop_core::{
 };
 
 /// An `Io`, and the element that holds its inputs. Its outputs are the next element.
-pub(super) struct PlannedIo {
-    pub(super) io: Box<dyn Io>,
-    pub(super) section: IoSection,
-    pub(super) element: usize,
+pub(in crate::rig) struct PlannedIo {
+    pub(in crate::rig) io: Box<dyn Io>,
+    pub(in crate::rig) section: IoSection,
+    pub(in crate::rig) element: usize,
 }
 
 impl RigBuilder {
-    pub(super) fn read_io(&mut self, recipe: &Recipe, loader: &mut Loader) -> Result<()> {
+    pub(in crate::rig) fn read_io(&mut self, recipe: &Recipe, loader: &mut Loader) -> Result<()> {
         for (kind, load, is_custom) in kinds::io_kinds(recipe) {
             self.refuse_in_ecus(kind, ONLY_FRAMES)?;
             for entry in self.section(0, kind)? {
@@ -51,7 +51,7 @@ impl RigBuilder {
     }
 
     /// Makes signals of its inputs and outputs, which the catalogue lists under `element_kind`.
-    pub(super) fn add_io(
+    pub(in crate::rig) fn add_io(
         &mut self,
         io: Box<dyn Io>,
         section: IoSection,

@@ -2,21 +2,17 @@
 
 use std::thread;
 
-use super::{Condition, Controller, Moment, State, command::Command, controller::POLL_INTERVAL};
-use hardloop_can::diagnostics::{Request, RequestResult, TesterSettings};
+use super::{Controller, Moment, POLL_INTERVAL};
+use crate::runtime::{
+    command::{Command, DiagnosticRequest},
+    scenario::Condition,
+    status::State,
+};
+use hardloop_can::diagnostics::{RequestResult, TesterSettings};
 use hardloop_core::input::Result;
 
 /// An operator can force the signal that ends a wait, so the tester is asked too.
 const STEPS_PER_POLL: u64 = 1000;
-
-/// A request that is ready to be sent. [`Tuning::diagnostic`](crate::rig::Tuning::diagnostic) makes one.
-#[derive(Clone, Debug)]
-pub(crate) struct DiagnosticRequest {
-    pub(crate) tester: TesterSettings,
-    pub(crate) request: Request,
-    /// What it was read from, for a recording.
-    pub(crate) recorded: super::Request,
-}
 
 impl Controller {
     /// Sends a request. It returns what the tester's signal `commands` is once that ends.

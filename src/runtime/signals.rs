@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use super::Distortion;
+use super::distortion::Distortion;
 use hardloop_core::signal::StateVisitor;
 
 /// The slot of the signal `t`.
-pub const TIME_SLOT: usize = 0;
+pub(crate) const TIME_SLOT: usize = 0;
 /// How many forces and faults there can be at once.
-pub const MAX_FORCES: usize = 256;
+pub(crate) const MAX_FORCES: usize = 256;
 /// The owner of the forces that an operator or an action leaves in place.
-pub const OPERATOR: u32 = 0;
+pub(crate) const OPERATOR: u32 = 0;
 
 #[derive(Clone, Copy, Debug)]
 struct Force {

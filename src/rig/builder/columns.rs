@@ -2,10 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{
-    element::{Element, ElementBody},
-    sections::RigBuilder,
-};
+use super::RigBuilder;
+use crate::rig::element::{Element, ElementBody};
 use hardloop_core::{
     expr,
     input::{Error, Formula, Result},
@@ -13,18 +11,18 @@ use hardloop_core::{
 };
 
 /// The output columns.
-pub(super) struct Columns {
-    pub(super) named: Vec<(String, Formula)>,
+pub(in crate::rig) struct Columns {
+    pub(in crate::rig) named: Vec<(String, Formula)>,
     /// Without an `[output]` table, every signal is a column.
-    pub(super) has_all: bool,
+    pub(in crate::rig) has_all: bool,
     /// How many of the last elements are for columns that the rig file does not have.
-    pub(super) added_elements: usize,
+    pub(in crate::rig) added_elements: usize,
 }
 
 impl RigBuilder {
     /// Reads `[output]` and the `extra` columns. One that is more than a signal's name becomes
     /// the signal `output.NAME`.
-    pub(super) fn read_columns(&mut self, extra: &[String]) -> Result<Columns> {
+    pub(in crate::rig) fn read_columns(&mut self, extra: &[String]) -> Result<Columns> {
         let mut needs = Vec::new();
         for entry in self.section(0, "output")? {
             let scope = &self.root().scope;

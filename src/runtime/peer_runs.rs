@@ -1,40 +1,14 @@
-//! The rigs at the other ends of a run's links, where they run in this process.
+//! Running the local peers of a rig beside it.
 
-use std::path::{Path, PathBuf};
-
-use super::{Affinity, Clock, Machine, Report, Run, Settings};
-use hardloop_can::log::ExistingLog;
+use super::{
+    machine::Machine,
+    report::Report,
+    run::Run,
+    settings::{Affinity, Clock},
+};
 use hardloop_core::{input::Result, signal::Span};
 
-/// A rig at the other end of a link, which is to run in this process.
-pub(crate) struct LocalPeer {
-    pub(crate) link: String,
-    pub(crate) machine: Machine,
-    pub(crate) settings: Settings,
-}
-
-impl Machine {
-    /// The captures that its buses and those of its local peers play, and the logs that they write.
-    pub(crate) fn bus_files(&self) -> Vec<PathBuf> {
-        let theirs = self
-            .local_peers
-            .iter()
-            .flat_map(|it| it.machine.bus_files());
-        let own = self.network().files().map(Path::to_owned);
-        own.chain(theirs).collect()
-    }
-
-    /// Takes the file of each log that has none yet. Returns a line for each that is numbered.
-    pub(crate) fn claim_logs(&mut self, existing: ExistingLog) -> Result<Vec<String>> {
-        let mut notes = self.network_mut().claim_logs(existing)?;
-        for local_peer in &mut self.local_peers {
-            notes.extend(local_peer.machine.claim_logs(existing)?);
-        }
-        Ok(notes)
-    }
-}
-
-/// The runs of a machine's companions, each with the name of its link.
+/// Each with the name of its link.
 #[derive(Default)]
 pub(super) struct LocalPeerRuns(Vec<(String, Run)>);
 

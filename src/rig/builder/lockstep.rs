@@ -1,10 +1,10 @@
 //! `[lockstep.NAME]`: outside programs that keep the rig's time.
 
-use super::sections::RigBuilder;
+use super::RigBuilder;
 use hardloop_core::input::Result;
 
 impl RigBuilder {
-    pub(super) fn read_lockstep(&mut self) -> Result<()> {
+    pub(in crate::rig) fn read_lockstep(&mut self) -> Result<()> {
         self.refuse_in_ecus("lockstep", "a virtual ECU cannot have programs of its own")?;
         for entry in self.section(0, "lockstep")? {
             if let Some(name) = self.declare(0, &entry)? {

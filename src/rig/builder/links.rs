@@ -1,10 +1,7 @@
 //! `[link.NAME]`: signals to and from another rig, and that rig itself if it is to run here.
 
-use super::{
-    Recipe, Rig,
-    extends::named_rig,
-    sections::{ONLY_FRAMES, RigBuilder},
-};
+use super::{ONLY_FRAMES, RigBuilder};
+use crate::rig::{Recipe, Rig, extends::named_rig};
 use crate::{
     io::link::{Link, LinkSection},
     runtime::{IoSection, LocalPeer, Machine},
@@ -13,7 +10,7 @@ use hardloop_core::input::{Error, Loader, Node, Result, Scope};
 
 /// What a rig is loaded with to be the other end of a link in this process.
 #[derive(Clone, Debug)]
-pub(super) struct PeerSpec {
+pub(in crate::rig) struct PeerSpec {
     link: String,
     /// Where the rig is named.
     rig: Node,
@@ -23,12 +20,12 @@ pub(super) struct PeerSpec {
 }
 
 impl PeerSpec {
-    pub(super) fn params(&self) -> Option<(&Node, &Scope)> {
+    pub(in crate::rig) fn params(&self) -> Option<(&Node, &Scope)> {
         self.params.as_ref().map(|params| (params, &self.scope))
     }
 
     /// Loads the rig, and joins its end of the link to that of `host`, which is the rig `name`.
-    pub(super) fn load_into(
+    pub(in crate::rig) fn load_into(
         self,
         (host, name): (&mut Machine, &str),
         recipe: &Recipe,
@@ -65,7 +62,7 @@ impl PeerSpec {
 }
 
 impl RigBuilder {
-    pub(super) fn read_links(&mut self, recipe: &Recipe, loader: &Loader) -> Result<()> {
+    pub(in crate::rig) fn read_links(&mut self, recipe: &Recipe, loader: &Loader) -> Result<()> {
         self.refuse_in_ecus("link", ONLY_FRAMES)?;
         for entry in self.section(0, "link")? {
             let Some(name) = self.declare(0, &entry)? else {

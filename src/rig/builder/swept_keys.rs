@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{document::Document, sections::RigBuilder};
-use hardloop_core::input::{Error, Node, Place, Scope, Value};
+use super::RigBuilder;
+use crate::rig::{document::Document, sweep::SweptKey};
+use hardloop_core::input::{Error, Node, Scope, Value};
 
 /// The keys whose values reach no step and no verdict.
 const DISPLAY_KEYS: [&str; 3] = ["description", "console", "output"];
@@ -27,16 +28,9 @@ const DETERMINISTIC_KINDS: [&str; 16] = [
     "device",
 ];
 
-pub(super) struct SweptKey {
-    /// As it is written, and the keys that lead to it.
-    pub(super) key: String,
-    pub(super) path: Vec<String>,
-    pub(super) place: Place,
-}
-
 impl RigBuilder {
     /// Each swept key that has no effect in this case, and the error that says so.
-    pub(super) fn ineffective_swept_keys(&self) -> Vec<(String, Error)> {
+    pub(in crate::rig) fn ineffective_swept_keys(&self) -> Vec<(String, Error)> {
         let ineffective = self.root().swept.iter().filter_map(|swept| {
             let (cause, help) = self.why_ineffective(swept)?;
             let message = format!("sweeping `{}` has no effect: {cause}", swept.key);

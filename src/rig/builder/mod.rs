@@ -1,15 +1,24 @@
 //! Reading the sections of a rig, and of its virtual ECUs, into elements.
 
+mod buses;
+mod columns;
+mod io;
+mod links;
+mod lockstep;
+mod swept_keys;
+mod testers;
+
 use std::collections::HashMap;
+
+use buses::PlannedNode;
+use io::PlannedIo;
+pub(super) use links::PeerSpec;
 
 use super::{
     Recipe,
-    buses::PlannedNode,
     document::Document,
     element::{Element, ElementBody},
-    io_sections::PlannedIo,
     kinds,
-    links::PeerSpec,
 };
 use crate::{
     blocks::{check, diagnose},

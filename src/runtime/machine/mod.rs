@@ -1,14 +1,25 @@
 //! A program joined to its I/O.
 
+mod checks;
+mod coverage;
+mod local_peers;
+mod scenario;
+
+pub(crate) use local_peers::LocalPeer;
+use scenario::ScenarioState;
+
 use std::{fmt, sync::Arc};
 
 use serde::Serialize;
 
 use super::{
-    Catalogue, IoList, LocalPeer,
+    catalogue::Catalogue,
     costs::{IO_READ, IO_WRITE},
-    program::{Distortion, Failure, OPERATOR, Program, TIME_SLOT},
-    scenario::ScenarioState,
+    distortion::Distortion,
+    failure::Failure,
+    io_list::IoList,
+    program::Program,
+    signals::{OPERATOR, TIME_SLOT},
 };
 use crate::io::Cycle;
 use hardloop_can::{Arrival, FrameEvent, Network};

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::Poses;
-use crate::runtime::{Controller, Moment, Report, command::Command, engine::Engine};
+use super::{Controller, Moment};
+use crate::runtime::{catalogue::Poses, command::Command, engine::Engine, report::Report};
 use hardloop_core::input::{Error, Result};
 
 pub(in crate::runtime) struct FinalState {
@@ -17,7 +17,7 @@ pub(in crate::runtime) struct FinalState {
 }
 
 impl FinalState {
-    pub(in crate::runtime) fn answer(&self, mut command: Command) -> Result<(Moment, Command)> {
+    pub(super) fn answer(&self, mut command: Command) -> Result<(Moment, Command)> {
         match &mut command {
             Command::Get(readings) => {
                 for (slot, value) in readings {
@@ -65,7 +65,7 @@ impl Controller {
     }
 
     /// What answers this handle in place of the loop, if anything does.
-    pub(in crate::runtime) fn final_state_if_finished(&self) -> Option<&FinalState> {
+    pub(super) fn final_state_if_finished(&self) -> Option<&FinalState> {
         self.final_state.get().filter(|_| self.is_finished)
     }
 }

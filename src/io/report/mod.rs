@@ -1,10 +1,17 @@
 //! What each [`Io`](super::Io) adds to a run's report.
 
+mod device;
+mod link;
+mod lockstep;
+
 use std::{collections::BTreeMap, fmt};
 
 use serde::Serialize;
 
-use super::{device::DeviceReport, link::LinkReport, lockstep::ProgramReport};
+pub use device::DeviceReport;
+pub use link::{LinkCounts, LinkReport, PeerState};
+pub use lockstep::ProgramReport;
+
 use hardloop_can::{BusFaults, Statistics};
 
 /// Collects the figures of each [`Io`](super::Io) as it is closed.

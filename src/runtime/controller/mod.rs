@@ -1,7 +1,13 @@
 //! Operating a run from other threads.
 
+mod diagnostics;
+mod final_state;
+mod telemetry;
+
+use final_state::FinalState;
+
 use std::{
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, atomic::Ordering::Relaxed},
+    sync::{Arc, Mutex, OnceLock, atomic::Ordering::Relaxed},
     thread,
     time::{Duration, Instant},
 };
@@ -10,14 +16,16 @@ use rtrb::{Consumer, Producer};
 use serde::Serialize;
 
 use super::{
-    Catalogue, Condition, FaultReport, InjectedFault, Machine, State, Status, Writer,
+    catalogue::{Catalogue, Writer},
     command::{Command, QueuedCommand},
     journal::JournalShared,
-    machine::FaultRecord,
-    program::{MAX_FORCES, TIME_SLOT},
+    lock,
+    machine::{FaultRecord, FaultReport, Machine},
     request::{RecordedRequest, Request, text_object},
-    status::SharedStatus,
-    telemetry::{FinalState, InjectedFaultKeys},
+    scenario::{Condition, InjectedFault},
+    signals::{MAX_FORCES, TIME_SLOT},
+    status::{SharedStatus, State, Status},
+    telemetry::InjectedFaultKeys,
 };
 use crate::io::Notices;
 use hardloop_can::BusInfo;
@@ -86,10 +94,6 @@ pub struct Controller {
     pub(super) stop_cause: Arc<OnceLock<String>>,
 }
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Controller {
     /// The names of the rig's signals and blocks.
     pub fn catalogue(&self) -> &Arc<Catalogue> {
@@ -99,6 +103,11 @@ impl Controller {
     /// The loop's counters. It answers even if the loop is frozen.
     pub fn status(&self) -> Status {
         self.shared.read()
+    }
+
+    /// Whether the loop has stood still for too long, so that the run is over.
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.shared.is_frozen.load(Relaxed)
     }
 
     /// The faults so far.

@@ -1,9 +1,7 @@
 //! `[bus.NAME]`: the rig's own CAN nodes, and those of its virtual ECUs.
 
-use super::{
-    element::{Element, ElementBody},
-    sections::RigBuilder,
-};
+use super::RigBuilder;
+use crate::rig::element::{Element, ElementBody};
 use hardloop_can::NodeId;
 use hardloop_core::{
     input::{Entry, Error, Loader, Result},
@@ -12,15 +10,15 @@ use hardloop_core::{
 };
 
 /// A node, and the elements that hold its signals.
-pub(super) struct PlannedNode {
-    pub(super) node: NodeId,
-    pub(super) received: usize,
+pub(in crate::rig) struct PlannedNode {
+    pub(in crate::rig) node: NodeId,
+    pub(in crate::rig) received: usize,
     /// A tester sends no signals.
-    pub(super) sent: Option<usize>,
+    pub(in crate::rig) sent: Option<usize>,
 }
 
 impl RigBuilder {
-    pub(super) fn read_buses(&mut self, loader: &mut Loader) -> Result<()> {
+    pub(in crate::rig) fn read_buses(&mut self, loader: &mut Loader) -> Result<()> {
         for entry in self.section(0, "bus")? {
             let scope = &self.documents[0].scope;
             let node = self
@@ -33,7 +31,7 @@ impl RigBuilder {
 
     /// Joins each bus of a virtual ECU to the rig's bus of that name, or to the one that the
     /// ECU's `bus` key gives: a name, or a table of them by the ECU's own names.
-    pub(super) fn join_buses(
+    pub(in crate::rig) fn join_buses(
         &mut self,
         document: usize,
         ecu: &Entry,

@@ -1,17 +1,14 @@
 //! `[uds.NAME]`, and the sections that give a tester requests.
 
-use super::{
-    buses::PlannedNode,
-    element::{Element, ElementBody},
-    sections::RigBuilder,
-};
+use super::{RigBuilder, buses::PlannedNode};
 use crate::blocks::diagnose::{has_requests, takes_requests};
+use crate::rig::element::{Element, ElementBody};
 use hardloop_can::NodeId;
 use hardloop_core::input::{Place, Result};
 
 impl RigBuilder {
     /// The blocks and the buses have been read.
-    pub(super) fn read_testers(&mut self) -> Result<()> {
+    pub(in crate::rig) fn read_testers(&mut self) -> Result<()> {
         let blocks = self.elements.len();
         for entry in self.section(0, "uds")? {
             if let Some(name) = self.declare(0, &entry)? {
