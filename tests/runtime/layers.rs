@@ -9,7 +9,7 @@ use std::{
 
 /// The modules of `src/`. Each may import from its own layer and from earlier ones.
 const LAYERS: &[&[&str]] = &[
-    &["built_in", "blocks", "host"],
+    &["blocks", "built_in", "host", "keys"],
     &["io"],
     &["runtime"],
     &["rig", "report"],
