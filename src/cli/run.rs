@@ -246,7 +246,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
 }
 
 fn print_startup(run: &Run) {
-    run.buses().iter().for_each(super::print_stderr);
+    run.describe_io().iter().for_each(super::print_stderr);
     let missing = &run.granted().missing;
     if !missing.is_empty() {
         let list = missing.join("\n  - ");

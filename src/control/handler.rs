@@ -25,7 +25,7 @@ use hardloop_core::{
     signal::Span,
 };
 
-/// A refusal that takes this long, with no turn of the loop, is the loop's silence.
+/// An error after this long, with no cycle in between, means that the loop has stalled.
 const STALLED_AFTER: Duration = Duration::from_secs(5);
 
 /// Carries out requests on a run, for any number of clients.
@@ -42,7 +42,7 @@ pub(crate) struct RequestHandler {
 }
 
 impl RequestHandler {
-    /// The operator of `run`, which was made from a rig with these settings and this tuning.
+    /// `settings` and `tuning` are those of the rig that `run` was made from.
     pub(crate) fn new(run: Controller, settings: Settings, tuning: Tuning) -> Self {
         Self {
             run,
@@ -59,7 +59,7 @@ impl RequestHandler {
         &self.run
     }
 
-    /// Once the run has been finished, an operator that reads its last state.
+    /// After the run has finished, a handler that reads its final state.
     pub(super) fn after_the_end(&self) -> Option<Self> {
         Some(Self {
             run: self.run.after_the_end()?,
@@ -222,7 +222,7 @@ impl RequestHandler {
         Ok(span.steps_to_cover(self.settings.step))
     }
 
-    /// Takes the parameters that a recording has reached.
+    /// Follows a change of parameters during playback.
     #[cfg(feature = "console")]
     pub(crate) fn set_tuning(&self, tuning: Tuning) {
         *self.tuning() = tuning;

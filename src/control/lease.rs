@@ -41,7 +41,7 @@ fn unforce(run: &Controller, slot: usize) -> bool {
     run.unforce(name_of(run, slot)).is_ok() || is_answering(run)
 }
 
-/// Whether a command that failed was refused. If not, it may still take effect.
+/// Whether the loop answers. If not, a command that failed may still take effect.
 fn is_answering(run: &Controller) -> bool {
     run.forced().is_ok()
 }
@@ -65,7 +65,7 @@ impl Forces {
     }
 }
 
-/// Who holds each force of the clients'.
+/// Which client owns each force.
 #[derive(Default)]
 pub(super) struct ForceOwners {
     forces: Mutex<Forces>,
@@ -131,7 +131,7 @@ pub(crate) struct Lease<'a> {
     owners: &'a ForceOwners,
     id: u64,
     renewed: Instant,
-    /// While it believes that it drives, when its forces were last seen in place.
+    /// While it drives: when its forces were last verified.
     checked: Option<Instant>,
 }
 
@@ -193,7 +193,7 @@ impl<'a> Lease<'a> {
         forces.restore(run, |slot| !wanted.contains_key(&slot));
         forces.driver = Some(self.id);
         for (slot, value) in wanted {
-            // One that is not answered may still take effect, so it is noted first.
+            // A command that times out may still take effect, so it is noted first.
             if forces.driven.insert(slot, value) != Some(value) {
                 run.force(name_of(run, slot), value)?;
             }

@@ -18,14 +18,14 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// A client that takes longer than this over one line is dropped.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
 const VALUES_PER_EVENT: usize = 4096;
-/// The most events of one subscription between two looks at the requests.
+/// The most events of one subscription between two reads of the socket.
 const MAX_EVENTS_PER_POLL: usize = 128;
 
 struct Session<'a> {
     stream: UnixStream,
     handler: &'a RequestHandler,
     unread: Vec<u8>,
-    /// False once the client has said all, though it may still listen.
+    /// False once the client has shut down its sending side. It may still read.
     is_input_open: bool,
     subscriptions: Vec<(u64, Subscription)>,
     last_subscription: u64,

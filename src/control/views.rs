@@ -87,7 +87,7 @@ impl RequestHandler {
         Ok(merged(json!(moment), json!({ "checks": checks })))
     }
 
-    /// How the blocks of these kinds stand, all at one moment.
+    /// The verdicts of the blocks of these kinds, all at one moment.
     fn verdicts(&self, kinds: &[&str]) -> Result<(Moment, Value)> {
         // A change of parameters changes what a check demands.
         let catalogue = Arc::clone(&self.tuning().catalogue);

@@ -27,7 +27,7 @@ const FIXED_KEYS: &[&str] = &[
 pub struct BuiltIn {
     /// Its name.
     pub name: &'static str,
-    /// What it says it is.
+    /// Its `description`.
     pub description: String,
 }
 

@@ -1,4 +1,4 @@
-//! `[drill]`: a mishap on purpose.
+//! `[drill]`: a deliberate fault in a block.
 
 use super::document::Document;
 use crate::{

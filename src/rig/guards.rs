@@ -17,9 +17,9 @@ pub(super) struct GuardPlanner<'a> {
     catalogue: &'a Catalogue,
     flow: &'a Dataflow,
     io_view: IoView<'a>,
-    /// By slot: where it comes from, and what it says of that.
+    /// By slot: its origin, and which quantity of that origin it is.
     origins: Vec<Option<(SignalOrigin, OutputRole)>>,
-    /// The start of the names that each allowance of silence covers.
+    /// Each entry of `test.allow_silence`: the prefix of the signals that it covers, and its condition.
     allowed_silences: Vec<(String, InputSource)>,
 }
 
@@ -142,7 +142,7 @@ impl<'a> GuardPlanner<'a> {
                 .filter(|_| is_signal_check || guards_scenario && block.thread.is_none());
             if let Some((input, slots)) = trigger.and_then(|it| Some((it, inputs.get(it)?))) {
                 let mut sources = self.flow.sources(slots.iter().copied());
-                // A count is no start value, so it may start something before its message comes.
+                // A count is valid before its message arrives, so it may trigger something then.
                 let is_count =
                     |slot: usize| matches!(self.origins[slot], Some((_, OutputRole::Count)));
                 sources.retain(|&(slot, is_remembered)| !is_remembered && !is_count(slot));
@@ -230,7 +230,7 @@ impl<'a> GuardPlanner<'a> {
     }
 }
 
-/// The input at whose turning true a block begins something.
+/// The input whose rising edge triggers the block.
 fn trigger_input(block: &BlockInfo, is_signal_check: bool) -> Option<usize> {
     let key = match &*block.kind {
         _ if is_signal_check => "after",

@@ -38,7 +38,7 @@ use std::sync::Arc;
 
 pub use document::{BuiltIn, built_in_rigs};
 pub(crate) use kinds::add_program_kinds;
-pub use procedure::TestProcedure;
+pub(crate) use procedure::TestProcedure;
 pub(crate) use stored::StoredRecipe;
 pub use tuning::Tuning;
 
@@ -46,7 +46,6 @@ use crate::{
     io::LoadIo,
     runtime::{Machine, Settings},
 };
-pub use hardloop_core::shell::ShellCommand;
 use hardloop_core::{
     input::{Error, Loader, NonFiniteOutputs, Result, Source, replay},
     output_file::refuse_if_recording,
@@ -118,7 +117,7 @@ impl Recipe {
 
     /// [`set`](Self::set), with the `label` that errors are to call this change.
     #[must_use]
-    pub fn set_as(mut self, key: &str, value: &str, label: String) -> Self {
+    pub(crate) fn set_as(mut self, key: &str, value: &str, label: String) -> Self {
         let (key, value) = (key.trim().to_owned(), value.trim().to_owned());
         self.overrides.retain(|earlier| earlier.key != key);
         self.overrides.push(Override { key, value, label });
@@ -135,7 +134,7 @@ impl Recipe {
     /// Fills in each block's [`unused_outputs`](crate::runtime::BlockInfo::unused_outputs), which
     /// for a large model are very many.
     #[must_use]
-    pub fn list_unused_outputs(mut self) -> Self {
+    pub(crate) fn list_unused_outputs(mut self) -> Self {
         self.lists_unused_outputs = true;
         self
     }
@@ -150,13 +149,13 @@ impl Recipe {
     /// Adds what a console shows: the checks, and the standard deviation of each column
     /// `NAME_est`. Unlike a test, it does not wait to be ready, and its checks only look on.
     #[must_use]
-    pub fn for_console(mut self) -> Self {
+    pub(crate) fn for_console(mut self) -> Self {
         self.is_for_console = true;
         self.with_checks()
     }
 
     /// Each case of the rig's sweep with its label, or the rig alone with an empty one.
-    pub fn cases(mut self) -> Result<Vec<(String, Self)>> {
+    pub(crate) fn cases(mut self) -> Result<Vec<(String, Self)>> {
         let mut loader = std::mem::take(&mut self.loader);
         let (root, sweep) = document::Document::overridden(&self, &mut loader)?;
         self.loader = loader;
@@ -284,24 +283,24 @@ pub struct Rig {
     pub machine: Machine,
     /// How to run it.
     pub settings: Settings,
-    /// What it says it is.
+    /// Its `description`.
     pub description: String,
     /// Its `[test]` table.
-    pub procedure: TestProcedure,
-    /// What it was made from, which is what changing a parameter later takes.
+    pub(crate) procedure: TestProcedure,
+    /// Changes its parameters while it runs.
     pub tuning: Tuning,
     /// Each key of its sweep that has no effect in this case, and the error that says so.
     pub(crate) ineffective_swept_keys: Vec<(String, Error)>,
 }
 
 impl Rig {
-    /// What is suspect in it, but harmless.
+    /// The warnings from loading it.
     pub fn warnings(&self) -> &[Error] {
         self.tuning.recipe.loader.warnings()
     }
 
     /// Every file that it was read from.
-    pub fn files(&self) -> &[Arc<Source>] {
+    pub(crate) fn files(&self) -> &[Arc<Source>] {
         self.tuning.recipe.loader.files()
     }
 }

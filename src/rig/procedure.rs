@@ -13,28 +13,27 @@ const DEFAULT_READY_TIMEOUT_MS: u32 = 30_000;
 
 /// A rig's `[test]` table. Loading a rig runs none of its commands.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct TestProcedure {
+pub(crate) struct TestProcedure {
     /// Run before the buses open.
-    pub setup: Vec<ShellCommand>,
+    pub(crate) setup: Vec<ShellCommand>,
     /// Run at the end, whatever happened.
-    pub teardown: Vec<ShellCommand>,
+    pub(crate) teardown: Vec<ShellCommand>,
     /// Processes that must live as long as the run.
-    pub ecus: Vec<ShellCommand>,
+    pub(crate) ecus: Vec<ShellCommand>,
     /// How long a set-up or tear-down command may take.
-    pub command_timeout: Span,
+    pub(crate) command_timeout: Span,
     /// How long the ready condition may take.
-    pub ready_timeout: Span,
+    pub(crate) ready_timeout: Span,
     /// Whether it needs real time even with no outside interface, as one with an ECU does.
-    pub is_real_time: bool,
+    pub(crate) is_real_time: bool,
     /// The most overruns of a valid run, start-up aside.
-    pub max_overruns: u64,
+    pub(crate) max_overruns: u64,
     /// The longest wake-up latency of a valid run.
-    pub max_wake_latency: Option<Span>,
+    pub(crate) max_wake_latency: Option<Span>,
     /// The longest step of a valid run.
-    pub max_step_time: Option<Span>,
+    pub(crate) max_step_time: Option<Span>,
     /// The most dropped frames of a valid run, beside those that a fault was meant to drop.
-    pub max_dropped_frames: u64,
+    pub(crate) max_dropped_frames: u64,
 }
 
 pub(super) fn read(rig: &Document) -> Result<TestProcedure> {
@@ -68,4 +67,23 @@ pub(super) fn read(rig: &Document) -> Result<TestProcedure> {
 fn read_commands(node: Option<&Node>) -> Result<Vec<ShellCommand>> {
     let commands = node.map_or(&[][..], Node::one_or_more);
     commands.iter().map(ShellCommand::read).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::rig::Recipe;
+    use hardloop_core::input::Source;
+
+    #[test]
+    fn a_test_that_takes_out_an_inherited_ecu_process_needs_no_real_time() {
+        let rig = Recipe::from_source(Source::inline("rig.toml", "format = 1\ntest.ecu = 'true'"));
+        assert!(rig.clone().load().unwrap().procedure.is_real_time);
+        assert!(
+            !rig.set("test.ecu", "[]")
+                .load()
+                .unwrap()
+                .procedure
+                .is_real_time
+        );
+    }
 }

@@ -24,13 +24,13 @@ use hardloop_core::{
 /// The kinds of fault on a signal.
 const SIGNAL_FAULTS: [&str; 5] = ["stuck", "offset", "gain", "noise", "drop-out"];
 
-/// What a fault can be aimed at.
+/// The signals, messages and buses that a fault can target.
 #[derive(Clone, Copy)]
 pub(super) struct FaultTargets<'a> {
     pub(super) catalogue: &'a Catalogue,
     pub(super) frames: &'a InjectionTargets,
     pub(super) scope: &'a Scope,
-    /// Whether it is the rig of a recording from before a test was held to what really happened.
+    /// Whether it is the rig of a recording of release 0.1, whose scenario has no freshness guards.
     pub(super) emulates_v0_1: bool,
 }
 
@@ -41,7 +41,7 @@ pub(super) struct WiredRig<'a> {
     pub(super) io_view: IoView<'a>,
 }
 
-/// The cues and, for a test, all that holds it to what really happened.
+/// The scenario's events and, for a test, its freshness guards, ready condition and coverage.
 pub(super) fn read(
     rig: &Document,
     recipe: &Recipe,
@@ -64,7 +64,7 @@ pub(super) fn read(
     }
     let wired = (targets.catalogue, wired_rig.flow);
     let planner = GuardPlanner::new(rig, wired, wired_rig.io_view)?;
-    // A console's checks only look on.
+    // A console's checks must not change the run.
     scenario.guards = planner.guards(!recipe.is_for_console && !targets.emulates_v0_1)?;
     if let Some(node) = rig.test_key("ready") {
         let condition = read_ready(node, targets)?;

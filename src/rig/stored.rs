@@ -31,7 +31,7 @@ pub(crate) struct StoredRecipe {
     pub(crate) changes: Vec<(String, String)>,
     signals: Vec<String>,
     has_checks: bool,
-    /// The most unknowns of the core that solved, if one did. Its model stands in for it.
+    /// The capacity of the FPGA core that solved, if one did. A replay uses its software model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     fpga_capacity: Option<u8>,
     #[serde(default)]

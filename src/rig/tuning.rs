@@ -1,4 +1,4 @@
-//! Changing and provoking a rig while it runs.
+//! Changing the parameters of a running rig, and resolving faults and requests by name.
 
 use std::sync::Arc;
 

@@ -35,7 +35,7 @@ pub(super) fn wire(
     let columns = builder.read_columns(&recipe.signals)?;
     let mut names = Names::new(&mut builder)?;
     let mut inputs = Vec::new();
-    // Added columns come last in all things, so that they move no other signal.
+    // Added columns come last, so that they move no other signal's slot.
     let own = builder.elements.len() - columns.added_elements;
     for id in 0..own {
         inputs.push(resolve_inputs(id, &mut builder, &mut names)?);
@@ -63,7 +63,7 @@ pub(super) fn wire(
 
     let mut slots = Slots::new(&builder, names, recipe.lists_unused_outputs);
     slots.pass_units(&builder.elements, &inputs);
-    // In that release an expression had no unit.
+    // In release 0.1 an expression had no unit.
     if !loader.emulates_v0_1() {
         units::follow(&mut slots, &builder.elements, &mut inputs)?;
     }

@@ -62,16 +62,16 @@ pub struct BlockInfo {
     /// Its thread, if that is not the loop's.
     pub thread: Option<String>,
     /// The name of each input, and where its source is written.
-    pub inputs: Vec<(String, Place)>,
+    pub(crate) inputs: Vec<(String, Place)>,
     /// The slots that its inputs read.
-    pub reads: Vec<usize>,
+    pub(crate) reads: Vec<usize>,
     /// What `check` says of it.
-    pub facts: Vec<String>,
+    pub(crate) facts: Vec<String>,
     /// The signals that it could write, but that nothing has asked for.
-    pub unused_outputs: Vec<String>,
+    pub(crate) unused_outputs: Vec<String>,
     /// For a check, the messages and signals from outside that it depends on.
     pub(crate) dependencies: Vec<String>,
-    /// Its shape, if it has one.
+    /// Its 3D scene, if it has one.
     pub(crate) scene: Option<Arc<Scene>>,
 }
 
@@ -85,7 +85,7 @@ pub struct Catalogue {
     pub blocks: Vec<BlockInfo>,
     /// The name and slot of each output column, `t` aside.
     pub columns: Vec<(String, usize)>,
-    /// What time is booked to.
+    /// The names of the cost accounts.
     pub(crate) accounts: Vec<String>,
 }
 
@@ -130,7 +130,7 @@ impl Catalogue {
         own.map(|(_, slot)| slot).collect()
     }
 
-    /// Refuses to change a signal that tells how a check or a diagnostic request stands.
+    /// Refuses to change a signal that holds the verdict of a check or a diagnostic request.
     pub(crate) fn refuse_if_verdict(&self, slot: usize) -> Result<()> {
         let SignalInfo { name, writer, .. } = &self.signals[slot];
         let judges = |block: &&BlockInfo| matches!(&*block.kind, "check" | "diagnose");
@@ -153,7 +153,7 @@ impl Catalogue {
         })
     }
 
-    /// How the check with this index stands, if these are the values of its signals.
+    /// The status of the check with this index, given the values of its signals.
     pub(crate) fn reading(&self, block: usize, signals: &[f64]) -> CheckStatus<'_> {
         let info = &self.blocks[block];
         CheckStatus::new(signals, &info.facts, &info.dependencies)
@@ -205,7 +205,7 @@ impl Catalogue {
         scenes.enumerate().filter_map(room).collect()
     }
 
-    /// Words for a failure. `detail` is what the block itself says of it.
+    /// The message for a failure. `detail` is the explanation of the block or the `Io`.
     pub(crate) fn cause(&self, failure: Failure, detail: Option<String>) -> String {
         match failure.source {
             FaultSource::Input(index) => {

@@ -28,9 +28,9 @@ pub(crate) enum Command {
     Release(Option<usize>),
     /// Ends the force on a slot, and leaves the faults that were injected by a command.
     Unforce(usize),
-    /// Begins a fault that lasts this many steps, and fills in its place.
+    /// Starts a fault that lasts this many steps, and fills in its index.
     Inject(InjectedFault, u64, usize),
-    /// Ends the fault in this place.
+    /// Ends the fault with this index.
     WithdrawAt(usize),
     /// Ends every fault that was injected by a command.
     Withdraw,
@@ -51,7 +51,7 @@ pub(crate) enum Command {
     Copy(Box<Program>),
     /// Goes on with this program, and gives back the old one.
     Swap(Box<Program>),
-    /// Takes this tap if there is room, and gives back one that has no reader.
+    /// Adds this subscriber if there is room, and returns an abandoned one to be freed.
     Tap(Option<RowProducer>),
 }
 

@@ -24,16 +24,16 @@ impl CostAccount {
     }
 }
 
-/// A stopwatch that books each stretch of time to an account.
+/// A stopwatch that books each interval to an account.
 #[derive(Debug)]
 pub(crate) struct Costs {
     pub(crate) accounts: Vec<CostAccount>,
     current: usize,
-    /// Who is to blame for the present stretch, which for a wait is not who books it.
+    /// The account that caused the present interval. For a wait, that is not `current`.
     attributed_to: usize,
     since: u64,
     has_just_begun: bool,
-    /// The account blamed for the longest stretch of this step, and that stretch.
+    /// The account that caused this step's longest interval, and that interval.
     pub(crate) longest: (usize, u64),
 }
 
@@ -70,23 +70,23 @@ impl Costs {
         (self.current, self.attributed_to) = (account, account);
     }
 
-    /// Blames the present stretch, a wait for another thread, on what took longest there.
+    /// Attributes the present interval, a wait for another thread, to what took longest there.
     pub(crate) fn attribute_to(&mut self, other: &Self) {
         if other.longest.1 > 0 {
             self.attributed_to = other.longest.0;
         }
     }
 
-    /// Ends the present stretch, and returns the time.
+    /// Ends the present interval, and returns the time.
     #[inline]
     pub(crate) fn end(&mut self) -> u64 {
         let now = clock::now();
-        let stretch = now.saturating_sub(std::mem::replace(&mut self.since, now));
+        let interval = now.saturating_sub(std::mem::replace(&mut self.since, now));
         let account = &mut self.accounts[self.current];
-        account.total_ns += stretch;
-        account.max_ns = account.max_ns.max(stretch);
-        if stretch > self.longest.1 {
-            self.longest = (self.attributed_to, stretch);
+        account.total_ns += interval;
+        account.max_ns = account.max_ns.max(interval);
+        if interval > self.longest.1 {
+            self.longest = (self.attributed_to, interval);
         }
         now
     }

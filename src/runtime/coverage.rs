@@ -10,7 +10,7 @@ pub(crate) struct CoverageGaps {
     pub(crate) scenario: Vec<String>,
     /// Each bus that lost frames which no fault was meant to drop, and how many.
     pub(crate) losses: Vec<(String, u64)>,
-    /// What the ready condition had no word of.
+    /// The input of the ready condition that never arrived.
     pub(crate) missing_for_ready: Option<String>,
 }
 
@@ -18,7 +18,8 @@ pub(crate) struct CoverageGaps {
 pub(crate) enum CoverageKind {
     /// It acts while it is away from this value, or else from its first.
     Stimulus(Option<f64>),
-    /// The action or fault that is this cue. One that waits for an operator need not begin.
+    /// The action or fault that is the event of this index. One that waits for an operator need not
+    /// start.
     ScenarioEvent { index: usize, is_awaited: bool },
 }
 

@@ -47,7 +47,7 @@ impl Distortion {
         }
     }
 
-    /// Chance depends on the time and not on a state, so applying it twice changes nothing.
+    /// The random numbers depend on the time alone, so applying it twice gives the same result.
     pub(super) fn apply(&self, value: f64, t: f64) -> f64 {
         let plain = if self.gain == 0.0 {
             self.offset

@@ -13,7 +13,7 @@ pub(crate) enum BlockFault {
     Panic,
 }
 
-/// A block that has a mishap in one of its steps.
+/// Wraps a block, and makes one of its steps fail.
 pub(crate) struct Drill {
     pub(crate) block: Box<dyn Block>,
     pub(crate) fault: BlockFault,

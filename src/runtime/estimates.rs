@@ -53,7 +53,7 @@ pub struct Estimate {
     pub mean_sigma: Option<f64>,
     /// The share of errors that lie within three of those.
     pub within_3_sigma: Option<f64>,
-    /// The worst row of each stretch of the run.
+    /// The worst row of each interval of the run.
     #[serde(skip)]
     pub samples: Vec<EstimateSample>,
 }

@@ -1,4 +1,4 @@
-//! Holding a test to the ECU's own word: whether what a check or a condition reads has really come.
+//! Freshness guards: whether the inputs that a check or a condition reads have really arrived.
 
 use super::{input_source::InputSource, io_list::IoList, signals::Signals};
 use crate::{
@@ -28,7 +28,7 @@ pub(crate) enum InputUse {
     Value,
     /// What follows from its values or its frames: a plant, a filter, or a count.
     Consequence,
-    /// Its `age` or `timed_out`, which speak for its silence.
+    /// Its `age` or `timed_out`, which are valid while it is silent.
     Silence,
     /// Its intervals, with the steps that the first frame may take at the period that is expected.
     Cycle(u64),
@@ -73,7 +73,7 @@ pub(crate) struct Dependency {
     pub(crate) usage: InputUse,
     /// The slots that its value passes on the way to the check, none of which may be forced.
     pub(crate) path: Vec<usize>,
-    /// Whether the check reads the message's selector too, and so minds the pages itself.
+    /// Whether the check also reads the message's multiplexer, and so handles the pages itself.
     pub(crate) follows_pages: bool,
     /// Its silence is allowed while any of these is true.
     pub(crate) allowed_silences: Vec<InputSource>,
@@ -82,7 +82,7 @@ pub(crate) struct Dependency {
 
 #[derive(Debug, Default)]
 pub(crate) struct DependencyState {
-    /// The last step in which it was, or 0.
+    /// The last step in which its silence was allowed, or 0.
     allowed_until: u64,
     /// The last step before it first came.
     missing_until: u64,
@@ -90,7 +90,7 @@ pub(crate) struct DependencyState {
 }
 
 impl Dependency {
-    /// `from` is the first step of the span that is claimed.
+    /// `from` is the first step that the check evaluates.
     fn assess(&mut self, from: u64, io_view: IoView<'_>) -> (Validity, Cause) {
         let mut fresh = self.origin.freshness(io_view);
         if let InputUse::Cycle(first_due) = self.usage {
@@ -160,7 +160,7 @@ impl Dependency {
         }
     }
 
-    /// Whether something shows that a sender which has never sent this is there at all.
+    /// Whether other messages show that the sender is there, though it has never sent this one.
     fn is_sender_alive(&self, io_view: IoView<'_>) -> bool {
         matches!(self.origin, SignalOrigin::Message(it, _) if io_view.network.has_fresh_message_on_bus(it))
     }
@@ -227,7 +227,7 @@ impl FreshnessGuard {
         matches!(self.target, GuardTarget::Verdict { .. })
     }
 
-    /// Its dependencies, as a cause counts them.
+    /// The names of its dependencies, by the index that a cause gives.
     pub(super) fn names(&self) -> Vec<String> {
         self.dependencies.iter().map(|it| it.name.clone()).collect()
     }

@@ -1,7 +1,7 @@
-//! All that enters a run and all that comes of it, in order, on its way off the loop thread.
+//! A run's inputs and results, in order, queued from the loop thread to the recorder.
 //!
-//! The journal never leaves a hole unmarked. When it overflows it falls silent until there is
-//! room for the machine's whole state, from which a replay can go on.
+//! Every gap is marked. After an overflow the journal drops entries until there is room for the
+//! machine's whole state, from which a replay can continue.
 
 use std::{
     collections::BTreeMap,
@@ -18,7 +18,7 @@ use hardloop_can::FrameEvent;
 use hardloop_core::signal::Snapshot;
 
 const QUEUED_ENTRIES: usize = 1 << 15;
-/// Rows to ride out a slow disk with, as far as they fit in 32 MiB.
+/// The rows buffered against a slow disk, up to 32 MiB.
 const QUEUED_ROWS: usize = 4096;
 const MAX_QUEUED_WORDS: usize = 4 << 20;
 
@@ -26,7 +26,7 @@ const MAX_QUEUED_WORDS: usize = 4 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CycleKind {
     Step,
-    /// Only the buses went on.
+    /// Only the I/O ran.
     Idle,
     /// The step failed.
     Fault,
@@ -40,8 +40,7 @@ pub(crate) enum JournalEntry {
         follows_gap: bool,
     },
     Frame(FrameEvent),
-    /// The values that came from outside and are no frames follow. `now` is the clock that the
-    /// buses were given.
+    /// The recorded inputs follow, other than frames. `now` is the cycle's start time.
     Cycle {
         cycle: CycleKind,
         now: u64,
@@ -219,7 +218,7 @@ impl JournalReader {
         Some((when, entry))
     }
 
-    /// What the request of an [`JournalEntry::Request`] was. Earlier ones were refused, and are forgotten.
+    /// What the request of a [`JournalEntry::Request`] was. Earlier ones were refused, and are forgotten.
     pub(crate) fn request(&self, id: u64) -> Option<RecordedRequest> {
         let requests = &mut *lock(&self.shared.requests);
         let later = requests.split_off(&(id + 1));
@@ -231,7 +230,7 @@ impl JournalReader {
         self.entries.is_abandoned()
     }
 
-    /// Asks for an [`JournalEntry::State`] at the next chance.
+    /// Asks for a [`JournalEntry::State`] at the next chance.
     pub(crate) fn ask_for_state(&self) {
         self.shared.wants_state.store(true, Relaxed);
     }

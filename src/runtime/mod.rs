@@ -51,6 +51,7 @@ pub(crate) use drill::{BlockFault, Drill};
 pub(crate) use freshness_guard::{
     Dependency, FreshnessGuard, GuardTarget, InputUse, IoView, ReadyCondition, SignalOrigin,
 };
+pub use hardloop_core::row_queue;
 pub(crate) use input_source::{InputSource, Operand};
 pub(crate) use io_list::IoList;
 pub(crate) use journal::{CycleKind, CycleStamp, JournalEntry, JournalReader, journal};
@@ -62,10 +63,8 @@ pub use report::Report;
 pub(crate) use request::{RecordedRequest, Request};
 pub use run::Run;
 pub(crate) use scenario::{Condition, Effect, InjectedFault, Scenario, ScenarioEvent};
-pub(crate) use settings::Supervision;
-pub use settings::{
-    Affinity, Clock, OnFault, OnOverrun, OverrunLimits, Policy, Realtime, Settings, ThreadSettings,
-};
+pub(crate) use settings::{Affinity, Supervision, ThreadSettings};
+pub use settings::{Clock, OnFault, OnOverrun, OverrunLimits, Policy, Realtime, Settings};
 pub(crate) use signals::TIME_SLOT;
 pub use status::{State, Status};
 

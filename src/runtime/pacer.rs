@@ -70,7 +70,7 @@ impl Pacer {
         self.is_behind
     }
 
-    /// Begins the start-up allowance anew, from the next step.
+    /// Begins the start-up allowance again, from the next step.
     pub(super) fn extend_startup(&mut self) {
         self.startup_from = self.step.nanos_after(self.period + 1);
     }

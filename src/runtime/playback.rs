@@ -52,7 +52,7 @@ impl ReplayEngine {
         poses
     }
 
-    /// Takes the recorded timing of the last turn.
+    /// Takes the recorded timing of the last cycle.
     pub(crate) fn note_timing(&mut self, wake: Option<u64>, work: u64, is_overrun: bool) {
         let timing = CycleTiming {
             wake,

@@ -76,12 +76,12 @@ impl ReplayEngine {
         })
     }
 
-    /// Queues a frame from outside, for the next turn.
+    /// Queues a frame from outside, for the next cycle.
     pub(crate) fn feed(&mut self, bus: usize, frame: Frame, stamp: u64) {
         self.0.machine.network_mut().replay_frame(bus, frame, stamp);
     }
 
-    /// Queues a frame that a program in lockstep sent, for the next turn.
+    /// Queues a frame that a program in lockstep sent, for the next cycle.
     pub(crate) fn resubmit(&mut self, bus: usize, frame: Frame) {
         self.0.machine.network_mut().replay_submit(bus, frame);
     }

@@ -1,6 +1,6 @@
 //! Commands by name: as the control protocol carries them, and as a recording keeps them.
 //!
-//! The loop takes them by slot, as a [`Command`](super::Command).
+//! The loop takes them by slot, as a `Command`.
 
 use std::collections::BTreeMap;
 

@@ -34,7 +34,7 @@ use hardloop_core::{
 
 /// Real-time stacks are locked whole, so they are small. No step recurses.
 const STACK_BYTES: usize = 512 << 10;
-/// An FMU was made for an ordinary thread's.
+/// An FMU expects the stack of an ordinary thread.
 const FMU_STACK_BYTES: usize = 8 << 20;
 const QUEUED_COMMANDS: usize = 8;
 const QUEUED_FAULTS: usize = 64;
@@ -49,7 +49,7 @@ pub struct Run {
     granted: Granted,
     host: Option<HostReport>,
     placement: Placement,
-    buses: Vec<String>,
+    io_descriptions: Vec<String>,
     interfaces: Vec<(String, String)>,
     go: Option<mpsc::Sender<Mode>>,
     threads: Option<(JoinHandle<Finished>, Watchdog)>,
@@ -57,7 +57,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// Opens the buses, starts the threads and asks the host for real time. Nothing moves until
+    /// Opens the I/O, starts the threads and asks the host for real time. Nothing runs until
     /// [`start`](Self::start).
     ///
     /// `recorder` gets the row of t = 0 and one after each step. The free clock waits for it.
@@ -89,7 +89,7 @@ impl Run {
             safe_frames_folder: settings.supervision.safe_frames_folder.clone(),
             notices: notices.clone(),
         })?;
-        let buses = machine.io.describe();
+        let io_descriptions = machine.io.describe();
         let local_peers = LocalPeerRuns::prepare(&mut machine, settings.clock)?;
         let (strict, spin) = (settings.realtime.strict, settings.realtime.spin);
         let interfaces = machine
@@ -127,7 +127,7 @@ impl Run {
             granted: Granted::default(),
             host: None,
             placement,
-            buses,
+            io_descriptions,
             interfaces,
             go: Some(go),
             threads: Some((thread.map_err(no_thread)?, watchdog)),
@@ -157,13 +157,13 @@ impl Run {
         &self.granted
     }
 
-    /// A line about each bus and device, as it was opened.
-    pub fn buses(&self) -> &[String] {
-        &self.buses
+    /// A line about each `Io`, as it was opened.
+    pub(crate) fn describe_io(&self) -> &[String] {
+        &self.io_descriptions
     }
 
     /// The name and the interface of each bus. An slcan server's port is the real one.
-    pub fn interfaces(&self) -> &[(String, String)] {
+    pub(crate) fn interfaces(&self) -> &[(String, String)] {
         &self.interfaces
     }
 
@@ -203,7 +203,7 @@ impl Run {
         }
     }
 
-    /// Starts the loop if need be, waits for it to end, and closes the buses.
+    /// Starts the loop if need be, waits for it to end, and closes the I/O.
     pub fn finish(mut self) -> Result<Report> {
         self.start();
         let (mut engine, ending) = self.join()?;

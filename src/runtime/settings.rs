@@ -52,9 +52,9 @@ pub(crate) struct Supervision {
 #[non_exhaustive]
 pub struct Realtime {
     /// Where the loop thread runs.
-    pub loop_thread: ThreadSettings,
+    pub(crate) loop_thread: ThreadSettings,
     /// Where each worker thread runs, in the order of [`Catalogue::threads`](super::Catalogue::threads).
-    pub threads: Vec<ThreadSettings>,
+    pub(crate) threads: Vec<ThreadSettings>,
     /// How long before a deadline the loop stops sleeping and spins.
     pub spin: Span,
     /// Whether to refuse to run without all that was asked for.
@@ -63,18 +63,16 @@ pub struct Realtime {
 
 /// A thread's core and priority.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ThreadSettings {
+pub(crate) struct ThreadSettings {
     /// Its core.
-    pub core: Affinity,
+    pub(crate) core: Affinity,
     /// Its `SCHED_FIFO` priority, or 0 for ordinary scheduling.
-    pub priority: u8,
+    pub(crate) priority: u8,
 }
 
 /// The choice of a thread's core.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Affinity {
+pub(crate) enum Affinity {
     /// An isolated core if the host has one, or else the last that no other rig uses.
     Auto,
     /// Not pinned.
@@ -123,7 +121,7 @@ pub struct OverrunLimits {
     pub startup: Span,
 }
 
-/// What follows a fault in a block. Either way the safe values go out at once.
+/// What follows a fault in a block or an `Io`. Either way the safe values go out at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnFault {

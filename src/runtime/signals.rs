@@ -39,7 +39,7 @@ pub(crate) struct Signals {
 
 impl Signals {
     pub(super) fn new(values: Vec<f64>) -> Self {
-        // Filling it takes the page faults now.
+        // Filling it now keeps page faults out of the loop.
         let mut forces = vec![UNUSED; MAX_FORCES];
         forces.clear();
         Self {
@@ -57,7 +57,7 @@ impl Signals {
         }
     }
 
-    /// Applies the forces on the chosen signals anew, as if they had been written with no change.
+    /// Applies the forces on the chosen signals again, as if they had been written with no change.
     #[inline]
     pub(super) fn renew(&mut self, is_chosen: impl Fn(usize) -> bool) {
         for force in self.forces.iter().filter(|force| is_chosen(force.slot)) {
@@ -76,7 +76,7 @@ impl Signals {
         }
     }
 
-    /// Changes the forces, or what is under them, and applies them anew.
+    /// Changes the forces, or what is under them, and applies them again.
     fn rearrange(&mut self, change: impl FnOnce(&mut Self)) {
         for force in &self.forces {
             self.values[force.slot] = force.unforced;

@@ -52,7 +52,7 @@ pub(super) struct CycleTiming {
     /// `None` if the loop did not wait for this step.
     pub(super) wake: Option<u64>,
     pub(super) work: u64,
-    /// The account of its longest stretch of work, and that stretch.
+    /// The account of its longest interval of work, and that interval.
     pub(super) longest: (usize, u64),
     pub(super) disturbances: Option<Disturbances>,
     pub(super) is_overrun: bool,
@@ -64,7 +64,7 @@ impl CycleTiming {
     }
 }
 
-/// The longest wake-up latency and step time in each stretch of the run. When the run outgrows
+/// The longest wake-up latency and step time in each interval of the run. When the run outgrows
 /// it, neighbours merge, so no peak is lost.
 #[derive(Debug)]
 pub(super) struct Timeline {

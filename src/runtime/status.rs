@@ -65,7 +65,7 @@ pub struct Status {
     pub step: u64,
     /// The simulated time, in seconds.
     pub t: f64,
-    /// The loop's turns, paused or not. It stands still only if the loop does.
+    /// The loop's cycles, paused or not. It stands still only if the loop does.
     #[serde(rename = "turns")]
     pub cycles: u64,
     /// Steps that ended after their deadline.
@@ -104,7 +104,7 @@ pub(super) struct SharedStatus {
     pub(super) is_frozen: AtomicBool,
     /// Whether the loop has sent them, at its end.
     pub(super) has_gone_safe_at_end: AtomicBool,
-    /// Times that the loop has looked up from a wait that has a time-out of its own.
+    /// How often the loop has polled during a wait that has its own time-out.
     pub(super) waits: AtomicU64,
 }
 

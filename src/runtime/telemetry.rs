@@ -12,7 +12,7 @@ use hardloop_can::TrafficSnapshot;
 
 type Keys = Vec<(String, String)>;
 
-/// The keys of the fault that an operator last put in each place. The loop knows if it still acts.
+/// The keys of the operator's latest fault at each index. Only the loop knows if it is still active.
 #[derive(Default)]
 pub(super) struct InjectedFaultKeys {
     /// Each with an id, which counts from 1.

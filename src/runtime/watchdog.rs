@@ -1,4 +1,4 @@
-//! The thread that notices a frozen loop, has the safe values sent for it, and gives it up.
+//! The thread that detects a frozen loop, calls the freeze handlers, and at last abandons the loop.
 
 use std::{
     io,
@@ -41,7 +41,7 @@ pub(super) struct Watchdog(JoinHandle<bool>);
 struct FreezeDetector {
     shared: Arc<SharedStatus>,
     freeze_handlers: Vec<FreezeHandler>,
-    /// The longest time from one turn to the next, if anything depends on that.
+    /// The longest allowed time between two cycles, if any `Io` has a freeze handler.
     limit: Option<Duration>,
     stop_timeout: Duration,
     is_restarted_if_frozen: bool,
@@ -101,7 +101,7 @@ impl FreezeDetector {
         let (mut heartbeats, mut looked) = (0, Instant::now());
         let (mut still, mut stopping) = (Duration::ZERO, Duration::ZERO);
         while loop_handle.recv_timeout(POLL_INTERVAL) != Err(RecvTimeoutError::Disconnected) {
-            // Time in which the whole process stood still is not the loop's doing.
+            // Time in which the whole process was stopped does not count against the loop.
             let passed = std::mem::replace(&mut looked, Instant::now()).elapsed();
             let passed = passed.min(2 * POLL_INTERVAL);
             let before = std::mem::replace(&mut heartbeats, shared.heartbeats());

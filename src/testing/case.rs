@@ -12,10 +12,11 @@ use super::{SuiteOptions, TestCase, bench_lock::BenchLock, judge::judge, traces:
 use crate::{
     recording::{self, Destination, PreparedRecorder, Recorder},
     report::suite::{TestOutcome, Verdict},
-    rig::{Rig, ShellCommand, TestProcedure},
+    rig::{Rig, TestProcedure},
     runtime::{Clock, State},
 };
 use hardloop_can::log::ExistingLog;
+use hardloop_core::shell::ShellCommand;
 use hardloop_core::{
     input::{Error, Result},
     shell::{OutputMode, Process, variable_name},

@@ -3,7 +3,6 @@
 use hardloop::{
     input::{Node, Result},
     part::{Context, Part, Ready},
-    recording,
     rig::{Recipe, built_in_rigs},
     runtime::{Clock, Run},
     signal::{Block, Fault, Port},

@@ -1,7 +1,6 @@
 //! Several rates and threads, and results that depend on neither the clock nor the cores.
 
 use hardloop::{
-    recording,
     rig::Recipe,
     runtime::{Clock, Run},
 };

@@ -429,9 +429,3 @@ fn a_checks_title_cannot_hide_another_signal() {
             .expect(2, &format!("`{title}` has two writers"));
     }
 }
-
-#[test]
-fn a_test_that_takes_out_an_inherited_ecu_process_needs_no_real_time() {
-    let rig = crate::support::recipe("test.ecu = 'true'").set("test.ecu", "[]");
-    assert!(!rig.load().unwrap().procedure.is_real_time);
-}

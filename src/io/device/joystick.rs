@@ -30,7 +30,7 @@ const INPUT_FOLDER: &str = "/dev/input";
 const CONNECTED: &str = "connected";
 /// How long the thread waits before it looks whether the run is over.
 const POLL_INTERVAL_MS: u8 = 20;
-/// How many glances pass between searches for a joystick that is away.
+/// The polls between two searches for a disconnected joystick.
 const POLLS_PER_SEARCH: u64 = 10;
 
 #[derive(Clone, Debug)]
@@ -59,7 +59,7 @@ impl Axis {
 #[derive(Clone, Debug)]
 struct Joystick {
     /// A path, a part of a name, or nothing for the first joystick.
-    wanted: String,
+    selector: String,
     axes: Vec<Axis>,
     buttons: Vec<(String, KeyCode, Place)>,
     is_optional: bool,
@@ -69,7 +69,7 @@ struct Joystick {
 struct JoystickIo {
     name: String,
     joystick: Joystick,
-    /// What opening it came to.
+    /// The result of opening it, for `describe`.
     status: Option<String>,
     opened: Option<(InputReceiver, DeviceThread)>,
 }
@@ -96,7 +96,7 @@ pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn 
         ))
     });
     let joystick = Joystick {
-        wanted: fields
+        selector: fields
             .optional("device", |node| node.text(scope))?
             .unwrap_or_default(),
         axes: axes
@@ -177,13 +177,13 @@ impl Io for JoystickIo {
     }
 
     fn describe(&self) -> String {
-        let status = match (&self.status, self.joystick.wanted.as_str()) {
+        let status = match (&self.status, self.joystick.selector.as_str()) {
             (Some(status), _) => status.clone(),
             _ if self.joystick.is_simulated => {
                 "a simulated joystick, at its safe values".to_owned()
             }
             (None, "") => "the first joystick".to_owned(),
-            (None, wanted) => format!("the joystick `{wanted}`"),
+            (None, selector) => format!("the joystick `{selector}`"),
         };
         format!("device {}: {status}", self.name)
     }
@@ -253,11 +253,11 @@ fn event_files() -> Vec<PathBuf> {
 
 impl Joystick {
     fn find(&self) -> Result<evdev::Device> {
-        let stick = if self.wanted.contains('/') {
-            evdev::Device::open(Path::new(&self.wanted)).map_err(|cause| {
+        let stick = if self.selector.contains('/') {
+            evdev::Device::open(Path::new(&self.selector)).map_err(|cause| {
                 Error::new(format!(
                     "`{}` does not open as an input device: {cause}",
-                    self.wanted
+                    self.selector
                 ))
                 .with_help("name an event file, such as one in /dev/input/by-id, that you may read")
             })?
@@ -276,15 +276,15 @@ impl Joystick {
                 continue;
             };
             let name = device.name().unwrap_or_default().to_owned();
-            let is_named = name.to_lowercase().contains(&self.wanted.to_lowercase());
-            if is_named && (!self.wanted.is_empty() || is_joystick(&device)) {
+            let is_named = name.to_lowercase().contains(&self.selector.to_lowercase());
+            if is_named && (!self.selector.is_empty() || is_joystick(&device)) {
                 return Ok(device);
             }
             others.push(name);
         }
-        let error = Error::new(match self.wanted.as_str() {
+        let error = Error::new(match self.selector.as_str() {
             "" => "no joystick is plugged in".to_owned(),
-            wanted => format!("no input device has `{wanted}` in its name"),
+            selector => format!("no input device has `{selector}` in its name"),
         });
         Err(error.with_help(match refused {
             0 if others.is_empty() => "`optional = true` starts without it".to_owned(),
@@ -317,13 +317,13 @@ impl Joystick {
             .flat_map(|set| set.iter());
         let axes: Vec<String> = axes.map(|code| format!("{code:?}")).collect();
         let buttons: Vec<String> = buttons.map(|code| format!("{code:?}")).collect();
-        let wanted = self
+        let selector = self
             .axes
             .iter()
             .map(|axis| (format!("{:?}", axis.code), &axis.place, &axes));
         let pressed =
             (self.buttons.iter()).map(|(_, code, place)| (format!("{code:?}"), place, &buttons));
-        match wanted
+        match selector
             .chain(pressed)
             .find(|(code, _, known)| !known.contains(code))
         {

@@ -1,4 +1,4 @@
-//! What each end of a link says of itself, and whether two ends fit.
+//! The handshake in which each end describes itself, and the check that two ends are compatible.
 
 use std::collections::HashSet;
 
@@ -59,8 +59,8 @@ impl Handshake {
         })
     }
 
-    /// How to read the samples of `theirs`, or why the two do not fit. Both directions are
-    /// judged, so that both ends come to the same verdict.
+    /// How to read the samples of `theirs`, or why the two are incompatible. Both directions are
+    /// checked, so that both ends get the same result.
     pub(super) fn negotiate(&self, theirs: &Self) -> Result<SignalMap, String> {
         if self.lockstep != theirs.lockstep {
             let clock = |handshake: &Self| match handshake.lockstep {

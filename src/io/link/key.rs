@@ -36,7 +36,7 @@ impl Key {
         )))
     }
 
-    /// Reads it past the loader, whose files go into recordings. No error quotes the file.
+    /// Reads it without the loader, whose files go into recordings. No error quotes the file.
     pub(super) fn read(path: &Path) -> Result<Self> {
         let bytes = File::open(path).and_then(read_bounded);
         let bytes = bytes.map_err(|cause| unreadable(path, &cause))?;

@@ -1,4 +1,4 @@
-//! A link's thread, which takes messages between its conversation and its carrier.
+//! A link's thread, which moves messages between its protocol and its transport.
 
 use std::{
     sync::{
@@ -25,7 +25,7 @@ const POLL_INTERVAL: Duration = Duration::from_nanos(HEARTBEAT_NS / 4);
 #[derive(Clone)]
 pub(super) enum Route {
     Network(Endpoints),
-    /// In this process: the peer's rig, and its mailbox.
+    /// In this process: the peer's rig, and its inbox.
     InProcess(String, Inbox),
 }
 
@@ -62,7 +62,7 @@ impl LinkThread {
         let (mut refused, mut gap_edges) = (0, 0);
         loop {
             let has_ended = shared.has_ended.load(Acquire);
-            // The mail comes first, so that none of it is from after `now`.
+            // The messages are taken first, so that none is from after `now`.
             let messages = self.inbox.collect();
             let (has_messages, progress) = (!messages.is_empty(), shared.progress());
             protocol.advance(clock::now(), messages);

@@ -65,7 +65,7 @@ impl LoopEnd {
             return Readiness::Ready;
         }
         self.shared.loop_thread.get_or_init(thread::current);
-        // It is read first, because it vouches for what is in the queue.
+        // Read before the queue, so that the queue holds every sample that this state implies.
         let progress = self.shared.progress();
         let has_sent = self.produced > self.cycles / self.timing.every
             || self.send([self.produced, 0], outgoing);
@@ -134,7 +134,7 @@ impl LoopEnd {
                 self.is_live = false;
                 self.set_gap(false);
             }
-            // What it has overwritten is older still, and so gives way to the safe values.
+            // This sample is stale and has overwritten `values`, so the safe values apply.
             Some([time]) if now.saturating_sub(time) > timeout => {
                 self.counts.stale += 1;
                 self.time_out();
@@ -171,7 +171,7 @@ impl LoopEnd {
     pub(super) fn end_cycle(&mut self, now: u64, outgoing: &[f64]) {
         let is_due = !self.is_lockstep && self.cycles.is_multiple_of(self.timing.every);
         if is_due && !self.is_safe && !self.send([self.produced, now], outgoing) {
-            // The number is spent, so the peer counts the loss too.
+            // The sequence number is used up, so the peer counts the loss too.
             self.produced += 1;
             self.counts.dropped += 1;
         }
@@ -197,7 +197,7 @@ impl LoopEnd {
         self.is_safe = false;
     }
 
-    /// Has the link's thread take leave of the peer. Only the first call counts.
+    /// Has the link's thread tell the peer that the run is over. Only the first call counts.
     pub(super) fn end(&mut self, has_failed: bool) {
         if !self.shared.has_ended.load(Relaxed) {
             self.shared.has_failed.store(has_failed, Relaxed);

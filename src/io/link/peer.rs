@@ -70,7 +70,7 @@ impl Peer {
         picked.collect()
     }
 
-    /// Keeps the reading that tells most, which is that of the quickest recent message.
+    /// Keeps the tightest bound on its clock, which comes from the fastest recent message.
     pub(super) fn read_clock(&mut self, theirs: u64, now: u64) {
         if theirs >= self.clock_at(now) {
             self.clock_pair = Some((theirs, now));

@@ -19,7 +19,7 @@ pub(super) const MAX_DELAY_PERIODS: u64 = 250;
 const DEFAULT_TIMEOUT_MS: u32 = 100;
 const DEFAULT_TIMEOUT_PERIODS: u64 = 5;
 const DEFAULT_PEER_TIMEOUT_MS: u32 = 30_000;
-/// A peer that is well is heard ten times in this.
+/// Ten heartbeats.
 const MIN_PEER_TIMEOUT_MS: u32 = 1000;
 
 #[derive(Clone, Copy, Debug)]

@@ -1,4 +1,4 @@
-//! What a link's thread has in common with the loop.
+//! The state and the queues that a link's thread shares with the loop.
 
 use std::{
     sync::{

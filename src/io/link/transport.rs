@@ -7,7 +7,7 @@ use std::{
 
 use super::wire::MAX_MESSAGE_BYTES;
 
-/// What can wait for the link's thread. Each message counts for more than its bytes.
+/// The inbox's capacity. Each message also counts `OVERHEAD_BYTES`.
 const INBOX_BYTES: usize = 8 * MAX_MESSAGE_BYTES;
 const OVERHEAD_BYTES: usize = 256;
 
@@ -57,7 +57,7 @@ impl Inbox {
         self.lock().dropped
     }
 
-    /// A carrier to this mailbox, for a peer in this process.
+    /// A transport to this inbox, for a peer in this process.
     pub(super) fn into_transport(self) -> Transport {
         Box::new(move |message| {
             self.deliver(message);

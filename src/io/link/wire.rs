@@ -4,9 +4,9 @@ use super::handshake::Handshake;
 
 const MAGIC: &[u8; 4] = b"HLNK";
 /// The version of the format. Only the magic and this number keep their places in every version.
-pub const VERSION: u16 = 1;
+pub(crate) const VERSION: u16 = 1;
 /// The largest message. A hello with the most signals and the longest names fits.
-pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
 const HELLO: u16 = 1;
 const SAMPLE: u16 = 2;
@@ -14,7 +14,7 @@ const STATUS: u16 = 3;
 
 /// One message of a link.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Message {
+pub(crate) struct Message {
     /// The random number that names the sender's run. It is never 0.
     pub(super) from: u64,
     /// That of the run which the sender takes for its peer, or 0.
@@ -54,8 +54,7 @@ pub(super) struct PeerStatus {
 
 /// Why some bytes are no message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ParseError {
+pub(crate) enum ParseError {
     /// They are of this other version.
     Version(u16),
     /// They break the format or its limits, or hold a value that is not finite.
@@ -64,7 +63,7 @@ pub enum ParseError {
 
 impl Message {
     /// Reads a whole message.
-    pub fn parse(bytes: &[u8]) -> Result<Self, ParseError> {
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, ParseError> {
         let mut rest = bytes.strip_prefix(MAGIC).ok_or(ParseError::Malformed)?;
         match take(&mut rest).map(u16::from_le_bytes) {
             Some(VERSION) if bytes.len() <= MAX_MESSAGE_BYTES => {
@@ -120,7 +119,7 @@ impl Message {
     }
 
     /// Its bytes.
-    pub fn to_bytes(&self) -> Vec<u8> {
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let begin = |kind: u16, words: &[u64]| {
             let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes(), &kind.to_le_bytes()].concat();
             let header = [self.from, self.to, self.clock];
@@ -130,7 +129,7 @@ impl Message {
         match &self.body {
             MessageBody::Hello(handshake) => {
                 let mut bytes = begin(HELLO, &[]);
-                // Neither a vector nor these types can refuse.
+                // Serialising these types into a vector cannot fail.
                 _ = serde_json::to_writer(&mut bytes, handshake);
                 bytes
             }

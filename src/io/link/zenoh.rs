@@ -1,4 +1,4 @@
-//! A carrier over a Zenoh session that talks only to the endpoints which the rig names.
+//! A transport over a Zenoh session that uses only the endpoints which the rig names.
 
 use std::net::{TcpListener, ToSocketAddrs};
 
@@ -17,12 +17,12 @@ use super::{
 };
 use hardloop_core::input::{Error, Result};
 
-/// A connection that is silent for this long is made anew, which is quicker than TCP's back-off.
+/// A connection that is silent for this long is made again, which is quicker than TCP's back-off.
 const LEASE_MS: u32 = 2000;
-/// The peer, its former selves, and a few programs that watch.
+/// Room for the peer, its earlier runs, and a few monitoring programs.
 const MAX_SESSIONS: u32 = 16;
 
-/// Opens the session, which ends with the carrier. Zenoh's threads take the caller's cores.
+/// Opens the session, which ends with the transport. Zenoh's threads inherit the caller's affinity.
 pub(super) fn open(name: &str, endpoints: &Endpoints, inbox: Inbox) -> Result<Transport> {
     let key = endpoints.key.as_deref().map(Key::read).transpose()?;
     let secret = key.map(|key| key.base64());

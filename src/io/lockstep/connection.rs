@@ -1,4 +1,4 @@
-//! The socket to one program. A wait is one blocking call, which returns now and then to look up.
+//! The socket to one program. Each blocking call has a short time-out, so that a wait can be cancelled.
 
 use std::{
     io::{self, ErrorKind, Read, Write},
@@ -75,7 +75,7 @@ impl Connection {
         Ok(Self {
             stream,
             outgoing: Vec::with_capacity(MAX_MESSAGE_BYTES),
-            // With room to notice a surplus.
+            // With room to detect extra bytes.
             incoming: vec![0; MAX_MESSAGE_BYTES + FRAME_BYTES].into(),
             filled: 0,
         })

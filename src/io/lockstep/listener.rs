@@ -66,7 +66,7 @@ impl Listener {
         })
     }
 
-    /// Whoever comes within a glance.
+    /// Accepts a connection, if one arrives within `POLL_INTERVAL`.
     pub(super) fn accept(&self) -> Option<UnixStream> {
         let mut watched = [PollFd::new(self.listener.as_fd(), PollFlags::POLLIN)];
         _ = poll(&mut watched, POLL_INTERVAL.as_millis() as u16);

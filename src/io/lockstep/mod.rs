@@ -1,4 +1,4 @@
-//! Outside programs that keep the rig's time. See `docs/lockstep.md`.
+//! External programs that run in lockstep with the rig. See `docs/lockstep.md`.
 //!
 //! A program gets its tick once a period's frames have been delivered, and computes beside the
 //! blocks. Its answer is collected before the next period, and enters the buses as an input, so a
@@ -52,7 +52,7 @@ impl Lockstep {
         }
     }
 
-    /// Adds the program of a `[lockstep.NAME]` section, and seats it on its buses.
+    /// Adds the program of a `[lockstep.NAME]` section, and attaches it to its buses.
     pub(crate) fn add(
         &mut self,
         name: &str,

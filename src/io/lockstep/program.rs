@@ -114,7 +114,7 @@ impl LockstepProgram {
         timeout: &mut Timeout<'_>,
     ) -> Outcome<Connection> {
         loop {
-            // One that greets and then ends is still heard.
+            // Checked first, so that a program which greets and then exits is still accepted.
             let has_ended = self.process.as_mut().and_then(Process::status).is_some();
             let Some(mut connection) = listener.accept().and_then(|it| Connection::new(it).ok())
             else {
@@ -126,7 +126,7 @@ impl LockstepProgram {
             };
             match connection.receive(GREETING_BYTES, timeout).map(drop) {
                 Ok(()) => return Ok(connection),
-                // Somebody only looked whether the socket is in use.
+                // Another process only probed whether the socket is in use.
                 Err(LockstepError::Disconnected) if connection.received().is_empty() => {
                     timeout.count_wait()?
                 }

@@ -3,14 +3,14 @@
 use hardloop_can::{Format, Frame, Id, MAX_PROGRAM_FRAMES};
 
 /// The version that this release speaks.
-pub const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 1;
 const MAGIC: &[u8; 8] = b"HARDLOOP";
 /// The magic and the version, with which both sides begin in every version.
 pub(super) const GREETING_BYTES: usize = 12;
 /// The kind, the number of frames and the time.
 pub(super) const HEADER_BYTES: usize = 16;
 /// The size of a frame.
-pub const FRAME_BYTES: usize = 80;
+pub(crate) const FRAME_BYTES: usize = 80;
 pub(super) const MAX_MESSAGE_BYTES: usize = HEADER_BYTES + MAX_PROGRAM_FRAMES * FRAME_BYTES;
 
 pub(super) const TICK: u32 = 1;
@@ -30,8 +30,7 @@ const FORMATS: [(u8, Format); 4] = [
 
 /// How a program broke the protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ProtocolError {
+pub(crate) enum ProtocolError {
     /// Its first bytes were not the magic.
     NoGreeting,
     /// It speaks this version.
@@ -75,7 +74,7 @@ pub(super) fn header(kind: u32, frames: usize, time_ns: u64) -> [u8; HEADER_BYTE
 }
 
 /// The length of the answer that begins with `header`, which is owed for the tick of `time_ns`.
-pub fn answer_length(header: &[u8], time_ns: u64) -> Result<usize, ProtocolError> {
+pub(crate) fn answer_length(header: &[u8], time_ns: u64) -> Result<usize, ProtocolError> {
     let [kind, count] = [0, 4].map(|at| u32::from_le_bytes(field(header, at)));
     match u64::from_le_bytes(field(header, 8)) {
         _ if kind != ANSWER => Err(ProtocolError::Kind(kind)),
@@ -86,7 +85,7 @@ pub fn answer_length(header: &[u8], time_ns: u64) -> Result<usize, ProtocolError
 }
 
 /// A frame as it travels.
-pub fn write_frame(frame: &Frame, bus: u8, time_ns: u64) -> [u8; FRAME_BYTES] {
+pub(crate) fn write_frame(frame: &Frame, bus: u8, time_ns: u64) -> [u8; FRAME_BYTES] {
     let format = FORMATS.iter().find(|(_, format)| *format == frame.format());
     let flags = format.map_or(0, |(flags, _)| *flags) | u8::from(frame.id().is_extended());
     let mut record = [0; FRAME_BYTES];
@@ -98,7 +97,7 @@ pub fn write_frame(frame: &Frame, bus: u8, time_ns: u64) -> [u8; FRAME_BYTES] {
 }
 
 /// The bus and the frame in a record. A length that FD has no code for is padded with zeros.
-pub fn read_frame(record: &[u8; FRAME_BYTES]) -> Result<(u8, Frame), ProtocolError> {
+pub(crate) fn read_frame(record: &[u8; FRAME_BYTES]) -> Result<(u8, Frame), ProtocolError> {
     let number = u32::from_le_bytes(field(record, 8));
     let [bus, flags, length] = field(record, 12);
     let frame = || {

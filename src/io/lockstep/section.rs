@@ -39,7 +39,7 @@ impl LockstepSection {
         network: &Network,
     ) -> Result<Self> {
         let fields = keys::LOCKSTEP.fields(section)?;
-        // Empty text takes back what a rig has inherited.
+        // An empty string cancels an inherited value.
         let command = fields.optional("command", ShellCommand::read)?;
         let command = command.filter(|command| !command.line.trim().is_empty());
         let socket = fields.optional("socket", |written| {

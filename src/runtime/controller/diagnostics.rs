@@ -20,7 +20,7 @@ impl Controller {
         let command = Command::SendDiagnostic(Box::new(diagnostic.clone()), 0);
         match self.send(command, Some(diagnostic.recorded.clone().into()))? {
             (_, Command::SendDiagnostic(_, count)) => Ok(count),
-            _ => unreachable!("a reply is its own request"),
+            _ => unreachable!("the loop returns the command that it was given"),
         }
     }
 

@@ -1,4 +1,4 @@
-//! How a run stood when it ended, for those who were watching it.
+//! A run's final state, for clients that were watching it.
 
 use std::sync::Arc;
 

@@ -66,7 +66,7 @@ pub(super) struct CommandChannel {
     pub(super) last_id: u64,
 }
 
-/// What the loop has to tell of faults, and what has been read of it.
+/// The queue of faults from the loop, and those already read from it.
 pub(super) struct FaultLog {
     pub(super) queue: Consumer<FaultRecord>,
     pub(super) read: Vec<FaultReport>,
@@ -129,7 +129,7 @@ impl Controller {
             (moment, Command::Get(readings)) => {
                 Ok((moment, readings.iter().map(|r| r.1).collect()))
             }
-            _ => unreachable!("a reply is its own request"),
+            _ => unreachable!("the loop returns the command that it was given"),
         }
     }
 
@@ -139,7 +139,7 @@ impl Controller {
         room.clear();
         match self.call(Command::Forced(room))? {
             (moment, Command::Forced(slots)) => Ok((moment, slots)),
-            _ => unreachable!("a reply is its own request"),
+            _ => unreachable!("the loop returns the command that it was given"),
         }
     }
 
@@ -236,7 +236,7 @@ impl Controller {
         let (moment, Command::Inject(fault, _, index)) =
             self.send(Command::inject(fault, steps), Some(recorded))?
         else {
-            unreachable!("a reply is its own request")
+            unreachable!("the loop returns the command that it was given")
         };
         injected.note(index, fault.keys);
         Ok(moment)
@@ -297,7 +297,7 @@ impl Controller {
         self.command(Command::Finish, Request::Finish {})
     }
 
-    /// What the I/O threads have had to say since the last call, a line each.
+    /// The notices of the I/O threads since the last call.
     pub(crate) fn take_notices(&self) -> impl Iterator<Item = String> {
         self.notices.take().into_iter()
     }
@@ -346,7 +346,7 @@ impl Controller {
         }
         self.lock_memory();
         let (_, Command::Copy(mut program)) = self.call(Command::Copy(program))? else {
-            unreachable!("a reply is its own request")
+            unreachable!("the loop returns the command that it was given")
         };
         let trial = (0..TRIAL_STEPS).try_for_each(|_| program.step());
         if let Err(failure) = trial.and_then(|()| program.wait_for_workers()) {

@@ -24,7 +24,7 @@ impl Controller {
         }
         let room = Command::Telemetry(self.empty_telemetry());
         let (moment, Command::Telemetry(telemetry)) = self.call(room)? else {
-            unreachable!("a reply is its own request")
+            unreachable!("the loop returns the command that it was given")
         };
         Ok(self.describe_telemetry(*telemetry, moment.step, period))
     }
@@ -85,7 +85,7 @@ impl Controller {
     pub(crate) fn poses(&self) -> Result<(Moment, Poses)> {
         match self.call(Command::Pose(self.catalogue.empty_poses()))? {
             (moment, Command::Pose(poses)) => Ok((moment, poses)),
-            _ => unreachable!("a reply is its own request"),
+            _ => unreachable!("the loop returns the command that it was given"),
         }
     }
 }

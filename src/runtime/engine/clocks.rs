@@ -1,4 +1,4 @@
-//! When the turns are taken: by the wall clock, or as fast as they can be.
+//! When cycles start: by the wall clock, or as fast as possible.
 
 use std::{thread, time::Duration};
 
@@ -90,7 +90,7 @@ impl Engine {
                     thread::sleep(IDLE_SLEEP);
                 }
                 self.take_command();
-                // To hardware that keeps its own time, waiting for a reader is a freeze.
+                // For real-time hardware, a wait for a reader is a freeze, so the watchdog must see it.
                 self.idle_polls += u64::from(is_paused || !(is_backed_up && needs_real_time));
                 self.publish();
                 began = clock::now();

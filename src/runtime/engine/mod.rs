@@ -1,4 +1,4 @@
-//! One turn of the loop, and the one place that decides what follows a fault.
+//! One cycle of the loop, and the one place that decides what follows a fault.
 
 mod clocks;
 mod commands;
@@ -74,7 +74,7 @@ pub(super) struct Engine {
     /// What is left of the duration. It runs down in the safe state too, so that the run ends.
     periods_left: u64,
     pub(super) cycles: u64,
-    /// Times that the free clock looked up from a pause or a wait.
+    /// How often the free clock polled during a pause or a wait.
     idle_polls: u64,
     queues: LoopQueues,
     shared: Arc<SharedStatus>,
@@ -119,7 +119,7 @@ impl Engine {
         }
     }
 
-    /// Runs to the end, and leaves the safe values on the buses.
+    /// Runs to the end, and leaves every `Io` safe.
     pub(super) fn run(&mut self) -> Ending {
         if self.mode == Mode::Running && !self.machine.is_ready() {
             self.mode = Mode::Waiting;
@@ -132,7 +132,7 @@ impl Engine {
         let shared = Arc::clone(&self.shared);
         let is_all_in_lockstep = !self.machine.io.needs_real_time();
         let should_stop: ShouldStop = Arc::new(move || {
-            // A slow program freezes the loop only for what keeps its own time, and has had frames.
+            // A wait for a program counts as a freeze only if real-time I/O has already had outputs.
             if is_all_in_lockstep || shared.read().cycles == 0 {
                 shared.waits.fetch_add(1, Relaxed);
             }
@@ -328,7 +328,7 @@ impl Engine {
         }
     }
 
-    /// Obeys one command at most, which bounds what a flood of them can cost a step.
+    /// Executes one command at most, which bounds what a flood of them can cost a step.
     #[inline]
     pub(super) fn take_command(&mut self) {
         let Ok(next) = self.queues.requests.peek() else {

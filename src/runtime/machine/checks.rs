@@ -35,8 +35,8 @@ impl Machine {
         })
     }
 
-    /// What the ready condition reads and has no word of: each value must be fresh, and of the
-    /// messages whose status it reads, one must have come.
+    /// An input of the ready condition that has not arrived. Each value must be fresh, and of the
+    /// messages whose status it reads, one must have arrived.
     pub(in crate::runtime) fn missing_for_ready(&self) -> Option<&str> {
         let all = &self.program.ready.as_ref()?.dependencies;
         let io_view = IoView {

@@ -263,7 +263,7 @@ impl Machine {
         FaultRecord { failure, step, t }
     }
 
-    /// Words for the failure that the blocks' present state ended in.
+    /// The report of a failure, while the blocks are still in the state that failed.
     pub(super) fn explain(&mut self, fault_record: FaultRecord) -> FaultReport {
         let mut detail = self.io.explain(fault_record.failure.block);
         self.program.for_each_block(|id, _, block| {

@@ -7,10 +7,10 @@ use crate::runtime::{
 };
 use hardloop_core::signal::StateVisitor;
 
-/// What has come of the effects so far.
+/// The state of the operator's faults, and of the scenario's effects.
 #[derive(Debug, Default)]
 pub(in crate::runtime) struct ScenarioState {
-    /// The steps left of each of the operator's faults. Zero is a free place.
+    /// The steps left of each of the operator's faults. Zero marks a free entry.
     injected: [u64; MAX_INJECTED],
     has_injected: bool,
     /// The frames that each of those is to touch, or 0 for any.
@@ -104,7 +104,7 @@ impl Machine {
         self.note_coverage();
     }
 
-    /// Begins an operator's fault, for this many steps, and returns its place if there is room.
+    /// Starts an operator's fault for this many steps, and returns its index if there is room.
     pub(in crate::runtime) fn inject(&mut self, fault: Effect, steps: u64) -> Option<usize> {
         let index = self.scenario.injected.iter().position(|&left| left == 0);
         let index = index.or_else(|| (0..MAX_INJECTED).find(|&it| self.steps_left(it) == 0))?;
@@ -119,8 +119,8 @@ impl Machine {
         has_begun.then_some(index)
     }
 
-    /// The steps left of the operator's fault in this place. One that has been released with its
-    /// signal, or has touched all its frames, has none.
+    /// The steps left of the operator's fault with this index. One that has been released with its
+    /// signal, or has affected all its frames, has none.
     pub(in crate::runtime) fn steps_left(&self, index: usize) -> u64 {
         let (wanted, owner) = (self.scenario.wanted[index], index as u32 + 1);
         let is_on = match self.io.can().network.affected_frames(owner) {
@@ -134,7 +134,7 @@ impl Machine {
         }
     }
 
-    /// Ends the operator's fault in this place.
+    /// Ends the operator's fault with this index.
     pub(in crate::runtime) fn withdraw_at(&mut self, index: usize) {
         if index < MAX_INJECTED {
             self.undo(index as u32 + 1);

@@ -47,12 +47,13 @@ pub(crate) struct Program {
     pub(super) coverage: Option<Coverage>,
     /// The slots that are 1 while a check waits.
     pub(super) waits: Vec<usize>,
-    /// The last step that a test claims. Any after it only see the open waits out.
+    /// The test's last planned step. Later ones only let the checks' open waits finish.
     pub(super) planned_end: u64,
     /// Steps since t = 0.
     pub(crate) steps: u64,
     pub(super) step: Span,
-    /// Blocks fed by received signals alone. They run first, so a plant hears of a frame at once.
+    /// Blocks that read only received signals. They run first, so a plant sees a frame in the same
+    /// step.
     early: Vec<Task>,
     pub(super) tasks: Vec<Task>,
     /// The index there of each block that is among them.
@@ -132,7 +133,7 @@ impl Program {
         }
     }
 
-    /// Keeps a failure that a reset is about to wipe out. One that could still mend is none.
+    /// Keeps a check's failure that a reset is about to erase, unless the check could still pass.
     fn keep_failure(&mut self) {
         let values = &self.signals.values;
         let mut checks = self.waits.iter().map(|slot| slot - WAITING);
@@ -184,7 +185,7 @@ impl Program {
         state_layout
     }
 
-    /// Copies the state of `old`, which has the same shape, and its forces.
+    /// Copies the state and the forces of `old`, which has the same state layout.
     pub(crate) fn copy_state_from(&mut self, old: &mut Self, is_trial: bool) {
         let mut transfer_buffer = std::mem::take(&mut self.transfer_buffer);
         transfer_buffer.save(|state| old.visit_state(state));

@@ -1,4 +1,4 @@
-//! The protocol of a link. It is told the time and what has come, and says what is to be sent.
+//! The protocol of a link: a state machine from the time and received messages to messages to send.
 //!
 //! Any message can be lost. In real time nothing is sent twice, because a newer sample is worth
 //! more. In lockstep a sample is kept until the peer has asked for a later one.
@@ -18,9 +18,9 @@ use super::{
 };
 use hardloop_core::signal::Span;
 
-/// How often each end says that it is there.
+/// The period of each end's heartbeat.
 pub(super) const HEARTBEAT_NS: u64 = 100_000_000;
-/// After this silence a peer has lost its claim to the link.
+/// After this silence a peer counts as lost, and another may replace it.
 const PEER_LOST_NS: u64 = 5 * HEARTBEAT_NS;
 /// How long an end that is leaving waits for its peer to have all that it needs.
 const LINGER_NS: u64 = 50 * HEARTBEAT_NS;
@@ -33,7 +33,7 @@ pub(super) struct LinkProtocol {
     queues: Queues,
     shared: Arc<LinkShared>,
     peer: Option<Peer>,
-    /// What our next status says of ourselves.
+    /// Our part of the next status message.
     own: PeerStatus,
     /// In lockstep, the samples that the peer may lack.
     unconfirmed: VecDeque<(u64, Vec<f64>)>,
@@ -41,16 +41,17 @@ pub(super) struct LinkProtocol {
     last_tried: u64,
     now: u64,
     next_heartbeat: u64,
-    /// For how long the peer has not been heard, or there has been none.
+    /// The time since the peer's last message, or since the start if there is no peer.
     silence: u64,
     /// The end of this rig, or the peer's last confirmation if that is later.
     lingers_from: u64,
-    /// Runs that have asked for the link while it had a peer: since when, until they are counted.
+    /// Other runs that tried to join while the link had a peer, each with when it first did, until it
+    /// is counted.
     other_peers: VecDeque<(u64, Option<u64>)>,
     /// Whether a rig on this link has been heard talking to another.
     has_seen_busy_peer: bool,
     has_met_other_version: bool,
-    /// Why the peer does not do.
+    /// Why the peer was refused or given up.
     pub(super) error: Option<String>,
     pub(super) counts: LinkCounts,
     pub(super) outbox: Vec<Vec<u8>>,
@@ -91,7 +92,7 @@ impl LinkProtocol {
 
     /// Takes what has come by `now`, and what the loop has made.
     pub(super) fn advance(&mut self, now: u64, messages: impl IntoIterator<Item = Vec<u8>>) {
-        // The peer is not to blame for a time in which this process stood still.
+        // Time in which this process was stalled does not count as the peer's silence.
         self.silence += now.saturating_sub(self.now).min(2 * HEARTBEAT_NS);
         self.now = now;
         for bytes in messages {
@@ -119,7 +120,7 @@ impl LinkProtocol {
 
     /// Whether this rig has ended, and there is no more to do for its peer.
     pub(super) fn is_over(&self) -> bool {
-        // Lockstep rides out a cut, unless it has given up on the peer already.
+        // Lockstep waits through a lost connection, unless it has given up on the peer already.
         let is_worth_waiting =
             self.silence < PEER_LOST_NS || (self.handshake.lockstep && self.error.is_none());
         let is_needed = |peer: &Peer| !(peer.status.has_ended || peer.status.acknowledges_end);
@@ -221,8 +222,8 @@ impl LinkProtocol {
         self.silence = 0;
     }
 
-    /// A peer that restarts comes before its former self is missed. So a run is a stranger only
-    /// if the peer has been heard well after it first came.
+    /// A restarted peer appears before its old run has timed out. So a run counts as a third peer only
+    /// if the present peer still sends well after that run first appeared.
     fn reject_peer(&mut self, id: u64) {
         let heard_at = self.now.saturating_sub(self.silence);
         let Some((_, since)) = self.other_peers.iter_mut().find(|(known, _)| *known == id) else {
