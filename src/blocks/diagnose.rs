@@ -1,4 +1,4 @@
-//! When the `requests` of a check or of a `[diagnose.NAME]` are due, and how they stand.
+//! When the `requests` of a check or of a `[diagnose.NAME]` are due, and their result.
 //!
 //! A block sees no frame, so a tester sends them. It reads `due`, and writes what is judged here.
 
@@ -29,7 +29,7 @@ pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn 
     read(section, context, false)
 }
 
-/// A bystander's requests are never due. Its signals are there for other checks to name.
+/// A passive check's requests are never due. Its signals are there for other checks to name.
 pub(super) fn read(
     section: &Node,
     context: &mut Context<'_>,

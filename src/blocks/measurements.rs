@@ -10,7 +10,7 @@ use hardloop_core::{
 
 /// A file that starts within this many seconds keeps its own zero, as a CAN log does.
 const MAX_KEPT_START_S: f64 = 1.0;
-/// A row that is this share of a step ahead is on time: its time has been rounded.
+/// A row that is this fraction of a step ahead is on time: its time has been rounded.
 const TIME_TOLERANCE_STEPS: f64 = 0.01;
 
 /// Reads the section.

@@ -1,4 +1,4 @@
-//! `[pid.NAME]`: a PID controller with limits that do not wind it up.
+//! `[pid.NAME]`: a PID controller with output limits and anti-windup.
 
 use super::{direct_input, single_output};
 use crate::keys;

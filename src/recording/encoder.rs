@@ -148,11 +148,18 @@ impl Encoder {
                 )?;
             }
             JournalEntry::Request(id) => {
-                if let Some(order) = journal.request(id) {
-                    if let Request::Param { values } = &order.request {
+                if let Some(command) = journal.request(id) {
+                    if let Request::Param { values } = &command.request {
                         self.manifest.rig.changes.extend(key_texts(values));
                     }
-                    self.add_json(Topic::Commands, time, &CommandMessage { step, order })?;
+                    self.add_json(
+                        Topic::Commands,
+                        time,
+                        &CommandMessage {
+                            step,
+                            request: command,
+                        },
+                    )?;
                 }
             }
         }

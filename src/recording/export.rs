@@ -29,7 +29,7 @@ pub(crate) struct ExportFiles {
     pub(crate) candump: Option<File>,
 }
 
-/// Writes the files, and returns what a reader of them must know.
+/// Writes the files, and returns any warnings.
 pub(crate) fn export(mut recording: Recording, exports: ExportFiles) -> Result<Vec<String>> {
     let unwritable = |cause: io::Error| Error::new(format!("cannot write the export: {cause}"));
     let manifest = recording.manifest.clone();
@@ -53,7 +53,7 @@ pub(crate) fn export(mut recording: Recording, exports: ExportFiles) -> Result<V
         .try_for_each(|csv| csv.write_all(recording::csv_header(&names).as_bytes()))
         .map_err(unwritable)?;
 
-    // MDF wants names that differ, and a time that always rises, which `t` does not at a reset.
+    // MDF needs unique names and a monotonic master channel. `t` goes back at a reset.
     let (mut master, mut last_time) = ("time".to_owned(), f64::NEG_INFINITY);
     while manifest.signals.iter().any(|signal| signal.name == master) {
         master.push('_');

@@ -190,5 +190,5 @@ pub(super) struct CommandMessage {
     /// The steps computed before it.
     pub(super) step: u64,
     #[serde(flatten)]
-    pub(super) order: RecordedRequest,
+    pub(super) request: RecordedRequest,
 }

@@ -11,14 +11,14 @@ use hardloop_core::{
 
 const MAX_SAMPLES: usize = 8000;
 const MAX_POSE_VALUES: usize = 1 << 22;
-/// The outputs, or the signals, that place an aircraft.
+/// The outputs, or the signals, that give an aircraft's position.
 const POSITION_NAMES: [&str; 3] = ["north", "east", "altitude"];
 
 pub(super) type Poses = Vec<(usize, Vec<f64>)>;
 
 /// Where the three coordinates of a track are.
 enum Coordinates {
-    /// The place of a pose among the poses, and indices in it.
+    /// The index of a plant's pose, and the coordinates' indices in it.
     Pose(usize, [usize; 3]),
     /// With the slot that tells whether their link is down, if they come over one.
     Slots([usize; 3], Option<usize>),
@@ -53,7 +53,7 @@ fn position_indices(find: impl Fn(&str) -> Option<usize>) -> Option<[usize; 3]> 
 fn find_tracks(catalogue: &Catalogue) -> Vec<(String, Coordinates)> {
     let blocks = catalogue.blocks.iter();
     let plants = blocks.filter_map(|block| Some((&block.name, block.scene.as_deref()?)));
-    let of_plant = |(place, (name, figure)): (usize, (&String, &Scene))| {
+    let of_plant = |(pose_index, (name, figure)): (usize, (&String, &Scene))| {
         let indices = match figure {
             Scene::Aircraft { readings } => {
                 position_indices(|wanted| readings.iter().position(|(name, _)| name == wanted))?
@@ -65,7 +65,7 @@ fn find_tracks(catalogue: &Catalogue) -> Vec<(String, Coordinates)> {
                 [0, 1, 2].map(|axis| BODY_POSE_LENGTH * heaviest + axis)
             }
         };
-        Some((name.clone(), Coordinates::Pose(place, indices)))
+        Some((name.clone(), Coordinates::Pose(pose_index, indices)))
     };
     let mut tracks = Vec::from_iter(plants.enumerate().filter_map(of_plant));
     let signals = catalogue.signals.iter();
@@ -80,15 +80,15 @@ fn find_tracks(catalogue: &Catalogue) -> Vec<(String, Coordinates)> {
     tracks
 }
 
-/// Computes the recording through, from the first of `steps` to the last. `change` applies its
-/// argument to the overview, and returns false if nobody wants that any more.
+/// Replays the recording, from the first of `steps` to the last. `change` applies its
+/// argument to the overview, and returns false once the playback has been dropped.
 pub(super) fn compute(
     mut replay: Replay,
     (first, last): (u64, u64),
     change: impl Fn(&mut dyn FnMut(&mut Overview)) -> bool,
 ) -> Result<()> {
-    let tracks = find_tracks(replay.rerun.catalogue());
-    let numbers: usize = replay.rerun.poses().iter().map(|it| it.1.len()).sum();
+    let tracks = find_tracks(replay.engine.catalogue());
+    let numbers: usize = replay.engine.poses().iter().map(|it| it.1.len()).sum();
     if numbers == 0 && tracks.is_empty() {
         return Ok(());
     }
@@ -106,16 +106,18 @@ pub(super) fn compute(
         };
         replay.compare(step, &values);
         let recorded = replay.slots.iter().copied().zip(values.iter().copied());
-        replay.rerun.show(step, recorded, false);
+        replay.engine.show(step, recorded, false);
         let t = values[0];
         let was_reset = t < std::mem::replace(&mut before, t);
         if step < due && step != last && !was_reset {
             continue;
         }
         due = step + stride;
-        let (poses, signals) = (replay.rerun.poses(), replay.rerun.values());
+        let (poses, signals) = (replay.engine.poses(), replay.engine.values());
         let points = tracks.iter().map(|(_, coordinates)| match coordinates {
-            Coordinates::Pose(place, indices) => indices.map(|index| poses[*place].1[index]),
+            Coordinates::Pose(pose_index, indices) => {
+                indices.map(|index| poses[*pose_index].1[index])
+            }
             Coordinates::Slots(_, Some(timed_out)) if signals[*timed_out] != 0.0 => [f64::NAN; 3],
             Coordinates::Slots(slots, _) => slots.map(|slot| signals[slot]),
         });
@@ -148,8 +150,8 @@ impl Overview {
 
     /// The poses at this step, or just before it, if it has got so far.
     pub(super) fn poses_near(&self, step: u64) -> Option<(Moment, Poses)> {
-        let reached = self.samples.partition_point(|it| it.moment.step <= step);
-        let sample = self.samples[..reached].last()?;
+        let count = self.samples.partition_point(|it| it.moment.step <= step);
+        let sample = self.samples[..count].last()?;
         (step - sample.moment.step <= self.stride).then(|| (sample.moment, sample.poses.clone()))
     }
 }

@@ -1,4 +1,4 @@
-//! Playing a recording as if it were a run, for whoever watches it.
+//! Playing a recording in the console, as if it were a run.
 
 use std::{
     path::{Path, PathBuf},
@@ -19,7 +19,7 @@ use crate::{
 use hardloop_core::input::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
-/// Of all that a jump passes over, subscribers get the last so many seconds.
+/// Subscribers get this much of what a seek passes over.
 const SEEK_HISTORY_S: f64 = 30.0;
 
 /// Where a playback is, and what it has been asked to do.
@@ -33,9 +33,9 @@ pub(crate) struct PlaybackState {
     pub(crate) step: u64,
     /// The first step and the last.
     pub(crate) steps: (u64, u64),
-    /// How many steps before its goal a jump shows.
+    /// How many steps before its goal a seek shows.
     history_steps: u64,
-    /// What a viewer must know, such as a gap in the recording.
+    /// Warnings, such as a gap in the recording.
     pub(crate) notes: Vec<String>,
 }
 
@@ -45,7 +45,7 @@ pub(crate) struct Playback {
     overview: Arc<Mutex<Overview>>,
 }
 
-/// A recording that is ready to play, and what an operator of it needs.
+/// A recording that is ready to play and has not started.
 pub(crate) struct PreparedPlayback {
     path: PathBuf,
     fmus: Vec<PathBuf>,
@@ -72,7 +72,7 @@ fn replay_of(path: &Path, fmus: &[PathBuf]) -> Result<Replay> {
 }
 
 impl PlaybackState {
-    /// Goes to the end, or as far as subscribers get the whole way of.
+    /// Seeks as far as subscribers still get every row from the start.
     pub(crate) fn show_opening(&mut self) {
         let (first, last) = self.steps;
         self.goal = Some(first.saturating_add(self.history_steps).min(last));
@@ -88,7 +88,7 @@ impl Playback {
         lock(&self.overview)
     }
 
-    /// While a jump is being computed, the poses near where it is to end.
+    /// While a seek is being computed, the poses near where it is to end.
     pub(crate) fn poses_at_goal(&self) -> Option<(Moment, Poses)> {
         let (goal, step) = {
             let state = self.state();
@@ -133,16 +133,16 @@ impl PreparedPlayback {
         })
     }
 
-    /// The controller answers whatever only looks. The rest is the [`PlaybackState`]'s to do.
+    /// The controller answers read-only requests. Play, pause and seek go through [`PlaybackState`].
     pub(crate) fn rig(&self) -> (Controller, Settings, Tuning) {
-        let (controller, mut settings) = self.replay.rerun.handle();
+        let (controller, mut settings) = self.replay.engine.handle();
         if !self.replay.recording.manifest.is_real_time {
             settings.clock = crate::runtime::Clock::Free;
         }
         (controller, settings, self.replay.tuning.clone())
     }
 
-    /// Starts, paused. `retuned` hears of each change of the parameters.
+    /// Starts, paused. `on_retune` is called at each change of the parameters.
     pub(crate) fn start(self, on_retune: impl Fn(Tuning) + Send + 'static) -> Result<Playback> {
         let state = Arc::new(Mutex::new(PlaybackState {
             is_playing: false,
@@ -166,7 +166,7 @@ impl PreparedPlayback {
             let change = |change: &mut dyn FnMut(&mut Overview)| {
                 shared.upgrade().map(|it| change(&mut lock(&it))).is_some()
             };
-            // The playback meets the same damage, and tells of it.
+            // The playback meets the same damage, and reports it.
             _ = replay_of(&path, &fmus).and_then(|it| overview::compute(it, steps, change));
             change(&mut |overview| overview.is_complete = true);
         })
@@ -175,16 +175,16 @@ impl PreparedPlayback {
     fn play(mut self, shared: &Weak<Mutex<PlaybackState>>, on_retune: &dyn Fn(Tuning)) {
         let period = self.replay.recording.manifest.step_s;
         // `None` until the first row has been shown.
-        let mut reached: Option<u64> = None;
+        let mut current_step: Option<u64> = None;
         let (mut due, mut has_ended) = (Instant::now(), false);
         while let Some(state) = shared.upgrade() {
-            self.replay.rerun.serve_command();
+            self.replay.engine.serve_command();
             let (goal, speed) = {
                 let mut state = lock(&state);
-                state.step = reached.unwrap_or(self.steps.0);
-                state
-                    .goal
-                    .take_if(|goal| Some(*goal) == reached || has_ended && Some(*goal) >= reached);
+                state.step = current_step.unwrap_or(self.steps.0);
+                state.goal.take_if(|goal| {
+                    Some(*goal) == current_step || has_ended && Some(*goal) >= current_step
+                });
                 state.is_playing &= !has_ended || state.goal.is_some();
                 (state.goal, state.is_playing.then_some(state.speed))
             };
@@ -193,16 +193,16 @@ impl PreparedPlayback {
             }
             // A fault that ended the run comes after its last row.
             let is_fault_pending =
-                !has_ended && reached == Some(self.steps.1) && reached == self.fault;
+                !has_ended && current_step == Some(self.steps.1) && current_step == self.fault;
             let is_due =
                 is_fault_pending || goal.is_some() || speed.is_some() && Instant::now() >= due;
-            if !is_due || self.replay.rerun.is_backed_up() {
+            if !is_due || self.replay.engine.is_backed_up() {
                 lock(&state).notes = self.notes();
                 thread::sleep(POLL_INTERVAL);
                 continue;
             }
-            let outcome = if goal.is_some_and(|goal| Some(goal) < reached) {
-                (reached, has_ended) = (None, false);
+            let outcome = if goal.is_some_and(|goal| Some(goal) < current_step) {
+                (current_step, has_ended) = (None, false);
                 self.rewind()
                     .map(|()| on_retune(self.replay.tuning.clone()))
             } else {
@@ -210,11 +210,11 @@ impl PreparedPlayback {
                 let first_shown = goal.map_or(0, |goal| goal.saturating_sub(history_steps));
                 self.advance(first_shown, on_retune).map(|step| {
                     has_ended = step.is_none();
-                    reached = step.or(reached);
+                    current_step = step.or(current_step);
                     // A goal within a gap of the recording is met by the first step after it.
                     lock(&state)
                         .goal
-                        .take_if(|now| Some(*now) == goal && Some(*now) <= reached);
+                        .take_if(|now| Some(*now) == goal && Some(*now) <= current_step);
                 })
             };
             if let Err(error) = outcome {
@@ -246,8 +246,8 @@ impl PreparedPlayback {
 
     fn rewind(&mut self) -> Result<()> {
         let mut restarted = replay_of(&self.path, &self.fmus)?;
-        self.replay.rerun.restart_from(&mut restarted.rerun);
-        std::mem::swap(&mut self.replay.rerun, &mut restarted.rerun);
+        self.replay.engine.restart_from(&mut restarted.engine);
+        std::mem::swap(&mut self.replay.engine, &mut restarted.engine);
         self.replay = restarted;
         Ok(())
     }
@@ -261,7 +261,7 @@ impl PreparedPlayback {
                 Event::Row { step, values } => {
                     replay.compare(step, &values);
                     let recorded = replay.slots.iter().copied().zip(values);
-                    replay.rerun.show(step, recorded, step >= first_shown);
+                    replay.engine.show(step, recorded, step >= first_shown);
                     return Ok(Some(step));
                 }
                 Event::Timing {
@@ -271,7 +271,7 @@ impl PreparedPlayback {
                 } => {
                     // A step that catches up is recorded with no latency.
                     let wake = (is_real_time && wake > 0).then_some(wake);
-                    replay.rerun.note_timing(wake, work, is_overrun);
+                    replay.engine.note_timing(wake, work, is_overrun);
                 }
                 Event::Command(RecordedRequest {
                     request: Request::Param { .. },

@@ -24,7 +24,7 @@ const MAX_EARLY_FRAMES: usize = 1 << 16;
 
 pub(super) enum Event {
     State {
-        turn: u64,
+        cycle: u64,
         step: u64,
         is_safe: bool,
         follows_gap: bool,
@@ -41,7 +41,7 @@ pub(super) enum Event {
     Inputs(Snapshot),
     /// `step` is the count of steps before it.
     Cycle {
-        turn: u64,
+        cycle: u64,
         step: u64,
         kind: CycleKind,
         now: u64,
@@ -125,7 +125,7 @@ impl Recording {
             if let Some(event) = event {
                 self.messages.is_row_due = match event {
                     Event::Cycle { kind, .. } => kind == CycleKind::Step,
-                    Event::State { turn, .. } => turn == 0,
+                    Event::State { cycle, .. } => cycle == 0,
                     Event::Command(RecordedRequest {
                         request: Request::Reset {},
                         ..
@@ -151,8 +151,8 @@ impl Recording {
                 }
             }
             Event::Inputs(_) => self.early_inputs = Some((time, event)),
-            Event::Cycle { turn, step, .. } => {
-                let last = [step.saturating_add(1), turn, u64::MAX];
+            Event::Cycle { cycle, step, .. } => {
+                let last = [step.saturating_add(1), cycle, u64::MAX];
                 while let Some(frame) = self.early_frames.first_entry()
                     && frame.key().0 <= last
                 {
@@ -240,7 +240,7 @@ fn parse(
         (Topic::Commands, _) => Event::Command(
             serde_json::from_slice::<CommandMessage>(data)
                 .map_err(bad_json)?
-                .order,
+                .request,
         ),
         (Topic::Frames | Topic::Answers, _) => {
             let message: FrameMessage = serde_json::from_slice(data).map_err(bad_json)?;
@@ -262,15 +262,15 @@ fn parse(
                 values: values.iter().map(|&bits| f64::from_bits(bits)).collect(),
             }
         }
-        (Topic::Turns, &[turn, step, kind @ 0..3, now]) => Event::Cycle {
-            turn,
+        (Topic::Turns, &[cycle, step, kind @ 0..3, now]) => Event::Cycle {
+            cycle,
             step,
             kind: [CycleKind::Step, CycleKind::Idle, CycleKind::Fault][kind as usize],
             now,
         },
         (Topic::Inputs, [_, inputs @ ..]) => Event::Inputs(inputs.to_vec().into()),
-        (Topic::State, &[turn, step, safe, gap, _, ref state @ ..]) => Event::State {
-            turn,
+        (Topic::State, &[cycle, step, safe, gap, _, ref state @ ..]) => Event::State {
+            cycle,
             step,
             is_safe: safe != 0,
             follows_gap: gap != 0,

@@ -1,4 +1,4 @@
-//! Computing a recorded run again, and comparing every value.
+//! Replaying a recorded run, and comparing every value.
 
 use std::{collections::VecDeque, fmt};
 
@@ -13,7 +13,7 @@ use hardloop_core::input::{Error, Result};
 /// The tolerance where this is not the build, or these are not the kernels, that recorded.
 const CROSS_BUILD_TOLERANCE: f64 = 1e-6;
 
-/// The first thing that a replay got otherwise.
+/// The first difference between a replay and its recording.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Difference {
@@ -25,7 +25,7 @@ pub struct Difference {
     pub description: String,
 }
 
-/// What came of a replay. It displays as the lines that `hardloop replay` prints.
+/// The outcome of a replay. It displays as the lines that `hardloop replay` prints.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ReplayOutcome {
@@ -37,9 +37,9 @@ pub struct ReplayOutcome {
     pub largest_error: f64,
     /// How large that was allowed to be, or `None` if every bit had to agree.
     pub tolerance: Option<f64>,
-    /// Whether, within that tolerance, some frames came out otherwise.
+    /// Whether, within that tolerance, some frames differed.
     pub has_frame_mismatch: bool,
-    /// What else a reader must know.
+    /// Warnings, such as a gap in the recording.
     pub notes: Vec<String>,
     /// The first difference.
     pub difference: Option<Difference>,
@@ -74,22 +74,22 @@ impl fmt::Display for ReplayOutcome {
 /// A recording and its rig, ready to be computed again. It opens no bus and runs no command.
 pub struct Replay {
     pub(super) recording: Recording,
-    pub(super) rerun: ReplayEngine,
+    pub(super) engine: ReplayEngine,
     pub(super) tuning: Tuning,
     /// The slot of each recorded signal, and the slots that the recording lacks.
     pub(super) slots: Vec<usize>,
     unrecorded_slots: Vec<usize>,
     /// Whether its checks were judged by other rules than this release's.
     skips_check_signals: bool,
-    /// The frames that the rig and its virtual ECUs are to have sent in the next turn.
+    /// The frames that the rig and its virtual ECUs must send in the next cycle.
     expected_frames: VecDeque<(usize, Frame)>,
-    /// The turns and the steps so far. `None` before the first state.
-    reached: Option<(u64, u64)>,
-    /// Turns in which the frames sent were not the recorded ones.
+    /// The cycles and the steps so far. `None` before the first state.
+    position: Option<(u64, u64)>,
+    /// Cycles in which the frames sent were not the recorded ones.
     frame_mismatches: u64,
     /// Whether a step has been computed and not yet compared.
     is_row_pending: bool,
-    /// Whether nothing is computed, for want of a state to go on from.
+    /// Whether computing has stopped, because no saved state fits.
     pub(super) lacks_state: bool,
     pub(super) outcome: ReplayOutcome,
 }
@@ -155,16 +155,16 @@ impl Replay {
                 "the checks are judged by stricter rules here, so their signals are not compared";
             outcome.notes.push(note.to_owned());
         }
-        let (rerun, tuning) = (ReplayEngine::new(rig.machine, rig.settings), rig.tuning);
+        let (engine, tuning) = (ReplayEngine::new(rig.machine, rig.settings), rig.tuning);
         Ok(Self {
             recording,
-            rerun,
+            engine,
             tuning,
             slots,
             unrecorded_slots,
             skips_check_signals,
             expected_frames: VecDeque::new(),
-            reached: None,
+            position: None,
             frame_mismatches: 0,
             is_row_pending: false,
             lacks_state: false,
@@ -175,7 +175,7 @@ impl Replay {
     /// The name of each output column, `t` first.
     pub fn columns(&self) -> Vec<String> {
         let named = self
-            .rerun
+            .engine
             .catalogue()
             .columns
             .iter()
@@ -183,14 +183,14 @@ impl Replay {
         std::iter::once("t".to_owned()).chain(named).collect()
     }
 
-    /// Computes it all, and gives `take_row` the columns of each row. It goes on past a
+    /// Replays everything, and calls `take_row` with each row's columns. It continues after a
     /// difference, so that the rows show where that leads.
     pub fn run(mut self, mut take_row: impl FnMut(&[f64]) -> Result<()>) -> Result<ReplayOutcome> {
         let mut row = Vec::new();
         while let Some((_, event)) = self.recording.next_event()? {
             if let Event::Row { step, values } = event {
                 self.compare(step, &values);
-                let (columns, values) = (&self.rerun.catalogue().columns, self.rerun.values());
+                let (columns, values) = (&self.engine.catalogue().columns, self.engine.values());
                 row.clear();
                 row.extend(
                     std::iter::once(0)
@@ -205,11 +205,11 @@ impl Replay {
                 })?;
             }
         }
-        if self.reached.is_none() && self.recording.manifest.segment > 1 {
+        if self.position.is_none() && self.recording.manifest.segment > 1 {
             let note =
                 "the run was cut off as this segment began, so the one before has its last step";
             self.outcome.notes.push(note.to_owned());
-        } else if self.reached.is_none() {
+        } else if self.position.is_none() {
             return Err(self
                 .recording
                 .error("the run had not begun, so there is nothing to replay"));
@@ -221,7 +221,7 @@ impl Replay {
                 self.frame_mismatches
             ));
         }
-        if let count @ 1.. = self.rerun.fallbacks() {
+        if let count @ 1.. = self.engine.fallbacks() {
             let note = format!("the run fell back from the fpga to software {count} time(s)");
             self.outcome.notes.push(note);
         }
@@ -233,8 +233,8 @@ impl Replay {
         Ok(self.outcome)
     }
 
-    /// As [`apply`](Self::follow), for a viewer. Where a saved state does not fit, the rows go on
-    /// alone until one does.
+    /// As [`apply`](Self::apply), for the console. After a saved state that does not fit, only
+    /// the rows are played until one fits.
     #[cfg(feature = "console")]
     pub(super) fn apply_for_playback(&mut self, event: Event) -> Result<()> {
         let Event::State { step, .. } = event else {
@@ -257,26 +257,26 @@ impl Replay {
     fn apply(&mut self, event: Event) -> Result<()> {
         match event {
             Event::State {
-                turn,
+                cycle,
                 step,
                 is_safe,
                 follows_gap,
                 state,
             } => {
                 if follows_gap {
-                    let last = self.reached.map_or(0, |(_, step)| step);
+                    let last = self.position.map_or(0, |(_, step)| step);
                     self.outcome.notes.push(format!(
                         "the recording lacks what happened from step {last} to step {step}"
                     ));
                 }
                 // The start needs no saved state, so any release can replay a whole run.
-                if turn > 0 {
-                    self.rerun
+                if cycle > 0 {
+                    self.engine
                         .restore(&state, &self.unrecorded_slots, is_safe)?;
                 }
                 self.expected_frames.clear();
                 self.is_row_pending = false;
-                self.reached = Some((turn, step));
+                self.position = Some((cycle, step));
             }
             Event::Frame {
                 bus,
@@ -284,40 +284,40 @@ impl Replay {
                 sender: FrameSource::Outside,
                 stamp,
                 ..
-            } => self.rerun.feed(bus, frame, stamp),
+            } => self.engine.feed(bus, frame, stamp),
             Event::Frame {
                 bus,
                 frame,
                 sender: FrameSource::Program,
                 ..
-            } => self.rerun.resubmit(bus, frame),
+            } => self.engine.resubmit(bus, frame),
             Event::Frame { bus, frame, .. } => self.expected_frames.push_back((bus, frame)),
-            Event::Inputs(inputs) => self.rerun.take_inputs(&inputs),
+            Event::Inputs(inputs) => self.engine.take_inputs(&inputs),
             Event::Cycle {
-                turn,
+                cycle,
                 step,
                 kind,
                 now,
             } => {
                 let lacks_row =
                     std::mem::replace(&mut self.is_row_pending, kind == CycleKind::Step);
-                if lacks_row || self.reached.map(|(last, _)| last.wrapping_add(1)) != Some(turn) {
+                if lacks_row || self.position.map(|(last, _)| last.wrapping_add(1)) != Some(cycle) {
                     return Err(Error::new(format!(
-                        "what comes before period {turn} is missing, or out of order"
+                        "what comes before period {cycle} is missing, or out of order"
                     )));
                 }
-                self.reached = Some((turn, step));
-                self.turn(kind, step.saturating_add(1), now);
+                self.position = Some((cycle, step));
+                self.run_cycle(kind, step.saturating_add(1), now);
             }
-            Event::Command(order) => self.apply_command(order)?,
+            Event::Command(command) => self.apply_command(command)?,
             _ => {}
         }
         Ok(())
     }
 
-    fn turn(&mut self, kind: CycleKind, step: u64, now: u64) {
+    fn run_cycle(&mut self, kind: CycleKind, step: u64, now: u64) {
         let (expected_frames, mut mismatch) = (&mut self.expected_frames, None);
-        let fault = self.rerun.cycle(kind, step, now, |arrival| {
+        let fault = self.engine.cycle(kind, step, now, |arrival| {
             if matches!(arrival.sender, FrameSource::Rig | FrameSource::Ecu) {
                 let recorded = expected_frames.pop_front();
                 if recorded != Some((arrival.bus, arrival.frame)) {
@@ -361,12 +361,12 @@ impl Replay {
         }
     }
 
-    fn apply_command(&mut self, order: RecordedRequest) -> Result<()> {
-        let Some(command) = self.tuning.resolve(&order)? else {
+    fn apply_command(&mut self, command: RecordedRequest) -> Result<()> {
+        let Some(command) = self.tuning.resolve(&command)? else {
             return Ok(());
         };
-        if let Err(refusal) = self.rerun.execute(command) {
-            let step = self.reached.map_or(0, |(_, step)| step);
+        if let Err(refusal) = self.engine.execute(command) {
+            let step = self.position.map_or(0, |(_, step)| step);
             self.note_difference(
                 step,
                 None,
@@ -382,7 +382,7 @@ impl Replay {
             return;
         }
         // Inputs come first, because a difference in one is the cause of the others.
-        let (catalogue, values) = (self.rerun.catalogue(), self.rerun.values());
+        let (catalogue, values) = (self.engine.catalogue(), self.engine.values());
         let mut first: Option<(bool, usize, f64)> = None;
         for (&slot, &recorded) in self.slots.iter().zip(recorded) {
             let is_verdict = || {

@@ -134,7 +134,7 @@ impl Dependency {
                 _ if is_allowed && self.is_sender_alive(io_view) => (when_silent, Cause::None),
                 Some(due) if waited > due => (Validity::Absent, Cause::Overdue),
                 Some(_) if !is_allowed => (when_silent.max(Validity::Early), Cause::NotDue),
-                _ => (when_silent, Cause::NotCome),
+                _ => (when_silent, Cause::NotReceived),
             };
         };
         self.state.has_arrived = true;

@@ -13,7 +13,7 @@ use std::{
 
 use hardloop_core::input::{Error, Result};
 
-/// Names in the abstract socket space. Like interfaces they belong to a network namespace, need
+/// Abstract Unix socket addresses. Like interfaces they belong to a network namespace, need
 /// no shared folder or rights, and are freed however their process ends.
 pub(super) struct BenchLock {
     _names: Vec<UnixDatagram>,

@@ -172,7 +172,7 @@ fn run_rig(
         let has_ended = run.controller().status().state == State::Ended
             && (ecus.is_empty() || began.elapsed() > MIN_ECU_RUN_TIME);
         while let Some((_, row)) = rows.pop() {
-            traces.take(row);
+            traces.push(row);
         }
         if options.is_cancelled.load(Relaxed) {
             started = Err(cancelled());

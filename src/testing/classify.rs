@@ -5,7 +5,7 @@ use hardloop_core::input::{Entry, Node, nearest};
 /// The keys that can give a rig checks.
 const TEST_KEYS: [&str; 3] = ["check", "extends", "test"];
 const SCENARIO_KEYS: [&str; 4] = ["inject", "action", "diagnose", "stimulus"];
-/// The keys that only a check has, wherever it has slipped to.
+/// The keys that only a check has, even if it is in the wrong table.
 const CHECK_KEYS: [&str; 7] = [
     "always",
     "never",
@@ -16,7 +16,7 @@ const CHECK_KEYS: [&str; 7] = [
     "rms",
 ];
 
-/// What a file looks like, if it is more than a part of a test or another tool's file.
+/// What a TOML file seems to be. Fragments of tests and other tools' files have no role.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum FileRole {
     /// It must load.

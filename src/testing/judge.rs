@@ -11,7 +11,7 @@ use crate::{
 };
 use hardloop_can::{BusStatistics, diagnostics::SequenceOutcome};
 
-/// The verdict on a run that was loaded with its checks, and that someone else has operated.
+/// The verdict on a run that was loaded with its checks, by `hardloop run`.
 pub(crate) fn judge_run(
     report: &Report,
     procedure: &TestProcedure,
@@ -60,7 +60,7 @@ pub(super) fn judge(
         outcome.add_reason(Verdict::Failed, reason);
     }
     if matches!(report.ending, Ending::Finished | Ending::Stopped) {
-        judge_bench(report, procedure, outcome);
+        judge_validity(report, procedure, outcome);
     }
     outcome.notes.extend(report.frames.warnings());
     if outcome.verdict == Verdict::Passed {
@@ -78,7 +78,7 @@ pub(super) fn judge(
             answered,
             problem,
             ..
-        } in dialogues(report)
+        } in sequences(report)
         {
             match problem {
                 _ if is_check(name) => {}
@@ -110,12 +110,12 @@ pub(super) fn judge(
     }
 }
 
-fn dialogues(report: &Report) -> impl Iterator<Item = &SequenceOutcome> {
+fn sequences(report: &Report) -> impl Iterator<Item = &SequenceOutcome> {
     report.frames.buses.iter().flat_map(|bus| &bus.diagnostics)
 }
 
-/// What the bench lost makes the run invalid or, within the test's limits, is noted.
-fn judge_bench(report: &Report, procedure: &TestProcedure, outcome: &mut TestOutcome) {
+/// Overruns and dropped frames make the run invalid or, within the test's limits, give a warning.
+fn judge_validity(report: &Report, procedure: &TestProcedure, outcome: &mut TestOutcome) {
     let overruns = report.timing.overruns - report.timing.startup_overruns;
     let losses = &report.coverage_gaps.losses;
     let buses: Vec<String> = losses.iter().map(|(bus, _)| format!("`{bus}`")).collect();
@@ -184,15 +184,15 @@ fn judge_bench(report: &Report, procedure: &TestProcedure, outcome: &mut TestOut
 fn judge_check(check: &CheckTrace<'_>, traces: &Traces<'_>, report: &Report) -> CheckOutcome {
     let slots = traces.catalogue.outputs_of(check.id);
     let signals = Vec::from_iter(slots.iter().map(|&slot| report.last_values[slot]));
-    let mut reading = traces.catalogue.reading(check.id, &signals);
-    let dialogue = dialogues(report).find(|it| it.name == check.block.name);
-    let problem = dialogue.and_then(|it| it.problem.as_deref());
-    reading.requirement = problem.unwrap_or(reading.requirement);
+    let mut status = traces.catalogue.reading(check.id, &signals);
+    let sequence = sequences(report).find(|it| it.name == check.block.name);
+    let problem = sequence.and_then(|it| it.problem.as_deref());
+    status.requirement = problem.unwrap_or(status.requirement);
     let description = match problem {
-        Some(problem) if reading.has_passed() => format!("failed at the end: {problem}"),
-        _ => reading.description(),
+        Some(problem) if status.has_passed() => format!("failed at the end: {problem}"),
+        _ => status.description(),
     };
-    let (has_passed, failed_at) = (reading.has_passed() && problem.is_none(), reading.failed_at);
+    let (has_passed, failed_at) = (status.has_passed() && problem.is_none(), status.failed_at);
     CheckOutcome {
         name: check.block.name.clone(),
         charts: if has_passed {

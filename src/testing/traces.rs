@@ -1,4 +1,4 @@
-//! Keeping what a failed check saw, in bounded memory however long the test.
+//! The signals around each check's failure, kept in bounded memory for the HTML report.
 
 use std::collections::VecDeque;
 
@@ -16,13 +16,13 @@ pub(super) struct CheckTrace<'a> {
     pub(super) block: &'a BlockInfo,
     /// Its index among the blocks.
     pub(super) id: usize,
-    /// Its standing, which the time of its failure follows.
-    own: usize,
-    /// The slot and the place of each signal that it reads.
+    /// The column of its state. The next column has the time of its failure.
+    state_column: usize,
+    /// The slot and the column of each signal that it reads.
     reads: Vec<(usize, usize)>,
-    /// The rows around the moment from which its failure has stood.
-    around: Vec<Vec<f64>>,
-    rows_to_come: usize,
+    /// The rows around its final failure.
+    failure_rows: Vec<Vec<f64>>,
+    rows_left: usize,
 }
 
 pub(super) struct Traces<'a> {
@@ -46,7 +46,7 @@ impl<'a> Traces<'a> {
             .enumerate()
             .filter(|(_, block)| block.kind == "check");
         let checks = checks.map(|(id, block)| {
-            let own = slots.len();
+            let state_column = slots.len();
             slots.extend(&catalogue.outputs_of(id)[..2]);
             let mut reads: Vec<(usize, usize)> = Vec::new();
             for &slot in block.reads.iter().filter(|&&slot| slot != TIME_SLOT) {
@@ -58,10 +58,10 @@ impl<'a> Traces<'a> {
             CheckTrace {
                 block,
                 id,
-                own,
+                state_column,
                 reads,
-                around: Vec::new(),
-                rows_to_come: 0,
+                failure_rows: Vec::new(),
+                rows_left: 0,
             }
         });
         let checks = checks.collect();
@@ -76,17 +76,18 @@ impl<'a> Traces<'a> {
         }
     }
 
-    pub(super) fn take(&mut self, row: &[f64]) {
+    pub(super) fn push(&mut self, row: &[f64]) {
         for check in &mut self.checks {
-            // A failure that stands has a time that stays. One that may yet mend moves with `t`.
-            let stands = |row: &[f64]| row[check.own] < 0.0 && row[check.own + 1] < row[0];
-            if check.around.is_empty() && stands(row) {
-                check.around.extend(self.recent.iter().cloned());
-                check.rows_to_come = ROWS_AFTER;
+            // A final failure has a fixed time. The time of a provisional one moves with `t`.
+            let has_failed =
+                |row: &[f64]| row[check.state_column] < 0.0 && row[check.state_column + 1] < row[0];
+            if check.failure_rows.is_empty() && has_failed(row) {
+                check.failure_rows.extend(self.recent.iter().cloned());
+                check.rows_left = ROWS_AFTER;
             }
-            if check.rows_to_come > 0 {
-                check.around.push(row.to_vec());
-                check.rows_to_come -= 1;
+            if check.rows_left > 0 {
+                check.failure_rows.push(row.to_vec());
+                check.rows_left -= 1;
             }
         }
         let is_full = self.recent.len() == ROWS_BEFORE;
@@ -108,14 +109,14 @@ impl<'a> Traces<'a> {
 
     /// One chart for each signal that a check reads: around its failure, or else over the whole run.
     pub(super) fn charts(&self, check: &CheckTrace<'_>, failed_at: Option<f64>) -> Vec<Chart> {
-        let rows = if check.around.is_empty() {
+        let rows = if check.failure_rows.is_empty() {
             &self.overview
         } else {
-            &check.around
+            &check.failure_rows
         };
-        let charts = check.reads.iter().map(|&(slot, place)| {
+        let charts = check.reads.iter().map(|&(slot, column)| {
             let signal = &self.catalogue.signals[slot];
-            let points = rows.iter().map(|row| (row[0], row[place]));
+            let points = rows.iter().map(|row| (row[0], row[column]));
             let chart =
                 Chart::new("t, s", &signal.unit).with(&signal.name, SeriesStyle::Steps, points);
             match failed_at {

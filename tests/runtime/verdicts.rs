@@ -282,8 +282,9 @@ fn a_sweep_in_a_folder_gives_a_verdict_a_plot_and_a_recording_for_each_case() {
         "{out}"
     );
     assert!(
-        dir.read("junit.xml")
-            .contains(r#"<testsuites name="hardloop" tests="4" failures="2" errors="0""#)
+        dir.read("junit.xml").contains(
+            r#"<testsuites name="hardloop" tests="4" skipped="0" failures="2" errors="0""#
+        )
     );
     assert_eq!(
         dir.read("page.html").matches("the failure</text>").count(),
@@ -317,7 +318,8 @@ fn a_run_that_lost_its_timing_is_invalid_and_only_that_is_tried_again() {
         out.contains("INVALID") && !out.contains("check `low`"),
         "{out}"
     );
-    assert!(dir.read("junit.xml").contains(r#"<error type="invalid""#));
+    let junit = dir.read("junit.xml");
+    assert!(junit.contains("<error ") && junit.contains(r#" type="invalid">"#));
     assert_eq!(dir.read("runs").len(), 3);
     dir.hardloop("test rig.toml --set limit=0 --retries 2 --set test.max_overruns=99")
         .expect(1, "");

@@ -269,7 +269,9 @@ def test_a_real_time_run_against_a_python_can_ecu_replays_bit_for_bit(
             frame["frame"] = f"{head}#{flags}{bytes(~it & 255 for it in bytes.fromhex(body)).hex()}"
         return json.dumps(frame).encode()
 
-    heard = next(it for it in segments if any(b"outside" in m.data for m in messages(it, "/frames")))
+    heard = next(
+        it for it in segments if any(b"outside" in m.data for m in messages(it, "/frames"))
+    )
     rewritten(heard, tmp_path / "same.mcap", order=ORDERS["time"])
     assert EXACT in output(hardloop, "replay", tmp_path / "same.mcap")
     rewritten(heard, tmp_path / "altered.mcap", flip_one_step)

@@ -1,6 +1,6 @@
-//! What a check is told beside its formulas: whether they rest on what the ECU really sent.
+//! Whether a check's inputs are values that the ECU really sent, and if not, why.
 
-/// Whether the values of one step can be judged. The greater outweighs the lesser.
+/// Whether the values of one step can be judged. Greater is worse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Validity {
     #[default]
@@ -11,7 +11,7 @@ pub(crate) enum Validity {
     Absent,
 }
 
-/// Why a check does not hold, where its demand alone would not say. The greater is the graver.
+/// Why a check does not hold, where the requirement alone does not say. Greater is more severe.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Cause {
     #[default]
@@ -24,15 +24,17 @@ pub(crate) enum Cause {
     AlreadyTrue,
     /// A trigger came too soon after the one before to start the time to settle again.
     Retriggered,
+    /// The run has not reached `until`.
     UntilAhead,
+    /// The run has not reached the end of the reference.
     ReferenceAhead,
     /// An answer is due, or was and did not come.
     Unanswered,
-    /// A dependency has not come, and has no time by which it must.
-    NotCome,
-    /// It has one, which is still ahead.
+    /// A dependency has not been received, and has no deadline.
+    NotReceived,
+    /// It has not been received, and its deadline is still ahead.
     NotDue,
-    /// It did not come when it was due.
+    /// It missed that deadline.
     Overdue,
     Stale,
     /// It is an event, and the cyclic messages of its sender are stale.
@@ -54,7 +56,7 @@ impl Cause {
         Self::UntilAhead,
         Self::ReferenceAhead,
         Self::Unanswered,
-        Self::NotCome,
+        Self::NotReceived,
         Self::NotDue,
         Self::Overdue,
         Self::Stale,
@@ -68,7 +70,7 @@ impl Cause {
 
     /// Whether a dependency still has its start values.
     pub(super) fn is_awaited(self) -> bool {
-        matches!(self, Self::NotCome | Self::NotDue)
+        matches!(self, Self::NotReceived | Self::NotDue)
     }
 
     /// Whether the check fails at once.
@@ -76,7 +78,7 @@ impl Cause {
         self >= Self::Overdue
     }
 
-    /// As a signal's value, with the index of the dependency that it speaks of.
+    /// As a signal's value, with the index of the dependency that it concerns.
     pub(crate) fn code(self, dependency: usize) -> f64 {
         (dependency * Self::RADIX + self as usize) as f64
     }
@@ -92,7 +94,7 @@ impl Cause {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct InputStatus {
     pub(crate) validity: Validity,
-    /// The gravest thing that is wrong with a dependency, and which one that is.
+    /// The most severe cause among the dependencies, and that dependency's index.
     pub(crate) cause: (Cause, usize),
     /// Whether the planned end has passed, and the run goes on only for the waits that are open.
     pub(crate) is_overtime: bool,

@@ -1,4 +1,4 @@
-//! Reading a check, and putting it into words.
+//! Loading a check's section, and describing its requirement in words.
 
 use super::{
     Check, OUTPUTS, outputs,
@@ -39,7 +39,7 @@ pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn 
     read(section, context, false)
 }
 
-/// Reads it as a bystander, which sends no request and brings no fault upon the run.
+/// Reads it as a passive check, which sends no request and cannot fault the run.
 pub(crate) fn load_passive(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> {
     read(section, context, true)
 }
@@ -49,7 +49,7 @@ fn read(section: &Node, context: &mut Context<'_>, is_passive: bool) -> Result<B
         return diagnose::read(section, context, is_passive);
     }
 
-    // A check that looked only now and then would miss what it forbids, so this changes nothing.
+    // `every` is accepted and ignored: a check that skipped steps could miss a violation.
     if let Some(every) = section.get("every") {
         every.span(context.scope)?;
     }

@@ -1,6 +1,6 @@
 //! `[check.NAME]`: a requirement, judged at every step.
 //!
-//! Its signals say how it stands, so the verdict is part of the run: a recording holds it, and a
+//! Its state is a signal, so the verdict is part of the run: a recording holds it, and a
 //! client can watch it.
 
 mod input_status;
@@ -19,16 +19,16 @@ use hardloop_core::signal::{Block, Fault, Port, StateVisitor};
 /// What a check has seen so far. It is the value of the check's signal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CheckState {
-    /// It has been broken.
+    /// It has been violated.
     Failed = -1,
-    /// Nothing has put it to the test.
+    /// It has not been exercised.
     Untried = 0,
-    /// It has been put to the test, and has held.
+    /// It has been exercised, and has held.
     Held = 1,
 }
 
 impl CheckState {
-    /// The standing that a check's signal stands for.
+    /// The state that a check's signal encodes.
     pub(crate) fn of(value: f64) -> Self {
         match value {
             1.0 => Self::Held,
@@ -65,17 +65,18 @@ pub(super) fn outputs() -> impl Iterator<Item = Port> {
     OUTPUTS.iter().map(|&(name, unit)| Port::new(name, unit))
 }
 
-/// Where an instant lies, beside the span that a check claims.
+/// Where a step lies, relative to the check's `from` and `until`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Before,
     Within,
     /// Past `until`, but not past the planned end.
     After,
+    /// Past the planned end, while waits are still open.
     Overtime,
 }
 
-/// One instant, as a rule sees it.
+/// One step, as a rule sees it.
 #[derive(Clone, Copy)]
 struct RuleInput<'a> {
     /// The steps since t = 0.
@@ -96,24 +97,24 @@ impl RuleInput<'_> {
     }
 }
 
-/// How a rule stands after an instant.
+/// A rule's result after a step.
 #[derive(Clone, Copy)]
 struct Evaluation {
     state: CheckState,
     measured: f64,
     triggers: f64,
-    /// Whether this instant went into the verdict.
+    /// Whether this step counts towards the verdict.
     is_judged: bool,
-    /// Whether no later instant can mend a failure.
+    /// Whether a failure is final, whatever later steps bring.
     is_final: bool,
     cause: Cause,
 }
 
 impl Evaluation {
-    /// Broken for good, or else held if it has been tried.
-    fn new(is_broken: bool, is_tried: bool, measured: f64) -> Self {
+    /// A final failure, or else held if it has been exercised.
+    fn new(is_violated: bool, is_exercised: bool, measured: f64) -> Self {
         Self {
-            state: match (is_broken, is_tried) {
+            state: match (is_violated, is_exercised) {
                 (true, _) => CheckState::Failed,
                 (false, true) => CheckState::Held,
                 (false, false) => CheckState::Untried,
@@ -121,7 +122,7 @@ impl Evaluation {
             measured,
             triggers: 0.0,
             is_judged: true,
-            is_final: is_broken,
+            is_final: is_violated,
             cause: Cause::None,
         }
     }
@@ -134,7 +135,7 @@ struct Check {
     now: u64,
     /// Whether `until` came before the planned end.
     has_reached_until: bool,
-    /// Once a rule is broken for good, the outputs stay.
+    /// After a final failure, the outputs stay as they are.
     is_final: bool,
     outputs: [f64; OUTPUTS.len()],
     /// Whether an input that is not finite fails the check, and not the run.
@@ -183,14 +184,14 @@ impl Check {
             let cause = match () {
                 () if input_cause != Cause::None => input_cause.code(dependency),
                 () if is_waiting => Cause::Unanswered.code(0),
-                () => own.max(self.outstanding(t)).code(0),
+                () => own.max(self.incomplete_cause(t)).code(0),
             };
             (self.outputs[WAITING], self.outputs[CAUSE]) = (f64::from(is_waiting), cause);
         }
     }
 
-    /// What it claims beyond this instant.
-    fn outstanding(&self, t: f64) -> Cause {
+    /// Why the check is not complete at this time, if it is not.
+    fn incomplete_cause(&self, t: f64) -> Cause {
         match self.until {
             _ if self.rule.is_proven() => Cause::None,
             Some(_) if !self.has_reached_until => Cause::UntilAhead,

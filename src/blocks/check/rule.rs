@@ -1,4 +1,4 @@
-//! What each kind of check demands.
+//! How each kind of check is evaluated.
 
 use super::{
     Evaluation, Phase, RuleInput, Validity,
@@ -74,7 +74,7 @@ impl Rule {
         matches!(&self.kind, RuleKind::Follows { reference, .. } if reference.end() > t + TIME_TOLERANCE_S)
     }
 
-    /// `None` if this instant changes nothing.
+    /// `None` if this step changes nothing.
     pub(super) fn judge(&mut self, sample: RuleInput<'_>) -> Option<Evaluation> {
         let (registers, squares) = self.memory.split_first_chunk_mut::<REGISTERS>()?;
         match self.kind {
@@ -159,8 +159,8 @@ fn sliding_rms(
     }
     let rms = (sum.max(0.0) / squares.len() as f64).sqrt();
     *largest = largest.max(rms);
-    let is_broken = !limits.contains(&rms);
-    Evaluation::new(is_broken, true, if is_broken { rms } else { *largest })
+    let is_violated = !limits.contains(&rms);
+    Evaluation::new(is_violated, true, if is_violated { rms } else { *largest })
 }
 
 /// Measures the largest error at the reference's own times, so a coarse reference adds none.
@@ -205,7 +205,15 @@ fn cycle(
     tolerance: f64,
     step: f64,
 ) -> Option<Evaluation> {
-    let [has_begun, last_count, seen, furthest, since, is_tried, ..] = registers;
+    let [
+        has_begun,
+        last_count,
+        seen,
+        furthest,
+        since,
+        is_exercised,
+        ..,
+    ] = registers;
     let (count, age) = (sample.inputs[0], sample.inputs[2]);
     let before = std::mem::replace(last_count, count);
     if !sample.is_valid() {
@@ -222,8 +230,8 @@ fn cycle(
     // The first frame in the span ends an interval that began before it, unless none came before.
     if arrived > 0.0 && (*seen > 0.0 || before == 0.0 && arrived > 1.0) {
         for interval in sample.input_status.intervals {
-            if *is_tried == 0.0 || (interval - period).abs() > (*furthest - period).abs() {
-                (*is_tried, *furthest) = (1.0, interval);
+            if *is_exercised == 0.0 || (interval - period).abs() > (*furthest - period).abs() {
+                (*is_exercised, *furthest) = (1.0, interval);
             }
         }
     }
@@ -233,7 +241,7 @@ fn cycle(
     if silence > period + tolerance + 2.0 * step {
         return Some(Evaluation::new(true, true, silence));
     }
-    let is_tried = *is_tried != 0.0;
-    let is_off = is_tried && (*furthest - period).abs() > tolerance + TIME_TOLERANCE_S;
-    Some(Evaluation::new(is_off, is_tried, *furthest))
+    let is_exercised = *is_exercised != 0.0;
+    let is_off = is_exercised && (*furthest - period).abs() > tolerance + TIME_TOLERANCE_S;
+    Some(Evaluation::new(is_off, is_exercised, *furthest))
 }

@@ -1,4 +1,4 @@
-//! From a check's signals to its verdict, in words.
+//! A check's status, read from its signals and described in words.
 
 use super::{
     CAUSE, Cause, CheckState, FAILED_AT, JUDGED_FROM, JUDGED_UNTIL, MEASURED, NOT_JUDGED, OUTPUTS,
@@ -19,7 +19,7 @@ pub(crate) struct CheckStatus<'a> {
     pub(crate) judged: Option<[f64; 2]>,
     pub(crate) triggers: u64,
     cause: Cause,
-    /// The message or signal that the cause speaks of.
+    /// The message or signal that the cause concerns.
     dependency: &'a str,
 }
 
@@ -66,7 +66,7 @@ impl<'a> CheckStatus<'a> {
         }
     }
 
-    /// What happened, what was demanded, and how much of it was judged.
+    /// What happened, what was required, and how much of it was judged.
     pub(crate) fn description(&self) -> String {
         let is_cut_short = (Cause::UntilAhead..=Cause::Unanswered).contains(&self.cause);
         let mut text = match (self.state, self.failed_at) {
@@ -128,7 +128,7 @@ impl<'a> CheckStatus<'a> {
                 "the last trigger had no answer in time".to_owned()
             }
             Cause::Unanswered => "the run was stopped during the wait after a trigger".to_owned(),
-            Cause::NotCome | Cause::NotDue => format!(
+            Cause::NotReceived | Cause::NotDue => format!(
                 "`{name}` never came, so the check had only its start values: is the ECU on the \
                  bus? If it need not come, say so in `test.allow_silence`"
             ),

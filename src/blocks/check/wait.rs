@@ -121,15 +121,15 @@ impl Settles {
             let error = (sample.inputs[0] - sample.inputs[2]).abs();
             (*judged, *largest) = (1.0, largest.max(error));
         }
-        let is_broken = *largest > self.band;
+        let is_violated = *largest > self.band;
         Evaluation {
             triggers: *triggers,
             is_judged,
-            cause: match is_broken && now < *last + within {
+            cause: match is_violated && now < *last + within {
                 true => Cause::Retriggered,
                 false => Cause::None,
             },
-            ..Evaluation::new(is_broken, *judged != 0.0, *largest)
+            ..Evaluation::new(is_violated, *judged != 0.0, *largest)
         }
     }
 }

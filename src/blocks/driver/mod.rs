@@ -1,4 +1,4 @@
-//! `[driver.NAME]`: works a road vehicle's pedals to hold a speed, and steers it along a path.
+//! `[driver.NAME]`: a driver model, with PI speed control and pure pursuit steering.
 
 mod path;
 

@@ -1,4 +1,4 @@
-//! What a run leaves behind: its figures, which serialise as the JSON report.
+//! The figures of a finished run. They serialise as the JSON report.
 
 mod distribution;
 
@@ -37,7 +37,7 @@ pub struct Report {
     pub format: u32,
     /// The rig.
     pub rig: String,
-    /// What paced it.
+    /// The clock that paced it.
     pub clock: Clock,
     /// Its base step, in seconds.
     pub step_s: f64,
@@ -55,31 +55,31 @@ pub struct Report {
     /// Its frames, in all and by bus.
     pub frames: can::Statistics,
     /// What each open device did.
-    pub devices: Vec<DeviceReport>,
+    pub(crate) devices: Vec<DeviceReport>,
     /// What each program in lockstep did.
-    pub lockstep: Vec<ProgramReport>,
+    pub(crate) lockstep: Vec<ProgramReport>,
     /// What each link did.
-    pub links: Vec<LinkReport>,
+    pub(crate) links: Vec<LinkReport>,
     /// What each [`Io`](crate::io::Io) of your own did.
     pub io: Vec<CustomIoReport>,
-    /// What came of `solver = "fpga"`, if a mechanism has it.
+    /// The statistics of `solver = "fpga"`, if a mechanism has it.
     pub fpga: Option<hardloop_numerics::fpga::FpgaReport>,
     /// What was wrong on the buses at the end.
     #[serde(flatten)]
-    pub troubles: can::BusFaults,
+    pub(crate) bus_faults: can::BusFaults,
     /// Those of the dropped frames that were lost before a test's ready condition held.
-    pub dropped_before_ready: u64,
+    pub(crate) dropped_before_ready: u64,
     /// The scenario's forces and faults that found no room, and so did not happen.
-    pub refused_effects: u64,
+    pub(crate) refused_effects: u64,
     /// All that the loop thread did in each step.
     pub step_time_ns: Distribution,
     /// From when each step was due to when it began. A step that catches up has none.
     pub wake_latency_ns: Distribution,
     /// From each frame's arrival to the start of the step that used it.
     pub frame_latency_ns: Distribution,
-    /// What held the loop thread up after start-up. Only real time measures it.
-    pub loop_thread: Option<Disturbances>,
-    /// Where the time went, the dearest first. Names in brackets are the runtime's own work.
+    /// The loop thread's page faults and preemptions after start-up. Only real time measures it.
+    pub(crate) loop_thread: Option<Disturbances>,
+    /// Where the time went, the slowest first. Names in brackets are the runtime's own work.
     pub blocks: Vec<BlockCost>,
     /// The steps that ended latest, the worst first.
     pub worst_steps: Vec<WorstStep>,
@@ -89,30 +89,30 @@ pub struct Report {
     pub fault_count: u64,
     /// The faults.
     pub faults: Vec<FaultReport>,
-    /// What the host gave.
+    /// The real-time settings that the host granted.
     pub realtime: Granted,
     /// How well the host was set up for the loop's core. Only real time judges it.
-    pub host: Option<HostReport>,
+    pub(crate) host: Option<HostReport>,
     /// The first 64 output columns.
     pub outputs: Vec<ColumnSummary>,
     /// How well each column `NAME_est` followed `NAME`.
     pub estimates: Vec<Estimate>,
     /// How many rows were offered to the recorder.
     pub rows: u64,
-    /// What became of them in the CSV file, if there is one.
+    /// The outcome of the CSV file, if there is one.
     pub(crate) csv: Option<CsvOutcome>,
-    /// What became of the recording, if there is one.
-    pub recording: Option<RecordingOutcome>,
+    /// The outcome of the recording, if there is one.
+    pub(crate) recording: Option<RecordingOutcome>,
     /// Every signal at the end, by slot.
     #[serde(skip)]
     pub last_values: Vec<f64>,
-    /// What kept it from being the test that was written.
+    /// The parts of the test that did not take place.
     #[serde(skip)]
     pub(crate) coverage_gaps: CoverageGaps,
     /// What happened on the control socket, if there is one.
-    pub control: Option<ControlCounts>,
+    pub(crate) control: Option<ControlCounts>,
     /// The same for the console.
-    pub console: Option<ControlCounts>,
+    pub(crate) console: Option<ControlCounts>,
 }
 
 /// The outcome of writing a CSV file.
@@ -124,36 +124,34 @@ pub(crate) struct CsvOutcome {
     pub(crate) error: Option<String>,
 }
 
-/// What became of a recording.
+/// The outcome of a recording.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct RecordingOutcome {
+pub(crate) struct RecordingOutcome {
     /// Its last file.
-    pub path: String,
+    pub(crate) path: String,
     /// How many files it has had.
-    pub segments: u64,
-    /// The rows, frames and other entries that found no room on their way to it.
-    pub entries_dropped: u64,
+    pub(crate) segments: u64,
+    /// The rows, frames and other entries that were dropped because its queue was full.
+    pub(crate) entries_dropped: u64,
     /// Why it could not be written, if it could not.
-    pub error: Option<String>,
+    pub(crate) error: Option<String>,
 }
 
 /// What happened on a control socket.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct ControlCounts {
+pub(crate) struct ControlCounts {
     /// Clients served.
-    pub clients: u64,
-    /// Clients turned away because there were too many.
-    pub clients_refused: u64,
-    /// Clients hung up on, because they stopped reading or sent an endless line.
-    pub clients_dropped: u64,
+    pub(crate) clients: u64,
+    /// Clients refused because there were too many.
+    pub(crate) clients_refused: u64,
+    /// Clients disconnected because they stopped reading or sent an endless line.
+    pub(crate) clients_dropped: u64,
     /// Requests understood.
-    pub commands: u64,
+    pub(crate) commands: u64,
     /// Lines that were no request.
-    pub bad_requests: u64,
+    pub(crate) bad_requests: u64,
     /// Rows of subscriptions that a client was too slow for.
-    pub samples_dropped: u64,
+    pub(crate) samples_dropped: u64,
 }
 
 impl std::ops::AddAssign for ControlCounts {
@@ -175,13 +173,13 @@ pub struct BlockCost {
     pub name: String,
     /// Its worker thread, if it has one.
     pub thread: Option<String>,
-    /// Its time, averaged over all steps, those that it sits out too.
+    /// Its time, averaged over all steps, including those in which it does not run.
     pub mean_ns: f64,
     /// Its longest time.
     pub max_ns: u64,
     /// Its own figures, such as the most iterations that a step took.
     pub counters: BTreeMap<&'static str, u64>,
-    /// For an observer, how far it could be believed.
+    /// For an observer, its consistency statistics.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub consistency: Option<hardloop_core::signal::Consistency>,
 }
@@ -206,7 +204,7 @@ pub struct WorstStep {
     pub cause_ns: u64,
     /// Whether it missed its deadline.
     pub overrun: bool,
-    /// What held the thread up since the step before. Only real time measures it.
+    /// The page faults and preemptions since the step before. Only real time measures it.
     #[serde(flatten)]
     pub disturbances: Option<Disturbances>,
 }
@@ -265,7 +263,7 @@ impl Report {
             links: io.links,
             io: io.custom,
             fpga: engine.machine.fpga.report(),
-            troubles: io.bus_errors,
+            bus_faults: io.bus_errors,
             dropped_before_ready: engine.dropped_before_ready,
             refused_effects: engine.machine.scenario.refused,
             step_time_ns: Distribution::new(&statistics.work),
@@ -346,7 +344,7 @@ impl Report {
             .as_ref()
             .and_then(|recording| recording.error.as_ref());
         failures.extend(cause.map(|cause| format!("the recording ends early: {cause}")));
-        if self.troubles.failed_logs > 0 {
+        if self.bus_faults.failed_logs > 0 {
             failures.push("a bus's log could not be written".to_owned());
         } else if (self.frames.buses.iter()).any(|bus| bus.events.contains_key("not_logged")) {
             failures.push("a bus's log fell behind, and lacks frames".to_owned());
