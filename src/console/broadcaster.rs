@@ -193,7 +193,8 @@ impl Broadcaster<'_> {
                 self.next_survey = Instant::now();
             }
             if let Some(requested) = state.requested.take() {
-                session.send(self.samples(&requested, &self.history.recall(&requested.signals)));
+                session
+                    .send(self.samples(&requested, &self.history.replay_rows(&requested.signals)));
                 state.watch = requested;
             }
             let watched = state.watch.signals.iter();

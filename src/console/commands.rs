@@ -32,7 +32,7 @@ pub(super) fn run(queue: Receiver<Message>, session: &BrowserSession, shared: &C
         };
         let mut request = serde_json::from_slice(&message.into_data()).unwrap_or(Value::Null);
         let id = request.as_object_mut().and_then(|it| it.remove("id"));
-        let mut reply = match answer(request, &mut forces, session, shared) {
+        let mut reply = match execute(request, &mut forces, session, shared) {
             Ok(fields) => fields,
             Err(error) => json!({ "ok": false, "error": error.to_string() }),
         };
@@ -44,7 +44,7 @@ pub(super) fn run(queue: Receiver<Message>, session: &BrowserSession, shared: &C
     }
 }
 
-fn answer(
+fn execute(
     request: Value,
     forces: &mut HeldForces<'_>,
     session: &BrowserSession,

@@ -93,15 +93,15 @@ impl History {
     }
 
     /// The rows of `t` and the `wanted` signals.
-    pub(super) fn recall(&self, wanted: &[String]) -> Vec<f64> {
+    pub(super) fn replay_rows(&self, wanted: &[String]) -> Vec<f64> {
         let width = 1 + wanted.len();
         let rows: usize = self.batches.iter().map(|batch| batch.rows().len()).sum();
         let share = (MAX_REPLAYED_VALUES / width) as f64 / rows as f64;
-        let recall = |batch: &Batch| {
+        let replay_rows = |batch: &Batch| {
             let limit = (batch.rows().len() as f64 * share) as usize;
             decimate(batch.project(wanted), width, limit)
         };
-        self.batches.iter().flat_map(recall).collect()
+        self.batches.iter().flat_map(replay_rows).collect()
     }
 }
 
@@ -124,7 +124,7 @@ mod tests {
         })]
 
         #[test]
-        fn thinning_keeps_the_peaks_and_the_order_of_time(
+        fn decimation_keeps_the_peaks_and_the_order_of_time(
             values in prop::collection::vec(prop_oneof![9 => -1e3..1e3, 1 => Just(f64::NAN)], 1..500),
             limit in 0..100_usize,
         ) {
@@ -152,9 +152,9 @@ mod tests {
         }
         let kept = history.batches.iter().map(|batch| batch.numbers.len());
         assert!(kept.sum::<usize>() <= LIMIT);
-        assert_eq!(extremes(&history.recall(&signals)), (1.0, 9.0));
-        let recalled = history.recall(&["b".to_owned(), "a".to_owned()]);
-        assert!(recalled.len() <= MAX_REPLAYED_VALUES);
-        assert!(matches!(recalled[..], [.., t, b, 1.0] if t > 0.999 && b.is_nan()));
+        assert_eq!(extremes(&history.replay_rows(&signals)), (1.0, 9.0));
+        let replayed = history.replay_rows(&["b".to_owned(), "a".to_owned()]);
+        assert!(replayed.len() <= MAX_REPLAYED_VALUES);
+        assert!(matches!(replayed[..], [.., t, b, 1.0] if t > 0.999 && b.is_nan()));
     }
 }

@@ -41,7 +41,8 @@ pub struct HostReport {
 impl HostReport {
     /// Judges this host, and this process's permissions. It only reads, and cannot fail.
     ///
-    /// Without a `cpu` it judges the core that a rig would take: the first isolated one, or else the last.
+    /// Without a `cpu` it judges the core that a rig would take: the first isolated one, or else
+    /// the last.
     pub fn of_this_host(cpu: Option<usize>) -> Self {
         Self::read(Path::new("/"), cpu)
     }

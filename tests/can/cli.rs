@@ -141,7 +141,7 @@ fn uncommented(rig: &str, keys: &[&str]) -> String {
 }
 
 #[test]
-fn a_new_rig_runs_names_its_suspects_and_overwrites_nothing() {
+fn a_new_rig_runs_names_likely_counters_and_checksums_and_overwrites_nothing() {
     let dir = Workdir::with(&[("a.dbc", PROTECTED)]);
     assert!(
         dir.run(2, "new bench --dbc a.dbc --ecu Esp")
@@ -226,7 +226,7 @@ checksum = { signal = "SpeedChecksum", method = "xor", init = 0x5A }
 "#;
 
 #[test]
-fn check_holds_the_protection_against_a_capture_and_reports_its_cycle_times() {
+fn check_verifies_the_protection_against_a_capture_and_reports_its_cycle_times() {
     let line = |index: u32| {
         format!(
             "(5.{:02}0000) can0 100#{index:02X}00{:02X}{:02X}\n",

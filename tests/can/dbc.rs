@@ -67,7 +67,7 @@ fn the_pseudo_message_is_left_out() {
 }
 
 #[test]
-fn a_signal_goes_by_its_long_and_its_short_name() {
+fn a_signal_is_found_by_its_long_and_its_short_name() {
     let (database, place) = (case("longname").0, Source::inline("", "").place(0..0));
     for name in [
         "Front_left_wheel_speed_sens_0000",
@@ -107,7 +107,7 @@ fn odd_names_and_comments_load() {
 }
 
 #[test]
-fn a_flaw_in_a_comment_or_table_costs_no_later_statement() {
+fn a_mistake_in_a_comment_or_table_costs_no_later_statement() {
     for flawed in [
         "CM_ BO_ 256 \"no semicolon\"",
         "CM_ BO_ 256 \"no closing quote;",

@@ -89,7 +89,7 @@ fn a_signal_that_cannot_be_used_costs_only_itself() {
 }
 
 #[test]
-fn pages_that_no_selector_tells_apart_are_left_out() {
+fn mux_groups_that_no_multiplexer_tells_apart_are_left_out() {
     let pages = [
         ("A m0", "8|8@1+"),
         ("B m1", "8|8@1+"),
@@ -168,7 +168,7 @@ fn an_option_or_a_key_names_the_encoding() {
 }
 
 #[test]
-fn a_multiplexed_frame_needs_only_the_bytes_of_its_page() {
+fn a_multiplexed_frame_needs_only_the_bytes_of_its_mux_group() {
     let signals = [
         ("Page M", "0|8@1+"),
         ("Small m0", "8|8@1+"),

@@ -160,7 +160,7 @@ fn a_silent_node_is_one_of_the_dbc_or_a_virtual_ecu() {
 }
 
 #[test]
-fn a_probability_is_the_share_of_frames_touched_and_a_saved_state_repeats_the_draws() {
+fn a_probability_is_the_share_of_frames_affected_and_a_saved_state_repeats_the_draws() {
     let size = |bench: &mut Bench| {
         Snapshot::of(|it| bench.network.visit_state(it))
             .words()

@@ -1,4 +1,4 @@
-//! J1939's addresses, and its codes that are no values.
+//! J1939's addresses, and its "not available" and "error" indicators.
 
 use proptest::{prelude::*, test_runner::RngSeed};
 

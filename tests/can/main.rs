@@ -9,7 +9,6 @@ mod dbc_forms;
 #[path = "../common/files.rs"]
 mod files;
 mod injection;
-mod isotp;
 mod j1939;
 mod log_forms;
 mod logs;
@@ -21,4 +20,5 @@ mod safe_state;
 mod send_types;
 mod slcan;
 mod support;
+mod transport;
 mod wire;

@@ -1,4 +1,4 @@
-//! Seeded damage to sound files. `fuzz/run` searches far wider.
+//! Seeded mutations of valid files. `fuzz/run` searches far wider.
 
 use hardloop_can::{Frame, log::LogReader};
 use proptest::{

@@ -73,7 +73,7 @@ fn safe_values_hold_before_the_first_frame_and_after_a_time_out() {
 }
 
 #[test]
-fn an_offset_signal_with_no_stated_safe_value_rests_at_zero() {
+fn an_offset_signal_with_no_stated_safe_value_defaults_to_zero() {
     let bench = Bench::new("receive.Command = {}");
     assert_eq!(bench.output(bench.rig, "Command.Current"), 0.0);
 }
@@ -111,7 +111,7 @@ fn saturation_is_counted() {
 }
 
 #[test]
-fn the_pages_of_a_multiplexed_message_take_turns() {
+fn the_mux_groups_of_a_multiplexed_message_take_turns() {
     let mut bench = Bench::new("receive.Pages = {}");
     bench
         .join("send.Pages = { every = '1ms', values = { First = 7, Second = 9 } }")

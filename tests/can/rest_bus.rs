@@ -78,7 +78,7 @@ fn without_a_rest_bus_only_what_is_named_is_sent() {
 }
 
 #[test]
-fn the_ecu_hears_start_values_and_its_own_messages_become_signals() {
+fn the_ecu_receives_start_values_and_its_own_messages_become_signals() {
     let mut bench = Bench::with(DBC, "1ms", "rest_bus.ecu = 'Steering'").unwrap();
     let ecu = bench
         .join("send.Steering_1.values.Angle = -5\nreceive.Engine_1 = {}")
@@ -178,7 +178,7 @@ fn a_listen_only_bus_sends_nothing_not_even_safe_values() {
 }
 
 #[test]
-fn hearing_our_own_identifier_stops_that_message_and_no_other() {
+fn receiving_our_own_identifier_stops_that_message_and_no_other() {
     let mut bench = served(
         ClockMode::RealTime,
         "send.State.safe.Speed = 0\nsend.Gain.every = '10ms'",

@@ -59,7 +59,7 @@ impl Pair {
 }
 
 #[test]
-fn every_page_with_a_safe_value_goes_out_whoever_chooses_the_page() {
+fn every_mux_group_with_a_safe_value_goes_out_whoever_chooses_the_mux_group() {
     let (torque, lamp) = ([0, 3, 0], [1, 4, 0]);
     for (multiplexer, inputs, expected) in [
         ("", &[][..], vec![torque, lamp]),
@@ -95,7 +95,7 @@ fn a_nested_signal_goes_safe_under_each_value_that_a_formula_can_choose() {
 }
 
 #[test]
-fn a_safe_value_that_all_pages_share_keeps_them_all_going() {
+fn a_safe_value_that_all_mux_groups_share_keeps_them_all_going() {
     let keys = "every = '1s'\nvalues = { Valid = 1, Horn = 8 }\nsafe.Valid = 0";
     assert_eq!(
         Pair::new("M", keys).safe_frames(&[]),
@@ -104,7 +104,7 @@ fn a_safe_value_that_all_pages_share_keeps_them_all_going() {
 }
 
 #[test]
-fn only_the_safe_pages_take_turns_until_the_next_sample() {
+fn only_the_safe_mux_groups_take_turns_until_the_next_sample() {
     let keys =
         "every = '1ms'\nsignals = { Page = 'p', Horn = 'h' }\nsafe = { Torque = 3, Lamp = 4 }";
     let mut pair = Pair::new("M", keys);

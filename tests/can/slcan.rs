@@ -66,7 +66,7 @@ pub fn served(pace: ClockMode, section: &str) -> Bench {
 }
 
 #[test]
-fn what_a_web_page_posts_is_no_frame() {
+fn what_a_web_mux_group_posts_is_no_frame() {
     let bench = served(ClockMode::RealTime, "");
     let (witness, mut browser) = (Client::open(&bench), Client::open(&bench));
     let request = "POST / HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\nO\rt1232AABB\r";
@@ -137,7 +137,7 @@ fn a_client_a_second_client_and_a_virtual_ecu_share_the_bus() {
 }
 
 #[test]
-fn rubbish_and_bad_frames_are_counted_and_change_nothing() {
+fn garbage_and_bad_frames_are_counted_and_change_nothing() {
     let mut bench = served(
         ClockMode::RealTime,
         "receive.Command = {}\nreceive.Gain = {}",

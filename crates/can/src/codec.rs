@@ -267,7 +267,7 @@ impl Codec {
 
     /// As [`Codec::physical`], without passing an integer through `f64`.
     pub fn exact_physical(&self, raw: u64) -> Value {
-        match self.whole_scaling() {
+        match self.integer_scaling() {
             Some((factor, offset)) => Value::Integer(self.integer(raw) * factor + offset),
             None => Value::Real(self.physical(raw)),
         }
@@ -275,7 +275,7 @@ impl Codec {
 
     /// As [`Codec::raw`], without passing an integer through `f64`.
     pub fn exact_raw(&self, value: Value) -> Encoded {
-        match (value, self.whole_scaling()) {
+        match (value, self.integer_scaling()) {
             (Value::Integer(value), Some((factor, offset))) => {
                 let scaled = value.saturating_sub(offset).max(-i128::MAX);
                 match scaled.checked_rem(factor) {
@@ -291,14 +291,14 @@ impl Codec {
     /// The bits nearest to a whole number of raw counts, as value tables and start values give them.
     pub fn raw_of_count(&self, count: i128) -> Encoded {
         let mask = i128::from(self.field.mask);
-        let held = match self.kind {
+        let clamped = match self.kind {
             ValueType::Unsigned => count.clamp(0, mask),
             ValueType::Signed => count.clamp(-(mask >> 1) - 1, mask >> 1),
             ValueType::Float | ValueType::Double => return self.raw_of_unscaled(count as f64),
         };
         Encoded {
-            raw: held as u64 & self.field.mask,
-            saturated: held != count,
+            raw: clamped as u64 & self.field.mask,
+            saturated: clamped != count,
         }
     }
 
@@ -324,7 +324,7 @@ impl Codec {
     }
 
     /// The factor and offset, if all values of the signal are integers that `i128` holds.
-    fn whole_scaling(&self) -> Option<(i128, i128)> {
+    fn integer_scaling(&self) -> Option<(i128, i128)> {
         let whole = |x: f64| (x as i64 as f64 == x && x.abs() < 4e18).then_some(x as i64 as i128);
         match self.kind {
             ValueType::Unsigned | ValueType::Signed => whole(self.factor).zip(whole(self.offset)),

@@ -132,18 +132,18 @@ impl FakeHost {
             )
     }
 
-    pub fn judge(&self, cpu: Option<usize>) -> HostReport {
+    pub fn report_for(&self, cpu: Option<usize>) -> HostReport {
         HostReport::read(self.0.path(), cpu)
     }
 
     /// Asserts that exactly these checks are not `Ok`, each with these words in what it says.
     #[track_caller]
-    pub fn finds(&self, expected: &[(&str, Verdict, &str)]) {
+    pub fn assert_findings(&self, expected: &[(&str, Verdict, &str)]) {
         let HostReport {
             tuned,
             mut findings,
             ..
-        } = self.judge(None);
+        } = self.report_for(None);
         findings.retain(|finding| finding.verdict != Verdict::Ok);
         assert_eq!(findings.len(), expected.len(), "{findings:#?}");
         for (finding, &(check, verdict, words)) in findings.iter().zip(expected) {

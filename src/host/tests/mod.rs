@@ -14,8 +14,8 @@ use fake_host::{CONFIG, FILES, FakeHost, PCI_DEVICE};
 #[test]
 fn a_tuned_host_passes_every_check() {
     let host = FakeHost::tuned();
-    host.finds(&[]);
-    let report = host.judge(None);
+    host.assert_findings(&[]);
+    let report = host.report_for(None);
     assert_eq!(report.summary(), "tuned host");
     let json = serde_json::to_value(report).unwrap();
     assert_eq!(json["cpu"], 2);
@@ -45,7 +45,9 @@ fn each_wrong_setting_trips_its_own_check_alone() {
         (&siblings, "1,2", ("smt", Warning, "isolate core 1")),
     ];
     for (path, text, finding) in cases {
-        FakeHost::tuned().write(path, text).finds(&[finding]);
+        FakeHost::tuned()
+            .write(path, text)
+            .assert_findings(&[finding]);
     }
 }
 
@@ -56,7 +58,7 @@ fn other_ways_to_be_tuned_pass() {
         .write("sys/kernel/realtime", "1")
         .write("proc/sys/kernel/sched_rt_runtime_us", "1000000")
         .remove("sys/devices/system/cpu/cpu2/cpufreq")
-        .finds(&[]);
+        .assert_findings(&[]);
 }
 
 #[test]
@@ -64,19 +66,19 @@ fn the_command_line_counts_only_where_the_kernel_obeyed_it() {
     let host = FakeHost::tuned();
     host.write("sys/devices/system/cpu/isolated", "\n")
         .write("sys/devices/system/cpu/nohz_full", "(null)")
-        .finds(&[
+        .assert_findings(&[
             ("isolcpus", Fault, "isolcpus=managed_irq,domain,3"),
             ("nohz-full", Fault, "nohz_full=3"),
             ("rcu-nocbs", Fault, "rcu_nocbs=3"),
             ("smt", Unknown, "core 3"),
         ]);
     let summary = "untuned host (isolcpus, nohz-full, rcu-nocbs)";
-    assert_eq!(host.judge(None).summary(), summary);
+    assert_eq!(host.report_for(None).summary(), summary);
 
     FakeHost::tuned()
         .remove("sys/devices/system/cpu/nohz_full")
         .write("proc/cmdline", "rcu_nocbs=1,2-3 -- rcu_nocbs=0")
-        .finds(&[("nohz-full", Fault, "CONFIG_NO_HZ_FULL")]);
+        .assert_findings(&[("nohz-full", Fault, "CONFIG_NO_HZ_FULL")]);
 }
 
 #[test]
@@ -95,7 +97,7 @@ fn every_spelling_of_a_list_on_the_command_line_is_understood() {
             .write("sys/devices/system/cpu/nohz_full", "")
             .write("sys/devices/system/cpu/possible", "0-3")
             .write("proc/cmdline", parameter)
-            .finds(&faults[..if has_core_2 { 1 } else { 2 }]);
+            .assert_findings(&faults[..if has_core_2 { 1 } else { 2 }]);
     }
 }
 
@@ -105,16 +107,16 @@ fn a_control_group_with_no_real_time_budget_refuses_even_root() {
     host.write("proc/self/status", "CapEff:\t000001ffffffffff")
         .write("proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/a\n")
         .write("sys/fs/cgroup/cpu/cpu.rt_runtime_us", "0\n")
-        .finds(&[("rtprio", Fault, "cgroup/cpu/cpu.rt_runtime_us")]);
+        .assert_findings(&[("rtprio", Fault, "cgroup/cpu/cpu.rt_runtime_us")]);
     host.write("sys/fs/cgroup/cpu/cpu.rt_runtime_us", "950000\n")
-        .finds(&[]);
+        .assert_findings(&[]);
     host.write("sys/fs/cgroup/cpu/docker/a/cpu.rt_runtime_us", "0\n")
-        .finds(&[("rtprio", Fault, "docker/a")]);
+        .assert_findings(&[("rtprio", Fault, "docker/a")]);
 }
 
 #[test]
 fn a_loop_on_the_wrong_core_is_pointed_to_the_isolated_one() {
-    let report = FakeHost::tuned().judge(Some(0));
+    let report = FakeHost::tuned().report_for(Some(0));
     let remedy = report.faults().next().unwrap().remedy.as_ref().unwrap();
     assert!(remedy.ends_with("realtime.cpu=2"), "{remedy}");
 }
@@ -129,10 +131,10 @@ fn the_running_configuration_is_compared_with_the_fragment() {
     packed.write_all(running.as_bytes()).unwrap();
     FakeHost::tuned()
         .write("proc/config.gz", packed.finish().unwrap())
-        .finds(&[("kernel-config", Warning, "\"CAN_VCAN is off, KASAN is on\"")]);
+        .assert_findings(&[("kernel-config", Warning, "\"CAN_VCAN is off, KASAN is on\"")]);
     FakeHost::tuned()
         .remove("boot")
-        .finds(&[("kernel-config", Unknown, "/boot")]);
+        .assert_findings(&[("kernel-config", Unknown, "/boot")]);
 }
 
 #[test]
@@ -140,27 +142,27 @@ fn the_threads_of_pci_spi_and_usb_controllers_are_found() {
     let low = [("can-interrupts", Fault, "can0's thread has priority 50")];
     FakeHost::tuned()
         .interrupt_thread("irq/16-can0", 50, "1")
-        .finds(&low);
+        .assert_findings(&low);
     FakeHost::tuned()
         .attach_can0("sys/devices/platform/spi0/spi0.1")
         .remove("proc/irq/16/can0")
         .folder("proc/irq/16/spi0.1")
         .interrupt_thread("irq/16-spi0.1", 50, "1")
         .thread(78, "spi0", 90, "1")
-        .finds(&low);
+        .assert_findings(&low);
     FakeHost::tuned()
         .attach_can0(&format!("{PCI_DEVICE}/usb1/1-2/1-2:1.0"))
         .remove("proc/irq/16/can0")
         .write(&format!("{PCI_DEVICE}/irq"), "16")
         .write(&format!("{PCI_DEVICE}/msi_irqs/130"), "msi")
         .interrupt_thread("irq/130-xhci_hcd", 50, "1")
-        .finds(&low);
+        .assert_findings(&low);
     FakeHost::tuned()
         .interrupt_thread("irq/16-can0", 90, "0-3")
-        .finds(&[("can-interrupts", Fault, "may run on core 2")]);
+        .assert_findings(&[("can-interrupts", Fault, "may run on core 2")]);
     FakeHost::tuned()
         .interrupt_thread("irq/160-eth0", 50, "1")
-        .finds(&[("can-interrupts", Unknown, "\"can0: down")]);
+        .assert_findings(&[("can-interrupts", Unknown, "\"can0: down")]);
 }
 
 #[test]
@@ -170,16 +172,16 @@ fn the_threads_that_send_over_spi_are_judged() {
     host.attach_can0(device)
         .bind_driver(device, "mcp251xfd")
         .thread(78, "spi1", 0, "0-3")
-        .finds(&[("can-spi", Unknown, "can0: no thread")]);
-    host.thread(79, "spi0", 0, "0-1").finds(&[(
+        .assert_findings(&[("can-spi", Unknown, "can0: no thread")]);
+    host.thread(79, "spi0", 0, "0-1").assert_findings(&[(
         "can-spi",
         Fault,
         "spi0, which sends for can0, has priority 0",
     )]);
     host.thread(79, "spi0", 90, "0-3")
-        .finds(&[("can-spi", Fault, "may run on core 2")]);
-    host.thread(79, "spi0", 90, "0-1").finds(&[]);
-    host.bind_driver(device, "mcp251x").finds(&[(
+        .assert_findings(&[("can-spi", Fault, "may run on core 2")]);
+    host.thread(79, "spi0", 90, "0-1").assert_findings(&[]);
+    host.bind_driver(device, "mcp251x").assert_findings(&[(
         "can-spi",
         Warning,
         "can0 (mcp251x) sends from a shared kernel worker",
@@ -190,22 +192,21 @@ fn the_threads_that_send_over_spi_are_judged() {
 fn limits_or_real_capabilities_give_permission() {
     let refused = [("rtprio", Fault, "is 79"), ("memlock", Fault, "8 MiB")];
     let host = FakeHost::tuned();
-    host.limits("79", "8388608").finds(&refused);
+    host.limits("79", "8388608").assert_findings(&refused);
     host.write("proc/self/status", "CapEff:\t0000000000004000")
-        .finds(&refused[..1]);
+        .assert_findings(&refused[..1]);
     host.write("proc/self/status", "CapEff:\t0000000000804000")
-        .finds(&[]);
-    host.write("proc/self/uid_map", "0 1000 1").finds(&refused);
-    FakeHost::tuned().remove("dev/cpu_dma_latency").finds(&[(
-        "cpu-dma-latency",
-        Fault,
-        "No such file",
-    )]);
+        .assert_findings(&[]);
+    host.write("proc/self/uid_map", "0 1000 1")
+        .assert_findings(&refused);
+    FakeHost::tuned()
+        .remove("dev/cpu_dma_latency")
+        .assert_findings(&[("cpu-dma-latency", Fault, "No such file")]);
 }
 
 #[test]
 fn a_host_that_says_nothing_is_not_tuned() {
-    assert!(!FakeHost::empty().judge(None).tuned);
+    assert!(!FakeHost::empty().report_for(None).tuned);
 }
 
 proptest! {
@@ -225,7 +226,7 @@ proptest! {
         for (file, text) in garbled {
             host.write(FILES[file].0, text);
         }
-        for finding in host.judge(cpu).findings {
+        for finding in host.report_for(cpu).findings {
             let needs_remedy = matches!(finding.verdict, Warning | Fault);
             prop_assert_eq!(finding.remedy.is_some(), needs_remedy);
         }

@@ -78,17 +78,17 @@ impl ObservedMessage {
             .map(|&gap| f64::from(gap) / 1000.0)
     }
 
-    fn remarks(&self) -> Vec<String> {
-        let mut remarks = Vec::new();
+    fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
         if let Some(protection) = self.checker.as_ref().map(|checker| &checker.protection) {
-            remarks.extend(protection.has_checksum().then(|| match self.first_corrupt {
+            notes.extend(protection.has_checksum().then(|| match self.first_corrupt {
                 Some((time, frame)) => format!(
                     "checksum WRONG in {} frames, first ({time}) {frame}",
                     self.corrupt
                 ),
                 None => "checksum right".to_owned(),
             }));
-            remarks.extend(protection.has_counter().then(|| {
+            notes.extend(protection.has_counter().then(|| {
                 match self.out_of_sequence + self.out_of_range {
                     0 => "counter right".to_owned(),
                     count if self.counter_fails() => format!("counter WRONG in {count} frames"),
@@ -99,9 +99,9 @@ impl ObservedMessage {
         if let (Some(seen), Some(set)) = (self.cycle_ms(), self.period_ms)
             && (seen - set).abs() > CYCLE_TOLERANCE * set
         {
-            remarks.push(format!("the rig has {set} ms"));
+            notes.push(format!("the rig has {set} ms"));
         }
-        remarks
+        notes
     }
 }
 
@@ -254,7 +254,7 @@ impl fmt::Display for CaptureCheck {
                 id.to_string(),
                 observed.name,
                 observed.frames,
-                observed.remarks().join("; ")
+                observed.notes().join("; ")
             );
             writeln!(f, "{}", row.trim_end())?;
         }

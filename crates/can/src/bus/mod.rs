@@ -32,7 +32,7 @@ use hardloop_core::{
 };
 pub use programs::MAX_PROGRAM_FRAMES;
 use programs::Programs;
-pub(crate) use settings::Settings;
+pub(crate) use settings::BusSettings;
 
 /// The mailbox of an injected flood, which belongs to no member.
 const FLOOD_MAILBOX: usize = 0;
@@ -61,7 +61,7 @@ impl MailboxOwner {
 
 pub(super) struct Bus {
     pub name: String,
-    pub settings: Settings,
+    pub settings: BusSettings,
     pub database: Arc<Database>,
     pub members: Vec<Member>,
     pub programs: Programs,
@@ -89,7 +89,7 @@ pub(super) struct Bus {
 }
 
 impl Bus {
-    pub fn new(name: &str, settings: Settings, database: Arc<Database>, step: Span) -> Self {
+    pub fn new(name: &str, settings: BusSettings, database: Arc<Database>, step: Span) -> Self {
         let mut wire =
             Wire::new((settings.interface == Interface::Virtual).then_some(settings.bitrate));
         wire.add_message(Frame::BLANK, 1, None);

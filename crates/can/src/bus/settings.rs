@@ -10,7 +10,7 @@ use crate::{
 };
 use hardloop_core::input::{Error, Fields, Loader, Place, Result, Scope, encoding, replay};
 
-pub(crate) struct Settings {
+pub(crate) struct BusSettings {
     pub interface: Interface,
     /// Where the interface is named.
     pub place: Place,
@@ -28,7 +28,7 @@ pub(crate) struct Settings {
     pub log_file: Option<LogFile>,
 }
 
-impl Settings {
+impl BusSettings {
     pub fn read(
         fields: Fields<'_>,
         database: &Database,

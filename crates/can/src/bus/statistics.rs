@@ -3,7 +3,7 @@
 use super::Bus;
 use crate::{
     bus_state::BusState,
-    interface::{Event, Interface, InterfaceHandle},
+    interface::{Interface, InterfaceEvent, InterfaceHandle},
     log::LogWriter,
     statistics::{BusFaults, BusStatistics, INJECTED, Totals, message_notes},
 };
@@ -35,7 +35,9 @@ impl Bus {
         let (never_left, suppressed) = self.losses(0).fold((0, 0), |sum, (_, lost, suppressed)| {
             (sum.0 + lost, sum.1 + suppressed)
         });
-        let events = Event::ALL.iter().filter(|event| event.loses_a_frame());
+        let events = InterfaceEvent::ALL
+            .iter()
+            .filter(|event| event.loses_a_frame());
         let never_arrived: u64 = events.map(|&event| self.count(event)).sum();
         Totals {
             sent: node
@@ -97,7 +99,7 @@ impl Bus {
         sum.failed_logs += u64::from(self.log_writer.as_ref().is_some_and(LogWriter::has_failed));
     }
 
-    fn count(&self, event: Event) -> u64 {
+    fn count(&self, event: InterfaceEvent) -> u64 {
         self.handle.as_ref().map_or(0, |handle| handle.count(event))
     }
 
@@ -123,7 +125,7 @@ impl Bus {
             (send, receive)
         };
         let (send, receive) = of_member(0);
-        let happened = Event::ALL
+        let happened = InterfaceEvent::ALL
             .iter()
             .map(|&event| (event, self.count(event)))
             .filter(|&(_, count)| count > 0);

@@ -7,7 +7,7 @@ use crate::{
     frame::Frame,
     frame_event::FrameSource,
     injection::{DelayedFrame, Injector},
-    interface::{Event, InterfaceHandle},
+    interface::{InterfaceEvent, InterfaceHandle},
     log::LogWriter,
     node::Member,
     outgoing::{FrameFault, Outgoing},
@@ -16,7 +16,7 @@ use crate::{
 use hardloop_core::signal::StateVisitor;
 
 /// The receive path, from the bus to its nodes.
-struct Delivery<'a, F> {
+struct ReceivePath<'a, F> {
     members: &'a mut [Member],
     programs: &'a mut Programs,
     testers: &'a mut [Tester],
@@ -26,7 +26,7 @@ struct Delivery<'a, F> {
     on_accepted: F,
 }
 
-impl<F: FnMut(&Frame, u64)> Delivery<'_, F> {
+impl<F: FnMut(&Frame, u64)> ReceivePath<'_, F> {
     /// `times` is the frame's time stamp, and its time of arrival on the caller's clock.
     fn deliver(&mut self, frame: &Frame, sender: Option<usize>, times: (u64, u64)) {
         self.programs.receive(frame, sender, times.0);
@@ -84,7 +84,7 @@ impl<F: FnMut(&Frame, u64)> Delivery<'_, F> {
 }
 
 /// The transmit path, from the nodes to the bus.
-struct Dispatch<'a> {
+struct TransmitPath<'a> {
     wire: &'a mut Wire,
     handle: Option<&'a mut InterfaceHandle>,
     mailbox_owners: &'a mut [MailboxOwner],
@@ -92,7 +92,7 @@ struct Dispatch<'a> {
     queued: bool,
 }
 
-impl Dispatch<'_> {
+impl TransmitPath<'_> {
     /// A safe frame that takes the place of the same step's cyclic one is no sign of overload.
     fn send(&mut self, outgoing: Outgoing, is_safe: bool) {
         let replaced = self.wire.offer(&outgoing);
@@ -134,7 +134,7 @@ impl Bus {
             .programs
             .uses_simulated_time
             .then_some(times(start_ns).0);
-        let mut delivery = Delivery {
+        let mut receive_path = ReceivePath {
             members: &mut self.members,
             programs: &mut self.programs,
             testers: &mut self.testers,
@@ -156,20 +156,20 @@ impl Bus {
                 },
                 times(ended_ns),
             );
-            for tester in delivery.testers.iter_mut() {
+            for tester in receive_path.testers.iter_mut() {
                 tester.confirm_transmission(mailbox, end_ns.saturating_sub(ended_ns));
             }
-            match delivery.programs.as_program(sender) {
-                Some(program) => delivery.receive_from(program, frame, times(ended_ns)),
-                None => delivery.deliver(frame, Some(sender), times(ended_ns)),
+            match receive_path.programs.as_program(sender) {
+                Some(program) => receive_path.receive_from(program, frame, times(ended_ns)),
+                None => receive_path.deliver(frame, Some(sender), times(ended_ns)),
             }
         });
-        while let Some(delayed) = delivery.injector.take_due(now_ns, true) {
-            delivery.deliver_with_fault(delayed.outgoing, delayed.incoming.unwrap_or_default());
+        while let Some(delayed) = receive_path.injector.take_due(now_ns, true) {
+            receive_path.deliver_with_fault(delayed.outgoing, delayed.incoming.unwrap_or_default());
         }
         let mut receive_outside = |frame: &Frame, times| {
             on_frame(frame, FrameSource::Outside, times);
-            delivery.receive_outside(frame, times);
+            receive_path.receive_outside(frame, times);
         };
         for (frame, stamp_ns) in self
             .replayed_frames
@@ -194,7 +194,7 @@ impl Bus {
             handle.drain(|frame, arrived_ns| {
                 receive_outside(frame, (simulated_ns.unwrap_or(arrived_ns), arrived_ns))
             });
-            self.interface_state = (handle.state(), handle.count(Event::ErrorFrame));
+            self.interface_state = (handle.state(), handle.count(InterfaceEvent::ErrorFrame));
         }
         self.update_testers();
         if self.handle.is_some() || self.player.is_some() || self.replayed_frames.is_some() {
@@ -213,14 +213,14 @@ impl Bus {
         self.step_ended_ns = now_ns;
         self.classify_losses(self.window_ns.1 - self.window_ns.0);
         let start_ns = self.window_ns.0.wrapping_sub(self.origin_ns);
-        let mut dispatch = Dispatch {
+        let mut transmit_path = TransmitPath {
             wire: &mut self.wire,
             handle: self.handle.as_mut(),
             mailbox_owners: &mut self.mailbox_owners,
             queued: false,
         };
         while let Some(delayed) = self.injector.take_due(start_ns, false) {
-            dispatch.send(delayed.outgoing, false);
+            transmit_path.send(delayed.outgoing, false);
         }
         // An injected fault would last as long as the safe state, in which time stands still.
         let is_safe = self.members.iter().any(|member| member.node.is_safe());
@@ -233,23 +233,23 @@ impl Bus {
                 (outgoing.mailbox, outgoing.fault) =
                     (outgoing.mailbox + member.first_mailbox, fault);
                 if delay_ns == 0 {
-                    dispatch.send(outgoing, false);
+                    transmit_path.send(outgoing, false);
                 } else if !self.injector.delay_frame(DelayedFrame {
                     outgoing,
                     incoming: None,
                     due_ns: start_ns.saturating_add(delay_ns),
                 }) {
-                    dispatch.mailbox_owners[outgoing.mailbox].suppressed += 1;
+                    transmit_path.mailbox_owners[outgoing.mailbox].suppressed += 1;
                 }
             });
         }
         for tester in &mut self.testers {
             tester.transmit(self.window_ns.1 - self.window_ns.0, |frame, mailbox| {
-                dispatch
+                transmit_path
                     .handle
                     .iter()
                     .for_each(|handle| handle.request_confirmation(mailbox));
-                dispatch.send(Outgoing::new(frame, mailbox), false);
+                transmit_path.send(Outgoing::new(frame, mailbox), false);
             });
         }
         if !is_safe
@@ -261,10 +261,10 @@ impl Bus {
             // specified.
             let mut outgoing = Outgoing::new(Frame::eight_zeros(id), FLOOD_MAILBOX);
             outgoing.fault.copies =
-                (count - 1).saturating_add(dispatch.wire.backlog(FLOOD_MAILBOX).min(count));
-            dispatch.send(outgoing, false);
+                (count - 1).saturating_add(transmit_path.wire.backlog(FLOOD_MAILBOX).min(count));
+            transmit_path.send(outgoing, false);
         }
-        dispatch.queued
+        transmit_path.queued
     }
 
     /// As [`Bus::transmit`], for the safe values. A virtual ECU's commands go safe too, because
@@ -276,7 +276,7 @@ impl Bus {
         while let Some(delayed) = self.injector.take_due(u64::MAX, false) {
             self.mailbox_owners[delayed.outgoing.mailbox].suppressed += 1;
         }
-        let mut dispatch = Dispatch {
+        let mut transmit_path = TransmitPath {
             wire: &mut self.wire,
             handle: self.handle.as_mut(),
             mailbox_owners: &mut self.mailbox_owners,
@@ -285,10 +285,10 @@ impl Bus {
         for member in &mut self.members {
             member.node.transmit_safe(|mut outgoing| {
                 outgoing.mailbox += member.first_mailbox;
-                dispatch.send(outgoing, true);
+                transmit_path.send(outgoing, true);
             });
         }
-        dispatch.queued
+        transmit_path.queued
     }
 
     /// Saves or restores what the last step read from the interface, other than frames.

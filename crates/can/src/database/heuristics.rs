@@ -6,13 +6,13 @@ use crate::codec::ValueType;
 
 /// Substrings that are conclusive anywhere in a name, and weaker hints that must be whole words.
 struct NameHints {
-    anywhere: &'static [&'static str],
+    substrings: &'static [&'static str],
     words: &'static [&'static str],
     bits: std::ops::RangeInclusive<u32>,
 }
 
 const COUNTER: NameHints = NameHints {
-    anywhere: &[
+    substrings: &[
         "rollingc",
         "rollcnt",
         "rollcount",
@@ -30,7 +30,7 @@ const COUNTER: NameHints = NameHints {
     bits: 2..=8,
 };
 const CHECKSUM: NameHints = NameHints {
-    anywhere: &["checksum", "chksum", "chksm", "cksum", "pruefsum"],
+    substrings: &["checksum", "chksum", "chksm", "cksum", "pruefsum"],
     words: &["crc", "chk", "cks", "chks", "cs", "csum", "sum"],
     bits: 3..=32,
 };
@@ -62,7 +62,7 @@ impl NameHints {
                 && !signal.is_multiplexer
                 && codec.field.bytes_needed() <= message.length;
             let is_certain = self
-                .anywhere
+                .substrings
                 .iter()
                 .any(|hint| words.concat().contains(hint));
             let is_likely = words
@@ -88,7 +88,7 @@ impl Message {
     /// start values would be an unintended request.
     pub fn is_diagnostic(&self) -> bool {
         /// J1939's DM16, DM15, DM14, DM13 and DM7, acknowledgement, request, transport, and address claim.
-        const GROUPS: [u32; 10] = [
+        const DIAGNOSTIC_PGNS: [u32; 10] = [
             0xD700, 0xD800, 0xD900, 0xDF00, 0xE300, 0xE800, 0xEA00, 0xEB00, 0xEC00, 0xEE00,
         ];
         let (number, extended) = (self.id.number(), self.id.is_extended());
@@ -98,7 +98,7 @@ impl Message {
             true => {
                 (self.j1939 || number >> 24 == 0x18)
                     && matches!(self.id.pgn(), 0xCD00 | 0xCE00 | 0xDA00 | 0xDB00)
-                    || self.j1939 && GROUPS.contains(&self.id.pgn())
+                    || self.j1939 && DIAGNOSTIC_PGNS.contains(&self.id.pgn())
             }
         };
         let words = words(&self.name);

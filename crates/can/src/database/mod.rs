@@ -1,6 +1,7 @@
 //! The model of a CAN network: its nodes, its messages and their signals.
 //!
-//! The model is the same for every file format. Each format has a reader beneath it, such as [`dbc`].
+//! The model is the same for every file format. Each format has a reader beneath it, such as
+//! [`dbc`].
 
 pub mod dbc;
 mod heuristics;

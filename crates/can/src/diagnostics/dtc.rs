@@ -84,7 +84,7 @@ pub(super) fn records(data: &[u8]) -> impl Iterator<Item = (Dtc, u8)> + Clone {
 }
 
 /// Whether nothing but zeros follows the last whole record.
-pub(super) fn is_whole(data: &[u8]) -> bool {
+pub(super) fn has_whole_records(data: &[u8]) -> bool {
     data.as_chunks::<4>().1.iter().all(|&byte| byte == 0)
 }
 

@@ -52,7 +52,7 @@ const NRC_NAMES: &[(u8, &str)] = &[
     (0x93, "voltage-too-low"),
     (0x94, "resource-temporarily-not-available"),
 ];
-const OWN_NAMES: [&str; 5] = [
+const CLIENT_FAILURE_NAMES: [&str; 5] = [
     "negative-response",
     "no-response",
     "pending-timeout",
@@ -76,7 +76,7 @@ impl RequestFailure {
     /// Every value of [`name`](Self::name).
     pub fn names() -> impl Iterator<Item = &'static str> {
         let negative = NRC_NAMES.iter().map(|&(_, name)| name);
-        (OWN_NAMES.into_iter())
+        (CLIENT_FAILURE_NAMES.into_iter())
             .chain(transport::TransportError::NAMES)
             .chain(negative)
     }
@@ -85,19 +85,20 @@ impl RequestFailure {
         match self {
             Self::Negative(code) => {
                 let known = NRC_NAMES.iter().find(|&&(known, _)| known == code);
-                known.map_or(OWN_NAMES[0], |&(_, name)| name)
+                known.map_or(CLIENT_FAILURE_NAMES[0], |&(_, name)| name)
             }
-            Self::NoResponse(_) => OWN_NAMES[1],
-            Self::PendingTimeout(_) => OWN_NAMES[2],
-            Self::TooManyPending => OWN_NAMES[3],
-            Self::WrongResponse(_) => OWN_NAMES[4],
+            Self::NoResponse(_) => CLIENT_FAILURE_NAMES[1],
+            Self::PendingTimeout(_) => CLIENT_FAILURE_NAMES[2],
+            Self::TooManyPending => CLIENT_FAILURE_NAMES[3],
+            Self::WrongResponse(_) => CLIENT_FAILURE_NAMES[4],
             Self::Transport(failure) => failure.name(),
         }
     }
 
     /// A negative response matches its own name, and `negative-response`.
     pub fn has_name(self, name: &str) -> bool {
-        name == self.name() || (matches!(self, Self::Negative(_)) && name == OWN_NAMES[0])
+        name == self.name()
+            || (matches!(self, Self::Negative(_)) && name == CLIENT_FAILURE_NAMES[0])
     }
 }
 

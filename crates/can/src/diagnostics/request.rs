@@ -14,7 +14,7 @@ const READ_BY_IDENTIFIER: u8 = 0x22;
 const WRITE_BY_IDENTIFIER: u8 = 0x2E;
 pub(super) const TESTER_PRESENT: u8 = 0x3E;
 /// The services whose second byte is a sub-function.
-const HAVE_SUB_FUNCTIONS: [u8; 13] = [
+const SERVICES_WITH_SUB_FUNCTION: [u8; 13] = [
     0x10, 0x11, 0x19, 0x27, 0x28, 0x29, 0x2C, 0x31, 0x3E, 0x83, 0x85, 0x86, 0x87,
 ];
 /// The bit of a sub-function that asks for no positive response.
@@ -119,7 +119,7 @@ impl Request {
 /// Whether a request asks for no positive response.
 pub(super) fn is_suppressed(request: &[u8]) -> bool {
     matches!(request, [service, sub_function, ..]
-        if HAVE_SUB_FUNCTIONS.contains(service) && sub_function & SUPPRESS_POSITIVE_RESPONSE != 0)
+        if SERVICES_WITH_SUB_FUNCTION.contains(service) && sub_function & SUPPRESS_POSITIVE_RESPONSE != 0)
 }
 
 /// Whether a response of a length that the standard fixes has been filled up with zeros.
@@ -147,12 +147,14 @@ pub(super) fn mismatch(request: &[u8], response: &[u8]) -> Option<&'static str> 
             (response.get(1..3) != Some(&[high, low])).then_some("has another identifier")
         }
         [service, sub_function, ..]
-            if HAVE_SUB_FUNCTIONS.contains(&service)
+            if SERVICES_WITH_SUB_FUNCTION.contains(&service)
                 && response.get(1) != Some(&(sub_function & !SUPPRESS_POSITIVE_RESPONSE)) =>
         {
             Some("has another sub-function")
         }
-        [READ_DTCS, BY_STATUS_MASK, ..] if !response.get(3..).is_some_and(dtc::is_whole) => {
+        [READ_DTCS, BY_STATUS_MASK, ..]
+            if !response.get(3..).is_some_and(dtc::has_whole_records) =>
+        {
             Some("is not a whole number of trouble codes")
         }
         _ => None,

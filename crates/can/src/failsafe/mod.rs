@@ -149,7 +149,8 @@ impl Failsafe {
         }
     }
 
-    /// Whether this is the moment to send [`Failsafe::safe_frames`]. That is true once, if there are any.
+    /// Whether this is the moment to send [`Failsafe::safe_frames`]. That is true once, if there
+    /// are any.
     pub fn takes_over(&mut self) -> bool {
         let is_ready = !self.has_taken_over && !self.messages.is_empty();
         let is_due = is_ready && (self.trigger.0.load(Relaxed) || fatal::is_terminating());

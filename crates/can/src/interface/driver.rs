@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Event, handle::Counters};
+use super::{InterfaceEvent, handle::Counters};
 use crate::{bus_state::BusState, failsafe::Failsafe, frame::Frame, log::LogSink};
 
 /// How long a closing interface may go without progress on its last frames.
@@ -56,7 +56,7 @@ impl Inbox {
             log_sink.record(arrived_ns, &frame, false);
         }
         if self.incoming.push((frame, arrived_ns)).is_err() {
-            self.count(Event::QueueOverflow);
+            self.count(InterfaceEvent::QueueOverflow);
         }
     }
 
@@ -68,22 +68,22 @@ impl Inbox {
     pub fn set_state(&self, state: BusState) {
         let event = match (self.state(), state) {
             (old, new) if old == new => return,
-            (_, BusState::Down) => Some(Event::InterfaceDown),
-            (_, BusState::BusOff) => Some(Event::BusOff),
-            (BusState::Down | BusState::BusOff, _) => Some(Event::Recovery),
-            (_, BusState::Passive) => Some(Event::ErrorPassive),
-            (BusState::Active, BusState::Warning) => Some(Event::ErrorWarning),
+            (_, BusState::Down) => Some(InterfaceEvent::InterfaceDown),
+            (_, BusState::BusOff) => Some(InterfaceEvent::BusOff),
+            (BusState::Down | BusState::BusOff, _) => Some(InterfaceEvent::Recovery),
+            (_, BusState::Passive) => Some(InterfaceEvent::ErrorPassive),
+            (BusState::Active, BusState::Warning) => Some(InterfaceEvent::ErrorWarning),
             _ => None,
         };
         event.into_iter().for_each(|event| self.count(event));
         self.counters.state.store(state as u8, Relaxed);
     }
 
-    pub fn count(&self, event: Event) {
+    pub fn count(&self, event: InterfaceEvent) {
         self.add(event, 1);
     }
 
-    pub fn add(&self, event: Event, count: u64) {
+    pub fn add(&self, event: InterfaceEvent, count: u64) {
         self.counters.events[event as usize].fetch_add(count, Relaxed);
     }
 }

@@ -4,9 +4,9 @@ macro_rules! events {
     ($($variant:ident $name:literal $meaning:literal,)*) => {
         /// Something that the CAN thread counts.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Event { $($variant,)* }
+        pub enum InterfaceEvent { $($variant,)* }
 
-        impl Event {
+        impl InterfaceEvent {
             pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant),*];
 
             /// The key in a report.
@@ -45,7 +45,7 @@ events! {
     Recovery "recoveries" "recoveries from bus-off or from an interface that was down",
 }
 
-impl Event {
+impl InterfaceEvent {
     /// Whether each of these is a frame that someone should have had.
     pub fn loses_a_frame(self) -> bool {
         matches!(

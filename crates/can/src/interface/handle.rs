@@ -11,7 +11,7 @@ use std::{
 
 use nix::sys::eventfd::EventFd;
 
-use super::Event;
+use super::InterfaceEvent;
 use crate::{bus_state::BusState, clock_mode::ClockMode, frame::Frame, outgoing::Outgoing};
 use hardloop_core::sys::clock;
 
@@ -23,7 +23,7 @@ pub(super) const TX_CANCELLED: u64 = TX_PENDING - 1;
 
 /// What the CAN thread counts for one bus.
 pub(super) struct Counters {
-    pub events: [AtomicU64; Event::ALL.len()],
+    pub events: [AtomicU64; InterfaceEvent::ALL.len()],
     /// Frames that never left, by mailbox.
     pub dropped: Box<[AtomicU64]>,
     /// When each mailbox's last frame with a confirmation request was sent.
@@ -113,7 +113,7 @@ impl InterfaceHandle {
         }
     }
 
-    pub fn count(&self, event: Event) -> u64 {
+    pub fn count(&self, event: InterfaceEvent) -> u64 {
         self.counters.events[event as usize].load(Relaxed)
     }
 

@@ -14,7 +14,7 @@ mod thread;
 mod worker;
 
 pub(crate) use config::{ControllerRequirements, InterfaceConfig};
-pub(crate) use event::Event;
+pub(crate) use event::InterfaceEvent;
 pub(crate) use handle::InterfaceHandle;
 pub use name::Interface;
 pub(crate) use socketcan::{bitrate_of, is_same_bitrate};

@@ -13,7 +13,7 @@ use std::{
 };
 
 use super::{
-    Event,
+    InterfaceEvent,
     driver::{Driver, Inbox, SendResult},
 };
 use crate::frame::{Format, Frame, Id, frame_from_hex, hex_number};
@@ -143,7 +143,7 @@ impl Client {
             }
             // Any web page can make a browser post lines of its choice to a loopback port.
             [b'P', b'O', b'S', b'T', b' ', ..] => {
-                inbox.count(Event::Unreadable);
+                inbox.count(InterfaceEvent::Unreadable);
                 self.channel = ChannelState::Disconnected;
             }
             // Bit rates mean nothing on a TCP connection.
@@ -160,7 +160,7 @@ impl Client {
                 self.reply(if has_missed { b"F08\r" } else { b"F00\r" });
             }
             _ => {
-                inbox.count(Event::Unreadable);
+                inbox.count(InterfaceEvent::Unreadable);
                 self.reply(REFUSED);
             }
         }
@@ -221,7 +221,7 @@ impl Server {
                 true if client.has_room() => write_line(frame, &mut client.unsent),
                 true => {
                     client.has_missed = true;
-                    inbox.count(Event::MissedByClient);
+                    inbox.count(InterfaceEvent::MissedByClient);
                 }
                 false => {}
             }
@@ -280,7 +280,7 @@ impl Driver for Server {
             .filter(|client| client.is_receiving())
             .peekable();
         if receivers.peek().is_none() {
-            inbox.count(Event::NoListener);
+            inbox.count(InterfaceEvent::NoListener);
             return SendResult::Done;
         }
         // One client that has stopped reading must not hold the others up.

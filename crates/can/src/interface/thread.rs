@@ -16,7 +16,8 @@ use nix::{
 };
 
 use super::{
-    ControllerRequirements, Event, Interface, InterfaceConfig, InterfaceHandle, bitrate_of,
+    ControllerRequirements, Interface, InterfaceConfig, InterfaceEvent, InterfaceHandle,
+    bitrate_of,
     driver::{Driver, Inbox},
     handle::{Counters, ThreadControl},
     slcan, socketcan,
@@ -115,7 +116,7 @@ impl CanThread {
     ) -> InterfaceHandle {
         let mailboxes = config.mailboxes.len();
         let counters = Arc::new(Counters {
-            events: Event::ALL.map(|_| AtomicU64::new(0)),
+            events: InterfaceEvent::ALL.map(|_| AtomicU64::new(0)),
             dropped: (0..mailboxes).map(|_| AtomicU64::new(0)).collect(),
             sent_at: (0..mailboxes).map(|_| AtomicU64::new(0)).collect(),
             has_listeners: AtomicBool::new(false),

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    Event,
+    InterfaceEvent,
     driver::{DRAIN_TIMEOUT, Driver, Inbox, SendResult},
     handle::TX_CANCELLED,
 };
@@ -63,7 +63,7 @@ impl Worker {
                 }
                 Some(cause @ (SendResult::Busy | SendResult::Down)) => {
                     if self.blocked_since.is_none() && matches!(cause, SendResult::Busy) {
-                        self.inbox.count(Event::TransmitQueueFull);
+                        self.inbox.count(InterfaceEvent::TransmitQueueFull);
                     }
                     self.blocked_since.get_or_insert_with(Instant::now);
                     return Some(outgoing);

@@ -26,8 +26,8 @@ const FORMATS: &str =
 pub struct MissingFrames {
     name: String,
     dropped: u64,
-    unread: u64,
-    first_unread: Option<(u64, String)>,
+    unsupported: u64,
+    first_unsupported: Option<(u64, String)>,
     first_nul_line: Option<u64>,
 }
 
@@ -37,14 +37,14 @@ impl MissingFrames {
         let Self {
             name,
             dropped,
-            unread,
+            unsupported,
             ..
         } = self;
         let warnings = [
             (*dropped > 0).then(|| format!("`{name}` says that its logger lost {dropped} frame(s)")),
-            self.first_unread.as_ref().map(|(line, text)| {
+            self.first_unsupported.as_ref().map(|(line, text)| {
                 format!(
-                    "{name}:{line}: {unread} line(s) from here on may hold a frame of CAN XL or in an unknown layout, and are left out: `{text}`"
+                    "{name}:{line}: {unsupported} line(s) from here on may hold a frame of CAN XL or in an unknown layout, and are left out: `{text}`"
                 )
             }),
             self.first_nul_line.map(|line| {
@@ -139,8 +139,8 @@ impl<'a> LogReader<'a> {
                 }
                 Line::Dropped(count) => missing.dropped = missing.dropped.saturating_add(count),
                 Line::Unsupported => {
-                    missing.unread += 1;
-                    (missing.first_unread).get_or_insert_with(|| (self.line_number, shown()));
+                    missing.unsupported += 1;
+                    (missing.first_unsupported).get_or_insert_with(|| (self.line_number, shown()));
                 }
                 Line::Event | Line::Unrecognised => {}
             }

@@ -1,6 +1,6 @@
 //! The testers of a network, and the sequences that they hold with ECUs.
 
-use super::{Network, NodeId, Role};
+use super::{Network, NodeId, NodeRole};
 use crate::{
     bus::Bus,
     diagnostics::{Request, RequestResult, Sequence, Tester, TesterSettings},
@@ -28,7 +28,7 @@ impl Network {
         };
         let added = self.buses[bus].add_tester(TesterSettings::read(name, fields, scope)?);
         let member = added.map_err(|error| error.or_at(&section.place))?;
-        let role = Role::Tester;
+        let role = NodeRole::Tester;
         Ok(NodeId { bus, member, role })
     }
 
@@ -42,7 +42,7 @@ impl Network {
         let sequence = Sequence::read(name, section, tester, scope)?;
         let (bus, member) = (self.find_tester(&tester.name)).map_err(Error::new)?;
         let sequences = self.buses[bus].testers[member].sequences_mut();
-        let role = Role::Sequence(sequences.len());
+        let role = NodeRole::Sequence(sequences.len());
         sequences.push(sequence);
         Ok(NodeId { bus, member, role })
     }

@@ -11,7 +11,7 @@ use std::{
 };
 
 use crate::{
-    bus::{Bus, CaptureCheck, Settings},
+    bus::{Bus, BusSettings, CaptureCheck},
     clock_mode::ClockMode,
     database::{Database, dbc},
     failsafe::{FailsafeTrigger, TriggerOnPanic},
@@ -42,11 +42,11 @@ pub struct NodeId {
     bus: usize,
     /// Its index among the bus's members, or else among its testers.
     member: usize,
-    role: Role,
+    role: NodeRole,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Role {
+enum NodeRole {
     Member,
     Tester,
     /// One of a tester's sequences.
@@ -104,7 +104,7 @@ impl Network {
     ) -> Result<NodeId> {
         let fields = keys::BUS.fields(section)?;
         let database = self.database(fields, scope, loader)?;
-        let settings = Settings::read(fields, &database, scope, loader)?;
+        let settings = BusSettings::read(fields, &database, scope, loader)?;
         self.buses
             .push(Bus::new(name, settings, database, self.step));
         self.join(name, "the rig", section, scope, loader)
@@ -162,7 +162,7 @@ impl Network {
         Ok(NodeId {
             bus: index,
             member,
-            role: Role::Member,
+            role: NodeRole::Member,
         })
     }
 
@@ -203,9 +203,9 @@ impl Network {
     pub fn outputs(&self, id: NodeId) -> &[Port] {
         let testers = &self.buses[id.bus].testers;
         match id.role {
-            Role::Member => self.node(id).outputs(),
-            Role::Tester => &testers[id.member].outputs,
-            Role::Sequence(index) => &testers[id.member].sequences()[index].outputs,
+            NodeRole::Member => self.node(id).outputs(),
+            NodeRole::Tester => &testers[id.member].outputs,
+            NodeRole::Sequence(index) => &testers[id.member].sequences()[index].outputs,
         }
     }
 
@@ -219,7 +219,7 @@ impl Network {
             };
             let (
                 name,
-                Settings {
+                BusSettings {
                     interface, bitrate, ..
                 },
             ) = (&bus.name, &bus.settings);
@@ -370,9 +370,9 @@ impl Network {
     pub fn publish(&self, id: NodeId, outputs: &mut [f64]) {
         let testers = &self.buses[id.bus].testers;
         match id.role {
-            Role::Member => self.node(id).publish(outputs),
-            Role::Tester => outputs.fill(testers[id.member].commands() as f64),
-            Role::Sequence(index) => {
+            NodeRole::Member => self.node(id).publish(outputs),
+            NodeRole::Tester => outputs.fill(testers[id.member].commands() as f64),
+            NodeRole::Sequence(index) => {
                 outputs.copy_from_slice(&testers[id.member].sequences()[index].published);
             }
         }
@@ -382,9 +382,9 @@ impl Network {
     pub fn sample(&mut self, id: NodeId, inputs: &[f64]) -> std::result::Result<(), NonFinite> {
         let bus = &mut self.buses[id.bus];
         match id.role {
-            Role::Member => return bus.members[id.member].node.sample(inputs),
-            Role::Tester => {}
-            Role::Sequence(index) => {
+            NodeRole::Member => return bus.members[id.member].node.sample(inputs),
+            NodeRole::Tester => {}
+            NodeRole::Sequence(index) => {
                 let is_due = inputs.last().is_some_and(|&due| due != 0.0);
                 bus.testers[id.member].sequences_mut()[index].is_due = is_due;
             }
@@ -416,7 +416,7 @@ impl Network {
     /// The targets of fault injection. Any thread can use them to read an injection.
     pub fn injection_targets(&self) -> Arc<InjectionTargets> {
         let buses = self.buses.iter().map(|bus| {
-            let Settings {
+            let BusSettings {
                 bitrate,
                 listen_only,
                 ..

@@ -1,6 +1,7 @@
-//! What a test asks of the buses: how fresh its messages are, and whether its scenario reached them.
+//! What a test asks of the buses: how fresh its messages are, and whether its scenario reached
+//! them.
 
-use super::{Network, NodeId, Role};
+use super::{Network, NodeId, NodeRole};
 use crate::{
     node::{Freshness, OutputRole},
     statistics::SendStatistics,
@@ -33,7 +34,7 @@ impl SentMessage<'_> {
 impl Network {
     /// The received message that a node's output belongs to, and the output's role.
     pub fn output_role(&self, id: NodeId, output: usize) -> Option<(MessageId, OutputRole)> {
-        let node = (id.role == Role::Member).then(|| self.node(id))?;
+        let node = (id.role == NodeRole::Member).then(|| self.node(id))?;
         let (message, output_role) = node.output_role(output)?;
         Some((MessageId(id, message), output_role))
     }
@@ -89,7 +90,7 @@ impl Network {
 
     /// The sent message that carries a node's input.
     pub fn message_of_input(&self, id: NodeId, input: usize) -> Option<MessageId> {
-        let node = (id.role == Role::Member).then(|| self.node(id))?;
+        let node = (id.role == NodeRole::Member).then(|| self.node(id))?;
         let (name, _) = node.inputs().get(input)?.name.split_once('.')?;
         let mut senders = node.senders.iter();
         let message = senders.position(|sender| sender.message.has_name(name))?;

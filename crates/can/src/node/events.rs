@@ -46,7 +46,7 @@ fn is_active(message: &Message, signal: &Signal, trigger: Trigger, payload: &Pay
 
 impl EventRules {
     /// For each trigger that fires between two frames of a multiplex group, whether it repeats.
-    fn fired(
+    fn fired_triggers(
         &self,
         message: &Message,
         last: &Payload,
@@ -116,7 +116,11 @@ impl EventScheduler {
         let last = &self.last_sent[group];
         last != payload
             && (self.rules.as_ref()).is_some_and(|rules| {
-                rules.on_any_change || rules.fired(message, last, payload).next().is_some()
+                rules.on_any_change
+                    || rules
+                        .fired_triggers(message, last, payload)
+                        .next()
+                        .is_some()
             })
     }
 
@@ -159,7 +163,7 @@ impl EventScheduler {
             // carried.
             return self.last_sent.fill(*payload);
         };
-        let repeats = rules.fired(message, last, payload).max();
+        let repeats = rules.fired_triggers(message, last, payload).max();
         *last = *payload;
         if repeats == Some(true) {
             (self.repetitions_left, self.repeated_group) = (rules.repetitions, group);

@@ -67,7 +67,7 @@ struct ReceivedSignal {
     /// Whether a frame of the full length can lack the signal.
     optional: bool,
     /// Whether the bits can be a J1939 code, and whether the output tells which.
-    has_codes: bool,
+    has_indicators: bool,
     is_status: bool,
     safe: f64,
     /// The step, as the history counts them, in which a frame last gave it a value.
@@ -99,7 +99,7 @@ pub struct Receiver {
     /// Whether only the first J1939 source that appears is accepted, and which that is.
     pub(super) locks_to_first_source: bool,
     source: Option<u64>,
-    reads: Vec<ReceivedSignal>,
+    received_signals: Vec<ReceivedSignal>,
     has_floats: bool,
     /// How many frames it takes to bring every signal.
     groups: u64,
@@ -132,7 +132,7 @@ impl Receiver {
                 signal: index,
                 codec: signal.codec,
                 optional,
-                has_codes: signal.has_indicators(),
+                has_indicators: signal.has_indicators(),
                 is_status: matches!(aspect, OutputKind::Status),
                 safe: match aspect {
                     OutputKind::Value(safe) => safe,
@@ -144,13 +144,13 @@ impl Receiver {
                 overwritten_at: None,
             }
         };
-        let reads: Vec<_> = signals.iter().map(read).collect();
+        let received_signals: Vec<_> = signals.iter().map(read).collect();
         let first_output = outputs.len();
-        outputs.extend(reads.iter().map(|read| read.safe));
+        outputs.extend(received_signals.iter().map(|read| read.safe));
         let receiver = Self {
             checker: protection.map(Checker::new),
             statistics: ReceiveStatistics::new(&message.name, message.id),
-            has_floats: reads
+            has_floats: received_signals
                 .iter()
                 .any(|read| matches!(read.codec.kind, ValueType::Float | ValueType::Double)),
             groups: count_mux_groups(&message),
@@ -159,7 +159,7 @@ impl Receiver {
             accepts_short_groups: true,
             locks_to_first_source: false,
             source: None,
-            reads,
+            received_signals,
             first_output,
             step,
             timeout,
@@ -193,7 +193,7 @@ impl Receiver {
             self.statistics.too_short += 1;
             return;
         }
-        let status = &mut outputs[self.first_output + self.reads.len()..];
+        let status = &mut outputs[self.first_output + self.received_signals.len()..];
         let check_status = self
             .checker
             .as_mut()
@@ -216,9 +216,9 @@ impl Receiver {
             return;
         }
         let is_finite = |read: &ReceivedSignal| {
-            !self.holds(read, frame) || read.codec.decode(frame.payload()).is_finite()
+            !self.is_in_frame(read, frame) || read.codec.decode(frame.payload()).is_finite()
         };
-        if self.has_floats && !self.reads.iter().all(is_finite) {
+        if self.has_floats && !self.received_signals.iter().all(is_finite) {
             self.statistics.not_finite += 1;
         } else {
             self.decode(frame, stamp_ns, outputs);
@@ -229,12 +229,13 @@ impl Receiver {
     pub fn tick(&mut self, outputs: &mut [f64]) {
         self.age += 1;
         self.history.tick();
-        let (values, status) = outputs[self.first_output..].split_at_mut(self.reads.len());
+        let (values, status) =
+            outputs[self.first_output..].split_at_mut(self.received_signals.len());
         status[AGE] = self.step.seconds_after(self.age);
         if self.age > self.timeout && status[TIMED_OUT] == 0.0 {
             status[TIMED_OUT] = 1.0;
             self.statistics.timeouts += 1;
-            for (value, read) in values.iter_mut().zip(&mut self.reads) {
+            for (value, read) in values.iter_mut().zip(&mut self.received_signals) {
                 (*value, read.received_at) = (read.safe, None);
             }
         }
@@ -254,8 +255,8 @@ impl Receiver {
     /// The role of one of the node's outputs, if it belongs to this message.
     pub(super) fn output_role(&self, output: usize) -> Option<OutputRole> {
         let index = output.checked_sub(self.first_output)?;
-        match index.checked_sub(self.reads.len()) {
-            None if self.message.signals[self.reads[index].signal].is_multiplexer => {
+        match index.checked_sub(self.received_signals.len()) {
+            None if self.message.signals[self.received_signals[index].signal].is_multiplexer => {
                 Some(OutputRole::Multiplexer(index))
             }
             None => Some(OutputRole::Signal(index)),
@@ -268,7 +269,7 @@ impl Receiver {
     /// How fresh the message is, or one of its signals.
     pub(super) fn freshness(&self, signal: Option<usize>) -> Freshness {
         let of_message = self.history.freshness();
-        let Some(read) = signal.and_then(|index| self.reads.get(index)) else {
+        let Some(read) = signal.and_then(|index| self.received_signals.get(index)) else {
             return of_message;
         };
         let groups = if read.optional { self.groups } else { 1 };
@@ -296,14 +297,14 @@ impl Receiver {
     /// Only a test depends on this, so it is no part of [`Receiver::visit_state`].
     pub(super) fn visit_freshness(&mut self, state: &mut StateVisitor<'_>) {
         self.history.visit_state(state);
-        for read in &mut self.reads {
+        for read in &mut self.received_signals {
             visit_optional(&mut read.received_at, state);
             state.flag(&mut read.is_unavailable);
         }
     }
 
     #[inline]
-    fn holds(&self, read: &ReceivedSignal, frame: &Frame) -> bool {
+    fn is_in_frame(&self, read: &ReceivedSignal, frame: &Frame) -> bool {
         !read.optional
             || self
                 .message
@@ -311,14 +312,15 @@ impl Receiver {
     }
 
     fn decode(&mut self, frame: &Frame, stamp_ns: u64, outputs: &mut [f64]) {
-        let (values, status) = outputs[self.first_output..].split_at_mut(self.reads.len());
+        let (values, status) =
+            outputs[self.first_output..].split_at_mut(self.received_signals.len());
         for (index, value) in values.iter_mut().enumerate() {
-            if !self.holds(&self.reads[index], frame) {
+            if !self.is_in_frame(&self.received_signals[index], frame) {
                 continue;
             }
-            let read = &mut self.reads[index];
+            let read = &mut self.received_signals[index];
             let raw = read.codec.field.get(frame.payload());
-            let indicator = (read.has_codes)
+            let indicator = (read.has_indicators)
                 .then(|| self.message.signals[read.signal].indicator(raw))
                 .flatten();
             read.is_unavailable = indicator.is_some() && !read.is_status;

@@ -53,7 +53,7 @@ pub struct Sender {
     pub muted: bool,
     /// The last signal that saturated, and the value that did not fit.
     pub last_saturated: Option<(usize, f64)>,
-    writes: Vec<SentSignal>,
+    sent_signals: Vec<SentSignal>,
     /// The multiplex groups that take turns, and then those that only the safe state has.
     groups: Vec<MuxGroup>,
     cyclic_groups: usize,
@@ -84,7 +84,7 @@ impl Sender {
             safe_groups.push(known.unwrap_or(groups.len()));
             groups.extend(known.is_none().then_some(group));
         }
-        let (mut writes, blank) = (Vec::new(), *template.payload());
+        let (mut sent_signals, blank) = (Vec::new(), *template.payload());
         for (index, (signal, &binding)) in message.signals.iter().zip(bindings).enumerate() {
             let filler = signal.codec.field.get(&blank);
             let start = signal.start_raw.unwrap_or(filler);
@@ -103,7 +103,7 @@ impl Sender {
             if unset && !multiplexed {
                 signal.codec.field.put(template.payload_mut(), start);
             } else {
-                writes.push(SentSignal {
+                sent_signals.push(SentSignal {
                     signal: index,
                     codec: signal.codec,
                     binding,
@@ -114,10 +114,10 @@ impl Sender {
             }
         }
         // Multiplexers go before what they select, and what the rig sets goes over start values.
-        writes.sort_by_key(|write| {
+        sent_signals.sort_by_key(|sent| {
             (
-                message.writing_order(&message.signals[write.signal]),
-                write.binding.source != ValueSource::StartOffset,
+                message.writing_order(&message.signals[sent.signal]),
+                sent.binding.source != ValueSource::StartOffset,
             )
         });
         let has_inputs = bindings
@@ -146,7 +146,7 @@ impl Sender {
             protection,
             muted: false,
             last_saturated: None,
-            writes,
+            sent_signals,
             groups,
             cyclic_groups,
             safe_groups,
@@ -238,11 +238,15 @@ impl Sender {
 
     /// Reads back, from a frame that was sent, the inputs that a safe frame repeats.
     pub fn recover_inputs(&self, frame: &Frame, inputs: &mut [f64]) {
-        for write in self.writes.iter().filter(|it| it.binding.safe.is_none()) {
-            if let ValueSource::Input(index) = write.binding.source
-                && (self.message).is_present(&self.message.signals[write.signal], frame)
+        for sent in self
+            .sent_signals
+            .iter()
+            .filter(|it| it.binding.safe.is_none())
+        {
+            if let ValueSource::Input(index) = sent.binding.source
+                && (self.message).is_present(&self.message.signals[sent.signal], frame)
             {
-                inputs[index] = write.codec.decode(frame.payload());
+                inputs[index] = sent.codec.decode(frame.payload());
             }
         }
     }
@@ -268,26 +272,26 @@ impl Sender {
     fn encode(&self, group: usize, inputs: &[f64], safe: bool) -> (Frame, RangeViolations) {
         let (mut frame, mut violations) = (self.template, RangeViolations::default());
         let payload = frame.payload_mut();
-        for write in &self.writes {
-            let signal = &self.message.signals[write.signal];
-            if write.multiplexed && !self.message.is_selected(signal, payload) {
+        for sent in &self.sent_signals {
+            let signal = &self.message.signals[sent.signal];
+            if sent.multiplexed && !self.message.is_selected(signal, payload) {
                 continue;
             }
-            let settings = if write.is_set_by_group {
+            let settings = if sent.is_set_by_group {
                 &self.groups[group][..]
             } else {
                 &[]
             };
-            let setting = settings.iter().find(|(index, _)| *index == write.signal);
-            let is_outside = |raw| u64::from(write.binding.is_out_of_range(signal, raw));
-            let raw = match (setting, write.binding.safe, write.binding.source) {
+            let setting = settings.iter().find(|(index, _)| *index == sent.signal);
+            let is_outside = |raw| u64::from(sent.binding.is_out_of_range(signal, raw));
+            let raw = match (setting, sent.binding.safe, sent.binding.source) {
                 (Some(&(_, raw)), ..) => raw,
                 (_, Some(raw), _) if safe => raw,
                 (.., ValueSource::Input(index)) => {
                     let encoded = signal.valid_raw(inputs[index]);
                     violations.saturated += u64::from(encoded.saturated);
                     if encoded.saturated {
-                        violations.last_saturated = Some((write.signal, inputs[index]));
+                        violations.last_saturated = Some((sent.signal, inputs[index]));
                     }
                     violations.out_of_range += is_outside(encoded.raw);
                     encoded.raw
@@ -296,9 +300,9 @@ impl Sender {
                     violations.out_of_range += is_outside(raw);
                     raw
                 }
-                (.., ValueSource::StartOffset) => write.start,
+                (.., ValueSource::StartOffset) => sent.start,
             };
-            write.codec.field.put(payload, raw);
+            sent.codec.field.put(payload, raw);
         }
         (frame, violations)
     }

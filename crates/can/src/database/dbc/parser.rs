@@ -40,7 +40,7 @@ pub(super) struct ParsedSignal {
 
 /// What a comment, attribute or value table belongs to.
 #[derive(Clone, Copy)]
-pub(super) enum Target<'a> {
+pub(super) enum AnnotationTarget<'a> {
     Network,
     Node(Token<'a>),
     Message(u32),
@@ -76,7 +76,7 @@ pub(super) struct Statements<'a> {
     pub nodes: Vec<String>,
     pub messages: Vec<ParsedMessage<'a>>,
     /// Each with the offset of its keyword.
-    pub annotations: Vec<(usize, Target<'a>, Annotation<'a>)>,
+    pub annotations: Vec<(usize, AnnotationTarget<'a>, Annotation<'a>)>,
     pub enumerations: Vec<(String, Vec<String>)>,
     pub defaults: Vec<(String, Literal)>,
     pub tables: Vec<(&'a str, Vec<(i128, String)>)>,
@@ -366,7 +366,7 @@ impl<'a> Parser<'a, '_> {
     fn annotation_body(
         &mut self,
         keyword: &str,
-    ) -> Result<Option<(Target<'a>, Annotation<'a>)>, Problem> {
+    ) -> Result<Option<(AnnotationTarget<'a>, Annotation<'a>)>, Problem> {
         const ATTRIBUTE: &str = "the attribute's name, in quotes";
         let annotation = match keyword {
             "CM_" => (self.target()?, Annotation::Comment(self.scanner.comment()?)),
@@ -389,7 +389,10 @@ impl<'a> Parser<'a, '_> {
             "BO_TX_BU_" => {
                 let id = self.scanner.unsigned("a message's identifier")?;
                 self.scanner.eat(':');
-                (Target::Message(id), Annotation::Senders(self.names()?))
+                (
+                    AnnotationTarget::Message(id),
+                    Annotation::Senders(self.names()?),
+                )
             }
             "SIG_VALTYPE_" => {
                 let target = self.signal_target()?;
@@ -445,26 +448,26 @@ impl<'a> Parser<'a, '_> {
         self.scanner.skip_to_semicolon()
     }
 
-    fn target(&mut self) -> Result<Target<'a>, Problem> {
+    fn target(&mut self) -> Result<AnnotationTarget<'a>, Problem> {
         let kind = self.scanner.peek_name();
         if matches!(kind, "BU_" | "BO_" | "SG_" | "EV_") {
             self.scanner.name("the kind of object")?;
         }
         Ok(match kind {
-            "BU_" => Target::Node(self.scanner.lenient_name("a node's name")?),
-            "BO_" => Target::Message(self.scanner.unsigned("a message's identifier")?),
+            "BU_" => AnnotationTarget::Node(self.scanner.lenient_name("a node's name")?),
+            "BO_" => AnnotationTarget::Message(self.scanner.unsigned("a message's identifier")?),
             "SG_" => self.signal_target()?,
             "EV_" => self
                 .scanner
                 .name("a variable's name")
-                .map(|_| Target::Variable)?,
-            _ => Target::Network,
+                .map(|_| AnnotationTarget::Variable)?,
+            _ => AnnotationTarget::Network,
         })
     }
 
-    fn signal_target(&mut self) -> Result<Target<'a>, Problem> {
+    fn signal_target(&mut self) -> Result<AnnotationTarget<'a>, Problem> {
         let id = self.scanner.unsigned("a message's identifier")?;
-        Ok(Target::Signal(
+        Ok(AnnotationTarget::Signal(
             id,
             self.scanner.lenient_name("a signal's name")?,
         ))

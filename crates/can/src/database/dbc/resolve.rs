@@ -6,7 +6,7 @@ use super::{
     attributes::{Attributes, Definitions},
     layout::float_of,
     multiplexing,
-    parser::{Annotation, Literal, ParsedMessage, ParsedSignal, Statements, Target},
+    parser::{Annotation, AnnotationTarget, Literal, ParsedMessage, ParsedSignal, Statements},
     problem::Problem,
     scanner::Token,
 };
@@ -59,7 +59,7 @@ pub(super) fn resolve(
     let (mut long_nodes, mut addresses) = (HashMap::new(), HashMap::new());
     for (at, target, annotation) in found.annotations {
         match (target, annotation) {
-            (Target::Message(id) | Target::Signal(id, _), annotation) => {
+            (AnnotationTarget::Message(id) | AnnotationTarget::Signal(id, _), annotation) => {
                 let Some(&index) = by_id.get(&id) else {
                     let message =
                         format!("no message has the identifier {id}; this statement is ignored");
@@ -75,16 +75,16 @@ pub(super) fn resolve(
                     Ok(()) => {}
                 }
             }
-            (Target::Network, Annotation::Attribute(name, value)) => {
+            (AnnotationTarget::Network, Annotation::Attribute(name, value)) => {
                 drop(network.insert(name, value))
             }
-            (Target::Node(node), Annotation::Attribute(name, Literal::Text(long)))
+            (AnnotationTarget::Node(node), Annotation::Attribute(name, Literal::Text(long)))
                 if name == "SystemNodeLongSymbol" =>
             {
                 long_nodes.insert(node.text.to_owned(), long);
             }
             (
-                Target::Node(node),
+                AnnotationTarget::Node(node),
                 Annotation::Attribute(name, Literal::Integer(address @ 0..0xFE)),
             ) if name == "NmStationAddress" => {
                 addresses.insert(node.text.to_owned(), address as u8);
@@ -166,11 +166,11 @@ impl<'a> MessageBuilder<'a> {
 
     fn apply(
         &mut self,
-        target: Target<'_>,
+        target: AnnotationTarget<'_>,
         annotation: Annotation<'_>,
         definitions: &Definitions<'_>,
     ) -> Result<(), Problem> {
-        let Target::Signal(_, name) = target else {
+        let AnnotationTarget::Signal(_, name) = target else {
             match annotation {
                 Annotation::Comment(comment) => self.comment = comment,
                 Annotation::Attribute(name, value) => drop(self.attributes.insert(name, value)),

@@ -133,7 +133,8 @@ pub(crate) fn bitrate_of(name: &str, fallback: Bitrate) -> Option<Bitrate> {
         .then(|| controller.bitrate(fallback))
 }
 
-/// Whether an interface is known to have no carrier, as most controllers that are bus-off have none.
+/// Whether an interface is known to have no carrier, as most controllers that are bus-off have
+/// none.
 ///
 /// `SIOCGIFFLAGS` has no room for this flag, and its `IFF_RUNNING` follows up to a second late.
 pub(super) fn lacks_carrier(name: &str) -> bool {

@@ -5,7 +5,7 @@ use libc::{CAN_EFF_FLAG, CAN_ERR_FLAG, CAN_MTU, CAN_RTR_FLAG, CANFD_BRS, CANFD_F
 use crate::{
     bus_state::BusState,
     frame::{Format, Frame, Id},
-    interface::Event,
+    interface::InterfaceEvent,
 };
 
 /// The offset of the data in `struct can_frame` and `struct canfd_frame`.
@@ -48,20 +48,20 @@ pub(super) fn from_datagram(bytes: &[u8]) -> Option<Frame> {
 pub(super) fn read_error_frame(
     class: u32,
     controller: u8,
-) -> (impl Iterator<Item = Event>, Option<BusState>) {
+) -> (impl Iterator<Item = InterfaceEvent>, Option<BusState>) {
     let controller = if class & 0x04 != 0 { controller } else { 0 };
     let (of_class, of_controller) = (
         |mask: u32| class & mask != 0,
         |mask: u8| controller & mask != 0,
     );
     let events = [
-        (true, Event::ErrorFrame),
-        (of_class(0x01), Event::TransmitTimeout),
-        (of_class(0x08), Event::ProtocolViolation),
-        (of_class(0x10), Event::TransceiverFault),
-        (of_class(0x20), Event::NoAcknowledge),
-        (of_class(0x80), Event::BusError),
-        (of_controller(0x03), Event::ControllerOverflow),
+        (true, InterfaceEvent::ErrorFrame),
+        (of_class(0x01), InterfaceEvent::TransmitTimeout),
+        (of_class(0x08), InterfaceEvent::ProtocolViolation),
+        (of_class(0x10), InterfaceEvent::TransceiverFault),
+        (of_class(0x20), InterfaceEvent::NoAcknowledge),
+        (of_class(0x80), InterfaceEvent::BusError),
+        (of_controller(0x03), InterfaceEvent::ControllerOverflow),
     ];
     let states = [
         (of_class(0x40), BusState::BusOff),

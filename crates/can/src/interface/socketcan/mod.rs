@@ -19,7 +19,7 @@ use nix::{
 };
 
 use super::{
-    ControllerRequirements, Event, InterfaceConfig,
+    ControllerRequirements, InterfaceConfig, InterfaceEvent,
     driver::{DRAIN_TIMEOUT, Driver, Inbox, SendResult},
 };
 use crate::{
@@ -114,13 +114,13 @@ impl Socket {
 
     fn count_overflows(&mut self, total: u32, inbox: &Inbox) {
         let new = total.wrapping_sub(std::mem::replace(&mut self.overflowed, total));
-        inbox.add(Event::KernelOverflow, new.into());
+        inbox.add(InterfaceEvent::KernelOverflow, new.into());
     }
 
     /// Few controllers report a missing acknowledgement. They go error-passive, and try for ever.
     fn count_passive_and_blocked(&mut self, inbox: &Inbox) {
         if inbox.state() == BusState::Passive && !std::mem::replace(&mut self.is_blocked, true) {
-            inbox.count(Event::PassiveAndBlocked);
+            inbox.count(InterfaceEvent::PassiveAndBlocked);
         }
     }
 
@@ -150,7 +150,7 @@ impl Socket {
             Some(frame) => {
                 // Another program's frame says nothing of a controller, but one from the wire does.
                 let is_local = received.is_local && self.controller.is_hardware();
-                if inbox.state() == BusState::BusOff && !is_local && self.may_recover() {
+                if inbox.state() == BusState::BusOff && !is_local && self.has_carrier() {
                     inbox.set_state(BusState::Active);
                 }
                 inbox.deliver(frame, arrived_ns);
@@ -160,18 +160,18 @@ impl Socket {
                 events.for_each(|event| inbox.count(event));
                 if let Some(state) = state {
                     self.last_poll = Some(Instant::now());
-                    if inbox.state() != BusState::BusOff || self.may_recover() {
+                    if inbox.state() != BusState::BusOff || self.has_carrier() {
                         inbox.set_state(state);
                     }
                 }
             }
-            None => inbox.count(Event::Unreadable),
+            None => inbox.count(InterfaceEvent::Unreadable),
         }
         Ok(())
     }
 
     /// Without a carrier the kernel throws frames away, whatever the controller says.
-    fn may_recover(&mut self) -> bool {
+    fn has_carrier(&mut self) -> bool {
         // Asking for each frame would take much of a core.
         if (self.lacked_carrier).is_none_or(|at| at.elapsed() >= STATE_POLL_PERIOD) {
             self.lacked_carrier = lacks_carrier(&self.name).then(Instant::now);
@@ -194,7 +194,7 @@ impl Socket {
             }
         } else if controller.check(&self.name, self.requirements).is_err() {
             let was_misconfigured = std::mem::replace(&mut self.is_misconfigured, true);
-            inbox.add(Event::Reconfigured, u64::from(!was_misconfigured));
+            inbox.add(InterfaceEvent::Reconfigured, u64::from(!was_misconfigured));
         } else if let Ok((socket, controller)) = connect(&self.name, self.filters.as_deref())
             // It may have been set up anew in between.
             && controller.check(&self.name, self.requirements).is_ok()
@@ -384,12 +384,12 @@ mod tests {
         kernel.send(&error_frame(0x04, 0x21)).unwrap();
         wait_until(|| handle.state() == BusState::Passive);
         let events = [
-            Event::ErrorFrame,
-            Event::NoAcknowledge,
-            Event::BusError,
-            Event::ControllerOverflow,
-            Event::ErrorPassive,
-            Event::BusOff,
+            InterfaceEvent::ErrorFrame,
+            InterfaceEvent::NoAcknowledge,
+            InterfaceEvent::BusError,
+            InterfaceEvent::ControllerOverflow,
+            InterfaceEvent::ErrorPassive,
+            InterfaceEvent::BusOff,
         ];
         assert_eq!(events.map(|event| handle.count(event)), [2, 1, 1, 1, 1, 0]);
     }
@@ -398,13 +398,13 @@ mod tests {
     fn sending_goes_on_after_bus_off_and_a_restart() {
         let (can_thread, mut handle, kernel) = connected();
         kernel.send(&error_frame(0x40, 0)).unwrap();
-        wait_until(|| handle.count(Event::BusOff) == 1);
+        wait_until(|| handle.count(InterfaceEvent::BusOff) == 1);
         assert!(handle.send(Outgoing::new(frame(Format::Classic, 8), 0)));
         can_thread.wake();
         kernel.send(&error_frame(0x100, 0)).unwrap();
         assert_eq!(kernel.recv(&mut [0; 100]).unwrap(), 16);
         assert_eq!(
-            (handle.state(), handle.count(Event::Recovery)),
+            (handle.state(), handle.count(InterfaceEvent::Recovery)),
             (BusState::Active, 1)
         );
     }

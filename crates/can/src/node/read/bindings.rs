@@ -31,7 +31,7 @@ impl NodeBuilder<'_> {
         protection: Option<&Protection>,
     ) -> Result<Vec<Binding>> {
         let message = &*spec.message;
-        let mut bindings = self.unbound(spec)?;
+        let mut bindings = self.default_bindings(spec)?;
         let units = self.units(spec)?;
         let mut set: Vec<(usize, &Place)> = Vec::new();
         let mut made_safe = set.clone();
@@ -93,7 +93,7 @@ impl NodeBuilder<'_> {
     }
 
     /// Each signal with nothing but its range: the database's, unless `ranges` corrects it.
-    fn unbound(&self, spec: &MessageSpec<'_>) -> Result<Vec<Binding>> {
+    fn default_bindings(&self, spec: &MessageSpec<'_>) -> Result<Vec<Binding>> {
         let signals = &spec.message.signals;
         let mut ranges: Vec<_> = signals.iter().map(Signal::range).collect();
         for (index, entry) in spec.by_signal("ranges")? {
