@@ -107,7 +107,7 @@ def test_the_walks_workflow_runs_the_commands_that_it_has_shown():
 
 
 def test_a_workflow_brings_its_compilers_and_asks_nothing_of_the_runners_kernel():
-    package = tomllib.loads((REPOSITORY / "Cargo.toml").read_text())["package"]
+    package = tomllib.loads((REPOSITORY / "Cargo.toml").read_text())["workspace"]["package"]
     files = [REPOSITORY / "docs/first-test.md", *REPOSITORY.glob("examples/*/github-workflow.yml")]
     assert len(files) == 3
     for text in (file.read_text() for file in files):
