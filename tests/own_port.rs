@@ -157,12 +157,16 @@ fn main() -> ExitCode {
     if env::var_os(AS_EXAMPLE).is_some() {
         return example::main();
     }
-    // As the harness would, it stands aside for `--list`, `--ignored` and another test's name.
-    let is_other = |it: String| match it.as_str() {
-        "--list" | "--ignored" => true,
-        name => !name.starts_with('-') && !"own_port".contains(name),
-    };
-    if !env::args().skip(1).any(is_other) {
+    // As the harness would, it skips `--list`, `--ignored` and a filter that names only other tests.
+    let arguments = Vec::from_iter(env::args().skip(1));
+    let is_skipped = arguments
+        .iter()
+        .any(|it| it == "--list" || it == "--ignored");
+    let mut filters = arguments
+        .iter()
+        .take_while(|it| !it.starts_with('-'))
+        .peekable();
+    if !is_skipped && (filters.peek().is_none() || filters.any(|it| "own_port".contains(it))) {
         check_lists_it_without_opening_it();
         it_is_made_safe_on_a_fault_is_recorded_and_replays_without_the_box();
         a_silent_box_is_no_answer_to_a_check_that_its_safe_value_would_pass();

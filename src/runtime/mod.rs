@@ -21,7 +21,6 @@ mod io_list;
 mod journal;
 mod machine;
 mod pacer;
-mod peer_runs;
 mod placement;
 #[cfg(feature = "console")]
 mod playback;

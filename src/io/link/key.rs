@@ -26,9 +26,9 @@ impl Key {
         (params.distinguished_name).push(DnType::CommonName, COMMON_NAME);
         // A board with no clock of its own wakes in 1970.
         params.not_before = date_time_ymd(1970, 1, 1);
-        let produced = KeyPair::generate().and_then(|pair| Ok((params.self_signed(&pair)?, pair)));
+        let generated = KeyPair::generate().and_then(|pair| Ok((params.self_signed(&pair)?, pair)));
         let (certificate, pair) =
-            produced.map_err(|cause| Error::new(format!("cannot make a key: {cause}")))?;
+            generated.map_err(|cause| Error::new(format!("cannot make a key: {cause}")))?;
         Ok(Self(format!(
             "The key of a hardloop link. Whoever has this file can join the link.\n{}{}",
             certificate.pem(),

@@ -1,9 +1,9 @@
 //! Running the local peers of a rig beside it.
 
-use super::{
+use super::Run;
+use crate::runtime::{
     machine::Machine,
     report::Report,
-    run::Run,
     settings::{Affinity, Clock},
 };
 use hardloop_core::{input::Result, signal::Span};

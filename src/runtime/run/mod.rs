@@ -1,5 +1,7 @@
 //! A machine on a thread of its own, from set-up to report.
 
+mod local_peers;
+
 use std::{
     io,
     sync::{Arc, Mutex, mpsc},
@@ -9,12 +11,13 @@ use std::{
 
 use rtrb::RingBuffer;
 
+use local_peers::LocalPeerRuns;
+
 use super::{
     controller::{CommandChannel, Controller, FaultLog},
     engine::{Engine, LoopQueues, Mode},
     journal::Journal,
     machine::Machine,
-    peer_runs::LocalPeerRuns,
     placement::{Granted, Placement, ThreadPlacement},
     program::Worker,
     report::Report,
