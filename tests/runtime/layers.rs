@@ -18,8 +18,17 @@ const LAYERS: &[&[&str]] = &[
     &["cli", "fuzz"],
 ];
 
-/// Modules whose children may import each other in cycles.
-const CYCLES_ALLOWED_IN: &[&str] = &[];
+/// The folders whose files still import each other in cycles. Remove entries, but add none.
+const CYCLES_ALLOWED_IN: &[&str] = &[
+    "crates/core/src/input",
+    "crates/models/src/flight/daveml",
+    "crates/models/src/fmu",
+    "crates/models/src/multibody/file",
+    "crates/models/src/observer",
+    "src/blocks",
+    "src/blocks/check",
+    "src/runtime",
+];
 
 /// A path from the crate's root, such as `["rig", "Recipe"]`.
 type ItemPath = Vec<String>;

@@ -238,7 +238,10 @@ fn cycle_error(catalogue: &Catalogue, cycle: &[usize]) -> Error {
     let names: Vec<String> = closed
         .map(|&id| format!("`{}`", catalogue.blocks[id].name))
         .collect();
-    let message = format!("this algebraic loop has no state in it: {}", names.join(" needs "));
+    let message = format!(
+        "this algebraic loop has no state in it: {}",
+        names.join(" needs ")
+    );
     Error::at(&catalogue.blocks[cycle[0]].place, message)
         .with_help("put a `[delay.NAME]` block in it")
 }
