@@ -123,7 +123,6 @@ fn the_encoding_of_a_file_is_guessed_from_its_text() {
             "アクセルペダルの位置をエンジンから周期的に送信します",
         ),
         (encoding_rs::WINDOWS_1252, "µs"),
-        (encoding_rs::WINDOWS_1252, "µs\nµs\nµm"),
         (encoding_rs::WINDOWS_1252, "°C"),
         (encoding_rs::WINDOWS_1252, "m/s²"),
         (encoding_rs::WINDOWS_1252, "Türöffnung, größer"),
@@ -132,6 +131,10 @@ fn the_encoding_of_a_file_is_guessed_from_its_text() {
         let (database, _) = parse(&encoding.encode(&text).0).unwrap();
         assert_eq!(database.messages()[0].comment, comment);
     }
+    // In Windows-1252, `µs` is also a character of Big5. However often it comes, it is one.
+    let text = format!("{DBC}CM_ BO_ 256 \"{}\";\n", "µs\nµm\n".repeat(50));
+    let (_, warnings) = parse(&encoding_rs::WINDOWS_1252.encode(&text).0).unwrap();
+    assert!(warnings[0].contains("a guess from a few characters"));
     assert!(parse(GBK_LABELS).unwrap().1[0].contains("a guess from a few characters"));
     let (database, _) = parse(include_bytes!("cases/gbk_name.dbc")).unwrap();
     assert_eq!(database.messages()[0].signals[0].name, "踏板位置");
@@ -199,4 +202,33 @@ fn encode_refuses_a_value_that_does_not_fit() {
         out.is_empty() && error.contains("holds -40 to 215"),
         "{error}"
     );
+}
+
+#[test]
+fn utf_16_without_a_mark_is_refused_unless_its_encoding_is_named() {
+    let rig = "format = 1\nduration = '2ms'\n[bus.car]\ndbc = 'a.dbc'\ninterface = 'log:a.log'\n\
+               receive.Pedal = {}\n[measurements.m]\nfile = 'a.csv'\n";
+    let dir = Workdir::with(&[("a.dbc", DBC), ("rig.toml", rig)]);
+    for (name, text) in [("a.log", "(1.0) can0 100#01\n"), ("a.csv", "t,x\n0,7\n")] {
+        let bytes: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        fs::write(dir.0.path().join(name), bytes).unwrap();
+    }
+    let (log, csv) = (
+        "--set bus.car.log_encoding=utf-16le",
+        "--set measurements.m.encoding=utf-16le",
+    );
+    for (command, remedy) in [
+        ("dbc decode a.dbc a.log".to_owned(), "`--log-encoding`"),
+        (format!("check rig.toml {csv}"), "`log_encoding`"),
+        (format!("check rig.toml {log}"), "`encoding`"),
+    ] {
+        let error = dir.run(2, &command).1;
+        assert!(
+            error.contains("save it as UTF-8") && error.contains(remedy),
+            "{error}"
+        );
+    }
+    let (out, _) = dir.run(0, "dbc decode a.dbc a.log --log-encoding utf-16le");
+    assert!(out.contains("Pedal"), "{out}");
+    dir.run(0, &format!("check rig.toml {log} {csv}"));
 }

@@ -15,7 +15,7 @@ from harness.debian import output_of
 from jsonschema import Draft7Validator
 
 # Far from every real name, so that the loader lists them all instead of suggesting one.
-STRAY = "qqqqqqqqqq"
+UNKNOWN_NAME = "qqqqqqqqqq"
 # The loader takes these out before it checks a section's keys, so it may not list them.
 SHARED_KEYS = {"enabled", "every", "thread", "at", "when", "after", "for"}
 SUITESPARSE = {"klu", "umfpack", "cholmod"}
@@ -46,6 +46,14 @@ def test_the_schemas_are_valid_and_describe_every_key(schemas):
         keys = [key for table in closed_tables(schema) for key in table["properties"].values()]
         assert len(keys) > 50
         assert all(key["description"].endswith(".") for key in keys)
+
+
+def test_the_manual_mentions_every_key(schemas):
+    manual = "\n".join(page.read_text() for page in REPOSITORY.glob("docs/*.md"))
+    code = " ".join(re.findall(r"```.*?```|`[^`\n]+`", manual, re.S))
+    tables = [table for schema in schemas.values() for table in closed_tables(schema)]
+    keys = {key for table in tables for key in table["properties"]}
+    assert not keys - set(re.findall(r"\w+", code))
 
 
 def test_every_built_in_and_example_file_is_valid(schemas):
@@ -83,9 +91,9 @@ def test_every_built_in_and_example_file_is_valid(schemas):
 )
 def test_a_mistake_is_invalid(schemas, kind, mistake):
     validator = Draft7Validator(schemas[kind])
-    least = {"format": 1} | ({"type": kind} if kind == "aircraft" else {})
-    assert validator.is_valid(least) and not validator.is_valid({})
-    assert not validator.is_valid(least | tomllib.loads(mistake))
+    minimal = {"format": 1} | ({"type": kind} if kind == "aircraft" else {})
+    assert validator.is_valid(minimal) and not validator.is_valid({})
+    assert not validator.is_valid(minimal | tomllib.loads(mistake))
 
 
 def test_infinity_is_valid_as_editors_see_it(schemas):
@@ -139,9 +147,9 @@ class Probe:
 
     def errors(self, table):
         document = copy.deepcopy(self.document)
-        *way, last = ("file", *self.path)
+        *parents, last = ("file", *self.path)
         holder = {"file": document}
-        functools.reduce(operator.getitem, way, holder)[last] = table
+        functools.reduce(operator.getitem, parents, holder)[last] = table
         original = self.file.read_text()
         lines = (f'"{key}" = {as_toml(value)}\n' for key, value in holder["file"].items())
         self.file.write_text("".join(lines))
@@ -152,7 +160,7 @@ class Probe:
 
     def choices(self, table):
         found = re.search(
-            rf"unknown [\w ]+ `{STRAY}`.*choose from: ([^\n;]*)", self.errors(table), re.S
+            rf"unknown [\w ]+ `{UNKNOWN_NAME}`.*choose from: ([^\n;]*)", self.errors(table), re.S
         )
         return set(found[1].split(", ")) if found else set()
 
@@ -161,7 +169,7 @@ class Probe:
         tables = [{}, self.table]
         for key in {"kind", "type", "shape", "method"} & words.keys():
             tables += [self.table | {key: word} for word in words[key]]
-        return set().union(*(self.choices({STRAY: 1} | table) for table in tables))
+        return set().union(*(self.choices({UNKNOWN_NAME: 1} | table) for table in tables))
 
 
 @pytest.mark.parametrize("kind", FILES)
@@ -180,7 +188,7 @@ def test_the_schema_has_the_loaders_keys_and_words_and_no_others(hardloop, schem
             places[shape_of(table)] = probe
             keys.setdefault(shape_of(table), set()).update(probe.keys(words_of(table)))
             for key in words_of(table):
-                listed = probe.choices(probe.table | {key: STRAY})
+                listed = probe.choices(probe.table | {key: UNKNOWN_NAME})
                 words.setdefault((shape_of(table), key), set()).update(listed)
 
     faults = []

@@ -1,18 +1,8 @@
 //! Compiling the expressions in a file, with errors at their place.
 
-use super::{Error, Place, Result, Scope, typos};
-use crate::expr::{Expression, Unit, function_names};
-
-/// Compiles an expression that is written at `place`.
-pub fn compile(text: &str, place: &Place) -> Result<Expression> {
-    Expression::compile(text).map_err(|cause| match cause.unknown_function() {
-        Some(name) => Error::unknown(place, "function", name, function_names()),
-        None => {
-            let error = Error::at(place, format!("in the expression `{text}`: {cause}"));
-            typos::with_hint(error, text)
-        }
-    })
-}
+pub use super::scope::compile;
+use super::{Error, Place, Result, Scope};
+use crate::expr::{Expression, Unit};
 
 /// [`Expression::converted`], for an expression that is written at `place`.
 pub fn convert_units(

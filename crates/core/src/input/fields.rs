@@ -1,6 +1,6 @@
 //! A table whose keys have been checked.
 
-use super::{Entry, Node, Result, Scope};
+use super::{Entry, Error, Node, Result, Scope};
 
 /// The known keys of a table, from [`Node::fields`].
 #[derive(Clone, Copy, Debug)]
@@ -8,11 +8,18 @@ pub struct Fields<'a> {
     table: &'a Node,
 }
 
-impl<'a> Fields<'a> {
-    pub(super) fn new(table: &'a Node) -> Self {
-        Self { table }
+impl Node {
+    /// This table, whose keys must all be among `allowed`.
+    pub fn fields(&self, allowed: &[&str]) -> Result<Fields<'_>> {
+        let mut entries = self.entries()?.iter();
+        match entries.find(|entry| !allowed.contains(&entry.key.as_str())) {
+            Some(entry) => Err(Error::unknown_key(&entry.place, &entry.key, allowed)),
+            None => Ok(Fields { table: self }),
+        }
     }
+}
 
+impl<'a> Fields<'a> {
     /// The table itself.
     pub fn node(&self) -> &'a Node {
         self.table

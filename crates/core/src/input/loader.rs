@@ -38,8 +38,6 @@ pub struct Loader {
     /// The name and text of each file that `builtin:NAME` can name.
     built_in: &'static [(&'static str, &'static str)],
     resources: Vec<Arc<dyn Any + Send + Sync>>,
-    /// The outputs that blocks found not to be finite as they started.
-    pub(super) non_finite: super::NonFiniteOutputs,
 }
 
 impl Loader {

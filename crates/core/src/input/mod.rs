@@ -15,6 +15,7 @@ pub mod replay;
 mod scope;
 mod source;
 mod typos;
+mod values;
 pub mod xml;
 
 pub use columns::{Columns, Heading};

@@ -19,13 +19,13 @@ impl NonFiniteOutputs {
 
     /// The list of `loader`.
     pub fn of(loader: &Loader) -> Self {
-        loader.non_finite.clone()
+        loader.resource().cloned().unwrap_or_default()
     }
 
     /// Gives `loader` a copy of its list that its earlier clones do not share, and returns that.
     pub fn detach(loader: &mut Loader) -> Self {
-        let names = loader.non_finite.names().clone();
-        loader.non_finite = Self(Arc::new(Mutex::new(names)));
+        let names = Self::of(loader).names().clone();
+        loader.provide(Self(Arc::new(Mutex::new(names))));
         Self::of(loader)
     }
 

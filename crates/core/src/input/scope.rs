@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Error, Node, Place, Result, Value, expression, typos};
+use super::{Error, Node, Place, Result, Value, typos};
 use crate::expr::{self, Expression};
 
 const MAX_PARAMS: usize = 10_000;
@@ -105,7 +105,7 @@ impl Scope {
 
     /// The value of an expression of parameters that is written at `place`.
     pub fn evaluate(&self, text: &str, place: &Place) -> Result<f64> {
-        let expression = expression::compile(text, place)?;
+        let expression = compile(text, place)?;
         let values = expression.variables().iter();
         let values = values.map(|name| self.number(name, place));
         let values = values.collect::<Result<Vec<f64>>>()?;
@@ -205,6 +205,17 @@ impl Scope {
             None => error,
         }
     }
+}
+
+/// Compiles an expression that is written at `place`.
+pub fn compile(text: &str, place: &Place) -> Result<Expression> {
+    Expression::compile(text).map_err(|cause| match cause.unknown_function() {
+        Some(name) => Error::unknown(place, "function", name, expr::function_names()),
+        None => {
+            let error = Error::at(place, format!("in the expression `{text}`: {cause}"));
+            typos::with_hint(error, text)
+        }
+    })
 }
 
 #[cfg(test)]

@@ -2,9 +2,7 @@
 
 use std::{fmt, ops::Range, path::PathBuf, sync::Arc};
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
-
-use super::{Error, Result, encoding};
+use encoding_rs::Encoding;
 
 /// Where a text came from, which decides where the paths inside it point.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,7 +22,7 @@ pub struct Source {
     origin: Origin,
     text: String,
     /// The encoding, if it was guessed to be neither Unicode nor Windows-1252.
-    guessed: Option<&'static Encoding>,
+    pub(super) guessed: Option<&'static Encoding>,
 }
 
 impl Source {
@@ -41,65 +39,6 @@ impl Source {
     /// A text that stands for a file of this name, for programs and tests that generate one.
     pub fn inline(name: &str, text: &str) -> Arc<Self> {
         Self::new(name, Origin::File(name.into()), text)
-    }
-
-    /// Decodes a file by its byte-order mark, or else in the encoding that its bytes suggest.
-    /// Fails on binary data.
-    pub fn decode(name: impl Into<String>, origin: Origin, bytes: &[u8]) -> Result<Arc<Self>> {
-        Self::decode_as(name, origin, bytes, None)
-    }
-
-    /// As [`decode`](Self::decode), in the `named` encoding if there is one.
-    pub(super) fn decode_as(
-        name: impl Into<String>,
-        origin: Origin,
-        bytes: &[u8],
-        named: Option<&'static Encoding>,
-    ) -> Result<Arc<Self>> {
-        let (text, encoding, is_malformed) = encoding::decode(bytes, named);
-        // DOS editors end a file with Ctrl-Z, and joined files have a byte-order mark inside.
-        let text = text.trim_end_matches('\x1a').replace('\u{feff}', "");
-        let mut source = Self::new(name, origin, &text);
-        if let Some(source) = Arc::get_mut(&mut source) {
-            let is_usual = [UTF_8, WINDOWS_1252].contains(&encoding.output_encoding());
-            source.guessed = (named.is_none() && !is_usual).then_some(encoding);
-        }
-        if let Some(at) = source.text.find('\0') {
-            let help = match bytes {
-                [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-                    "save a workbook's sheet as CSV, and unpack an archive"
-                }
-                _ => {
-                    "if it is UTF-16 without a byte-order mark, save it as UTF-8; for a DBC or CSV \
-                     file, the `encoding` utf-16le or utf-16be will also do"
-                }
-            };
-            let message = "this is not a text file: it holds a NUL byte";
-            return Err(Error::at(&source.place(at..at), message).with_help(help));
-        }
-        if is_malformed {
-            let at = source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
-            let message = format!("these bytes are no text in {}", encoding.name());
-            return Err(Error::at(&source.place(at..at), message));
-        }
-        Ok(source)
-    }
-
-    /// A warning, if the encoding was guessed from too few characters to be sure.
-    pub fn encoding_warning(self: &Arc<Self>) -> Option<Error> {
-        const MIN_CHARACTERS: usize = 40;
-        let (encoding, first) = self.guessed.zip(self.text.find(|c: char| !c.is_ascii()))?;
-        let message = format!(
-            "this is read as {}, which is a guess from a few characters",
-            encoding.name()
-        );
-        let is_few = self
-            .text
-            .chars()
-            .filter(|c| !c.is_ascii())
-            .nth(MIN_CHARACTERS)
-            .is_none();
-        is_few.then(|| Error::at(&self.place(first..first), message))
     }
 
     /// What errors call this text.
@@ -202,52 +141,5 @@ impl fmt::Display for Place {
 impl fmt::Debug for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_common_encoding_gives_the_same_text() {
-        let text = "unit = \"m/s²\"\r\n";
-        let wide = |order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
-        let (little, big): (Vec<u8>, Vec<u8>) = (wide(u16::to_le_bytes), wide(u16::to_be_bytes));
-        for bytes in [
-            text.as_bytes().to_vec(),
-            [b"\xef\xbb\xbf", text.as_bytes()].concat(),
-            b"unit = \"m/s\xb2\"\r".to_vec(),
-            [&b"\xff\xfe"[..], &little].concat(),
-            [&b"\xfe\xff"[..], &big].concat(),
-        ] {
-            let source = Source::decode("a", Origin::BuiltIn, &bytes).unwrap();
-            assert_eq!(source.text(), "unit = \"m/s²\"\n");
-        }
-    }
-
-    #[test]
-    fn utf_16_without_a_mark_needs_its_encoding_named() {
-        let error = Source::decode("a", Origin::BuiltIn, b"m\0\xb2\0").unwrap_err();
-        assert!(error.help().unwrap().contains("save it as UTF-8"));
-        let named = Some(encoding_rs::UTF_16LE);
-        let source = Source::decode_as("a", Origin::BuiltIn, b"m\0\xb2\0", named).unwrap();
-        assert_eq!(source.text(), "m²");
-    }
-
-    #[test]
-    fn bytes_that_contradict_the_mark_are_refused() {
-        let error = Source::decode("a", Origin::BuiltIn, b"\xef\xbb\xbfm\xb2").unwrap_err();
-        assert!(
-            error
-                .to_string()
-                .starts_with("a:1:2: these bytes are no text in UTF-8")
-        );
-    }
-
-    #[test]
-    fn binary_data_is_refused() {
-        let error = Source::decode("a", Origin::BuiltIn, b"\x7fELF\x02\x00\x00").unwrap_err();
-        assert!(error.to_string().starts_with("a:1:6: this is not a text"));
     }
 }
