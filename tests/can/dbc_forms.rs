@@ -207,7 +207,7 @@ fn encode_refuses_a_value_that_does_not_fit() {
 #[test]
 fn utf_16_without_a_mark_is_refused_unless_its_encoding_is_named() {
     let rig = "format = 1\nduration = '2ms'\n[bus.car]\ndbc = 'a.dbc'\ninterface = 'log:a.log'\n\
-               receive.Pedal = {}\n[measurements.m]\nfile = 'a.csv'\n";
+               receive.State = {}\n[measurements.m]\nfile = 'a.csv'\n";
     let dir = Workdir::with(&[("a.dbc", DBC), ("rig.toml", rig)]);
     for (name, text) in [("a.log", "(1.0) can0 100#01\n"), ("a.csv", "t,x\n0,7\n")] {
         let bytes: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -229,6 +229,6 @@ fn utf_16_without_a_mark_is_refused_unless_its_encoding_is_named() {
         );
     }
     let (out, _) = dir.run(0, "dbc decode a.dbc a.log --log-encoding utf-16le");
-    assert!(out.contains("Pedal"), "{out}");
+    assert!(out.contains("State"), "{out}");
     dir.run(0, &format!("check rig.toml {log} {csv}"));
 }

@@ -50,7 +50,7 @@ def test_the_schemas_are_valid_and_describe_every_key(schemas):
 
 def test_the_manual_mentions_every_key(schemas):
     manual = "\n".join(page.read_text() for page in REPOSITORY.glob("docs/*.md"))
-    code = " ".join(re.findall(r"```.*?```|`[^`\n]+`", manual, re.S))
+    code = " ".join(re.findall(r"```.*?```|`[^`\n]+`|\n {4}[^\n]+", manual, re.S))
     tables = [table for schema in schemas.values() for table in closed_tables(schema)]
     keys = {key for table in tables for key in table["properties"]}
     assert not keys - set(re.findall(r"\w+", code))
