@@ -101,10 +101,14 @@ impl Rows {
                 return Err((SplitError::OpenQuote, start));
             };
             at = start + read;
-            // Only ASCII quotes have been taken out, so it is still UTF-8.
-            let cell = str::from_utf8(&buffer[..written]).unwrap_or_default();
-            let is_quoted = input[start..].starts_with('"');
-            table.push_cell(first, start + usize::from(is_quoted), cell, &input);
+            let raw = input[start..at - 1].trim_end();
+            match str::from_utf8(&buffer[..written]) {
+                Ok(cell) if raw.starts_with('"') && raw.ends_with('"') => {
+                    table.push_cell(first, start + 1, cell, &input);
+                }
+                // Text after a closing quote stays as written, or `"1"2` would be 12.
+                _ => table.push_cell(first, start, raw, &input),
+            }
             if record_end {
                 table.end_row(first)?;
                 first = table.cells.len();

@@ -151,6 +151,7 @@ fn a_mistake_is_reported_at_its_cell() {
             "a.csv:1:5: there are two columns named `z`",
         ),
         ("x,z [s]\n0,1\n", "a.csv:1:3: the column `z` is in `s`"),
+        ("x,z\n0,1\n1,\"1\"2\n", "a.csv:3:3: expected a number"),
         ("x,y\n0,1\n", "a.csv:1:1: there is no column `z`"),
         ("x,z\n0,1\n1,\"2\n", "a.csv:3:3: this quote is never closed"),
     ] {
