@@ -27,7 +27,6 @@ const CYCLES_ALLOWED_IN: &[&str] = &[
     "crates/models/src/observer",
     "src/blocks",
     "src/blocks/check",
-    "src/runtime",
 ];
 
 /// A path from the crate's root, such as `["rig", "Recipe"]`.
