@@ -24,7 +24,7 @@ pub(super) fn monitor<'a>(
     signals: &StopSignals,
 ) -> StopCause {
     let (mut progress, mut service) = (Progress::new(), ServiceNotifier::new());
-    let (mut faults, mut troubles) = (0, BusFaults::default());
+    let (mut faults, mut bus_faults) = (0, BusFaults::default());
     let (mut outcome, mut interval) = (StopCause::Ended, MIN_POLL_INTERVAL);
     let mut was_frozen = false;
     let mut write_error = None;
@@ -50,8 +50,8 @@ pub(super) fn monitor<'a>(
             ));
         }
         for warning in bus_warnings(
-            std::mem::replace(&mut troubles, status.troubles),
-            status.troubles,
+            std::mem::replace(&mut bus_faults, status.bus_faults),
+            status.bus_faults,
         ) {
             progress.erase();
             super::warn(format_args!("at t = {} s, {warning}", status.t));
@@ -60,7 +60,7 @@ pub(super) fn monitor<'a>(
             progress.erase();
             super::print_stderr(format_args!("at t = {} s, {warning}", status.t));
         }
-        let failed_log = (troubles.failed_logs > 0).then_some("a bus's log cannot be written");
+        let failed_log = (bus_faults.failed_logs > 0).then_some("a bus's log cannot be written");
         if let (None, Some(cause)) = (write_error, failed_write().or(failed_log)) {
             write_error = Some(cause);
             if settings.policy.stops_on_write_error {

@@ -110,7 +110,7 @@ impl Io for CanIo {
         // The programs go first, or they would fail on a bus that has gone.
         report.lockstep = self.lockstep.close();
         report.frames = self.network.close();
-        report.bus_errors = self.network.faults();
+        report.bus_faults = self.network.faults();
         Ok(())
     }
 

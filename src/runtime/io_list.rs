@@ -88,18 +88,18 @@ impl IoList {
 
     #[inline]
     pub(super) fn synchronise(&mut self) -> Readiness {
-        self.least_ready(|io| io.synchronise(), Readiness::Failed)
+        self.ask_all(|io| io.synchronise(), Readiness::Failed)
     }
 
     /// `fatal` is the least answer that fails the run.
     #[inline]
     pub(super) fn poll(&mut self, fatal: Readiness) -> Readiness {
-        self.least_ready(|io| io.poll(), fatal)
+        self.ask_all(|io| io.poll(), fatal)
     }
 
     /// Asks every one, because asking is also what sends a link's own sample.
     #[inline]
-    fn least_ready(&mut self, ask: fn(&mut dyn Io) -> Readiness, fatal: Readiness) -> Readiness {
+    fn ask_all(&mut self, ask: fn(&mut dyn Io) -> Readiness, fatal: Readiness) -> Readiness {
         if self.is_empty {
             return Readiness::Ready;
         }

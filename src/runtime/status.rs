@@ -84,7 +84,7 @@ pub struct Status {
     pub frames_dropped: u64,
     /// What is wrong on the buses now.
     #[serde(flatten)]
-    pub troubles: BusFaults,
+    pub bus_faults: BusFaults,
 }
 
 const STATES: [State; 5] = [
@@ -132,9 +132,9 @@ impl SharedStatus {
             status.frames_sent,
             status.frames_received,
             status.frames_dropped,
-            status.troubles.buses_down,
-            status.troubles.id_conflicts,
-            status.troubles.failed_logs,
+            status.bus_faults.buses_down,
+            status.bus_faults.id_conflicts,
+            status.bus_faults.failed_logs,
         ];
         for (counter, value) in self.counters.iter().zip(values) {
             counter.store(value, Relaxed);
@@ -162,7 +162,7 @@ impl SharedStatus {
             frames_sent: counter(7),
             frames_received: counter(8),
             frames_dropped: counter(9),
-            troubles: BusFaults {
+            bus_faults: BusFaults {
                 buses_down: counter(10),
                 id_conflicts: counter(11),
                 failed_logs: counter(12),

@@ -229,9 +229,9 @@ fn the_watchdog_is_fed_only_while_the_loop_advances() {
         .stderr(std::process::Stdio::null())
         .spawn()
         .unwrap();
-    let hear = |patience| {
+    let hear = |timeout| {
         manager
-            .set_read_timeout(Some(Duration::from_secs(patience)))
+            .set_read_timeout(Some(Duration::from_secs(timeout)))
             .unwrap();
         let mut buffer = [0; 512];
         let length = manager.recv(&mut buffer).ok()?;

@@ -24,7 +24,7 @@ type Outcome<T = ()> = std::result::Result<T, LockstepError>;
 
 pub(super) struct LockstepProgram {
     pub(super) section: LockstepSection,
-    seats: Vec<ProgramId>,
+    bus_ids: Vec<ProgramId>,
     pub(super) listener: Option<Listener>,
     process: Option<Process>,
     connection: Option<Connection>,
@@ -41,7 +41,7 @@ impl LockstepProgram {
     pub(super) fn new(section: LockstepSection, network: &mut Network) -> Self {
         let carried = &section.buses[..section.carried_buses()];
         Self {
-            seats: carried
+            bus_ids: carried
                 .iter()
                 .map(|(bus, _)| network.attach_program(*bus))
                 .collect(),
@@ -97,7 +97,7 @@ impl LockstepProgram {
             let has_extra_bytes = connection.received().len() > GREETING_BYTES;
             let period_ns = step.nanos_after(self.section.every);
             // A program of another version gets this too, so that it can say what is wrong.
-            protocol::write_welcome(self.seats.len(), period_ns, &mut connection.outgoing);
+            protocol::write_welcome(self.bus_ids.len(), period_ns, &mut connection.outgoing);
             let sent = connection.send(&mut timeout);
             greeting?;
             match has_extra_bytes {
@@ -143,8 +143,8 @@ impl LockstepProgram {
         self.tick_ns = time_ns;
         let mut count = 0;
         connection.outgoing.resize(HEADER_BYTES, 0);
-        for (bus, &seat) in self.seats.iter().enumerate() {
-            for (frame, stamp_ns) in network.take_received(seat) {
+        for (bus, &id) in self.bus_ids.iter().enumerate() {
+            for (frame, stamp_ns) in network.take_received(id) {
                 if count == MAX_PROGRAM_FRAMES {
                     self.error = Some(LockstepError::TooManyFrames);
                     return;
@@ -188,11 +188,11 @@ impl LockstepProgram {
         }
         for record in bytes[HEADER_BYTES..].as_chunks::<FRAME_BYTES>().0 {
             let (bus, frame) = protocol::read_frame(record)?;
-            let seat = self
-                .seats
+            let id = self
+                .bus_ids
                 .get(usize::from(bus))
                 .ok_or(ProtocolError::Bus(bus))?;
-            self.answer.push((*seat, frame));
+            self.answer.push((*id, frame));
         }
         self.report.ticks += 1;
         self.report.frames_sent += self.answer.len() as u64;

@@ -20,7 +20,7 @@ pub struct IoReport {
     /// Whether the run ended because an `Io`'s [`poll`](super::Io::poll) did not let it go on.
     pub(crate) has_lost_peer: bool,
     pub(crate) frames: Statistics,
-    pub(crate) bus_errors: BusFaults,
+    pub(crate) bus_faults: BusFaults,
     pub(crate) lockstep: Vec<ProgramReport>,
     pub(crate) devices: Vec<DeviceReport>,
     pub(crate) links: Vec<LinkReport>,

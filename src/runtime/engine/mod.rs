@@ -398,7 +398,7 @@ impl Engine {
             frames_sent: frames.sent,
             frames_received: frames.received,
             frames_dropped: frames.dropped,
-            troubles: network.map(Network::faults).unwrap_or_default(),
+            bus_faults: network.map(Network::faults).unwrap_or_default(),
         });
     }
 }

@@ -263,7 +263,7 @@ impl Report {
             links: io.links,
             io: io.custom,
             fpga: engine.machine.fpga.report(),
-            bus_faults: io.bus_errors,
+            bus_faults: io.bus_faults,
             dropped_before_ready: engine.dropped_before_ready,
             refused_effects: engine.machine.scenario.refused,
             step_time_ns: Distribution::new(&statistics.work),

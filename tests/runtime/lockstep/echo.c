@@ -4,7 +4,7 @@
 int main(int count, char **arguments) {
     static struct hardloop rig;
     struct hardloop_frame frame;
-    const char *mishap = count > 1 ? arguments[1] : "";
+    const char *failure = count > 1 ? arguments[1] : "";
     hardloop_join(&rig, NULL);
     fprintf(stderr, "joined with %u bus(es)\n", (unsigned)rig.buses);
     while (hardloop_tick(&rig)) {
@@ -12,8 +12,8 @@ int main(int count, char **arguments) {
             frame.id++;
             hardloop_send(&rig, &frame);
         }
-        if (rig.time_ns == 5000000 && strcmp(mishap, "crash") == 0) abort();
-        if (rig.time_ns == 0 && strcmp(mishap, "hang") == 0) pause();
+        if (rig.time_ns == 5000000 && strcmp(failure, "crash") == 0) abort();
+        if (rig.time_ns == 0 && strcmp(failure, "hang") == 0) pause();
     }
-    return strcmp(mishap, "fail") == 0 ? 9 : hardloop_leave(&rig);
+    return strcmp(failure, "fail") == 0 ? 9 : hardloop_leave(&rig);
 }

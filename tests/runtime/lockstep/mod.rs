@@ -82,8 +82,8 @@ pub struct Peer(UnixStream);
 impl Peer {
     fn connect(path: &Path) -> Self {
         let stream = eventually(|| UnixStream::connect(path).ok());
-        let patience = Some(Duration::from_secs(120));
-        stream.set_read_timeout(patience).unwrap();
+        let timeout = Some(Duration::from_secs(120));
+        stream.set_read_timeout(timeout).unwrap();
         Self(stream)
     }
 
