@@ -32,7 +32,7 @@ impl Batch {
     }
 }
 
-/// At most `most` rows, or two. Each stretch of rows becomes a pair, which holds the least and
+/// At most `limit` rows, or two. Each bucket of rows becomes a pair, which holds the least and
 /// the greatest value of each column in the order that they came.
 pub(super) fn decimate(numbers: Vec<f64>, width: usize, limit: usize) -> Vec<f64> {
     let rows = numbers.len() / width;
@@ -42,21 +42,21 @@ pub(super) fn decimate(numbers: Vec<f64>, width: usize, limit: usize) -> Vec<f64
     let mut decimated = Vec::new();
     // An even length keeps earlier pairs whole, so a pair always bounds the steps that it spans.
     let length = rows.div_ceil((limit / 2).max(1)).next_multiple_of(2);
-    for stretch in numbers.chunks(width * length) {
+    for bucket in numbers.chunks(width * length) {
         let pair = decimated.len();
         decimated.resize(pair + 2 * width, f64::NAN);
         for column in 0..width {
             let (mut lowest, mut highest) = (column, column);
-            for index in (column..stretch.len()).step_by(width) {
-                if stretch[index] < stretch[lowest] || stretch[lowest].is_nan() {
+            for index in (column..bucket.len()).step_by(width) {
+                if bucket[index] < bucket[lowest] || bucket[lowest].is_nan() {
                     lowest = index;
                 }
-                if stretch[index] > stretch[highest] || stretch[highest].is_nan() {
+                if bucket[index] > bucket[highest] || bucket[highest].is_nan() {
                     highest = index;
                 }
             }
-            decimated[pair + column] = stretch[lowest.min(highest)];
-            decimated[pair + width + column] = stretch[lowest.max(highest)];
+            decimated[pair + column] = bucket[lowest.min(highest)];
+            decimated[pair + width + column] = bucket[lowest.max(highest)];
         }
     }
     decimated
@@ -70,7 +70,7 @@ pub(super) struct History {
 }
 
 impl History {
-    /// Beyond `most` numbers the past is decimated, and only if that does not help is it forgotten.
+    /// Beyond `limit` numbers the past is decimated, and only if that does not help is it forgotten.
     pub(super) fn add(&mut self, batch: Batch, limit: usize) {
         let now = batch.numbers.first().copied().unwrap_or_default();
         self.numbers += batch.numbers.len();

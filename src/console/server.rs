@@ -33,8 +33,8 @@ pub(super) fn run(listener: &TcpListener, shared: &Arc<ConsoleState>) {
         };
         match accepted {
             Ok((stream, _)) => {
-                let own = Arc::clone(shared);
-                match spawn("console-client", move || _ = answer(stream, &own)) {
+                let state = Arc::clone(shared);
+                match spawn("console-client", move || _ = answer(stream, &state)) {
                     Ok(connection) => connections.push(connection),
                     Err(_) => lock(&shared.counts).clients_refused += 1,
                 }

@@ -126,7 +126,7 @@ impl Encoder {
                     self.add(Topic::Inputs, time, [&cdr_words(&[length]), payload])?;
                 }
                 self.add(
-                    Topic::Turns,
+                    Topic::Cycles,
                     time,
                     [&cdr_words(&[turn, step, kind as u64, now]), &[]],
                 )?;

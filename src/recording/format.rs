@@ -17,7 +17,7 @@ pub(super) const CDR: [u8; 4] = [0, 1, 0, 0];
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Topic {
     Signals,
-    Turns,
+    Cycles,
     Timing,
     State,
     Inputs,
@@ -30,7 +30,7 @@ pub(super) enum Topic {
 impl Topic {
     pub(super) const ALL: [(Self, &str); 9] = [
         (Self::Signals, "/signals"),
-        (Self::Turns, "/turns"),
+        (Self::Cycles, "/turns"),
         (Self::Timing, "/timing"),
         (Self::State, "/state"),
         (Self::Inputs, "/inputs"),
@@ -58,7 +58,7 @@ impl Topic {
             ["integer", "number", "string", "boolean"].map(|it| json!({ "type": it }));
         match self {
             Self::Signals => cdr("step", &signal_fields(signals)),
-            Self::Turns => cdr("turn step kind bus_clock_ns", ""),
+            Self::Cycles => cdr("turn step kind bus_clock_ns", ""),
             Self::Timing => cdr("step wake_latency_ns step_time_ns overrun", ""),
             Self::State => cdr("turn step safe follows_gap", "uint64[] words\n"),
             Self::Inputs => cdr("", "uint64[] words\n"),

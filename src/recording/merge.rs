@@ -82,7 +82,7 @@ impl Messages {
             Topic::State if !self.has_state => 0,
             Topic::Signals if self.is_row_due => 1,
             Topic::Frames | Topic::Answers | Topic::Inputs => 2,
-            Topic::Turns => 3,
+            Topic::Cycles => 3,
             Topic::Commands => 4,
             Topic::State => 5,
             Topic::Signals | Topic::Timing | Topic::Clock => 6,

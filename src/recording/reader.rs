@@ -262,7 +262,7 @@ fn parse(
                 values: values.iter().map(|&bits| f64::from_bits(bits)).collect(),
             }
         }
-        (Topic::Turns, &[cycle, step, kind @ 0..3, now]) => Event::Cycle {
+        (Topic::Cycles, &[cycle, step, kind @ 0..3, now]) => Event::Cycle {
             cycle,
             step,
             kind: [CycleKind::Step, CycleKind::Idle, CycleKind::Fault][kind as usize],

@@ -31,8 +31,8 @@ pub(super) fn read(
         scenario,
     )?;
     let messages = |slots: &[usize]| {
-        let matters = |id: usize| !SCENARIO_KINDS.contains(&&*catalogue.blocks[id].kind);
-        let copies = flow.copies(slots, matters).unwrap_or_default();
+        let is_relevant = |id: usize| !SCENARIO_KINDS.contains(&&*catalogue.blocks[id].kind);
+        let copies = flow.copies(slots, is_relevant).unwrap_or_default();
         let carrier = |&slot: &usize| {
             let node = nodes.iter().find(|it| it.sent.contains(&slot))?;
             network.message_of_input(node.node, slot - node.sent.start)

@@ -86,7 +86,7 @@ impl Dataflow {
     pub(super) fn copies(
         &self,
         slots: &[usize],
-        matters: impl Fn(usize) -> bool,
+        is_relevant: impl Fn(usize) -> bool,
     ) -> Option<Vec<usize>> {
         let (mut found, mut seen) = (slots.to_vec(), HashSet::new());
         let mut next = 0;
@@ -95,7 +95,7 @@ impl Dataflow {
             for &(id, input) in &self.readers[slot] {
                 let node = &self.nodes[id];
                 match node.has_memory {
-                    true if matters(id) => return None,
+                    true if is_relevant(id) => return None,
                     true => {}
                     false => {
                         let output = node.outputs.start + if node.is_formulas { input } else { 0 };

@@ -176,8 +176,8 @@ impl<'a> GuardPlanner<'a> {
             let usage = match (first_due, quantity) {
                 (Some(first_due), _) => InputUse::Cycle(first_due),
                 (None, OutputRole::Timeout) => InputUse::Silence,
-                (None, OutputRole::Count) => InputUse::Consequence,
-                (None, _) if is_remembered => InputUse::Consequence,
+                (None, OutputRole::Count) => InputUse::Derived,
+                (None, _) if is_remembered => InputUse::Derived,
                 (None, _) => InputUse::Value,
             };
             // A message can come without a signal, as a multiplexed one does.

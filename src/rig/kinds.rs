@@ -79,7 +79,7 @@ pub(super) fn io_kinds(recipe: &Recipe) -> impl Iterator<Item = (&'static str, L
 }
 
 /// Whether a kind of block runs at every step and reads its `every` itself.
-pub(super) fn times_itself(kind: &str) -> bool {
+pub(super) fn has_own_timing(kind: &str) -> bool {
     matches!(kind, "sensor" | "check")
 }
 

@@ -52,7 +52,7 @@ pub(crate) enum Command {
     /// Goes on with this program, and gives back the old one.
     Swap(Box<Program>),
     /// Adds this subscriber if there is room, and returns an abandoned one to be freed.
-    Tap(Option<RowProducer>),
+    Subscribe(Option<RowProducer>),
 }
 
 /// A request that is ready to be sent. [`Tuning::diagnostic`](crate::rig::Tuning::diagnostic) makes one.

@@ -28,7 +28,7 @@ impl EstimateSample {
         (self.estimate - self.truth).abs()
     }
 
-    fn or_worse(self, other: Self) -> Self {
+    fn worst(self, other: Self) -> Self {
         if other.error() > self.error() {
             other
         } else {
@@ -112,7 +112,7 @@ impl Estimates {
             self.shift += 1;
             for samples in self.tracks.iter_mut().map(|track| &mut track.samples) {
                 for point in 0..MAX_POINTS / 2 {
-                    samples[point] = samples[2 * point].or_worse(samples[2 * point + 1]);
+                    samples[point] = samples[2 * point].worst(samples[2 * point + 1]);
                 }
             }
         }
@@ -130,11 +130,7 @@ impl Estimates {
             track.sigmas += sample.sigma;
             track.within += u64::from(sample.error() <= 3.0 * sample.sigma);
             let kept = &mut track.samples[point as usize];
-            *kept = if is_new {
-                sample
-            } else {
-                kept.or_worse(sample)
-            };
+            *kept = if is_new { sample } else { kept.worst(sample) };
         }
     }
 

@@ -27,7 +27,7 @@ pub(crate) enum InputUse {
     /// Its value, directly or through formulas.
     Value,
     /// What follows from its values or its frames: a plant, a filter, or a count.
-    Consequence,
+    Derived,
     /// Its `age` or `timed_out`, which are valid while it is silent.
     Silence,
     /// Its intervals, with the steps that the first frame may take at the period that is expected.
@@ -119,7 +119,7 @@ impl Dependency {
         let is_allowed = self.state.allowed_until > 0 && waited <= fresh.first_due.unwrap_or(0);
         let when_silent = match self.usage {
             InputUse::Value | InputUse::Cycle(_) => Validity::Absent,
-            InputUse::Consequence | InputUse::Silence => Validity::Valid,
+            InputUse::Derived | InputUse::Silence => Validity::Valid,
         };
         let Some(age) = fresh.age else {
             if self.state.has_arrived {

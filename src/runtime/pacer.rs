@@ -38,9 +38,9 @@ pub(super) struct Pacer {
     period: u64,
     release: u64,
     is_behind: bool,
-    streak: u64,
-    /// The part of the streak after start-up.
-    counted_streak: u64,
+    consecutive: u64,
+    /// The consecutive overruns after start-up.
+    counted_consecutive: u64,
     pub(super) counts: Overruns,
 }
 
@@ -54,8 +54,8 @@ impl Pacer {
             period: 0,
             release: origin,
             is_behind: false,
-            streak: 0,
-            counted_streak: 0,
+            consecutive: 0,
+            counted_consecutive: 0,
             counts: Overruns::default(),
         }
     }
@@ -81,7 +81,7 @@ impl Pacer {
         self.move_to(self.period + 1);
         self.is_behind = end > self.release;
         if !self.is_behind {
-            (self.streak, self.counted_streak) = (0, 0);
+            (self.consecutive, self.counted_consecutive) = (0, 0);
             return DeadlineStatus::OnTime;
         }
         let is_too_far = end - self.release > self.policy.max_catch_up.nanos();
@@ -101,17 +101,17 @@ impl Pacer {
 
     fn count_overrun(&mut self, began: u64) -> DeadlineStatus {
         let (allowed, counts) = (self.policy.allowed_overruns, &mut self.counts);
-        self.streak += 1;
+        self.consecutive += 1;
         counts.overruns += 1;
-        counts.most_consecutive_overruns = counts.most_consecutive_overruns.max(self.streak);
+        counts.most_consecutive_overruns = counts.most_consecutive_overruns.max(self.consecutive);
         if began < self.startup_from.saturating_add(allowed.startup.nanos()) {
             counts.startup_overruns += 1;
             return DeadlineStatus::Overrun;
         }
-        self.counted_streak += 1;
+        self.counted_consecutive += 1;
         if counts.overruns - counts.startup_overruns > allowed.total {
             DeadlineStatus::TooManyInAll
-        } else if self.counted_streak > allowed.consecutive {
+        } else if self.counted_consecutive > allowed.consecutive {
             DeadlineStatus::TooManyInARow
         } else {
             DeadlineStatus::Overrun

@@ -52,7 +52,7 @@ pub(crate) struct ScenarioEvent {
     pub(crate) effects: Vec<Effect>,
     pub(super) is_active: bool,
     /// The frames that its fault touched before it last ended.
-    pub(super) touched: u64,
+    pub(super) affected_frames: u64,
 }
 
 impl ScenarioEvent {
@@ -62,7 +62,7 @@ impl ScenarioEvent {
             trigger,
             effects,
             is_active: false,
-            touched: 0,
+            affected_frames: 0,
         }
     }
 

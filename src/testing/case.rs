@@ -138,7 +138,7 @@ fn run_rig(
         })?);
     let catalogue = Arc::clone(rig.machine.catalogue());
     let mut traces = Traces::new(&catalogue);
-    let (tap, mut rows) = hardloop_core::row_queue::channel(traces.slots.clone(), 1);
+    let (producer, mut rows) = hardloop_core::row_queue::channel(traces.slots.clone(), 1);
     let path = options
         .recordings
         .as_ref()
@@ -149,7 +149,7 @@ fn run_rig(
         rig.machine,
         rig.settings,
         &rig.tuning,
-        Some(tap),
+        Some(producer),
         destination,
     )?;
     let recorder = recorder.map(PreparedRecorder::start).transpose()?;

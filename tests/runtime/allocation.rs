@@ -53,8 +53,8 @@ fn a_program_in_lockstep_costs_no_allocation() {
     let mut rig = recipe.kind("probe", load_probe).load().unwrap();
     rig.settings.clock = Clock::Free;
     let own = rig.machine.catalogue().slot("own").unwrap();
-    let (tap, mut rows) = hardloop_core::row_queue::channel(vec![own], 1);
-    let mut run = Run::prepare(rig.machine, rig.settings, Some(tap)).unwrap();
+    let (producer, mut rows) = hardloop_core::row_queue::channel(vec![own], 1);
+    let mut run = Run::prepare(rig.machine, rig.settings, Some(producer)).unwrap();
     run.start();
     let (peer, ..) = Peer::join(&dir.path("one"));
     let peer = std::thread::spawn(|| peer.serve(|ms| vec![Record::damping(1); 50 * ms as usize]));
@@ -77,8 +77,8 @@ fn a_whole_run_with_frames_rows_and_every_command_allocates_nothing() {
             .set("bus.chassis.interface", "slcan://127.0.0.1:0");
         let mut rig = recipe.load().unwrap();
         rig.settings.clock = clock;
-        let (tap, _rows) = hardloop_core::row_queue::channel(vec![0], 1);
-        let mut run = Run::prepare(rig.machine, rig.settings, Some(tap)).unwrap();
+        let (producer, _rows) = hardloop_core::row_queue::channel(vec![0], 1);
+        let mut run = Run::prepare(rig.machine, rig.settings, Some(producer)).unwrap();
         run.start_paused();
         let operator = run.controller();
         let counts = || {

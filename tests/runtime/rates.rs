@@ -76,9 +76,9 @@ fn real_threads_on_either_clock_give_the_bits_of_one_thread() {
     for clock in [Clock::Free, Clock::Realtime] {
         let mut rig = chain();
         rig.settings.clock = clock;
-        let (tap, mut rows) =
+        let (producer, mut rows) =
             hardloop_core::row_queue::channel(vec![rig.machine.catalogue().slot("y").unwrap()], 1);
-        let report = Run::prepare(rig.machine, rig.settings, Some(tap))
+        let report = Run::prepare(rig.machine, rig.settings, Some(producer))
             .unwrap()
             .finish()
             .unwrap();

@@ -233,13 +233,14 @@ impl Codec {
     #[inline]
     pub fn raw_of_unscaled(&self, unscaled: f64) -> Encoded {
         /// Adding this leaves no fraction bits, which rounds ties to even without a library call.
-        const ROUNDER: f64 = (3u64 << 51) as f64;
-        const ROUNDER_RANGE: f64 = (1u64 << 51) as f64;
+        const ROUNDING_BIAS: f64 = (3u64 << 51) as f64;
+        const ROUNDING_RANGE: f64 = (1u64 << 51) as f64;
 
         let limited = |limit: f64| (unscaled.clamp(-limit, limit), unscaled.abs() > limit);
         let (raw, saturated) = match self.kind {
-            ValueType::Unsigned | ValueType::Signed if unscaled.abs() < ROUNDER_RANGE => {
-                let count = (unscaled + ROUNDER).to_bits() as i64 - ROUNDER.to_bits() as i64;
+            ValueType::Unsigned | ValueType::Signed if unscaled.abs() < ROUNDING_RANGE => {
+                let count =
+                    (unscaled + ROUNDING_BIAS).to_bits() as i64 - ROUNDING_BIAS.to_bits() as i64;
                 let raw = count as u64 & self.field.mask;
                 if self.integer(raw) == i128::from(count) {
                     return Encoded {

@@ -221,8 +221,8 @@ fn note<'a>(what: &str, counts: impl Iterator<Item = (&'a str, u64)>) -> Option<
 
 /// The first few items, and a count of the rest.
 pub fn abbreviated_list(items: &[String]) -> String {
-    const SHOWN: usize = 5;
-    match items.split_at_checked(SHOWN) {
+    const MAX_SHOWN: usize = 5;
+    match items.split_at_checked(MAX_SHOWN) {
         Some((first, rest)) if !rest.is_empty() => {
             format!("{} and {} more", first.join(", "), rest.len())
         }

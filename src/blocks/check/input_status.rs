@@ -97,7 +97,7 @@ pub(crate) struct InputStatus {
     /// The most severe cause among the dependencies, and that dependency's index.
     pub(crate) cause: (Cause, usize),
     /// Whether the planned end has passed, and the run goes on only for the waits that are open.
-    pub(crate) is_overtime: bool,
+    pub(crate) is_past_end: bool,
     /// For `cycle`: the shortest and the longest interval that ended in this step, in seconds.
     pub(crate) intervals: [f64; 2],
 }
@@ -109,7 +109,7 @@ impl InputStatus {
         [
             f64::from(self.validity as u8),
             self.cause.0.code(self.cause.1),
-            f64::from(self.is_overtime),
+            f64::from(self.is_past_end),
             self.intervals[0],
             self.intervals[1],
         ]
@@ -117,7 +117,7 @@ impl InputStatus {
 
     /// From all of a check's inputs.
     pub(super) fn of(inputs: &[f64]) -> Self {
-        let [validity, cause, is_overtime, shortest, longest] =
+        let [validity, cause, is_past_end, shortest, longest] =
             inputs.last_chunk().copied().unwrap_or_default();
         Self {
             validity: match validity as u8 {
@@ -126,7 +126,7 @@ impl InputStatus {
                 _ => Validity::Absent,
             },
             cause: Cause::of(cause),
-            is_overtime: is_overtime != 0.0,
+            is_past_end: is_past_end != 0.0,
             intervals: [shortest, longest],
         }
     }

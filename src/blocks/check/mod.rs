@@ -73,7 +73,7 @@ enum Phase {
     /// Past `until`, but not past the planned end.
     After,
     /// Past the planned end, while waits are still open.
-    Overtime,
+    PastEnd,
 }
 
 /// One step, as a rule sees it.
@@ -147,7 +147,7 @@ impl Check {
         let is_past_until = self.until.is_some_and(|until| self.now > until);
         match () {
             () if is_past_until => Phase::After,
-            () if input_status.is_overtime => Phase::Overtime,
+            () if input_status.is_past_end => Phase::PastEnd,
             () if self.now < self.from => Phase::Before,
             () => Phase::Within,
         }
@@ -157,7 +157,7 @@ impl Check {
         let (t, input_status) = (inputs[0], InputStatus::of(inputs));
         let phase = self.phase(input_status);
         let is_due = phase == Phase::Within || self.outputs[WAITING] != 0.0;
-        self.has_reached_until |= phase != Phase::Overtime && self.until == Some(self.now);
+        self.has_reached_until |= phase != Phase::PastEnd && self.until == Some(self.now);
         let (input_cause, dependency) = input_status.cause;
         if is_due && input_cause.is_fatal() {
             return self.fail(t, input_cause.code(dependency));

@@ -49,7 +49,7 @@ impl Response {
                         && sample.input_status.cause.0 == Cause::NotDue;
                     *may_be_true = f64::from(is_unseen && now > 0.0 && !self.allows_already_true);
                 }
-                Phase::After | Phase::Overtime => {}
+                Phase::After | Phase::PastEnd => {}
             }
         }
         let is_judged = sample.is_valid() && (sample.phase == Phase::Within || *is_waiting != 0.0);

@@ -17,7 +17,7 @@ pub(super) struct RestBus<'a> {
     pub encoding: Option<&'a str>,
     pub sent: Vec<&'a Message>,
     /// The other nodes' messages that are not sent, and why.
-    pub omissions: Vec<(&'a Message, Omission)>,
+    pub omissions: Vec<(&'a Message, OmitReason)>,
     pub received: Vec<&'a Message>,
     pub bitrate: Bitrate,
     pub fallback_ms: u32,
@@ -25,14 +25,14 @@ pub(super) struct RestBus<'a> {
 
 /// Why a message is not sent.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Omission {
+pub(super) enum OmitReason {
     TooLong,
     NoId,
     Diagnostic,
     NoSource,
 }
 
-impl Omission {
+impl OmitReason {
     fn of(message: &Message, database: &Database) -> Option<Self> {
         if message.blank_frame().is_none() {
             Some(Self::TooLong)
@@ -64,8 +64,8 @@ impl<'a> RestBus<'a> {
                 .senders
                 .iter()
                 .any(|node| Some(node.as_str()) == ecu);
-            match Omission::of(message, database) {
-                Some(why) if why == Omission::TooLong || !is_from_ecu => {
+            match OmitReason::of(message, database) {
+                Some(why) if why == OmitReason::TooLong || !is_from_ecu => {
                     omissions.push((message, why))
                 }
                 _ if is_from_ecu => received.push(message),
@@ -102,7 +102,7 @@ impl<'a> RestBus<'a> {
             .sent
             .iter()
             .copied()
-            .chain(self.omitted(Omission::NoSource));
+            .chain(self.omitted(OmitReason::NoSource));
         let shortest = sent.filter_map(Message::period_ms).fold(1.0, f64::min);
         (shortest * 1e6).round().max(1.0) / 1e6
     }
@@ -121,7 +121,7 @@ impl<'a> RestBus<'a> {
             .sum()
     }
 
-    pub fn omitted(&self, why: Omission) -> impl Iterator<Item = &'a Message> {
+    pub fn omitted(&self, why: OmitReason) -> impl Iterator<Item = &'a Message> {
         let omissions = self.omissions.iter().filter(move |(_, it)| *it == why);
         omissions.map(|&(message, _)| message)
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::rest_bus::{Omission, RestBus};
+use super::rest_bus::{OmitReason, RestBus};
 use hardloop_can::database::Message;
 
 /// A TOML string in which no brace starts an expression.
@@ -137,7 +137,7 @@ impl fmt::Display for RestBus<'_> {
             .sent
             .iter()
             .copied()
-            .chain(self.omitted(Omission::NoSource))
+            .chain(self.omitted(OmitReason::NoSource))
         {
             self.write_table(f, "send", message)?;
             let protection_signals = [message.likely_counter(), message.likely_checksum()]

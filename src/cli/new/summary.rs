@@ -2,10 +2,10 @@
 
 use std::{fmt::Write as _, path::Path};
 
-use super::rest_bus::{Omission, RestBus, lacks_cycle_time};
+use super::rest_bus::{OmitReason, RestBus, lacks_cycle_time};
 use hardloop_can::{abbreviated_list, database::Message};
 
-impl Omission {
+impl OmitReason {
     fn text(self) -> &'static str {
         match self {
             Self::TooLong => "are longer than one frame",
@@ -37,10 +37,10 @@ impl RestBus<'_> {
             );
         }
         for why in [
-            Omission::TooLong,
-            Omission::NoId,
-            Omission::Diagnostic,
-            Omission::NoSource,
+            OmitReason::TooLong,
+            OmitReason::NoId,
+            OmitReason::Diagnostic,
+            OmitReason::NoSource,
         ] {
             let names: Vec<_> = self.omitted(why).map(|it| it.name.clone()).collect();
             if !names.is_empty() {

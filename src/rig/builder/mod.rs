@@ -204,7 +204,7 @@ impl RigBuilder {
                 }
                 let mut section = without_keys(&entry.node, &BLOCK.names());
                 let mut timing = entry.node.clone();
-                if kinds::times_itself(&kind) || diagnose::has_requests(&kind, &entry.node) {
+                if kinds::has_own_timing(&kind) || diagnose::has_requests(&kind, &entry.node) {
                     section = without_keys(&entry.node, &["enabled", "thread"]);
                     timing = without_keys(&entry.node, &["every"]);
                 }

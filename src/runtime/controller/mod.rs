@@ -79,7 +79,7 @@ pub struct Controller {
     pub(super) catalogue: Arc<Catalogue>,
     pub(super) channel: Arc<Mutex<CommandChannel>>,
     pub(super) faults: Arc<Mutex<FaultLog>>,
-    pub(super) charts: Arc<[BusInfo]>,
+    pub(super) buses: Arc<[BusInfo]>,
     pub(super) injected: Arc<Mutex<InjectedFaultKeys>>,
     pub(super) state_layout: Arc<[u64]>,
     pub(super) timeout: Duration,
@@ -319,9 +319,9 @@ impl Controller {
         let slots = std::iter::once(Ok(TIME_SLOT))
             .chain(slots)
             .collect::<Result<_>>()?;
-        let (tap, rows) = hardloop_core::row_queue::channel(slots, every);
+        let (producer, rows) = hardloop_core::row_queue::channel(slots, every);
         self.lock_memory();
-        let (since, _) = self.call(Command::Tap(Some(tap)))?;
+        let (since, _) = self.call(Command::Subscribe(Some(producer)))?;
         Ok(Subscription { since, rows })
     }
 

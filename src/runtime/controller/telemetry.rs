@@ -41,7 +41,7 @@ impl Controller {
             work: DurationSummary::NONE,
             frame: DurationSummary::NONE,
             accounts: vec![unread; self.catalogue.accounts.len()],
-            traffic: TrafficSnapshot::for_buses(&self.charts),
+            traffic: TrafficSnapshot::for_buses(&self.buses),
             forced,
             injected: [0; MAX_INJECTED],
         })
@@ -74,7 +74,7 @@ impl Controller {
             "step_time_ns": telemetry.work.describe(),
             "frame_latency_ns": telemetry.frame.describe(),
             "blocks": blocks.collect::<Value>(),
-            "buses": telemetry.traffic.describe(&self.charts, period),
+            "buses": telemetry.traffic.describe(&self.buses, period),
             "frames_not_listed": telemetry.traffic.untracked_frames(),
             "forced": forced.collect::<Vec<_>>(),
             "injected": lock(&self.injected).describe(step, &telemetry.injected),

@@ -121,7 +121,7 @@ impl Engine {
                 next.take_over_from(program);
                 std::mem::swap(next, program);
             }
-            Command::Tap(offered) => return self.add_tap(offered),
+            Command::Subscribe(offered) => return self.add_subscriber(offered),
         }
         Ok(())
     }
@@ -135,7 +135,7 @@ impl Engine {
         }
     }
 
-    fn add_tap(&mut self, offered: &mut Option<RowProducer>) -> Result<(), &'static str> {
+    fn add_subscriber(&mut self, offered: &mut Option<RowProducer>) -> Result<(), &'static str> {
         let abandoned = self.subscribers.iter().position(RowProducer::is_abandoned);
         if abandoned.is_none() && self.subscribers.len() == MAX_SUBSCRIPTIONS {
             return Err("there are too many subscriptions");

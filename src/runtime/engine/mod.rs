@@ -177,11 +177,11 @@ impl Engine {
         if self.shared.must_stop() {
             self.request_stop();
         }
-        self.ending.is_none() && (self.periods_left > 0 || self.is_in_overtime())
+        self.ending.is_none() && (self.periods_left > 0 || self.is_waiting_past_end())
     }
 
     /// Whether a check's wait keeps the run going past its planned end.
-    fn is_in_overtime(&self) -> bool {
+    fn is_waiting_past_end(&self) -> bool {
         self.mode != Mode::Safe && self.machine.has_open_wait()
     }
 
@@ -322,9 +322,9 @@ impl Engine {
         let subscribers = self
             .subscribers
             .iter_mut()
-            .filter(|tap| !tap.is_abandoned());
-        for tap in self.recorder.iter_mut().chain(subscribers) {
-            tap.push(self.steps, values);
+            .filter(|producer| !producer.is_abandoned());
+        for producer in self.recorder.iter_mut().chain(subscribers) {
+            producer.push(self.steps, values);
         }
     }
 

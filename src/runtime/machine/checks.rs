@@ -15,7 +15,7 @@ impl Machine {
         };
         for guard in &mut program.guards {
             guard.assess(io_view);
-            guard.basis.is_overtime = program.steps >= program.planned_end;
+            guard.basis.is_past_end = program.steps >= program.planned_end;
             if let Some(index) = program.task_of[guard.block] {
                 program.tasks[index].apply(guard);
             }

@@ -118,16 +118,16 @@ impl Machine {
             CoverageKind::Stimulus(_) => return None,
             CoverageKind::ScenarioEvent { index, .. } => {
                 let event = &self.program.events[index];
-                let touched = event.touched
+                let affected = event.affected_frames
                     + self
                         .network()
                         .affected_frames(event_owner(index))
                         .unwrap_or(0);
                 match event.injection()?.frames() {
-                    Some(wanted) if touched < wanted => {
-                        format!("touched {touched} of its {wanted} frame(s): let it last longer")
+                    Some(wanted) if affected < wanted => {
+                        format!("touched {affected} of its {wanted} frame(s): let it last longer")
                     }
-                    None if touched == 0 => "touched no frame: let it last a whole cycle of its \
+                    None if affected == 0 => "touched no frame: let it last a whole cycle of its \
                         message, or give it `frames = 1` in place of `for`"
                         .to_owned(),
                     _ => return None,

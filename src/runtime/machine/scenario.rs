@@ -41,14 +41,14 @@ impl Machine {
         let program = &mut *self.program;
         for (index, event) in program.events.iter().enumerate() {
             if let (Some(frames), Some(task)) = (event.frames(), program.task_of[event.block]) {
-                let touched = event.touched
+                let affected = event.affected_frames
                     + self
                         .io
                         .can()
                         .network
                         .affected_frames(event_owner(index))
                         .unwrap_or(0);
-                program.tasks[task].set_unwired(&[f64::from(touched >= frames)]);
+                program.tasks[task].set_unwired(&[f64::from(affected >= frames)]);
             }
         }
     }
@@ -124,7 +124,7 @@ impl Machine {
     pub(in crate::runtime) fn steps_left(&self, index: usize) -> u64 {
         let (wanted, owner) = (self.scenario.wanted[index], index as u32 + 1);
         let is_on = match self.io.can().network.affected_frames(owner) {
-            Some(touched) => wanted == 0 || touched < wanted,
+            Some(affected) => wanted == 0 || affected < wanted,
             None => self.program.signals.owners().any(|(_, by)| by == owner),
         };
         if is_on {
@@ -175,7 +175,7 @@ impl Machine {
     /// Whether the operator's fault of this owner is on frames, and has touched too few so far.
     fn is_ineffective(&self, owner: u32) -> bool {
         let wanted = self.scenario.wanted[owner as usize - 1].max(1);
-        (self.io.can().network.affected_frames(owner)).is_some_and(|touched| touched < wanted)
+        (self.io.can().network.affected_frames(owner)).is_some_and(|affected| affected < wanted)
     }
 
     /// How many of the operator's faults on frames have touched too few.
@@ -205,7 +205,7 @@ impl Machine {
     fn undo(&mut self, owner: u32) {
         match owner.checked_sub(event_owner(0)) {
             Some(index) => {
-                self.program.events[index as usize].touched +=
+                self.program.events[index as usize].affected_frames +=
                     self.io.can().network.affected_frames(owner).unwrap_or(0);
             }
             None => self.scenario.idle += u64::from(self.is_ineffective(owner)),

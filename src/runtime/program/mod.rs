@@ -151,7 +151,7 @@ impl Program {
         for event in &mut self.events {
             state.flag(&mut event.is_active);
             if self.coverage.is_some() || event.frames().is_some() {
-                state.word(&mut event.touched);
+                state.word(&mut event.affected_frames);
             }
         }
         for item in self.coverage.iter_mut().flat_map(|it| &mut it.items) {

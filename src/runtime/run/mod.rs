@@ -42,7 +42,7 @@ const FMU_STACK_BYTES: usize = 8 << 20;
 const QUEUED_COMMANDS: usize = 8;
 const QUEUED_FAULTS: usize = 64;
 /// How long the loop and a worker spin for each other before they sleep.
-const HAND_OVER_SPIN_NS: u64 = 200_000;
+const WORKER_SPIN_NS: u64 = 200_000;
 
 type Finished = Option<(Box<Engine>, Ending)>;
 
@@ -54,7 +54,7 @@ pub struct Run {
     placement: Placement,
     io_descriptions: Vec<String>,
     interfaces: Vec<(String, String)>,
-    go: Option<mpsc::Sender<Mode>>,
+    start_sender: Option<mpsc::Sender<Mode>>,
     threads: Option<(JoinHandle<Finished>, Watchdog)>,
     local_peers: LocalPeerRuns,
 }
@@ -113,14 +113,14 @@ impl Run {
             placement.others.clone(),
         )
         .map_err(no_thread)?;
-        let (go, gone) = mpsc::channel();
-        let (ready, readied) = mpsc::channel();
+        let (start_sender, start_receiver) = mpsc::channel();
+        let (grant_sender, grant_receiver) = mpsc::channel();
         let placements = (placement.loop_thread.clone(), placement.workers.clone());
         let ended = EndOnDrop(Arc::clone(&controller.shared));
         let thread = real_time_thread("loop", stack_bytes(&engine.machine)).spawn(move || {
             let _ended = ended;
-            _ = ready.send(place_threads(&mut engine, &placements.0, &placements.1));
-            engine.mode = gone.recv().ok()?;
+            _ = grant_sender.send(place_threads(&mut engine, &placements.0, &placements.1));
+            engine.mode = start_receiver.recv().ok()?;
             watch_handle.begin();
             let ending = engine.run();
             Some((engine, ending))
@@ -132,11 +132,11 @@ impl Run {
             placement,
             io_descriptions,
             interfaces,
-            go: Some(go),
+            start_sender: Some(start_sender),
             threads: Some((thread.map_err(no_thread)?, watchdog)),
             local_peers,
         };
-        let placed = readied
+        let placed = grant_receiver
             .recv()
             .unwrap_or_else(|cause| Err(io::Error::other(cause)));
         run.granted = placed.map_err(no_thread)?;
@@ -198,11 +198,11 @@ impl Run {
     }
 
     fn start_as(&mut self, mode: Mode, state: State) {
-        if let Some(go) = self.go.take() {
+        if let Some(start_sender) = self.start_sender.take() {
             self.controller.shared.set_state(state);
             sys::fatal::mark_run_started();
             self.local_peers.start();
-            _ = go.send(mode);
+            _ = start_sender.send(mode);
         }
     }
 
@@ -237,7 +237,7 @@ impl Run {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        self.go = None;
+        self.start_sender = None;
         self.controller.request_stop();
         _ = self.join();
     }
@@ -268,8 +268,8 @@ fn real_time_thread(name: &str, stack_bytes: usize) -> thread::Builder {
 }
 
 pub(super) fn connect(mut machine: Machine, settings: Settings) -> (Controller, Box<Engine>) {
-    let (requests, their_requests) = RingBuffer::new(QUEUED_COMMANDS);
-    let (their_replies, replies) = RingBuffer::new(QUEUED_COMMANDS);
+    let (requests, loop_requests) = RingBuffer::new(QUEUED_COMMANDS);
+    let (loop_replies, replies) = RingBuffer::new(QUEUED_COMMANDS);
     let (fault_records, queue) = RingBuffer::new(QUEUED_FAULTS);
     let shared = Arc::new(SharedStatus::default());
     machine.fpga.forbid_opening();
@@ -285,7 +285,7 @@ pub(super) fn connect(mut machine: Machine, settings: Settings) -> (Controller, 
             queue,
             read: Vec::new(),
         })),
-        charts: machine.network().bus_info(),
+        buses: machine.network().bus_info(),
         injected: Arc::default(),
         state_layout: machine.program.state_layout().into(),
         timeout: Duration::from_secs(10) + Duration::from_nanos(settings.step.nanos_after(3)),
@@ -298,8 +298,8 @@ pub(super) fn connect(mut machine: Machine, settings: Settings) -> (Controller, 
         stop_cause: Arc::default(),
     };
     let queues = LoopQueues {
-        requests: their_requests,
-        replies: their_replies,
+        requests: loop_requests,
+        replies: loop_replies,
         fault_records,
     };
     (
@@ -318,7 +318,7 @@ fn place_threads(
     let stack = stack_bytes(&engine.machine);
     for (group, placement) in engine.machine.program.groups.iter_mut().zip(workers) {
         let spin = if placement.is_apart_from(own) {
-            HAND_OVER_SPIN_NS
+            WORKER_SPIN_NS
         } else {
             0
         };

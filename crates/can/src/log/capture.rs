@@ -10,7 +10,7 @@ use crate::frame::Frame;
 use hardloop_core::input::{Error, Result, encoding::Encoding};
 
 /// Loggers write the two directions a little out of order. A longer step back is a new clock.
-const MAX_DISORDER_NS: u64 = 1_000_000_000;
+const MAX_REORDER_NS: u64 = 1_000_000_000;
 /// A larger time cannot be a gap between two frames.
 const MAX_GAP_NS: u64 = 60_000_000_000;
 
@@ -42,7 +42,7 @@ impl TimeOrder {
         if let Some(latest) = self.latest.filter(|&latest| time <= latest) {
             self.not_rising += 1;
             self.falling += u64::from(time < latest);
-            if latest.since(time) > MAX_DISORDER_NS {
+            if latest.since(time) > MAX_REORDER_NS {
                 self.restart.get_or_insert((latest, time));
             }
         }

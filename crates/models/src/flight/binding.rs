@@ -249,8 +249,8 @@ impl BoundModel {
     }
 
     fn is_open(&self, variable: usize) -> bool {
-        let is_fed = self.sources.iter().any(|(fed, _)| fed.variable == variable);
-        !is_fed && !self.model.variables()[variable].is_computed
+        let is_wired = self.sources.iter().any(|(fed, _)| fed.variable == variable);
+        !is_wired && !self.model.variables()[variable].is_computed
     }
 
     fn input(&self, name: &str, place: &Place) -> Result<usize> {

@@ -16,7 +16,7 @@ pub(super) struct Batch {
 
 impl Batch {
     /// The one of this kind among `batches`, which is added if need be, and its index.
-    pub(super) fn among(batches: &mut Vec<Self>, kind: ValueType) -> (usize, &mut Self) {
+    pub(super) fn find_or_add(batches: &mut Vec<Self>, kind: ValueType) -> (usize, &mut Self) {
         let found = batches.iter().position(|batch| batch.kind == kind);
         let index = found.unwrap_or_else(|| {
             batches.push(Self {

@@ -39,7 +39,7 @@ pub(super) struct FmuConfiguration {
     pub(super) defaults: Vec<f64>,
     pub(super) values: Vec<f64>,
     /// For each of the block's inputs, its place among those.
-    pub(super) places: Vec<usize>,
+    pub(super) input_indices: Vec<usize>,
     pub(super) tolerance: Option<f64>,
     /// The signal of each output, and where those that start as no number are noted.
     pub(super) output_names: Vec<String>,
@@ -121,7 +121,7 @@ impl FmuBlock {
 
     #[inline]
     fn take(&mut self, inputs: &[f64]) {
-        for (&place, &input) in self.configuration.places.iter().zip(inputs) {
+        for (&place, &input) in self.configuration.input_indices.iter().zip(inputs) {
             self.values[place] = input;
         }
     }
@@ -317,9 +317,9 @@ impl Block for FmuBlock {
         let mut word = self.steps | if self.has_ended { HAS_ENDED } else { 0 };
         state.word(&mut word);
         (self.steps, self.has_ended) = (word & !HAS_ENDED, word & HAS_ENDED != 0);
-        if self.schedule.own_step.is_some() {
+        if self.schedule.fixed_step.is_some() {
             // The inputs are held over several periods.
-            for &place in &self.configuration.places {
+            for &place in &self.configuration.input_indices {
                 state.number(&mut self.values[place]);
             }
         }

@@ -81,7 +81,7 @@ impl BuildDescription {
         let fitting = root.all("BuildConfiguration").filter(|configuration| {
             let platform = configuration.attribute("platform");
             configuration.attribute("modelIdentifier") == Some(identifier)
-                && platform.is_none_or(|platform| Processor::own().is_called(platform))
+                && platform.is_none_or(|platform| Processor::host().is_called(platform))
         });
         let Some(configuration) = fitting.min_by_key(|it| it.attribute("platform").is_none())
         else {

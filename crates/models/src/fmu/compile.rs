@@ -86,12 +86,12 @@ pub(super) fn library(
     package: &mut Package,
     description: &ModelDescription,
     build_description: &BuildDescription,
-    home: &Path,
+    cache_folder: &Path,
 ) -> Result<PathBuf> {
     let tools = Toolchain::of_environment();
     let choices = (&tools.c, &tools.cpp, &tools.flags, OPTIONS, LINK_OPTIONS);
-    let platform = Processor::own().platform();
-    let folder = home.join(format!(
+    let platform = Processor::host().platform();
+    let folder = cache_folder.join(format!(
         "compiled-{platform}-{}",
         &digest_of(&format!("{choices:?}"))[..16]
     ));
@@ -100,7 +100,7 @@ pub(super) fn library(
         log::print_line(format_args!(
             "compiling `{}` for {}, once",
             package.name,
-            Processor::own()
+            Processor::host()
         ));
         let scratch = cache::temporary_beside(&folder)?;
         package.unpack(scratch.path(), |inner| inner.starts_with("sources/"))?;
@@ -111,7 +111,7 @@ pub(super) fn library(
             headers: provide_headers(package, description.version, scratch.path())?,
         };
         let libraries = [platform.to_owned(), format!("linux{}", usize::BITS)];
-        let libraries = libraries.map(|name| home.join("binaries").join(name));
+        let libraries = libraries.map(|name| cache_folder.join("binaries").join(name));
         let built = build
             .compile_all()
             .and_then(|()| build.link(&libraries, &draft.join(&file)));

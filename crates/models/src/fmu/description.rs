@@ -21,7 +21,7 @@ const ROOT: (&str, &str) = ("an FMU's description", "fmiModelDescription");
 pub(super) enum StateSupport {
     None,
     /// It keeps a copy, which only the same instance can go back to.
-    Inside,
+    InMemory,
     Bytes,
 }
 
@@ -70,7 +70,7 @@ impl ModelDescription {
             has("canSerializeFMUstate") || has("canSerializeFMUState"),
         ) {
             (false, _) => StateSupport::None,
-            (true, false) => StateSupport::Inside,
+            (true, false) => StateSupport::InMemory,
             (true, true) => StateSupport::Bytes,
         };
         let experiment = root.optional(&["DefaultExperiment"])?;
@@ -231,7 +231,7 @@ fn read_variable(
     let variability = outer.attribute("variability").unwrap_or_default();
     let has_own_start =
         matches!(outer.attribute("initial"), Some("exact" | "approx")) && variability != "constant";
-    let role = match outer.attribute("causality").unwrap_or("local") {
+    let causality = match outer.attribute("causality").unwrap_or("local") {
         "input" => Causality::Input,
         "output" => Causality::Output,
         "parameter" if variability == "tunable" && kind.is_number() => Causality::Tunable,
@@ -250,7 +250,7 @@ fn read_variable(
         unit.insert(0, 'Δ');
     }
     let is_parameter = matches!(
-        role,
+        causality,
         Causality::Tunable | Causality::Parameter | Causality::Structural
     );
     Ok(Variable {
@@ -259,10 +259,10 @@ fn read_variable(
         reference: whole(outer, "valueReference")?,
         kind,
         type_name: typed.name().to_owned(),
-        role,
-        takes_start: is_parameter || has_own_start && role != Causality::Input,
+        causality,
+        takes_start: is_parameter || has_own_start && causality != Causality::Input,
         is_constant: matches!(variability, "constant" | "fixed")
-            || is_parameter && role != Causality::Tunable,
+            || is_parameter && causality != Causality::Tunable,
         unit,
         description: outer
             .attribute("description")

@@ -42,7 +42,7 @@ impl InstalledFmu {
         if loader.is_replay() {
             return Self::of(trusted(path, digest, loader)?);
         }
-        if let Some(installed) = digest.and_then(Self::remembered) {
+        if let Some(installed) = digest.and_then(Self::cached) {
             return Ok(installed);
         }
         let installed = Self::of(Package::open(path)?)?;
@@ -54,7 +54,7 @@ impl InstalledFmu {
         Ok(installed)
     }
 
-    fn remembered(digest: &str) -> Option<Arc<Self>> {
+    fn cached(digest: &str) -> Option<Arc<Self>> {
         let all = INSTALLED.lock().unwrap_or_else(PoisonError::into_inner);
         all.iter()
             .find(|known| known.digest == digest && known.library.exists())
@@ -64,8 +64,8 @@ impl InstalledFmu {
     fn of(package: Package) -> Result<Arc<Self>> {
         // Tests that run side by side wait for one compilation.
         static INSTALL_LOCK: Mutex<()> = Mutex::new(());
-        let _turn = INSTALL_LOCK.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(installed) = Self::remembered(&package.digest) {
+        let _lock = INSTALL_LOCK.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(installed) = Self::cached(&package.digest) {
             return Ok(installed);
         }
         let installed = Arc::new(Self::install(package)?);
@@ -78,9 +78,9 @@ impl InstalledFmu {
 
     fn install(mut package: Package) -> Result<Self> {
         let description = ModelDescription::read(&mut package)?;
-        refuse_what_cannot_run(&package.name, &description)?;
+        check_supported(&package.name, &description)?;
         let binaries = platform::binaries(&mut package, &description.identifier)?;
-        let platform = platform::choose(&binaries, Processor::own()).map(|it| it.folder.clone());
+        let platform = platform::choose(&binaries, Processor::host()).map(|it| it.folder.clone());
         let build_description = match platform {
             Some(_) => BuildDescription::default(),
             None => BuildDescription::read(&mut package, &description)?,
@@ -88,18 +88,25 @@ impl InstalledFmu {
         if platform.is_none() && build_description.units.is_empty() {
             return Err(wrong_platform(&package.name, &binaries));
         }
-        let home = cache::root()?.join(&package.digest);
-        cache::entry(&home, |draft| {
-            let resources = draft.join("resources");
+        let cache_folder = cache::root()?.join(&package.digest);
+        cache::entry(&cache_folder, |staging| {
+            let resources = staging.join("resources");
             std::fs::create_dir(&resources)
                 .map_err(|cause| Error::unwritable(&resources, &cause))?;
-            package.unpack(draft, |inner| {
+            package.unpack(staging, |inner| {
                 !inner.starts_with("sources/") && !inner.starts_with("documentation/")
             })
         })?;
         let library = match &platform {
-            Some(folder) => home.join(format!("binaries/{folder}/{}.so", description.identifier)),
-            None => compile::library(&mut package, &description, &build_description, &home)?,
+            Some(folder) => {
+                cache_folder.join(format!("binaries/{folder}/{}.so", description.identifier))
+            }
+            None => compile::library(
+                &mut package,
+                &description,
+                &build_description,
+                &cache_folder,
+            )?,
         };
         Ok(Self {
             digest: package.digest,
@@ -107,7 +114,7 @@ impl InstalledFmu {
             description,
             library,
             platform,
-            resources: home.join("resources"),
+            resources: cache_folder.join("resources"),
         })
     }
 }
@@ -135,7 +142,7 @@ fn trusted(path: &Path, digest: Option<&str>, loader: &Loader) -> Result<Package
     })
 }
 
-fn refuse_what_cannot_run(name: &str, description: &ModelDescription) -> Result<()> {
+fn check_supported(name: &str, description: &ModelDescription) -> Result<()> {
     if cfg!(target_feature = "crt-static") {
         return Err(Error::new(format!(
             "this hardloop is linked statically, so it cannot load `{name}`"
@@ -157,8 +164,8 @@ fn refuse_what_cannot_run(name: &str, description: &ModelDescription) -> Result<
 }
 
 fn wrong_platform(name: &str, binaries: &[platform::Binary]) -> Error {
-    let (own, others) = (
-        Processor::own(),
+    let (host, others) = (
+        Processor::host(),
         binaries.iter().map(ToString::to_string).collect::<Vec<_>>(),
     );
     let others = if others.is_empty() {
@@ -167,7 +174,7 @@ fn wrong_platform(name: &str, binaries: &[platform::Binary]) -> Error {
         others.join(", ")
     };
     Error::new(format!(
-        "`{name}` has no binary for Linux on {own}, and no sources to compile; its binaries: {others}"
+        "`{name}` has no binary for Linux on {host}, and no sources to compile; its binaries: {others}"
     ))
-    .with_help(format!("export it for `{}`, or with its source code", own.platform()))
+    .with_help(format!("export it for `{}`, or with its source code", host.platform()))
 }

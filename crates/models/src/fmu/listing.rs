@@ -71,14 +71,14 @@ impl Listing {
     /// As a table for people, which has the internal variables only if `has_all`.
     pub fn to_text(&self, has_all: bool) -> String {
         let mut text = self.heading();
-        let is_shown = |variable: &Variable| has_all || variable.role < Causality::State;
+        let is_shown = |variable: &Variable| has_all || variable.causality < Causality::State;
         let shown = self
             .variables()
             .filter(|(_, variable, _)| is_shown(variable));
         let mut rows: Vec<_> = shown
-            .map(|(name, variable, shape)| (variable.role, row(name, variable, shape)))
+            .map(|(name, variable, shape)| (variable.causality, row(name, variable, shape)))
             .collect();
-        rows.sort_by_key(|(role, _)| *role);
+        rows.sort_by_key(|(causality, _)| *causality);
         let widths: [usize; 5] = std::array::from_fn(|column| {
             let lengths = rows.iter().map(|(_, cells)| cells[column].chars().count());
             lengths.max().unwrap_or(0).min(MAX_COLUMN_WIDTH)
@@ -100,7 +100,7 @@ impl Listing {
     }
 
     fn heading(&self) -> String {
-        let (description, own) = (&self.description, Processor::own());
+        let (description, own) = (&self.description, Processor::host());
         let binaries = if self.binaries.is_empty() {
             "none".to_owned()
         } else {
@@ -128,7 +128,7 @@ impl Listing {
     fn state_support(&self) -> &'static str {
         match self.description.state_support {
             StateSupport::None => "not saved",
-            StateSupport::Inside => "saved",
+            StateSupport::InMemory => "saved",
             StateSupport::Bytes => "serialised",
         }
     }
@@ -139,7 +139,7 @@ impl Listing {
             json!({
                 "name": name,
                 "fmu_name": variable.name,
-                "role": variable.role.name(),
+                "role": variable.causality.name(),
                 "type": variable.type_name,
                 "dimensions": shape.0,
                 "unit": variable.unit,

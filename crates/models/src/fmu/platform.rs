@@ -27,7 +27,7 @@ const PROCESSORS: [(u16, u8, &str, &str, &str); 5] = [
 ];
 
 impl Processor {
-    pub(super) fn own() -> Self {
+    pub(super) fn host() -> Self {
         let row = PROCESSORS
             .iter()
             .find(|row| row.2 == std::env::consts::ARCH);
@@ -140,7 +140,7 @@ mod tests {
         let mut header = [0; 52];
         let mut program = std::fs::File::open("/proc/self/exe").unwrap();
         std::io::Read::read_exact(&mut program, &mut header).unwrap();
-        assert_eq!(Processor::of_elf(&header), Some(Processor::own()));
+        assert_eq!(Processor::of_elf(&header), Some(Processor::host()));
     }
 
     #[test]

@@ -54,7 +54,7 @@ struct InputBinding {
     reference: u32,
     batch: usize,
     /// The places of its elements among the values.
-    places: Range<usize>,
+    elements: Range<usize>,
     set_when: SetWhen,
 }
 
@@ -71,13 +71,13 @@ impl InputWriter {
     pub(super) fn add(
         &mut self,
         variable: &Variable,
-        places: Range<usize>,
+        elements: Range<usize>,
         set_when: SetWhen,
-        is_fed: bool,
+        is_wired: bool,
     ) {
-        let (batch, room) = Batch::among(&mut self.batches, variable.kind);
-        room.add(variable.reference, places.len());
-        let list = if is_fed {
+        let (batch, entries) = Batch::find_or_add(&mut self.batches, variable.kind);
+        entries.add(variable.reference, elements.len());
+        let list = if is_wired {
             &mut self.bindings
         } else {
             &mut self.constants
@@ -85,7 +85,7 @@ impl InputWriter {
         list.push(InputBinding {
             reference: variable.reference,
             batch,
-            places,
+            elements,
             set_when,
         });
     }
@@ -107,8 +107,8 @@ impl InputWriter {
         };
         for binding in self.bindings.iter().chain(constants) {
             let (values, sent) = (
-                &values[binding.places.clone()],
-                &mut sent[binding.places.clone()],
+                &values[binding.elements.clone()],
+                &mut sent[binding.elements.clone()],
             );
             let is_due = binding.set_when == SetWhen::EveryStep
                 || reason == SetReason::Start && binding.set_when == SetWhen::FirstAndChanges;
@@ -119,7 +119,7 @@ impl InputWriter {
                     let bits = batch
                         .kind()
                         .encode(value)
-                        .ok_or(binding.places.start + element)?;
+                        .ok_or(binding.elements.start + element)?;
                     batch.put(first + element, bits);
                     *sent = value;
                 }
@@ -141,7 +141,7 @@ impl InputWriter {
 pub(super) struct OutputReader {
     batches: Vec<Batch>,
     /// Where each variable's values begin in its batch, by the variable's index.
-    firsts: HashMap<usize, usize>,
+    offsets: HashMap<usize, usize>,
     /// Each output, with its batch and its place there.
     outputs: Vec<(usize, usize, usize)>,
 }
@@ -155,11 +155,11 @@ impl OutputReader {
         element: usize,
         elements: usize,
     ) {
-        let (batch, room) = Batch::among(&mut self.batches, variable.kind);
+        let (batch, entries) = Batch::find_or_add(&mut self.batches, variable.kind);
         let first = self
-            .firsts
+            .offsets
             .entry(index)
-            .or_insert_with(|| room.add(variable.reference, elements));
+            .or_insert_with(|| entries.add(variable.reference, elements));
         self.outputs.push((output, batch, *first + element));
     }
 

@@ -13,19 +13,19 @@ pub(super) struct Schedule {
     /// The FMU's time at t = 0.
     pub(super) start_time: f64,
     /// The FMU's own step in seconds, if the period is no whole multiple of it.
-    pub(super) own_step: Option<f64>,
+    pub(super) fixed_step: Option<f64>,
 }
 
 impl Schedule {
     pub(super) fn new(period: Span, start_time: f64, fixed_step: Option<f64>) -> Self {
-        let is_indivisible = |own: &f64| {
-            let count = period.seconds() / own;
+        let is_indivisible = |step_size: &f64| {
+            let count = period.seconds() / step_size;
             (count - count.round()).abs() > STEP_TOLERANCE * count
         };
         Self {
             period,
             start_time,
-            own_step: fixed_step.filter(is_indivisible),
+            fixed_step: fixed_step.filter(is_indivisible),
         }
     }
 
@@ -38,8 +38,8 @@ impl Schedule {
     /// The FMU's steps that end within the period after `periods` others.
     #[inline]
     pub(super) fn steps_in(&self, periods: u64) -> Range<u64> {
-        let ended = |periods| match self.own_step {
-            Some(own) => (self.rig_time(periods) / own + STEP_TOLERANCE) as u64,
+        let ended = |periods| match self.fixed_step {
+            Some(step_size) => (self.rig_time(periods) / step_size + STEP_TOLERANCE) as u64,
             None => periods,
         };
         ended(periods)..ended(periods + 1)
@@ -54,8 +54,8 @@ impl Schedule {
     /// The FMU's time at the start of one of its steps, and the length of that.
     #[inline]
     pub(super) fn step(&self, index: u64) -> (f64, f64) {
-        match self.own_step {
-            Some(own) => (self.start_time + index as f64 * own, own),
+        match self.fixed_step {
+            Some(step_size) => (self.start_time + index as f64 * step_size, step_size),
             None => (
                 self.start_time + self.rig_time(index),
                 self.period.seconds(),

@@ -30,7 +30,7 @@ const LEVELS: [(&str, Level); 3] = [
 ];
 /// A rig with no `[output]` gets whole groups of variables as signals, up to this many.
 const MAX_DEFAULT_OUTPUTS: usize = 256;
-const DEFAULT_OUTPUT_ROLES: [&[Causality]; 3] = [
+const DEFAULT_OUTPUT_CAUSALITIES: [&[Causality]; 3] = [
     &[Causality::Output],
     &[Causality::Input],
     &[Causality::Tunable, Causality::Parameter],
@@ -51,6 +51,7 @@ struct FmuPart {
     requested: HashMap<String, usize>,
 }
 
+/// Reads the section, and installs the FMU that it names.
 pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> {
     let (fields, scope) = (keys::FMU.fields(section)?, context.scope);
     let level = fields.optional("log", |node| node.choice(scope, "level", &LEVELS))?;
@@ -95,7 +96,7 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> 
     };
     for (index, variable) in fmu.description.variables.iter().enumerate() {
         let nodes = given.get(&index).map(Vec::as_slice);
-        if matches!(variable.role, Causality::Input | Causality::Tunable)
+        if matches!(variable.causality, Causality::Input | Causality::Tunable)
             && variable.kind.is_number()
         {
             part.bind_input(index, variable, nodes, section, scope)?;
@@ -119,7 +120,7 @@ impl FmuPart {
     ) -> Result<()> {
         let (configuration, shape) = (&mut self.configuration, &self.shapes[index]);
         let (first, needs_before) = (configuration.values.len(), self.needs.len());
-        let is_input = variable.role == Causality::Input;
+        let is_input = variable.causality == Causality::Input;
         for element in 0..shape.elements() {
             let name = shape.name_of(&self.fmu.names.plain[index], element);
             let (node, start) = (nodes.and_then(|it| it[element]), variable.start_of(element));
@@ -138,7 +139,7 @@ impl FmuPart {
                 .labels
                 .push(format!("`{name}`, of the type {}", variable.type_name));
             if let Some(source) = source {
-                configuration.places.push(configuration.values.len());
+                configuration.input_indices.push(configuration.values.len());
                 self.needs.push(Need {
                     port: Port::new(name, &variable.unit),
                     source,
@@ -170,19 +171,19 @@ impl FmuPart {
         nodes: &[Option<&Node>],
         scope: &Scope,
     ) -> Result<()> {
-        let presets = match variable.role {
+        let presets = match variable.causality {
             Causality::Structural => &mut self.configuration.structure,
             Causality::Input => &mut self.configuration.text_inputs,
             _ => &mut self.configuration.parameters,
         };
         let elements = nodes.iter().enumerate();
-        let fact = if variable.kind.is_number() {
+        let text = if variable.kind.is_number() {
             let values = elements.map(|(element, node)| match node {
                 Some(node) => settings::bits(variable, node, scope),
                 None => Ok(settings::start_bits(variable, element)),
             });
             let values = values.collect::<Result<Vec<u64>>>()?;
-            let (_, batch) = Batch::among(&mut presets.numbers, variable.kind);
+            let (_, batch) = Batch::find_or_add(&mut presets.numbers, variable.kind);
             let first = batch.add(variable.reference, values.len());
             values
                 .iter()
@@ -193,13 +194,13 @@ impl FmuPart {
             let values = elements
                 .map(|(element, &node)| settings::byte_string(variable, element, node, scope));
             let values = values.collect::<Result<Vec<Vec<u8>>>>()?;
-            let fact = format!("{values:?}");
+            let text = format!("{values:?}");
             presets
                 .byte_strings
                 .push(ByteStrings::new(variable.kind, variable.reference, values));
-            fact
+            text
         };
-        self.fixed.push((self.fmu.names.plain[index].clone(), fact));
+        self.fixed.push((self.fmu.names.plain[index].clone(), text));
         Ok(())
     }
 
@@ -265,12 +266,12 @@ impl Part for FmuPart {
 
     fn default_outputs(&self) -> Vec<String> {
         let mut names = Vec::new();
-        for roles in DEFAULT_OUTPUT_ROLES
+        for causalities in DEFAULT_OUTPUT_CAUSALITIES
             .iter()
             .filter(|_| self.has_default_outputs)
         {
             let group: Vec<String> = self
-                .signals(|it| roles.contains(&it.role) && it.starts_finite())
+                .signals(|it| causalities.contains(&it.causality) && it.starts_finite())
                 .take(MAX_DEFAULT_OUTPUTS + 1)
                 .collect();
             if names.len() + group.len() <= MAX_DEFAULT_OUTPUTS {
@@ -286,31 +287,31 @@ impl Part for FmuPart {
             Some(folder) => format!("its binary for {folder}"),
             None => "compiled from its sources".to_owned(),
         };
-        let mut facts = vec![
+        let mut lines = vec![
             format!("{}: {}; {binary}", self.file, description.provenance()),
             "an exception: it is native code with this process's rights, so its step may allocate, wait, or differ between runs".to_owned(),
             match description.state_support {
                 StateSupport::Bytes => "it saves its state",
-                StateSupport::Inside => "it cannot serialise its state, so a replay must begin at t = 0",
+                StateSupport::InMemory => "it cannot serialise its state, so a replay must begin at t = 0",
                 StateSupport::None => "it cannot save its state, so a reset initialises it again, and a replay must begin at t = 0",
             }
             .to_owned(),
         ];
-        if let Some(own) = self.schedule.own_step {
-            facts.push(format!(
-                "it steps by {own} s; its period is no whole multiple of that, so its outputs are held in between"
+        if let Some(step) = self.schedule.fixed_step {
+            lines.push(format!(
+                "it steps by {step} s; its period is no whole multiple of that, so its outputs are held in between"
             ));
         }
         if self.schedule.start_time != 0.0 {
-            facts.push(format!(
+            lines.push(format!(
                 "at t = 0 its own time is {} s",
                 self.schedule.start_time
             ));
         }
         if description.needs_tool {
-            facts.push("it needs the tool that made it to be installed".to_owned());
+            lines.push("it needs the tool that made it to be installed".to_owned());
         }
-        facts
+        lines
     }
 
     fn fixed_properties(&self) -> Vec<(String, String)> {

@@ -13,7 +13,7 @@ use hardloop_core::input::{Entry, Error, Node, Result, Scope, Value};
 const MAX_EXACT_INTEGER: u64 = 1 << 53;
 
 /// What a rig writes for each element of some variables, by the variable's index.
-pub(super) type Given<'a> = BTreeMap<usize, Vec<Option<&'a Node>>>;
+pub(super) type ElementSettings<'a> = BTreeMap<usize, Vec<Option<&'a Node>>>;
 
 /// One key of either table.
 struct Assignment<'a> {
@@ -26,7 +26,7 @@ pub(super) fn read<'a>(
     section: &'a Node,
     fmu: &InstalledFmu,
     scope: &Scope,
-) -> Result<(Vec<ArrayShape>, Given<'a>)> {
+) -> Result<(Vec<ArrayShape>, ElementSettings<'a>)> {
     let variables = &fmu.description.variables;
     let mut all = assignments(section, "params", fmu, scope)?;
     all.extend(assignments(section, "inputs", fmu, scope)?);
@@ -39,7 +39,7 @@ pub(super) fn read<'a>(
     } in &all
     {
         let sizer = &variables[*variable];
-        if sizer.role == Causality::Structural
+        if sizer.causality == Causality::Structural
             && sizer.kind.is_whole()
             && sizer.dimensions.is_empty()
         {
@@ -54,7 +54,7 @@ pub(super) fn read<'a>(
     };
     let shapes = ArrayShape::of_all(variables, size_in)?;
 
-    let (mut given, mut seen) = (Given::new(), std::collections::HashSet::new());
+    let (mut given, mut seen) = (ElementSettings::new(), std::collections::HashSet::new());
     for Assignment {
         variable,
         indices,
@@ -86,7 +86,7 @@ pub(super) fn read<'a>(
 }
 
 fn table_of(variable: &Variable) -> Option<&'static str> {
-    match variable.role {
+    match variable.causality {
         Causality::Input => Some("inputs"),
         _ => variable.takes_start.then_some("params"),
     }

@@ -176,7 +176,7 @@ pub(super) struct Variable {
     pub(super) reference: u32,
     pub(super) kind: ValueType,
     pub(super) type_name: String,
-    pub(super) role: Causality,
+    pub(super) causality: Causality,
     /// Whether it can be set before initialisation.
     pub(super) takes_start: bool,
     /// Whether initialisation gives it the value that it keeps.

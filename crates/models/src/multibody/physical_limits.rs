@@ -9,7 +9,7 @@ const MAX_WHEELSPIN: [f64; 2] = [2.0, 10.0];
 const MAX_COUNTER_ROTATION: f64 = 3.0;
 
 /// Whether every link has some mass left, and every tyre a slip that a vehicle can have.
-pub(super) fn are_respected(model: &CompiledModel, system: &mut System) -> bool {
+pub(super) fn are_satisfied(model: &CompiledModel, system: &mut System) -> bool {
     system.locate();
     let (equations, topology) = (&system.equations, &model.topology);
     let elements = &model.description.elements;

@@ -151,7 +151,7 @@ impl Observer {
             .clone()
             .filter(|channel| channel.is_disagreeing())
             .count();
-        if 2 * disagreeing > alive.count() || self.channels.iter().any(Channel::demands_restart) {
+        if 2 * disagreeing > alive.count() || self.channels.iter().any(Channel::needs_restart) {
             let settled = self.settings.steps(SETTLED_MS);
             let rejection = |channel: &Channel| channel.rejects_initial_state(self.age, settled);
             let rejections = self.channels.iter().find_map(rejection);

@@ -183,7 +183,7 @@ impl Channel {
     }
 
     /// Whether it has disagreed for so long that the observer may be the one at fault.
-    pub fn demands_restart(&self) -> bool {
+    pub fn needs_restart(&self) -> bool {
         self.is_alive()
             && self.is_disagreeing()
             && self.disagreement >> self.restarts_caused.min(32) >= self.limit_steps[1]
@@ -192,14 +192,13 @@ impl Channel {
     /// How many restarts it has caused, if it is about to cause another and began to disagree
     /// within `settled` steps of a start that was `age` steps ago.
     pub fn rejects_initial_state(&self, age: u64, settled: u64) -> Option<u64> {
-        (self.demands_restart() && age < self.disagreement + settled)
-            .then_some(self.restarts_caused)
+        (self.needs_restart() && age < self.disagreement + settled).then_some(self.restarts_caused)
     }
 
     /// Notes that the observer starts again. A channel that alone disagreed stays failed until it agrees.
     pub fn note_restart(&mut self) {
         self.innovations.restart();
-        if self.demands_restart() {
+        if self.needs_restart() {
             (self.restarts_caused, self.disagreement) =
                 (self.restarts_caused + 1, self.limit_steps[0]);
         } else {

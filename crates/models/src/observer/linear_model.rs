@@ -38,16 +38,16 @@ impl LinearModel {
             earlier_noise: Matrix::zeros(layout.drifting().len(), states),
             inertia: Matrix::zeros(layout.forces.len(), layout.forces.len()),
         };
-        for (state, extra) in (own..).zip(&layout.augmented) {
-            linear.rates[(state, state)] = -extra.decay;
-            extra
+        for (state, augmented) in (own..).zip(&layout.augmented) {
+            linear.rates[(state, state)] = -augmented.decay;
+            augmented
                 .rate
                 .inspect(|rate| linear.rates[(state, own + rate)] = 1.0);
         }
         for (row, reading) in layout.readings.iter().enumerate() {
             for slot in reading.variables.iter().chain(&reading.bias) {
-                if let Variable::Augmented(extra) = slot {
-                    linear.readings[(row, own + extra)] = 1.0;
+                if let Variable::Augmented(index) = slot {
+                    linear.readings[(row, own + index)] = 1.0;
                 }
             }
         }

@@ -60,7 +60,7 @@ impl AugmentedModel {
     }
 
     /// An input as the rig gives it.
-    pub fn known(&self, input: usize) -> f64 {
+    pub fn known_input(&self, input: usize) -> f64 {
         self.known[input]
     }
 
@@ -91,8 +91,8 @@ impl AugmentedModel {
 
     /// Returns to zero the augmented states that decay at this rate or faster.
     pub fn reset_decaying(&mut self, decay: f64) {
-        for (value, extra) in self.augmented.iter_mut().zip(&self.layout.augmented) {
-            if extra.decay >= decay {
+        for (value, state) in self.augmented.iter_mut().zip(&self.layout.augmented) {
+            if state.decay >= decay {
                 *value = 0.0;
             }
         }
@@ -103,9 +103,9 @@ impl AugmentedModel {
         self.distribute(error)?;
         self.start_inputs.copy_from_slice(&self.inputs);
         let step = self.layout.step;
-        for (index, extra) in self.layout.augmented.iter().enumerate() {
+        for (index, state) in self.layout.augmented.iter().enumerate() {
             self.augmented[index] +=
-                step * self.augmented_rate(index) / (1.0 + 0.5 * step * extra.decay);
+                step * self.augmented_rate(index) / (1.0 + 0.5 * step * state.decay);
         }
         self.combine_inputs();
         let own = if error.is_empty() {
@@ -181,8 +181,8 @@ impl AugmentedModel {
             self.start_inputs.copy_from_slice(&self.inputs);
         }
         let (own, augmented) = error.split_at(self.layout.model_states().min(error.len()));
-        for (extra, error) in self.augmented.iter_mut().zip(augmented) {
-            *extra += error;
+        for (value, error) in self.augmented.iter_mut().zip(augmented) {
+            *value += error;
         }
         self.model_error.fill(0.0);
         for (&state, &error) in self.layout.kept_states.iter().zip(own) {
@@ -207,15 +207,15 @@ impl AugmentedModel {
     }
 
     fn augmented_rate(&self, index: usize) -> f64 {
-        let extra = &self.layout.augmented[index];
-        extra.rate.map_or(0.0, |rate| self.augmented[rate]) - extra.decay * self.augmented[index]
+        let state = &self.layout.augmented[index];
+        state.rate.map_or(0.0, |rate| self.augmented[rate]) - state.decay * self.augmented[index]
     }
 
     fn combine_inputs(&mut self) {
         self.inputs.copy_from_slice(&self.known);
-        for (value, extra) in self.augmented.iter_mut().zip(&self.layout.augmented) {
-            let Some(input) = extra.input else { continue };
-            if let Some((low, high)) = extra.range {
+        for (value, state) in self.augmented.iter_mut().zip(&self.layout.augmented) {
+            let Some(input) = state.input else { continue };
+            if let Some((low, high)) = state.range {
                 let known = self.known[input];
                 *value = value.max(low - known).min(high - known);
             }

@@ -22,15 +22,15 @@ const PERSISTENCE_MS: u32 = 250;
 
 /// What the rig says of one augmented state, before any measurement.
 struct Prior {
-    extra: usize,
+    index: usize,
     /// Its input, and the range of that.
     range: Option<(usize, (f64, f64))>,
     /// Its variance at a start and at present. That of one with a rate is not followed.
     initial_variance: f64,
     variance: f64,
     /// From one test to the next: the share of the variance that is kept, and what is added.
-    kept: f64,
-    added: f64,
+    retention: f64,
+    process_variance: f64,
     /// Counts tests up while it fails them, and down while it does not.
     failures: u64,
 }
@@ -44,29 +44,32 @@ pub struct Priors {
 impl Priors {
     /// For a test in `every` so many steps.
     pub fn new(layout: &StateLayout, settings: &Settings, every: u64) -> Self {
-        let (own, interval) = (layout.model_states(), every as f64 * layout.step);
+        let (model_states, interval) = (layout.model_states(), every as f64 * layout.step);
         // Estimated forces are stated as accelerations, and clones have no prior.
         let has_prior = |&index: &usize| {
-            !layout.forces.contains(&(own + index)) && !layout.states[own + index].name.is_empty()
+            !layout.forces.contains(&(model_states + index))
+                && !layout.states[model_states + index].name.is_empty()
         };
         let priors = (0..layout.augmented.len()).filter(has_prior).map(|index| {
-            let (extra, stated) = (
+            let (state, uncertainty) = (
                 &layout.augmented[index],
-                layout.states[own + index].uncertainty,
+                layout.states[model_states + index].uncertainty,
             );
             let drift = match settings.method {
-                FilterMethod::Adaptive => stated.drift * stated.adapt,
-                _ => stated.drift,
+                FilterMethod::Adaptive => uncertainty.drift * uncertainty.adapt,
+                _ => uncertainty.drift,
             };
-            let initial_variance = extra.rate.map_or(stated.sigma.powi(2), |_| f64::INFINITY);
-            let kept = 1.0 / (1.0 + 2.0 * extra.decay * interval);
+            let initial_variance = state
+                .rate
+                .map_or(uncertainty.sigma.powi(2), |_| f64::INFINITY);
+            let retention = 1.0 / (1.0 + 2.0 * state.decay * interval);
             Prior {
-                extra: index,
-                range: extra.input.zip(extra.range),
+                index,
+                range: state.input.zip(state.range),
                 initial_variance,
                 variance: initial_variance,
-                kept,
-                added: kept * drift * drift * interval,
+                retention,
+                process_variance: retention * drift * drift * interval,
                 failures: 0,
             }
         });
@@ -87,27 +90,27 @@ impl Priors {
     pub fn test(&mut self, filter: &Filter) -> Option<InvalidCause> {
         let (model, mut first) = (&filter.model, None);
         for prior in &mut self.priors {
-            prior.variance = prior.kept * prior.variance + prior.added;
-            let offset = model.value(Variable::Augmented(prior.extra));
+            prior.variance = prior.retention * prior.variance + prior.process_variance;
+            let offset = model.value(Variable::Augmented(prior.index));
             let sigmas = offset.abs() / prior.variance.max(prior.initial_variance).sqrt();
-            let share = if sigmas > UNLIKELY_SIGMAS {
+            let fraction = if sigmas > UNLIKELY_SIGMAS {
                 NEAR_BOUND
             } else {
                 AT_BOUND
             };
             let is_at_bound = prior.range.is_some_and(|(input, (low, high))| {
                 // An input that is expected at a bound, as a load that cannot be negative is, may stay there.
-                let expected = model.known(input);
-                let reaches = |room: f64, moved: f64| room > 0.0 && moved >= share * room;
+                let expected = model.known_input(input);
+                let reaches = |room: f64, moved: f64| room > 0.0 && moved >= fraction * room;
                 reaches(high - expected, offset) || reaches(expected - low, -offset)
             });
             // An estimate that the sensors say little of may wander there, and its σ shows that.
             let is_significant =
-                || offset.abs() > SIGNIFICANT_SIGMAS * filter.sigma_of_augmented(prior.extra);
+                || offset.abs() > SIGNIFICANT_SIGMAS * filter.sigma_of_augmented(prior.index);
             let failure =
-                (is_at_bound && is_significant()).then_some(InvalidCause::AtBound(prior.extra));
+                (is_at_bound && is_significant()).then_some(InvalidCause::AtBound(prior.index));
             let failure = failure
-                .or((sigmas > FAR_SIGMAS).then_some(InvalidCause::FarFromPrior(prior.extra)));
+                .or((sigmas > FAR_SIGMAS).then_some(InvalidCause::FarFromPrior(prior.index)));
             prior.failures = match failure {
                 Some(_) => (prior.failures + 1).min(self.persistence),
                 None => prior.failures.saturating_sub(1),

@@ -87,8 +87,8 @@ impl TrialModel {
     /// only be moved down.
     pub fn perturbation_for(&self, state: usize, layout: &StateLayout) -> f64 {
         let perturbation = layout.states[state].perturbation;
-        let extra = state.checked_sub(layout.model_states());
-        match extra.map(|extra| &layout.augmented[extra]) {
+        let augmented = state.checked_sub(layout.model_states());
+        match augmented.map(|index| &layout.augmented[index]) {
             Some(&AugmentedState {
                 input: Some(input),
                 range: Some((_, max)),

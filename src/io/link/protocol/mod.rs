@@ -44,7 +44,7 @@ pub(super) struct LinkProtocol {
     /// The time since the peer's last message, or since the start if there is no peer.
     silence: u64,
     /// The end of this rig, or the peer's last confirmation if that is later.
-    lingers_from: u64,
+    linger_start: u64,
     /// Other runs that tried to join while the link had a peer, each with when it first did, until it
     /// is counted.
     other_peers: VecDeque<(u64, Option<u64>)>,
@@ -79,7 +79,7 @@ impl LinkProtocol {
             now,
             next_heartbeat: now,
             silence: 0,
-            lingers_from: 0,
+            linger_start: 0,
             other_peers: VecDeque::new(),
             has_met_other_version: false,
             has_seen_busy_peer: false,
@@ -113,7 +113,7 @@ impl LinkProtocol {
         if !self.own.has_ended {
             self.send_samples(true);
             self.own.has_failed |= has_failed;
-            (self.own.has_ended, self.lingers_from) = (true, self.now);
+            (self.own.has_ended, self.linger_start) = (true, self.now);
             self.send_heartbeat();
         }
     }
@@ -127,7 +127,7 @@ impl LinkProtocol {
         self.own.has_ended
             && !(is_worth_waiting
                 && self.peer.as_ref().is_some_and(is_needed)
-                && self.now - self.lingers_from < LINGER_NS)
+                && self.now - self.linger_start < LINGER_NS)
     }
 
     pub(super) fn peer_state(&self) -> PeerState {

@@ -85,7 +85,7 @@ impl LinkProtocol {
             .pop_front_if(|(number, _)| *number < next_expected))
         .is_some()
         {
-            (self.last_tried, self.lingers_from) = (self.now, self.now);
+            (self.last_tried, self.linger_start) = (self.now, self.now);
         }
     }
 

@@ -90,7 +90,7 @@ impl End {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Cable {
-    Whole,
+    Connected,
     /// What is sent waits, as in a TCP connection that outlives a cut.
     Blocked,
     Cut,
@@ -185,11 +185,11 @@ fn an_age_is_never_understated_and_a_backlog_never_passes_for_news() {
             }
         }
     };
-    run(&mut a, Cable::Whole, 100);
+    run(&mut a, Cable::Connected, 100);
     assert_eq!(a.value, [98.0]);
     run(&mut a, Cable::Blocked, 1000);
     assert_eq!(a.value, [SAFE]);
-    run(&mut a, Cable::Whole, 100);
+    run(&mut a, Cable::Connected, 100);
     assert_eq!(a.value, [1198.0]);
 
     let (counts, heard) = (a.loop_end.counts, a.protocol.counts);
@@ -211,11 +211,11 @@ fn each_sample_that_a_cut_takes_is_counted() {
         Network::default(),
     );
     for (cable, ms) in [
-        (Cable::Whole, 100),
+        (Cable::Connected, 100),
         (Cable::Cut, 30),
-        (Cable::Whole, 100),
+        (Cable::Connected, 100),
         (Cable::Cut, 700),
-        (Cable::Whole, 100),
+        (Cable::Connected, 100),
     ] {
         network.run(&mut [&mut a, &mut b], cable, ms);
     }
@@ -231,15 +231,15 @@ fn a_fault_or_an_end_brings_the_safe_values_before_the_time_out() {
         End::in_real_time(2),
         Network::default(),
     );
-    network.run(&mut [&mut a, &mut b], Cable::Whole, 100);
+    network.run(&mut [&mut a, &mut b], Cable::Connected, 100);
     b.loop_end.go_safe(&[0.0]);
-    network.run(&mut [&mut a, &mut b], Cable::Whole, 3);
+    network.run(&mut [&mut a, &mut b], Cable::Connected, 3);
     assert_eq!(
         (a.value, a.protocol.peer_state()),
         ([SAFE], PeerState::Failed)
     );
     b.loop_end.resume();
-    network.run(&mut [&mut a, &mut b], Cable::Whole, 3);
+    network.run(&mut [&mut a, &mut b], Cable::Connected, 3);
     assert_eq!(
         (a.value, a.protocol.peer_state()),
         ([104.0], PeerState::Running)
@@ -247,7 +247,7 @@ fn a_fault_or_an_end_brings_the_safe_values_before_the_time_out() {
 
     b.protocol.end(false);
     assert!(!b.protocol.is_over());
-    network.run(&mut [&mut a, &mut b], Cable::Whole, 3);
+    network.run(&mut [&mut a, &mut b], Cable::Connected, 3);
     assert_eq!(
         (a.value, a.protocol.peer_state()),
         ([SAFE], PeerState::Ended)
@@ -260,13 +260,13 @@ fn a_fault_or_an_end_brings_the_safe_values_before_the_time_out() {
 fn in_real_time_a_restarted_peer_is_taken_up_and_a_third_rig_is_not() {
     let [mut a, mut b, mut third, mut restarted] = [1, 2, 3, 4].map(End::in_real_time);
     let mut network = Network::default();
-    network.run(&mut [&mut a, &mut b], Cable::Whole, 100);
-    network.run(&mut [&mut a, &mut b, &mut third], Cable::Whole, 2000);
+    network.run(&mut [&mut a, &mut b], Cable::Connected, 100);
+    network.run(&mut [&mut a, &mut b, &mut third], Cable::Connected, 2000);
     assert_eq!(
         (a.value, b.value, third.value),
         ([2098.0], [2098.0], [SAFE])
     );
-    network.run(&mut [&mut a, &mut restarted], Cable::Whole, 1000);
+    network.run(&mut [&mut a, &mut restarted], Cable::Connected, 1000);
     assert_eq!((a.value, restarted.value), ([3098.0], [3098.0]));
     let counts = a.protocol.counts;
     assert_eq!(
@@ -280,11 +280,15 @@ fn lockstep_says_why_it_cannot_go_on() {
     let error = |meets: bool, mut successor: Option<End>| {
         let (mut a, mut network) = (End::in_lockstep(1), Network::default());
         if meets {
-            network.run(&mut [&mut a, &mut End::in_lockstep(2)], Cable::Whole, 100);
+            network.run(
+                &mut [&mut a, &mut End::in_lockstep(2)],
+                Cable::Connected,
+                100,
+            );
             assert!(a.steps > 10);
         }
         let mut ends: Vec<&mut End> = std::iter::once(&mut a).chain(&mut successor).collect();
-        network.run(&mut ends, Cable::Whole, 10_100);
+        network.run(&mut ends, Cable::Connected, 10_100);
         assert_eq!(a.loop_end.readiness, Readiness::Failed);
         a.error().to_owned()
     };
@@ -303,7 +307,7 @@ fn lockstep_says_why_it_cannot_go_on() {
 fn a_paused_peer_is_waited_for_and_so_is_one_while_this_process_stood_still() {
     let (mut a, mut b, mut network) =
         (End::in_lockstep(1), End::in_lockstep(2), Network::default());
-    network.run(&mut [&mut a, &mut b], Cable::Whole, 100);
+    network.run(&mut [&mut a, &mut b], Cable::Connected, 100);
     let mut messages = Vec::new();
     for ms in (100..60_000).step_by(25) {
         messages = b.talk(ms, a.talk(ms, messages));
@@ -320,7 +324,7 @@ fn a_sample_of_another_width_is_counted_and_changes_nothing() {
         End::in_real_time(2),
         Network::default(),
     );
-    network.run(&mut [&mut a, &mut b], Cable::Whole, 10);
+    network.run(&mut [&mut a, &mut b], Cable::Connected, 10);
     a.step(11);
     let mut wide = network.under_way[0].pop().unwrap();
     wide.extend(5.0_f64.to_le_bytes());

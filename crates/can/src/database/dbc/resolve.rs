@@ -66,9 +66,9 @@ pub(super) fn resolve(
                     warnings.push(Problem::new(at, message));
                     continue;
                 };
-                let decides_bits = builders[index].may_depend_on(&annotation);
+                let affects_decoding = builders[index].may_depend_on(&annotation);
                 match builders[index].apply(target, annotation, &definitions) {
-                    Err(problem) if decides_bits => return Err(problem),
+                    Err(problem) if affects_decoding => return Err(problem),
                     Err(problem) => {
                         warnings.push(problem.with_suffix("; this statement is ignored"))
                     }
@@ -293,11 +293,11 @@ impl<'a> MessageBuilder<'a> {
         let is_plain = own.contains_key("VFrameFormat") && frame_format == "ExtendedCAN";
         let j1939 = id.is_extended() && (j1939_network && !is_plain || frame_format == "J1939PG");
         let length = usize::from(self.text.length);
-        let switched = !matches!(definitions.text(own, "CANFD_BRS"), Some("0" | "No"))
+        let has_brs = !matches!(definitions.text(own, "CANFD_BRS"), Some("0" | "No"))
             && (definitions.enumerations.contains_key("CANFD_BRS")
                 || definitions.number(own, "CANFD_BRS") != Some(0.0));
         let format = match frame_format.ends_with("_FD") || length > 8 && !j1939 {
-            true if switched => Format::FdSwitched,
+            true if has_brs => Format::FdSwitched,
             true => Format::Fd,
             false => Format::Classic,
         };

@@ -22,7 +22,7 @@ fn polynomial<const N: usize>(x: f64, coefficients: [f64; N]) -> f64 {
 }
 
 #[inline]
-fn admit(limiter: &mut RangeLimiter, range: Range, degrees: f64) -> f64 {
+fn limit_angle(limiter: &mut RangeLimiter, range: Range, degrees: f64) -> f64 {
     limiter.is_exceeded |= range.excludes(degrees);
     let wider = Range::new(range.low - MARGIN, range.high + MARGIN);
     limiter.limit(wider, degrees).to_radians()
@@ -30,7 +30,7 @@ fn admit(limiter: &mut RangeLimiter, range: Range, degrees: f64) -> f64 {
 
 #[rustfmt::skip]
 pub fn coefficients(flow: &AeroInputs, limiter: &mut RangeLimiter) -> Coefficients {
-    let (a, b) = (admit(limiter, ALPHA, flow.alpha), admit(limiter, BETA, flow.beta));
+    let (a, b) = (limit_angle(limiter, ALPHA, flow.alpha), limit_angle(limiter, BETA, flow.beta));
     let [elevator, aileron, rudder] = flow.surfaces.map(f64::to_radians);
     let [p, q, r] = flow.rates;
 

@@ -33,7 +33,7 @@ const STALLED_TOLERANCE: f64 = 3e-11;
 /// The number of sampled poses each way from the start.
 const SAMPLES_EACH_WAY: usize = 6;
 const REFINEMENTS: usize = 5;
-const MAX_ROUNDS: usize = 40;
+const MAX_ITERATIONS: usize = 40;
 /// Beyond these sizes the dense algebra would make loading slow.
 const MAX_LINKS: usize = 300;
 const MAX_REDUNDANCIES: usize = 60;
@@ -212,7 +212,7 @@ fn close_all_poses(
     let (fewest, mut counts) = (*counts.iter().min()?, counts.into_iter());
     poses.retain(|_| counts.next() == Some(fewest));
     let mut last = f64::INFINITY;
-    for _ in 0..MAX_ROUNDS {
+    for _ in 0..MAX_ITERATIONS {
         let mut gaps = ClosureErrors::default();
         for pose in poses.iter() {
             let combinations = redundancies(topology, pose, regularisation)?;

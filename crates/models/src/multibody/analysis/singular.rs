@@ -17,8 +17,8 @@ use crate::multibody::{rigid::BodyState, topology::Topology};
 const MAX_UNKNOWNS: usize = 120;
 /// This many samples each way take a crank through over half a turn.
 const SAMPLES_EACH_WAY: usize = 20;
-const NEWTON_ROUNDS: usize = 6;
-const MAX_ROUNDS: usize = 12;
+const NEWTON_ITERATIONS: usize = 6;
+const MAX_ITERATIONS: usize = 12;
 /// A Newton step of over this many link sizes means that no singular pose is near.
 const MAX_MOVE: f64 = 1.0;
 /// Keeps round-off out of the directions that no equation depends on.
@@ -70,7 +70,7 @@ impl RankedPose {
     /// Newton's method on the independent equations. A singular pose also moves to where the
     /// Jacobian loses rank.
     fn refine(&mut self, topology: &Topology, least_squares: &CartesianLeastSquares) -> Option<()> {
-        for _ in 0..NEWTON_ROUNDS {
+        for _ in 0..NEWTON_ITERATIONS {
             let [jacobian, errors] = linearise(topology, least_squares, &self.pose);
             let (values, vectors) = eigen_decomposition(&jacobian);
             let mut components = vectors.tr_mul(&jacobian.tr_mul(&errors));
@@ -198,7 +198,7 @@ fn close_ranked(
     poses: &mut [RankedPose],
 ) -> Option<()> {
     let mut last = f64::INFINITY;
-    for _ in 0..MAX_ROUNDS {
+    for _ in 0..MAX_ITERATIONS {
         let mut gaps = ClosureErrors::default();
         for pose in poses.iter_mut() {
             pose.refine(topology, least_squares)?;

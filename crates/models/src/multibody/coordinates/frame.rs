@@ -115,22 +115,27 @@ impl LinkFrame {
 
     /// The linear and the angular rate of the link that the nodes' `rates` give.
     #[inline(always)]
-    pub fn rates<const D: usize>(&self, levers: Mat3, rates: &[[f64; D]]) -> (Vec3, Vec3) {
+    pub fn rates<const D: usize>(&self, lever_arms: Mat3, rates: &[[f64; D]]) -> (Vec3, Vec3) {
         self.terms
             .iter()
             .fold((Vec3::ZERO, Vec3::ZERO), |(linear, angular), term| {
                 let rate = Vec3::padded(rates[term.node]);
                 (
                     linear + rate * term.centre,
-                    angular + (levers * term.axes).cross(rate),
+                    angular + (lever_arms * term.axes).cross(rate),
                 )
             })
     }
 
     #[inline(always)]
-    pub fn add_wrench<const D: usize>(&self, levers: Mat3, wrench: Wrench, force: &mut [[f64; D]]) {
+    pub fn add_wrench<const D: usize>(
+        &self,
+        lever_arms: Mat3,
+        wrench: Wrench,
+        force: &mut [[f64; D]],
+    ) {
         for term in &self.terms {
-            let node_force = term.force(levers, wrench);
+            let node_force = term.force(lever_arms, wrench);
             add(&mut force[term.node], from_fn(|k| node_force.0[k]), 1.0);
         }
     }
@@ -138,7 +143,7 @@ impl LinkFrame {
 
 impl NodeTerm {
     #[inline(always)]
-    pub fn force(&self, levers: Mat3, wrench: Wrench) -> Vec3 {
-        wrench.force * self.centre + wrench.torque.cross(levers * self.axes)
+    pub fn force(&self, lever_arms: Mat3, wrench: Wrench) -> Vec3 {
+        wrench.force * self.centre + wrench.torque.cross(lever_arms * self.axes)
     }
 }

@@ -38,7 +38,7 @@ struct Natural<const D: usize> {
     /// The links that `locate` updates.
     active: Vec<usize>,
     links: Vec<BodyState>,
-    levers: Vec<Mat3>,
+    lever_arms: Vec<Mat3>,
     /// The mass matrix is this scalar matrix, with each entry times the identity.
     diagonal: Vec<f64>,
     off_diagonal: Vec<([u32; 2], f64)>,
@@ -166,7 +166,7 @@ impl<const D: usize> Natural<D> {
             q: zeros.clone(),
             active,
             links: topology.drawn(),
-            levers: vec![Mat3::default(); frames.len()],
+            lever_arms: vec![Mat3::default(); frames.len()],
             diagonal: vec![0.0; zeros.len()],
             off_diagonal: Vec::new(),
             mass_values: Vec::new(),
@@ -214,8 +214,8 @@ impl<const D: usize> Natural<D> {
     #[inline(always)]
     fn state(&self, link: usize, velocity: &[f64]) -> (BodyState, Mat3) {
         let frame = &self.frames[link];
-        let (centre, rotation, levers) = frame.pose(&self.q);
-        let (velocity, angular_velocity) = frame.rates::<D>(levers, velocity.as_chunks().0);
+        let (centre, rotation, lever_arms) = frame.pose(&self.q);
+        let (velocity, angular_velocity) = frame.rates::<D>(lever_arms, velocity.as_chunks().0);
         let drawn_centre = self.links[link].drawn_centre;
         (
             BodyState {
@@ -225,7 +225,7 @@ impl<const D: usize> Natural<D> {
                 velocity,
                 angular_velocity,
             },
-            levers,
+            lever_arms,
         )
     }
 }
@@ -270,7 +270,7 @@ impl<const D: usize> Coordinates for Natural<D> {
 
     fn locate(&mut self, velocity: &[f64]) {
         for &link in &self.active {
-            (self.links[link], self.levers[link]) = self.state(link, velocity);
+            (self.links[link], self.lever_arms[link]) = self.state(link, velocity);
         }
     }
 
@@ -281,9 +281,9 @@ impl<const D: usize> Coordinates for Natural<D> {
     }
 
     fn motion(&self, link: usize, velocity: &[f64], acceleration: &[f64]) -> Motion {
-        let (state, levers) = self.state(link, velocity);
+        let (state, lever_arms) = self.state(link, velocity);
         let (acceleration, angular_acceleration) =
-            self.frames[link].rates::<D>(levers, acceleration.as_chunks().0);
+            self.frames[link].rates::<D>(lever_arms, acceleration.as_chunks().0);
         Motion {
             state,
             acceleration,
@@ -330,7 +330,7 @@ impl<const D: usize> Coordinates for Natural<D> {
         for (side, &link) in jacobian.links.iter().enumerate() {
             for (term, columns) in self.frames[link].terms.iter().zip(&mut columns) {
                 for (lane, gradient) in gradients.iter().enumerate().take(3) {
-                    let node_force = term.force(self.levers[link], gradient[side]);
+                    let node_force = term.force(self.lever_arms[link], gradient[side]);
                     (0..D).for_each(|k| columns[k].0[lane] = node_force.0[k]);
                 }
             }
@@ -364,7 +364,7 @@ impl<const D: usize> Coordinates for Natural<D> {
             add(&mut force[j as usize], a[i as usize], -mass);
         }
         for &(link, wrench) in loads {
-            self.frames[link].add_wrench(self.levers[link], wrench, force);
+            self.frames[link].add_wrench(self.lever_arms[link], wrench, force);
         }
     }
 

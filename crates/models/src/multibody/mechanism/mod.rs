@@ -412,7 +412,7 @@ impl Correctable for Mechanism {
     }
 
     fn is_plausible(&mut self) -> bool {
-        physical_limits::are_respected(&self.model, &mut self.system)
+        physical_limits::are_satisfied(&self.model, &mut self.system)
     }
 
     fn correct_and_step(&mut self, error: &[f64], start: &[f64], end: &[f64]) -> Result<(), Fault> {

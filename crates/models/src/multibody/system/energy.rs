@@ -90,7 +90,7 @@ pub(in crate::multibody) struct EnergyCorrection {
     is_active: bool,
 }
 
-fn is_still(drive: &Drive) -> bool {
+fn is_stationary(drive: &Drive) -> bool {
     (drive.rate.abs() + drive.acceleration.abs()) * drive.scale < 1e-9
 }
 
@@ -180,7 +180,7 @@ impl EnergyCorrection {
     pub(super) fn is_due(&self, system: &System, angle: f64) -> bool {
         self.is_active
             && angle > MIN_ANGLE
-            && (self.has_undriven_island || system.equations.drives.iter().any(is_still))
+            && (self.has_undriven_island || system.equations.drives.iter().any(is_stationary))
     }
 
     /// Updates the estimated loss after a sub-step in which the fastest link rotated at `rate`.
@@ -264,7 +264,7 @@ impl EnergyCorrection {
         self.record_state(system, 1);
         self.islands.fill(Island::default());
         for (&island, drive) in self.drive_islands.iter().zip(&system.equations.drives) {
-            self.islands[island].is_driven |= !is_still(drive);
+            self.islands[island].is_driven |= !is_stationary(drive);
         }
         self.generalised_force.fill(0.0);
         for (link, data) in self.links.iter().enumerate().filter(|it| it.0 != GROUND) {

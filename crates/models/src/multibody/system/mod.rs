@@ -283,8 +283,8 @@ impl System {
     }
 
     /// Solves for the accelerations at the present state and signals. Each augmented Lagrangian
-    /// round reduces the error by about the mass over `w`.
-    pub fn accelerate(&mut self, rounds: u32) -> Result<(), SimulationError> {
+    /// iteration reduces the error by about the mass over `w`.
+    pub fn accelerate(&mut self, iterations: u32) -> Result<(), SimulationError> {
         self.constrain();
         self.equations.apply_forces(0.0);
         self.equations
@@ -307,14 +307,14 @@ impl System {
         self.equations
             .add_transposed(constraint_force, acceleration_change);
         self.solver.solve(acceleration_change)?;
-        for round in 1..=rounds {
+        for iteration in 1..=iterations {
             add(&mut self.acceleration, &self.workspace.acceleration_change);
             self.update_error_acceleration();
             let errors = &self.workspace.error_acceleration;
             for (multiplier, error) in self.multipliers.iter_mut().zip(errors) {
                 *multiplier += self.weight * error;
             }
-            if round == rounds || self.multipliers.is_empty() {
+            if iteration == iterations || self.multipliers.is_empty() {
                 break;
             }
             self.solve_correction(KinematicLevel::Acceleration)?;

@@ -20,10 +20,10 @@ const MAX_OVERRUN: f64 = 0.01;
 const MAX_OVERLOAD: f64 = 1.05;
 /// Breaking loose is timed to within this fraction of a step.
 const BREAKAWAY_RESOLUTION: f64 = 1.0 / 16.0;
-/// The rounds of block pivoting, in which every wrong mode is changed at once. That can cycle, so
-/// later rounds change only the first (Murty's rule).
-const BLOCK_PIVOT_ROUNDS: u32 = 4;
-const MAX_ROUNDS: u32 = 24;
+/// The iterations of block pivoting, in which every wrong mode is changed at once. That can cycle,
+/// so later ones change only the first (Murty's rule).
+const BLOCK_PIVOT_ITERATIONS: u32 = 4;
+const MAX_ITERATIONS: u32 = 24;
 
 impl System {
     fn coulomb(&mut self, index: usize) -> Option<&mut Coulomb> {
@@ -158,18 +158,18 @@ impl System {
                 self.set_direction(index, 0.0);
             }
         }
-        for round in 1..=MAX_ROUNDS {
+        for iteration in 1..=MAX_ITERATIONS {
             self.accelerate(3)?;
             self.collect_stuck_forces();
             let mut has_changed = false;
             for index in 0..self.friction_states.len() {
                 if self.friction_states[index].is_at_rest
                     && let Some(direction) = self.better_direction(index, true)
-                    && (round < MAX_ROUNDS || direction != 0.0)
+                    && (iteration < MAX_ITERATIONS || direction != 0.0)
                 {
                     self.set_direction(index, direction);
                     has_changed = true;
-                    if (BLOCK_PIVOT_ROUNDS..MAX_ROUNDS).contains(&round) {
+                    if (BLOCK_PIVOT_ITERATIONS..MAX_ITERATIONS).contains(&iteration) {
                         break;
                     }
                 }

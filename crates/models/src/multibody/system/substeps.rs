@@ -11,7 +11,7 @@ use super::{
 /// The most trials in one step, those that are undone included.
 pub(in crate::multibody) const MAX_SUBSTEPS: u32 = 400;
 /// The rest of a step is tried whole if it is at most this many times as long as the limit.
-const MAX_STRETCH: f64 = 1.25;
+const MAX_STEP_RATIO: f64 = 1.25;
 /// The radians that a body may turn in a sub-step. The trapezoidal rule then errs by 0.02%.
 const MAX_ANGLE: f64 = 0.05;
 /// The same for backward Euler, which takes the square of this from a spinning body's energy.
@@ -42,7 +42,7 @@ impl System {
         self.step_control.peak_rate = self.equations.max_rotation_rate_squared().sqrt();
         self.limit_by_rotation(h, self.step_control.peak_rate, &mut limit);
         self.step_control.limit = limit;
-        Ok(h.min(MAX_STRETCH * limit.step))
+        Ok(h.min(MAX_STEP_RATIO * limit.step))
     }
 
     /// Records the start of a step whose signals are about to be changed to those of its end.
@@ -105,7 +105,7 @@ impl System {
             self.step_control.ramp[1].copy_from_slice(&self.equations.signals);
         }
         if explicit.is_none()
-            && self.step_control.peak_rate * h > MAX_STRETCH * MAX_ANGLE
+            && self.step_control.peak_rate * h > MAX_STEP_RATIO * MAX_ANGLE
             && let Some(correction) = &mut energy_correction
         {
             correction.activate();
@@ -123,7 +123,7 @@ impl System {
             self.begin_contacts();
             let (scheme, max_step) = self.choose_scheme(h, remaining, explicit.is_some());
             let even_step = match max_step.min(ceiling) {
-                max_step if remaining <= MAX_STRETCH * max_step => remaining,
+                max_step if remaining <= MAX_STEP_RATIO * max_step => remaining,
                 max_step => remaining / (remaining / max_step).ceil(),
             };
             let step = self.approach_contacts(retry.take().unwrap_or(even_step), h, scheme);

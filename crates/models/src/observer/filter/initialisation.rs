@@ -6,7 +6,7 @@
 use super::{Filter, Innovation, scalar_product};
 use hardloop_core::signal::Fault;
 
-const ROUNDS: usize = 3;
+const ITERATIONS: usize = 3;
 /// The tasks of a linearisation that cost as much as a step of the model and the covariance.
 const TASKS_PER_FILTER_STEP: usize = 4;
 /// The likely size of an acceleration, and of the rate of any other state, in SI units.
@@ -74,7 +74,7 @@ impl Filter {
             for channel in 0..self.predicted.len() {
                 let sample = sample(channel, self.predicted[channel]);
                 if let Some(sample) = sample.filter(|sample| sample.gate.is_some() == is_suspect) {
-                    self.weigh(channel, sample);
+                    self.apply_sample(channel, sample);
                 }
             }
         }
@@ -90,7 +90,7 @@ impl Filter {
             .iter_mut()
             .for_each(|adaptation| adaptation.reset());
         (self.phase, self.round) = (0, self.round + 1);
-        Ok(self.round == ROUNDS)
+        Ok(self.round == ITERATIONS)
     }
 
     /// Turns the angles that are not known at all, such as a heading, for another first guess.
@@ -106,7 +106,7 @@ impl Filter {
     }
 
     /// Takes a sample as if the coordinates had kept their rates since it was made.
-    fn weigh(&mut self, channel: usize, sample: Sample) {
+    fn apply_sample(&mut self, channel: usize, sample: Sample) {
         let (linear, layout) = (&self.lineariser.current, &self.layout);
         let slopes = linear.readings.row(channel);
         let of_coordinates = &slopes[..layout.coordinates];

@@ -46,7 +46,7 @@ pub struct Filter {
     moved: Vec<f64>,
     round: usize,
     /// The scales of noise that does not adapt.
-    ones: Vec<f64>,
+    unit_scales: Vec<f64>,
 }
 
 /// How a measurement differs from its prediction.
@@ -103,7 +103,7 @@ impl Filter {
             measures_clones: vec![false; channels],
             moved: vec![0.0; states],
             round: 0,
-            ones: vec![1.0; noise_rows],
+            unit_scales: vec![1.0; noise_rows],
             layout,
         }
     }
@@ -139,10 +139,10 @@ impl Filter {
         let scales = self
             .adaptation
             .as_ref()
-            .map_or(&self.ones, |adaptation| &adaptation.scales);
+            .map_or(&self.unit_scales, |adaptation| &adaptation.scales);
         self.covariance.add(noise, scales);
         if let (Some(sampler), FilterMethod::Unscented) = (sampled, self.method) {
-            self.covariance.add(&sampler.noise, &self.ones);
+            self.covariance.add(&sampler.noise, &self.unit_scales);
         }
         if let (Some(sampler), FilterMethod::Unscented) = (&mut self.sampler, self.method) {
             let Lineariser { trial, current, .. } = &mut self.lineariser;
@@ -238,8 +238,8 @@ impl Filter {
     }
 
     /// The standard deviation of a state that the observer adds to its model's.
-    pub fn sigma_of_augmented(&self, extra: usize) -> f64 {
-        self.covariance.sigma(self.layout.model_states() + extra)
+    pub fn sigma_of_augmented(&self, index: usize) -> f64 {
+        self.covariance.sigma(self.layout.model_states() + index)
     }
 
     /// The innovation of a measurement, allowing for this step's earlier updates.

@@ -132,7 +132,7 @@ impl Reader<'_> {
         self.model.joints.push(Joint::new(
             &name,
             &links[root].place(),
-            [mount.on, base],
+            [mount.parent, base],
             geometry,
         ));
 

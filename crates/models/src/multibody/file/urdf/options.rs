@@ -6,7 +6,7 @@ use hardloop_core::input::{Fields, Node, Place, Result, Scope};
 /// How a robot joins the model. The default fixes it to the ground.
 #[derive(Default)]
 pub(in crate::multibody::file) struct UrdfOptions {
-    pub(super) on: usize,
+    pub(super) parent: usize,
     pub(super) floating: bool,
     pub(super) ignores_limits: bool,
     /// The stiffness and the damping of the joints' stops, if they are given.
@@ -33,7 +33,7 @@ impl UrdfOptions {
             Ok([node.positive(scope)?, damping.unwrap_or(0.0)])
         })?;
         Ok(Self {
-            on: fields
+            parent: fields
                 .optional("on", |node| reader.names.bodies.find(node, scope))?
                 .unwrap_or(GROUND),
             floating: fields.boolean_or("floating", false, scope)?,
