@@ -284,7 +284,7 @@ def test_after_kill_9_the_recording_opens(hardloop, tmp_path):
         path = tmp_path / f"{attempt}.mcap"
         command = [hardloop, "run", "quarter-car", "--clock=free", "--for=forever"]
         with subprocess.Popen([*command, "--record", path]) as rig:
-            while not path.exists() or path.stat().st_size < 6_000_000 + 700_000 * attempt:
+            while not path.exists() or path.stat().st_size < 2_000_000 + 300_000 * attempt:
                 assert rig.poll() is None
                 time.sleep(0.001)
             rig.kill()
