@@ -21,7 +21,6 @@ const LAYERS: &[&[&str]] = &[
 /// The folders whose files still import each other in cycles. Remove entries, but add none.
 const CYCLES_ALLOWED_IN: &[&str] = &[
     "crates/models/src/flight/daveml",
-    "crates/models/src/fmu",
     "crates/models/src/multibody/file",
     "crates/models/src/observer",
     "src/blocks",

@@ -28,7 +28,7 @@ use hardloop_core::{
 };
 use message::SafeMessage;
 
-/// Tells every [`Failsafe`] of a network that the loop has failed. It cannot be taken back.
+/// Tells every `Failsafe` of a network that the loop has failed. It cannot be taken back.
 #[derive(Clone, Debug, Default)]
 pub struct FailsafeTrigger(Arc<AtomicBool>);
 

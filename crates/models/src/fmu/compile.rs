@@ -12,9 +12,9 @@ use super::{
     build_description::{BuildDescription, CompilationUnit},
     cache,
     description::ModelDescription,
-    log,
     package::{Package, digest_of},
     platform::Processor,
+    stderr::print_line,
     variable::Version,
 };
 use hardloop_core::input::{Error, Result};
@@ -97,7 +97,7 @@ pub(super) fn library(
     ));
     let file = format!("{}.so", description.identifier);
     cache::entry(&folder, |draft| {
-        log::print_line(format_args!(
+        print_line(format_args!(
             "compiling `{}` for {}, once",
             package.name,
             Processor::host()

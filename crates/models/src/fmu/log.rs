@@ -6,7 +6,6 @@ use std::{
     cell::Cell,
     ffi::{CStr, c_char, c_int, c_void},
     fmt::{self, Display},
-    io::{self, IsTerminal, Write},
     ptr,
     sync::{
         Arc, Mutex, OnceLock, PoisonError,
@@ -18,7 +17,7 @@ use std::{
 
 use crossbeam::queue::ArrayQueue;
 
-use super::{install::InstalledFmu, variable::ValueType};
+use super::{install::InstalledFmu, stderr::print_line, variable::ValueType};
 use hardloop_core::input::printable;
 
 const QUEUED_MESSAGES: usize = 256;
@@ -335,14 +334,4 @@ fn write_queued(is_final: bool) {
             ));
         }
     }
-}
-
-/// Writes a line to standard error, over the progress line if there is one.
-pub(super) fn print_line(line: impl Display) {
-    let erase = if io::stderr().is_terminal() {
-        "\r\x1b[K"
-    } else {
-        ""
-    };
-    _ = io::stderr().write_all(format!("{erase}{line}\n").as_bytes());
 }

@@ -21,6 +21,7 @@ mod ports;
 mod schedule;
 mod section;
 mod settings;
+mod stderr;
 mod variable;
 
 pub use listing::Listing;
