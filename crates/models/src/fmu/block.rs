@@ -9,6 +9,7 @@ use super::{
     log,
     ports::{InputWriter, OutputReader, SetReason, StartValues},
     schedule::Schedule,
+    stderr::print_line,
 };
 use hardloop_core::{
     input::NonFiniteOutputs,
@@ -174,7 +175,7 @@ impl FmuBlock {
             self.instance.explain(failure).unwrap_or_default(),
         );
         log::flush();
-        log::print_line(format_args!(
+        print_line(format_args!(
             "warning: the FMU `{model}` says that it can save its state, and cannot: {cause}"
         ));
         (self.state, self.state_size) = (Vec::new(), 0);
