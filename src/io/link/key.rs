@@ -10,7 +10,7 @@ use rustls::{
     sign::CertifiedKey,
 };
 
-use hardloop_core::input::{Error, Result, encoding, read_bounded, unreadable};
+use hardloop_core::input::{Error, Loader, Result, encoding, read_bounded};
 
 /// The certificate's common name. No public authority may issue it, because it is no host's name.
 pub(super) const COMMON_NAME: &str = "hardloop link";
@@ -39,7 +39,7 @@ impl Key {
     /// Reads it without the loader, whose files go into recordings. No error quotes the file.
     pub(super) fn read(path: &Path) -> Result<Self> {
         let bytes = File::open(path).and_then(read_bounded);
-        let bytes = bytes.map_err(|cause| unreadable(path, &cause))?;
+        let bytes = bytes.map_err(|cause| Loader::new().unreadable(path, &cause))?;
         let text = encoding::decode(&bytes, None).0.into_owned();
         check(text.as_bytes()).map_err(|flaw| {
             Error::new(format!("`{}` is not a link's key: {flaw}", path.display()))
