@@ -123,6 +123,8 @@ fn the_encoding_of_a_file_is_guessed_from_its_text() {
             "アクセルペダルの位置をエンジンから周期的に送信します",
         ),
         (encoding_rs::WINDOWS_1252, "µs"),
+        (encoding_rs::WINDOWS_1252, "µs\nµs\nµm"),
+        (encoding_rs::WINDOWS_1252, "°C, µA, µV"),
         (encoding_rs::WINDOWS_1252, "°C"),
         (encoding_rs::WINDOWS_1252, "m/s²"),
         (encoding_rs::WINDOWS_1252, "Türöffnung, größer"),
@@ -131,10 +133,6 @@ fn the_encoding_of_a_file_is_guessed_from_its_text() {
         let (database, _) = parse(&encoding.encode(&text).0).unwrap();
         assert_eq!(database.messages()[0].comment, comment);
     }
-    // In Windows-1252, `µs` is also a character of Big5. However often it comes, it is one.
-    let text = format!("{DBC}CM_ BO_ 256 \"{}\";\n", "µs\nµm\n".repeat(50));
-    let (_, warnings) = parse(&encoding_rs::WINDOWS_1252.encode(&text).0).unwrap();
-    assert!(warnings[0].contains("a guess from a few characters"));
     assert!(parse(GBK_LABELS).unwrap().1[0].contains("a guess from a few characters"));
     let (database, _) = parse(include_bytes!("cases/gbk_name.dbc")).unwrap();
     assert_eq!(database.messages()[0].signals[0].name, "踏板位置");

@@ -52,15 +52,23 @@ pub fn decode_stream(
 }
 
 fn guess(bytes: &[u8], is_whole: bool) -> &'static Encoding {
+    // A stream's first buffer can end inside a character.
+    if str::from_utf8(bytes).map_or_else(|error| error.error_len().is_none() && !is_whole, |_| true)
+    {
+        return UTF_8;
+    }
+    // The detector takes `µs,µm` for Big5, which would lose the units. So it is shown only the
+    // lines with two adjacent bytes beyond ASCII, as a word of another script has.
+    let has_word = |line: &&[u8]| line.windows(2).any(|pair| pair[0] & pair[1] >= 0x80);
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    // The detector is slow, and lines of ASCII tell it nothing.
-    let lines = bytes.split_inclusive(|&byte| byte == b'\n');
-    for line in lines.filter(|line| !line.is_ascii()) {
+    for line in bytes
+        .split_inclusive(|&byte| byte == b'\n')
+        .filter(has_word)
+    {
         detector.feed(line, false);
     }
-    detector.feed(&[], is_whole);
-    // Without the hint of a western domain, `µs` in Windows-1252 is taken for Big5.
-    detector.guess(Some(b"de"), Utf8Detection::Allow)
+    // The hint of a western domain makes Windows-1252 the answer where nothing speaks against it.
+    detector.guess(Some(b"de"), Utf8Detection::Deny)
 }
 
 impl Source {
