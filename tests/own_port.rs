@@ -7,12 +7,17 @@
 mod example;
 
 use std::{
+    cell::Cell,
     env, fs,
     net::UdpSocket,
     process::{Command, ExitCode, Stdio},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -22,6 +27,8 @@ const RIG: &str = include_str!("../examples/own-port/rig.toml");
 struct Fixture {
     folder: TempDir,
     socket: UdpSocket,
+    /// The id of the example's latest process.
+    process: Cell<u32>,
 }
 
 struct Finished {
@@ -44,7 +51,11 @@ impl Fixture {
             .replace("127.0.0.1:7501", &socket.local_addr().unwrap().to_string())
             .replace("[expression]", "[expression]\nroot = 'sqrt(box.measured)'");
         fs::write(folder.path().join("rig.toml"), rig).unwrap();
-        Self { folder, socket }
+        Self {
+            folder,
+            socket,
+            process: Cell::new(0),
+        }
     }
 
     /// Runs the example, while the box answers its nth datagram, of this supply, with `answer`.
@@ -60,6 +71,7 @@ impl Fixture {
             .stderr(output)
             .spawn()
             .unwrap();
+        self.process.set(child.id());
         let (mut supplies, mut bytes) = (Vec::new(), [0; 8]);
         let status = loop {
             let status = child.try_wait().unwrap();
@@ -153,6 +165,45 @@ fn a_silent_box_is_no_answer_to_a_check_that_its_safe_value_would_pass() {
     assert_eq!(finished.expect(1, "box.measured").last(), Some(&0.0));
 }
 
+fn a_crash_makes_it_safe() {
+    let fixture = Fixture::new();
+    let run = "run rig.toml --for forever --set policy.frozen_after=forever";
+    let finished = fixture.run(run, |index, supply| {
+        if index == 20 {
+            kill(Pid::from_raw(fixture.process.get() as i32), Signal::SIGABRT).unwrap();
+        }
+        Some(datagram(supply))
+    });
+    assert_eq!(finished.status, None, "{}", finished.text);
+    assert!(finished.supplies[20..].contains(&0.0));
+}
+
+fn it_is_read_while_the_rig_holds_its_safe_state() {
+    let fixture = Fixture::new();
+    let run = "run rig.toml --for forever --set policy.frozen_after=forever --set policy.on_fault=safe --report a.json";
+    fixture.run(run, |index, _| {
+        if index == 60 {
+            kill(Pid::from_raw(fixture.process.get() as i32), Signal::SIGTERM).unwrap();
+        }
+        Some(datagram(f64::NAN))
+    });
+    let report: Value = serde_json::from_str(&fixture.read("a.json")).unwrap();
+    assert!(report["io"][0]["counters"]["received"].as_u64() > Some(10));
+}
+
+fn a_test_runs_in_real_time_if_a_linked_rig_has_one() {
+    let fixture = Fixture::new();
+    let peer = fixture.read("rig.toml") + "\n[link.k]\nsend = { y = 't' }\nreceive = ['x']\n";
+    let host = "format = 1\nstep = '10ms'\nduration = '300ms'\ncheck.c.always = 't >= 0'\n\
+                link.k = { rig = 'peer.toml', send = { x = 't' }, receive = ['y'] }";
+    fs::write(fixture.folder.path().join("peer.toml"), peer).unwrap();
+    fs::write(fixture.folder.path().join("host.toml"), host).unwrap();
+    let start = Instant::now();
+    let finished = fixture.run("test host.toml", |_, supply| Some(datagram(supply)));
+    assert!(!finished.supplies.is_empty(), "{}", finished.text);
+    assert!(start.elapsed() >= Duration::from_millis(300));
+}
+
 fn main() -> ExitCode {
     if env::var_os(AS_EXAMPLE).is_some() {
         return example::main();
@@ -170,6 +221,9 @@ fn main() -> ExitCode {
         check_lists_it_without_opening_it();
         it_is_made_safe_on_a_fault_is_recorded_and_replays_without_the_box();
         a_silent_box_is_no_answer_to_a_check_that_its_safe_value_would_pass();
+        a_crash_makes_it_safe();
+        it_is_read_while_the_rig_holds_its_safe_state();
+        a_test_runs_in_real_time_if_a_linked_rig_has_one();
         println!("test own_port ... ok");
     }
     ExitCode::SUCCESS

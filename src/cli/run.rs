@@ -150,7 +150,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Exit> {
     }
     #[cfg(feature = "console")]
     let listener = arguments.console.open()?;
-    let has_external_io = rig.machine.io.needs_real_time()
+    let has_external_io = rig.machine.needs_real_time()
         || rig.machine.network().outside_interfaces().next().is_some();
     let signals = StopSignals::install(has_external_io || rig.settings.clock == Clock::Realtime)?;
 

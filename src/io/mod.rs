@@ -80,7 +80,7 @@ pub trait Io: Any + Send {
         Ok(())
     }
 
-    /// What the watchdog's thread calls if the loop freezes, and so cannot call
+    /// What the watchdog's thread calls if the loop freezes or crashes, and so cannot call
     /// [`go_safe`](Self::go_safe). The runtime asks once, after [`open`](Self::open).
     fn freeze_handler(&self) -> Option<FreezeHandler> {
         None

@@ -72,8 +72,10 @@ pub(crate) struct AttachedIo {
     is_simulation: bool,
     is_open: bool,
     is_safe: bool,
-    /// Whether it has failed since the last reset. It is then only made safe.
+    /// Whether it has failed since the last reset. Further failures of `read` are then ignored.
     has_failed: bool,
+    /// Each panic prints a message, so one is not provoked again before a reset.
+    has_read_panicked: bool,
     /// Set by the watchdog, so that a loop which thaws cannot undo what the freeze handler did.
     is_frozen: Arc<AtomicBool>,
     idle_cycles: u64,
@@ -103,6 +105,7 @@ impl AttachedIo {
             is_open: false,
             is_safe: false,
             has_failed: false,
+            has_read_panicked: false,
             is_frozen: Arc::default(),
             idle_cycles: 0,
             fault_code: fault_code::NONE,
@@ -210,12 +213,16 @@ impl AttachedIo {
         if self.is_live() {
             self.fault_code = fault_code::NONE;
             self.inputs.age();
-            if !self.has_failed
+            // It is read after a failure too, or a reset would find a queue of old input.
+            if !self.has_read_panicked
                 && let Err(error) = self.call(|io, inputs, _| io.read(cycle, inputs))
             {
-                self.note_fault(error, [fault_code::READ_ERROR, fault_code::READ_PANIC]);
+                self.has_read_panicked = matches!(error, CallError::Panicked);
+                if !self.has_failed {
+                    self.note_fault(error, [fault_code::READ_ERROR, fault_code::READ_PANIC]);
+                }
             }
-            if let Some(index) = self.inputs.non_finite.take() {
+            if let Some(index) = self.inputs.non_finite.take().filter(|_| !self.has_failed) {
                 self.fault_code = fault_code::NON_FINITE + index as u64;
             }
         }
@@ -256,7 +263,7 @@ impl AttachedIo {
                 own.copy_from_slice(&values[slots.clone()]);
             }
         }
-        (self.is_safe, self.has_failed) = (false, false);
+        (self.is_safe, self.has_failed, self.has_read_panicked) = (false, false, false);
         if self.is_live() {
             self.io.latch(&self.outputs);
         }

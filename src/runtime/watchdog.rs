@@ -1,4 +1,4 @@
-//! The thread that detects a frozen loop, calls the freeze handlers, and at last abandons the loop.
+//! The thread that detects a frozen loop or a crash, calls the freeze handlers, and at last abandons the loop.
 
 use std::{
     io,
@@ -18,7 +18,7 @@ use super::{
     status::{SharedStatus, State},
 };
 use crate::io::FreezeHandler;
-use hardloop_core::sys;
+use hardloop_core::sys::{self, fatal};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// How long a loop that was asked to stop may take over that, besides two steps.
@@ -41,6 +41,8 @@ pub(super) struct Watchdog(JoinHandle<bool>);
 struct FreezeDetector {
     shared: Arc<SharedStatus>,
     freeze_handlers: Vec<FreezeHandler>,
+    /// Holds up a crash until they have been called.
+    exit_delay: Option<fatal::ExitDelay>,
     /// The longest allowed time between two cycles, if any `Io` has a freeze handler.
     limit: Option<Duration>,
     stop_timeout: Duration,
@@ -67,6 +69,7 @@ impl Watchdog {
         let frozen_after = frozen_after.filter(|_| !freeze_handlers.is_empty());
         let detector = FreezeDetector {
             shared: Arc::clone(shared),
+            exit_delay: (!freeze_handlers.is_empty()).then(fatal::ExitDelay::new),
             freeze_handlers,
             limit: (frozen_after.zip(allowance))
                 .map(|(span, allowance)| Duration::from_nanos(span.nanos()) + allowance),
@@ -76,6 +79,7 @@ impl Watchdog {
         let (watch_handle, loop_handle) = mpsc::channel();
         let thread = thread::Builder::new().name("watchdog".into());
         let thread = thread.stack_size(STACK_BYTES).spawn(move || {
+            fatal::block_crash_signals();
             // The host refuses these only if it refuses the loop too, or nearly so.
             _ = sys::cpu::set_affinity(&cores);
             if priority > 0 && detector.limit.is_some() {
@@ -101,6 +105,10 @@ impl FreezeDetector {
         let (mut heartbeats, mut looked) = (0, Instant::now());
         let (mut still, mut stopping) = (Duration::ZERO, Duration::ZERO);
         while loop_handle.recv_timeout(POLL_INTERVAL) != Err(RecvTimeoutError::Disconnected) {
+            if fatal::is_terminating() {
+                self.freeze_handlers.drain(..).for_each(|handler| handler());
+                drop(self.exit_delay.take());
+            }
             // Time in which the whole process was stopped does not count against the loop.
             let passed = std::mem::replace(&mut looked, Instant::now()).elapsed();
             let passed = passed.min(2 * POLL_INTERVAL);

@@ -62,7 +62,7 @@ fn set_up_and_run(
     } else {
         Clock::Free
     };
-    let _lock = BenchLock::take(rig.machine.io.exclusive_resources(), &options.is_cancelled)?;
+    let _lock = BenchLock::take(rig.machine.exclusive_resources(), &options.is_cancelled)?;
 
     let (procedure, environment) = (rig.procedure.clone(), environment_of(case, &rig));
     rig.machine

@@ -166,7 +166,7 @@ impl TestCase {
         }
         Ok(Self {
             name: labelled(name, label),
-            is_real_time: rig.procedure.is_real_time || rig.machine.io.needs_real_time(),
+            is_real_time: rig.procedure.is_real_time || rig.machine.needs_real_time(),
             files: rig.files().to_vec(),
             bus_files: rig.machine.bus_files(),
             logs: (rig.machine.network().logs())

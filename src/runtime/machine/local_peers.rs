@@ -15,6 +15,24 @@ pub(crate) struct LocalPeer {
 }
 
 impl Machine {
+    /// Whether an `Io` of its own, or of a local peer, follows the wall clock.
+    pub(crate) fn needs_real_time(&self) -> bool {
+        self.io.needs_real_time()
+            || self
+                .local_peers
+                .iter()
+                .any(|it| it.machine.needs_real_time())
+    }
+
+    /// What its `Io`s and those of its local peers cannot share.
+    pub(crate) fn exclusive_resources(&self) -> Vec<String> {
+        let theirs = self
+            .local_peers
+            .iter()
+            .flat_map(|it| it.machine.exclusive_resources());
+        theirs.chain(self.io.exclusive_resources()).collect()
+    }
+
     /// The captures that its buses and those of its local peers play, and the logs that they write.
     pub(crate) fn bus_files(&self) -> Vec<PathBuf> {
         let theirs = self
