@@ -284,9 +284,13 @@ def test_after_kill_9_the_recording_opens(hardloop, tmp_path):
         path = tmp_path / f"{attempt}.mcap"
         command = [hardloop, "run", "quarter-car", "--clock=free", "--for=forever"]
         with subprocess.Popen([*command, "--record", path]) as rig:
-            while not path.exists() or path.stat().st_size < 2_000_000 + 300_000 * attempt:
-                assert rig.poll() is None
-                time.sleep(0.001)
+            # The file grows as a write begins, so a second growth shows that the first is whole.
+            size = 2_000_000 + 300_000 * attempt
+            for _ in range(2):
+                while not path.exists() or path.stat().st_size <= size:
+                    assert rig.poll() is None
+                    time.sleep(0.001)
+                size = path.stat().st_size
             rig.kill()
         times = rows(path)[:, 0]
         assert len(times) > 1 and (times == np.arange(len(times)) / 1000).all()
