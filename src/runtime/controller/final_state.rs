@@ -37,10 +37,10 @@ impl Controller {
         if Arc::strong_count(&self.channel) == 1 {
             return;
         }
-        let (mut room, mut poses) = (self.empty_telemetry(), self.catalogue.empty_poses());
-        engine.telemetry(&mut room);
+        let (mut buffer, mut poses) = (self.empty_telemetry(), self.catalogue.empty_poses());
+        engine.telemetry(&mut buffer);
         engine.read_poses(&mut poses);
-        let mut telemetry = self.describe_telemetry(*room, engine.steps, report.step_s);
+        let mut telemetry = self.describe_telemetry(*buffer, engine.steps, report.step_s);
         telemetry["ending"] = json!(report.ending);
         let mut failures = report.failures();
         failures.extend(self.stop_cause.get().cloned());
@@ -56,7 +56,7 @@ impl Controller {
         });
     }
 
-    /// Once the run has been finished, a handle that reads its last values, poses and survey.
+    /// Once the run has been finished, a handle that reads its last values, poses and telemetry.
     pub(crate) fn after_the_end(&self) -> Option<Self> {
         self.final_state.get().map(|_| Self {
             is_finished: true,

@@ -86,9 +86,9 @@ impl StepSampler {
         trial.perturb(0, 0.0)?.stepped()?.read(centre);
         self.shift.fill(0.0);
         for error in 0..states {
-            for (point, reach) in [(&mut *above, spread), (&mut *below, -spread)] {
+            for (point, offset) in [(&mut *above, spread), (&mut *below, -spread)] {
                 trial
-                    .moved(|state| reach * root[(error, state)])?
+                    .moved(|state| offset * root[(error, state)])?
                     .stepped()?
                     .read(point);
             }
@@ -122,9 +122,9 @@ impl StepSampler {
         trial.perturb(0, 0.0)?.read(centre);
         self.curvature.fill([0.0; 2]);
         for error in 0..states {
-            for (point, reach) in [(&mut *above, spread), (&mut *below, -spread)] {
+            for (point, offset) in [(&mut *above, spread), (&mut *below, -spread)] {
                 trial
-                    .moved(|state| reach * root[(error, state)])?
+                    .moved(|state| offset * root[(error, state)])?
                     .read(point);
             }
             for (row, [mean, variance]) in self.curvature.iter_mut().enumerate() {

@@ -329,9 +329,9 @@ impl<const D: usize> Coordinates for Natural<D> {
         let mut columns = jacobian.columns.as_chunks_mut::<D>().0.iter_mut();
         for (side, &link) in jacobian.links.iter().enumerate() {
             for (term, columns) in self.frames[link].terms.iter().zip(&mut columns) {
-                for (lane, gradient) in gradients.iter().enumerate().take(3) {
+                for (row, gradient) in gradients.iter().enumerate().take(3) {
                     let node_force = term.force(self.lever_arms[link], gradient[side]);
-                    (0..D).for_each(|k| columns[k].0[lane] = node_force.0[k]);
+                    (0..D).for_each(|k| columns[k].0[row] = node_force.0[k]);
                 }
             }
         }

@@ -145,7 +145,7 @@ impl AugmentedSystem {
         h: f64,
     ) -> Result<(), SimulationError> {
         let rate = BAUMGARTE_RATE[0].min(BAUMGARTE_RATE[1] / h);
-        let stiffening = STIFFENING * system.weight;
+        let stiffening = STIFFENING * system.penalty_weight;
         let equations = &mut system.equations;
         equations.coordinates.locate(&system.velocity);
         equations.constrain(&system.velocity, elapsed);
@@ -160,7 +160,7 @@ impl AugmentedSystem {
             .for_each(|&[from, to]| values[to] = system.matrix.values()[from]);
         self.multipliers
             .iter()
-            .for_each(|&[_, place]| values[place] = -REGULARISATION / system.weight);
+            .for_each(|&[_, place]| values[place] = -REGULARISATION / system.penalty_weight);
         let mut places = self.jacobian.iter();
         equations.visit_jacobian(&mut |_, _, value| {
             places
@@ -258,14 +258,14 @@ impl Index1Integrator {
             .copy_from_slice(&self.saved_multipliers);
     }
 
-    /// Moves the state on by `step`, out of a whole step of `h`. Unless it `is_stale`, the first
+    /// Moves the state on by `step`, out of a whole step of `h`. Unless it `needs_first_stage`, the first
     /// stage is the last step's result.
     pub(super) fn try_step(
         &mut self,
         system: &mut System,
         step: f64,
         h: f64,
-        is_stale: bool,
+        needs_first_stage: bool,
     ) -> Result<(), SimulationError> {
         let Self {
             augmented,
@@ -289,7 +289,7 @@ impl Index1Integrator {
         state[..half].copy_from_slice(system.equations.coordinates.positions());
         state[half..].copy_from_slice(&system.velocity);
         rule.step(state, step, |elapsed, state, rate| {
-            if elapsed > 0.0 || is_stale {
+            if elapsed > 0.0 || needs_first_stage {
                 set_state(system, state);
                 augmented.accelerate(system, &mut **solver, elapsed, h)?;
             }

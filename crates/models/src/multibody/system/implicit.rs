@@ -110,7 +110,7 @@ impl System {
         equations.coordinates.locate(&self.velocity);
         equations.constrain(&self.velocity, elapsed);
         equations.apply_forces(elapsed);
-        equations.assemble(self.weight, self.matrix.values_mut());
+        equations.assemble(self.penalty_weight, self.matrix.values_mut());
         equations.add_payloads(self.matrix.values_mut());
         equations.add_tangent(velocity_gain, position_gain, self.matrix.values_mut());
         if with_geometric_stiffness && let Some(internal) = equations.coordinates.internal() {
@@ -118,7 +118,7 @@ impl System {
         }
         self.solver.factor(&self.matrix)?;
 
-        let penalty = self.weight / position_gain;
+        let penalty = self.penalty_weight / position_gain;
         let Workspace {
             acceleration_change,
             constraint_force,

@@ -143,7 +143,10 @@ impl KinematicSolver {
         level: KinematicLevel,
         error: impl Fn(&CoordinateTarget, &[f64]) -> f64,
     ) -> Result<bool, SimulationError> {
-        let (size, weight) = (system.equations.size, PENALTY_FACTOR * system.weight);
+        let (size, weight) = (
+            system.equations.size,
+            PENALTY_FACTOR * system.penalty_weight,
+        );
         let (constraint_error, constraint_force, correction) =
             system.workspace.at_level(level, &system.equations.error);
         let mut worst = max_abs(constraint_error);

@@ -61,7 +61,7 @@ pub(super) struct System {
     pub acceleration: Vec<f64>,
     multipliers: Vec<f64>,
     /// The `w` of `M + w JᵀJ`.
-    weight: f64,
+    penalty_weight: f64,
     matrix: SymmetricMatrix,
     solver: Box<dyn Solver>,
     evaluated: Evaluated,
@@ -91,7 +91,7 @@ impl System {
         mut equations: Equations,
         matrix: SymmetricMatrix,
         solver: Box<dyn Solver>,
-        weight: f64,
+        penalty_weight: f64,
     ) -> Self {
         let (zeros, rows) = (
             vec![0.0; matrix.dimension()],
@@ -112,7 +112,7 @@ impl System {
             velocity: zeros.clone(),
             acceleration: zeros.clone(),
             multipliers: rows.clone(),
-            weight,
+            penalty_weight,
             matrix,
             solver,
             evaluated: Evaluated::Nothing,
@@ -214,7 +214,7 @@ impl System {
     fn factor(&mut self) -> Result<(), SimulationError> {
         self.constrain();
         self.equations
-            .assemble(self.weight, self.matrix.values_mut());
+            .assemble(self.penalty_weight, self.matrix.values_mut());
         Ok(self.solver.factor(&self.matrix)?)
     }
 
@@ -222,7 +222,7 @@ impl System {
     fn factor_without_friction(&mut self) -> Result<(), SimulationError> {
         let values = self.matrix.values_mut();
         self.equations
-            .assemble_without_friction(self.weight, values);
+            .assemble_without_friction(self.penalty_weight, values);
         self.equations.add_payloads(values);
         Ok(self.solver.factor(&self.matrix)?)
     }
@@ -261,7 +261,7 @@ impl System {
         let (error, constraint_force, correction) =
             self.workspace.at_level(level, &self.equations.error);
         for (force, error) in constraint_force.iter_mut().zip(error) {
-            *force = error * -self.weight;
+            *force = error * -self.penalty_weight;
         }
         correction.fill(0.0);
         self.equations.add_transposed(constraint_force, correction);
@@ -288,7 +288,7 @@ impl System {
         self.constrain();
         self.equations.apply_forces(0.0);
         self.equations
-            .assemble(self.weight, self.matrix.values_mut());
+            .assemble(self.penalty_weight, self.matrix.values_mut());
         self.equations.add_payloads(self.matrix.values_mut());
         self.solver.factor(&self.matrix)?;
         self.update_error_acceleration();
@@ -302,7 +302,7 @@ impl System {
             .force_residual(&self.acceleration, acceleration_change);
         let rows = self.multipliers.iter().zip(&*error_acceleration);
         for (force, (multiplier, error)) in constraint_force.iter_mut().zip(rows) {
-            *force = -(multiplier + self.weight * error);
+            *force = -(multiplier + self.penalty_weight * error);
         }
         self.equations
             .add_transposed(constraint_force, acceleration_change);
@@ -312,7 +312,7 @@ impl System {
             self.update_error_acceleration();
             let errors = &self.workspace.error_acceleration;
             for (multiplier, error) in self.multipliers.iter_mut().zip(errors) {
-                *multiplier += self.weight * error;
+                *multiplier += self.penalty_weight * error;
             }
             if iteration == iterations || self.multipliers.is_empty() {
                 break;

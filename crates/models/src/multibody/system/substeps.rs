@@ -53,14 +53,14 @@ impl System {
     }
 
     /// Advances by `h`: with `explicit` by RK4, and otherwise by the trapezoidal rule, for which
-    /// the accelerations must be up to date. Unless `is_stale`, RK4's first stage is known too.
+    /// the accelerations must be up to date. Unless it `needs_first_stage`, RK4's first stage is known too.
     #[inline(always)]
     pub fn step(
         &mut self,
         h: f64,
         explicit: Option<&mut Index1Integrator>,
         mut energy_correction: Option<&mut EnergyCorrection>,
-        is_stale: bool,
+        needs_first_stage: bool,
     ) -> Result<StepCost, SimulationError> {
         // A fast path: the bookkeeping of sub-steps would be a noticeable part of a small linkage's
         // step.
@@ -89,7 +89,7 @@ impl System {
             }
             self.undo();
         }
-        self.take_substeps(h, explicit, energy_correction, is_stale)
+        self.take_substeps(h, explicit, energy_correction, needs_first_stage)
     }
 
     #[inline(never)]
@@ -98,7 +98,7 @@ impl System {
         h: f64,
         mut explicit: Option<&mut Index1Integrator>,
         mut energy_correction: Option<&mut EnergyCorrection>,
-        mut is_stale: bool,
+        mut needs_first_stage: bool,
     ) -> Result<StepCost, SimulationError> {
         let is_ramping = std::mem::take(&mut self.step_control.is_ramping);
         if is_ramping {
@@ -139,7 +139,9 @@ impl System {
             }
             self.save();
             let tried = match &mut explicit {
-                Some(explicit) => explicit.try_step(self, step, h, is_stale).map(|()| 0),
+                Some(explicit) => explicit
+                    .try_step(self, step, h, needs_first_stage)
+                    .map(|()| 0),
                 None => self.try_implicit_step(step, h, scheme),
             };
             let tried = match (tried, correcting) {
@@ -206,7 +208,7 @@ impl System {
             if let Some(correction) = &mut energy_correction {
                 correction.estimate_loss(self, loss_rate, step);
             }
-            is_stale = self.accept(step, h, scheme, explicit.as_deref_mut())?;
+            needs_first_stage = self.accept(step, h, scheme, explicit.as_deref_mut())?;
             if step == remaining {
                 return Ok(cost);
             }
