@@ -43,6 +43,8 @@ def test_a_rig_on_vcan_solves_through_uio_and_outlives_the_core(zynq, core, hard
     # A step makes about six requests, so the core dies shortly before the bump at 1 s.
     rig = "run quarter-car --for 1.6s --set speed=10 --signal car.hub.position.z --clock free"
     fpga = "--set solver=fpga --set fpga.required=true --set fpga.timeout=3s"
+    # The simulated core needs that time-out, which would count as a frozen loop.
+    fpga += " --set policy.frozen_after=forever"
     files = "--report run.json --csv run.csv --record run.mcap"
     zynq.start(f"hardloop {rig} {fpga} {files} --set bus.chassis.interface=vcan0")
     core.wait_for_request(5000)
