@@ -1,14 +1,23 @@
-//! From text to a stack program, by recursive descent.
+//! From text to postfix order, by recursive descent.
 
 use std::{collections::BTreeMap, fmt};
 
 use super::{
-    Expression, Op, STACK_DEPTH,
-    functions::{self, AND, COMPARISONS, CONSTANTS, NEGATE, NOT, OR, POWER, REMAINDER},
+    Operation::{
+        self, Add, And, Divide, Max, Mean, Min, Multiply, Negate, Not, Or, Power, Remainder,
+        Subtract,
+    },
+    STACK_DEPTH, Token,
+    operation::{COMPARISONS, CONSTANTS},
 };
 
 const KEYWORDS: [&str; 3] = ["and", "or", "not"];
 const MAX_NESTING: usize = 64;
+/// A long list of arguments is reduced in groups of this many, which can be computed side by side.
+const GROUP_SIZE: usize = 8;
+
+/// Gives the index of the table of a name, and its number of axes.
+pub type TableLookup<'a> = &'a dyn Fn(&str) -> Option<(usize, usize)>;
 
 /// Why a text is not an expression.
 #[derive(Clone, Debug)]
@@ -62,20 +71,23 @@ fn continues_name(c: char) -> bool {
     starts_name(c) || c.is_ascii_digit() || c == '.'
 }
 
-pub(super) fn parse(text: &str) -> Result<Expression, SyntaxError> {
+/// The tokens, and the names of the variables.
+pub(super) fn parse(
+    text: &str,
+    tables: TableLookup<'_>,
+) -> Result<(Vec<Token>, Vec<String>), SyntaxError> {
     let mut parser = Parser {
         rest: text.trim(),
         nesting: 0,
         stack: 0,
         indices: BTreeMap::new(),
-        expression: Expression {
-            program: Vec::new(),
-            variables: Vec::new(),
-        },
+        tokens: Vec::new(),
+        variables: Vec::new(),
+        tables,
     };
     parser.disjunction()?;
     match parser.rest {
-        "" => Ok(parser.expression),
+        "" => Ok((parser.tokens, parser.variables)),
         _ => Err(parser.expected("an operator")),
     }
 }
@@ -88,22 +100,24 @@ struct Parser<'a> {
     stack: usize,
     /// The index of each variable.
     indices: BTreeMap<&'a str, usize>,
-    expression: Expression,
+    tokens: Vec<Token>,
+    variables: Vec<String>,
+    tables: TableLookup<'a>,
 }
 
 impl<'a> Parser<'a> {
     fn disjunction(&mut self) -> Parsed {
-        self.chain(&[("or", OR), ("||", OR)], Self::conjunction)
+        self.chain(&[("or", Or), ("||", Or)], Self::conjunction)
     }
 
     fn conjunction(&mut self) -> Parsed {
-        self.chain(&[("and", AND), ("&&", AND)], Self::negation)
+        self.chain(&[("and", And), ("&&", And)], Self::negation)
     }
 
     fn negation(&mut self) -> Parsed {
         if self.eat("not") {
             self.nested(Self::negation)?;
-            return self.emit(NOT);
+            return self.apply(Not);
         }
         self.sum()?;
         let Some(comparison) = self.eat_any(COMPARISONS) else {
@@ -112,29 +126,29 @@ impl<'a> Parser<'a> {
         self.sum()?;
         match self.eat_any(COMPARISONS) {
             Some(_) => Err(SyntaxError::new("join two comparisons with `and`")),
-            None => self.emit(comparison),
+            None => self.apply(comparison),
         }
     }
 
     fn sum(&mut self) -> Parsed {
-        self.chain(&[("+", Op::Add), ("-", Op::Subtract)], Self::product)
+        self.chain(&[("+", Add), ("-", Subtract)], Self::product)
     }
 
     fn product(&mut self) -> Parsed {
-        let operators = [("*", Op::Multiply), ("/", Op::Divide), ("%", REMAINDER)];
+        let operators = [("*", Multiply), ("/", Divide), ("%", Remainder)];
         self.chain(&operators, Self::signed)
     }
 
     fn signed(&mut self) -> Parsed {
         if self.eat("-") {
             self.nested(Self::signed)?;
-            return self.emit(NEGATE);
+            return self.apply(Negate);
         }
         self.eat("+");
         self.atom()?;
         if self.eat("^") || self.eat("**") {
             self.nested(Self::signed)?;
-            self.emit(POWER)?;
+            self.apply(Power)?;
         }
         Ok(())
     }
@@ -158,14 +172,14 @@ impl<'a> Parser<'a> {
             return self.call(name);
         }
         if let Some(&(_, value)) = CONSTANTS.iter().find(|&&(known, _)| known == name) {
-            return self.emit(Op::Constant(value));
+            return self.emit(Token::Constant(value));
         }
-        let variables = &mut self.expression.variables;
+        let variables = &mut self.variables;
         let index = *self.indices.entry(name).or_insert_with(|| {
             variables.push(name.to_owned());
             variables.len() - 1
         });
-        self.emit(Op::Variable(index))
+        self.emit(Token::Variable(index))
     }
 
     fn number(&mut self) -> Parsed {
@@ -181,39 +195,74 @@ impl<'a> Parser<'a> {
             None => text.replace('_', "").parse().ok(),
         };
         let value = value.ok_or_else(|| SyntaxError::new(format!("`{text}` is not a number")))?;
-        self.emit(Op::Constant(value))
+        self.emit(Token::Constant(value))
     }
 
     fn call(&mut self, name: &str) -> Parsed {
-        let op = functions::find(name).ok_or_else(|| SyntaxError {
-            message: format!("unknown function `{name}`"),
-            unknown_function: Some(name.to_owned()),
-        })?;
-        let folds = matches!(name, "min" | "max");
-        self.nested(Self::disjunction)?;
-        let mut arguments = 1;
-        while self.eat(",") {
-            if folds && arguments == 2 {
-                self.emit(op)?;
-                arguments = 1;
+        let token = match (Operation::of_function(name), (self.tables)(name)) {
+            (Some(operation @ (Add | Min | Max)), _) => return self.reduction(name, operation),
+            (Some(operation), _) => Token::Apply(operation),
+            (None, Some((table, axes))) => Token::LookUp {
+                table: table as u32,
+                axes: axes as u8,
+            },
+            (None, None) => {
+                return Err(SyntaxError {
+                    message: format!("unknown function `{name}`"),
+                    unknown_function: Some(name.to_owned()),
+                });
             }
+        };
+        let mut arguments = 0;
+        while arguments == 0 || self.eat(",") {
             self.nested(Self::disjunction)?;
             arguments += 1;
         }
         self.close()?;
-        match op.operands() {
-            wanted if wanted == arguments => self.emit(op),
+        match token.operands() {
+            wanted if wanted == arguments => self.emit(token),
             wanted => Err(SyntaxError::new(format!(
                 "`{name}` takes {wanted} argument(s), not {arguments}"
             ))),
         }
     }
 
-    fn chain(&mut self, operators: &[(&str, Op)], operand: fn(&mut Self) -> Parsed) -> Parsed {
+    /// The arguments of a function that takes any number of them.
+    fn reduction(&mut self, name: &str, operation: Operation) -> Parsed {
+        let (depth, mut arguments) = (self.stack, 0_usize);
+        while arguments == 0 || self.eat(",") {
+            self.nested(Self::disjunction)?;
+            arguments += 1;
+            // A full group is a member of a group of the next size.
+            let mut member = arguments;
+            while member % GROUP_SIZE != 1 {
+                self.apply(operation)?;
+                if member % GROUP_SIZE != 0 {
+                    break;
+                }
+                member /= GROUP_SIZE;
+            }
+        }
+        self.close()?;
+        while self.stack > depth + 1 {
+            self.apply(operation)?;
+        }
+        if name == "mean" {
+            self.emit(Token::Constant(arguments as f64))?;
+            self.apply(Mean)?;
+        }
+        Ok(())
+    }
+
+    fn chain(
+        &mut self,
+        operators: &[(&str, Operation)],
+        operand: fn(&mut Self) -> Parsed,
+    ) -> Parsed {
         operand(self)?;
         while let Some(op) = self.eat_any(operators) {
             operand(self)?;
-            self.emit(op)?;
+            self.apply(op)?;
         }
         Ok(())
     }
@@ -230,14 +279,18 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn emit(&mut self, op: Op) -> Parsed {
-        self.stack = self.stack + 1 - op.operands();
+    fn apply(&mut self, operation: Operation) -> Parsed {
+        self.emit(Token::Apply(operation))
+    }
+
+    fn emit(&mut self, token: Token) -> Parsed {
+        self.stack = self.stack + 1 - token.operands();
         if self.stack > STACK_DEPTH {
             return Err(SyntaxError::new(format!(
                 "it is nested too deeply: it overflows the evaluation stack of {STACK_DEPTH}; give a part of it a name"
             )));
         }
-        self.expression.program.push(op);
+        self.tokens.push(token);
         Ok(())
     }
 
@@ -271,7 +324,7 @@ impl<'a> Parser<'a> {
         is_next
     }
 
-    fn eat_any(&mut self, operators: &[(&str, Op)]) -> Option<Op> {
+    fn eat_any(&mut self, operators: &[(&str, Operation)]) -> Option<Operation> {
         let found = operators.iter().find(|(token, _)| self.eat(token));
         found.map(|&(_, op)| op)
     }

@@ -2,7 +2,7 @@
 
 use super::{Conflict, Unit, UnitRule, UnitSource};
 use crate::{
-    expr::{Expression, Op},
+    expr::{Expression, Operation, Token},
     signal::unit::{Conversion, conversion},
 };
 
@@ -35,22 +35,21 @@ impl Inference {
         unit_of: impl Fn(usize) -> Unit,
     ) -> Result<Operand, Conflict> {
         let mut stack = Vec::<Operand>::new();
-        for (op_index, &op) in expression.program.iter().enumerate() {
-            let operands = stack.split_off(stack.len() - op.operands());
+        for (op_index, &token) in expression.tokens.iter().enumerate() {
+            let operands = stack.split_off(stack.len() - token.operands());
             let numbers = operands.iter().map(|operand| match operand.unit {
-                Unit::Number(number) => Some(Op::Constant(number)),
+                Unit::Number(number) => Some(number),
                 _ => None,
             });
-            let operand = match (op, numbers.collect::<Option<Vec<Op>>>()) {
-                (Op::Variable(index), _) => operand_in(unit_of(index)),
-                (_, Some(mut program)) => {
-                    program.push(op);
-                    let variables = Vec::new();
-                    operand_in(Unit::Number(
-                        Expression { program, variables }.evaluate(&[]),
-                    ))
+            let operand = match (token, numbers.collect::<Option<Vec<f64>>>()) {
+                (Token::Variable(index), _) => operand_in(unit_of(index)),
+                (Token::Constant(number), _) => operand_in(Unit::Number(number)),
+                (Token::LookUp { .. }, _) => operand_in(Unit::Unitless),
+                (Token::Apply(operation), Some(numbers)) => {
+                    let [a, b, c] = std::array::from_fn(|k| numbers[k % numbers.len()]);
+                    operand_in(Unit::Number(operation.apply(a, b, c)))
                 }
-                _ => self.apply(op, operands)?,
+                (Token::Apply(operation), None) => self.apply(operation, operands)?,
             };
             stack.push(Operand {
                 op_index,
@@ -133,11 +132,8 @@ impl Inference {
         })
     }
 
-    fn apply(&mut self, op: Op, mut operands: Vec<Operand>) -> Result<Operand, Conflict> {
-        let rule = match op {
-            Op::Unary(_, rule) | Op::Binary(_, rule) | Op::Ternary(_, rule) => rule,
-            _ => UnitRule::Nonlinear,
-        };
+    fn apply(&mut self, op: Operation, mut operands: Vec<Operand>) -> Result<Operand, Conflict> {
+        let rule = op.unit_rule();
         if rule == UnitRule::Select {
             operands.remove(0).into_unit()?;
         }
@@ -147,16 +143,21 @@ impl Inference {
             .unwrap_or_else(|| operand_in(Unit::Unitless));
         for next in operands {
             result = match (op, rule) {
-                (Op::Add, _) => self.sum(result, next, 1.0)?,
-                (Op::Subtract, _) => self.sum(result, next, -1.0)?,
-                (Op::Multiply, _) => operand_in(product(result.into_unit()?, next.into_unit()?)),
-                (Op::Divide, _) => operand_in(quotient(result.into_unit()?, next.into_unit()?)),
+                (Operation::Mean | Operation::Scale | Operation::Shift, _) => result,
+                (Operation::Add, _) => self.sum(result, next, 1.0)?,
+                (Operation::Subtract, _) => self.sum(result, next, -1.0)?,
+                (Operation::Multiply, _) => {
+                    operand_in(product(result.into_unit()?, next.into_unit()?))
+                }
+                (Operation::Divide, _) => {
+                    operand_in(quotient(result.into_unit()?, next.into_unit()?))
+                }
                 (_, UnitRule::Nonlinear | UnitRule::Discard) => next.into_unit().and(Ok(result))?,
                 _ => self.join(result, next)?,
             };
         }
         Ok(match rule {
-            _ if !matches!(op, Op::Unary(..) | Op::Binary(..) | Op::Ternary(..)) => result,
+            _ if matches!(op, Operation::Multiply | Operation::Divide) => result,
             UnitRule::Keep | UnitRule::Select => result,
             UnitRule::Compare => operand_in(Unit::Unitless),
             UnitRule::Nonlinear => operand_in(result.into_unit()?.scaled(None)),
@@ -266,11 +267,12 @@ impl Expression {
             .conversions
             .extend(unit.conversion_to(wanted).map(|it| (op_index, it)));
         inference.conversions.sort_by_key(|&(index, _)| index);
-        let mut converted = self.clone();
+        let mut tokens = self.tokens.clone();
         for &(index, Conversion { scale, offset }) in inference.conversions.iter().rev() {
-            let ops = [Op::Scale(scale), Op::Shift(offset)];
-            converted.program.splice(index + 1..index + 1, ops);
+            let halves = [(scale, Operation::Scale), (offset, Operation::Shift)];
+            let halves = halves.map(|(by, half)| [Token::Constant(by), Token::Apply(half)]);
+            tokens.splice(index + 1..index + 1, halves.into_iter().flatten());
         }
-        Ok((converted, unit))
+        Ok((Self::new(tokens, self.variables.clone()), unit))
     }
 }

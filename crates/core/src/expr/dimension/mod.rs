@@ -1,0 +1,145 @@
+//! Dimensional analysis of a model's formulas.
+//!
+//! A bare number, or a name with no unit, could be in any unit, so a product that has one is not
+//! judged. Nothing is converted: a formula computes with its numbers as they are written.
+
+mod symbols;
+
+use super::{Expression, Operation, Token, units::UnitRule};
+use crate::signal::unit::Conversion;
+pub use symbols::Dimension;
+
+/// What is known of a value's unit.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Inferred {
+    /// Nothing.
+    Unknown,
+    /// It is this number, in any unit.
+    Number(f64),
+    /// It is the result of a function such as `exp`: no unit as a factor, and any as a term.
+    Ratio,
+    /// It is in this unit.
+    Known(Dimension),
+}
+
+/// The units of a table's value and of its arguments.
+pub type TableUnits = (Inferred, [Inferred; 3]);
+
+impl Inferred {
+    /// That of a value which declares `unit`. One that cannot be read is not known.
+    pub fn declared(unit: &str) -> Self {
+        Dimension::parse(unit).map_or(Self::Unknown, Self::Known)
+    }
+
+    /// That of its rate of change.
+    #[must_use]
+    pub fn per_second(&self) -> Self {
+        match self {
+            Self::Known(dimension) => Self::Known(dimension.per_second()),
+            _ => Self::Unknown,
+        }
+    }
+
+    /// What turns it into the unit `wanted`, or the two units if they measure different things.
+    pub fn conversion_to(&self, wanted: &Self) -> Result<Conversion, [String; 2]> {
+        let (Self::Known(own), Self::Known(wanted)) = (self, wanted) else {
+            return Ok(Conversion::IDENTITY);
+        };
+        (own.conversion_to(wanted)).ok_or_else(|| [own.to_string(), wanted.to_string()])
+    }
+
+    /// The unit of two values that are added or compared.
+    fn join(self, other: Self) -> Result<Self, String> {
+        match (self, other) {
+            (Self::Known(a), Self::Known(b)) => match b.conversion_to(&a) {
+                Some(Conversion::IDENTITY) => Ok(Self::Known(a.or_absolute(b))),
+                _ => Err(format!("a value in `{a}` meets one in `{b}`")),
+            },
+            (known @ Self::Known(_), _) | (_, known @ Self::Known(_)) => Ok(known),
+            (Self::Unknown, _) | (_, Self::Unknown) => Ok(Self::Unknown),
+            (Self::Ratio, Self::Ratio) => Ok(Self::Ratio),
+            _ => Ok(Self::Unknown),
+        }
+    }
+
+    fn product(self, other: Self, exponent: f64) -> Self {
+        match (self, other) {
+            (Self::Known(a), Self::Known(b)) => Self::Known(a.times(&b.power(exponent))),
+            (Self::Known(a), Self::Ratio) => Self::Known(a.power(1.0)),
+            (Self::Ratio, Self::Known(b)) => Self::Known(b.power(exponent)),
+            (Self::Ratio, Self::Ratio) => Self::Ratio,
+            _ => Self::Unknown,
+        }
+    }
+
+    fn power(self, exponent: &Self) -> Self {
+        match (self, exponent) {
+            (Self::Known(base), Self::Number(exponent)) => Self::Known(base.power(*exponent)),
+            _ => Self::Unknown,
+        }
+    }
+
+    fn apply(operation: Operation, operands: Vec<Self>) -> Result<Self, String> {
+        let [a, b, c] = std::array::from_fn(|k| operands[k % operands.len()].clone());
+        if let (Self::Number(a), Self::Number(b), Self::Number(c)) = (&a, &b, &c) {
+            return Ok(Self::Number(operation.apply(*a, *b, *c)));
+        }
+        Ok(match (operation, operation.unit_rule()) {
+            (Operation::Multiply, _) => a.product(b, 1.0),
+            (Operation::Divide, _) => a.product(b, -1.0),
+            (Operation::Power, _) => a.power(&b),
+            (Operation::Sqrt, _) => a.power(&Self::Number(0.5)),
+            (Operation::Mean, _) => a,
+            (Operation::Add | Operation::Subtract, _) => {
+                let is_absolute = |it: &Self| matches!(it, Self::Known(it) if it.is_absolute());
+                // A number may be the offset between two scales of temperature.
+                let is_in_doubt = |it: &Self| !matches!(it, Self::Known(_)) || is_absolute(it);
+                let loses_zero =
+                    is_absolute(&a) && is_in_doubt(&b) || is_absolute(&b) && is_in_doubt(&a);
+                match a.join(b)? {
+                    Self::Known(unit) if loses_zero => Self::Known(unit.power(1.0)),
+                    joined => joined,
+                }
+            }
+            (_, UnitRule::Keep) => a.join(b)?.join(c)?,
+            (_, UnitRule::Select) => b.join(c)?,
+            (_, UnitRule::Compare) | (Operation::Atan2, _) => a.join(b).map(|_| Self::Ratio)?,
+            (_, UnitRule::TakeAngle) => match a.conversion_to(&Self::declared("rad")) {
+                Ok(factor) if factor != Conversion::IDENTITY => {
+                    return Err("an angle is not in radians: put it in `radians(…)`".to_owned());
+                }
+                _ => Self::Ratio,
+            },
+            (_, UnitRule::Discard | UnitRule::ReturnAngle) => Self::Ratio,
+            _ => Self::Unknown,
+        })
+    }
+}
+
+impl Expression {
+    /// The unit of the result, from those of its variables and of every table, or why it has none.
+    pub fn dimension(
+        &self,
+        variables: &[Inferred],
+        tables: &[TableUnits],
+    ) -> Result<Inferred, String> {
+        let mut stack = Vec::<Inferred>::new();
+        for &token in &self.tokens {
+            let operands = stack.split_off(stack.len() - token.operands());
+            stack.push(match token {
+                Token::Constant(number) => Inferred::Number(number),
+                Token::Variable(index) => variables[index].clone(),
+                Token::Apply(operation) => Inferred::apply(operation, operands)?,
+                Token::LookUp { table, .. } => {
+                    let (value, axes) = &tables[table as usize];
+                    for (argument, axis) in operands.into_iter().zip(axes) {
+                        (argument.join(axis.clone()))
+                            .map_err(|cause| format!("{cause}, the unit of a table's axis"))?;
+                    }
+                    value.clone()
+                }
+            });
+        }
+        Ok(stack.pop().unwrap_or(Inferred::Unknown))
+    }
+}
