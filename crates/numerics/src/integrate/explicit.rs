@@ -62,29 +62,37 @@ impl Rule {
     }
 
     fn is_stable(self, z: Complex<f64>) -> bool {
+        self.grows_by_less_than(z, 1.0)
+    }
+
+    /// Whether a mode grows by less than `factor` in a step, where `z` is its eigenvalue times the
+    /// step.
+    pub fn grows_by_less_than(self, z: Complex<f64>, factor: f64) -> bool {
         let one = Complex::from(1.0);
         let Some(weights) = self.weights() else {
             let order = if self == Self::Heun { 2 } else { 4 };
             let terms = (1..=order).rev();
             let growth = terms.fold(one, |sum, term| one + z * sum / f64::from(term));
-            return growth.modulus() < 1.0;
+            return growth.modulus() < factor;
         };
-        let mut polynomial = vec![one];
-        polynomial.extend(weights.iter().map(|weight| -z * weight));
-        polynomial[1] -= one;
-        has_roots_inside_the_unit_circle(polynomial)
+        let mut polynomial = [one; 4];
+        for (power, weight) in (1..).zip(weights) {
+            polynomial[power] = (-z * weight - f64::from(power == 1)) / factor.powi(power as i32);
+        }
+        has_roots_inside_the_unit_circle(polynomial, weights.len())
     }
 }
 
 /// The Schur-Cohn test. The highest power comes first.
-fn has_roots_inside_the_unit_circle(mut polynomial: Vec<Complex<f64>>) -> bool {
-    while let [first, .., last] = polynomial[..] {
+fn has_roots_inside_the_unit_circle(mut polynomial: [Complex<f64>; 4], degree: usize) -> bool {
+    for degree in (1..=degree).rev() {
+        let (own, first, last) = (polynomial, polynomial[0], polynomial[degree]);
         if last.modulus() >= first.modulus() {
             return false;
         }
-        let pairs = polynomial.iter().zip(polynomial.iter().rev());
-        let reduced = pairs.map(|(own, mirror)| first.conj() * own - last * mirror.conj());
-        polynomial = reduced.take(polynomial.len() - 1).collect();
+        for (power, reduced) in polynomial.iter_mut().enumerate().take(degree) {
+            *reduced = first.conj() * own[power] - last * own[degree - power].conj();
+        }
     }
     true
 }

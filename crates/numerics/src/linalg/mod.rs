@@ -39,6 +39,7 @@ mod pattern;
 mod pivot_thresholds;
 mod solver;
 mod sparse_lu;
+mod static_lu;
 #[cfg(feature = "suitesparse")]
 mod suitesparse;
 
@@ -49,3 +50,4 @@ pub use matrix::{Slot, SymmetricMatrix};
 pub use method::{Method, Offload, Ordering, SolverKind};
 pub use pattern::Pattern;
 pub use solver::{Analyse, AnalyseError, SolveError, Solver, SolverInfo};
+pub use static_lu::StaticLu;
