@@ -2,6 +2,7 @@
 
 use hardloop_can::keys::FRAME_FAULT;
 use hardloop_core::keys::{BLOCK, FORMULA_WITH_UNIT, SECTION, THREADED};
+use hardloop_models::keys::TABLE_DATA;
 
 hardloop_core::key_tables! {
     RIG {
@@ -65,12 +66,10 @@ hardloop_core::key_tables! {
         columns = "table: A heading for each signal's name.";
     }
 
-    LOOKUP_TABLE extends SIGNAL_BLOCK {
+    LOOKUP_TABLE extends SIGNAL_BLOCK, TABLE_DATA {
         input = "formula: What is looked up.";
-        at = "[number]: The input's rising breakpoints.";
         second_input = "formula: A map's second input.";
-        second_at = "[number]: The second input's breakpoints.";
-        values = "[number] | [[number]]: A value for each point of `at`, or for a map a row.";
+        third_input = "formula: A map's third input.";
     }
 
     FILTER extends SIGNAL_BLOCK {

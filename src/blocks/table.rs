@@ -1,72 +1,48 @@
 //! `[table.NAME]`: a curve or a map, interpolated linearly and held beyond its ends.
 
-use super::{direct_input, single_output};
+use super::direct_input;
 use crate::keys;
 use hardloop_core::{
-    input::{self, Node, Scope},
-    part::{Context, Part},
-    signal::{Block, Fault},
+    input::{self, Node},
+    part::{Context, Part, Ready},
+    signal::{Block, Fault, Port},
 };
-use hardloop_numerics::table::{Axis, AxisError, Bracket};
+use hardloop_models::lookup::LookupTable;
+
+/// The key of each input, and that of its breakpoints.
+const AXES: [(&str, &str); 3] = [
+    ("input", "at"),
+    ("second_input", "second_at"),
+    ("third_input", "third_at"),
+];
 
 /// Reads the section.
 pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
     let scope = context.scope;
     let fields = keys::LOOKUP_TABLE.fields(section)?;
-    let mut needs = vec![direct_input("input", fields, scope)?];
-    let rows = read_axis(fields.require("at")?, scope)?;
-    let listed = one_per_point(fields.require("values")?, &rows, "at")?;
-    let mut table = TableBlock {
-        rows,
-        columns: None,
-        values: Vec::new(),
-    };
-    let is_map = fields
-        .get("second_input")
-        .or(fields.get("second_at"))
-        .is_some();
-    if is_map {
-        needs.push(direct_input("second_input", fields, scope)?);
-        table.columns = Some(read_axis(fields.require("second_at")?, scope)?);
-    }
-    for item in listed {
-        if let Some(columns) = &table.columns {
-            one_per_point(item, columns, "second_at")?;
-            table.values.extend(item.numbers(scope)?);
-        } else {
-            table.values.push(item.number(scope)?);
+    for (input, breakpoints) in &AXES[1..] {
+        if fields.get(input).is_some() && fields.get("file").is_none() {
+            fields.require(breakpoints)?;
         }
     }
-    single_output(table, needs, false, fields, scope)
-}
-
-fn one_per_point<'a>(list: &'a Node, axis: &Axis, key: &str) -> input::Result<&'a [Node]> {
-    let (items, wanted) = (list.list()?, axis.points().len());
-    if items.len() == wanted {
-        return Ok(items);
-    }
-    let found = items.len();
-    Err(list.error(format!(
-        "there are {found} values here, but `{key}` has {wanted}"
-    )))
-}
-
-fn read_axis(node: &Node, scope: &Scope) -> input::Result<Axis> {
-    match Axis::new(node.numbers(scope)?) {
-        Ok(axis) => Ok(axis),
-        Err(AxisError::Empty) => Err(node.error("a table needs at least one point")),
-        Err(AxisError::NotRising { index, .. }) => {
-            Err(node.list()?[index].error("each point must be above the one before"))
+    let table = LookupTable::read(fields, scope, context.loader)?;
+    let mut needs = Vec::new();
+    for (axis, (key, _)) in AXES.into_iter().enumerate() {
+        let count = format!("this table has {} input(s)", table.axes());
+        if axis < table.axes() {
+            fields.require(key).map_err(|it| it.with_help(count))?;
+            let mut need = direct_input(key, fields, scope)?;
+            need.port.unit = table.axis_unit(axis).to_owned();
+            needs.push(need);
+        } else if let Some(extra) = fields.get(key) {
+            return Err(extra.error(format!("{count}, so it takes no `{key}`")));
         }
     }
+    let outputs = vec![Port::new("", table.unit())];
+    Ok(Ready::new(TableBlock(table), needs, outputs))
 }
 
-struct TableBlock {
-    rows: Axis,
-    /// `None` for a curve.
-    columns: Option<Axis>,
-    values: Vec<f64>,
-}
+struct TableBlock(LookupTable);
 
 impl Block for TableBlock {
     fn start(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
@@ -74,12 +50,8 @@ impl Block for TableBlock {
     }
 
     fn step(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
-        let points = self.columns.as_ref().map_or(&[0.0][..], Axis::points);
-        let rows = Bracket::find(self.rows.points(), inputs[0]);
-        let columns = Bracket::find(points, inputs.get(1).copied().unwrap_or(0.0));
-        outputs[0] = rows.interpolate(|row| {
-            columns.interpolate(|column| self.values[row * points.len() + column])
-        });
+        let point = std::array::from_fn(|axis| inputs.get(axis).copied().unwrap_or(0.0));
+        outputs[0] = self.0.at(point, 0);
         Ok(())
     }
 }

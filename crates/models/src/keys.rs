@@ -86,6 +86,16 @@ hardloop_core::key_tables! {
         adapt = "number: The most that the adaptive filter multiplies `drift` by.";
     }
 
+    TABLE_DATA {
+        at = "[number]: The first input's rising breakpoints.";
+        second_at = "[number]: The second input's breakpoints.";
+        third_at = "[number]: The third input's breakpoints.";
+        values = "[number | [number | [number]]]: A value for each point of `at`, nested once more for each further input.";
+        file = "text: A CSV file with a row for each point, or with a grid, in place of the lists.";
+        encoding = r#"text: The CSV file's encoding, such as "gbk", where it is guessed wrongly."#;
+        columns = "[text]: The headings of the inputs' columns, and last that of the values.";
+    }
+
     MODEL_FILE {
         format = "version: The version of the file format.";
         description = "text: One line about the model.";

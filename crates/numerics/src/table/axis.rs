@@ -115,6 +115,25 @@ impl Bracket {
         Self { low, high, weight }
     }
 
+    /// As [`find`](Self::find), but with no search if `low` is the breakpoint below the value.
+    #[inline]
+    pub fn find_near(points: &[f64], value: f64, low: usize) -> Self {
+        match points.get(low..) {
+            Some(&[below, above, ..]) if below <= value && value < above => Self {
+                low,
+                high: low + 1,
+                weight: (value - below) / (above - below),
+            },
+            _ => Self::find(points, value),
+        }
+    }
+
+    /// How far the value is from `low` to `high`, from 0 to 1.
+    #[inline]
+    pub fn weight(self) -> f64 {
+        self.weight
+    }
+
     /// Interpolates between the data at the two breakpoints. Nest calls for more dimensions.
     #[inline]
     pub fn interpolate(self, value_at: impl Fn(usize) -> f64) -> f64 {

@@ -233,20 +233,39 @@ impl Columns {
     /// nothing is converted.
     pub fn numbers_with_gaps(&self, column: usize, unit: &str) -> Result<Vec<Option<f64>>> {
         let convert = self.conversion(column, unit)?;
-        let read = |row| {
-            let text = self.row(row).cell(column);
-            match number::parse(text, self.decimal) {
-                Parsed::Number(value) => Ok(Some(convert.apply(value))),
-                Parsed::Ambiguous(point, comma) => Err(Error::at(
-                    &self.place(row, column),
-                    format!("`{text}` could be {point} or {comma}, and the rest of the file does not tell"),
-                )
-                .with_help("save it with one decimal mark, and with thousands not grouped; or write a fourth decimal")),
-                Parsed::Other if MISSING_VALUES.iter().any(|gap| gap.eq_ignore_ascii_case(text)) => Ok(None),
-                Parsed::Other => parse_boolean(text).map(Some).ok_or_else(|| self.not_a_number(row, column)),
-            }
-        };
-        (0..self.rows()).map(read).collect()
+        (0..self.rows())
+            .map(|row| self.cell(row, column, convert))
+            .collect()
+    }
+
+    /// A cell as it is written, without its quotes.
+    pub fn text(&self, row: usize, column: usize) -> &str {
+        self.row(row).cell(column)
+    }
+
+    /// Whether a cell holds a number.
+    pub fn is_number(&self, row: usize, column: usize) -> bool {
+        number::is_number(self.text(row, column))
+    }
+
+    /// The number in a cell, not converted.
+    pub fn number(&self, row: usize, column: usize) -> Result<f64> {
+        let cell = self.cell(row, column, Conversion::IDENTITY)?;
+        cell.ok_or_else(|| self.not_a_number(row, column))
+    }
+
+    fn cell(&self, row: usize, column: usize, convert: Conversion) -> Result<Option<f64>> {
+        let text = self.text(row, column);
+        match number::parse(text, self.decimal) {
+            Parsed::Number(value) => Ok(Some(convert.apply(value))),
+            Parsed::Ambiguous(point, comma) => Err(Error::at(
+                &self.place(row, column),
+                format!("`{text}` could be {point} or {comma}, and the rest of the file does not tell"),
+            )
+            .with_help("save it with one decimal mark, and with thousands not grouped; or write a fourth decimal")),
+            Parsed::Other if MISSING_VALUES.iter().any(|gap| gap.eq_ignore_ascii_case(text)) => Ok(None),
+            Parsed::Other => parse_boolean(text).map(Some).ok_or_else(|| self.not_a_number(row, column)),
+        }
     }
 
     /// Whether any cell of a column is a number, or true or false.

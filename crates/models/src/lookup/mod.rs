@@ -1,0 +1,170 @@
+//! A user's look-up table of one to three axes: multilinear, and held beyond its ends.
+
+mod csv;
+mod inline;
+
+use hardloop_core::input::{Fields, Loader, Result, Scope};
+use hardloop_numerics::table::Bracket;
+
+const MAX_AXES: usize = 3;
+
+/// A function of one to three numbers, given by its values on a grid.
+#[derive(Clone, Debug)]
+pub struct LookupTable {
+    axes: Vec<Breakpoints>,
+    /// The last axis runs fastest.
+    values: Vec<f64>,
+    unit: String,
+}
+
+impl LookupTable {
+    /// Reads the keys of [`TABLE_DATA`](crate::keys::TABLE_DATA), and `unit` if `fields` has it.
+    pub fn read(fields: Fields<'_>, scope: &Scope, loader: &mut Loader) -> Result<Self> {
+        let unit = fields.optional("unit", |node| node.text(scope))?;
+        let unit = unit.unwrap_or_default();
+        let refuse = |keys: &[&str], cause: &str| {
+            let mut given = keys.iter().filter_map(|key| Some((key, fields.get(key)?)));
+            (given.next()).map_or(Ok(()), |(key, node)| {
+                Err(node.error(format!("`{key}` {cause}")))
+            })
+        };
+        let mut table = if fields.get("file").is_some() {
+            let cause = "cannot stand beside `file`, which has the whole table";
+            refuse(&inline::AXIS_KEYS, cause)?;
+            refuse(&["values"], cause)?;
+            csv::read(fields, unit, scope, loader)?
+        } else {
+            refuse(&["columns", "encoding"], "needs a `file`")?;
+            inline::read(fields, unit, scope)?
+        };
+        if table.axes() == 1 {
+            // Recordings hold 0 where a curve has -0.
+            table.values.iter_mut().for_each(|value| *value += 0.0);
+        }
+        Ok(table)
+    }
+
+    /// How many inputs it has, from 1 to 3.
+    pub fn axes(&self) -> usize {
+        self.axes.len()
+    }
+
+    /// The unit of its values: the key `unit`, or else that of the file's column, or nothing.
+    pub fn unit(&self) -> &str {
+        &self.unit
+    }
+
+    /// The unit that the file gives an axis, or nothing. An input must be converted to it.
+    pub fn axis_unit(&self, axis: usize) -> &str {
+        self.axes.get(axis).map_or("", |axis| &axis.unit)
+    }
+
+    /// The value at `point`, differentiated along each axis whose bit is set in `slopes`.
+    ///
+    /// A slope is zero beyond an end. At a breakpoint it is that of the interval above, and at
+    /// the last that of the interval below. Coordinates beyond the table's axes are ignored.
+    #[inline]
+    pub fn at(&self, point: [f64; 3], slopes: u8) -> f64 {
+        match &self.axes[..] {
+            [only] => (only.locate(point[0], slopes & 1 != 0)).along(&self.values, 0),
+            _ => self.map_at(point, slopes),
+        }
+    }
+
+    fn map_at(&self, point: [f64; 3], slopes: u8) -> f64 {
+        let locate = |axis: usize| self.axes[axis].locate(point[axis], slopes >> axis & 1 != 0);
+        let (first, second) = (locate(0), locate(1));
+        let columns = self.axes[1].points.len();
+        let rows = [first.low * columns, first.high * columns];
+        let [low, high] = match self.axes.get(2) {
+            None => rows.map(|row| second.along(&self.values, row)),
+            Some(last) => {
+                let third = locate(2);
+                let line = |node: usize| third.along(&self.values, node * last.points.len());
+                rows.map(|row| second.combine(line(row + second.low), line(row + second.high)))
+            }
+        };
+        first.combine(low, high)
+    }
+}
+
+/// One axis. It remembers no interval, as the cells of a pack take turns with one table.
+#[derive(Clone, Debug)]
+struct Breakpoints {
+    /// One or more, rising.
+    points: Vec<f64>,
+    /// The intervals in one unit of the input, if they are evenly spaced.
+    density: Option<f64>,
+    unit: String,
+}
+
+impl Breakpoints {
+    fn new(points: Vec<f64>, unit: &str) -> Self {
+        let intervals = points.len() - 1;
+        let density = intervals as f64 / (points[intervals] - points[0]);
+        let mut offsets = (points.iter().enumerate())
+            .map(|(index, point)| (point - points[0]) * density - index as f64);
+        let is_even = offsets.all(|offset| offset.abs() < 0.01);
+        Self {
+            points,
+            density: is_even.then_some(density),
+            unit: unit.to_owned(),
+        }
+    }
+
+    #[inline(always)]
+    fn locate(&self, value: f64, is_slope: bool) -> Stencil {
+        let points = &self.points[..];
+        let bracket = match self.density {
+            Some(density) => {
+                let guess = ((value - points[0]) * density) as u32;
+                Bracket::find_near(points, value, guess as usize)
+            }
+            None => Bracket::find(points, value),
+        };
+        let (mut low, high, mut factor) = (bracket.low, bracket.high, bracket.weight());
+        if low == high {
+            if value.is_nan() {
+                factor = value;
+            } else if is_slope && low > 0 && value == points[low] {
+                low -= 1;
+            }
+        }
+        if is_slope && low != high {
+            factor = 1.0 / (points[high] - points[low]);
+        }
+        Stencil {
+            low,
+            high,
+            factor,
+            is_slope,
+        }
+    }
+}
+
+/// Two breakpoints of an axis, and how the data at them make a value or a slope.
+#[derive(Clone, Copy)]
+struct Stencil {
+    low: usize,
+    high: usize,
+    /// What the difference of the two is multiplied by.
+    factor: f64,
+    is_slope: bool,
+}
+
+impl Stencil {
+    #[inline(always)]
+    fn combine(self, low: f64, high: f64) -> f64 {
+        let change = self.factor * (high - low);
+        if self.is_slope { change } else { low + change }
+    }
+
+    /// Combines along the last axis, whose data begin at `start`.
+    #[inline(always)]
+    fn along(self, values: &[f64], start: usize) -> f64 {
+        self.combine(values[start + self.low], values[start + self.high])
+    }
+}
+
+#[cfg(test)]
+mod tests;
