@@ -76,21 +76,27 @@ pub(super) fn parse_chain(
             entries.retain(|entry| !OWN_KEYS.contains(&entry.key.as_str()));
         }
         base.place = rig.place.clone();
-        merge(&mut base, rig);
+        merge(&mut base, rig, &[]);
         base
     });
     merged.map_or_else(|| parse(source), Ok)
 }
 
-/// Tables merge key by key. Anything else replaces what was there.
-fn merge(base: &mut Node, changes: Node) {
+/// Tables merge key by key. Anything else replaces what was there. `path` leads to `base`.
+fn merge(base: &mut Node, changes: Node, path: &[&str]) {
+    if base.is_parameter(path) {
+        return base.set_parameter(changes);
+    }
     match (&mut base.value, changes.value) {
         (Value::Table(entries), Value::Table(changes)) => {
             let keys = entries.iter().map(|entry| entry.key.clone());
             let indices: HashMap<String, usize> = keys.zip(0..).collect();
             for change in changes {
                 match indices.get(&change.key) {
-                    Some(&index) => merge(&mut entries[index].node, change.node),
+                    Some(&index) => {
+                        let path = [path, &[&change.key]].concat();
+                        merge(&mut entries[index].node, change.node, &path);
+                    }
                     None => entries.push(change),
                 }
             }

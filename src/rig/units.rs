@@ -215,7 +215,11 @@ fn ambiguous_unit_error(
     origin: &UnitSource,
     is_bare: bool,
 ) -> Error {
-    let (from, to, text) = (&origin.unit, &need.port.unit, need.source.text.trim());
+    let (from, to, text) = (
+        &origin.unit,
+        &need.port.unit,
+        need.source.as_written().trim(),
+    );
     let message = format!(
         "`{}` is in `{to}`, and `{text}` scales {origin}, so its unit is in doubt",
         element.signal_name(&need.port.name),

@@ -112,6 +112,11 @@ key_tables! {
         every = "time: Its period, a whole multiple of `step`.";
     }
 
+    PARAMETER {
+        value = "number: The parameter's value.";
+        unit = "text: Its unit. A value that is given for it in another unit is converted.";
+    }
+
     FORMULA_WITH_UNIT {
         value = "formula: A signal, a number or an expression.";
         unit = "text: The unit of the result. A bare signal is converted to it.";

@@ -123,10 +123,10 @@ fn read_kind(
     needs: &mut Vec<Need>,
 ) -> Result<(RuleKind, String, Option<&'static str>)> {
     let (scope, step) = (context.scope, context.period);
-    let subject = needs[1].source.text.clone();
+    let subject = needs[1].source.as_written().to_owned();
     let span = |key| fields.require(key)?.span(scope);
     let clause = |key: &str, need: &Need| match fields.get(key) {
-        Some(_) => format!(" {key} `{}`", need.source.text),
+        Some(_) => format!(" {key} `{}`", need.source.as_written()),
         None => String::new(),
     };
     Ok(match name {
@@ -169,7 +169,7 @@ fn read_kind(
                 fields.require("band")?.non_negative(scope)?,
                 span("within")?,
             );
-            let (target, after) = (&needs[3].source.text, clause("after", &needs[2]));
+            let (target, after) = (needs[3].source.as_written(), clause("after", &needs[2]));
             let requirement =
                 format!("`{subject}` settles to `{target}` ± {band} within {within}{after}");
             (

@@ -9,7 +9,7 @@ const ALIASES: [(&str, &str); 9] = [
     ("flag", "json-boolean | json-integer | text"),
     ("time", "text"),
     ("formula", "text | json-number | json-boolean"),
-    ("parameter", "json-number | json-boolean | text"),
+    ("parameter", "json-number | json-boolean | text | PARAMETER"),
     ("texts", "text | [text]"),
     ("vector", "[number]"),
     ("rotation", "number | [number]"),

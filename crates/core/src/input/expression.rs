@@ -1,7 +1,7 @@
 //! Compiling the expressions in a file, with errors at their place.
 
-pub use super::scope::compile;
 use super::{Error, Place, Result, Scope};
+pub use super::{ranges::as_written, scope::compile};
 use crate::expr::{Expression, Unit};
 
 /// [`Expression::converted`], for an expression that is written at `place`.

@@ -67,6 +67,11 @@ impl Formula {
         Self { text, place }
     }
 
+    /// The text to quote in a message, in which a range is not written out.
+    pub fn as_written(&self) -> &str {
+        super::ranges::as_written(&self.text, &self.place)
+    }
+
     /// A formula that is no part of a file. `label` is what errors call it.
     pub fn argument(label: &str, text: &str) -> Self {
         Self::new(text, &Place::of_argument(label, text))

@@ -33,8 +33,39 @@ impl Node {
         for key in path {
             node = node.child(key, &value.place)?;
         }
-        *node = value;
+        if node.is_parameter(path) {
+            node.set_parameter(value);
+        } else {
+            *node = value;
+        }
         Ok(())
+    }
+
+    /// Whether this node, which is at `path`, settles the unit of a parameter's value.
+    pub fn is_parameter(&self, path: &[&str]) -> bool {
+        match path {
+            ["params", _] => true,
+            [.., "params", _] => self.get("unit").is_some() && self.get("value").is_some(),
+            _ => false,
+        }
+    }
+
+    /// Gives the parameter that this node declares another value, and keeps its unit.
+    pub fn set_parameter(&mut self, value: Self) {
+        if self.get("unit").is_none() && value.get("unit").is_none() {
+            *self = value;
+            return;
+        }
+        // A `value` that has a unit of its own is converted when the parameter is read.
+        let mut entries = self.entries().unwrap_or_default().to_vec();
+        entries.retain(|entry| entry.key != "value");
+        entries.push(Entry {
+            key: "value".to_owned(),
+            place: value.place.clone(),
+            node: value,
+            added: false,
+        });
+        self.value = Value::Table(entries);
     }
 
     fn child(&mut self, key: &str, place: &Place) -> Result<&mut Self> {

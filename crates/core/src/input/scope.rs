@@ -2,8 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Error, Node, Place, Result, Value, typos};
-use crate::expr::{self, Expression};
+use super::{Error, Node, Place, Result, Value, ranges, typos};
+use crate::{
+    expr::{self, Expression},
+    keys::PARAMETER,
+    signal::unit::conversion,
+};
 
 const MAX_PARAMS: usize = 10_000;
 /// Each parameter could otherwise be twice as long as the one before.
@@ -36,6 +40,7 @@ impl std::fmt::Display for Param {
 pub struct Scope {
     params: Vec<(String, Param)>,
     indices: BTreeMap<String, usize>,
+    units: BTreeMap<String, String>,
     /// Formulas convert no units, as in release 0.1.
     pub(super) ignores_units: bool,
 }
@@ -66,9 +71,17 @@ impl Scope {
         for entry in declared {
             expr::check_name(&entry.key).map_err(|cause| Error::at(&entry.place, cause))?;
             let given = overrides.and_then(|(table, outer)| Some((table.get(&entry.key)?, outer)));
-            let (node, written_in) = given.unwrap_or((&entry.node, &scope));
-            let param = written_in.read_param(node)?;
+            let (param, unit) = match given {
+                Some((node, outer)) => {
+                    let unit = scope.declared_unit(&entry.node)?;
+                    (outer.read_param_in(node, &unit)?, unit)
+                }
+                None => scope.read_param_and_unit(&entry.node)?,
+            };
             scope.set(&entry.key, param);
+            if !unit.is_empty() {
+                scope.units.insert(entry.key.clone(), unit);
+            }
         }
         Ok(scope)
     }
@@ -81,6 +94,18 @@ impl Scope {
             self.indices.insert(name.to_owned(), self.params.len());
             self.params.push((name.to_owned(), param));
         }
+    }
+
+    /// Takes back the parameter that was added last, if it is called `name`.
+    pub(super) fn remove_last(&mut self, name: &str) {
+        if self.params.pop_if(|(last, _)| last == name).is_some() {
+            self.indices.remove(name);
+        }
+    }
+
+    /// The unit of the parameter `name`, if it is written as `{ value, unit }`.
+    pub fn unit(&self, name: &str) -> Option<&str> {
+        self.units.get(name).map(String::as_str)
     }
 
     /// The parameter of this name.
@@ -105,6 +130,14 @@ impl Scope {
 
     /// The value of an expression of parameters that is written at `place`.
     pub fn evaluate(&self, text: &str, place: &Place) -> Result<f64> {
+        if ranges::has_range(text) {
+            return self.evaluate_plain(&self.expand_formula(text, place)?, place);
+        }
+        self.evaluate_plain(text, place)
+    }
+
+    /// As [`evaluate`](Self::evaluate), for a text that has no ranges.
+    pub(super) fn evaluate_plain(&self, text: &str, place: &Place) -> Result<f64> {
         let expression = compile(text, place)?;
         let values = expression.variables().iter();
         let values = values.map(|name| self.number(name, place));
@@ -127,7 +160,7 @@ impl Scope {
             let (inner, after) = after.split_once('}').ok_or_else(unclosed)?;
             let value = match self.get(inner.trim()) {
                 Some(param) => param.to_string(),
-                None => Param::Number(self.evaluate(inner, place)?).to_string(),
+                None => Param::Number(self.evaluate_plain(inner, place)?).to_string(),
             };
             result.push_str(&value);
             if result.len() > text.len() + MAX_EXPANSION_BYTES {
@@ -155,6 +188,58 @@ impl Scope {
         self.iter().map(|(name, _)| name)
     }
 
+    /// The `unit` of a `{ value, unit }`, or that of the parameter that `node` only names.
+    fn declared_unit(&self, node: &Node) -> Result<String> {
+        match &node.value {
+            Value::Table(_) => {
+                let unit = PARAMETER.fields(node)?.get("unit");
+                unit.map_or(Ok(String::new()), |unit| unit.text(self))
+            }
+            Value::Text(name) => Ok(self.unit(name.trim()).unwrap_or_default().to_owned()),
+            _ => Ok(String::new()),
+        }
+    }
+
+    fn read_param_and_unit(&self, node: &Node) -> Result<(Param, String)> {
+        let unit = self.declared_unit(node)?;
+        let Value::Table(_) = node.value else {
+            return Ok((self.read_param(node)?, unit));
+        };
+        let value = PARAMETER.fields(node)?.require("value")?;
+        Ok((self.read_param_in(value, &unit)?, unit))
+    }
+
+    /// The value that `node` gives a parameter whose unit is `wanted`.
+    fn read_param_in(&self, node: &Node, wanted: &str) -> Result<Param> {
+        let (param, unit) = self.read_param_and_unit(node)?;
+        if wanted.is_empty() {
+            return match node.get("unit").filter(|_| !unit.is_empty()) {
+                Some(_) => Err(node
+                    .error(format!(
+                        "this is in `{unit}`, but the parameter has no unit"
+                    ))
+                    .with_help(
+                        "give a plain number, or declare the parameter as `{ value, unit }`",
+                    )),
+                None => Ok(param),
+            };
+        }
+        let number = match param {
+            Param::Number(number) => number,
+            Param::Boolean(_) => return Err(node.error(format!("expected a number in `{wanted}`"))),
+            Param::Text(text, written) => {
+                // Evaluating it finds the misspelt name or the decimal comma.
+                self.evaluate(&text, &written)?
+            }
+        };
+        let converted = conversion(&unit, wanted).map(|it| it.apply(number));
+        converted.map(Param::Number).ok_or_else(|| {
+            let message = format!("this is in `{unit}`, which cannot be converted to `{wanted}`");
+            node.error(message)
+                .with_help(format!("give it in `{wanted}`, the parameter's unit"))
+        })
+    }
+
     fn read_param(&self, node: &Node) -> Result<Param> {
         match &node.value {
             Value::Boolean(flag) => Ok(Param::Boolean(*flag)),
@@ -163,7 +248,7 @@ impl Scope {
                 if let Some(same) = self.get(text) {
                     return Ok(same.clone());
                 }
-                if self.has_all_names_in(text) {
+                if self.has_all_names_in(text) || ranges::has_range(text) {
                     Ok(Param::Number(node.number(self)?))
                 } else {
                     Ok(Param::Text(node.text(self)?, self.place_of(node)))
@@ -212,6 +297,7 @@ pub fn compile(text: &str, place: &Place) -> Result<Expression> {
     Expression::compile(text).map_err(|cause| match cause.unknown_function() {
         Some(name) => Error::unknown(place, "function", name, expr::function_names()),
         None => {
+            let text = ranges::as_written(text, place);
             let error = Error::at(place, format!("in the expression `{text}`: {cause}"));
             typos::with_hint(error, text)
         }
@@ -243,6 +329,36 @@ mod tests {
         let error = scope.evaluate("half", &params.place).unwrap_err();
         assert_eq!(error.place().unwrap().line(), 2);
         assert_eq!(error.help(), Some("did you mean `width` for `widht`?"));
+    }
+
+    #[test]
+    fn an_override_keeps_the_unit_or_is_converted_to_it() {
+        let declared = "params = { gap = { value = 2, unit = 'mm' }, same = 'gap', n = 1 }";
+        let outer = Scope::declare(Some(&table("x = { value = 1, unit = 'cm' }")), None).unwrap();
+        let from_outside = |name: &str, value: &str| {
+            let given = table(&format!("{name} = {value}"));
+            Scope::declare(table(declared).get("params"), Some((&given, &outer)))
+        };
+        let set = |name: &str, value: &str| {
+            let mut root = table(declared);
+            root.set(&["params", name], "7", "--set").unwrap();
+            root.set(&["params", name], value, "--set").unwrap();
+            Scope::declare(root.get("params"), None)
+        };
+        let gap = |scope: Result<Scope>| {
+            let scope = scope.unwrap();
+            assert_eq!([scope.unit("gap"), scope.unit("same")], [Some("mm"); 2]);
+            scope.get("same").unwrap().to_string()
+        };
+        assert_eq!(gap(from_outside("gap", "'x'")), "10");
+        for change in [&from_outside as &dyn Fn(&str, &str) -> _, &set] {
+            assert_eq!(gap(change("gap", "3")), "3");
+            assert_eq!(gap(change("gap", "{ value = 0.5, unit = 'm' }")), "500");
+            for (name, cause) in [("gap", "cannot be converted"), ("n", "has no unit")] {
+                let error = change(name, "{ value = 1, unit = 'kg' }").unwrap_err();
+                assert!(error.message().contains(cause), "{error}");
+            }
+        }
     }
 
     #[test]

@@ -120,8 +120,8 @@ impl Node {
 
     /// A signal's name, an expression of signals, or a constant.
     pub fn formula(&self, scope: &Scope) -> Result<Formula> {
-        let text = match self.value {
-            Value::Text(_) => self.text(scope)?,
+        let text = match &self.value {
+            Value::Text(text) => scope.expand_formula(text, &self.place)?,
             Value::Integer(_) | Value::Float(_) => format!("{:?}", self.number(scope)?),
             Value::Boolean(flag) => flag.to_string(),
             _ => return Err(self.expected("a signal, an expression or a number")),
