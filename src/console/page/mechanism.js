@@ -167,11 +167,17 @@ export class MechanismFigure {
       const half = sub(place(bodies[0], add(points[0], scale(axis, 14 * size))), from);
       const middle = place(bodies[1], this.model.bodies[bodies[1]].centre);
       renderer.rod(sub(middle, half), add(middle, half), 0.45 * size, PALETTE.fixed);
+    } else if (kind === "plane") {
+      const pad = ring(points[0], axis, 8 * size, 4).map((it) => add(sub(place(bodies[0], it), from), to));
+      renderer.face(pad, PALETTE.fixed);
+      renderer.ball(to, size, PALETTE.steel);
+    } else if (kind === "bushing") {
+      renderer.ball(to, 1.7 * size, PALETTE.spring);
     } else if (kind !== "fixed") {
       renderer.ball(to, 1.45 * size, PALETTE.steel);
     }
     const grounded = bodies.indexOf(0);
-    if (grounded >= 0 && kind !== "slider") {
+    if (grounded >= 0 && kind !== "slider" && kind !== "plane") {
       const edges = /** @type {Vector[]} */ ([
         [4, 0, 0],
         [0, 4, 0],

@@ -4,6 +4,7 @@
 //! That pose need not satisfy the joints.
 
 use super::{
+    alignment::Alignment,
     forces::{Element, Quantity},
     joint::Geometry,
     measure::UnwrappedCoordinate,
@@ -32,6 +33,8 @@ pub struct Description {
     pub(super) gears: Vec<Gear>,
     /// Frames on bodies whose motion can be asked for.
     pub(super) markers: Vec<Marker>,
+    /// Wheels whose camber and toe can be asked for.
+    pub(super) alignments: Vec<Alignment>,
     /// Springs, dampers, tyres and applied forces.
     pub(super) elements: Vec<Element>,
     /// What the tyres roll on.
@@ -57,6 +60,8 @@ pub struct Body {
     pub centre: Vec3,
     /// Its inertia about the centre of mass.
     pub inertia: Mat3,
+    /// The axes of the file that it is written in.
+    pub file_axes: Mat3,
     /// The velocity of the centre of mass at the start, if that is given.
     pub velocity: Option<Vec3>,
     /// The angular velocity at the start, if that is given.
@@ -72,6 +77,7 @@ impl Body {
             mass: 0.0,
             centre: Vec3::ZERO,
             inertia: Mat3::default(),
+            file_axes: Mat3::IDENTITY,
             velocity: None,
             angular_velocity: None,
         }
@@ -188,6 +194,7 @@ impl Description {
             joints: Vec::new(),
             gears: Vec::new(),
             markers: Vec::new(),
+            alignments: Vec::new(),
             elements: Vec::new(),
             road: Road::default(),
             inputs: Vec::new(),

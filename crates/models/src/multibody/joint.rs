@@ -20,8 +20,18 @@ pub enum JointKind {
     Spherical,
     /// Anything that keeps two points this far apart.
     Distance(f64),
+    /// Anything that keeps the second point in the plane through the first, whose normal is the
+    /// axis.
+    PointOnPlane,
     /// Anything.
     Free,
+}
+
+impl JointKind {
+    /// Whether its one equation holds its coordinate fixed, unless a drive moves that.
+    pub fn holds_coordinate(self) -> bool {
+        matches!(self, Self::Distance(_) | Self::PointOnPlane)
+    }
 }
 
 /// A joint's kind and its place on each body.
@@ -51,7 +61,7 @@ impl Geometry {
         let turn = || Measure::Angle(first.normals(), first.normals()[0]);
         let (name, measure) = match (self.kind, index) {
             (JointKind::Revolute | JointKind::Cylindrical, 0) => ("angle", turn()),
-            (JointKind::Prismatic, 0) | (JointKind::Cylindrical, 1) => {
+            (JointKind::Prismatic | JointKind::PointOnPlane, 0) | (JointKind::Cylindrical, 1) => {
                 ("position", Measure::Along(points, first))
             }
             (JointKind::Universal, 0) => (
@@ -85,6 +95,9 @@ impl Geometry {
             (JointKind::Free, _) => vec![],
             (JointKind::Distance(length), _) => {
                 vec![Equation::Equals(Measure::Distance(points), length)]
+            }
+            (JointKind::PointOnPlane, _) => {
+                vec![Equation::Equals(Measure::Along(points, axis), 0.0)]
             }
             (JointKind::Spherical, _) | (JointKind::Revolute, true) => vec![coincide],
             (JointKind::Universal, _) => vec![coincide, Equation::Perpendicular(self.axes)],
@@ -124,10 +137,12 @@ impl Geometry {
         }
     }
 
-    /// Whether the joint holds each body by one point only, whatever its orientation.
-    pub(super) fn ignores_orientation(&self, planar: bool) -> bool {
-        use JointKind::{Distance, Free, Revolute, Spherical};
-        matches!(self.kind, Spherical | Distance(_) | Free) || planar && self.kind == Revolute
+    /// Whether the joint holds the body on `side` by one point only, whatever its orientation.
+    pub(super) fn ignores_orientation(&self, side: usize, planar: bool) -> bool {
+        use JointKind::{Distance, Free, PointOnPlane, Revolute, Spherical};
+        matches!(self.kind, Spherical | Distance(_) | Free)
+            || planar && self.kind == Revolute
+            || side == 1 && self.kind == PointOnPlane
     }
 }
 

@@ -18,8 +18,10 @@ hardloop_core::key_tables! {
         joint = "{JOINT}: The joints.";
         coupling = "{COUPLING}: Gears, racks and screws, which tie one joint to another.";
         marker = "{MARKER}: Frames whose motion can be read.";
-        spring = "{SPRING}: Springs, along a line or on a joint.";
-        damper = "{DAMPER}: Dampers, along a line or on a joint.";
+        alignment = "{ALIGNMENT}: Wheels whose camber and toe can be read.";
+        spring = "{SPRING}: Springs, along a line, on a joint or between two joints.";
+        damper = "{DAMPER}: Dampers, along a line, on a joint or between two joints.";
+        bushing = "{BUSHING}: Elastic mounts, with a spring and a damper in each direction.";
         stop = "{STOP}: Bump stops and joints' limits.";
         friction = "{FRICTION}: Friction, along a line or on a joint.";
         brake = "{BRAKE}: Friction that sticks.";
@@ -70,6 +72,14 @@ hardloop_core::key_tables! {
         rotation = "rotation: [roll, pitch, yaw] of its axes.";
     }
 
+    ALIGNMENT extends INSTANCE {
+        wheel = "text: The wheel's body, or the upright.";
+        chassis = "text: The body that the angles are measured against.";
+        outward = "vector: The wheel's axle, pointing away from the vehicle.";
+        forward = "vector: The vehicle's forward direction, if not the x axis of the chassis's file.";
+        up = "vector: The vehicle's upward direction, if not that of the chassis's file.";
+    }
+
     INCLUDE extends INSTANCE {
         model = "text: The model file or URDF file.";
         at = "point: Where its origin goes.";
@@ -89,19 +99,20 @@ hardloop_core::key_tables! {
     }
 
     JOINT extends INSTANCE {
-        type = "'revolute prismatic spherical universal cylindrical distance fixed free': The motion that it allows.";
+        type = "'revolute prismatic spherical universal cylindrical distance point-on-plane fixed free': The motion that it allows.";
         bodies = "[text]: Two bodies. Its coordinates measure the second against the first.";
-        at for "revolute planar-revolute prismatic spherical universal cylindrical fixed" = "point: Where it is.";
-        points for "revolute planar-revolute prismatic spherical universal cylindrical distance" = "[point]: One point on each body, in place of `at`.";
+        at for "revolute planar-revolute prismatic spherical universal cylindrical point-on-plane fixed" = "point: Where it is.";
+        points for "revolute planar-revolute prismatic spherical universal cylindrical distance point-on-plane" = "[point]: One point on each body, in place of `at`.";
         axis for "revolute prismatic universal cylindrical" = "vector: Its axis.";
         towards for "revolute prismatic universal cylindrical" = "point: A second point on its axis, in place of `axis`.";
         second_axis for "universal" = "vector: A universal joint's axis on the second body.";
+        normal for "point-on-plane" = "vector: The normal of the plane, which is on the first body.";
         length for "distance" = "number: A distance joint's length, if not as drawn.";
         as_drawn for "revolute planar-revolute prismatic universal cylindrical" = "number: The first coordinate's value in the drawn pose.";
         initial for "revolute planar-revolute prismatic universal cylindrical" = "number: Its value at the start.";
         initial_rate for "revolute planar-revolute prismatic universal cylindrical" = "number: Its rate at the start.";
-        drive for "revolute planar-revolute prismatic universal cylindrical distance" = "number: A value that it must follow. It may use the inputs.";
-        drive_rate for "revolute planar-revolute prismatic universal cylindrical distance" = "number: A rate that it must follow. It may use the inputs.";
+        drive for "revolute planar-revolute prismatic universal cylindrical distance point-on-plane" = "number: A value that it must follow. It may use the inputs.";
+        drive_rate for "revolute planar-revolute prismatic universal cylindrical distance point-on-plane" = "number: A rate that it must follow. It may use the inputs.";
     }
 
     COUPLING extends INSTANCE {
@@ -117,7 +128,12 @@ hardloop_core::key_tables! {
         coordinate for "joint" = "text: Which of the joint's two coordinates it acts on.";
     }
 
-    SPRING extends LINE_OF_ACTION {
+    LINE_OR_TWO_JOINTS extends LINE_OF_ACTION {
+        joints for "joints" = "[text]: Two joints. It acts on the second's coordinate less `ratio` times the first's.";
+        ratio for "joints" = "number: The factor on the first of `joints`.";
+    }
+
+    SPRING extends LINE_OR_TWO_JOINTS {
         stiffness = "number: The force over the deflection. It may use the inputs.";
         curve = "[vector]: Points of [deflection, force], in place of `stiffness`.";
         rest = "number: The length or angle at rest, if not as drawn.";
@@ -125,9 +141,35 @@ hardloop_core::key_tables! {
         damping = "number: The force over the rate.";
     }
 
-    DAMPER extends LINE_OF_ACTION {
+    DAMPER extends LINE_OR_TWO_JOINTS {
         damping = "number: The force over the rate, or a factor on `curve`. It may use the inputs.";
         curve = "[vector]: Points of [rate, force].";
+    }
+
+    BUSHING extends INSTANCE {
+        bodies = "[text]: Two bodies. Its axes are fixed in the first.";
+        at = "point: Its centre.";
+        points = "[point]: Its centre on each body, in place of `at`.";
+        rotation = "rotation: [roll, pitch, yaw] of its axes.";
+        axis = "vector: Its z axis, in place of `rotation`.";
+        towards = "point: A point on its z axis, in place of `axis`.";
+        x_axis = "vector: The direction of its x axis, with `axis` or `towards`.";
+        stiffness = "rotation: The stiffness along each axis, or one for all. It may use the inputs.";
+        damping = "rotation: The damping along each axis, or one for all. It may use the inputs.";
+        preload = "vector: The force on the second body at no deflection. It may use the inputs.";
+        angular_stiffness = "rotation: The stiffness about each axis, or one for all. It may use the inputs.";
+        angular_damping = "rotation: The damping about each axis, or one for all. It may use the inputs.";
+        angular_preload = "rotation: The torque on the second body at no deflection. It may use the inputs.";
+        curve = "BUSHING_CURVES: Nonlinear springs, which add to the stiffness.";
+    }
+
+    BUSHING_CURVES {
+        x = "[vector]: Points of [deflection, force] along x.";
+        y = "[vector]: Points of [deflection, force] along y.";
+        z = "[vector]: Points of [deflection, force] along z.";
+        rx = "[vector]: Points of [angle, torque] about x.";
+        ry = "[vector]: Points of [angle, torque] about y.";
+        rz = "[vector]: Points of [angle, torque] about z.";
     }
 
     STOP extends LINE_OF_ACTION {

@@ -27,6 +27,12 @@ pub enum Measure {
     Angle([Vec3; 2], Vec3),
     /// The same, with the two directions on the second body and the one on the first.
     ReverseAngle([Vec3; 2], Vec3),
+    /// The swing of a swing-twist decomposition: the angle by which the first of two perpendicular
+    /// unit vectors has tilted, times the share of that tilt that is towards the second.
+    Swing([Vec3; 2]),
+    /// Its twist, within ±π: the angle from the first of two perpendicular unit vectors towards the
+    /// second, once the tilt of their normal is undone.
+    Twist([Vec3; 2]),
 }
 
 /// The value of a measure at one instant, with its derivatives.
@@ -53,6 +59,15 @@ impl MeasureValue {
             value: self.value * factor,
             gradient: [self.gradient[0] * factor, self.gradient[1] * factor],
             bias: self.bias * factor,
+        }
+    }
+
+    /// This quantity plus `factor` times `other`.
+    fn plus(&self, other: &Self, factor: f64) -> Self {
+        Self {
+            value: self.value + other.value * factor,
+            gradient: [0, 1].map(|k| self.gradient[k] + other.gradient[k] * factor),
+            bias: self.bias + other.bias * factor,
         }
     }
 }
@@ -150,6 +165,8 @@ impl Measure {
                 measured.gradient.reverse();
                 measured
             }
+            Self::Swing(directions) => swing(bodies, directions),
+            Self::Twist(directions) => twist(bodies, directions),
         }
     }
 
@@ -157,7 +174,11 @@ impl Measure {
     pub fn is_angle(&self) -> bool {
         matches!(
             self,
-            Self::Elevation(_) | Self::Angle(..) | Self::ReverseAngle(..)
+            Self::Elevation(_)
+                | Self::Angle(..)
+                | Self::ReverseAngle(..)
+                | Self::Swing(_)
+                | Self::Twist(_)
         )
     }
 
@@ -212,6 +233,12 @@ fn angle(bodies: BodyPair, plane: [Vec3; 2], direction: Vec3) -> MeasureValue {
         cosine(bodies, [plane[0], direction]),
         cosine(bodies, [plane[1], direction]),
     );
+    arctangent(bodies, cos, sin)
+}
+
+/// The angle whose cosine and sine are in proportion to these.
+#[inline(always)]
+fn arctangent(bodies: BodyPair, cos: MeasureValue, sin: MeasureValue) -> MeasureValue {
     let (c, s, c_rate, s_rate) = (cos.value, sin.value, cos.rate(bodies), sin.rate(bodies));
     let inverse = 1.0 / (c * c + s * s);
     let axis = (sin.gradient[1].torque * c - cos.gradient[1].torque * s) * inverse;
@@ -224,6 +251,46 @@ fn angle(bodies: BodyPair, plane: [Vec3; 2], direction: Vec3) -> MeasureValue {
         gradient: [Wrench::couple(-axis), Wrench::couple(axis)],
         bias: (c * sin.bias - s * cos.bias) * inverse - 2.0 * rate * growth,
     }
+}
+
+#[inline(never)]
+fn swing(bodies: BodyPair, [axis, towards]: [Vec3; 2]) -> MeasureValue {
+    let (cos, sin) = (
+        cosine(bodies, [axis, axis]),
+        cosine(bodies, [towards, axis]),
+    );
+    // The tilt over its sine, and the first two derivatives of that by its cosine.
+    let (c, u) = (cos.value, 1.0 - cos.value);
+    let [ratio, slope, curvature] = if u < 1e-3 {
+        [
+            1.0 + u * (1.0 / 3.0 + u * (2.0 / 15.0 + u * (2.0 / 35.0 + u * 8.0 / 315.0))),
+            -(1.0 / 3.0 + u * (4.0 / 15.0 + u * (6.0 / 35.0 + u * 32.0 / 315.0))),
+            4.0 / 15.0 + u * (12.0 / 35.0 + u * 32.0 / 105.0),
+        ]
+    } else {
+        let square = (1.0 - c * c).max(f64::EPSILON);
+        let ratio = c.max(-1.0).acos() / square.sqrt();
+        let slope = (c * ratio - 1.0) / square;
+        [ratio, slope, (ratio + 3.0 * c * slope) / square]
+    };
+    let (c_rate, s_rate) = (cos.rate(bodies), sin.rate(bodies));
+    let linear = sin.scaled(ratio).plus(&cos, sin.value * slope);
+    MeasureValue {
+        value: sin.value * ratio,
+        gradient: linear.gradient,
+        bias: linear.bias + c_rate * (2.0 * slope * s_rate + sin.value * curvature * c_rate),
+    }
+}
+
+#[inline(never)]
+fn twist(bodies: BodyPair, [x, y]: [Vec3; 2]) -> MeasureValue {
+    let cos = cosine(bodies, [x, x]).plus(&cosine(bodies, [y, y]), 1.0);
+    let sin = cosine(bodies, [y, x]).plus(&cosine(bodies, [x, y]), -1.0);
+    // A swing of half a turn leaves the twist undefined.
+    if cos.value.abs() + sin.value.abs() < f64::EPSILON {
+        return MeasureValue::default();
+    }
+    arctangent(bodies, cos, sin)
 }
 
 /// The angle nearest to `near` that differs from `angle` by whole turns.
@@ -314,6 +381,8 @@ mod tests {
                 Measure::Elevation([Vec3::Z, Vec3::X]),
                 Measure::Angle([Vec3::X, Vec3::Y], Vec3::X),
                 Measure::ReverseAngle([Vec3::X, Vec3::Y], Vec3::X),
+                Measure::Swing([Vec3::Z, Vec3::X]),
+                Measure::Twist([Vec3::X, Vec3::Y]),
             ] {
                 let h = 1e-4;
                 let at = |t: f64| measure.read([&coast(&a, t), &coast(&b, t)]).value;

@@ -4,6 +4,7 @@ use super::{
     analysis::{self, GeometryRepair},
     compiled::CompiledModel,
     coordinates::ModelPart,
+    forces::MAX_SWING,
     system::{MAX_ITERATIONS, MAX_SUBSTEPS, SimulationError, System},
 };
 use hardloop_numerics::linalg::Solver;
@@ -69,6 +70,14 @@ impl CompiledModel {
                 self.name(ModelPart::Element(element)),
                 rounded_down(step / 2.0)
             ),
+            SimulationError::Overturned(element) => {
+                let name = &self.description.elements[element].name;
+                format!(
+                    "the z axis of the bushing `{}` tilted by over {:.0}°. A bushing turns freely only about z, so give the axis of rotation as its `axis`",
+                    name.rsplit_once('.').map_or(&**name, |parts| parts.0),
+                    MAX_SWING.to_degrees()
+                )
+            }
             SimulationError::NoEquilibrium => {
                 "the model has no static equilibrium: something keeps moving".to_owned()
             }

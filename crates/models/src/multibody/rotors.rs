@@ -56,7 +56,7 @@ pub(super) fn axles(description: &Description, topology: &Topology) -> Vec<Optio
         });
     }
     for element in &description.elements {
-        for (body, attachment) in element.bodies.into_iter().zip(element.force.attachments()) {
+        for (body, attachment) in element.attachments() {
             let link = topology.link_of[body];
             spin_lines[link] = spin_lines[link].filter(|&spin_line| match attachment {
                 Attachment::Point(point) => is_on_axis(point, spin_line, topology.links[link].size),
@@ -75,7 +75,7 @@ pub(super) fn axles(description: &Description, topology: &Topology) -> Vec<Optio
 pub(super) fn has_rotor(description: &Description, topology: &Topology) -> bool {
     let mut has_torque = vec![false; topology.links.len()];
     for element in &description.elements {
-        for (body, attachment) in element.bodies.into_iter().zip(element.force.attachments()) {
+        for (body, attachment) in element.attachments() {
             has_torque[topology.link_of[body]] |= matches!(attachment, Attachment::Body);
         }
     }

@@ -185,10 +185,10 @@ impl Topology {
         {
             let geometry = &connection.geometry;
             let is_driven_hinge = connection.driven && geometry.kind == JointKind::Revolute;
-            for (link, point) in connection.links.into_iter().zip(geometry.points) {
-                arms[link].push(point - self.links[link].centre);
+            for (side, link) in connection.links.into_iter().enumerate() {
+                arms[link].push(geometry.points[side] - self.links[link].centre);
                 needs_orientation[link] |=
-                    is_driven_hinge || !geometry.ignores_orientation(self.planar);
+                    is_driven_hinge || !geometry.ignores_orientation(side, self.planar);
             }
         }
         for joint in description.gears.iter().flat_map(|gear| gear.joints) {
@@ -196,8 +196,11 @@ impl Topology {
                 needs_orientation[self.link_of[body]] = true;
             }
         }
+        for body in description.alignments.iter().flat_map(|it| it.bodies) {
+            needs_orientation[self.link_of[body]] = true;
+        }
         for element in &description.elements {
-            for (body, attachment) in element.bodies.into_iter().zip(element.force.attachments()) {
+            for (body, attachment) in element.attachments() {
                 let link = self.link_of[body];
                 match attachment {
                     Attachment::Point(point) => arms[link].push(point - self.links[link].centre),
@@ -261,7 +264,7 @@ impl Topology {
                     geometry,
                     ..
                 } = self.connections[index];
-                if !matches!(geometry.kind, JointKind::Distance(_)) {
+                if !geometry.kind.holds_coordinate() {
                     let dofs = geometry.dofs(self.planar);
                     frontier.push(Reverse((dofs, depth + 1, Some(index), a + b - link, link)));
                 }
@@ -285,7 +288,8 @@ impl Topology {
         let elements = description
             .elements
             .iter()
-            .map(|element| element.bodies.map(|body| self.link_of[body]));
+            .flat_map(|element| element.pairs())
+            .map(|bodies| bodies.map(|body| self.link_of[body]));
         let joints = self.connections.iter().map(|connection| connection.links);
         let pairs = joints
             .chain(elements)
@@ -305,7 +309,7 @@ impl Topology {
             .collect()
     }
 
-    /// The equations of one joint. A driven distance has only its drive.
+    /// The equations of one joint. A driven distance or plane has only its drive.
     pub fn constraints_of(&self, connection: &Connection) -> Vec<JointConstraint> {
         let Connection {
             joint,

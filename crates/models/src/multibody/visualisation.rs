@@ -78,6 +78,7 @@ fn link(joint: &Joint) -> Option<Connection> {
         JointKind::Prismatic | JointKind::Cylindrical => "slider",
         JointKind::Universal | JointKind::Spherical => "ball",
         JointKind::Distance(_) => "rod",
+        JointKind::PointOnPlane => "plane",
         JointKind::Free => return None,
     };
     Some(Connection {

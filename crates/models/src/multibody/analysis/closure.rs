@@ -137,9 +137,10 @@ fn perturbed(topology: &Topology, index: usize, change: &[f64; JOINT_PARAMETERS]
     let turned = |k: usize| (axes[k] + vector(2 + k) * (1.0 / topology.size)).unit();
     match kind {
         JointKind::Revolute if topology.planar => {}
-        JointKind::Revolute | JointKind::Prismatic | JointKind::Cylindrical => {
-            *axes = [turned(0); 2]
-        }
+        JointKind::Revolute
+        | JointKind::Prismatic
+        | JointKind::Cylindrical
+        | JointKind::PointOnPlane => *axes = [turned(0); 2],
         JointKind::Universal => *axes = [turned(0), turned(1).across(turned(0)).unit()],
         JointKind::Distance(length) if !connection.driven => {
             *length += change[JOINT_PARAMETERS - 1]

@@ -96,7 +96,10 @@ pub(in crate::multibody) fn set_initial_velocities(
         .iter()
         .for_each(|row| least_squares.add(row, 1e-2));
     let joints = topology.connections.iter().map(|connection| {
-        let weight = if connection.geometry.kind == JointKind::Free {
+        let weight = if matches!(
+            connection.geometry.kind,
+            JointKind::Free | JointKind::PointOnPlane
+        ) {
             FREE_BODY_WEIGHT
         } else {
             JOINT_WEIGHT

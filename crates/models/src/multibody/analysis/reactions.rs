@@ -19,7 +19,7 @@ const REGULARISATION: f64 = 1e-11;
 pub(in crate::multibody) struct Reaction {
     /// The force, and the torque about the joint's point.
     pub wrench: Wrench,
-    /// The force or torque of its drive along its coordinate, or that of a distance link.
+    /// The force or torque of its drive along its coordinate, or that which holds a distance or a plane.
     pub effort: f64,
 }
 
@@ -28,8 +28,8 @@ pub(in crate::multibody) struct Reactions {
     bodies: Topology,
     /// Each body's link in the system.
     link_of: Vec<usize>,
-    /// The body that each force element acts on, on each side.
-    acted_on: Vec<[usize; 2]>,
+    /// The bodies that each force element acts on: its own two, and then those of its other joint.
+    acted_on: Vec<Vec<usize>>,
     constraints: Vec<JointConstraint>,
     least_squares: CartesianLeastSquares,
     states: Vec<BodyState>,
@@ -50,7 +50,7 @@ impl Reactions {
             acted_on: description
                 .elements
                 .iter()
-                .map(|element| element.bodies)
+                .map(|element| element.attachments().map(|it| it.0).collect())
                 .collect(),
             constraints: bodies.driven_constraints(),
             states: bodies.drawn(),
@@ -87,12 +87,16 @@ impl Reactions {
         }
         system.equations.apply_forces(0.0);
         for (element, bodies) in self.acted_on.iter().enumerate() {
-            let wrenches = system.equations.wrenches(element, &system.acceleration);
-            for (side, &body) in bodies.iter().enumerate().filter(|side| *side.1 != GROUND) {
-                let arm = system.equations.force_context(element).bodies[side].centre
-                    - self.states[body].centre;
+            let equations = &system.equations;
+            let own = equations.wrenches(element, &system.acceleration);
+            let wrenches = own
+                .into_iter()
+                .chain(equations.elements[element].load.other_wrenches);
+            for (&body, wrench) in bodies.iter().zip(wrenches).filter(|it| *it.0 != GROUND) {
+                let link = &equations.coordinates.links()[self.link_of[body]];
+                let arm = link.centre - self.states[body].centre;
                 self.least_squares.add_transposed(
-                    &JacobianRow::on(body, wrenches[side].shifted(arm)),
+                    &JacobianRow::on(body, wrench.shifted(arm)),
                     -1.0,
                     &mut self.joint_wrenches,
                 );

@@ -3,7 +3,7 @@
 use super::{ElementData, Equations, PayloadInertia};
 use crate::multibody::{
     description::GROUND,
-    forces::{Force, ForceContext},
+    forces::{Force, ForceContext, MAX_SWING},
     rigid::Wrench,
 };
 use hardloop_core::sys::profile::Phase;
@@ -28,6 +28,7 @@ impl Equations {
             element.force.apply(
                 &ForceContext {
                     bodies,
+                    other_bodies: element.other_bodies(states),
                     signals: &self.signals,
                     elapsed,
                     before: element.before.filter(|_| elapsed > 0.0),
@@ -36,6 +37,10 @@ impl Equations {
             );
             for side in (0..2).filter(|&side| links[side] != GROUND) {
                 self.loads.push((links[side], element.load.wrenches[side]));
+            }
+            if let Some(links) = element.other_links() {
+                let loads = links.into_iter().zip(element.load.other_wrenches);
+                self.loads.extend(loads.filter(|load| load.0 != GROUND));
             }
         }
         for payload in &mut self.payloads {
@@ -119,6 +124,7 @@ impl Equations {
         );
         ForceContext {
             bodies: links.map(|link| &states[link]),
+            other_bodies: self.elements[element].other_bodies(states),
             signals: &self.signals,
             elapsed: 0.0,
             before: None,
@@ -133,6 +139,16 @@ impl Equations {
         for (own, other) in self.gears.iter_mut().zip(&earlier.gears) {
             own.equation = other.equation;
         }
+    }
+
+    /// An element whose axis has tilted too far. Each belongs to a bushing, whose twist is a state,
+    /// so every step leaves its links located.
+    pub fn overturned_element(&self) -> Option<usize> {
+        let is_overturned = |&&(element, axis): &&(usize, Vec3)| {
+            let [a, b] = self.force_context(element).bodies;
+            (a.rotation * axis).dot(b.rotation * axis) < MAX_SWING.cos()
+        };
+        self.swing_axes.iter().find(is_overturned).map(|it| it.0)
     }
 
     pub fn has_inclines(&self) -> bool {
@@ -164,10 +180,12 @@ impl Equations {
         for &index in &self.stateful {
             let element = &mut self.elements[index];
             let bodies = element.jacobian.links.map(|link| &states[link]);
+            let other_bodies = element.other_bodies(states);
             update(
                 &mut *element.force,
                 &ForceContext {
                     bodies,
+                    other_bodies,
                     signals: &self.signals,
                     elapsed,
                     before: None,
@@ -189,23 +207,18 @@ impl Equations {
 
     /// Adds the elements' damping and stiffness, each times its gain, to `values`.
     pub fn add_tangent(&mut self, damping_gain: f64, stiffness_gain: f64, values: &mut [f64]) {
-        for ElementData { load, jacobian, .. } in
-            self.elements.iter_mut().filter(|e| e.load.directions > 0)
-        {
-            self.coordinates
-                .fill(&load.gradients[..load.directions], jacobian);
-            jacobian.add_normal(load.tangent([damping_gain, stiffness_gain]), values);
+        for element in self.elements.iter_mut().filter(|e| e.load.directions > 0) {
+            element.fill_tangent(&*self.coordinates);
+            let weights = element.load.tangent([damping_gain, stiffness_gain]);
+            element.jacobian.add_normal(weights, values);
         }
     }
 
     /// Fills each element's Jacobian with its stiff directions, and says whether there are any.
     pub fn fill_tangents(&mut self) -> bool {
         let mut is_stiff = false;
-        for ElementData { load, jacobian, .. } in
-            self.elements.iter_mut().filter(|e| e.load.directions > 0)
-        {
-            self.coordinates
-                .fill(&load.gradients[..load.directions], jacobian);
+        for element in self.elements.iter_mut().filter(|e| e.load.directions > 0) {
+            element.fill_tangent(&*self.coordinates);
             is_stiff = true;
         }
         is_stiff

@@ -2,6 +2,7 @@
 
 mod elements;
 mod gear;
+mod other_joint;
 
 use self::gear::GearRow;
 use super::{
@@ -39,6 +40,7 @@ pub(super) struct ElementData {
     pub force: Box<dyn Force>,
     pub load: Load,
     pub jacobian: JacobianBlock,
+    parts: Option<other_joint::RowParts>,
     /// What [`ForceContext::before`](super::forces::Instant::before) is within this step.
     pub before: Option<[f64; 2]>,
 }
@@ -73,6 +75,8 @@ pub(super) struct Equations {
     gears: Vec<GearRow>,
     internal_rows: usize,
     stateful: Vec<usize>,
+    /// The elements that limit the tilt of an axis, each with that axis.
+    swing_axes: Vec<(usize, Vec3)>,
     payloads: Vec<PayloadInertia>,
     /// The elements that tilt gravity, and the mass of each link for that to act on.
     inclines: Vec<(usize, Incline)>,
@@ -83,7 +87,10 @@ pub(super) struct Equations {
 impl Equations {
     /// The pairs of links that force elements, drives and gears lie between.
     pub fn pairs(description: &Description, topology: &Topology) -> Vec<[usize; 2]> {
-        let elements = description.elements.iter().map(|element| element.bodies);
+        let elements = description
+            .elements
+            .iter()
+            .flat_map(|element| element.pairs());
         let driven = description
             .joints
             .iter()
@@ -140,12 +147,10 @@ impl Equations {
             constraints.insert(constraints.len() - drives.len(), constraint);
             gears.push(gear);
         }
-        let elements = description.elements.iter().map(|element| ElementData {
-            force: element.force.clone_box(),
-            before: None,
-            load: Load::default(),
-            jacobian: new_block(element.bodies.map(|body| topology.link_of[body])),
-        });
+        let elements = description
+            .elements
+            .iter()
+            .map(|element| ElementData::new(element, topology, &*coordinates, &matrix));
         let mut elements: Vec<_> = elements.collect();
         let frictions = elements
             .iter_mut()
@@ -198,11 +203,14 @@ impl Equations {
             stateful: (0..elements.len())
                 .filter(|&k| elements[k].force.has_state())
                 .collect(),
+            swing_axes: (0..elements.len())
+                .filter_map(|k| Some((k, elements[k].force.swing_axis()?)))
+                .collect(),
             inclines: (0..elements.len())
                 .filter_map(|k| Some((k, elements[k].force.incline()?)))
                 .collect(),
             masses: topology.links.iter().map(|link| link.mass).collect(),
-            loads: Vec::with_capacity(2 * elements.len() + topology.links.len()),
+            loads: Vec::with_capacity(4 * elements.len() + topology.links.len()),
             signals: vec![0.0; description.signals.len()],
             error: zeros.clone(),
             bias: zeros,

@@ -52,6 +52,7 @@ impl Reader<'_> {
             mass,
             centre,
             inertia,
+            file_axes: self.axes,
             velocity: fields.optional("velocity", |node| self.vector(node, scope))?,
             angular_velocity: spin.map(|spin| self.axes * spin * self.axes.determinant()),
         };

@@ -5,24 +5,35 @@ use std::{collections::VecDeque, f64::consts::PI};
 use super::{instance::Instance, reader::Reader};
 use crate::multibody::{
     description::{Description, Gear},
-    joint::JointKind,
     keys,
 };
-use hardloop_core::input::{Error, Node, Result};
+use hardloop_core::input::{Error, Node, Result, Scope};
 
 impl Reader<'_> {
     pub fn read_coupling(&mut self, instance: &Instance) -> Result<()> {
         let (fields, scope) = (keys::COUPLING.fields(instance.node)?, instance.scope);
-        let listed = fields.require("joints")?;
+        let joints = self.two_joints(fields.require("joints")?, scope)?;
+        let ratio = fields.require("ratio")?.number(scope)?;
+        let [leader, follower] = joints.map(|joint| self.model.joints[joint].as_drawn);
+        let gear = Gear {
+            name: self.register_name(instance)?,
+            joints,
+            ratio,
+            offset: fields.number_or("offset", follower - ratio * leader, scope)?,
+        };
+        self.model.gears.push(gear);
+        Ok(())
+    }
+
+    /// The two joints that are `listed`, each of which has an angle or a position that can move.
+    pub fn two_joints(&self, listed: &Node, scope: &Scope) -> Result<[usize; 2]> {
         let [first, second] = listed.list()? else {
             return Err(listed.error("expected two joints"));
         };
         let find = |node: &Node| {
             let index = self.names.joints.find(node, scope)?;
             let joint = &self.model.joints[index];
-            if joint.coordinate(0).is_none()
-                || matches!(joint.geometry.kind, JointKind::Distance(_))
-            {
+            if joint.coordinate(0).is_none() || joint.geometry.kind.holds_coordinate() {
                 let name = &joint.name;
                 return Err(node.error(format!(
                     "the joint `{name}` has no single angle or position to couple"
@@ -34,16 +45,7 @@ impl Reader<'_> {
         if joints[0] == joints[1] {
             return Err(listed.error("expected two different joints"));
         }
-        let ratio = fields.require("ratio")?.number(scope)?;
-        let [leader, follower] = joints.map(|joint| self.model.joints[joint].as_drawn);
-        let gear = Gear {
-            name: self.register_name(instance)?,
-            joints,
-            ratio,
-            offset: fields.number_or("offset", follower - ratio * leader, scope)?,
-        };
-        self.model.gears.push(gear);
-        Ok(())
+        Ok(joints)
     }
 
     /// Sets the starting values of coupled joints, so that elements read later unwrap their angles
@@ -58,7 +60,8 @@ impl Reader<'_> {
             joint.geared_start = value;
             let (start, mut elements) = (joint.start_value(), self.model.elements.iter());
             if (start - before).abs() >= PI
-                && elements.any(|it| it.bodies == joint.bodies && it.force.has_state())
+                && elements
+                    .any(|it| it.pairs().any(|pair| pair == joint.bodies) && it.force.has_state())
             {
                 let message = format!(
                     "a coupling starts the joint `{}` at {start}, and its own file does not know that",

@@ -2,11 +2,15 @@
 
 use super::{
     instance::Instance,
+    joints::not_both,
     reader::{ElementResult, Reader},
 };
 use crate::multibody::{
     description::GROUND,
-    forces::{AppliedForce, Brake, Coulomb, ForceLaw, Incline, Payload, Quantity, ScalarForce},
+    forces::{
+        AppliedForce, Brake, Coulomb, ForceLaw, Incline, OtherJoint, Payload, Quantity,
+        ScalarForce, TwoJointForce,
+    },
     keys,
     measure::{Measure, UnwrappedCoordinate},
     rigid::BodyState,
@@ -33,16 +37,25 @@ pub(super) const SECTIONS: &[Section] = &[
     ("tyre", super::tyre::read),
 ];
 
-/// Where a scalar force acts: between two points, or on a joint's coordinate.
+/// Where a scalar force acts: between two points, on a joint's coordinate, or between those of two
+/// joints.
 struct LineOfAction<'a> {
     fields: Fields<'a>,
     bodies: [usize; 2],
     coordinate: UnwrappedCoordinate,
+    /// The first of two joints. The fields above are then those of the second.
+    other: Option<OtherJoint>,
 }
 
 impl<'a> LineOfAction<'a> {
     fn read(reader: &Reader, instance: &Instance<'a>, keys: &KeyTable) -> Result<Self> {
         let fields = keys.fields(instance.node)?;
+        if let Some(listed) = fields.get("joints") {
+            return Self::between_joints(reader, fields, listed, instance.scope);
+        }
+        if let Some(node) = fields.get("ratio") {
+            return Err(node.error("a `ratio` needs two `joints`"));
+        }
         let Some(node) = fields.get("joint") else {
             let help = "give `bodies` and `points`, or a `joint`";
             fields
@@ -59,6 +72,7 @@ impl<'a> LineOfAction<'a> {
                 fields,
                 bodies,
                 coordinate,
+                other: None,
             });
         };
         if let Some(extra) = fields.get("bodies").or(fields.get("points")) {
@@ -81,15 +95,52 @@ impl<'a> LineOfAction<'a> {
             fields,
             bodies: joint.bodies,
             coordinate: joint.coordinate(index.unwrap_or(0)).ok_or_else(none)?,
+            other: None,
+        })
+    }
+
+    fn between_joints(
+        reader: &Reader,
+        fields: Fields<'a>,
+        listed: &Node,
+        scope: &Scope,
+    ) -> Result<Self> {
+        for key in ["joint", "coordinate", "bodies", "points"] {
+            not_both(fields, "joints", key)?;
+        }
+        let joints = reader.two_joints(listed, scope)?;
+        let [first, second] = joints.map(|index| &reader.model.joints[index]);
+        let [from, to] =
+            [first, second].map(|joint| joint.coordinate(0).expect("`two_joints` checks this"));
+        if from.measure.is_angle() != to.measure.is_angle() && fields.get("ratio").is_none() {
+            return Err(listed
+                .error("one of these joints turns and the other slides, so they need a `ratio`")
+                .with_help(
+                    "it is how far the second moves for each radian or metre of the first",
+                ));
+        }
+        Ok(Self {
+            fields,
+            bodies: second.bodies,
+            coordinate: to,
+            other: Some(OtherJoint {
+                bodies: first.bodies,
+                coordinate: from,
+                ratio: fields.number_or("ratio", 1.0, scope)?,
+            }),
         })
     }
 
     fn as_drawn(&self) -> f64 {
-        self.coordinate
-            .measure
-            .read([&BodyState::drawn(Vec3::ZERO); 2])
-            .value
-            + self.coordinate.offset
+        let drawn = |coordinate: &UnwrappedCoordinate| {
+            coordinate
+                .measure
+                .read([&BodyState::drawn(Vec3::ZERO); 2])
+                .value
+                + coordinate.offset
+        };
+        let other = self.other.as_ref();
+        drawn(&self.coordinate) - other.map_or(0.0, |it| it.ratio * drawn(&it.coordinate))
     }
 
     /// The key that holds a force along this line.
@@ -110,25 +161,32 @@ impl<'a> LineOfAction<'a> {
         let Some(node) = self.fields.get("curve") else {
             return self.fields.require(linear).map(|_| None);
         };
-        let point = |node: &Node| {
-            <[f64; 2]>::try_from(node.numbers(scope)?)
-                .map_err(|_| node.error("expected a pair of numbers"))
-        };
-        let curve = Curve::new(node.list()?.iter().map(point).collect::<Result<_>>()?);
-        curve
-            .map(Some)
-            .ok_or_else(|| node.error("a curve needs two or more points, whose first numbers rise"))
+        read_curve(node, scope).map(Some)
     }
 
     fn with_law(self, law: ForceLaw) -> ElementResult {
+        let coordinate = self.coordinate;
         Ok((
             self.bodies,
-            Box::new(ScalarForce {
-                coordinate: self.coordinate,
-                law,
-            }),
+            match self.other {
+                Some(first) => Box::new(TwoJointForce {
+                    first,
+                    second: coordinate,
+                    law,
+                }),
+                None => Box::new(ScalarForce { coordinate, law }),
+            },
         ))
     }
+}
+
+pub(super) fn read_curve(node: &Node, scope: &Scope) -> Result<Curve> {
+    let point = |node: &Node| {
+        <[f64; 2]>::try_from(node.numbers(scope)?)
+            .map_err(|_| node.error("expected a pair of numbers"))
+    };
+    let curve = Curve::new(node.list()?.iter().map(point).collect::<Result<_>>()?);
+    curve.ok_or_else(|| node.error("a curve needs two or more points, whose first numbers rise"))
 }
 
 /// A damping coefficient. A constant one may not be negative.

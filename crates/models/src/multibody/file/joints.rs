@@ -9,18 +9,19 @@ use crate::multibody::{
 use hardloop_core::input::{Fields, Node, Result, Scope};
 use hardloop_numerics::geometry::Vec3;
 
-const TYPES: [(&str, JointKind); 8] = [
+const TYPES: [(&str, JointKind); 9] = [
     ("revolute", JointKind::Revolute),
     ("prismatic", JointKind::Prismatic),
     ("spherical", JointKind::Spherical),
     ("universal", JointKind::Universal),
     ("cylindrical", JointKind::Cylindrical),
     ("distance", JointKind::Distance(0.0)),
+    ("point-on-plane", JointKind::PointOnPlane),
     ("fixed", JointKind::Fixed),
     ("free", JointKind::Free),
 ];
 
-fn not_both(fields: Fields, first: &str, second: &str) -> Result<()> {
+pub(super) fn not_both(fields: Fields, first: &str, second: &str) -> Result<()> {
     match fields.get(first).and(fields.get(second)) {
         Some(node) => Err(node.error(format!("give `{first}` or `{second}`, not both"))),
         None => Ok(()),
@@ -43,7 +44,7 @@ impl Reader<'_> {
                 JointKind::Spherical | JointKind::Universal | JointKind::Cylindrical
             )
         {
-            let help = "choose from: revolute, prismatic, distance, fixed, free";
+            let help = "choose from: revolute, prismatic, distance, point-on-plane, fixed, free";
             return Err(node
                 .error("a planar model has no joint of this type")
                 .with_help(help));
@@ -113,6 +114,10 @@ impl Reader<'_> {
             JointKind::Revolute | JointKind::Prismatic | JointKind::Cylindrical => {
                 [self.axis(fields, points[0], scope)? * sense; 2]
             }
+            JointKind::PointOnPlane => {
+                let node = fields.require("normal")?;
+                [direction(node, self.vector(node, scope)?)?; 2]
+            }
             JointKind::Universal => {
                 let (first, node) = (
                     self.axis(fields, points[0], scope)?,
@@ -137,7 +142,7 @@ impl Reader<'_> {
     }
 
     /// The `axis`, or the direction from `from` `towards` a point.
-    fn axis(&self, fields: Fields, from: Vec3, scope: &Scope) -> Result<Vec3> {
+    pub fn axis(&self, fields: Fields, from: Vec3, scope: &Scope) -> Result<Vec3> {
         if let Some(node) = fields.get("towards") {
             return direction(node, self.point(node, scope)? - from);
         }
@@ -149,7 +154,7 @@ impl Reader<'_> {
     }
 }
 
-fn direction(node: &Node, vector: Vec3) -> Result<Vec3> {
+pub(super) fn direction(node: &Node, vector: Vec3) -> Result<Vec3> {
     if vector.norm() < 1e-12 {
         return Err(node.error("this has no length, so it gives no direction"));
     }

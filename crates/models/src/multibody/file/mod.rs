@@ -1,6 +1,8 @@
 //! Model files. `docs/models.md` describes the format.
 
+mod alignment;
 mod bodies;
+mod bushing;
 mod couplings;
 mod elements;
 mod include;
@@ -118,6 +120,8 @@ impl Reader<'_> {
         sections.each("coupling", |instance| self.read_coupling(instance))?;
         self.start_coupled_joints()?;
         sections.each("marker", |instance| self.read_marker(instance))?;
+        sections.each("alignment", |instance| self.read_alignment(instance))?;
+        sections.each("bushing", |instance| self.read_bushing(instance))?;
         for &(section, read) in elements::SECTIONS {
             sections.each(section, |instance| {
                 let (bodies, force) = read(self, instance)?;

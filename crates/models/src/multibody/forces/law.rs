@@ -1,6 +1,6 @@
 //! Force laws along one length or angle.
 
-use super::{Coulomb, ForceResponse, Quantity};
+use super::{Contact, Coulomb, ForceResponse, Quantity};
 use hardloop_numerics::table::Curve;
 
 /// How the force along a length or an angle x depends on it. A positive force increases x.
@@ -131,6 +131,64 @@ impl ForceLaw {
                 ..ForceResponse::default()
             },
         }
+    }
+
+    /// The contact of this law, if it has one, at the position and the rate of `moving`.
+    #[inline(always)]
+    pub(super) fn contact(&self, moving: Contact, signals: &[f64]) -> Option<Contact> {
+        match self {
+            &Self::Stop {
+                range,
+                stiffness,
+                damping,
+            } => Some(moving.outside(range, stiffness, damping)),
+            Self::Spring {
+                rest,
+                stiffness,
+                curve,
+                ..
+            } => {
+                let still = self.respond([moving.position, 0.0], None, signals);
+                let position = moving.position - rest.get(signals);
+                Some(Contact {
+                    position,
+                    segment: curve
+                        .as_ref()
+                        .map_or(Contact::UNBOUNDED, |curve| curve.segment(position)),
+                    stiffness: still.stiffness.max(0.0),
+                    damping: still.damping,
+                    deflection: (still.force / still.stiffness).abs(),
+                    max_stiffness: (stiffness.get(signals)
+                        + curve.as_ref().map_or(0.0, Curve::max_slope))
+                    .max(0.0),
+                    ..moving
+                })
+            }
+            Self::Damper { damping, curve } => Some(Contact {
+                segment: Contact::UNBOUNDED,
+                damping: self
+                    .respond([moving.position, moving.rate], None, signals)
+                    .damping,
+                max_damping: damping.get(signals) * curve.as_ref().map_or(1.0, Curve::max_slope),
+                ..moving
+            }),
+            _ => None,
+        }
+    }
+
+    /// As [`Force::is_linear`](super::Force::is_linear).
+    pub(super) fn is_linear(&self) -> bool {
+        matches!(
+            self,
+            Self::Spring {
+                stiffness: Quantity::Constant(_),
+                curve: None,
+                ..
+            } | Self::Damper {
+                damping: Quantity::Constant(_),
+                ..
+            }
+        )
     }
 
     pub(super) fn energy(&self, x: f64, signals: &[f64]) -> f64 {

@@ -1,7 +1,8 @@
-//! Force elements. Each acts between two bodies, and serves every formulation.
+//! Force elements. Each acts between two bodies, or on two joints, and serves every formulation.
 
 mod applied;
 mod brake;
+mod bushing;
 mod contact;
 mod friction;
 mod incline;
@@ -9,10 +10,12 @@ mod law;
 mod payload;
 mod quantity;
 mod scalar;
+mod two_joints;
 mod tyre;
 
 pub use applied::AppliedForce;
 pub use brake::Brake;
+pub use bushing::{BushingSpring, MAX_SWING};
 pub use contact::{Contact, ForceResponse};
 pub use friction::Coulomb;
 pub use incline::Incline;
@@ -20,6 +23,7 @@ pub use law::ForceLaw;
 pub use payload::Payload;
 pub use quantity::Quantity;
 pub use scalar::ScalarForce;
+pub use two_joints::{OtherJoint, TwoJointForce};
 pub use tyre::{GripParameters, MagicFormula, RollingTyre, VerticalTyre};
 
 use super::{
@@ -34,6 +38,8 @@ use hardloop_numerics::geometry::Vec3;
 pub struct ForceContext<'a> {
     /// Its two bodies.
     pub bodies: BodyPair<'a>,
+    /// The bodies of its [`OtherJoint`], if it has one.
+    pub other_bodies: Option<BodyPair<'a>>,
     /// The values for [`Quantity::get`], which are held through a step.
     pub signals: &'a [f64],
     /// The time since the element's own state was last advanced: zero between steps, and up to
@@ -51,6 +57,8 @@ pub const STIFF_DIRECTIONS: usize = 3;
 pub struct Load {
     /// The wrench on each body.
     pub wrenches: [Wrench; 2],
+    /// The wrench on each body of its [`OtherJoint`], if it has one.
+    pub other_wrenches: [Wrench; 2],
     pub(super) gradients: [[Wrench; 2]; STIFF_DIRECTIONS],
     pub(super) stiffness: [f64; STIFF_DIRECTIONS],
     pub(super) damping: [f64; STIFF_DIRECTIONS],
@@ -120,7 +128,7 @@ impl Attachment {
 /// How an element is drawn.
 #[derive(Clone, Copy, Debug)]
 pub enum Visual<'a> {
-    /// As a `spring`, a `damper` or an `actuator`, between a point on each body.
+    /// As a `spring`, a `damper`, an `actuator` or a `bushing`, between a point on each body.
     Line(&'static str, [Vec3; 2]),
     /// As a wheel, with its axle if it rolls.
     Tyre(&'a VerticalTyre, Option<Vec3>),
@@ -137,6 +145,11 @@ pub trait Force: Send + CloneForce {
 
     /// How it is attached to each body.
     fn attachments(&self) -> [Attachment; 2];
+
+    /// The joint that it acts on as well as on its own two bodies, if there is one.
+    fn other_joint(&self) -> Option<&OtherJoint> {
+        None
+    }
 
     /// Whether it counts as a connection between its bodies, in the check for unconnected bodies.
     fn connects_bodies(&self) -> bool {
@@ -162,6 +175,11 @@ pub trait Force: Send + CloneForce {
     /// [`Attachment::Body`].
     fn rotates_with_body(&self) -> bool {
         false
+    }
+
+    /// The axis whose tilt between its bodies must stay under [`MAX_SWING`], if there is one.
+    fn swing_axis(&self) -> Option<Vec3> {
+        None
     }
 
     /// Its contact, if it has one. It must have one at every instant or at none.
@@ -240,4 +258,25 @@ pub struct Element {
     pub bodies: [usize; 2],
     /// What it does.
     pub force: Box<dyn Force>,
+}
+
+impl Element {
+    /// Each body that it acts on, and how it is attached.
+    pub fn attachments(&self) -> impl Iterator<Item = (usize, Attachment)> {
+        let others = self
+            .force
+            .other_joint()
+            .into_iter()
+            .flat_map(|it| it.bodies);
+        let own = self.bodies.into_iter().zip(self.force.attachments());
+        own.chain(others.map(|body| (body, Attachment::Body)))
+    }
+
+    /// Every pair of the bodies that it acts on.
+    pub fn pairs(&self) -> impl Iterator<Item = [usize; 2]> {
+        let [a, b] = self.bodies;
+        let others = self.force.other_joint().map(|joint| joint.bodies);
+        let across = others.map(|[c, d]| [[c, d], [a, c], [a, d], [b, c], [b, d]]);
+        std::iter::once(self.bodies).chain(across.into_iter().flatten())
+    }
 }

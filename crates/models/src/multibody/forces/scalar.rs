@@ -1,9 +1,8 @@
 //! Elements that act along one length or angle: springs, dampers, stops, friction and actuators.
 
-use super::{Attachment, Contact, Coulomb, Force, ForceContext, ForceLaw, Load, Quantity, Visual};
+use super::{Attachment, Contact, Coulomb, Force, ForceContext, ForceLaw, Load, Visual};
 use crate::multibody::measure::{Measure, UnwrappedCoordinate};
 use hardloop_core::signal::StateVisitor;
-use hardloop_numerics::table::Curve;
 
 /// The `speed` of the smooth law, where that stands in for sticking friction.
 const SMOOTH_SPEED: f64 = 0.01;
@@ -15,6 +14,15 @@ pub struct ScalarForce {
     pub coordinate: UnwrappedCoordinate,
     /// The force along it.
     pub law: ForceLaw,
+}
+
+/// The outputs of an element that acts along `measure`.
+pub(super) fn outputs_along(measure: Measure) -> &'static [(&'static str, &'static str)] {
+    match measure {
+        Measure::Distance(_) => &[("length", "m"), ("rate", "m/s"), ("force", "N")],
+        Measure::Along(..) => &[("position", "m"), ("rate", "m/s"), ("force", "N")],
+        _ => &[("angle", "rad"), ("rate", "rad/s"), ("torque", "N*m")],
+    }
 }
 
 impl Force for ScalarForce {
@@ -57,62 +65,11 @@ impl Force for ScalarForce {
             is_angle: self.coordinate.measure.is_angle(),
             ..Contact::default()
         };
-        match &self.law {
-            &ForceLaw::Stop {
-                range,
-                stiffness,
-                damping,
-            } => Some(moving.outside(range, stiffness, damping)),
-            ForceLaw::Spring {
-                rest,
-                stiffness,
-                curve,
-                ..
-            } => {
-                let still = self
-                    .law
-                    .respond([measured.value, 0.0], None, context.signals);
-                let position = measured.value - rest.get(context.signals);
-                Some(Contact {
-                    position,
-                    segment: curve
-                        .as_ref()
-                        .map_or(Contact::UNBOUNDED, |curve| curve.segment(position)),
-                    stiffness: still.stiffness.max(0.0),
-                    damping: still.damping,
-                    deflection: (still.force / still.stiffness).abs(),
-                    max_stiffness: (stiffness.get(context.signals)
-                        + curve.as_ref().map_or(0.0, Curve::max_slope))
-                    .max(0.0),
-                    ..moving
-                })
-            }
-            ForceLaw::Damper { damping, curve } => Some(Contact {
-                segment: Contact::UNBOUNDED,
-                damping: self
-                    .law
-                    .respond([measured.value, moving.rate], None, context.signals)
-                    .damping,
-                max_damping: damping.get(context.signals)
-                    * curve.as_ref().map_or(1.0, Curve::max_slope),
-                ..moving
-            }),
-            _ => None,
-        }
+        self.law.contact(moving, context.signals)
     }
 
     fn is_linear(&self) -> bool {
-        matches!(
-            self.law,
-            ForceLaw::Spring {
-                stiffness: Quantity::Constant(_),
-                curve: None,
-                ..
-            } | ForceLaw::Damper {
-                damping: Quantity::Constant(_),
-                ..
-            }
-        )
+        self.law.is_linear()
     }
 
     fn smooth_friction(&mut self) {
@@ -137,11 +94,7 @@ impl Force for ScalarForce {
     }
 
     fn outputs(&self) -> &'static [(&'static str, &'static str)] {
-        match self.coordinate.measure {
-            Measure::Distance(_) => &[("length", "m"), ("rate", "m/s"), ("force", "N")],
-            Measure::Along(..) => &[("position", "m"), ("rate", "m/s"), ("force", "N")],
-            _ => &[("angle", "rad"), ("rate", "rad/s"), ("torque", "N*m")],
-        }
+        outputs_along(self.coordinate.measure)
     }
 
     fn output(&self, index: usize, context: &ForceContext) -> f64 {

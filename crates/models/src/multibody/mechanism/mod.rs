@@ -157,6 +157,9 @@ impl Mechanism {
             .description
             .clipped_efforts(&self.system.equations.signals);
         self.unwrap_angles();
+        if let Some(element) = self.system.equations.overturned_element() {
+            return Err(SimulationError::Overturned(element));
+        }
         let rate = self.outputs.max_rotation_rate();
         if rate * h >= std::f64::consts::PI {
             return Err(SimulationError::AngleAliased(rate));
@@ -232,6 +235,7 @@ impl Mechanism {
             | SimulationError::ConstraintDrift
             | SimulationError::NoEquilibrium => Fault::NotConverged,
             SimulationError::Locked(..) => Fault::Other("the mechanism locked"),
+            SimulationError::Overturned(_) => Fault::Other("a bushing tilted too far"),
             SimulationError::AngleAliased(_) => Fault::Other("an angle lost count of its turns"),
             SimulationError::StepTooLong(..) | SimulationError::Unstable(..) => {
                 Fault::Other("the step is too long")
@@ -381,6 +385,7 @@ impl Dynamics for Mechanism {
     fn explain(&self, _: Fault) -> Option<String> {
         let words = self.model.explain(self.failure?, &self.system);
         Some(match self.explicit {
+            _ if matches!(self.failure, Some(SimulationError::Overturned(_))) => words,
             Some(_) => format!(
                 "{words}. `index-1` needs a short step and no singular pose: try `penalty` or `semi-recursive`"
             ),

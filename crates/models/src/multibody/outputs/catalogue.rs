@@ -3,7 +3,6 @@
 use super::probe::{OutputFrame, Probe, VectorQuantity};
 use crate::multibody::{
     description::{Description, GROUND},
-    joint::JointKind,
     measure::{Measure, UnwrappedCoordinate},
     topology::{LinkShape, Topology},
 };
@@ -104,10 +103,10 @@ pub(super) fn catalogue(
                 Probe::Reaction(index, 3 + axis),
             );
         }
-        let is_distance = matches!(joint.geometry.kind, JointKind::Distance(_));
+        let is_held = joint.geometry.kind.holds_coordinate();
         if let Some(coordinate) = joint
             .coordinate(0)
-            .filter(|_| is_distance || joint.drive.is_some())
+            .filter(|_| is_held || joint.drive.is_some())
         {
             let unit = coordinate.measure.effort_unit();
             visit(&[&joint.name, "effort"], unit, Probe::Reaction(index, 6));
@@ -133,6 +132,16 @@ pub(super) fn catalogue(
         if let Some(coordinate) = description.joints[gear.joints[1]].coordinate(0) {
             let unit = coordinate.measure.effort_unit();
             visit(&[&gear.name, "effort"], unit, Probe::Reaction(index, 6));
+        }
+    }
+    for alignment in description.alignments.iter().filter(|it| wanted(&it.name)) {
+        let links = alignment.bodies.map(|body| topology.link_of[body]);
+        for (names, measure) in alignment.angles(topology) {
+            for (order, name) in names.into_iter().enumerate() {
+                let coordinate = UnwrappedCoordinate::new(measure);
+                let probe = Probe::UnwrappedCoordinate(links, coordinate, order);
+                visit(&[&alignment.name, name], measure.units()[order], probe);
+            }
         }
     }
     for (index, element) in description

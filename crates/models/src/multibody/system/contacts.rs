@@ -100,11 +100,10 @@ impl System {
         }
         self.factor_without_friction()?;
         for history in self.contacts.iter_mut().filter(|history| is_due(history)) {
-            let jacobian = &mut self.equations.elements[history.element].jacobian;
-            let coordinates = &self.equations.coordinates;
-            coordinates.fill(&[history.end.gradient], jacobian);
+            let element = &mut self.equations.elements[history.element];
+            element.fill_contact(&*self.equations.coordinates, history.end.gradient);
             history.inverse_mass = super::inverse_effective_mass(
-                jacobian,
+                &element.jacobian,
                 &mut *self.solver,
                 &mut self.workspace.unit_response,
             )?;

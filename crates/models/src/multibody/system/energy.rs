@@ -236,6 +236,10 @@ impl EnergyCorrection {
             for (link, wrench) in element.jacobian.links.into_iter().zip(wrenches) {
                 self.links[link].load += wrench;
             }
+            let others = element.other_links().into_iter().flatten();
+            for (link, wrench) in others.zip(element.load.other_wrenches) {
+                self.links[link].load += wrench;
+            }
         }
     }
 

@@ -11,6 +11,8 @@ pub(in crate::multibody) enum SimulationError {
     /// A drive demands an impossible pose: this part has a constraint error of this many metres.
     Locked(Option<ModelPart>, f64),
     NoEquilibrium,
+    /// The z axis of this element's bushing has tilted too far for its angles.
+    Overturned(usize),
     SingularPose,
     ConstraintDrift,
     /// An output turned by half a turn or more in one step, at this rate.
