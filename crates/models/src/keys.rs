@@ -12,7 +12,8 @@ hardloop_core::key_tables! {
         ordering for "mechanism" = "'auto natural amd colamd nested-dissection': The order in which the solver eliminates.";
         trim for "aircraft" = "TRIM: The steady flight that an aircraft starts in.";
         initial for "aircraft" = "table: An aircraft's starting states and commands, by name.";
-        integrator for "aircraft" = "'euler heun rk4 ab2 ab3': An aircraft's integrator.";
+        integrator = "'rosenbrock euler heun rk4 ab2 ab3': The integrator of an aircraft, or of a model's `[state]`s.";
+        tolerance for "mechanism" = "number: The error of a sub-step of `rosenbrock`, relative to each state's size.";
     }
 
     TRIM {

@@ -7,5 +7,6 @@ pub mod keys;
 pub mod lookup;
 pub mod multibody;
 pub mod observer;
+mod ode;
 pub mod plant;
 pub mod sensor;

@@ -258,9 +258,7 @@ fn units_are_judged_only_where_every_factor_has_one() {
         let expression = Expression::compile(text).unwrap();
         let variables: Vec<_> = expression.variables().iter().map(unit).collect();
         let found = expression.dimension(&variables, &[]).ok()?;
-        let conversion = found
-            .conversion_to(&Inferred::declared(wanted).per_second())
-            .ok()?;
+        let conversion = found.conversion_to(&Inferred::declared(wanted).per_second())?;
         Some(conversion.scale)
     };
     assert_eq!(judge("-r * i / l", "A"), Some(1.0));

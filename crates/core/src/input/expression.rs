@@ -1,7 +1,10 @@
 //! Compiling the expressions in a file, with errors at their place.
 
 use super::{Error, Place, Result, Scope};
-pub use super::{ranges::as_written, scope::compile};
+pub use super::{
+    ranges::as_written,
+    scope::{compile, syntax_error},
+};
 use crate::expr::{Expression, Unit};
 
 /// [`Expression::converted`], for an expression that is written at `place`.

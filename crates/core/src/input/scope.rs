@@ -296,12 +296,15 @@ impl Scope {
 pub fn compile(text: &str, place: &Place) -> Result<Expression> {
     Expression::compile(text).map_err(|cause| match cause.unknown_function() {
         Some(name) => Error::unknown(place, "function", name, expr::function_names()),
-        None => {
-            let text = ranges::as_written(text, place);
-            let error = Error::at(place, format!("in the expression `{text}`: {cause}"));
-            typos::with_hint(error, text)
-        }
+        None => syntax_error(&cause, text, place),
     })
+}
+
+/// The error for `text`, which is written at `place`.
+pub fn syntax_error(cause: &expr::SyntaxError, text: &str, place: &Place) -> Error {
+    let text = ranges::as_written(text, place);
+    let error = Error::at(place, format!("in the expression `{text}`: {cause}"));
+    typos::with_hint(error, text)
 }
 
 #[cfg(test)]

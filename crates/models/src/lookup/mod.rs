@@ -17,6 +17,16 @@ pub struct LookupTable {
     unit: String,
 }
 
+impl hardloop_core::expr::Table for LookupTable {
+    fn axes(&self) -> usize {
+        self.axes()
+    }
+
+    fn at(&self, point: [f64; 3], slopes: u8) -> f64 {
+        self.at(point, slopes)
+    }
+}
+
 impl LookupTable {
     /// Reads the keys of [`TABLE_DATA`](crate::keys::TABLE_DATA), and `unit` if `fields` has it.
     pub fn read(fields: Fields<'_>, scope: &Scope, loader: &mut Loader) -> Result<Self> {

@@ -3,6 +3,8 @@
 //! Everything is in world axes and SI units, in one reference configuration, called the drawn pose.
 //! That pose need not satisfy the joints.
 
+use std::collections::HashMap;
+
 use super::{
     alignment::Alignment,
     forces::{Element, Quantity},
@@ -10,6 +12,7 @@ use super::{
     measure::UnwrappedCoordinate,
     road::Road,
 };
+use crate::ode;
 use hardloop_core::{dynamics::Input, expr::Expression, input::Place};
 use hardloop_numerics::geometry::{Mat3, Vec3};
 
@@ -43,6 +46,11 @@ pub struct Description {
     pub(super) inputs: Vec<Input>,
     /// What each [`Quantity::Signal`] stands for.
     pub(super) signals: Vec<Signal>,
+    /// The states, and the formulas that read the state.
+    pub(super) ode: ode::Definitions,
+    pub(super) ode_settings: ode::Settings,
+    /// The signals that those formulas read, each with the index of its own formula among them.
+    pub(super) signal_formulas: HashMap<usize, usize>,
     /// Each limited force or torque before clipping, and its limit.
     pub(super) effort_limits: Vec<(Quantity, f64)>,
     /// Whether to start even if the step is unstable, which recordings of format 1 need in order to
@@ -167,6 +175,8 @@ pub enum Signal {
     Formula(Expression, Vec<Quantity>),
     /// An earlier value, clipped to plus or minus this limit.
     Clipped(Quantity, f64),
+    /// The equations' law of this index, which reads the state.
+    Law(usize),
 }
 
 impl Signal {
@@ -178,6 +188,7 @@ impl Signal {
                 expression.evaluate_with(|index| operands[index].get(signals))
             }
             Self::Clipped(value, limit) => value.get(signals).clamp(-limit, *limit),
+            Self::Law(_) => f64::NAN,
         }
     }
 }
@@ -199,6 +210,9 @@ impl Description {
             road: Road::default(),
             inputs: Vec::new(),
             signals: Vec::new(),
+            ode: ode::Definitions::default(),
+            ode_settings: ode::Settings::default(),
+            signal_formulas: HashMap::new(),
             effort_limits: Vec::new(),
             starts_if_unstable: false,
         }
@@ -209,10 +223,13 @@ impl Description {
         Quantity::Signal(self.signals.len() - 1)
     }
 
-    /// `effort`, clipped to plus or minus `limit`.
-    pub(super) fn clip_effort(&mut self, effort: Quantity, limit: f64) -> Quantity {
-        self.effort_limits.push((effort, limit));
-        self.add_signal(Signal::Clipped(effort, limit))
+    pub(super) fn add_law(&mut self, law: ode::Law) -> Quantity {
+        self.ode.laws.push(law);
+        self.add_signal(Signal::Law(self.ode.laws.len() - 1))
+    }
+
+    pub(super) fn is_law(&self, quantity: Quantity) -> bool {
+        matches!(quantity, Quantity::Signal(k) if matches!(self.signals[k], Signal::Law(_)))
     }
 
     /// How many efforts are beyond their limits.
@@ -233,6 +250,7 @@ impl Description {
                 Signal::Input(index) => *index == input,
                 Signal::Formula(_, operands) => operands.iter().any(|&on| depends(on, &reached)),
                 Signal::Clipped(value, _) => depends(*value, &reached),
+                Signal::Law(_) => false,
             });
         }
         let mut commands = self.joints.iter().filter_map(|joint| joint.drive);

@@ -1,6 +1,6 @@
 //! The keys of a mechanism's model file. [`hardloop_core::keys`] explains the notation.
 
-use crate::keys::MODEL_FILE;
+use crate::keys::{MODEL_FILE, TABLE_DATA};
 
 /// The newest format that this release reads.
 pub(super) const FORMAT: i64 = 1;
@@ -12,6 +12,9 @@ hardloop_core::key_tables! {
         start = "'assembled equilibrium': Whether it starts as assembled, or first sinks to rest.";
         needs = "texts: The names of bodies that an including file supplies.";
         input = "{INPUT}: Values that a rig supplies, held through each step.";
+        state = "{STATE}: States, each with the formula of its rate.";
+        expression = "{formula | MODEL_EXPRESSION}: Named formulas, which are outputs too.";
+        table = "{MODEL_TABLE}: Look-up tables, which formulas call by name.";
         points = "{point | POINT}: Named points, in world axes in the drawn pose.";
         body = "{BODY}: The bodies. The fixed one is `ground`.";
         include = "{INCLUDE}: Other model files, and URDF files, that are parts of this one.";
@@ -41,6 +44,25 @@ hardloop_core::key_tables! {
     INPUT extends INSTANCE {
         unit = "text: The unit that its source is converted to.";
         default = "number: Its value if the rig gives no source.";
+    }
+
+    STATE extends INSTANCE {
+        rate = "formula: Its change in each second.";
+        initial = "number: Its value at the start, or the first guess at its equilibrium.";
+        unit = "text: Its unit.";
+        min = "number: The least value that it can have.";
+        max = "number: The greatest value that it can have.";
+        nominal = "number: The least size against which its error is judged.";
+        start = "'initial equilibrium': Whether it starts at `initial`, or first settles.";
+    }
+
+    MODEL_EXPRESSION extends INSTANCE {
+        value = "formula: The formula.";
+        unit = "text: Its unit.";
+    }
+
+    MODEL_TABLE extends INSTANCE, TABLE_DATA {
+        unit = "text: The unit of its values.";
     }
 
     POINT extends INSTANCE {

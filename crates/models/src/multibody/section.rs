@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Formulation, Mechanism, Settings};
+use crate::ode::{self, OdeModel};
 use hardloop_core::{
     dynamics::Model,
     input::{Loader, Node, Result, Scope},
@@ -68,6 +69,35 @@ fn read(
         section.get("params").map(|params| (params, scope)),
         loader,
     )?;
+    description.ode_settings = ode::Settings::read(section, scope)?;
+    let refuse = |keys: &[&str], cause: &str| {
+        let is_chosen = |node: &&Node| !node.text(scope).is_ok_and(|text| text == "auto");
+        let mut given = keys
+            .iter()
+            .filter_map(|key| Some((key, section.get(key).filter(is_chosen)?)));
+        (given.next()).map_or(Ok(()), |(key, node)| {
+            Err(node.error(format!("`{key}` is for a model with {cause}")))
+        })
+    };
+    if description.ode.states.is_empty() {
+        refuse(
+            &["integrator", "tolerance"],
+            "a `[state]`, and this has none",
+        )?;
+    }
+    if description.bodies.len() == 1 && !description.ode.is_empty() {
+        refuse(
+            &["formulation", "solver", "ordering"],
+            "bodies, and this has none",
+        )?;
+        let (inputs, settings) = (description.inputs, description.ode_settings);
+        // No element reads what was given to the parts' inputs.
+        description.ode.laws.clear();
+        let model = OdeModel::new(&description.ode, inputs, settings, step.seconds());
+        return Ok(Box::new(
+            model.map_err(|error| error.or_at(&section.place))?,
+        ));
+    }
     description.starts_if_unstable = loader.emulates_v0_1();
     for element in description.elements.iter_mut().filter(|_| is_smooth) {
         element.force.smooth_friction();

@@ -5,6 +5,8 @@
 
 mod symbols;
 
+use std::fmt;
+
 use super::{Expression, Operation, Token, units::UnitRule};
 use crate::signal::unit::Conversion;
 pub use symbols::Dimension;
@@ -40,12 +42,12 @@ impl Inferred {
         }
     }
 
-    /// What turns it into the unit `wanted`, or the two units if they measure different things.
-    pub fn conversion_to(&self, wanted: &Self) -> Result<Conversion, [String; 2]> {
-        let (Self::Known(own), Self::Known(wanted)) = (self, wanted) else {
-            return Ok(Conversion::IDENTITY);
-        };
-        (own.conversion_to(wanted)).ok_or_else(|| [own.to_string(), wanted.to_string()])
+    /// What turns it into the unit `wanted`, unless the two measure different things.
+    pub fn conversion_to(&self, wanted: &Self) -> Option<Conversion> {
+        match (self, wanted) {
+            (Self::Known(own), Self::Known(wanted)) => own.conversion_to(wanted),
+            _ => Some(Conversion::IDENTITY),
+        }
     }
 
     /// The unit of two values that are added or compared.
@@ -105,7 +107,7 @@ impl Inferred {
             (_, UnitRule::Select) => b.join(c)?,
             (_, UnitRule::Compare) | (Operation::Atan2, _) => a.join(b).map(|_| Self::Ratio)?,
             (_, UnitRule::TakeAngle) => match a.conversion_to(&Self::declared("rad")) {
-                Ok(factor) if factor != Conversion::IDENTITY => {
+                Some(factor) if factor != Conversion::IDENTITY => {
                     return Err("an angle is not in radians: put it in `radians(…)`".to_owned());
                 }
                 _ => Self::Ratio,
@@ -113,6 +115,15 @@ impl Inferred {
             (_, UnitRule::Discard | UnitRule::ReturnAngle) => Self::Ratio,
             _ => Self::Unknown,
         })
+    }
+}
+
+impl fmt::Display for Inferred {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Known(dimension) => dimension.fmt(f),
+            _ => f.write_str("any unit"),
+        }
     }
 }
 

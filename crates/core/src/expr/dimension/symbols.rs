@@ -154,9 +154,9 @@ impl Dimension {
         })
     }
 
-    /// How it was written, if it is a declared unit.
-    pub fn spelling(&self) -> Option<&str> {
-        self.spelling.as_deref()
+    /// How it was written, if it is a declared unit, and otherwise nothing.
+    pub fn label(&self) -> String {
+        self.spelling.clone().unwrap_or_default()
     }
 
     /// The SI unit of the same quantity.

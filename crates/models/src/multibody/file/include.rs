@@ -58,7 +58,7 @@ impl Reader<'_> {
                 );
                 return Err(Error::at(&entry.place, message));
             }
-            given.insert(name.clone(), self.quantity(&entry.node, scope)?);
+            given.insert(name.clone(), self.input_quantity(&entry.node, scope)?);
         }
         let names = if is_urdf {
             let mount = urdf::UrdfOptions::read(self, fields, scope)?;

@@ -5,6 +5,8 @@ mod bodies;
 mod bushing;
 mod couplings;
 mod elements;
+mod equations;
+mod formulas;
 mod include;
 mod instance;
 mod joints;
@@ -56,6 +58,7 @@ pub fn read(
             "start",
             &[("assembled", false), ("equilibrium", true)],
         )?;
+        model.ode.starts_at_equilibrium = at_rest;
         model.equilibrium = at_rest.then(|| start.place.clone());
     }
     let mut reader = Reader::new(&mut model, loader, &mut stretches, &quotas);
@@ -85,7 +88,13 @@ impl Reader<'_> {
             scope,
             quotas,
         };
+        let params = scope.iter().map(|param| param.0.to_owned());
+        self.names.file = Arc::new((self.prefix.clone(), params.collect()));
         sections.each("input", |instance| self.read_input(instance))?;
+        sections.each("table", |instance| self.read_table(instance))?;
+        for section in ["state", "expression"] {
+            sections.each(section, |instance| self.declare_variable(instance))?;
+        }
         sections.each("road", |instance| self.read_road(instance))?;
         // A point in a part's frame is read after that part.
         let in_frame = |node: &Node| node.get("frame").is_some();
@@ -128,7 +137,8 @@ impl Reader<'_> {
                 self.add_element(instance, bodies, force)
             })?;
         }
-        Ok(())
+        sections.each("state", |instance| self.read_state(instance))?;
+        sections.each("expression", |instance| self.read_expression(instance))
     }
 
     fn uses_undefined_point(&self, body: &Instance) -> bool {

@@ -1,6 +1,6 @@
 //! The reader of one file: its names, and the kinds of value that every section uses.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use super::{
     instance::Instance,
@@ -9,12 +9,12 @@ use super::{
     urdf::{Pose, Stops},
 };
 use crate::multibody::{
-    description::{Description, GROUND, Signal},
+    description::{Description, GROUND},
     forces::{Element, Force, Quantity},
 };
 use hardloop_core::{
     dynamics::Input,
-    input::{Error, Fields, Loader, Node, Result, Scope, Value, expression},
+    input::{Fields, Loader, Node, Result, Scope, Value},
     signal::Port,
 };
 use hardloop_numerics::geometry::{Mat3, Vec3};
@@ -38,6 +38,13 @@ pub(super) struct Namespace {
     pub bodies: SymbolTable<usize>,
     pub joints: SymbolTable<usize>,
     pub inputs: SymbolTable<Quantity>,
+    /// The units of this file's own inputs.
+    pub input_units: HashMap<String, String>,
+    /// This file's own states and expressions.
+    pub variables: SymbolTable<()>,
+    pub tables: SymbolTable<usize>,
+    /// This file's prefix and parameters, for the messages about its formulas.
+    pub file: Arc<(String, Vec<String>)>,
     /// The stops of each URDF robot.
     pub stops: Vec<Stops>,
     /// Everything that has outputs.
@@ -52,6 +59,10 @@ impl Namespace {
             bodies: SymbolTable::new("body"),
             joints: SymbolTable::new("joint"),
             inputs: SymbolTable::new("input"),
+            input_units: HashMap::new(),
+            variables: SymbolTable::new("state or an expression"),
+            tables: SymbolTable::new("table"),
+            file: Arc::default(),
             stops: Vec::new(),
             parts: SymbolTable::new("part"),
         };
@@ -72,6 +83,7 @@ impl Namespace {
         self.bodies.merge_part(part, names.bodies);
         self.joints.merge_part(part, names.joints);
         self.inputs.merge_part(part, names.inputs);
+        self.tables.merge_part(part, names.tables);
         self.stops.extend(names.stops);
     }
 }
@@ -120,6 +132,9 @@ impl<'a> Reader<'a> {
             .get(name)
             .unwrap_or_else(|| self.model.add_input(Input { port, default }));
         self.names.inputs.insert(name.to_owned(), input);
+        self.names
+            .input_units
+            .insert(name.to_owned(), unit.to_owned());
         input
     }
 
@@ -243,51 +258,6 @@ impl<'a> Reader<'a> {
             self.on_body(bodies[0], self.point(a, scope)?),
             self.on_body(bodies[1], self.point(b, scope)?),
         ])
-    }
-
-    /// A number, or an expression of parameters and inputs.
-    pub fn quantity(&mut self, node: &Node, scope: &Scope) -> Result<Quantity> {
-        let Value::Text(_) = node.value else {
-            return node.number(scope).map(Quantity::Constant);
-        };
-        let expression = expression::compile(&node.text(scope)?, &node.place)?;
-        let operand = |name: &String| match (self.names.inputs.get(name), scope.get(name)) {
-            (Some(input), None) => Ok(input),
-            (Some(_), Some(_)) => {
-                Err(node.error(format!("`{name}` is both an index and an input")))
-            }
-            (None, Some(_)) => scope.number(name, &node.place).map(Quantity::Constant),
-            (None, None) => {
-                let known = scope
-                    .iter()
-                    .map(|param| param.0)
-                    .chain(self.names.inputs.sorted());
-                Err(Error::unknown(
-                    &node.place,
-                    "parameter or input",
-                    name,
-                    known,
-                ))
-            }
-        };
-        let operands: Vec<Quantity> = expression
-            .variables()
-            .iter()
-            .map(operand)
-            .collect::<Result<_>>()?;
-        if operands
-            .iter()
-            .all(|operand| matches!(operand, Quantity::Constant(_)))
-        {
-            return match expression.evaluate_with(|index| operands[index].get(&[])) {
-                value if value.is_finite() => Ok(Quantity::Constant(value)),
-                value => Err(node.error(format!("expected a finite number, found {value}"))),
-            };
-        }
-        Ok(match expression.as_variable() {
-            Some(_) => operands[0],
-            None => self.model.add_signal(Signal::Formula(expression, operands)),
-        })
     }
 
     /// The quantity at `key`, or `default`.

@@ -139,7 +139,7 @@ impl Reader<'_> {
             let unit = coordinate.measure.effort_unit();
             let mut effort = self.declare_input(&format!("{}.effort", axis.name), unit, 0.0);
             if let Some(limit) = axis.limits.effort {
-                effort = self.model.clip_effort(effort, limit);
+                effort = self.clip_effort(effort, limit, &joint.place);
             }
             let mut laws = vec![("motor", ForceLaw::Actuator(effort))];
             laws.extend(losses(axis.tag)?);

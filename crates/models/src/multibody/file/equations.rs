@@ -1,0 +1,105 @@
+//! `[state]`, `[expression]` and `[table]`.
+
+use std::sync::Arc;
+
+use super::{instance::Instance, reader::Reader};
+use crate::{lookup::LookupTable, multibody::keys, ode::State};
+use hardloop_core::{
+    expr::{Inferred, function_names},
+    input::{Fields, Result, Scope},
+};
+
+/// The least size of a state, unless its file gives one. Most states in SI units are larger.
+const DEFAULT_NOMINAL: f64 = 1e-3;
+
+impl Reader<'_> {
+    pub fn read_table(&mut self, instance: &Instance) -> Result<()> {
+        if function_names().any(|function| function == instance.name) {
+            return Err(instance.error(format!(
+                "there is already a function named `{}`",
+                instance.name
+            )));
+        }
+        let fields = keys::MODEL_TABLE.fields(instance.node)?;
+        let table = LookupTable::read(fields, instance.scope, self.loader)?;
+        let axis = |axis| match axis < table.axes() {
+            true => Inferred::declared(table.axis_unit(axis)),
+            false => Inferred::Unknown,
+        };
+        let ode = &mut self.model.ode;
+        self.names.tables.define(instance, ode.tables.len())?;
+        ode.table_units
+            .push((Inferred::declared(table.unit()), [0, 1, 2].map(axis)));
+        ode.tables.push(Arc::new(table));
+        Ok(())
+    }
+
+    /// Reserves the name of a state or an expression.
+    pub fn declare_variable(&mut self, instance: &Instance) -> Result<()> {
+        let name = &instance.name;
+        if instance.scope.get(name).is_some() || self.names.inputs.get(name).is_some() {
+            return Err(instance.error(format!(
+                "there is already a parameter or an input named `{name}`"
+            )));
+        }
+        self.names.variables.define(instance, ())
+    }
+
+    pub fn read_state(&mut self, instance: &Instance) -> Result<()> {
+        let (fields, scope) = (keys::STATE.fields(instance.node)?, instance.scope);
+        let rate = self.formula(fields.require("rate")?, scope)?;
+        let limits = [
+            fields.number_or("min", f64::NEG_INFINITY, scope)?,
+            fields.number_or("max", f64::INFINITY, scope)?,
+        ];
+        if limits[0] >= limits[1] {
+            return Err(fields.require("max")?.error("`max` must be above `min`"));
+        }
+        let initial = fields.number_or("initial", 0.0, scope)?;
+        if !(limits[0]..=limits[1]).contains(&initial) {
+            let message = format!("`initial` is {initial}, which is outside `min` and `max`");
+            return Err(fields
+                .get("initial")
+                .unwrap_or(instance.node)
+                .error(message));
+        }
+        let starts = [("initial", false), ("equilibrium", true)];
+        // A state that is known to be small has no need of a `nominal`.
+        let sizes = [initial.abs(), limits[1] - limits[0]]
+            .into_iter()
+            .filter(|&size| size > 0.0);
+        let nominal = fields.optional("nominal", |node| node.positive(scope))?;
+        let state = State {
+            name: self.full_name(instance),
+            unit: unit(fields, scope)?,
+            initial,
+            rate: self.model.ode.add(rate),
+            limits,
+            nominal: nominal.unwrap_or(sizes.fold(DEFAULT_NOMINAL, f64::min)),
+            settles: fields.optional("start", |node| node.choice(scope, "start", &starts))?,
+        };
+        self.model.ode.states.push(state);
+        Ok(())
+    }
+
+    pub fn read_expression(&mut self, instance: &Instance) -> Result<()> {
+        let (node, scope) = (instance.node, instance.scope);
+        let fields = node
+            .entries()
+            .is_ok()
+            .then(|| keys::MODEL_EXPRESSION.fields(node));
+        let fields = fields.transpose()?;
+        let mut formula =
+            self.formula(fields.map_or(Ok(node), |it| it.require("value"))?, scope)?;
+        formula.name = Some(self.full_name(instance));
+        formula.unit = fields.map_or(Ok(String::new()), |it| unit(it, scope))?;
+        self.model.ode.add(formula);
+        Ok(())
+    }
+}
+
+fn unit(fields: Fields, scope: &Scope) -> Result<String> {
+    Ok(fields
+        .optional("unit", |node| node.text(scope))?
+        .unwrap_or_default())
+}

@@ -1,0 +1,395 @@
+//! A model's equations and their state.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{
+    Definitions, Failure, Motions, Settings,
+    equilibrium::EquilibriumSearch,
+    evaluator::Evaluator,
+    explicit::CheckedRule,
+    link::link,
+    problem::Problem,
+    rosenbrock::{GAMMA, Rosenbrock, StepCost},
+};
+use hardloop_core::{
+    dynamics::Input,
+    input::{self, Error},
+    signal::{Port, StateVisitor},
+};
+
+/// What copies of an [`Ode`] share.
+struct Constants {
+    settings: Settings,
+    /// The states, and then the expressions.
+    outputs: Vec<Port>,
+    output_indices: HashMap<String, usize>,
+    /// Each state's `initial` and `nominal`.
+    start: Vec<[f64; 2]>,
+}
+
+#[derive(Clone)]
+enum Integrator {
+    Rosenbrock(Rosenbrock),
+    Explicit(CheckedRule),
+}
+
+/// The states, and the motions of a mechanism that the formulas read.
+///
+/// A step is a trial until it is accepted, so that a mechanism can iterate on it. What is read,
+/// such as a law or an output, is of the latest trial.
+#[derive(Clone)]
+pub struct Ode {
+    constants: Arc<Constants>,
+    problem: Problem,
+    integrator: Integrator,
+    equilibrium: Option<EquilibriumSearch>,
+    /// The states and then the motions.
+    accepted: Vec<f64>,
+    trial: Vec<f64>,
+    trial_step: f64,
+    trial_cost: StepCost,
+    /// Whether the formulas were last evaluated at the trial, with the present inputs.
+    is_evaluated: bool,
+    /// Whether the problem's factors are those of [`law_slopes`](Self::law_slopes).
+    has_slopes: bool,
+    laws: Vec<f64>,
+    /// One number for each row of the Jacobian.
+    changes: Vec<f64>,
+    most_trials: u32,
+    chattering_steps: u64,
+    unresolved_steps: u64,
+}
+
+impl Ode {
+    /// Links and compiles `definitions`. It must then be started.
+    pub fn new(
+        definitions: &Definitions,
+        inputs: &[Input],
+        settings: Settings,
+        mechanism: &mut dyn Motions,
+    ) -> input::Result<Self> {
+        let mut linked = link(definitions, inputs, mechanism)?;
+        let (evaluator, pattern) = Evaluator::new(&mut linked);
+        let outputs: Vec<Port> = linked.outputs.into_iter().map(|it| it.0).collect();
+        let zeros = vec![0.0; evaluator.unknowns];
+        let problem = Problem::new(evaluator, pattern, &definitions.states, outputs.len())
+            .map_err(|cause| Error::new(cause.0))?;
+        let constants = Constants {
+            settings,
+            output_indices: outputs.iter().map(|it| it.name.clone()).zip(0..).collect(),
+            outputs,
+            start: definitions
+                .states
+                .iter()
+                .map(|it| [it.initial, it.nominal])
+                .collect(),
+        };
+        Ok(Self {
+            constants: Arc::new(constants),
+            integrator: match settings.rule {
+                Some(rule) => Integrator::Explicit(CheckedRule::new(&problem, rule)),
+                None => Integrator::Rosenbrock(Rosenbrock::new(&problem, settings.tolerance)),
+            },
+            equilibrium: EquilibriumSearch::new(definitions, &problem),
+            changes: vec![0.0; problem.diagonal.len()],
+            problem,
+            accepted: zeros.clone(),
+            trial: zeros,
+            trial_step: 0.0,
+            trial_cost: StepCost::default(),
+            is_evaluated: false,
+            has_slopes: false,
+            laws: vec![0.0; linked.laws.len()],
+            most_trials: 0,
+            chattering_steps: 0,
+            unresolved_steps: 0,
+        })
+    }
+
+    /// The name and unit of each state, and then of each expression.
+    pub fn outputs(&self) -> &[Port] {
+        &self.constants.outputs
+    }
+
+    pub fn output_index(&self, name: &str) -> Option<usize> {
+        self.constants.output_indices.get(name).copied()
+    }
+
+    pub fn state_count(&self) -> usize {
+        self.problem.evaluator.states
+    }
+
+    /// Holds `inputs` from now on, and says whether any has changed.
+    pub fn set_inputs(&mut self, inputs: &[f64]) -> bool {
+        let mut has_changed = false;
+        for (held, input) in self.problem.evaluator.inputs_mut().iter_mut().zip(inputs) {
+            has_changed |= std::mem::replace(held, *input).to_bits() != input.to_bits();
+        }
+        if has_changed {
+            self.invalidate();
+        }
+        has_changed
+    }
+
+    /// Gives the states their `initial` values. It fails only if a law is not finite there.
+    pub fn start(&mut self, motions: &[f64]) -> Result<(), Failure> {
+        for (state, &[initial, nominal]) in self.constants.start.iter().enumerate() {
+            (self.accepted[state], self.problem.origin[state]) = (initial, initial);
+            self.problem.excursion[state] = nominal;
+        }
+        self.invalidate();
+        self.move_to(motions)
+    }
+
+    /// Moves the states that start at equilibrium to it, with the mechanism at `motions`.
+    pub fn settle(&mut self, motions: &[f64]) -> Result<(), Failure> {
+        self.move_to(motions)?;
+        if let Some(search) = &mut self.equilibrium {
+            self.is_evaluated = false;
+            search.settle(&mut self.problem, &mut self.accepted)?;
+            let states = self.problem.origin.len();
+            self.problem
+                .origin
+                .copy_from_slice(&self.accepted[..states]);
+        }
+        self.move_to(motions)
+    }
+
+    /// Fails if the rates at the start are not finite, or if an explicit rule is unstable there.
+    pub fn check_start(&mut self, h: f64) -> Result<(), Failure> {
+        self.evaluate();
+        match &mut self.integrator {
+            Integrator::Explicit(rule) => rule.start(&mut self.problem, &self.trial, h),
+            Integrator::Rosenbrock(_) => self.read_rates(),
+        }
+    }
+
+    /// Accepts `motions` with no time passing.
+    pub fn move_to(&mut self, motions: &[f64]) -> Result<(), Failure> {
+        self.try_step(0.0, motions)?;
+        self.accept()
+    }
+
+    /// Integrates over `h` from the accepted state, while the motions go evenly to `motions`.
+    pub fn try_step(&mut self, h: f64, motions: &[f64]) -> Result<(), Failure> {
+        let states = self.state_count();
+        let is_at_start =
+            self.is_evaluated && self.trial_step == 0.0 && self.trial == self.accepted;
+        (self.is_evaluated, self.trial_step, self.trial_cost) = (false, h, StepCost::default());
+        if h > 0.0 && states > 0 {
+            let ends = motions.iter().zip(&self.accepted[states..]);
+            for (rate, (end, start)) in self.problem.motion_rates.iter_mut().zip(ends) {
+                *rate = (end - start) / h;
+            }
+            if !is_at_start {
+                self.problem.evaluate(&self.accepted);
+            }
+            let (problem, start, end) = (&mut self.problem, &self.accepted, &mut self.trial);
+            match &mut self.integrator {
+                Integrator::Rosenbrock(method) => {
+                    self.trial_cost = method.step(problem, start, end, h)?
+                }
+                Integrator::Explicit(rule) => rule.step(problem, start, end, h)?,
+            }
+        } else {
+            self.trial.copy_from_slice(&self.accepted);
+        }
+        for (motion, given) in self.trial[states..].iter_mut().zip(motions) {
+            *motion = *given;
+        }
+        self.evaluate();
+        match self.laws.iter().all(|law| law.is_finite()) {
+            true => Ok(()),
+            false => Err(Failure::NonFiniteLaw(self.problem.non_finite_expression())),
+        }
+    }
+
+    /// Keeps the latest trial. It fails if an explicit rule has become unstable.
+    pub fn accept(&mut self) -> Result<(), Failure> {
+        self.accepted.copy_from_slice(&self.trial);
+        let Problem {
+            excursion, origin, ..
+        } = &mut self.problem;
+        for ((excursion, origin), value) in excursion.iter_mut().zip(&*origin).zip(&self.trial) {
+            let travel = (value - origin).abs();
+            *excursion = if travel > *excursion {
+                travel
+            } else {
+                *excursion
+            };
+        }
+        let (h, cost) = (
+            std::mem::take(&mut self.trial_step),
+            std::mem::take(&mut self.trial_cost),
+        );
+        self.has_slopes = false;
+        self.most_trials = self.most_trials.max(cost.trials);
+        self.chattering_steps += u64::from(cost.has_chatter);
+        self.unresolved_steps += u64::from(cost.is_unresolved);
+        self.evaluate();
+        match &mut self.integrator {
+            Integrator::Explicit(rule) if h > 0.0 => rule.check(&mut self.problem, &self.trial, h),
+            _ => Ok(()),
+        }
+    }
+
+    /// The value of each of the definitions' laws.
+    pub fn laws(&self) -> &[f64] {
+        &self.laws
+    }
+
+    /// The change of each law for a change of the motions at the end of the trial. The states
+    /// follow as in one implicit step.
+    pub fn law_slopes(&mut self, motion_changes: &[f64], law_changes: &mut [f64]) {
+        self.evaluate();
+        let (states, shift) = (self.state_count(), 1.0 / (GAMMA * self.trial_step));
+        let follows = states > 0 && self.trial_step > 0.0;
+        if follows && !std::mem::replace(&mut self.has_slopes, true) {
+            _ = self.read_rates();
+            self.problem.linearise();
+            self.problem.factor(shift, &[]);
+        }
+        self.changes.fill(0.0);
+        if follows {
+            for (scaled, change) in self.changes[states..].iter_mut().zip(motion_changes) {
+                *scaled = shift * change;
+            }
+            self.problem.solve(&mut self.changes);
+        }
+        let evaluator = &mut self.problem.evaluator;
+        let (changes, input_changes) = evaluator.changes_mut();
+        changes[..states].copy_from_slice(&self.changes[..states]);
+        changes[states..].copy_from_slice(motion_changes);
+        input_changes.fill(0.0);
+        evaluator.run_rate_changes(&mut []);
+        evaluator.run_output_changes();
+        for (law, change) in law_changes.iter_mut().enumerate() {
+            *change = evaluator.output_change(self.problem.outputs + law);
+        }
+    }
+
+    /// The value of one of [`outputs`](Self::outputs).
+    #[inline]
+    pub fn output(&mut self, index: usize) -> f64 {
+        self.evaluate();
+        self.problem.evaluator.output(index)
+    }
+
+    /// Writes each state and its rate, which is zero where a limit holds it.
+    pub fn read_states(&mut self, values: &mut [f64], rates: &mut [f64]) {
+        _ = self.read_rates();
+        let states = self.state_count();
+        values[..states].copy_from_slice(&self.trial[..states]);
+        rates[..states].copy_from_slice(&self.changes[..states]);
+    }
+
+    /// Adds `errors` to the accepted states, as far as their limits allow.
+    pub fn correct(&mut self, errors: &[f64]) {
+        let states = self.state_count();
+        for (value, error) in self.accepted[..states].iter_mut().zip(errors) {
+            *value += error;
+        }
+        self.problem.clamp(&mut self.accepted);
+        self.invalidate();
+    }
+
+    /// Writes the exact change of the rates for a change of the states, the motions and the inputs.
+    /// [`output_change`](Self::output_change) then has that of each output.
+    pub fn differentiate(&mut self, [states, motions, inputs]: [&[f64]; 3], rates: &mut [f64]) {
+        _ = self.read_rates();
+        let (unknown_changes, input_changes) = self.problem.evaluator.changes_mut();
+        let changes = unknown_changes.iter_mut().chain(input_changes);
+        for (change, given) in changes.zip(states.iter().chain(motions).chain(inputs)) {
+            *change = *given;
+        }
+        self.problem.evaluator.run_rate_changes(rates);
+        self.problem.evaluator.run_output_changes();
+        self.problem
+            .saturated()
+            .for_each(|(state, _)| rates[state] = 0.0);
+    }
+
+    pub fn output_change(&self, index: usize) -> f64 {
+        self.problem.evaluator.output_change(index)
+    }
+
+    pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
+        state.numbers(&mut self.accepted);
+        state.numbers(&mut self.problem.origin);
+        state.numbers(&mut self.problem.excursion);
+        state.numbers(self.problem.evaluator.inputs_mut());
+        if state.is_restoring() {
+            // A change of parameters may have moved a limit.
+            self.problem.clamp(&mut self.accepted);
+            self.invalidate();
+        }
+        if let Integrator::Explicit(rule) = &mut self.integrator {
+            rule.visit_state(state);
+        }
+    }
+
+    /// What `check` prints.
+    pub fn describe(&self) -> Vec<String> {
+        let (states, [rates, jacobian]) = (self.state_count(), self.problem.evaluator.operations());
+        let expressions = self.outputs().len() - states;
+        let mut lines = vec![format!("{states} states, {expressions} expressions")];
+        if states > 0 {
+            lines.push(format!(
+                "integrator {}: {rates} operations for the rates and {jacobian} for the Jacobian, \
+                 whose factors have {} entries",
+                self.constants.settings.method(),
+                self.problem.lu.entries()
+            ));
+        }
+        lines
+    }
+
+    /// The counters that are not zero. `substeps` is the name for the most trials in a step.
+    pub fn counters(&self, substeps: &'static str) -> Vec<(&'static str, u64)> {
+        let most = if self.most_trials > 1 {
+            self.most_trials
+        } else {
+            0
+        };
+        let mut counters = vec![
+            (substeps, most.into()),
+            ("chattering_steps", self.chattering_steps),
+            ("unresolved_steps", self.unresolved_steps),
+        ];
+        counters.retain(|counter| counter.1 > 0);
+        counters
+    }
+
+    pub fn explain(&self, failure: Failure) -> String {
+        failure.explain(self.outputs(), self.constants.settings.method())
+    }
+
+    /// Leaves the rates at the trial in `changes`.
+    fn read_rates(&mut self) -> Result<(), Failure> {
+        self.evaluate();
+        let rates = &mut self.changes[..self.trial.len()];
+        self.problem.read_limited_rates(&self.trial, rates)
+    }
+
+    /// To be called when the accepted state or the inputs have jumped. It drops the trial.
+    fn invalidate(&mut self) {
+        self.trial.copy_from_slice(&self.accepted);
+        (self.is_evaluated, self.trial_step) = (false, 0.0);
+        if let Integrator::Explicit(rule) = &mut self.integrator {
+            rule.forget_history();
+        }
+    }
+
+    #[inline]
+    fn evaluate(&mut self) {
+        if std::mem::replace(&mut self.is_evaluated, true) {
+            return;
+        }
+        self.has_slopes = false;
+        self.problem.evaluate(&self.trial);
+        self.problem.evaluator.run_outputs();
+        for (index, law) in (self.problem.outputs..).zip(&mut self.laws) {
+            *law = self.problem.evaluator.output(index);
+        }
+    }
+}
