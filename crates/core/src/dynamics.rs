@@ -73,8 +73,32 @@ pub trait Correctable: Dynamics {
     /// Moves the state by `error`, one value for each error state, and makes everything that
     /// depends on it consistent with that state and with `inputs`.
     ///
-    /// Observers linearise by finite differences of this, so it must be smooth in both arguments.
+    /// A model that cannot [`differentiate`](Self::differentiate) is linearised by finite
+    /// differences of this, so it must be smooth in both arguments.
     fn correct(&mut self, error: &[f64], inputs: &[f64]) -> Result<(), Fault>;
+
+    /// Whether [`differentiate`](Self::differentiate) is available.
+    fn has_exact_derivatives(&self) -> bool {
+        false
+    }
+
+    /// Writes the exact changes of the rates and of the requested outputs, per unit of a move of
+    /// the error states and the inputs along `_direction`. It follows a [`correct`](Self::correct),
+    /// and leaves the state as it is. A slope that does not exist is not finite.
+    fn differentiate(&mut self, _direction: Direction<'_>, rates: &mut [f64], outputs: &mut [f64]) {
+        rates.fill(f64::NAN);
+        outputs.fill(f64::NAN);
+    }
+
+    /// The error states that the model's own equations give the rates of.
+    fn equation_states(&self) -> Vec<EquationState> {
+        Vec::new()
+    }
+
+    /// Whether an input stands for a parameter, which an observer has asked to estimate.
+    fn is_parameter(&self, _input: usize) -> bool {
+        false
+    }
 
     /// Puts what `inputs` move over a step, such as a steering rack, where they say at once.
     fn place_drives(&mut self, _inputs: &[f64]) -> Result<(), Fault> {
@@ -139,4 +163,33 @@ pub struct ErrorStates {
     pub coordinates: usize,
     /// The name and unit of each.
     pub states: Vec<Port>,
+}
+
+/// A direction in which to differentiate a model.
+#[derive(Clone, Copy, Debug)]
+pub struct Direction<'a> {
+    /// The change of each error state.
+    pub states: &'a [f64],
+    /// The change of each input.
+    pub inputs: &'a [f64],
+}
+
+/// An error state of any size and speed, unlike those of a mechanism or an aircraft.
+#[derive(Clone, Copy, Debug)]
+pub struct EquationState {
+    /// Its place among the error states.
+    pub index: usize,
+    /// Its typical magnitude, which is above zero.
+    pub size: f64,
+    /// The least that it can be, which may be infinite.
+    pub min: f64,
+    /// The most that it can be, which may be infinite.
+    pub max: f64,
+}
+
+impl EquationState {
+    /// Whether `value` is at one of its limits.
+    pub fn is_at_limit(&self, value: f64) -> bool {
+        value <= self.min || value >= self.max
+    }
 }

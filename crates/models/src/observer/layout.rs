@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hardloop_core::{expr::Expression, signal::unit::Conversion};
+use hardloop_core::{dynamics::EquationState, expr::Expression, signal::unit::Conversion};
 
 /// The error state is the model's coordinates, velocities and other states, and then the augmented states.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +29,10 @@ pub struct StateLayout {
     pub known_inputs: usize,
     /// Whether an unknown input drives a joint.
     pub has_unknown_drive: bool,
+    /// Whether the model has states that are given by equations, ignored ones too.
+    pub has_equations: bool,
+    /// The states that are parameters of the model.
+    pub parameters: Vec<usize>,
     pub model_inputs: usize,
     pub model_outputs: usize,
 }
@@ -47,9 +51,21 @@ impl StateLayout {
                 unit: String::new(),
                 uncertainty: Uncertainty::default(),
                 perturbation: 1.0,
+                equation: None,
             });
             self.augmented.push(AugmentedState::default());
         }
+    }
+
+    /// Whether a state is at one of its limits, given the value of each.
+    pub fn is_at_limit(&self, state: usize, values: &[f64]) -> bool {
+        let equation = self.states[state].equation;
+        equation.is_some_and(|equation| equation.is_at_limit(values[state]))
+    }
+
+    /// Whether a state is given by an equation or is a parameter, and so can have any size.
+    pub fn is_user_defined(&self, state: usize) -> bool {
+        self.states[state].equation.is_some() || self.parameters.contains(&state)
     }
 
     /// The states that process noise drives.
@@ -67,6 +83,7 @@ pub struct State {
     pub uncertainty: Uncertainty,
     /// How far it is moved for a finite difference.
     pub perturbation: f64,
+    pub equation: Option<EquationState>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,6 +1,7 @@
 //! A model near one state, in continuous time and over one step.
 
 use super::{
+    exponential::Exponential,
     layout::{StateLayout, Variable},
     matrix::{Lane, Matrix, zero_lanes},
     settings::FilterMethod,
@@ -76,6 +77,8 @@ pub struct Discretiser {
     isa: Isa,
     pivots: Vec<usize>,
     pivot_row: Vec<Lane>,
+    /// For a model with equations.
+    exponential: Option<Exponential>,
 }
 
 impl Discretiser {
@@ -86,60 +89,53 @@ impl Discretiser {
             isa: Isa::detect(),
             pivots: vec![0; layout.states.len()],
             pivot_row: zero_lanes(layout.states.len()),
+            exponential: layout
+                .has_equations
+                .then(|| Exponential::new(layout.states.len())),
         }
     }
 
-    /// The trapezoidal rule, which the models use too, and which is stable however stiff they
-    /// are: with `W = (I − hA/2)⁻¹`, `F = 2W − I`, and noise enters through `W`.
     pub fn complete(
         &mut self,
         linear: &mut LinearModel,
         layout: &StateLayout,
     ) -> Result<(), Fault> {
+        let forces = layout.forces.clone();
+        for (row, velocity) in (0..forces.len()).zip(layout.velocities.clone()) {
+            linear
+                .inertia
+                .row_mut(row)
+                .copy_from_slice(&linear.rates.row(velocity)[forces.clone()]);
+        }
+        self.invert(&mut linear.inertia)?;
+        let factor = if layout.has_equations { 1.0 } else { -0.5 };
+        self.scale_rates(linear, layout, factor * layout.step);
         let LinearModel {
-            rates,
             transition,
             noise,
             earlier_noise,
             inertia,
             ..
         } = linear;
-        let (states, forces) = (rates.rows(), layout.forces.clone());
-        for row in 0..states {
-            let targets = transition.row_mut(row);
-            for (target, rate) in targets.iter_mut().zip(rates.row(row)) {
-                *target = -0.5 * layout.step * rate;
+        let states = transition.rows();
+        if let Some(exponential) = &mut self.exponential {
+            // Equations are solved so that a fast mode dies within a step, and so must its error.
+            // Noise is held through the step, as an input is.
+            exponential.apply(transition)?;
+            set_noise(noise, &exponential.mean, inertia, &self.drifting, layout);
+        } else {
+            // The trapezoidal rule, which mechanisms use too, and which is stable however stiff
+            // they are: with `W = (I − hA/2)⁻¹`, `F = 2W − I`, and noise enters through `W`.
+            (0..states).for_each(|row| transition[(row, row)] += 1.0);
+            self.invert(transition)?;
+            transition.transpose();
+            set_noise(noise, transition, inertia, &self.drifting, layout);
+            for row in 0..states {
+                let inverse = transition.row_mut(row);
+                inverse.iter_mut().for_each(|entry| *entry *= 2.0);
+                inverse[row] -= 1.0;
             }
-            if self.method == FilterMethod::Plain && layout.velocities.contains(&row) {
-                targets[..layout.model_states()].fill(0.0);
-            }
-            targets[row] += 1.0;
         }
-        self.invert(transition)?;
-        for (row, velocity) in (0..forces.len()).zip(layout.velocities.clone()) {
-            inertia
-                .row_mut(row)
-                .copy_from_slice(&rates.row(velocity)[forces.clone()]);
-        }
-        self.invert(inertia)?;
-        let root_step = layout.step.sqrt();
-        for row in 0..states {
-            let inverse = transition.row_mut(row);
-            for (source, &state) in self.drifting.iter().enumerate() {
-                // The drift of a force is stated as that of the acceleration it causes.
-                let through = |force: usize| {
-                    inverse[force] * inertia[(force - forces.start, state - forces.start)]
-                };
-                let effect = match forces.contains(&state) {
-                    true => forces.clone().map(through).sum(),
-                    false => inverse[state],
-                };
-                noise[(source, row)] = effect * layout.states[state].uncertainty.drift * root_step;
-            }
-            inverse.iter_mut().for_each(|entry| *entry *= 2.0);
-            inverse[row] -= 1.0;
-        }
-        transition.transpose();
         if self.method == FilterMethod::Adaptive {
             self.isa.run(
                 #[inline(always)]
@@ -149,10 +145,53 @@ impl Discretiser {
         Ok(())
     }
 
+    /// Sets the transition to `factor` times as much of `A` as the method uses.
+    fn scale_rates(&self, linear: &mut LinearModel, layout: &StateLayout, factor: f64) {
+        for row in 0..linear.rates.rows() {
+            let targets = linear.transition.row_mut(row);
+            for (target, rate) in targets.iter_mut().zip(linear.rates.row(row)) {
+                *target = factor * rate;
+            }
+            if self.method == FilterMethod::Plain && layout.velocities.contains(&row) {
+                let own = targets
+                    .iter_mut()
+                    .zip(&layout.states[..layout.model_states()]);
+                own.filter(|(_, state)| state.equation.is_none())
+                    .for_each(|(target, _)| *target = 0.0);
+            }
+        }
+    }
+
     fn invert(&mut self, matrix: &mut Matrix) -> Result<(), Fault> {
         self.isa.run(
             #[inline(always)]
             |math| matrix.invert(math, &mut self.pivots, &mut self.pivot_row),
         )
+    }
+}
+
+/// Each row of `response` is what a step leaves of noise on the rate of that state.
+fn set_noise(
+    noise: &mut Matrix,
+    response: &Matrix,
+    inertia: &Matrix,
+    drifting: &[usize],
+    layout: &StateLayout,
+) {
+    let (forces, root_step) = (&layout.forces, layout.step.sqrt());
+    for (source, &state) in drifting.iter().enumerate() {
+        let drift = layout.states[state].uncertainty.drift;
+        let own = noise.row_mut(source).iter_mut().zip(response.row(state));
+        for (column, (noise, &direct)) in own.enumerate() {
+            // The drift of a force is stated as that of the acceleration it causes.
+            let through = |force: usize| {
+                response[(force, column)] * inertia[(force - forces.start, state - forces.start)]
+            };
+            let effect = match forces.contains(&state) {
+                true => forces.clone().map(through).sum(),
+                false => direct,
+            };
+            *noise = effect * drift * root_step;
+        }
     }
 }

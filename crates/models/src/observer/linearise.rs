@@ -1,4 +1,4 @@
-//! The model's Jacobians by finite differences, a few columns in each step.
+//! The model's Jacobians, exact or by finite differences, a few columns in each step.
 //!
 //! A second copy of the model is held at one operating point and perturbed from there, so all
 //! columns belong to that point, and every step of the observer costs about the same.
@@ -26,6 +26,7 @@ pub struct Lineariser {
     discretiser: Discretiser,
     /// The states whose columns take an evaluation of the model.
     columns: Vec<usize>,
+    is_exact: bool,
     centre: Evaluation,
     perturbed: Evaluation,
     /// The next of the centre, each column, and the discretisation.
@@ -44,6 +45,7 @@ impl Lineariser {
         Self {
             current: linear.clone(),
             in_progress: linear,
+            is_exact: trial.dynamics().has_exact_derivatives(),
             trial: TrialModel::new(trial, &layout),
             discretiser: Discretiser::new(&layout, settings.method),
             columns: (0..layout.states.len()).filter(acts_on_model).collect(),
@@ -81,7 +83,10 @@ impl Lineariser {
                 self.trial.project_operating_point()?;
                 self.trial.perturb(0, 0.0)?.read(&mut self.centre);
             } else if self.task > 0 {
-                self.difference(self.columns[task - 1])?;
+                let column = self.columns[task - 1];
+                if !(self.is_exact && self.differentiate(column)?) {
+                    self.difference(column)?;
+                }
             } else {
                 self.finish()?;
                 return Ok(true);
@@ -99,8 +104,23 @@ impl Lineariser {
         state.word(&mut self.held);
     }
 
+    /// Returns false if a slope is not finite.
+    fn differentiate(&mut self, column: usize) -> Result<bool, Fault> {
+        let is_finite = self.trial.differentiate(column, &mut self.perturbed)?;
+        for (matrix, slopes) in [
+            (&mut self.in_progress.rates, &self.perturbed.rates),
+            (&mut self.in_progress.readings, &self.perturbed.readings),
+        ] {
+            for (row, slope) in slopes.iter().enumerate() {
+                matrix[(row, column)] = *slope;
+            }
+        }
+        Ok(is_finite)
+    }
+
     fn difference(&mut self, column: usize) -> Result<(), Fault> {
-        let perturbation = self.trial.perturbation_for(column, &self.layout);
+        let value = self.centre.values[column];
+        let perturbation = self.trial.perturbation_for(column, value, &self.layout);
         self.trial
             .perturb(column, perturbation)?
             .read(&mut self.perturbed);
@@ -121,6 +141,11 @@ impl Lineariser {
                 slopes[(row, column)] = (perturbed - centre) * per_perturbation;
             }
         }
+        // The rate of a state that is held at a limit jumps as it leaves, which is no slope.
+        if self.layout.is_at_limit(column, &self.centre.values) && self.centre.rates[column] == 0.0
+        {
+            self.in_progress.rates[(column, column)] = 0.0;
+        }
         Ok(())
     }
 
@@ -132,6 +157,8 @@ impl Lineariser {
             |linear: &LinearModel, column| (0..own).any(|row| linear.rates[(row, column)] != 0.0);
         let has_diverged = |column: usize| {
             self.layout.states[column].unit == "m"
+                && !self.is_exact
+                && !self.layout.parameters.contains(&column)
                 && acts(&self.current, column)
                 && !acts(&self.in_progress, column)
         };

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::{
     layout::{OutputFormula, StateLayout, Variable},
+    reading_slopes::ReadingSlopes,
     trial_model::Evaluation,
 };
 use hardloop_core::{
-    dynamics::Correctable,
+    dynamics::{Correctable, Direction},
     signal::{Fault, StateVisitor},
 };
 
@@ -26,6 +27,10 @@ pub struct AugmentedModel {
     model_error: Vec<f64>,
     model_values: Vec<f64>,
     model_rates: Vec<f64>,
+    /// The changes along the direction of a derivative.
+    input_changes: Vec<f64>,
+    output_changes: Vec<f64>,
+    reading_slopes: ReadingSlopes,
 }
 
 impl AugmentedModel {
@@ -39,7 +44,9 @@ impl AugmentedModel {
             model_error: vec![0.0; layout.all_model_states],
             model_values: vec![0.0; layout.all_model_states],
             model_rates: vec![0.0; layout.all_model_states],
-
+            input_changes: vec![0.0; layout.model_inputs],
+            output_changes: vec![0.0; layout.model_outputs],
+            reading_slopes: ReadingSlopes::new(&layout.readings),
             dynamics,
             layout,
         }
@@ -130,8 +137,29 @@ impl AugmentedModel {
         self.dynamics.correct(&self.model_error, &self.inputs)
     }
 
+    /// A trial's step, which must begin within the limits.
     pub fn stepped(&mut self) -> Result<&mut Self, Fault> {
+        self.check_limits()?;
         self.step(&[]).map(|()| self)
+    }
+
+    pub fn read_within_limits(&mut self, point: &mut Evaluation) -> Result<(), Fault> {
+        self.read(point);
+        self.check_limits()
+    }
+
+    /// Trials that a limit has clipped lie closer together, as if their state had been measured.
+    fn check_limits(&mut self) -> Result<(), Fault> {
+        if !self.layout.has_equations {
+            return Ok(());
+        }
+        self.dynamics
+            .read_states(&mut self.model_values, &mut self.model_rates);
+        let mut equations = self.layout.states.iter().filter_map(|state| state.equation);
+        match equations.any(|equation| equation.is_at_limit(self.model_values[equation.index])) {
+            true => Err(Fault::Other("a state is at its limit")),
+            false => Ok(()),
+        }
     }
 
     pub fn read(&mut self, point: &mut Evaluation) {
@@ -146,6 +174,43 @@ impl AugmentedModel {
             *rate = self.augmented_rate(index);
         }
         self.measure(&mut point.readings);
+    }
+
+    /// Writes the exact derivatives of the rates and the readings by one state, where the model
+    /// was last corrected and measured.
+    pub fn differentiate(&mut self, column: usize, slopes: &mut Evaluation) {
+        let own = self.layout.model_states();
+        let augmented = column.checked_sub(own);
+        self.model_error.fill(0.0);
+        self.input_changes.fill(0.0);
+        match augmented.map(|index| self.layout.augmented[index].input) {
+            None => self.model_error[self.layout.kept_states[column]] = 1.0,
+            Some(Some(input)) => self.input_changes[input] = 1.0,
+            Some(None) => {}
+        }
+        let direction = Direction {
+            states: &self.model_error,
+            inputs: &self.input_changes,
+        };
+        self.dynamics
+            .differentiate(direction, &mut self.model_rates, &mut self.output_changes);
+        slopes.rates.fill(0.0);
+        for (slope, &state) in slopes.rates.iter_mut().zip(&self.layout.kept_states) {
+            *slope = self.model_rates[state];
+        }
+        if let Some(index) = augmented {
+            slopes.rates[column] = -self.layout.augmented[index].decay;
+        }
+        let variable = |slot: Variable| match slot {
+            Variable::Output(index) => [self.outputs[index], self.output_changes[index]],
+            Variable::Input(index) => [self.inputs[index], self.input_changes[index]],
+            Variable::Augmented(index) => {
+                [self.augmented[index], f64::from(Some(index) == augmented)]
+            }
+            Variable::Constant(value) => [value, 0.0],
+        };
+        self.reading_slopes
+            .evaluate(&self.layout.readings, variable, &mut slopes.readings);
     }
 
     /// Brings [`Self::value`] up to date, and writes as many readings as `into` holds.

@@ -221,13 +221,15 @@ impl Part for ObserverPart {
         let mut filter = Filter::new(models.copies, layout, &self.settings, channels.len());
         let defaults: Vec<f64> = needs.iter().map(|need| need.initial).collect();
         filter.model.hold(&defaults);
-        let perturbed_inputs = needs.iter().map(|need| {
-            let constant = need.source.text.parse();
-            constant.unwrap_or(need.initial + INPUT_PERTURBATION)
-        });
+        let perturbed_inputs = |point: u32| {
+            let input = |need: &Need| {
+                let constant = need.source.text.parse();
+                constant.unwrap_or(need.initial + INPUT_PERTURBATION * f64::from(point))
+            };
+            needs.iter().map(input).collect()
+        };
         // A model that cannot start says so when the rig starts it.
-        let unobservable =
-            filter.unobservable_states(&variances, &perturbed_inputs.collect::<Vec<_>>());
+        let unobservable = filter.unobservable_states(&variances, perturbed_inputs);
         let unobservable = unobservable.unwrap_or_default();
         if !unobservable.is_empty() {
             let message = format!(

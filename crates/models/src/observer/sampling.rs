@@ -57,13 +57,16 @@ impl StepSampler {
         layout: &StateLayout,
     ) -> Result<(), Fault> {
         let [centre, perturbed, _] = &mut self.points;
-        trial.perturb(0, 0.0)?.stepped()?.read(centre);
+        trial
+            .perturb(0, 0.0)?
+            .stepped()?
+            .read_within_limits(centre)?;
         for column in 0..layout.states.len() {
-            let perturbation = trial.perturbation_for(column, layout);
+            let perturbation = trial.perturbation_for(column, centre.values[column], layout);
             trial
                 .perturb(column, perturbation)?
                 .stepped()?
-                .read(perturbed);
+                .read_within_limits(perturbed)?;
             for (row, (perturbed, centre)) in
                 perturbed.values.iter().zip(&centre.values).enumerate()
             {
@@ -90,7 +93,7 @@ impl StepSampler {
                 trial
                     .moved(|state| offset * root[(error, state)])?
                     .stepped()?
-                    .read(point);
+                    .read_within_limits(point)?;
             }
             for row in 0..states {
                 let [slope, second_difference] = differences(
@@ -125,7 +128,7 @@ impl StepSampler {
             for (point, offset) in [(&mut *above, spread), (&mut *below, -spread)] {
                 trial
                     .moved(|state| offset * root[(error, state)])?
-                    .read(point);
+                    .read_within_limits(point)?;
             }
             for (row, [mean, variance]) in self.curvature.iter_mut().enumerate() {
                 let [slope, second_difference] = differences(

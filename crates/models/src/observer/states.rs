@@ -6,7 +6,10 @@ use super::{
     settings::{FilterMethod, Settings},
 };
 use crate::keys;
-use hardloop_core::input::{Entry, Error, Fields, Node, Result, Scope};
+use hardloop_core::{
+    dynamics::EquationState,
+    input::{Entry, Error, Fields, Node, Result, Scope},
+};
 
 const NO_UNCERTAINTY: Uncertainty = Uncertainty {
     sigma: 0.0,
@@ -27,8 +30,14 @@ const FORCES: Uncertainty = Uncertainty {
     drift: 1.0,
     ..NO_UNCERTAINTY
 };
+/// Of a state that an equation gives, as parts of its size.
+const EQUATIONS: Uncertainty = Uncertainty {
+    sigma: 0.1,
+    drift: 1e-3,
+    ..NO_UNCERTAINTY
+};
 
-/// Finite differences of a model's own states, in SI units.
+/// Finite differences of a model's own states, in SI units or as a part of their size.
 const PERTURBATION: f64 = 1e-6;
 /// Finite differences of an unknown, as a part of its uncertainty.
 const RELATIVE_PERTURBATION: f64 = 1e-4;
@@ -61,6 +70,7 @@ pub fn read(
             coordinates
         },
         perturbation: PERTURBATION,
+        equation: None,
     });
     let inputs = models.copies[0]
         .inputs()
@@ -75,6 +85,13 @@ pub fn read(
         known_inputs: inputs.len(),
         ..StateLayout::default()
     };
+    add_equations(
+        &mut layout,
+        &models.copies[0].equation_states(),
+        own.coordinates,
+        fields,
+        scope,
+    )?;
     let names: Vec<&str> = own.states.iter().map(|port| &*port.name).collect();
     for (index, entry) in find_each(fields.get("states"), &names, "state")? {
         let state = &mut layout.states[index];
@@ -98,6 +115,12 @@ pub fn read(
     layout.coordinates = kept_before(own.coordinates);
     layout.velocities = layout.coordinates..kept_before(2 * own.coordinates);
     if settings.method == FilterMethod::Force {
+        if layout.has_equations && layout.velocities.is_empty() {
+            return Err(fields
+                .require("filter")?
+                .error("`error-ekf-force` estimates a force on each coordinate, and this model has none")
+                .with_help("use `error-ekf-exact`, and estimate an input or a parameter with `unknown`"));
+        }
         if !models
             .copies
             .iter_mut()
@@ -119,8 +142,44 @@ pub fn read(
         add_unknown(&mut layout, inputs[input], Some(input), &entry.node, scope)?;
         layout.states[state].unit = models.copies[0].inputs()[input].port.unit.clone();
         layout.has_unknown_drive |= models.copies[0].drives_with(input);
+        if models.copies[0].is_parameter(input) {
+            layout.parameters.push(state);
+        }
     }
     Ok(layout)
+}
+
+/// Scales the defaults of the states that equations give to their sizes.
+fn add_equations(
+    layout: &mut StateLayout,
+    equations: &[EquationState],
+    coordinates: usize,
+    fields: Fields<'_>,
+    scope: &Scope,
+) -> Result<()> {
+    layout.has_equations = !equations.is_empty();
+    if let Some(node) = fields.get("velocities")
+        && layout.has_equations
+        && coordinates == 0
+    {
+        return Err(node
+            .error("this model has no bodies that move, so it has no `velocities`")
+            .with_help("give each state its own `states.NAME = { sigma, drift }`"));
+    }
+    // Metres and radians say nothing of a pressure, so beside a mechanism's this key is not theirs.
+    let shared = fields.get("coordinates").filter(|_| coordinates == 0);
+    for &equation in equations {
+        let default = Uncertainty {
+            sigma: EQUATIONS.sigma * equation.size,
+            drift: EQUATIONS.drift * equation.size,
+            ..EQUATIONS
+        };
+        let state = &mut layout.states[equation.index];
+        state.uncertainty = uncertainty_at(shared, default, scope)?;
+        state.perturbation = PERTURBATION * equation.size;
+        state.equation = Some(equation);
+    }
+    Ok(())
 }
 
 /// The entries of `table` that have one of `names`, each with its index there. A name with dots
@@ -166,6 +225,7 @@ fn add_forces(layout: &mut StateLayout, coordinates: &[&str], uncertainty: Uncer
             unit: String::new(),
             uncertainty,
             perturbation: 1.0,
+            equation: None,
         });
         layout.augmented.push(AugmentedState {
             input: Some(layout.known_inputs + coordinate),
@@ -230,6 +290,7 @@ fn add_unknown(
         unit: String::new(),
         uncertainty,
         perturbation: RELATIVE_PERTURBATION * size,
+        equation: None,
     });
     layout.augmented.push(AugmentedState {
         input,

@@ -33,6 +33,8 @@ pub struct TrialModel {
     model: AugmentedModel,
     operating_point: Snapshot,
     error: Vec<f64>,
+    /// Whether the model is as [`Self::differentiate`] left it.
+    is_centred: bool,
 }
 
 impl TrialModel {
@@ -41,16 +43,19 @@ impl TrialModel {
             operating_point: Snapshot::of(|state| model.visit_state(state)),
             model,
             error: vec![0.0; layout.states.len()],
+            is_centred: false,
         }
     }
 
     /// Makes the state of `model` the one that trials start from.
     pub fn set_operating_point(&mut self, model: &mut AugmentedModel) {
+        self.is_centred = false;
         self.operating_point.save(|state| model.visit_state(state));
     }
 
     /// The model at the operating point, moved by the error that `error_of` gives each state.
     pub fn moved(&mut self, error_of: impl Fn(usize) -> f64) -> Result<&mut AugmentedModel, Fault> {
+        self.is_centred = false;
         for (state, error) in self.error.iter_mut().enumerate() {
             *error = error_of(state);
         }
@@ -75,6 +80,17 @@ impl TrialModel {
         })
     }
 
+    /// The exact derivatives by one state at the operating point, and whether all are finite.
+    pub fn differentiate(&mut self, column: usize, slopes: &mut Evaluation) -> Result<bool, Fault> {
+        if !self.is_centred {
+            self.perturb(0, 0.0)?.measure(&mut []);
+            self.is_centred = true;
+        }
+        self.model.differentiate(column, slopes);
+        let mut all = slopes.rates.iter().chain(&slopes.readings);
+        Ok(all.all(|slope| slope.is_finite()))
+    }
+
     /// Closes the joints at the operating point, which saves each later trial a solve.
     pub fn project_operating_point(&mut self) -> Result<(), Fault> {
         self.perturb(0, 0.0)?;
@@ -83,10 +99,15 @@ impl TrialModel {
         Ok(())
     }
 
-    /// How far to move a state for a finite difference. An unknown at the top of its range can
-    /// only be moved down.
-    pub fn perturbation_for(&self, state: usize, layout: &StateLayout) -> f64 {
+    /// How far to move a state for a finite difference. One at the top of its range can only be
+    /// moved down.
+    pub fn perturbation_for(&self, state: usize, value: f64, layout: &StateLayout) -> f64 {
         let perturbation = layout.states[state].perturbation;
+        if let Some(equation) = layout.states[state].equation {
+            // A state that has outgrown its size would lose the perturbation in rounding.
+            let perturbation = perturbation * (value.abs() / equation.size).max(1.0);
+            return perturbation.copysign(equation.max - value - 2.0 * perturbation);
+        }
         let augmented = state.checked_sub(layout.model_states());
         match augmented.map(|index| &layout.augmented[index]) {
             Some(&AugmentedState {
@@ -111,6 +132,7 @@ impl TrialModel {
     }
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
+        self.is_centred = false;
         self.operating_point
             .restore(|operating_point| self.model.visit_state(operating_point));
         self.model.visit_state(state);

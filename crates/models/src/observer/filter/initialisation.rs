@@ -79,6 +79,7 @@ impl Filter {
             }
         }
         self.apply_rate_priors();
+        self.keep_within_limits();
         for (moved, error) in self.moved.iter_mut().zip(&self.error) {
             *moved += error;
         }
@@ -125,6 +126,10 @@ impl Filter {
         let age_variance = (LIKELY_ACCELERATION * age).powi(2)
             * (0.25 * age * age * square(of_coordinates)
                 + square(&slopes[layout.velocities.clone()]));
+        // Nothing bounds how an equation's rate changes, so all of its effect counts as noise.
+        let equations = (0..slopes.len()).filter(|&state| layout.states[state].equation.is_some());
+        let drift = equations.map(|state| slopes[state] * self.lineariser.centre().rates[state]);
+        let age_variance = age_variance + (sample.age * drift.sum::<f64>()).powi(2);
         self.measures_clones[channel] = true;
         let residual = sample.residual + sample.age * rate;
         let innovation = self.innovation(channel, residual, sample.variance + age_variance);
@@ -137,9 +142,29 @@ impl Filter {
         }
     }
 
+    /// The model would clip the correction too, and the next round must know how far it has moved.
+    fn keep_within_limits(&mut self) {
+        let states = self
+            .layout
+            .states
+            .iter()
+            .zip(&self.lineariser.centre().values);
+        for (error, (state, value)) in self.error.iter_mut().zip(states) {
+            if let Some(equation) = state.equation.filter(|_| error.is_finite()) {
+                *error = error.max(equation.min - value).min(equation.max - value);
+            }
+        }
+    }
+
     fn apply_rate_priors(&mut self) {
         for state in self.layout.coordinates..self.layout.model_states() {
             let slopes = &self.lineariser.current.rates;
+            // A guess at a rate must not pass for a measurement of a current or of a stiffness.
+            let informs =
+                |other| slopes[(state, other)] != 0.0 && self.layout.is_user_defined(other);
+            if self.layout.is_user_defined(state) || (0..slopes.columns()).any(informs) {
+                continue;
+            }
             let is_velocity = self.layout.velocities.contains(&state);
             let innovation = Innovation {
                 value: -self.lineariser.centre().rates[state]
