@@ -16,7 +16,10 @@ pub(super) fn table(rows: &[Vec<String>], labels: usize) -> String {
         let cells = rows.iter().filter_map(|row| row.get(column));
         cells.map(|cell| cell.chars().count()).max().unwrap_or(0)
     };
-    let pad = |(column, cell): (usize, &String)| match width(column) {
+    let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0))
+        .map(width)
+        .collect();
+    let pad = |(column, cell): (usize, &String)| match widths[column] {
         width if column < labels => format!("{cell:width$}  "),
         width => format!("{cell:>width$}  "),
     };

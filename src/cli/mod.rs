@@ -119,7 +119,7 @@ enum Command {
     Fmu(fmu::Command),
     /// Find the steady flight of a rig's aircraft
     Trim(trim::Arguments),
-    /// Print the linear model and the modes of a rig's aircraft
+    /// Print the linear model and the modes of a rig's plant
     #[command(alias = "linearise")]
     Linearize(linearize::Arguments),
     /// Work with DAVE-ML files

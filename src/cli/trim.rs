@@ -2,17 +2,17 @@
 
 use super::{Exit, arguments::RigArguments, figures::json};
 use hardloop_core::input::Result;
-use hardloop_models::flight::{Flight, Value};
+use hardloop_models::{flight::Flight, linear::Value};
 
 /// The arguments that `trim` and `linearize` share.
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub(super) struct Arguments {
     #[command(flatten)]
-    rig: RigArguments,
-    /// The aircraft, if the rig has several
+    pub(super) rig: RigArguments,
+    /// The plant, if the rig has several
     #[arg(long, value_name = "NAME")]
-    plant: Option<String>,
+    pub(super) plant: Option<String>,
     /// The altitude, in the model's units [default: the rig's]
     #[arg(long)]
     altitude: Option<f64>,
@@ -31,22 +31,26 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
-    /// The aircraft at the start that its section and these arguments give.
-    pub(super) fn flight(&self, needs_trim: bool) -> Result<Flight> {
+    /// The keys of an aircraft's `trim` that are given, and their values.
+    pub(super) fn changes(&self) -> Vec<(&'static str, f64)> {
         let given = [
             ("altitude", self.altitude),
             ("speed", self.speed),
             ("climb", self.climb),
             ("turn_rate", self.turn_rate),
         ];
-        let changes: Vec<_> = given
+        given
             .into_iter()
             .filter_map(|(key, value)| Some((key, value?)))
-            .collect();
+            .collect()
+    }
+
+    /// The aircraft at the start that its section and these arguments give.
+    pub(super) fn flight(&self, needs_trim: bool) -> Result<Flight> {
         let (flight, warnings) =
             self.rig
                 .recipe()
-                .flight(self.plant.as_deref(), &changes, needs_trim)?;
+                .flight(self.plant.as_deref(), &self.changes(), needs_trim)?;
         warnings.iter().for_each(super::warn);
         Ok(flight)
     }
@@ -63,7 +67,7 @@ pub(super) fn trim(arguments: &Arguments) -> Result<Exit> {
         };
         let (numbers, units) = (
             object(|value| value.value.into()),
-            object(|value| value.unit.into()),
+            object(|value| value.unit.clone().into()),
         );
         let summary = serde_json::json!({ "values": numbers, "units": units });
         super::print(json(&summary)?)?;

@@ -8,6 +8,7 @@ use crate::{
     io::{LoadIo, device},
 };
 use hardloop_core::{
+    dynamics::Model,
     input::{Node, Result},
     part::{Context, LoadPart, Part},
 };
@@ -103,7 +104,12 @@ const AIRCRAFT: ModelSource = ModelSource {
     load: |section, scope, loader, step| flight::load(section, scope, loader, step, 0),
 };
 
-fn load_plant(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> {
+pub(super) fn load_plant(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> {
+    let model = load_model(section, context)?;
+    Ok(Box::new(Plant::new(model, section, context.scope)?))
+}
+
+pub(super) fn load_model(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Model>> {
     let (scope, step) = (context.scope, context.period);
     let model = if flight::is_aircraft(section, scope, context.loader)? {
         keys::PLANT.variant_fields(section, AIRCRAFT.kind)?;
@@ -112,7 +118,7 @@ fn load_plant(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>
         keys::PLANT.variant_fields(section, MECHANISMS.kind)?;
         (MECHANISMS.load)(section, scope, context.loader, step)?
     };
-    Ok(Box::new(Plant::new(model, section, scope)?))
+    Ok(model)
 }
 
 #[cfg(not(feature = "fmu"))]

@@ -23,6 +23,7 @@ mod fpga;
 mod guards;
 mod kinds;
 mod layout;
+mod linear;
 mod names;
 mod procedure;
 mod scenario;

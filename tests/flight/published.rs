@@ -1,7 +1,7 @@
 //! Trims and modes: the University of Minnesota's manual (Russell, 2003), and Stevens and Lewis.
 
 use hardloop::rig::Recipe;
-use hardloop_models::flight::{Flight, Mode};
+use hardloop_models::{flight::Flight, linear::Mode};
 
 use crate::files::public_data;
 use crate::support::{assert_digits, assert_near, f16, hardloop};

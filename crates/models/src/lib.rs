@@ -4,6 +4,7 @@ pub mod flight;
 #[cfg(feature = "fmu")]
 pub mod fmu;
 pub mod keys;
+pub mod linear;
 pub mod lookup;
 pub mod multibody;
 pub mod observer;

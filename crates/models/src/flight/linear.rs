@@ -1,17 +1,16 @@
 //! The linear model about a flight's start, by central differences.
 
 use nalgebra::{DMatrix, DVector};
-use serde::Serialize;
 
 use super::{
-    Flight, Value,
+    Flight,
     airframe::Wind,
     control::Response,
-    modes::{self, Mode},
     outputs::{self, OutputContext, OutputKind},
     state::{self, CLASSICAL},
     units::Quantity,
 };
+use crate::linear::{Linear, Value, choose, modes};
 use hardloop_core::input::{Error, Result};
 
 /// As a part of the value, or of 1 if that is smaller.
@@ -24,41 +23,24 @@ const GROUPS: [(&str, &[&str]); 2] = [
     ("lateral", &["roll", "beta", "p", "r"]),
 ];
 
-/// `ẋ = A x + B u` and `y = C x + D u`, for departures from the values given here.
-///
-/// The body's angles and rates are in radians among the states, as in the textbooks.
-#[derive(Clone, Debug, Serialize)]
-pub struct Linear {
-    /// `x`.
-    pub states: Vec<Value>,
-    /// `ẋ` itself, which is zero in a trim but for the position and the heading.
-    pub rates: Vec<f64>,
-    /// `u`.
-    pub inputs: Vec<Value>,
-    /// `y`.
-    pub outputs: Vec<Value>,
-    /// `A`, by rows.
-    pub a: Vec<Vec<f64>>,
-    /// `B`, by rows.
-    pub b: Vec<Vec<f64>>,
-    /// `C`, by rows.
-    pub c: Vec<Vec<f64>>,
-    /// `D`, by rows.
-    pub d: Vec<Vec<f64>>,
-    /// The eigenvalues of `A`, the fastest first.
-    pub modes: Vec<Mode>,
-}
+/// The states that make each classical mode. Any other state gives its own name.
+const FAMILIES: [(&str, &[&str]); 7] = [
+    ("short period", &["alpha", "q"]),
+    ("phugoid", &["speed", "pitch"]),
+    ("dutch roll", &["beta", "r"]),
+    ("roll", &["p"]),
+    ("spiral", &["roll"]),
+    ("height", &["altitude"]),
+    ("flap", &["flap", "flap_filter"]),
+];
+/// A slope this small is the noise of differencing.
+const NOISE: f64 = 1e-9;
 
-/// The index of each of `names` among `known`.
-fn choose(kind: &str, names: &[&str], known: &[&str]) -> Result<Vec<usize>> {
-    let find = |(at, name): (usize, &&str)| match known.iter().position(|known| known == name) {
-        Some(_) if names[..at].contains(name) => {
-            Err(Error::new(format!("the {kind} `{name}` is named twice")))
-        }
-        Some(index) => Ok(index),
-        None => Err(Error::new(format!("unknown {kind} `{name}`")).suggesting(name, known)),
-    };
-    names.iter().enumerate().map(find).collect()
+fn family(state: &str) -> &str {
+    let found = FAMILIES
+        .iter()
+        .find(|(_, members)| members.contains(&state));
+    found.map_or(state, |&(name, _)| name)
 }
 
 fn slope(value: f64, mut function: impl FnMut(f64) -> DVector<f64>) -> DVector<f64> {
@@ -122,31 +104,20 @@ impl Flight {
         }
 
         let count = chosen.len();
-        let part = |rows: std::ops::Range<usize>, columns: std::ops::Range<usize>| {
-            rows.map(|row| {
-                columns
-                    .clone()
-                    .map(|column| slopes[(row, column)])
-                    .collect()
-            })
-            .collect()
-        };
-        let (height, width) = slopes.shape();
         let names: Vec<&str> = states.iter().map(|state| &*state.name).collect();
         let outputs = shown.iter().zip(&centre.as_slice()[count..]);
         let outputs = outputs
             .map(|(&index, &value)| self.value(offered[index], catalogue[index].quantity, value));
-        Ok(Linear {
-            modes: modes::find(&slopes.view((0, 0), (count, count)).into(), &names)?,
-            rates: centre.as_slice()[..count].to_vec(),
-            inputs: self.inputs(),
-            outputs: outputs.collect(),
-            a: part(0..count, 0..count),
-            b: part(0..count, count..width),
-            c: part(count..height, 0..count),
-            d: part(count..height, count..width),
-            states,
-        })
+        let families: Vec<&str> = names.iter().copied().map(family).collect();
+        let a = slopes.view((0, 0), (count, count)).into();
+        let modes = modes::find(&a, [&names, &families], NOISE)?;
+        let rates = centre.as_slice()[..count].to_vec();
+        Ok(Linear::new(
+            [states, self.inputs(), outputs.collect()],
+            rates,
+            &slopes,
+            modes,
+        ))
     }
 
     fn choose_states(&self, names: &[&str]) -> Result<Vec<usize>> {
@@ -174,8 +145,8 @@ impl Flight {
         let (name, quantity) = self.airframe.states()[index];
         let mut value = self.value(name, quantity, self.state[index]);
         match quantity {
-            Quantity::Angle if index < CLASSICAL.len() => value.unit = "rad",
-            Quantity::AngularRate => value.unit = "rad/s",
+            Quantity::Angle if index < CLASSICAL.len() => value.unit = "rad".to_owned(),
+            Quantity::AngularRate => value.unit = "rad/s".to_owned(),
             _ => {}
         }
         value

@@ -14,7 +14,6 @@ mod engine;
 mod file;
 pub mod keys;
 mod linear;
-mod modes;
 mod outputs;
 mod section;
 mod state;
@@ -23,11 +22,9 @@ mod turbulence;
 mod units;
 
 pub use aero::tables::read_numbers;
-pub use linear::Linear;
-pub use modes::Mode;
 pub use section::{is_aircraft, load};
-use serde::Serialize;
 
+use crate::linear::Value;
 use airframe::Airframe;
 use units::Quantity;
 
@@ -47,17 +44,6 @@ pub struct Flight {
     /// The classical state.
     state: Vec<f64>,
     commands: Vec<f64>,
-}
-
-/// A named number.
-#[derive(Clone, Debug, Serialize)]
-pub struct Value {
-    /// Its name.
-    pub name: String,
-    /// Its unit.
-    pub unit: &'static str,
-    /// The number.
-    pub value: f64,
 }
 
 impl Flight {
@@ -99,7 +85,7 @@ impl Flight {
     fn value(&self, name: &str, quantity: Quantity, value: f64) -> Value {
         Value {
             name: name.to_owned(),
-            unit: self.airframe.units.name(quantity),
+            unit: self.airframe.units.name(quantity).to_owned(),
             value,
         }
     }
