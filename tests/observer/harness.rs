@@ -158,6 +158,48 @@ pub fn write(folder: &tempfile::TempDir, name: &str, text: &str) -> String {
     path.display().to_string()
 }
 
+/// A rig beside its model files, each of which is `NAME.toml`.
+pub struct Files(tempfile::TempDir);
+
+impl Files {
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            write(
+                &folder,
+                &format!("{name}.toml"),
+                &format!("format = 1\n{text}"),
+            );
+        }
+        Self(folder)
+    }
+
+    pub fn path(&self) -> std::path::PathBuf {
+        self.0.path().join("rig.toml")
+    }
+
+    pub fn recipe(&self) -> Recipe {
+        Recipe::new(self.path())
+    }
+}
+
+/// The filters that need no coordinates.
+pub fn filters_of_equations() -> impl Iterator<Item = &'static str> {
+    FILTERS
+        .into_iter()
+        .filter(|&name| name != "error-ekf-force")
+}
+
+/// Asserts that an estimate ends within 3σ of the truth, and that σ is below `max_sigma`.
+#[track_caller]
+pub fn assert_found(name: &str, [estimate, sigma]: [&[f64]; 2], truth: f64, max_sigma: f64) {
+    let (estimate, sigma) = (estimate[estimate.len() - 1], sigma[sigma.len() - 1]);
+    assert!(
+        (estimate - truth).abs() < 3.0 * sigma && sigma < max_sigma,
+        "{name}: {estimate} ± {sigma} for {truth}"
+    );
+}
+
 pub const FILTERS: [&str; 6] = [
     "error-ekf",
     "error-ekf-exact",

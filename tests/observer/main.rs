@@ -2,6 +2,7 @@
 
 #[path = "../common/allocations.rs"]
 mod allocations;
+mod equations;
 mod faults;
 #[path = "../common/files.rs"]
 mod files;
@@ -9,7 +10,9 @@ mod four_bar;
 mod full_car;
 mod harness;
 mod linear;
+mod linearize;
 mod mistakes;
+mod parameters;
 mod quarter_car;
 mod real_cars;
 mod riccati;

@@ -121,6 +121,11 @@ pub trait Correctable: Dynamics {
         true
     }
 
+    /// Whether friction holds something, which then answers to no small force.
+    fn is_sticking(&mut self) -> bool {
+        false
+    }
+
     /// An observer's whole step: [`correct`](Self::correct) by `error`, unless that is empty, and
     /// then a step in which the inputs go evenly from `start` to `end`. By default it holds `end`.
     fn correct_and_step(&mut self, error: &[f64], start: &[f64], end: &[f64]) -> Result<(), Fault> {

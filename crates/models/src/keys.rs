@@ -67,7 +67,7 @@ hardloop_core::key_tables! {
     OBSERVER extends PLANT {
         sensors = "texts: The names of the sensors that it uses.";
         filter = "'error-ekf error-ekf-exact error-ekf-force error-ekf-adaptive discrete-ekf unscented': The Kalman filter.";
-        unknown = "table: Inputs to estimate, each with `sigma`, `drift`, `adapt`, `time_constant`, `rate` and `range`.";
+        unknown = "table: Inputs and parameters to estimate, each with `sigma`, `drift`, `adapt`, `time_constant`, `rate` and `range`.";
         bias = "table: Sensors whose bias is estimated, each with `sigma`, `drift` and `time_constant`.";
         coordinates = "UNCERTAINTY: The uncertainty of the model's coordinates.";
         velocities = "UNCERTAINTY: The uncertainty of the model's velocities.";

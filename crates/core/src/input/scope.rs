@@ -1,6 +1,6 @@
 //! Parameters, and the expressions and texts that use them.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use super::{Error, Node, Place, Result, Value, ranges, typos};
 use crate::{
@@ -41,6 +41,8 @@ pub struct Scope {
     params: Vec<(String, Param)>,
     indices: BTreeMap<String, usize>,
     units: BTreeMap<String, String>,
+    /// The parameters that are no constants, each with the unknown that it is or follows.
+    varying: BTreeMap<String, String>,
     /// Formulas convert no units, as in release 0.1.
     pub(super) ignores_units: bool,
 }
@@ -108,9 +110,38 @@ impl Scope {
         self.units.get(name).map(String::as_str)
     }
 
-    /// The parameter of this name.
+    /// The parameter of this name, unless it [varies](Self::vary).
     pub fn get(&self, name: &str) -> Option<&Param> {
-        self.indices.get(name).map(|&index| &self.params[index].1)
+        let index = self
+            .indices
+            .get(name)
+            .filter(|_| self.varies_with(name).is_none());
+        index.map(|&index| &self.params[index].1)
+    }
+
+    /// Notes that a parameter changes with an observer's `unknown`. To use it as a constant is then
+    /// an error.
+    pub fn vary(&mut self, name: &str, unknown: &str) {
+        self.varying.insert(name.to_owned(), unknown.to_owned());
+    }
+
+    /// The unknown that a parameter changes with.
+    pub fn varies_with(&self, name: &str) -> Option<&str> {
+        self.varying.get(name).map(String::as_str)
+    }
+
+    /// Whether any parameter changes with an unknown.
+    pub fn has_varying(&self) -> bool {
+        !self.varying.is_empty()
+    }
+
+    /// This scope with every parameter a constant, at the value that it was declared with.
+    pub fn nominal(&self) -> Cow<'_, Self> {
+        let mut scope = Cow::Borrowed(self);
+        if self.has_varying() {
+            scope.to_mut().varying.clear();
+        }
+        scope
     }
 
     /// Every parameter, in order.
@@ -124,7 +155,10 @@ impl Scope {
             Some(Param::Number(number)) => Ok(*number),
             Some(Param::Boolean(flag)) => Ok(f64::from(*flag)),
             Some(Param::Text(text, written)) => Err(self.not_a_number(name, text, written)),
-            None => Err(Error::unknown(place, "parameter", name, self.names())),
+            None => Err(match self.varies_with(name) {
+                Some(unknown) => not_a_constant(name, unknown, place),
+                None => Error::unknown(place, "parameter", name, self.names()),
+            }),
         }
     }
 
@@ -290,6 +324,16 @@ impl Scope {
             None => error,
         }
     }
+}
+
+fn not_a_constant(name: &str, unknown: &str, place: &Place) -> Error {
+    let cause = match unknown.rsplit('.').next() == Some(name) {
+        true => format!("an observer estimates `{unknown}`"),
+        false => format!("`{name}` follows `{unknown}`, which an observer estimates"),
+    };
+    Error::at(&place.narrowed_to(name), format!("this must be a constant, but {cause}")).with_help(
+        "only rates, expressions and the keys that take inputs can follow an estimate; give this another parameter",
+    )
 }
 
 /// Compiles an expression that is written at `place`.

@@ -91,6 +91,12 @@ impl OperatingPoint {
         })?;
         let (mut slopes, mut warnings) = self.slopes(&kept, &columns, &centre)?;
         warnings.extend(self.check_columns(&columns));
+        if self.model.is_sticking() {
+            let message =
+                "friction sticks here, so the linear model has no motion of what it holds";
+            let help = "give the friction a `speed`, or linearise in motion with `--at`";
+            warnings.push(Error::new(message).with_help(help));
+        }
 
         let (rates, measured) = centre.split_at(kept.len());
         let mut states: Vec<Value> = columns.into_iter().map(|column| column.value).collect();
@@ -324,15 +330,13 @@ fn no_model(cause: &str) -> Error {
 }
 
 fn warning(row: &str, column: &str, found: Break) -> Error {
-    let elsewhere = "linearise elsewhere, with `--set` or `--at`";
-    match found {
-        Break::Corner => Error::new(format!(
-            "{row} has a corner here, so no one slope by `{column}` holds on both sides"
-        ))
-        .with_help(elsewhere),
-        Break::Jump => Error::new(format!(
+    let message = match found {
+        Break::Corner => {
+            format!("{row} has a corner here, so no one slope by `{column}` holds on both sides")
+        }
+        Break::Jump => format!(
             "{row} jumps or has an infinite slope as `{column}` changes, which the linear model leaves out"
-        ))
-        .with_help(format!("{elsewhere}; or, if friction sticks here, give it a `speed`")),
-    }
+        ),
+    };
+    Error::new(message).with_help("linearise elsewhere, with `--set` or `--at`")
 }

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Formulation, Mechanism, Settings};
+use super::{
+    Formulation, Mechanism, Settings,
+    file::{self, Unknowns},
+};
 use crate::ode::{self, OdeModel};
 use hardloop_core::{
     dynamics::Model,
@@ -64,9 +67,10 @@ fn read(
         .get("model")
         .ok_or_else(|| section.error("missing key `model`"))?;
     let source = loader.read_referenced(&model.text(scope)?, &scope.place_of(model))?;
-    let mut description = super::read(
+    let mut description = file::read_with_unknowns(
         &source,
         section.get("params").map(|params| (params, scope)),
+        &Unknowns::read(section.get("unknown")),
         loader,
     )?;
     description.ode_settings = ode::Settings::read(section, scope)?;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hardloop_core::{
+    dynamics::EquationState,
     expr::{Expression, Inferred, Table, TableUnits},
     input::{Place, Result},
 };
@@ -48,6 +49,8 @@ pub struct State {
     pub limits: [f64; 2],
     /// The least size against which its error is judged.
     pub nominal: f64,
+    /// Its typical magnitude, which scales an observer's defaults.
+    pub size: f64,
     /// Whether it starts at equilibrium, if it says so itself.
     pub settles: Option<bool>,
 }
@@ -70,12 +73,26 @@ pub struct Definitions {
     pub table_units: Vec<TableUnits>,
     /// Whether the file says `start = "equilibrium"`.
     pub starts_at_equilibrium: bool,
+    /// The inputs that stand for parameters, which an observer estimates.
+    pub parameter_inputs: Vec<usize>,
 }
 
 impl Definitions {
     /// Whether the model is a mechanism whose forces read only parameters and inputs.
     pub fn is_empty(&self) -> bool {
         self.formulas.is_empty()
+    }
+
+    /// The states, for a model in whose error states they begin at `first`.
+    pub fn equation_states(&self, first: usize) -> Vec<EquationState> {
+        let states = (first..).zip(&self.states);
+        let states = states.map(|(index, state)| EquationState {
+            index,
+            size: state.size,
+            min: state.limits[0],
+            max: state.limits[1],
+        });
+        states.collect()
     }
 
     /// Returns the formula's index.

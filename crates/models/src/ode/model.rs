@@ -2,7 +2,9 @@
 
 use super::{Definitions, Failure, Motions, Ode, Settings};
 use hardloop_core::{
-    dynamics::{Correctable, Drawable, Dynamics, ErrorStates, Input, Output},
+    dynamics::{
+        Correctable, Direction, Drawable, Dynamics, EquationState, ErrorStates, Input, Output,
+    },
     input::{self, Place},
     signal::{Fault, StateVisitor},
 };
@@ -10,6 +12,8 @@ use hardloop_core::{
 pub struct OdeModel {
     ode: Ode,
     inputs: Vec<Input>,
+    parameter_inputs: Vec<usize>,
+    states: Vec<EquationState>,
     step: f64,
     /// The requested outputs, as indices of the equations' own.
     requested: Vec<usize>,
@@ -45,6 +49,8 @@ impl OdeModel {
             request_indices: vec![None; ode.outputs().len()],
             ode,
             inputs,
+            parameter_inputs: definitions.parameter_inputs.clone(),
+            states: definitions.equation_states(0),
             step,
             requested: Vec::new(),
             failure: None,
@@ -132,6 +138,26 @@ impl Correctable for OdeModel {
         self.ode.set_inputs(inputs);
         self.ode.correct(error);
         Ok(())
+    }
+
+    fn has_exact_derivatives(&self) -> bool {
+        true
+    }
+
+    fn differentiate(&mut self, direction: Direction<'_>, rates: &mut [f64], outputs: &mut [f64]) {
+        self.ode
+            .differentiate([direction.states, &[], direction.inputs], rates);
+        for (change, &output) in outputs.iter_mut().zip(&self.requested) {
+            *change = self.ode.output_change(output);
+        }
+    }
+
+    fn equation_states(&self) -> Vec<EquationState> {
+        self.states.clone()
+    }
+
+    fn is_parameter(&self, input: usize) -> bool {
+        self.parameter_inputs.contains(&input)
     }
 
     fn read_states(&mut self, values: &mut [f64], rates: &mut [f64]) {

@@ -11,6 +11,8 @@ use hardloop_core::{
 
 /// The least size of a state, unless its file gives one. Most states in SI units are larger.
 const DEFAULT_NOMINAL: f64 = 1e-3;
+/// Limits that are more than this many times `initial` apart are a safeguard, and tell no size.
+const MAX_SPAN: f64 = 100.0;
 
 impl Reader<'_> {
     pub fn read_table(&mut self, instance: &Instance) -> Result<()> {
@@ -55,7 +57,7 @@ impl Reader<'_> {
         if limits[0] >= limits[1] {
             return Err(fields.require("max")?.error("`max` must be above `min`"));
         }
-        let initial = fields.number_or("initial", 0.0, scope)?;
+        let initial = fields.number_or("initial", 0.0, &scope.nominal())?;
         if !(limits[0]..=limits[1]).contains(&initial) {
             let message = format!("`initial` is {initial}, which is outside `min` and `max`");
             return Err(fields
@@ -76,6 +78,7 @@ impl Reader<'_> {
             rate: self.model.ode.add(rate),
             limits,
             nominal: nominal.unwrap_or(sizes.fold(DEFAULT_NOMINAL, f64::min)),
+            size: size(initial, limits, nominal),
             settles: fields.optional("start", |node| node.choice(scope, "start", &starts))?,
         };
         self.model.ode.states.push(state);
@@ -95,6 +98,17 @@ impl Reader<'_> {
         formula.unit = fields.map_or(Ok(String::new()), |it| unit(it, scope))?;
         self.model.ode.add(formula);
         Ok(())
+    }
+}
+
+/// A state's typical magnitude, or 1 if nothing tells.
+fn size(initial: f64, [min, max]: [f64; 2], nominal: Option<f64>) -> f64 {
+    let (initial, span) = (initial.abs(), max - min);
+    match nominal {
+        Some(nominal) => nominal.max(initial),
+        None if span.is_finite() && (initial == 0.0 || span <= MAX_SPAN * initial) => span,
+        None if initial > 0.0 => initial,
+        None => 1.0,
     }
 }
 

@@ -92,10 +92,12 @@ impl Reader<'_> {
     ) -> Result<Namespace> {
         let root = Node::parse_versioned(source, keys::FORMAT)?;
         let file = keys::MECHANISM.fields(&root)?;
-        let scope = Scope::declare(
-            file.get("params"),
-            fields.get("params").map(|params| (params, instance.scope)),
-        )?;
+        let (tables, outer) = (
+            [file, fields].map(|it| it.get("params")),
+            instance.scope.nominal(),
+        );
+        let mut scope = Scope::declare(tables[0], tables[1].map(|params| (params, &*outer)))?;
+        let followers = self.given_followers(tables[1], instance.scope, &scope)?;
         if file.boolean_or("planar", false, &scope)? != self.model.planar {
             return Err(
                 instance.error("a planar model and a spatial one cannot include each other")
@@ -124,6 +126,7 @@ impl Reader<'_> {
             .into_iter()
             .zip(bound)
             .for_each(|(name, body)| part.names.alias_body(name, body));
+        part.declare_unknowns(tables, followers, &mut scope)?;
         part.read_parts(file, &scope)?;
         Ok(part.names)
     }
@@ -160,6 +163,7 @@ impl Reader<'_> {
             loader: self.loader,
             stretches: self.stretches,
             quotas: self.quotas,
+            unknowns: self.unknowns,
         })
     }
 }

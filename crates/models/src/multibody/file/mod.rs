@@ -15,6 +15,7 @@ mod reader;
 mod road;
 mod symbols;
 mod tyre;
+mod unknowns;
 mod urdf;
 
 use std::{
@@ -22,6 +23,7 @@ use std::{
     sync::Arc,
 };
 
+pub(super) use self::unknowns::Unknowns;
 use self::{
     instance::{Instance, Sections},
     quota::Quotas,
@@ -39,17 +41,27 @@ pub fn read(
     params: Option<(&Node, &Scope)>,
     loader: &mut Loader,
 ) -> Result<Description> {
+    read_with_unknowns(source, params, &Unknowns::default(), loader)
+}
+
+/// The same for an observer, with an input for each parameter among its `unknowns`.
+pub(super) fn read_with_unknowns(
+    source: &Arc<Source>,
+    params: Option<(&Node, &Scope)>,
+    unknowns: &Unknowns,
+    loader: &mut Loader,
+) -> Result<Description> {
     let (mut model, mut stretches) = (Description::new(&source.place(0..0)), HashMap::new());
     let quotas = Quotas::new();
     if urdf::is_urdf(source) {
         Scope::declare(None, params)?;
-        Reader::new(&mut model, loader, &mut stretches, &quotas)
+        Reader::new(&mut model, loader, &mut stretches, &quotas, unknowns)
             .read_urdf(source, &urdf::UrdfOptions::default())?;
         return Ok(model);
     }
     let root = Node::parse_versioned(source, keys::FORMAT)?;
     let file = keys::MECHANISM.fields(&root)?;
-    let scope = Scope::declare(file.get("params"), params)?;
+    let mut scope = Scope::declare(file.get("params"), params)?;
 
     model.planar = file.boolean_or("planar", false, &scope)?;
     if let Some(start) = file.get("start") {
@@ -61,7 +73,9 @@ pub fn read(
         model.ode.starts_at_equilibrium = at_rest;
         model.equilibrium = at_rest.then(|| start.place.clone());
     }
-    let mut reader = Reader::new(&mut model, loader, &mut stretches, &quotas);
+    let mut reader = Reader::new(&mut model, loader, &mut stretches, &quotas, unknowns);
+    let tables = [file.get("params"), params.map(|(table, _)| table)];
+    reader.declare_unknowns(tables, Vec::new(), &mut scope)?;
     // When a part runs on its own, the bodies that it needs are the ground.
     for name in include::needs(file, &scope)? {
         reader.names.alias_body(name, GROUND);
@@ -77,6 +91,7 @@ pub fn read(
     for stops in &reader.names.stops {
         stops.size_for_loads(reader.model);
     }
+    unknowns.check(&model)?;
     Ok(model)
 }
 

@@ -6,6 +6,7 @@ use super::{
     instance::Instance,
     quota::Quotas,
     symbols::SymbolTable,
+    unknowns::Unknowns,
     urdf::{Pose, Stops},
 };
 use crate::multibody::{
@@ -93,6 +94,7 @@ pub(super) struct Reader<'a> {
     pub loader: &'a mut Loader,
     pub stretches: &'a mut HashMap<usize, BarStretch>,
     pub quotas: &'a Quotas,
+    pub unknowns: &'a Unknowns,
     /// What goes before this file's names in the whole model.
     pub prefix: String,
     /// This file's origin in the whole model.
@@ -110,12 +112,14 @@ impl<'a> Reader<'a> {
         loader: &'a mut Loader,
         stretches: &'a mut HashMap<usize, BarStretch>,
         quotas: &'a Quotas,
+        unknowns: &'a Unknowns,
     ) -> Self {
         Self {
             model,
             loader,
             stretches,
             quotas,
+            unknowns,
             prefix: String::new(),
             origin: Vec3::ZERO,
             axes: Mat3::IDENTITY,

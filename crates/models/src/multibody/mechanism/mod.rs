@@ -411,9 +411,17 @@ impl Correctable for Mechanism {
         self.model.description.drives_with(input)
     }
 
+    fn is_parameter(&self, input: usize) -> bool {
+        self.model.description.ode.parameter_inputs.contains(&input)
+    }
+
     fn shift_drives(&mut self, from: &[f64], to: &[f64]) -> Result<(), Fault> {
         let result = self.try_shift_drives(from, to);
         self.report(result)
+    }
+
+    fn is_sticking(&mut self) -> bool {
+        self.system.is_sticking()
     }
 
     fn is_plausible(&mut self) -> bool {

@@ -88,6 +88,12 @@ impl System {
         }
     }
 
+    /// Whether any friction element holds.
+    pub fn is_sticking(&mut self) -> bool {
+        let mut frictions = (0..self.friction_states.len()).map(|index| self.friction(index));
+        frictions.any(|[direction, _, limit]| direction == 0.0 && limit > 0.0)
+    }
+
     /// Lets the mechanism be moved without its friction elements holding it.
     pub fn release_friction(&mut self) {
         for index in 0..self.friction_states.len() {

@@ -1,0 +1,166 @@
+//! A parameter as an unknown: the plant has one value, and the observer starts from another.
+
+use crate::harness::{FILTERS, Files, assert_found, filters_of_equations, record};
+
+/// A resistance is given as the drop at one ampere, in another unit than the pack's.
+const CELL: &str = "input.current = { unit = 'A' }
+    params.r = { value = 2, unit = 'mV' }
+    params.loss = 'r / 1000'
+    state.soc = { initial = 0.7, rate = '-current / 3600', min = 0, max = 1 }
+    expression.voltage = '3.3 + 0.9 * soc - loss * current'";
+const PACK: &str = "input.current = { unit = 'A' }
+    params.r = { value = 0.002, unit = 'V' }
+    params.aged = { value = '1.5 * r', unit = 'V' }
+    include.new = { model = 'cell.toml', params.r = 'r', inputs.current = 'current' }
+    include.old = { model = 'cell.toml', params.r = 'aged', inputs.current = 'current' }
+    include.spare = { model = 'cell.toml', inputs.current = 'current' }";
+const PACK_RIG: &str = "step = '10ms'
+    expression.load = '40 * sin(7 * t)'
+    plant.p = { model = 'pack.toml', params.r = 0.0026, inputs.current = 'load' }
+    sensor.y = { measures = 'p.old.voltage', noise = 0.002 }
+    sensor.z = { measures = 'p.spare.voltage', noise = 0.002 }
+    [observer.o]
+    model = 'pack.toml'
+    sensors = ['y', 'z']
+    inputs.current = 'load'
+    unknown.r.sigma = 0.001";
+
+fn pack(model: &str) -> Files {
+    Files::new(&[("cell", CELL), ("pack", model), ("rig", PACK_RIG)])
+}
+
+#[test]
+fn a_resistance_is_found_through_derived_parameters_parts_and_units() {
+    let files = pack(PACK);
+    for filter in filters_of_equations() {
+        let rig = files.recipe().set("observer.o.filter", filter);
+        let [r, sigma, spare, spare_sigma, truth, unmeasured] = record(
+            rig.set("observer.o.unknown.spare.r.sigma", 1),
+            2.0,
+            [
+                "o.r",
+                "o.r.sigma",
+                "o.spare.r",
+                "o.spare.r.sigma",
+                "p.new.voltage",
+                "o.new.voltage",
+            ],
+        );
+        assert_found(filter, [&r, &sigma], 0.0026, 1e-5);
+        assert_found(filter, [&spare, &spare_sigma], 2.0, 1e-2);
+        assert!((truth[199] - unmeasured[199]).abs() < 1e-3, "{filter}");
+    }
+}
+
+#[test]
+fn a_parameter_is_never_half_estimated() {
+    let body = "body.b = { type = 'point', at = [0, 0, 0], mass";
+    for (extra, cause) in [
+        (
+            &*format!("{body} = '500 * r' }}"),
+            "an observer estimates `r`",
+        ),
+        (&format!("{body} = 'aged' }}"), "`aged` follows `r`"),
+        (
+            "table.k = { at = [0, 1], values = [0, 'r'] }",
+            "estimates `r`",
+        ),
+        ("state.x = { rate = '1', max = 'r' }", "estimates `r`"),
+        ("state.x = { rate = '{r}' }", "estimates `r`"),
+        ("state.x = { rate = '1', when = 'r > 0' }", "estimates `r`"),
+        (
+            "expression.x = 'sum(i for i = 1 to ceil(r))'",
+            "estimates `r`",
+        ),
+        ("input.u.default = 'aged'", "`aged` follows `r`"),
+        ("params.name = 'a {r}'", "estimates `r`"),
+    ] {
+        let files = pack(&format!("{PACK}\n{extra}"));
+        let rig = files.recipe().set("plant.p.enabled", false);
+        let error = rig.load().err().expect(extra);
+        assert!(error.message().contains(cause), "{extra}: {error}");
+        assert_eq!(error.place().unwrap().line(), 8, "{extra}");
+    }
+    let files = pack(&format!(
+        "{PACK}\nparams.on = true\nstate.x = {{ initial = 'aged', rate = '0' }}"
+    ));
+    assert_eq!(record(files.recipe(), 0.01, ["o.x"]), [[0.003]]);
+    for (name, cause) in [
+        ("aged", "`aged` follows `r`, which is an unknown too"),
+        ("old.loss", "`old.loss` follows `r`"),
+        ("on", "is no number"),
+        ("spare.los", "did you mean `spare.loss`?"),
+    ] {
+        let rig = files
+            .recipe()
+            .set(&format!("observer.o.unknown.{name}.sigma"), 1);
+        let error = rig.load().err().expect(name).to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+/// It is released at 90 m/s², far beyond what initialisation expects of a mechanism.
+#[test]
+fn the_stiffness_of_a_spring_is_found() {
+    let files = Files::new(&[
+        (
+            "mass",
+            "planar = true
+             params.k = 800
+             body.b = { mass = 1, centre = [0, 0], inertia = 1 }
+             joint.slide = { type = 'prismatic', bodies = ['ground', 'b'], axis = [1, 0], initial = 0.1 }
+             spring.s = { joint = 'slide', stiffness = 'k', rest = 0 }",
+        ),
+        (
+            "rig",
+            "plant.p = { model = 'mass.toml', params.k = 900 }
+             sensor.y = { measures = 'p.slide.position', noise = 0.001 }
+             observer.o = { model = 'mass.toml', sensors = 'y', unknown.k.sigma = 300 }",
+        ),
+    ]);
+    // The plain filter takes no account of the spring.
+    for filter in &FILTERS[1..] {
+        let rig = files.recipe().set("observer.o.filter", filter);
+        let [k, sigma] = record(rig, 0.25, ["o.k", "o.k.sigma"]);
+        assert_found(filter, [&k, &sigma], 900.0, 15.0);
+    }
+}
+
+#[test]
+fn cornering_stiffnesses_are_found() {
+    let files = Files::new(&[
+        (
+            "car",
+            "params = { front = 70000, rear = 90000 }
+             input.steer = {}
+             expression.f = 'front * (steer - atan((v + 1.3 * r) / 20))'
+             expression.b = 'rear * atan((1.4 * r - v) / 20)'
+             expression.ay = '(f + b) / 1400'
+             state.v.rate = 'ay - 20 * r'
+             state.r.rate = '(1.3 * f - 1.4 * b) / 2200'",
+        ),
+        (
+            "rig",
+            "step = '10ms'
+             expression.steer = '0.03 * sin(5 * t)'
+             plant.p = { model = 'car.toml', params = { front = 58000, rear = 99000 }, inputs.steer = 'steer' }
+             sensor.gyro = { measures = 'p.r', noise = 0.002 }
+             sensor.accel = { measures = 'p.ay', noise = 0.05 }
+             [observer.o]
+             model = 'car.toml'
+             sensors = ['gyro', 'accel']
+             inputs.steer = 'steer'
+             unknown = { front.sigma = 15000, rear.sigma = 15000 }",
+        ),
+    ]);
+    for filter in filters_of_equations() {
+        let rig = files.recipe().set("observer.o.filter", filter);
+        let [front, front_sigma, rear, rear_sigma] = record(
+            rig,
+            2.0,
+            ["o.front", "o.front.sigma", "o.rear", "o.rear.sigma"],
+        );
+        assert_found(filter, [&front, &front_sigma], 58_000.0, 500.0);
+        assert_found(filter, [&rear, &rear_sigma], 99_000.0, 1500.0);
+    }
+}
