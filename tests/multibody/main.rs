@@ -14,6 +14,7 @@ mod files;
 mod forces;
 mod friction;
 mod joints;
+mod laws;
 mod parts;
 mod passive;
 mod quarter_car;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     analysis::{self, GeometryRepair, Mobility},
     description::Description,
-    equations::Equations,
+    equations::{CompiledLaws, Equations},
     equilibrium_angles::EquilibriumAngles,
     formulation::Formulation,
     outputs,
@@ -14,8 +14,12 @@ use super::{
     system::{AugmentedSystem, Index1Integrator, System},
     topology::Topology,
 };
+use crate::ode::Ode;
 use hardloop_core::input::{Error, Result};
-use hardloop_numerics::linalg::{Analyse, Solver, SymmetricMatrix};
+use hardloop_numerics::{
+    geometry::Vec3,
+    linalg::{Analyse, Solver, SymmetricMatrix},
+};
 
 /// The least weight of a balanced wheel's spin, so that its angle can always be unwrapped.
 const MIN_SPIN_WEIGHT: f64 = 0.03;
@@ -40,6 +44,8 @@ pub(super) struct CompiledModel {
     pub start: Vec<BodyState>,
     pub equilibrium_angles: EquilibriumAngles,
     pub repair: Option<GeometryRepair>,
+    /// The model's own equations, if it has any.
+    pub laws: Option<CompiledLaws>,
     /// The elements whose contacts can need sub-steps.
     stiff: Vec<usize>,
 }
@@ -53,6 +59,7 @@ impl CompiledModel {
         analysis::check_inertia(&description, &topology, &start)?;
         settings.formulation = settings.formulation.resolve(&description, &topology)?;
         let mut model = Self {
+            laws: outputs::compile_laws(&description, &topology)?,
             description,
             topology,
             settings,
@@ -93,16 +100,23 @@ impl CompiledModel {
     /// A system in the starting state, whose pattern also covers `pairs` of links.
     pub fn system(&self, pairs: &[[usize; 2]]) -> Result<System> {
         let (description, topology) = (&self.description, &self.topology);
-        let pairs = [&Equations::pairs(description, topology), pairs].concat();
+        let mut pairs = [&Equations::pairs(description, topology), pairs].concat();
+        let motions = self.laws.iter().flat_map(|laws| &laws.motions);
+        pairs.extend(motions.map(|motion| motion.0));
         let layout = self.settings.formulation.layout(topology, &pairs);
         let (mut equations, matrix) = Equations::new(description, topology, layout);
         let defaults = self.defaults();
         for (index, signal) in description.signals.iter().enumerate() {
             equations.signals[index] = signal.evaluate(&defaults, &equations.signals);
         }
+        if let Some(laws) = &self.laws {
+            equations.add_laws(laws, description, &matrix);
+        }
         let solver = self.solver(&matrix)?;
         let mut system = System::new(equations, matrix, solver, topology.constraint_weight());
         system.set_from_links(&self.start);
+        // A failure here comes again at the start, which reports it.
+        _ = system.start_laws();
         system.track_contacts(&self.stiff);
         if self.settings.formulation == Formulation::SemiRecursive {
             system.equations.rotation_rate.links = self.spin_weights(&mut system);
@@ -118,6 +132,7 @@ impl CompiledModel {
             .enumerate();
         let axles: Vec<_> = axles
             .filter_map(|(link, axle)| Some((link, axle?)))
+            .filter(|&(link, axle)| !self.reads_spin(link, axle))
             .collect();
         let mut weights: Vec<_> = (1..self.start.len()).map(|link| (link, 1.0)).collect();
         // A matrix that cannot be factored here fails again at the start, which reports why.
@@ -127,6 +142,17 @@ impl CompiledModel {
             weights[link - 1].1 = (moment * inverse_inertia).max(MIN_SPIN_WEIGHT).powi(2);
         }
         weights
+    }
+
+    /// Whether the model's own equations read something that oscillates as a wheel spins.
+    fn reads_spin(&self, link: usize, axle: Vec3) -> bool {
+        let centre = self.topology.links[link].centre;
+        let mut motions = self.laws.iter().flat_map(|laws| &laws.motions);
+        motions.any(|(links, probe)| links[1] == link && probe.varies_with_spin(centre, axle))
+    }
+
+    pub fn ode(&self) -> Option<&Ode> {
+        self.laws.as_ref().map(|laws| &laws.ode)
     }
 
     /// The integrator of the `index-1` formulation. The others need none.

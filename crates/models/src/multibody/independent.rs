@@ -63,6 +63,10 @@ impl Force for GeneralisedForce {
         load.add_force(&gradient, self.effort.get(context.signals));
     }
 
+    fn quantities(&self) -> Vec<Quantity> {
+        vec![self.effort]
+    }
+
     fn attachments(&self) -> [Attachment; 2] {
         [Attachment::Body; 2]
     }

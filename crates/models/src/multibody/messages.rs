@@ -7,6 +7,7 @@ use super::{
     forces::MAX_SWING,
     system::{MAX_ITERATIONS, MAX_SUBSTEPS, SimulationError, System},
 };
+use crate::ode::Ode;
 use hardloop_numerics::linalg::Solver;
 
 impl CompiledModel {
@@ -40,6 +41,10 @@ impl CompiledModel {
             },
             SimulationError::NotConverged => format!(
                 "{MAX_ITERATIONS} Newton iterations did not converge, however short the sub-steps were made"
+            ),
+            SimulationError::LawNotConverged(element) => format!(
+                "Newton's method did not converge on the formula of {}, however short the sub-steps were made. Smooth any jump in it",
+                self.name(ModelPart::Element(element))
             ),
             SimulationError::Locked(part, gap) => {
                 let driven = self
@@ -77,6 +82,9 @@ impl CompiledModel {
                     name.rsplit_once('.').map_or(&**name, |parts| parts.0),
                     MAX_SWING.to_degrees()
                 )
+            }
+            SimulationError::Equations(failure) => {
+                self.ode().map_or(String::new(), |ode| ode.explain(failure))
             }
             SimulationError::NoEquilibrium => {
                 "the model has no static equilibrium: something keeps moving".to_owned()
@@ -131,6 +139,7 @@ impl CompiledModel {
                 )
             },
         ));
+        lines.extend(self.ode().into_iter().flat_map(Ode::describe));
         let info = solver.info();
         lines.push(format!(
             "solver {}, {} ordering, {} kernels, {} factor entries{}",

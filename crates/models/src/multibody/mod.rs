@@ -47,6 +47,7 @@ mod joint;
 mod measure;
 mod mechanism;
 mod messages;
+mod motion;
 mod outputs;
 mod physical_limits;
 mod rigid;

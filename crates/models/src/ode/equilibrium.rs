@@ -42,6 +42,11 @@ impl EquilibriumSearch {
         })
     }
 
+    /// Those of the first `states` unknowns that keep their values.
+    pub fn held_states(&self, states: usize) -> &[usize] {
+        &self.held[..self.held.partition_point(|&unknown| unknown < states)]
+    }
+
     /// Moves `unknowns` to equilibrium.
     pub fn settle(&mut self, problem: &mut Problem, unknowns: &mut [f64]) -> Result<(), Failure> {
         let (n, mut pseudo_step, mut worst) = (unknowns.len(), PSEUDO_STEPS[0], 0);

@@ -17,6 +17,9 @@ use hardloop_core::{
     signal::{Port, StateVisitor},
 };
 
+/// The inverse of a time in which every state settles, in 1/s.
+const STATIC_SHIFT: f64 = 1e-7;
+
 /// What copies of an [`Ode`] share.
 struct Constants {
     settings: Settings,
@@ -204,6 +207,15 @@ impl Ode {
         }
     }
 
+    /// Gives the end of the trial other inputs than those that it was integrated with.
+    pub fn set_end_inputs(&mut self, inputs: &[f64]) {
+        for (held, input) in self.problem.evaluator.inputs_mut().iter_mut().zip(inputs) {
+            *held = *input;
+        }
+        self.is_evaluated = false;
+        self.evaluate();
+    }
+
     /// Keeps the latest trial. It fails if an explicit rule has become unstable.
     pub fn accept(&mut self) -> Result<(), Failure> {
         self.accepted.copy_from_slice(&self.trial);
@@ -239,15 +251,23 @@ impl Ode {
     }
 
     /// The change of each law for a change of the motions at the end of the trial. The states
-    /// follow as in one implicit step.
+    /// follow as in one implicit step. If no time passes, those that settle at the start follow
+    /// their equilibrium.
     pub fn law_slopes(&mut self, motion_changes: &[f64], law_changes: &mut [f64]) {
         self.evaluate();
-        let (states, shift) = (self.state_count(), 1.0 / (GAMMA * self.trial_step));
-        let follows = states > 0 && self.trial_step > 0.0;
+        let (states, is_static) = (self.state_count(), self.trial_step == 0.0);
+        let shift = if is_static {
+            STATIC_SHIFT
+        } else {
+            1.0 / (GAMMA * self.trial_step)
+        };
+        let follows = states > 0 && (!is_static || self.equilibrium.is_some());
         if follows && !std::mem::replace(&mut self.has_slopes, true) {
             _ = self.read_rates();
             self.problem.linearise();
-            self.problem.factor(shift, &[]);
+            let search = self.equilibrium.as_ref().filter(|_| is_static);
+            self.problem
+                .factor(shift, search.map_or(&[], |it| it.held_states(states)));
         }
         self.changes.fill(0.0);
         if follows {

@@ -6,7 +6,7 @@ use crate::multibody::{
     forces::{Force, ForceContext, MAX_SWING},
     rigid::Wrench,
 };
-use hardloop_core::sys::profile::Phase;
+use hardloop_core::{signal::Snapshot, sys::profile::Phase};
 use hardloop_numerics::geometry::Vec3;
 
 impl Equations {
@@ -139,6 +139,9 @@ impl Equations {
         for (own, other) in self.gears.iter_mut().zip(&earlier.gears) {
             own.equation = other.equation;
         }
+        if let (Some(own), Some(other)) = (&mut self.laws, &mut earlier.laws) {
+            Snapshot::of(|state| other.visit_state(state)).restore(|state| own.visit_state(state));
+        }
     }
 
     /// An element whose axis has tilted too far. Each belongs to a bushing, whose twist is a state,
@@ -156,7 +159,7 @@ impl Equations {
     }
 
     pub fn has_stateful_elements(&self) -> bool {
-        !self.stateful.is_empty() || !self.gears.is_empty()
+        !self.stateful.is_empty() || !self.gears.is_empty() || self.laws.is_some()
     }
 
     /// An upper bound on the overall ratio of the gears.
@@ -167,12 +170,13 @@ impl Equations {
             .product()
     }
 
-    /// Calls `update` on each element that has a state, and unwraps the gears' angles.
+    /// Calls `update` on each element that has a state, and unwraps the other angles.
     pub fn update_elements(
         &mut self,
         elapsed: f64,
         update: impl Fn(&mut dyn Force, &ForceContext),
     ) {
+        self.unwrap_motions();
         let states = self.coordinates.links();
         for gear in &mut self.gears {
             gear.advance(states, elapsed);

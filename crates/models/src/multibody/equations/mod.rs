@@ -2,9 +2,13 @@
 
 mod elements;
 mod gear;
+mod law_terms;
+mod laws;
 mod other_joint;
 
-use self::gear::GearRow;
+pub(super) use self::laws::CompiledLaws;
+
+use self::{gear::GearRow, laws::Laws};
 use super::{
     coordinates::{CoordinateLayout, Coordinates, JacobianBlock, ModelPart},
     description::Description,
@@ -65,6 +69,8 @@ pub(super) struct Equations {
     pub rotation_rate: RotationRate,
     /// The values of the model's expressions of its inputs.
     pub signals: Vec<f64>,
+    /// The model's own states and force laws, if it has any.
+    pub laws: Option<Box<Laws>>,
     /// Φ.
     pub error: Vec<f64>,
     /// The second derivative of Φ at zero acceleration.
@@ -212,6 +218,7 @@ impl Equations {
             masses: topology.links.iter().map(|link| link.mass).collect(),
             loads: Vec::with_capacity(4 * elements.len() + topology.links.len()),
             signals: vec![0.0; description.signals.len()],
+            laws: None,
             error: zeros.clone(),
             bias: zeros,
             size: topology.size,
@@ -420,6 +427,9 @@ impl Equations {
         }
         for &index in &self.stateful {
             self.elements[index].force.visit_state(state);
+        }
+        if let Some(laws) = &mut self.laws {
+            laws.visit_state(state);
         }
     }
 }

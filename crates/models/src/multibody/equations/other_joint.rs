@@ -67,6 +67,23 @@ impl ElementData {
         }
     }
 
+    /// Fills a copy of its Jacobian with wrenches on its own links and on those of its other joint.
+    pub(super) fn fill_wrenches(
+        &mut self,
+        coordinates: &dyn Coordinates,
+        [a, b, c, d]: [Wrench; 4],
+        row: &mut JacobianBlock,
+    ) {
+        let Some([own, other]) = self.parts.as_deref_mut() else {
+            return coordinates.fill(&[[a, b]], row);
+        };
+        coordinates.fill(&[[a, b]], own);
+        coordinates.fill(&[[c, d]], other);
+        let (first, second) = row.columns.split_at_mut(row.split);
+        first.copy_from_slice(&own.columns);
+        second.copy_from_slice(&other.columns);
+    }
+
     /// Fills its Jacobian with the direction of its contact.
     pub fn fill_contact(&mut self, coordinates: &dyn Coordinates, gradient: [Wrench; 2]) {
         match &mut self.parts {

@@ -152,6 +152,17 @@ impl<'a> Reader<'a> {
         Ok(self.full_name(instance))
     }
 
+    /// The same for a force element. It may share its name with a marker, such as the one whose motion
+    /// it reads, since they have different outputs.
+    fn register_element_name(&mut self, instance: &Instance) -> Result<String> {
+        self.register_name(instance).or_else(|error| {
+            let name = self.full_name(instance);
+            let is_shared = self.model.markers.iter().any(|it| it.name == name)
+                && self.model.elements.iter().all(|it| it.name != name);
+            if is_shared { Ok(name) } else { Err(error) }
+        })
+    }
+
     /// Refuses, in a planar model, the `keys` that need a third dimension.
     pub fn reject_if_planar(&self, fields: Fields, keys: &[&str]) -> Result<()> {
         match keys.iter().find_map(|key| Some((key, fields.get(key)?))) {
@@ -285,7 +296,7 @@ impl<'a> Reader<'a> {
         bodies: [usize; 2],
         force: Box<dyn Force>,
     ) -> Result<()> {
-        let name = self.register_name(instance)?;
+        let name = self.register_element_name(instance)?;
         self.model.elements.push(Element {
             name,
             bodies,

@@ -40,6 +40,13 @@ impl Force for AppliedForce {
         load.wrenches[1] += wrench;
     }
 
+    fn quantities(&self) -> Vec<Quantity> {
+        self.force
+            .into_iter()
+            .chain(self.torque.into_iter().flatten())
+            .collect()
+    }
+
     fn attachments(&self) -> [Attachment; 2] {
         let whole = self.torque.is_some() || self.follows_body;
         [

@@ -1,7 +1,10 @@
 //! A brake: elastoplastic friction.
 
 use super::{Attachment, Force, ForceContext, ForceResponse, Load, Quantity};
-use crate::multibody::measure::{Measure, MeasureValue};
+use crate::multibody::{
+    measure::{Measure, MeasureValue},
+    motion::MotionValue,
+};
 use hardloop_core::signal::StateVisitor;
 
 /// A spring and a damper on a length or an angle, which slide once their force reaches a limit.
@@ -65,6 +68,10 @@ impl Force for Brake {
         load.add_stiffness(&measured.gradient, response.stiffness, response.damping);
     }
 
+    fn quantities(&self) -> Vec<Quantity> {
+        vec![self.limit]
+    }
+
     fn attachments(&self) -> [Attachment; 2] {
         Attachment::along(self.measure)
     }
@@ -87,6 +94,10 @@ impl Force for Brake {
             0 => measured.rate(context.bodies),
             _ => self.respond(&measured, context).1.force,
         }
+    }
+
+    fn motion(&self, index: usize, context: &ForceContext) -> Option<MotionValue> {
+        (index == 0).then(|| MotionValue::rate(&self.measure.read(context.bodies), context.bodies))
     }
 
     fn has_state(&self) -> bool {

@@ -2,8 +2,8 @@
 //!
 //! Every force is along the gradient of a deflection, so the springs conserve energy in any motion.
 
-use super::{Attachment, Contact, Force, ForceContext, Load, ScalarForce, Visual};
-use crate::multibody::measure::Measure;
+use super::{Attachment, Contact, Force, ForceContext, Load, Quantity, ScalarForce, Visual};
+use crate::multibody::{measure::Measure, motion::MotionValue};
 use hardloop_core::signal::StateVisitor;
 use hardloop_numerics::geometry::Vec3;
 
@@ -29,6 +29,10 @@ impl Force for BushingSpring {
         if !self.is_free {
             self.spring.apply(context, load);
         }
+    }
+
+    fn quantities(&self) -> Vec<Quantity> {
+        self.spring.quantities()
     }
 
     fn attachments(&self) -> [Attachment; 2] {
@@ -74,6 +78,10 @@ impl Force for BushingSpring {
 
     fn output(&self, index: usize, context: &ForceContext) -> f64 {
         self.spring.output(index, context)
+    }
+
+    fn motion(&self, index: usize, context: &ForceContext) -> Option<MotionValue> {
+        self.spring.motion(index, context)
     }
 
     fn has_state(&self) -> bool {

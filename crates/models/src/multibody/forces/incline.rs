@@ -41,6 +41,10 @@ impl Incline {
 impl Force for Incline {
     fn apply(&self, _: &ForceContext, _: &mut Load) {}
 
+    fn quantities(&self) -> Vec<Quantity> {
+        vec![self.grade, self.bank, self.lift]
+    }
+
     fn attachments(&self) -> [Attachment; 2] {
         [Attachment::Body; 2]
     }

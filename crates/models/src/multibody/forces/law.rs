@@ -191,6 +191,23 @@ impl ForceLaw {
         )
     }
 
+    pub(super) fn quantities(&self) -> Vec<Quantity> {
+        match *self {
+            Self::Spring {
+                rest,
+                stiffness,
+                preload,
+                damping,
+                ..
+            } => vec![rest, stiffness, preload, damping],
+            Self::Damper { damping: only, .. }
+            | Self::Coulomb(Coulomb { limit: only, .. })
+            | Self::Friction { limit: only, .. }
+            | Self::Actuator(only) => vec![only],
+            Self::Stop { .. } => Vec::new(),
+        }
+    }
+
     pub(super) fn energy(&self, x: f64, signals: &[f64]) -> f64 {
         match self {
             Self::Spring {

@@ -28,6 +28,7 @@ pub use tyre::{GripParameters, MagicFormula, RollingTyre, VerticalTyre};
 
 use super::{
     measure::{BodyPair, Measure},
+    motion::MotionValue,
     rigid::Wrench,
 };
 use hardloop_core::signal::StateVisitor;
@@ -40,7 +41,7 @@ pub struct ForceContext<'a> {
     pub bodies: BodyPair<'a>,
     /// The bodies of its [`OtherJoint`], if it has one.
     pub other_bodies: Option<BodyPair<'a>>,
-    /// The values for [`Quantity::get`], which are held through a step.
+    /// The values for [`Quantity::get`], which are held through a step unless they read the state.
     pub signals: &'a [f64],
     /// The time since the element's own state was last advanced: zero between steps, and up to
     /// one step within one.
@@ -151,6 +152,9 @@ pub trait Force: Send + CloneForce {
         None
     }
 
+    /// Each of its parameters that may be a signal.
+    fn quantities(&self) -> Vec<Quantity>;
+
     /// Whether it counts as a connection between its bodies, in the check for unconnected bodies.
     fn connects_bodies(&self) -> bool {
         true
@@ -211,6 +215,11 @@ pub trait Force: Send + CloneForce {
 
     /// The output of this index.
     fn output(&self, index: usize, context: &ForceContext) -> f64;
+
+    /// The same output with its gradients, if it is a position or a velocity.
+    fn motion(&self, _index: usize, _at: &ForceContext) -> Option<MotionValue> {
+        None
+    }
 
     /// Whether it keeps a state, without which the methods below are never called.
     fn has_state(&self) -> bool {

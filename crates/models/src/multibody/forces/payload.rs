@@ -18,6 +18,10 @@ impl Force for Payload {
         load.wrenches[1] += Wrench::at(context.bodies[1].arm(self.point), weight);
     }
 
+    fn quantities(&self) -> Vec<Quantity> {
+        vec![self.mass]
+    }
+
     fn attachments(&self) -> [Attachment; 2] {
         [Attachment::Body, Attachment::Point(self.point)]
     }

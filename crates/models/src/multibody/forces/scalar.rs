@@ -1,7 +1,10 @@
 //! Elements that act along one length or angle: springs, dampers, stops, friction and actuators.
 
-use super::{Attachment, Contact, Coulomb, Force, ForceContext, ForceLaw, Load, Visual};
-use crate::multibody::measure::{Measure, UnwrappedCoordinate};
+use super::{Attachment, Contact, Coulomb, Force, ForceContext, ForceLaw, Load, Quantity, Visual};
+use crate::multibody::{
+    measure::{Measure, UnwrappedCoordinate},
+    motion::MotionValue,
+};
 use hardloop_core::signal::StateVisitor;
 
 /// The `speed` of the smooth law, where that stands in for sticking friction.
@@ -50,6 +53,10 @@ impl Force for ScalarForce {
             Measure::Distance(points) => Some(Visual::Line(kind, points)),
             _ => None,
         }
+    }
+
+    fn quantities(&self) -> Vec<Quantity> {
+        self.law.quantities()
     }
 
     fn attachments(&self) -> [Attachment; 2] {
@@ -111,6 +118,15 @@ impl Force for ScalarForce {
                     )
                     .force
             }
+        }
+    }
+
+    fn motion(&self, index: usize, context: &ForceContext) -> Option<MotionValue> {
+        let measured = self.coordinate.read(context.bodies);
+        match index {
+            0 => Some(MotionValue::position(&measured)),
+            1 => Some(MotionValue::rate(&measured, context.bodies)),
+            _ => None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! A spring or a damper between the coordinates of two joints, such as an anti-roll bar.
 
-use super::{Attachment, Contact, Force, ForceContext, ForceLaw, Load};
+use super::{Attachment, Contact, Force, ForceContext, ForceLaw, Load, Quantity};
 use crate::multibody::{
     measure::{BodyPair, MeasureValue, UnwrappedCoordinate},
     rigid::Wrench,
@@ -60,6 +60,10 @@ impl Force for TwoJointForce {
         load.add_force(&second, response.force);
         load.add_stiffness(&second, response.stiffness, response.damping);
         load.other_wrenches = first.map(|gradient| gradient * response.force);
+    }
+
+    fn quantities(&self) -> Vec<Quantity> {
+        self.law.quantities()
     }
 
     fn attachments(&self) -> [Attachment; 2] {

@@ -4,7 +4,7 @@ mod start;
 
 use super::{
     compiled::{CompiledModel, Settings},
-    description::Description,
+    description::{Description, Signal},
     forces::Element,
     formulation::Formulation,
     independent::{self, IndependentCoordinates},
@@ -13,6 +13,7 @@ use super::{
     system::{EnergyCorrection, Index1Integrator, Precision, SimulationError, StepCost, System},
     visualisation,
 };
+use crate::ode::Ode;
 use hardloop_core::{
     dynamics::{Correctable, Drawable, Dynamics, ErrorStates, Input, Output},
     input::{self, Error},
@@ -83,18 +84,24 @@ impl Mechanism {
 
     /// Takes the inputs of the present instant, and says whether any signal changed.
     fn take_inputs(&mut self, inputs: &[f64]) -> Result<bool, SimulationError> {
-        let changed = self.evaluate_signals(inputs)?;
+        let mut changed = self.evaluate_signals(inputs)?;
+        if let Some(laws) = &mut self.system.equations.laws {
+            changed |= laws.set_inputs(inputs);
+        }
         if changed {
             self.system.invalidate_contacts();
         }
         Ok(changed)
     }
 
-    /// Evaluates the model's expressions, and says whether any changed.
+    /// Evaluates the signals that follow only the inputs, and says whether any changed.
     fn evaluate_signals(&mut self, inputs: &[f64]) -> Result<bool, SimulationError> {
         let mut changed = false;
         let values = &mut self.system.equations.signals;
         for (index, signal) in self.model.description.signals.iter().enumerate() {
+            if matches!(signal, Signal::Law(_)) {
+                continue;
+            }
             let new = signal.evaluate(inputs, values);
             if !new.is_finite() {
                 return Err(SolveError::NonFinite.into());
@@ -132,16 +139,25 @@ impl Mechanism {
             changed = true;
         }
         // The trapezoidal rule starts from the acceleration at the start of the step, which inputs
-        // change. So does the choice of the friction elements that stick.
-        if changed && (self.explicit.is_none() || !self.system.equations.frictions.is_empty()) {
+        // change. So does the choice of the friction elements that stick, and the laws' error estimate.
+        let equations = &self.system.equations;
+        if changed
+            && (self.explicit.is_none()
+                || !equations.frictions.is_empty()
+                || equations.has_law_forces())
+        {
             self.system.accelerate(1)?;
             if self.system.update_friction_modes()? {
                 self.explicit.iter_mut().for_each(Index1Integrator::restart);
             }
         }
-        if let Some(inputs) = end_inputs {
+        self.system.synchronise_laws()?;
+        if let Some(end_inputs) = end_inputs {
             self.system.begin_ramp();
-            self.evaluate_signals(inputs)?;
+            self.evaluate_signals(end_inputs)?;
+            if let Some(laws) = &mut self.system.equations.laws {
+                laws.begin_ramp(inputs, end_inputs, h);
+            }
         }
         let cost = self.system.step(
             h,
@@ -149,6 +165,9 @@ impl Mechanism {
             self.energy_correction.as_mut(),
             changed,
         )?;
+        if let (Some(laws), Some(inputs)) = (&mut self.system.equations.laws, end_inputs) {
+            laws.set_inputs(inputs);
+        }
         self.iterations = cost.iterations;
         self.max_cost.iterations = self.max_cost.iterations.max(cost.iterations);
         self.max_cost.substeps = self.max_cost.substeps.max(cost.substeps);
@@ -172,7 +191,8 @@ impl Mechanism {
         self.take_inputs(inputs)?;
         self.move_by(error, Precision::Fine)?;
         self.system.accelerate(2)?;
-        self.system.update_friction_modes().map(drop)
+        self.system.update_friction_modes()?;
+        self.system.synchronise_laws()
     }
 
     /// Moves the error states, and leaves the accelerations out of date.
@@ -204,9 +224,14 @@ impl Mechanism {
                     .force
                     .correct(index, error);
             }
+            let first = 2 * independent.dofs().len() + self.element_states.len();
+            if let Some(laws) = &mut self.system.equations.laws {
+                laws.correct(error.get(first..).unwrap_or_default());
+            }
         }
         // Elements keep their states' rates, which must suit the corrected state.
         self.system.locate();
+        self.system.synchronise_laws()?;
         self.system.advance_elements(0.0);
         self.system.engage_friction(true);
         self.explicit.iter_mut().for_each(Index1Integrator::restart);
@@ -232,8 +257,10 @@ impl Mechanism {
             SimulationError::SingularPose => Fault::Singular,
             SimulationError::Solver(cause) => Fault::Other(cause.reason()),
             SimulationError::NotConverged
+            | SimulationError::LawNotConverged(_)
             | SimulationError::ConstraintDrift
             | SimulationError::NoEquilibrium => Fault::NotConverged,
+            SimulationError::Equations(failure) => failure.fault(),
             SimulationError::Locked(..) => Fault::Other("the mechanism locked"),
             SimulationError::Overturned(_) => Fault::Other("a bushing tilted too far"),
             SimulationError::AngleAliased(_) => Fault::Other("an angle lost count of its turns"),
@@ -311,7 +338,10 @@ impl Dynamics for Mechanism {
     }
 
     fn output_names(&self) -> Vec<String> {
-        outputs::names(&self.model.description, &self.model.topology)
+        let mut names = outputs::names(&self.model.description, &self.model.topology);
+        let own = self.model.ode().into_iter().flat_map(Ode::outputs);
+        names.extend(own.map(|port| port.name.clone()));
+        names
     }
 
     fn request_output(&mut self, name: &str) -> Option<Output> {
@@ -320,11 +350,9 @@ impl Dynamics for Mechanism {
             &self.model.description,
             &self.model.topology,
             &self.model.equilibrium_angles,
+            self.model.ode(),
         )?;
-        Some(Output {
-            index,
-            unit: unit.to_owned(),
-        })
+        Some(Output { index, unit })
     }
 
     fn describe(&self) -> Vec<String> {
@@ -379,13 +407,22 @@ impl Dynamics for Mechanism {
         if !self.model.description.effort_limits.is_empty() {
             counters.push(("clipped_efforts", self.clipped_efforts));
         }
+        if let Some(laws) = &self.system.equations.laws {
+            counters.extend(laws.ode.counters("most_state_substeps"));
+        }
         counters
     }
 
     fn explain(&self, _: Fault) -> Option<String> {
         let words = self.model.explain(self.failure?, &self.system);
         Some(match self.explicit {
-            _ if matches!(self.failure, Some(SimulationError::Overturned(_))) => words,
+            _ if matches!(
+                self.failure,
+                Some(SimulationError::Overturned(_) | SimulationError::Equations(_))
+            ) =>
+            {
+                words
+            }
             Some(_) => format!(
                 "{words}. `index-1` needs a short step and no singular pose: try `penalty` or `semi-recursive`"
             ),
@@ -454,6 +491,9 @@ impl Correctable for Mechanism {
                 self.element_states.push([number, index]);
             }
         }
+        if let Some(ode) = self.model.ode() {
+            states.extend_from_slice(&ode.outputs()[..ode.state_count()]);
+        }
         ErrorStates {
             coordinates: dofs.len(),
             states,
@@ -473,6 +513,13 @@ impl Correctable for Mechanism {
     fn read_states(&mut self, values: &mut [f64], rates: &mut [f64]) {
         if let Some(independent) = &self.independent {
             independent.read(&mut self.system, values, rates);
+            let first = 2 * independent.dofs().len() + self.element_states.len();
+            if let Some(laws) = &mut self.system.equations.laws
+                && values.len().min(rates.len()) >= first + laws.ode.state_count()
+            {
+                laws.ode
+                    .read_states(&mut values[first..], &mut rates[first..]);
+            }
             let equations = &self.system.equations;
             let others = values
                 .iter_mut()

@@ -30,6 +30,7 @@ impl Mechanism {
             self.position_drives()?;
         }
         self.set_drive_rates()?;
+        self.system.start_laws()?;
         self.system.locate();
         self.system
             .equations
@@ -43,6 +44,10 @@ impl Mechanism {
             .iter_mut()
             .for_each(EnergyCorrection::restart);
         let h = self.model.settings.step;
+        self.system.synchronise_laws()?;
+        if let Some(laws) = &mut self.system.equations.laws {
+            laws.ode.check_start(h)?;
+        }
         let step = self.system.start_substeps(h, self.explicit.is_some())?;
         if let Some(explicit) = &mut self.explicit {
             match explicit.start(&mut self.system, step) {

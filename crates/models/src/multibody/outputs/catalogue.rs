@@ -56,7 +56,7 @@ type OutputVisitor<'a> = &'a mut dyn FnMut(&[&str], &'static str, Probe);
 
 /// Visits each output of the parts whose names are `wanted`, with the segments of its name, its
 /// unit and its probe.
-pub(super) fn catalogue(
+fn catalogue(
     description: &Description,
     topology: &Topology,
     wanted: impl Fn(&str) -> bool,
@@ -216,6 +216,26 @@ pub(in crate::multibody) fn angles(
         },
     );
     angles
+}
+
+/// The unit and the probe of the output of this name.
+pub(super) fn find(
+    name: &str,
+    description: &Description,
+    topology: &Topology,
+) -> Option<(&'static str, Probe)> {
+    let mut found = None;
+    catalogue(
+        description,
+        topology,
+        |part| name.starts_with(part),
+        &mut |segments, unit, probe| {
+            if segments.join(".") == name {
+                found = Some((unit, probe));
+            }
+        },
+    );
+    found
 }
 
 /// The name of every output.

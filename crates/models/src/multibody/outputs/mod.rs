@@ -1,12 +1,16 @@
 //! Computes the outputs that have been asked of a mechanism.
 
 mod catalogue;
+mod motions;
 mod probe;
 
-pub(super) use self::catalogue::{angles, names};
+pub(super) use self::{
+    catalogue::{angles, names},
+    motions::compile_laws,
+};
 
 use self::{
-    catalogue::catalogue,
+    catalogue::find,
     probe::{Probe, side_slip},
 };
 use super::{
@@ -17,13 +21,14 @@ use super::{
     system::System,
     topology::Topology,
 };
+use crate::ode::Ode;
 use hardloop_core::signal::StateVisitor;
 use hardloop_numerics::geometry::Vec3;
 
 /// The outputs that have been asked for.
 #[derive(Default)]
 pub(super) struct Outputs {
-    requested: Vec<(String, &'static str)>,
+    requested: Vec<(String, String)>,
     /// Their links are indices of `motions`.
     probes: Vec<Probe>,
     /// Each link that a probe reads, with its latest motion.
@@ -43,22 +48,16 @@ impl Outputs {
         description: &Description,
         topology: &Topology,
         equilibrium_angles: &EquilibriumAngles,
-    ) -> Option<(usize, &'static str)> {
+        ode: Option<&Ode>,
+    ) -> Option<(usize, String)> {
         if let Some(index) = self.requested.iter().position(|known| known.0 == name) {
-            return Some((index, self.requested[index].1));
+            return Some((index, self.requested[index].1.clone()));
         }
-        let mut found = None;
-        catalogue(
-            description,
-            topology,
-            |part| name.starts_with(part),
-            &mut |increments, unit, probe| {
-                if increments.join(".") == name {
-                    found = Some((unit, probe));
-                }
-            },
-        );
-        let (unit, mut probe) = found?;
+        let own = ode.and_then(|ode| {
+            let index = ode.output_index(name)?;
+            Some((&*ode.outputs()[index].unit, Probe::Equation(index)))
+        });
+        let (unit, mut probe) = own.or_else(|| find(name, description, topology))?;
         match &mut probe {
             Probe::Component { frame, .. }
             | Probe::Quaternion(frame, _)
@@ -80,9 +79,9 @@ impl Outputs {
                 probe,
                 Probe::Element(..) | Probe::Energy(_) | Probe::Reaction(..)
             );
-        self.requested.push((name.to_owned(), unit));
+        self.requested.push((name.to_owned(), unit.to_owned()));
         self.probes.push(probe);
-        Some((self.probes.len() - 1, unit))
+        Some((self.probes.len() - 1, unit.to_owned()))
     }
 
     fn motion_index(&mut self, link: usize) -> usize {
@@ -221,6 +220,10 @@ impl Outputs {
                         );
                         [wrench.force.0, wrench.torque.0, [effort; 3]].as_flattened()[component]
                     })
+                }
+                Probe::Equation(index) => {
+                    let laws = system.equations.laws.as_mut();
+                    laws.map_or(f64::NAN, |laws| laws.ode.output(index))
                 }
                 Probe::ConstraintError => system.constraint_error(),
                 Probe::Iterations => f64::from(iterations),

@@ -2,6 +2,7 @@
 
 use crate::multibody::{
     measure::UnwrappedCoordinate,
+    motion,
     rigid::{BodyState, Motion},
 };
 use hardloop_numerics::geometry::{Mat3, Vec3};
@@ -44,16 +45,17 @@ pub(super) enum Probe {
     Element(usize, usize),
     /// The sum of the kinetic and the potential energy with these weights.
     Energy([f64; 2]),
+    /// A state or an expression of the model's own.
+    Equation(usize),
     ConstraintError,
     Iterations,
 }
 
 /// The angle of a frame's velocity to the left of its x axis. It fades to zero at a standstill.
 pub(super) fn side_slip(body: &BodyState, frame: &OutputFrame) -> f64 {
-    const LOW_SPEED: f64 = 0.1;
     let velocity = body.velocity_at(body.arm(frame.point));
     let [ahead, left, _] = frame.axes.0.map(|axis| velocity.dot(body.rotation * axis));
-    left.atan2(ahead.abs().max(LOW_SPEED))
+    motion::side_slip(ahead, left)
 }
 
 impl VectorQuantity {

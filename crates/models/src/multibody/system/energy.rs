@@ -263,6 +263,7 @@ impl EnergyCorrection {
         // An implicit trial has left its forces and its factors.
         if self.is_explicit {
             system.factor()?;
+            system.equations.evaluate_law_forces(step)?;
             system.equations.apply_forces(step);
         }
         self.record_state(system, 1);

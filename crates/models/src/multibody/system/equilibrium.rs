@@ -40,7 +40,9 @@ impl System {
 
     fn relax(&mut self, unwrap_angles: &mut dyn FnMut(&mut Self)) -> Result<(), SimulationError> {
         let (size, mut pseudo_step_squared) = (self.equations.size, 1e-4);
+        self.begin_law_iterations(0.0);
         for _ in 0..MAX_ITERATIONS {
+            self.start_laws()?;
             self.newton(0.0, 0.0, pseudo_step_squared, false)?;
             let travel = pseudo_step_squared * max_abs(&self.workspace.acceleration_change);
             let [slide, turn] = self

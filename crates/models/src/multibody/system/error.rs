@@ -1,6 +1,6 @@
 //! Why a simulation cannot go on.
 
-use crate::multibody::coordinates::ModelPart;
+use crate::{multibody::coordinates::ModelPart, ode::Failure};
 use hardloop_numerics::linalg::SolveError;
 
 /// Why the state is no longer valid.
@@ -8,6 +8,8 @@ use hardloop_numerics::linalg::SolveError;
 pub(in crate::multibody) enum SimulationError {
     Solver(SolveError),
     NotConverged,
+    /// The same, on this element's law.
+    LawNotConverged(usize),
     /// A drive demands an impossible pose: this part has a constraint error of this many metres.
     Locked(Option<ModelPart>, f64),
     NoEquilibrium,
@@ -21,6 +23,14 @@ pub(in crate::multibody) enum SimulationError {
     StepTooLong(Option<ModelPart>, f64),
     /// RK4 is unstable on this element at any step longer than this.
     Unstable(usize, f64),
+    /// The model's own states or expressions failed.
+    Equations(Failure),
+}
+
+impl From<Failure> for SimulationError {
+    fn from(failure: Failure) -> Self {
+        Self::Equations(failure)
+    }
 }
 
 impl From<SolveError> for SimulationError {

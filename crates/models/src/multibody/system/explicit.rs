@@ -149,6 +149,7 @@ impl AugmentedSystem {
         let equations = &mut system.equations;
         equations.coordinates.locate(&system.velocity);
         equations.constrain(&system.velocity, elapsed);
+        equations.evaluate_law_forces(elapsed)?;
         equations.apply_forces(elapsed);
         equations.assemble(stiffening, system.matrix.values_mut());
         equations.add_payloads(system.matrix.values_mut());
@@ -293,6 +294,7 @@ impl Index1Integrator {
                 set_state(system, state);
                 augmented.accelerate(system, &mut **solver, elapsed, h)?;
             }
+            system.record_law_stage(elapsed / step);
             rate[..half].copy_from_slice(&system.velocity);
             rate[half..].copy_from_slice(&system.acceleration);
             Ok::<(), SimulationError>(())

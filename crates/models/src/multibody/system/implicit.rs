@@ -2,6 +2,7 @@
 
 use super::{
     MAX_CONSTRAINT_ERROR, MAX_ITERATIONS, SimulationError, System,
+    law_iteration::MAX_SECANT_ITERATIONS,
     step_control::Scheme,
     vectors::{add, max_abs},
     workspace::{KinematicLevel, Workspace},
@@ -58,6 +59,13 @@ impl System {
         self.multipliers
             .iter_mut()
             .for_each(|multiplier| *multiplier *= WARM_START_FACTOR);
+        let (has_laws, gains) = (
+            self.equations.has_law_forces(),
+            [gain, rule.velocity_gain()],
+        );
+        if has_laws {
+            self.begin_law_iterations(rule.velocity_gain());
+        }
         let mut iterations = 0;
         loop {
             iterations += 1;
@@ -72,15 +80,24 @@ impl System {
             self.equations
                 .coordinates
                 .displace(acceleration_change, gain);
-            if travel <= tolerance && gap <= CONSTRAINT_TOLERANCE * size {
+            let are_laws_met = !has_laws || self.check_law_iteration(step, gains)?;
+            if travel <= tolerance && gap <= CONSTRAINT_TOLERANCE * size && are_laws_met {
                 break;
             }
-            if iterations == MAX_ITERATIONS {
+            if iterations >= MAX_ITERATIONS
+                && (iterations == MAX_SECANT_ITERATIONS || !self.has_law_secant())
+            {
                 if gap <= MAX_CONSTRAINT_ERROR * size
                     && travel <= cycling_tolerance
                     && !self.may_cycle_on_damper(step)
+                    && self.law_control.is_solved
                 {
                     break;
+                }
+                if let Some(element) = self.law_control.unconverged
+                    && gap <= MAX_CONSTRAINT_ERROR * size
+                {
+                    return Err(SimulationError::LawNotConverged(element));
                 }
                 return Err(self.locked_or(SimulationError::NotConverged));
             }
@@ -109,10 +126,15 @@ impl System {
         let equations = &mut self.equations;
         equations.coordinates.locate(&self.velocity);
         equations.constrain(&self.velocity, elapsed);
+        equations.evaluate_law_forces(elapsed)?;
         equations.apply_forces(elapsed);
         equations.assemble(self.penalty_weight, self.matrix.values_mut());
         equations.add_payloads(self.matrix.values_mut());
         equations.add_tangent(velocity_gain, position_gain, self.matrix.values_mut());
+        let gains = [position_gain, velocity_gain];
+        if equations.has_law_forces() {
+            equations.add_law_tangent(elapsed, gains, self.matrix.values_mut());
+        }
         if with_geometric_stiffness && let Some(internal) = equations.coordinates.internal() {
             internal.add_tension(&self.multipliers, position_gain, self.matrix.values_mut());
         }
@@ -122,7 +144,6 @@ impl System {
         let Workspace {
             acceleration_change,
             constraint_force,
-            predicted_error,
             ..
         } = &mut self.workspace;
         equations.force_residual(&self.acceleration, acceleration_change);
@@ -132,7 +153,16 @@ impl System {
         }
         equations.add_transposed(constraint_force, acceleration_change);
         self.solver.solve(acceleration_change)?;
+        if equations.has_law_forces() {
+            self.solve_with_laws(gains)?;
+        }
 
+        let Workspace {
+            acceleration_change,
+            predicted_error,
+            ..
+        } = &mut self.workspace;
+        let equations = &self.equations;
         equations.multiply(acceleration_change, predicted_error);
         let rows = self.multipliers.iter_mut().zip(&equations.error);
         for (predicted, (multiplier, error)) in predicted_error.iter_mut().zip(rows) {

@@ -7,8 +7,12 @@ mod energy;
 mod equilibrium;
 mod error;
 mod explicit;
+mod gmres;
 mod implicit;
 mod kinematics;
+mod law_control;
+mod law_error;
+mod law_iteration;
 mod stability;
 mod step_control;
 mod stick_slip;
@@ -25,6 +29,7 @@ pub(super) use substeps::{MAX_SUBSTEPS, StepCost};
 
 use self::{
     contact_history::ContactHistory,
+    law_control::LawControl,
     step_control::{FrictionState, StepControl},
     vectors::{add, max_abs},
     workspace::{KinematicLevel, Workspace},
@@ -71,6 +76,7 @@ pub(super) struct System {
     /// One for each of the equations' friction elements.
     friction_states: Vec<FrictionState>,
     step_control: StepControl,
+    law_control: LawControl,
     workspace: Workspace,
 }
 
@@ -98,7 +104,9 @@ impl System {
             vec![0.0; equations.error.len()],
         );
         let positions = equations.coordinates.positions().len();
+        let terms = equations.laws.as_ref().map_or(0, |laws| laws.terms.len());
         Self {
+            law_control: LawControl::new(terms, [positions, zeros.len()]),
             contacts: Vec::new(),
             are_contacts_read: false,
             friction_states: vec![FrictionState::default(); equations.frictions.len()],
@@ -286,6 +294,7 @@ impl System {
     /// iteration reduces the error by about the mass over `w`.
     pub fn accelerate(&mut self, iterations: u32) -> Result<(), SimulationError> {
         self.constrain();
+        self.equations.evaluate_laws(0.0)?;
         self.equations.apply_forces(0.0);
         self.equations
             .assemble(self.penalty_weight, self.matrix.values_mut());

@@ -66,6 +66,7 @@ impl System {
         // step.
         let is_smooth = self.contacts.is_empty()
             && self.friction_states.is_empty()
+            && self.equations.laws.is_none()
             && !self.step_control.is_ramping;
         let is_correcting = energy_correction
             .as_ref()
@@ -112,6 +113,7 @@ impl System {
         }
         self.reset_chatter();
         self.begin_friction();
+        let has_laws = self.equations.laws.is_some();
         let (mut remaining, mut cost) = (h, StepCost::default());
         // After a trial is undone, the sub-steps grow again by doubling.
         let (mut ceiling, mut retry, mut first_failure) = (f64::INFINITY, None, None);
@@ -151,6 +153,14 @@ impl System {
                 _ => tried,
             };
             let rate = self.equations.max_rotation_rate_squared().sqrt();
+            let mut law_limit = StepLimit::NONE;
+            let tried = match tried {
+                Ok(iterations) if has_laws => self.limit_by_laws(step, scheme).map(|limit| {
+                    law_limit = limit;
+                    iterations
+                }),
+                _ => tried,
+            };
             let holds_peak = scheme == Scheme::Rk4
                 || energy_correction.as_ref().is_some_and(|it| it.is_active());
             let peak_rate = if holds_peak {
@@ -168,6 +178,10 @@ impl System {
                         ..next_limit
                     };
                     self.limit_by_contacts(h, scheme, [&mut this_limit, &mut next_limit])?;
+                    if let Some(part) = law_limit.part {
+                        this_limit.lower(law_limit.step, part);
+                        next_limit.lower(law_limit.step, part);
+                    }
                     if step <= STEP_LIMIT_MARGIN * this_limit.step
                         && cost.substeps < MAX_SUBSTEPS / 2
                     {
@@ -176,8 +190,9 @@ impl System {
                 }
                 Err(failure) => {
                     let first = *first_failure.get_or_insert(failure);
+                    let may_be_a_law = has_laws && failure != SimulationError::SingularPose;
                     if step < MIN_RETRY_STEP * h
-                        || scheme == Scheme::Rk4 && !self.has_crossed_a_contact()
+                        || scheme == Scheme::Rk4 && !may_be_a_law && !self.has_crossed_a_contact()
                     {
                         return Err(first);
                     }
@@ -209,6 +224,9 @@ impl System {
                 correction.estimate_loss(self, loss_rate, step);
             }
             needs_first_stage = self.accept(step, h, scheme, explicit.as_deref_mut())?;
+            if has_laws {
+                self.synchronise_laws()?;
+            }
             if step == remaining {
                 return Ok(cost);
             }
@@ -279,6 +297,7 @@ impl System {
         self.velocity.copy_from_slice(velocity);
         self.acceleration.copy_from_slice(acceleration);
         self.multipliers.copy_from_slice(multipliers);
+        self.undo_laws();
         self.invalidate_state();
         self.are_contacts_read = true;
     }
@@ -292,11 +311,12 @@ impl System {
         scheme: Scheme,
         explicit: Option<&mut Index1Integrator>,
     ) -> Result<bool, SimulationError> {
+        let is_held = self.equations.laws.is_some() && self.accept_laws(step)?;
         self.advance(step);
         let has_crossed = self.advance_contacts(step, step == h);
         let Some(explicit) = explicit else {
             // The force that made the step's work right is not the force at its end.
-            if has_crossed && scheme == Scheme::Trapezoidal {
+            if has_crossed && scheme == Scheme::Trapezoidal || is_held {
                 self.accelerate(2)?;
             }
             return self.update_friction_modes();

@@ -6,7 +6,7 @@ mod rolling;
 use std::sync::Arc;
 
 use super::{Attachment, Contact, Force, ForceContext, ForceResponse, Load, Quantity, Visual};
-use crate::multibody::{rigid::Wrench, road::Surface};
+use crate::multibody::{motion::MotionValue, rigid::Wrench, road::Surface};
 use hardloop_numerics::geometry::Vec3;
 
 pub use self::magic_formula::MagicFormula;
@@ -94,6 +94,10 @@ impl Force for VerticalTyre {
         Some(Visual::Tyre(self, None))
     }
 
+    fn quantities(&self) -> Vec<Quantity> {
+        vec![self.distance, self.road, self.road_rate]
+    }
+
     fn attachments(&self) -> [Attachment; 2] {
         [Attachment::Body, Attachment::Point(self.hub)]
     }
@@ -109,6 +113,22 @@ impl Force for VerticalTyre {
 
     fn outputs(&self) -> &'static [(&'static str, &'static str)] {
         &[("force", "N"), ("deflection", "m"), ("road_height", "m")]
+    }
+
+    fn motion(&self, index: usize, context: &ForceContext) -> Option<MotionValue> {
+        let wheel = context.bodies[1];
+        let (_, slope) = self.ground(wheel.point(self.hub), context.signals);
+        let direction = match index {
+            1 => slope - self.up,
+            2 => slope,
+            _ => return None,
+        };
+        let by_pose = Wrench::at(wheel.arm(self.hub), direction);
+        Some(MotionValue::of_body(
+            self.output(index, context),
+            by_pose,
+            Wrench::default(),
+        ))
     }
 
     fn output(&self, index: usize, context: &ForceContext) -> f64 {

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::multibody::{
     forces::{Attachment, Contact, Force, ForceContext, ForceResponse, Load, Quantity, Visual},
+    motion::MotionValue,
     rigid::Wrench,
 };
 use hardloop_core::signal::StateVisitor;
@@ -281,6 +282,14 @@ impl Force for RollingTyre {
             contact.rolling_torque + contact.gradients[2].force * shear.aligning_torque;
     }
 
+    fn quantities(&self) -> Vec<Quantity> {
+        [
+            self.vertical.quantities(),
+            vec![self.grip.grip, self.grip.road_slope],
+        ]
+        .concat()
+    }
+
     fn attachments(&self) -> [Attachment; 2] {
         [Attachment::Body; 2]
     }
@@ -318,6 +327,29 @@ impl Force for RollingTyre {
             8 => self.shear(&contact, 0.0).aligning_torque,
             _ => self.deflection[usize::from(index > 9)],
         }
+    }
+
+    fn motion(&self, index: usize, context: &ForceContext) -> Option<MotionValue> {
+        let (contact, none) = (self.contact_patch(context), Wrench::default());
+        let speed = contact.speed.abs().max(LOW_SPEED);
+        // The gradient of a slip, taken at the patch and with the hub's speed held.
+        let slip = |k: usize| contact.gradients[k] * (-1.0 / speed);
+        let (by_pose, by_velocity) = match index {
+            1 => (-contact.gradients[2], none),
+            2 => return self.vertical.motion(index, context),
+            3 => (none, none),
+            4 => (none, slip(0)),
+            5 => (
+                none,
+                slip(1) * (-1.0 / (1.0 + (contact.sliding[1] / speed).powi(2))),
+            ),
+            _ => return None,
+        };
+        Some(MotionValue::of_body(
+            self.output(index, context),
+            by_pose,
+            by_velocity,
+        ))
     }
 
     fn visual(&self) -> Option<Visual<'_>> {

@@ -1,0 +1,51 @@
+//! What the solves and the sub-steps remember about the force laws.
+
+use super::gmres::Gmres;
+
+/// One law's term through a trial.
+#[derive(Clone, Copy, Default)]
+pub(super) struct TermHistory {
+    /// The signal at the start of the sub-step, and halfway.
+    pub start: f64,
+    pub middle: f64,
+    /// The weighted mean of the signal in RK4's stages.
+    pub stage_mean: f64,
+    /// The signal at Newton's last iterate, and what the exact slopes predict for the next.
+    pub iterate: f64,
+    pub predicted: f64,
+    /// The value with which the last iteration balanced the forces.
+    pub applied: f64,
+    /// That iteration's change in acceleration along the line of action.
+    pub travel: f64,
+    /// How far the signal was from its prediction when an iteration last overshot, and the
+    /// iterations since then.
+    pub jump: f64,
+    pub since_overshoot: u32,
+    /// Whether the iterations have closed in on a jump in the law.
+    pub is_on_jump: bool,
+}
+
+/// Nothing here is state: each trial starts it anew.
+pub(super) struct LawControl {
+    pub terms: Vec<TermHistory>,
+    pub gmres: Gmres,
+    /// Whether the last iteration's linear system was solved.
+    pub is_solved: bool,
+    /// An element whose law the last iteration left unconverged.
+    pub unconverged: Option<usize>,
+    /// The positions and the velocities at the end of a trial.
+    pub end: [Vec<f64>; 2],
+}
+
+impl LawControl {
+    pub fn new(terms: usize, [positions, velocities]: [usize; 2]) -> Self {
+        let used = usize::from(terms > 0);
+        Self {
+            terms: vec![TermHistory::default(); terms],
+            gmres: Gmres::new(used * velocities),
+            is_solved: true,
+            unconverged: None,
+            end: [positions, velocities].map(|length| vec![0.0; used * length]),
+        }
+    }
+}
