@@ -23,6 +23,8 @@ hardloop_core::key_tables! {
         filter = "{FILTER}: Linear filters.";
         pid = "{PID}: PID controllers.";
         delay = "{DELAY}: Signals as they were some time ago.";
+        integrator = "{INTEGRATOR}: Integrals of signals over time.";
+        state_space = "{STATE_SPACE}: Linear models, given as the matrices A, B, C and D.";
         driver = "{DRIVER}: Drivers that follow a path at a speed.";
         hydraulic = "{HYDRAULIC}: Brake cylinders with an inlet and an outlet valve.";
         stimulus = "{STIMULUS}: Test signals.";
@@ -80,6 +82,7 @@ hardloop_core::key_tables! {
         damping for "low-pass high-pass band-pass notch" = "number: The damping ratio, which makes it second order.";
         numerator for "transfer-function" = "[number]: A transfer function's coefficients in s, the highest power first.";
         denominator for "transfer-function" = "[number]: A transfer function's coefficients in s, the highest power first.";
+        initial = "number: The output at t = 0. Without it, the filter starts settled.";
     }
 
     PID extends SIGNAL_BLOCK {
@@ -97,6 +100,25 @@ hardloop_core::key_tables! {
         input = "formula: What is delayed.";
         by = "time: The delay, a whole number of periods.";
         initial = "number: The output until the first input has passed.";
+    }
+
+    INTEGRATOR extends SIGNAL_BLOCK {
+        input = "formula: The output's rate, per second.";
+        initial = "formula: The output at t = 0, and after a reset.";
+        min = "number: The least output.";
+        max = "number: The greatest output.";
+        reset = "formula: While this is true, the output is `initial`.";
+        method = "'ab2 euler': Second order for a smooth input, or exact for one that is held.";
+    }
+
+    STATE_SPACE extends SIGNAL_BLOCK {
+        input = "formula | FORMULA_WITH_UNIT | [formula | FORMULA_WITH_UNIT]: The input, or a list of them.";
+        outputs = "texts | {text}: The names of several outputs, or a table of their units.";
+        a = "number | [number | [number]]: The states' rates from the states, as a list of rows.";
+        b = "number | [number | [number]]: The states' rates from the inputs.";
+        c = "number | [number | [number]]: The outputs from the states.";
+        d = "number | [number | [number]]: The outputs from the inputs. The default is zero.";
+        initial = "number | [number]: The states at t = 0. The default is zero.";
     }
 
     DRIVER extends BLOCK {

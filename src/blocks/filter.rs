@@ -51,8 +51,15 @@ pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<B
         FilterKind::TransferFunction => (read_polynomials(fields, context)?, false),
         _ => (read_standard_filter(kind, fields, context)?, true),
     };
-    let filter = Filter::new(&continuous)
-        .ok_or_else(|| section.error("this filter cannot be discretised at this period"))?;
+    let undiscretised = || section.error("this filter cannot be discretised at this period");
+    let mut filter = Filter::new(&continuous).ok_or_else(undiscretised)?;
+    if let Some(node) = fields.get("initial") {
+        if continuous.denominator.len() == 1 {
+            return Err(node.error("a filter of order 0 has no state to start from"));
+        }
+        let initial = InitialOutput::new(node.number(scope)?, &continuous);
+        filter.initial = Some(initial.ok_or_else(undiscretised)?);
+    }
     let needs = vec![direct_input("input", fields, scope)?];
     single_output(filter, needs, passes_unit, fields, scope)
 }
@@ -122,6 +129,47 @@ struct Filter {
     delay_line: Coefficients,
     /// `None` if the filter integrates.
     dc_gain: Option<f64>,
+    initial: Option<InitialOutput>,
+}
+
+/// A start at a given output: a free motion from rest makes up the difference to the usual start.
+struct InitialOutput {
+    value: f64,
+    /// The gain at infinite frequency.
+    feedthrough: f64,
+    /// What a free motion of 1 at t = 0 leaves in the delay line.
+    free_motion: Coefficients,
+}
+
+impl InitialOutput {
+    fn new(value: f64, continuous: &ContinuousFilter) -> Option<Self> {
+        let (numerator, denominator) = (&continuous.numerator, &continuous.denominator);
+        let order = denominator.len() - 1;
+        // The free motion is 1 less the step response of the same poles with a gain of 1.
+        let mut lag = Filter::new(&ContinuousFilter {
+            numerator: vec![denominator[order]],
+            denominator: denominator.clone(),
+            prewarp: continuous.prewarp,
+        })?;
+        // Tustin's rule takes the mean of two samples, so 2, 0, 2, 0 is a step at t = 0.
+        let motion = [2.0, 0.0, 2.0, 0.0].map(|input| 1.0 - lag.advance(input));
+        let mut free_motion = Coefficients::default();
+        for (index, stored) in free_motion.iter_mut().enumerate().take(order) {
+            *stored = (0..=index)
+                .map(|k| lag.feedback[k] * motion[index - k])
+                .sum();
+        }
+        let is_proper = numerator.len() < denominator.len();
+        Some(Self {
+            value,
+            feedthrough: if is_proper {
+                0.0
+            } else {
+                numerator[0] / denominator[0]
+            },
+            free_motion,
+        })
+    }
 }
 
 impl Filter {
@@ -135,6 +183,7 @@ impl Filter {
             feedback: feedback.map(|value| value / feedback[0]),
             delay_line: Coefficients::default(),
             dc_gain: Some(dc_gain).filter(|gain| gain.is_finite()),
+            initial: None,
         };
         let mut all = filter.feedforward.iter().chain(&filter.feedback);
         all.all(|value| value.is_finite()).then_some(filter)
@@ -185,6 +234,13 @@ impl Block for Filter {
             self.advance(input / 2.0);
         }
         outputs[0] = output;
+        if let Some(initial) = &self.initial {
+            let usual = self.dc_gain.unwrap_or(initial.feedthrough) * input;
+            for (stored, free) in self.delay_line.iter_mut().zip(initial.free_motion) {
+                *stored += (initial.value - usual) * free;
+            }
+            outputs[0] = initial.value;
+        }
         Ok(())
     }
 

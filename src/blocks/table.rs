@@ -5,7 +5,7 @@ use crate::keys;
 use hardloop_core::{
     input::{self, Node},
     part::{Context, Part, Ready},
-    signal::{Block, Fault, Port},
+    signal::{Block, Fault, Form, Port},
 };
 use hardloop_models::lookup::LookupTable;
 
@@ -53,5 +53,9 @@ impl Block for TableBlock {
         let point = std::array::from_fn(|axis| inputs.get(axis).copied().unwrap_or(0.0));
         outputs[0] = self.0.at(point, 0);
         Ok(())
+    }
+
+    fn form(&self) -> Form {
+        Form::Static
     }
 }

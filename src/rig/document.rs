@@ -54,6 +54,8 @@ pub(super) struct Document {
     pub(super) root: Node,
     pub(super) scope: Scope,
     pub(super) step: Span,
+    /// Whether a block or a formula, enabled or not, is called `step`.
+    pub(super) has_section_named_step: bool,
     /// The keys that its case of a sweep has changed.
     pub(super) swept: Vec<SweptKey>,
 }
@@ -154,6 +156,7 @@ impl Document {
             root,
             scope,
             step,
+            has_section_named_step: false,
             swept: Vec::new(),
         })
     }

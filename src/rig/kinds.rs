@@ -30,6 +30,8 @@ const KINDS: &[(&str, LoadPart)] = &[
     ("filter", blocks::filter::load),
     ("pid", blocks::pid::load),
     ("delay", blocks::delay::load),
+    ("integrator", blocks::integrator::load),
+    ("state_space", blocks::state_space::load),
     ("driver", blocks::driver::load),
     ("hydraulic", blocks::hydraulic::load),
     ("stimulus", blocks::stimulus::load),

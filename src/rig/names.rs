@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    builder::RigBuilder,
+    builder::{RigBuilder, STEP},
     element::{Element, ElementBody},
 };
 use hardloop_core::{
@@ -24,6 +24,8 @@ pub(super) enum SignalRef {
 #[derive(Clone, Copy)]
 pub(super) enum Term {
     Constant(f64),
+    /// A constant whose name and unit are at this index of [`Names::quantities`].
+    Quantity(f64, usize),
     Signal(SignalRef),
 }
 
@@ -40,6 +42,8 @@ pub(super) struct Names {
     max_part_name_length: usize,
     /// The full name and unit of each element's outputs so far.
     pub(super) outputs: Vec<Vec<Port>>,
+    /// `step`, then each parameter with a unit that a formula has read.
+    pub(super) quantities: Vec<Port>,
 }
 
 impl Names {
@@ -50,6 +54,7 @@ impl Names {
             parts: HashMap::new(),
             max_part_name_length: 0,
             outputs: vec![Vec::new(); builder.elements.len()],
+            quantities: vec![Port::new(STEP, "s")],
         };
         for (id, element) in builder.elements.iter_mut().enumerate() {
             let ports = match &element.body {
@@ -126,11 +131,11 @@ impl Names {
         ))
     }
 
-    /// Resolves a formula that is written in `document`.
+    /// Resolves a formula that is written in `document`, and computed once in `every` base steps.
     pub(super) fn resolve(
         &mut self,
         builder: &mut RigBuilder,
-        document: usize,
+        (document, every): (usize, u64),
         formula: &Formula,
     ) -> Result<Resolved> {
         let Formula { text, place } = formula;
@@ -142,23 +147,26 @@ impl Names {
         let terms = expression
             .variables()
             .iter()
-            .map(|name| self.term(builder, document, name, place));
+            .map(|name| self.term(builder, (document, every), name, place));
         let terms = terms.collect::<Result<Vec<Term>>>()?;
         let constants = terms.iter().map(|term| match term {
-            Term::Constant(value) => Some(*value),
+            Term::Constant(value) | Term::Quantity(value, _) => Some(*value),
             Term::Signal(_) => None,
         });
+        let has_units = terms.iter().any(|term| matches!(term, Term::Quantity(..)));
         match constants
             .collect::<Option<Vec<f64>>>()
             .map(|values| expression.evaluate(&values))
         {
-            Some(value) if value.is_finite() => Ok(Resolved::Term(Term::Constant(value))),
-            Some(value) => Err(Error::at(
+            Some(value) if value.is_finite() && !has_units => {
+                Ok(Resolved::Term(Term::Constant(value)))
+            }
+            Some(value) if !value.is_finite() => Err(Error::at(
                 place,
                 format!("this is {value}, and not a finite number"),
             )),
-            None if expression.as_variable().is_some() => Ok(Resolved::Term(terms[0])),
-            None => Ok(Resolved::Expression(expression, terms)),
+            _ if expression.as_variable().is_some() => Ok(Resolved::Term(terms[0])),
+            _ => Ok(Resolved::Expression(expression, terms)),
         }
     }
 
@@ -198,13 +206,21 @@ impl Names {
     fn term(
         &mut self,
         builder: &mut RigBuilder,
-        document: usize,
+        (document, every): (usize, u64),
         name: &str,
         place: &Place,
     ) -> Result<Term> {
         let scope = &builder.documents[document].scope;
         if name != "t" && scope.get(name).is_some() {
-            return scope.number(name, place).map(Term::Constant);
+            let value = scope.number(name, place)?;
+            let Some(unit) = scope.unit(name) else {
+                return Ok(Term::Constant(value));
+            };
+            self.quantities.push(Port::new(name, unit));
+            return Ok(Term::Quantity(value, self.quantities.len() - 1));
+        }
+        if name == STEP && builder.reads_step(document) {
+            return Ok(Term::Quantity(builder.root().step.seconds_after(every), 0));
         }
         let found = self.find(builder, document, name);
         found

@@ -12,9 +12,13 @@ use crate::runtime::{
     program::{PlannedBlock, Wire},
 };
 use hardloop_core::{
+    expr::compound_conversion,
     input::{Error, Loader, Result},
     part::Need,
-    signal::unit::{self, Conversion},
+    signal::{
+        Port,
+        unit::{self, Conversion},
+    },
 };
 
 pub(super) type ResolvedInputs = Vec<(Need, Resolved)>;
@@ -25,6 +29,8 @@ pub(super) struct Slots {
     pub(super) ranges: Vec<Range<usize>>,
     /// Each element's index among the blocks, which leave out what buses write.
     pub(super) block_ids: Vec<usize>,
+    /// The name and unit of each [`Term::Quantity`].
+    pub(super) quantities: Vec<Port>,
     lists_unused_outputs: bool,
 }
 
@@ -39,6 +45,7 @@ impl Slots {
             signals: vec![time],
             ranges: Vec::new(),
             block_ids: Vec::new(),
+            quantities: names.quantities,
             lists_unused_outputs,
         };
         let mut blocks = 0;
@@ -184,15 +191,37 @@ impl Slots {
     }
 
     fn source(&self, element: &Element, need: &Need, resolved: Resolved) -> Result<InputSource> {
+        let refuse = |name: &str, from: &str, is_received: bool| {
+            let (target, to) = (element.signal_name(&need.port.name), &need.port.unit);
+            let message = format!(
+                "`{name}` is in `{from}`, which does not convert to the `{to}` of `{target}`"
+            );
+            let mut help = format!("`1 * {name}` passes the number as it is");
+            if element.kind == "bus" || is_received {
+                help += "; `units.SIGNAL` in the message's table corrects a DBC's unit";
+            }
+            Error::at(&need.source.place, message).with_help(help)
+        };
         let slot = match resolved {
+            Resolved::Term(Term::Quantity(value, index)) => {
+                let Port { name, unit } = &self.quantities[index];
+                let conversion = compound_conversion(unit, &need.port.unit);
+                let conversion = conversion.ok_or_else(|| refuse(name, unit, false))?;
+                return Ok(InputSource::Constant(conversion.apply(value)));
+            }
             Resolved::Term(Term::Constant(value)) => return Ok(InputSource::Constant(value)),
             Resolved::Term(Term::Signal(found)) => self.slot(found),
             Resolved::Expression(expression, terms) => {
                 let operands = terms.into_iter().map(|term| match term {
-                    Term::Constant(value) => Operand::Constant(value),
+                    Term::Constant(value) | Term::Quantity(value, _) => Operand::Constant(value),
                     Term::Signal(found) => Operand::Signal(self.slot(found)),
                 });
-                return Ok(InputSource::Expression(expression, operands.collect()));
+                let source = InputSource::Expression(expression, operands.collect());
+                // Constants that have units are left until those are converted.
+                return Ok(match source.slots().is_empty() {
+                    true => InputSource::Constant(source.read(&[])),
+                    false => source,
+                });
             }
         };
         let SignalInfo {
@@ -201,17 +230,7 @@ impl Slots {
         match unit::conversion(from, &need.port.unit) {
             Some(Conversion::IDENTITY) => Ok(InputSource::Signal(slot)),
             Some(conversion) => Ok(InputSource::Converted(slot, conversion)),
-            None => {
-                let (target, to) = (element.signal_name(&need.port.name), &need.port.unit);
-                let message = format!(
-                    "`{name}` is in `{from}`, which does not convert to the `{to}` of `{target}`"
-                );
-                let mut help = format!("`1 * {name}` passes the number as it is");
-                if element.kind == "bus" || self.signals[slot].writer == Writer::Bus {
-                    help += "; `units.SIGNAL` in the message's table corrects a DBC's unit";
-                }
-                Err(Error::at(&need.source.place, message).with_help(help))
-            }
+            None => Err(refuse(name, from, self.signals[slot].writer == Writer::Bus)),
         }
     }
 }

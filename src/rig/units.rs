@@ -5,11 +5,12 @@ use super::{
     names::{Resolved, SignalRef, Term},
     slots::{ResolvedInputs, Slots},
 };
-use crate::runtime::TIME_SLOT;
+use crate::runtime::{SignalInfo, TIME_SLOT};
 use hardloop_core::{
-    expr::{Expression, Unit, UnitSource},
+    expr::{Expression, Inferred, Unit, UnitSource},
     input::{Error, Result, Scope, expression},
     part::Need,
+    signal::Port,
 };
 
 /// A pass takes units once round every loop that a delay closes.
@@ -37,13 +38,26 @@ pub(super) fn follow(
     inputs: &mut [ResolvedInputs],
 ) -> Result<()> {
     let units = Units::infer(slots, elements, inputs);
-    for (element, inputs) in elements.iter().zip(inputs) {
+    for ((element, inputs), range) in elements.iter().zip(inputs).zip(&slots.ranges) {
         if element.kind == "pid" {
             units.match_setpoint(inputs);
         }
+        let rate_factor = match inputs.first() {
+            Some((need, formula)) if element.kind == "integrator" => {
+                units.rate_factor(&slots.signals[range.clone()], need, formula)?
+            }
+            _ => 1.0,
+        };
         for (index, (need, formula)) in inputs.iter_mut().enumerate() {
             if let Some(converted) = units.convert(element, index, need, formula)? {
                 *formula = converted;
+            }
+            if index == 0 && rate_factor != 1.0 {
+                let scaled = match &*formula {
+                    Resolved::Expression(expression, _) => expression.scaled(rate_factor),
+                    Resolved::Term(_) => Expression::identity().scaled(rate_factor),
+                };
+                *formula = Resolved::Expression(scaled, terms(formula).to_vec());
             }
         }
     }
@@ -107,7 +121,7 @@ impl<'a> Units<'a> {
                         .iter()
                         .filter_map(|term| match term {
                             Term::Signal(found) => Some((self.slots.slot(*found), false)),
-                            Term::Constant(_) => None,
+                            Term::Constant(_) | Term::Quantity(..) => None,
                         }),
                 );
             }
@@ -118,6 +132,11 @@ impl<'a> Units<'a> {
     fn of_term(&self, term: Term) -> Unit {
         let slot = match term {
             Term::Constant(number) => return Unit::Number(number),
+            Term::Quantity(_, index) => {
+                // As with `t`, any signal's unit takes precedence over that of `step`.
+                let Port { name, unit } = &self.slots.quantities[index];
+                return Unit::declared(unit, (index > 0).then_some(name));
+            }
             Term::Signal(found) => self.slots.slot(found),
         };
         self.inferred[slot].clone().unwrap_or_else(|| {
@@ -156,6 +175,49 @@ impl<'a> Units<'a> {
         {
             setpoint.port.unit.clone_from(unit);
         }
+    }
+
+    /// What turns an integrator's input into its output's unit per second.
+    fn rate_factor(&self, outputs: &[SignalInfo], need: &Need, formula: &Resolved) -> Result<f64> {
+        let [SignalInfo { name, unit, .. }] = outputs else {
+            return Ok(1.0);
+        };
+        let (text, place) = (need.source.as_written().trim(), &need.source.place);
+        let rate = Inferred::declared(unit).per_second();
+        let factor = |origin: &UnitSource| {
+            let conversion = Inferred::declared(&origin.unit).conversion_to(&rate);
+            conversion.map(|it| it.scale)
+        };
+        let given = self.of_formula(formula);
+        if let Some(origin) = given.origin() {
+            let is_bare = matches!(formula, Resolved::Term(_));
+            return factor(origin).or((!is_bare).then_some(1.0)).ok_or_else(|| {
+                let from = &origin.unit;
+                let message = format!(
+                    "`{text}` is in `{from}`, which is no rate of the `{unit}` of `{name}`"
+                );
+                Error::at(place, message)
+                    .with_help(format!("`1 * {text}` passes the number as it is"))
+            });
+        }
+        let Unit::Ambiguous(scaled) = &given else {
+            return Ok(1.0);
+        };
+        for (origin, applied) in scaled.iter().filter(|(it, _)| it.signal.is_some()) {
+            if let Some(needed) = factor(origin).filter(|&it| it != 1.0)
+                && !applied.is_some_and(|it| (it.abs() / needed - 1.0).abs() < 1e-3)
+            {
+                let message = format!(
+                    "`{name}` is in `{unit}`, and `{text}` scales {origin}, so its unit is in doubt"
+                );
+                return Err(Error::at(place, message).with_help(format!(
+                    "name the formula in `[expression]` with its unit: `unit = \"{unit}/s\"` if it \
+                     is converted already, or `unit = \"{}\"` to have it converted",
+                    origin.unit
+                )));
+            }
+        }
+        Ok(1.0)
     }
 
     /// The formula with its conversions, or `None` if it stays as it is.

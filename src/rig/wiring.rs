@@ -46,7 +46,9 @@ pub(super) fn wire(
     let mut named = Vec::new();
     let mut estimates = Vec::new();
     for (name, formula) in columns.named {
-        if let Resolved::Term(Term::Signal(found)) = names.resolve(&mut builder, 0, &formula)? {
+        if let Resolved::Term(Term::Signal(found)) =
+            names.resolve(&mut builder, (0, 1), &formula)?
+        {
             if recipe.is_for_console && name.ends_with("_est") {
                 estimates.push(formula.text);
             }
@@ -67,7 +69,10 @@ pub(super) fn wire(
     if !loader.emulates_v0_1() {
         units::follow(&mut slots, &builder.elements, &mut inputs)?;
     }
-    let mut catalogue = Catalogue::default();
+    let mut catalogue = Catalogue {
+        step: builder.reads_step(0).then_some(builder.root().step),
+        ..Catalogue::default()
+    };
     if columns.has_all {
         catalogue.columns = slots.all_columns(&builder.elements);
         named.retain(|(name, _)| !catalogue.columns.iter().any(|(other, _)| other == name));
@@ -171,9 +176,10 @@ fn resolve_inputs(
     names: &mut Names,
 ) -> Result<ResolvedInputs> {
     let (document, needs) = (builder.elements[id].document, builder.elements[id].needs());
+    let every = builder.elements[id].every;
     let mut inputs = Vec::new();
     for need in needs {
-        let resolved = names.resolve(builder, document, &need.source)?;
+        let resolved = names.resolve(builder, (document, every), &need.source)?;
         let terms = match &resolved {
             Resolved::Term(term) => std::slice::from_ref(term),
             Resolved::Expression(_, terms) => terms,

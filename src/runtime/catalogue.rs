@@ -13,7 +13,7 @@ use hardloop_core::{
     expr::Unit,
     input::{Error, Formula, Place, Result, Scope, expression},
     scene::Scene,
-    signal::Fault,
+    signal::{Fault, Span},
 };
 
 /// The index of each block that has a scene, and its pose.
@@ -87,6 +87,8 @@ pub struct Catalogue {
     pub columns: Vec<(String, usize)>,
     /// The names of the cost accounts.
     pub(crate) accounts: Vec<String>,
+    /// What `step` is in a formula outside any block, unless a section has that name.
+    pub(crate) step: Option<Span>,
 }
 
 impl Catalogue {
@@ -162,19 +164,30 @@ impl Catalogue {
     /// A formula of the signals that are computed, and of the parameters in `scope`.
     pub(crate) fn source(&self, formula: &Formula, scope: &Scope) -> Result<InputSource> {
         let expression = expression::compile(&formula.text, &formula.place)?;
-        let operands = expression
-            .variables()
-            .iter()
-            .map(|name| match scope.get(name) {
-                Some(_) => scope.number(name, &formula.place).map(Operand::Constant),
-                None => self
-                    .slot(name)
-                    .map(Operand::Signal)
-                    .map_err(|error| error.or_at(&formula.place)),
-            });
+        let operands =
+            expression
+                .variables()
+                .iter()
+                .map(|name| match (scope.get(name), self.step) {
+                    (Some(_), _) => scope.number(name, &formula.place).map(Operand::Constant),
+                    (None, Some(step)) if name == "step" && self.slot(name).is_err() => {
+                        Ok(Operand::Constant(step.seconds()))
+                    }
+                    (None, _) => self
+                        .slot(name)
+                        .map(Operand::Signal)
+                        .map_err(|error| error.or_at(&formula.place)),
+                });
         let operands: Vec<Operand> = operands.collect::<Result<_>>()?;
         let unit_of = |index: usize| match operands[index] {
-            Operand::Constant(number) => Unit::Number(number),
+            Operand::Constant(number) => {
+                let name = &*expression.variables()[index];
+                match (scope.get(name), scope.unit(name)) {
+                    (None, _) => Unit::declared("s", None),
+                    (_, Some(unit)) => Unit::declared(unit, Some(name)),
+                    (_, None) => Unit::Number(number),
+                }
+            }
             Operand::Signal(slot) => {
                 let SignalInfo { name, unit, .. } = &self.signals[slot];
                 Unit::declared(unit, (slot != TIME_SLOT).then_some(name))

@@ -1,7 +1,7 @@
 //! Making a block fail on purpose, to rehearse the fault policy with the real ECU.
 
 use hardloop_core::{
-    signal::{Block, Fault, Span, StateVisitor},
+    signal::{Block, Fault, Form, Span, StateVisitor},
     sys::clock,
 };
 
@@ -47,6 +47,18 @@ impl Block for Drill {
     fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         state.word(&mut self.steps);
         self.block.visit_state(state);
+    }
+
+    fn starts_from_held_inputs(&self) -> bool {
+        self.block.starts_from_held_inputs()
+    }
+
+    fn form(&self) -> Form {
+        match self.block.form() {
+            // The count of steps is a state.
+            Form::Static => Form::General,
+            form => form,
+        }
     }
 
     fn is_restorable(&self) -> bool {

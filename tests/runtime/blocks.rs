@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
-use crate::support::{recipe, trace};
+use crate::support::{Workdir, numbers, recipe, trace};
 
 fn output(body: &str, steps: usize) -> Vec<f64> {
     let [y] = trace(recipe(body).load().unwrap(), steps, ["y"]);
@@ -52,6 +52,131 @@ fn a_filter_starts_settled_and_an_integrator_at_zero() {
         "{}",
         area[1000]
     );
+}
+
+#[test]
+fn a_filter_moves_from_its_initial_output_as_its_equation_does() {
+    let (low, tf) = ("frequency = '1 / (2 * pi)'", "kind = 'transfer-function'");
+    let cases: [(String, fn(f64) -> f64); 6] = [
+        (low.to_owned(), |t| 2.0 + 3.0 * (-t).exp()),
+        (format!("{low}\nkind = 'high-pass'"), |t| 5.0 * (-t).exp()),
+        (format!("{low}\ndamping = 1"), |t| {
+            2.0 + 3.0 * (1.0 + t) * (-t).exp()
+        }),
+        (
+            format!("{tf}\nnumerator = [1]\ndenominator = [1, 0]"),
+            |t| 5.0 + 2.0 * t,
+        ),
+        (
+            format!("{tf}\nnumerator = [3, 1]\ndenominator = [1, 0]"),
+            |t| 5.0 + 2.0 * t,
+        ),
+        (
+            format!("{tf}\nnumerator = [2]\ndenominator = [1, 3, 3, 1]"),
+            |t| 4.0 + (1.0 + t + t * t / 2.0) * (-t).exp(),
+        ),
+    ];
+    for (keys, expected) in cases {
+        let rig = format!("step = '10ms'\n[filter.y]\ninput = 2\ninitial = 5\n{keys}");
+        for (y, step) in output(&rig, 300).into_iter().zip(0..) {
+            let error = y - expected(f64::from(step) / 100.0);
+            assert!(error.abs() < 5e-5, "{keys}: {error} at step {step}");
+        }
+    }
+}
+
+#[test]
+fn step_is_the_period_of_its_block_unless_the_rig_has_that_name() {
+    for (rig, expected) in [
+        ("output.y = 'step'", 0.002),
+        ("output.y = { value = 'step', unit = 'ms' }", 2.0),
+        (
+            "expression.y = { value = '1 / step', every = '10ms' }",
+            100.0,
+        ),
+        ("params.step = 7\nexpression.y = 'step'", 7.0),
+        ("expression.y = 'step + 1'\nexpression.step = 7", 8.0),
+    ] {
+        assert_eq!(
+            output(&format!("step = '2ms'\n{rig}"), 0),
+            [expected],
+            "{rig}"
+        );
+    }
+    let disabled = recipe("expression.step = { value = 1, enabled = false }\noutput.y = 'step'");
+    assert!(
+        disabled
+            .load()
+            .err()
+            .unwrap()
+            .to_string()
+            .contains("not enabled")
+    );
+    let dir = Workdir::with_rig("format = 1\necu.e.rig = 'e.toml'\noutput.y = 'e.h'");
+    dir.write("e.toml", "format = 1\nstep = '5ms'\nexpression.h = 'step'");
+    (dir.hardloop("run rig.toml --for 1ms --clock free --csv a.csv")).expect(0, "");
+    assert_eq!(numbers(&dir.read("a.csv")), [0.0, 0.005, 0.001, 0.005]);
+}
+
+#[test]
+fn a_parameter_with_a_unit_converts_as_a_signal_does() {
+    let rig = |column: &str| {
+        format!(
+            "params.gap = {{ value = 50, unit = 'mm' }}\nparams.r = {{ value = 2, unit = 'ohm' }}\n\
+             expression.x = {{ value = '0.1 + t', unit = 'm' }}\nexpression.same = 'gap'\noutput.y = {column}"
+        )
+    };
+    for (column, expected) in [
+        ("{ value = 'gap', unit = 'm' }", 0.05),
+        ("{ value = '-same', unit = 'm' }", -0.05),
+        ("{ value = 'gap + 10', unit = 'cm' }", 6.0),
+        ("{ value = 'r', unit = 'mohm' }", 2000.0),
+        ("'x > gap'", 1.0),
+    ] {
+        assert!(
+            (output(&rig(column), 0)[0] - expected).abs() < 1e-12,
+            "{column}"
+        );
+    }
+    assert!(
+        recipe(&rig("{ value = 'gap', unit = 'kg' }"))
+            .load()
+            .is_err()
+    );
+    let dir = Workdir::with_rig(&format!(
+        "format = 1\n{}",
+        rig("{ value = 'gap', unit = 'm' }")
+    ));
+    dir.write(
+        "wide.toml",
+        "format = 1\nextends = 'rig.toml'\nparams.gap = { value = 25, unit = 'cm' }",
+    );
+    for (arguments, expected) in [("", 0.25), ("--set gap=500", 0.5)] {
+        let run = format!("run wide.toml --for 1ms --clock free --csv a.csv {arguments}");
+        dir.hardloop(&run).expect(0, "");
+        assert_eq!(numbers(&dir.read("a.csv"))[1], expected);
+    }
+}
+
+#[test]
+fn a_range_sums_signals() {
+    let rig =
+        "params.n = 2\nexpression = { v1 = '1 + t', v2 = 4, y = 'sum(i * v{i} for i = 1 to n)' }";
+    assert_eq!(output(rig, 0), [9.0]);
+}
+
+#[test]
+fn a_table_from_a_file_converts_its_input_and_is_recorded() {
+    let dir = Workdir::with_rig(
+        "format = 1\nstep = '1s'\nduration = '2s'\noutput.y = 'ocv'\n\
+         expression.soc = { value = 't / 4', unit = '1' }\n\
+         table.ocv = { input = 'soc', file = 'ocv.csv', unit = 'V' }",
+    );
+    dir.write("ocv.csv", "soc [%];ocv [mV]\n100;4000\n0;3000\n");
+    (dir.hardloop("run rig.toml --clock free --record a.mcap")).expect(0, "");
+    std::fs::remove_file(dir.path("ocv.csv")).unwrap();
+    dir.hardloop("replay a.mcap --csv a.csv").expect(0, "");
+    assert_eq!(numbers(&dir.read("a.csv")), [0., 3., 1., 3.25, 2., 3.5]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod file_names;
 mod files;
 mod formats;
 mod fpga;
+mod integrators;
 mod layers;
 mod leases;
 mod limits;

@@ -3,6 +3,7 @@
 //! - [`linalg`]: symmetric block-sparse matrices, fill-reducing orderings, and LDLᵀ and LU solvers.
 //! - [`integrate`]: fixed-step explicit and implicit integrators.
 //! - [`table`]: look-up tables with linear interpolation.
+//! - [`square`]: the exponential and the spectral radius of a small matrix.
 //! - [`geometry`]: vectors and rotations in three dimensions.
 //! - [`fpga`]: the driver of the solver core in a Zynq's FPGA.
 //!
@@ -26,4 +27,5 @@ pub mod fpga;
 pub mod geometry;
 pub mod integrate;
 pub mod linalg;
+pub mod square;
 pub mod table;

@@ -47,7 +47,8 @@ impl RigBuilder {
                 ));
             }
             let is_name = |text: &str| text.split('.').all(|word| expr::check_name(word).is_ok());
-            let is_param = self.root().scope.get(&formula.text).is_some();
+            let is_param = self.root().scope.get(&formula.text).is_some()
+                || formula.text == super::STEP && self.reads_step(0);
             if !is_name(&formula.text) || is_param || !need.port.unit.is_empty() {
                 formula.text = format!("output.{name}");
                 added_elements += usize::from(named.len() >= own);

@@ -34,6 +34,8 @@ use hardloop_core::{
 };
 
 pub(super) const ONLY_FRAMES: &str = "a virtual ECU shares nothing with the world but frames";
+/// In a formula, the period of its block.
+pub(super) const STEP: &str = "step";
 const RESERVED_NAMES: [&str; 2] = ["t", "output"];
 const MAX_SECTIONS: usize = 50_000;
 
@@ -135,6 +137,7 @@ impl RigBuilder {
             return Err(Error::at(place, message));
         }
         let place = place.clone();
+        self.documents[document].has_section_named_step |= key == STEP;
         self.declared.push(Declared {
             name: name.clone(),
             place,
@@ -149,6 +152,11 @@ impl RigBuilder {
             .iter()
             .find_map(|ecu| ecu.root.get(kind));
         found.map_or(Ok(()), |node| Err(node.error(message)))
+    }
+
+    /// Whether `step` is the period in a document's formulas, as no section of it has that name.
+    pub(super) fn reads_step(&self, document: usize) -> bool {
+        !self.documents[document].has_section_named_step
     }
 
     /// The period of a document's own step, in base steps.

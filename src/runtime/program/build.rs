@@ -8,6 +8,7 @@ use super::{
     job::Job,
     order::{dependency_order, reaches},
     snapshot::WorkerSnapshot,
+    stability,
     task::Task,
 };
 use crate::blocks::check::{InputStatus, WAITING};
@@ -75,6 +76,9 @@ impl ProgramPlan {
         let waits = self.add_runtime_inputs(&scenario, &mut tasks);
         let mut signals = Signals::new(std::mem::take(&mut self.values));
         start(&self.catalogue, &mut tasks, direct.clone(), &mut signals)?;
+        let first_held = |task: &Task| writers(&self.catalogue, &task.held[0].1);
+        let started = (&mut tasks[..], &signals.values[..]);
+        stability::check(&self.catalogue, self.step, started, &direct, &first_held)?;
 
         let threads = self.catalogue.threads();
         let first_wait = self.catalogue.accounts.len();
@@ -243,7 +247,7 @@ fn cycle_error(catalogue: &Catalogue, cycle: &[usize]) -> Error {
         names.join(" needs ")
     );
     Error::at(&catalogue.blocks[cycle[0]].place, message)
-        .with_help("put a `[delay.NAME]` block in it")
+        .with_help("put an `[integrator.NAME]` or a `[delay.NAME]` block in it")
 }
 
 /// Starts each block after its sources. A held input that closes a loop keeps its initial value.
@@ -255,7 +259,12 @@ fn start(
 ) -> Result<()> {
     let mut known = vec![Vec::new(); tasks.len()];
     // Blocks that come later in the rig get their sources first: a delay starts from its plant.
-    for task in tasks.iter().rev() {
+    let starts_from_held = |task: &&Task| {
+        task.block
+            .as_ref()
+            .is_none_or(|it| it.starts_from_held_inputs())
+    };
+    for task in tasks.iter().rev().filter(starts_from_held) {
         for (index, source) in &task.held {
             let sources = writers(catalogue, source);
             if !sources.iter().any(|&other| reaches(&needs, other, task.id)) {

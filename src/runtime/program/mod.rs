@@ -5,6 +5,7 @@ mod group;
 mod job;
 mod order;
 mod snapshot;
+mod stability;
 mod task;
 mod worker;
 

@@ -20,7 +20,7 @@ mod units;
 
 pub use compiler::Compiler;
 pub use derivative::Gradient;
-pub use dimension::{Dimension, Inferred, TableUnits};
+pub use dimension::{Dimension, Inferred, TableUnits, compound_conversion};
 pub use graph::{Graph, Term};
 use operation::Operation;
 pub use operation::function_names;
@@ -65,6 +65,13 @@ impl Expression {
     /// The expression that is nothing but its one variable.
     pub fn identity() -> Self {
         Self::new(vec![Token::Variable(0)], vec![String::new()])
+    }
+
+    /// The same, times `factor`.
+    #[must_use]
+    pub fn scaled(&self, factor: f64) -> Self {
+        let scale = [Token::Constant(factor), Token::Apply(Operation::Scale)];
+        Self::new([&self.tokens[..], &scale].concat(), self.variables.clone())
     }
 
     /// The names that it uses, in the order that [`evaluate`](Self::evaluate) takes them.

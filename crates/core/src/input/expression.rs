@@ -2,7 +2,7 @@
 
 use super::{Error, Place, Result, Scope};
 pub use super::{
-    ranges::as_written,
+    range_syntax::as_written,
     scope::{compile, syntax_error},
 };
 use crate::expr::{Expression, Unit};

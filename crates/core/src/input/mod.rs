@@ -11,6 +11,7 @@ mod node;
 mod non_finite;
 mod overrides;
 mod printable;
+mod range_syntax;
 mod ranges;
 pub mod replay;
 mod scope;

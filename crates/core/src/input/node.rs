@@ -69,7 +69,7 @@ impl Formula {
 
     /// The text to quote in a message, in which a range is not written out.
     pub fn as_written(&self) -> &str {
-        super::ranges::as_written(&self.text, &self.place)
+        super::range_syntax::as_written(&self.text, &self.place)
     }
 
     /// A formula that is no part of a file. `label` is what errors call it.

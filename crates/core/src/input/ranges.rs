@@ -2,10 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Error, Param, Place, Result, Scope};
+use super::{
+    Error, Param, Place, Result, Scope,
+    range_syntax::{REDUCTIONS, has_range, is_blank, tokens},
+};
 use crate::expr::check_name;
 
-const REDUCTIONS: [&str; 4] = ["sum", "mean", "min", "max"];
 const MAX_TERMS: usize = 100_000;
 const MAX_BYTES: usize = 8 << 20;
 /// Of brackets, and of the indices of one range.
@@ -29,47 +31,6 @@ impl Scope {
         };
         expansion.formula(&tokens(text))
     }
-}
-
-/// What a message quotes for the formula `text`: if it came from a range, what stands at `place`.
-pub fn as_written<'a>(text: &'a str, place: &'a Place) -> &'a str {
-    match place.text().trim_matches(['"', '\'']).trim() {
-        written if has_range(written) => written,
-        _ => text,
-    }
-}
-
-/// A signal can be called `for`, and a check's title can hold that word.
-pub(super) fn has_range(text: &str) -> bool {
-    if !text.contains("for") {
-        return false;
-    }
-    let mut tokens = tokens(text);
-    tokens.retain(|token| !is_blank(token));
-    let is_range = |three: &[&str]| three[0] == "for" && matches!(three[2], "=" | "in");
-    let is_call = |two: &[&str]| REDUCTIONS.contains(&two[0]) && two[1] == "(";
-    tokens.windows(3).any(is_range) && (text.contains('{') || tokens.windows(2).any(is_call))
-}
-
-/// Words, which may hold `{expressions}`, and single other characters. They add up to `text`.
-fn tokens(text: &str) -> Vec<&str> {
-    let (mut tokens, mut rest) = (Vec::new(), text);
-    while let Some(first) = rest.chars().next() {
-        let mut in_braces = false;
-        let end = rest.find(|c: char| {
-            let is_inside = in_braces || c == '{';
-            in_braces = is_inside && c != '}';
-            !(is_inside || c.is_alphanumeric() || c == '_' || c == '.')
-        });
-        let (token, after) = rest.split_at(end.unwrap_or(rest.len()).max(first.len_utf8()));
-        tokens.push(token);
-        rest = after;
-    }
-    tokens
-}
-
-fn is_blank(token: &str) -> bool {
-    token.trim().is_empty()
 }
 
 /// The first `wanted` outside any brackets.

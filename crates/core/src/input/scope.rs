@@ -2,14 +2,12 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use super::{Error, Node, Place, Result, Value, ranges, typos};
-use crate::{
-    expr::{self, Expression},
-    keys::PARAMETER,
-    signal::unit::conversion,
-};
+use super::{Error, Node, Place, Result, Value, range_syntax, typos};
+use crate::expr::{self, Expression};
 
 const MAX_PARAMS: usize = 10_000;
+/// Those of the table `PARAMETER`, whose module is built on this one.
+const PARAMETER_KEYS: [&str; 2] = ["value", "unit"];
 /// Each parameter could otherwise be twice as long as the one before.
 const MAX_EXPANSION_BYTES: usize = 64 << 10;
 
@@ -164,7 +162,7 @@ impl Scope {
 
     /// The value of an expression of parameters that is written at `place`.
     pub fn evaluate(&self, text: &str, place: &Place) -> Result<f64> {
-        if ranges::has_range(text) {
+        if range_syntax::has_range(text) {
             return self.evaluate_plain(&self.expand_formula(text, place)?, place);
         }
         self.evaluate_plain(text, place)
@@ -226,7 +224,7 @@ impl Scope {
     fn declared_unit(&self, node: &Node) -> Result<String> {
         match &node.value {
             Value::Table(_) => {
-                let unit = PARAMETER.fields(node)?.get("unit");
+                let unit = node.fields(&PARAMETER_KEYS)?.get("unit");
                 unit.map_or(Ok(String::new()), |unit| unit.text(self))
             }
             Value::Text(name) => Ok(self.unit(name.trim()).unwrap_or_default().to_owned()),
@@ -239,7 +237,7 @@ impl Scope {
         let Value::Table(_) = node.value else {
             return Ok((self.read_param(node)?, unit));
         };
-        let value = PARAMETER.fields(node)?.require("value")?;
+        let value = node.fields(&PARAMETER_KEYS)?.require("value")?;
         Ok((self.read_param_in(value, &unit)?, unit))
     }
 
@@ -266,7 +264,7 @@ impl Scope {
                 self.evaluate(&text, &written)?
             }
         };
-        let converted = conversion(&unit, wanted).map(|it| it.apply(number));
+        let converted = expr::compound_conversion(&unit, wanted).map(|it| it.apply(number));
         converted.map(Param::Number).ok_or_else(|| {
             let message = format!("this is in `{unit}`, which cannot be converted to `{wanted}`");
             node.error(message)
@@ -282,7 +280,7 @@ impl Scope {
                 if let Some(same) = self.get(text) {
                     return Ok(same.clone());
                 }
-                if self.has_all_names_in(text) || ranges::has_range(text) {
+                if self.has_all_names_in(text) || range_syntax::has_range(text) {
                     Ok(Param::Number(node.number(self)?))
                 } else {
                     Ok(Param::Text(node.text(self)?, self.place_of(node)))
@@ -346,7 +344,7 @@ pub fn compile(text: &str, place: &Place) -> Result<Expression> {
 
 /// The error for `text`, which is written at `place`.
 pub fn syntax_error(cause: &expr::SyntaxError, text: &str, place: &Place) -> Error {
-    let text = ranges::as_written(text, place);
+    let text = range_syntax::as_written(text, place);
     let error = Error::at(place, format!("in the expression `{text}`: {cause}"));
     typos::with_hint(error, text)
 }

@@ -53,6 +53,21 @@ impl fmt::Display for Fault {
 
 impl std::error::Error for Fault {}
 
+/// What a block computes, as far as the check of a loop's stability needs to know.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Form {
+    /// Anything.
+    General,
+    /// A function of its inputs, with no state.
+    Static,
+    /// Its one output is the integral of its first input, which is held.
+    Integrator {
+        /// The share of that input's last change that a step adds to it: 0 for Euler's method.
+        extrapolation: f64,
+    },
+}
+
 /// Something that reads signals and writes signals. It sees no clock, file, socket or thread.
 ///
 /// `start`, `step` and `visit_state` must not allocate, lock or panic, and must be bounded.
@@ -83,6 +98,17 @@ pub trait Block: Send {
     /// Whether it accepts inputs that are not finite. For other blocks they are a fault.
     fn accepts_non_finite(&self) -> bool {
         false
+    }
+
+    /// Whether [`start`](Self::start) reads the held inputs. If not, the block starts before their
+    /// sources, so the rest of a loop starts from its outputs.
+    fn starts_from_held_inputs(&self) -> bool {
+        true
+    }
+
+    /// What it computes.
+    fn form(&self) -> Form {
+        Form::General
     }
 
     /// Writes the pose of its part's [`Scene`](crate::scene::Scene). It must not allocate,

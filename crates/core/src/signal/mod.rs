@@ -6,7 +6,7 @@ mod span;
 mod state;
 pub mod unit;
 
-pub use block::{Block, Fault, Port};
+pub use block::{Block, Fault, Form, Port};
 pub use consistency::{Consistency, InnovationSummary, RestartCause};
 pub use span::{ParseSpanError, Span};
 pub use state::{Snapshot, StateVisitor};

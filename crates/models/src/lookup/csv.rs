@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use hardloop_core::input::{Columns, Error, Fields, Loader, Node, Place, Result, Scope};
+use hardloop_core::input::{Columns, Error, Fields, Heading, Loader, Node, Place, Result, Scope};
 
 use super::{Breakpoints, LookupTable, MAX_AXES};
 
@@ -153,7 +153,12 @@ fn read_grid(file: &Columns, side: usize, top: &[usize], unit: String) -> Result
             values.push(file.number(row, column)?);
         }
     }
-    let axes = vec![Breakpoints::new(first, ""), Breakpoints::new(second, "")];
+    // A corner such as `speed [rpm] \ load [%]` gives the units.
+    let (down, across) = file.text(0, side).split_once('\\').unwrap_or_default();
+    let axes = [(first, down), (second, across)];
+    let axes = axes
+        .map(|(points, name)| Breakpoints::new(points, Heading::unit_of(name)))
+        .into();
     Ok(LookupTable { axes, values, unit })
 }
 

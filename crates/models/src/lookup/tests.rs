@@ -67,6 +67,8 @@ fn named_columns_keep_their_units() {
     assert_eq!((own.unit(), own.axis_unit(0)), ("mV", "%"));
     let converted = read(&format!("{keys}\nunit = 'V'"), csv).unwrap();
     assert!((converted.at([50.0, 0.0, 0.0], 0) - 3.6).abs() < 1e-12);
+    let grid = from_csv("soc [%] \\ T (degC),0,25\n0,3,3\n100,4,4\n").unwrap();
+    assert_eq!([grid.axis_unit(0), grid.axis_unit(1)], ["%", "degC"]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod symbols;
 use std::fmt;
 
 use super::{Expression, Operation, Token, units::UnitRule};
-use crate::signal::unit::Conversion;
+use crate::signal::unit::{Conversion, conversion};
 pub use symbols::Dimension;
 
 /// What is known of a value's unit.
@@ -26,6 +26,14 @@ pub enum Inferred {
 
 /// The units of a table's value and of its arguments.
 pub type TableUnits = (Inferred, [Inferred; 3]);
+
+/// As [`conversion`], and also between prefixed and compound units, such as `mohm` and `V/A`.
+pub fn compound_conversion(from: &str, to: &str) -> Option<Conversion> {
+    // A hertz has the dimension of a radian a second, and is 2π of them.
+    let is_clear = from.contains("Hz") == to.contains("Hz");
+    let by_dimension = || Dimension::parse(from)?.conversion_to(&Dimension::parse(to)?);
+    conversion(from, to).or_else(|| by_dimension().filter(|_| is_clear))
+}
 
 impl Inferred {
     /// That of a value which declares `unit`. One that cannot be read is not known.

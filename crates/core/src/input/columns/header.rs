@@ -141,7 +141,7 @@ fn is_known_unit(text: &str) -> bool {
 }
 
 /// `name [unit]` or `name (unit)`.
-fn split_unit(text: &str) -> (&str, &str) {
+pub(super) fn split_unit(text: &str) -> (&str, &str) {
     let split = |(open, close)| text.strip_suffix(close)?.rsplit_once(open);
     let (name, unit) = [('[', ']'), ('(', ')')]
         .into_iter()

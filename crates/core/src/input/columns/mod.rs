@@ -28,7 +28,10 @@ use self::{
     rows::{Row, Rows},
 };
 use super::{Error, Loader, Node, Place, Result, Scope, Source};
-use crate::signal::unit::{Conversion, conversion};
+use crate::{
+    expr::compound_conversion,
+    signal::unit::{Conversion, conversion},
+};
 
 /// What programs write where they have no value.
 const MISSING_VALUES: [&str; 7] = ["", "-", "nan", "na", "n/a", "#n/a", "null"];
@@ -42,6 +45,13 @@ pub struct Heading {
     pub unit: String,
     /// Where it is written.
     pub place: Place,
+}
+
+impl Heading {
+    /// The unit in `name [unit]` or `name (unit)`, or nothing.
+    pub fn unit_of(text: &str) -> &str {
+        header::split_unit(text.trim()).1
+    }
 }
 
 /// A table of at least one row. A column is parsed only when it is read, so others may hold text.
@@ -318,10 +328,14 @@ impl Columns {
         };
         // A header in capitals has `MS`, which nobody means as megaseconds.
         let of_time = || conversion(&unit.to_lowercase(), wanted).filter(|_| wanted == "s");
-        conversion(unit, wanted).or_else(of_time).ok_or_else(|| {
-            let message = format!("the column `{name}` is in `{unit}`, which is no `{wanted}`");
-            Error::at(place, message)
-        })
+        let compound = || compound_conversion(unit, wanted);
+        conversion(unit, wanted)
+            .or_else(of_time)
+            .or_else(compound)
+            .ok_or_else(|| {
+                let message = format!("the column `{name}` is in `{unit}`, which is no `{wanted}`");
+                Error::at(place, message)
+            })
     }
 
     fn not_a_number(&self, row: usize, column: usize) -> Error {
