@@ -165,10 +165,10 @@ fn a_cycle_time_is_judged_by_the_frames_own_times() {
 #[test]
 fn the_built_in_rigs_pass_their_own_checks() {
     let out = Workdir::new()
-        .hardloop("test quarter-car full-car f16")
+        .hardloop("test quarter-car full-car f16 motor-drive")
         .expect(0, "")
         .out;
-    assert!(out.contains("3 passed, 0 failed"), "{out}");
+    assert!(out.contains("4 passed, 0 failed"), "{out}");
 }
 
 /// Runs a suite of `examples/ecu-tests`, against an ECU with `right` replaced by `wrong`, and
@@ -262,6 +262,32 @@ fn the_abs_suite_passes_and_catches_each_planted_bug() {
     let locks =
         |(name, t): &(String, f64)| name == "no_wheel_stays_locked" && (1.3..2.0).contains(t);
     assert!(wrong_sign.iter().any(locks), "{wrong_sign:?}");
+}
+
+#[test]
+fn the_motor_suite_passes_and_catches_each_planted_bug() {
+    assert_eq!(failures("motor", "motor", ["", ""]), []);
+    for (test, bug, check) in [
+        (
+            "hot-winding",
+            ["derating * speed", "speed"],
+            "winding_stays_cool",
+        ),
+        (
+            "lost-frames",
+            ["counter = \"Counter\"", ""],
+            "coasts_without_speed",
+        ),
+        (
+            "lost-frames",
+            ["timeout = \"100ms\"", ""],
+            "coasts_without_request",
+        ),
+        ("lost-frames", ["ki = 20", "ki = 0"], "brakes"),
+    ] {
+        let failed = failures(&format!("motor/{test}.toml"), "motor", bug);
+        assert!(failed.iter().any(|it| it.0 == check), "{bug:?}: {failed:?}");
+    }
 }
 
 const PLAIN: &str = "format = 1\nduration = '20ms'\nparams.limit = 1\nfilter.x = { input = 't', frequency = 9 }\ncheck.low.always = 'x < limit'\n";
