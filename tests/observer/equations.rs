@@ -108,7 +108,7 @@ fn a_limit_is_no_measurement() {
             );
             assert_found(filter, [&estimate, &sigma], last(&truth), 2e-3);
             assert_eq!(last(&restarts), 0.0, "{filter}");
-            assert!(sensors == "['y']" || sigma[90] > 0.099, "{filter}");
+            assert!(sensors == "['y']" || sigma[90] > 0.29, "{filter}");
         }
     }
 }

@@ -183,6 +183,14 @@ impl Files {
     }
 }
 
+pub const DC_MOTOR: &str = "planar = true
+    params.r = 2
+    input.voltage = {}
+    body.rotor = { mass = 1, centre = [0, 0], inertia = 1e-3 }
+    joint.shaft = { type = 'revolute', bodies = ['ground', 'rotor'], at = [0, 0] }
+    actuator.motor = { joint = 'shaft', torque = '0.1 * current' }
+    state.current.rate = '(voltage - r * current - 0.1 * shaft.rate) / 2e-4'";
+
 /// The filters that need no coordinates.
 pub fn filters_of_equations() -> impl Iterator<Item = &'static str> {
     FILTERS

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::harness::Files;
+use crate::harness::{DC_MOTOR, Files};
 
 /// The JSON, or null after an error, and the messages.
 fn linearize(model: &str, plant: &str, options: &str) -> (Value, String) {
@@ -88,6 +88,18 @@ fn equations_are_exact_about_the_state_and_the_inputs_that_the_rig_reaches() {
     assert_close(&all(&model), &[-50.0, 300.0, 1.5, 1.0], 1e-15);
     let (model, _) = linearize(tank, plant, "--outputs y --at 1s");
     assert_close(&all(&model), &[-50.0 / 2.25, 300.0, 1.5, 2.25 * 2.25], 1e-7);
+}
+
+#[test]
+fn a_winding_and_its_shaft_are_one_model() {
+    let (model, messages) = linearize(DC_MOTOR, "inputs.voltage = 12", "--at 20ms");
+    assert_eq!(messages, "");
+    let a = [0.0, 1.0, 0.0, 0.0, 0.0, 100.0, 0.0, -500.0, -1e4];
+    assert_close(&matrix(&model, "a"), &a, 1e-7);
+    assert_close(&matrix(&model, "b"), &[0.0, 0.0, 5000.0], 1e-7);
+    let root = (25e6_f64 - 5e4).sqrt();
+    let roots = [-5e3 - root, 0.0, -5e3 + root, 0.0, 0.0, 0.0];
+    assert_close(&eigenvalues(&model), &roots, 1e-7);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A parameter as an unknown: the plant has one value, and the observer starts from another.
 
-use crate::harness::{FILTERS, Files, assert_found, filters_of_equations, record};
+use crate::harness::{DC_MOTOR, FILTERS, Files, assert_found, filters_of_equations, record};
 
 /// A resistance is given as the drop at one ampere, in another unit than the pack's.
 const CELL: &str = "input.current = { unit = 'A' }
@@ -162,5 +162,98 @@ fn cornering_stiffnesses_are_found() {
         );
         assert_found(filter, [&front, &front_sigma], 58_000.0, 500.0);
         assert_found(filter, [&rear, &rear_sigma], 99_000.0, 1500.0);
+    }
+}
+
+/// Its currents turn by 3 rad in each step. With a late sensor, they have moved before the observer
+/// starts.
+#[test]
+fn a_transient_as_fast_as_the_step_leaves_no_wrong_resistance() {
+    let files = Files::new(&[
+        (
+            "motor",
+            "params = { r = 0.05, flux = 0.02 }
+             input.vq = {}
+             state.id.rate = '(-20 - r * id) / 2e-4 + 3000 * iq'
+             state.iq.rate = '(vq - r * iq - 3000 * flux) / 2e-4 - 3000 * id'",
+        ),
+        (
+            "rig",
+            "expression.vq = '70 + 10 * sin(30 * t)'
+             plant.p = { model = 'motor.toml', params = { r = 0.06, flux = 0.019 }, inputs.vq = 'vq' }
+             sensor.d = { measures = 'p.id', noise = 0.3 }
+             sensor.q = { measures = 'p.iq', noise = 0.3 }
+             [observer.o]
+             model = 'motor.toml'
+             sensors = ['d', 'q']
+             inputs.vq = 'vq'
+             unknown = { r.sigma = 0.02, flux.sigma = 0.002 }",
+        ),
+    ]);
+    for (filter, delay) in [
+        ("error-ekf-exact", "0ms"),
+        ("error-ekf-exact", "2ms"),
+        ("discrete-ekf", "2ms"),
+    ] {
+        let rig = files.recipe().set("observer.o.filter", filter);
+        let [r, sigma] = record(rig.set("sensor.d.delay", delay), 0.1, ["o.r", "o.r.sigma"]);
+        assert_found(filter, [&r, &sigma], 0.06, 1e-3);
+    }
+}
+
+#[test]
+fn a_drag_coefficient_is_found_from_a_coast_down() {
+    let files = Files::new(&[
+        (
+            "car",
+            "planar = true
+             params.drag = 0.3
+             body.b = { mass = 100, centre = [0, 0], inertia = 1 }
+             joint.slide = { type = 'prismatic', bodies = ['ground', 'b'], axis = [1, 0], initial_rate = 40 }
+             actuator.air = { joint = 'slide', force = '-1.2 * drag * slide.rate * abs(slide.rate)' }",
+        ),
+        (
+            "rig",
+            "step = '20ms'
+             plant.p = { model = 'car.toml', params.drag = 0.38 }
+             sensor.v = { measures = 'p.slide.rate', noise = 0.05 }
+             observer.o = { model = 'car.toml', sensors = 'v', unknown.drag.sigma = 0.1, ignore = 'slide.position' }",
+        ),
+    ]);
+    for filter in [
+        "error-ekf-exact",
+        "error-ekf-adaptive",
+        "discrete-ekf",
+        "unscented",
+    ] {
+        let rig = files.recipe().set("observer.o.filter", filter);
+        let [drag, sigma] = record(rig, 2.0, ["o.drag", "o.drag.sigma"]);
+        assert_found(filter, [&drag, &sigma], 0.38, 0.01);
+    }
+}
+
+/// The current settles in a tenth of a step, and the voltage jumps.
+#[test]
+fn a_winding_on_a_shaft_shows_its_resistance_to_every_filter() {
+    let files = Files::new(&[
+        ("motor", DC_MOTOR),
+        (
+            "rig",
+            "expression.u = '12 * sign(sin(100 * t + 1))'
+             plant.p = { model = 'motor.toml', params.r = 2.3, inputs.voltage = 'u' }
+             sensor.i = { measures = 'p.current', noise = 0.02 }
+             sensor.angle = { measures = 'p.shaft.angle', noise = 0.001 }
+             observer.o = { model = 'motor.toml', sensors = ['i', 'angle'], inputs.voltage = 'u', unknown.r.sigma = 0.4 }",
+        ),
+    ]);
+    for filter in FILTERS {
+        let rig = files.recipe().set("observer.o.filter", filter);
+        let [r, sigma, outliers] = record(
+            rig,
+            0.1,
+            ["o.r", "o.r.sigma", "o.i.outlier + o.angle.outlier"],
+        );
+        assert_found(filter, [&r, &sigma], 2.3, 0.003);
+        assert!(outliers.iter().all(|&count| count == 0.0), "{filter}");
     }
 }

@@ -90,7 +90,7 @@ pub trait Correctable: Dynamics {
         outputs.fill(f64::NAN);
     }
 
-    /// The error states that the model's own equations give the rates of.
+    /// Those of the [`error_states`](Self::error_states) whose rates the model's equations give.
     fn equation_states(&self) -> Vec<EquationState> {
         Vec::new()
     }

@@ -31,6 +31,8 @@ pub struct StateLayout {
     pub has_unknown_drive: bool,
     /// Whether the model has states that are given by equations, ignored ones too.
     pub has_equations: bool,
+    /// Those of them whose `sigma` is the default, which is only a guess.
+    pub guessed_sigmas: Vec<usize>,
     /// The states that are parameters of the model.
     pub parameters: Vec<usize>,
     pub model_inputs: usize,
@@ -66,6 +68,15 @@ impl StateLayout {
     /// Whether a state is given by an equation or is a parameter, and so can have any size.
     pub fn is_user_defined(&self, state: usize) -> bool {
         self.states[state].equation.is_some() || self.parameters.contains(&state)
+    }
+
+    /// The unknowns whose effect on a step may be far from what the Jacobian at its end says.
+    pub fn unknowns_of_equations(&self) -> Vec<usize> {
+        let unknowns = (self.model_states()..).zip(&self.augmented);
+        let unknowns = unknowns.filter(|(state, augmented)| {
+            self.parameters.contains(state) || (self.has_equations && augmented.input.is_some())
+        });
+        unknowns.map(|(state, _)| state).collect()
     }
 
     /// The states that process noise drives.

@@ -145,6 +145,12 @@ impl Discretiser {
         Ok(())
     }
 
+    /// For a model with equations, the transposed map from its rates to their mean over a step, as
+    /// last completed.
+    pub fn mean_response(&self) -> Option<&Matrix> {
+        self.exponential.as_ref().map(|it| &it.mean)
+    }
+
     /// Sets the transition to `factor` times as much of `A` as the method uses.
     fn scale_rates(&self, linear: &mut LinearModel, layout: &StateLayout, factor: f64) {
         for row in 0..linear.rates.rows() {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::{
     layout::StateLayout,
     linear_model::{Discretiser, LinearModel},
+    matrix::Matrix,
     model::AugmentedModel,
     settings::Settings,
     trial_model::{Evaluation, TrialModel},
@@ -16,12 +17,17 @@ use hardloop_core::signal::{Fault, StateVisitor};
 
 /// How long a linearisation is kept in place of those in which an unknown height has lost its effect.
 const MAX_HOLD_MS: u32 = 1000;
+/// The steps over which [`Lineariser::excursions`] follows the model.
+const EXCURSION_STEPS: usize = 16;
 
 pub struct Lineariser {
     layout: Arc<StateLayout>,
     /// The latest whole linearisation.
     pub current: LinearModel,
     pub trial: TrialModel,
+    /// How much the effect of each of `unknowns` on a step differs from the linearisation before.
+    pub effect_changes: Matrix,
+    pub unknowns: Vec<usize>,
     in_progress: LinearModel,
     discretiser: Discretiser,
     /// The states whose columns take an evaluation of the model.
@@ -29,6 +35,8 @@ pub struct Lineariser {
     is_exact: bool,
     centre: Evaluation,
     perturbed: Evaluation,
+    /// The states, their change in a step, and the change in the next.
+    trajectory: [Vec<f64>; 3],
     /// The next of the centre, each column, and the discretisation.
     task: usize,
     /// How many linearisations in a row have been rejected, and how many may be.
@@ -42,7 +50,11 @@ impl Lineariser {
         let acts_on_model =
             |&state: &usize| state < own || layout.augmented[state - own].input.is_some();
         let linear = LinearModel::new(&layout);
+        let (states, unknowns) = (layout.states.len(), layout.unknowns_of_equations());
         Self {
+            effect_changes: Matrix::zeros(unknowns.len(), states),
+            unknowns,
+            trajectory: std::array::from_fn(|_| vec![0.0; states]),
             current: linear.clone(),
             in_progress: linear,
             is_exact: trial.dynamics().has_exact_derivatives(),
@@ -66,6 +78,34 @@ impl Lineariser {
     /// The model at the operating point.
     pub fn centre(&self) -> &Evaluation {
         &self.centre
+    }
+
+    /// Just after a linearisation, raises each of `largest` to the farthest that the linear model
+    /// takes that state in a few steps, counted from `start` before the operating point.
+    pub fn excursions(&mut self, start: &[f64], largest: &mut [f64]) {
+        let Some(mut response) = self.discretiser.mean_response() else {
+            return;
+        };
+        let [position, change, next] = &mut self.trajectory;
+        position.copy_from_slice(start);
+        for (change, rate) in change.iter_mut().zip(&self.centre.rates) {
+            *change = self.layout.step * rate;
+        }
+        for _ in 0..EXCURSION_STEPS {
+            next.fill(0.0);
+            for (cause, change) in change.iter().enumerate() {
+                for (sum, effect) in next.iter_mut().zip(response.row(cause)) {
+                    *sum += effect * change;
+                }
+            }
+            change.copy_from_slice(next);
+            response = &self.current.transition;
+            for ((position, change), largest) in position.iter_mut().zip(&*next).zip(&mut *largest)
+            {
+                *position += change;
+                *largest = position.abs().max(*largest);
+            }
+        }
     }
 
     /// Discards the linearisation in progress. The next one is accepted whatever it finds.
@@ -100,6 +140,7 @@ impl Lineariser {
         self.in_progress.visit_state(state);
         self.trial.visit_state(state);
         self.centre.visit_state(state);
+        state.numbers(self.effect_changes.numbers_mut());
         state.count(&mut self.task);
         state.word(&mut self.held);
     }
@@ -169,6 +210,19 @@ impl Lineariser {
         self.held = 0;
         self.discretiser
             .complete(&mut self.in_progress, &self.layout)?;
+        for (row, &unknown) in self.unknowns.iter().enumerate() {
+            let [new, old] =
+                [&self.in_progress, &self.current].map(|it| it.transition.row(unknown));
+            for ((change, new), old) in self
+                .effect_changes
+                .row_mut(row)
+                .iter_mut()
+                .zip(new)
+                .zip(old)
+            {
+                *change = new - old;
+            }
+        }
         std::mem::swap(&mut self.current, &mut self.in_progress);
         Ok(())
     }

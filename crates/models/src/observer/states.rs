@@ -36,6 +36,8 @@ const EQUATIONS: Uncertainty = Uncertainty {
     drift: 1e-3,
     ..NO_UNCERTAINTY
 };
+/// The same where its size is the span of its limits, anywhere between which it may start.
+const LIMITED_SIGMA: f64 = 0.3;
 
 /// Finite differences of a model's own states, in SI units or as a part of their size.
 const PERTURBATION: f64 = 1e-6;
@@ -96,6 +98,9 @@ pub fn read(
     for (index, entry) in find_each(fields.get("states"), &names, "state")? {
         let state = &mut layout.states[index];
         state.uncertainty = uncertainty_at(Some(&entry.node), state.uncertainty, scope)?;
+        if entry.node.get("sigma").is_some() {
+            layout.guessed_sigmas.retain(|&state| state != index);
+        }
     }
     for item in fields.get("ignore").map_or(&[][..], Node::one_or_more) {
         let options: Vec<_> = names.iter().copied().zip(0..).collect();
@@ -111,6 +116,9 @@ pub fn read(
         .iter()
         .map(|&state| layout.states[state].clone())
         .collect();
+    let guessed = layout.guessed_sigmas.iter();
+    let guessed = guessed.filter_map(|state| layout.kept_states.binary_search(state).ok());
+    layout.guessed_sigmas = guessed.collect();
     let kept_before = |state| layout.kept_states.partition_point(|&kept| kept < state);
     layout.coordinates = kept_before(own.coordinates);
     layout.velocities = layout.coordinates..kept_before(2 * own.coordinates);
@@ -169,8 +177,17 @@ fn add_equations(
     // Metres and radians say nothing of a pressure, so beside a mechanism's this key is not theirs.
     let shared = fields.get("coordinates").filter(|_| coordinates == 0);
     for &equation in equations {
+        if shared.and_then(|node| node.get("sigma")).is_none() {
+            layout.guessed_sigmas.push(equation.index);
+        }
+        let is_span = equation.size == equation.max - equation.min;
         let default = Uncertainty {
-            sigma: EQUATIONS.sigma * equation.size,
+            sigma: equation.size
+                * if is_span {
+                    LIMITED_SIGMA
+                } else {
+                    EQUATIONS.sigma
+                },
             drift: EQUATIONS.drift * equation.size,
             ..EQUATIONS
         };

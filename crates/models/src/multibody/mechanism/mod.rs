@@ -15,7 +15,7 @@ use super::{
 };
 use crate::ode::Ode;
 use hardloop_core::{
-    dynamics::{Correctable, Drawable, Dynamics, ErrorStates, Input, Output},
+    dynamics::{Correctable, Drawable, Dynamics, EquationState, ErrorStates, Input, Output},
     input::{self, Error},
     scene::Scene,
     signal::{Fault, Port, Snapshot, StateVisitor},
@@ -446,6 +446,12 @@ impl Correctable for Mechanism {
 
     fn drives_with(&self, input: usize) -> bool {
         self.model.description.drives_with(input)
+    }
+
+    fn equation_states(&self) -> Vec<EquationState> {
+        let dofs = self.independent.as_ref().map_or(0, |it| it.dofs().len());
+        let first = 2 * dofs + self.element_states.len();
+        self.model.description.ode.equation_states(first)
     }
 
     fn is_parameter(&self, input: usize) -> bool {

@@ -65,6 +65,11 @@ impl Filter {
         {
             return Ok(false);
         }
+        if self.layout.has_equations {
+            // An output such as a cell's voltage follows the inputs, which have moved on.
+            self.correct()?;
+            self.measure();
+        }
         self.reset_covariance();
         // Each round weighs the measurements against the first guess, not against the last round.
         for (error, moved) in self.error.iter_mut().zip(&self.moved) {
@@ -186,9 +191,19 @@ impl Filter {
     }
 
     fn reset_covariance(&mut self) {
-        let states = &self.layout.states;
-        self.covariance
-            .reset(states.iter().map(|state| state.uncertainty.sigma));
+        // The real thing may have been running, so a state may be anywhere that the model is about
+        // to take it. A default that is narrower would blame the difference on the unknowns.
+        self.sigmas.fill(0.0);
+        self.lineariser.excursions(&self.moved, &mut self.sigmas);
+        for (index, (sigma, state)) in self.sigmas.iter_mut().zip(&self.layout.states).enumerate() {
+            let is_guess = self.layout.guessed_sigmas.binary_search(&index).is_ok();
+            let span = state
+                .equation
+                .filter(|_| is_guess)
+                .map_or(0.0, |it| it.max - it.min);
+            *sigma = sigma.min(span).max(state.uncertainty.sigma);
+        }
+        self.covariance.reset(self.sigmas.iter().copied());
         let inertia = &self.lineariser.current.inertia;
         self.covariance
             .transform_block(self.layout.forces.start, inertia);

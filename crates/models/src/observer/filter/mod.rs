@@ -47,6 +47,8 @@ pub struct Filter {
     round: usize,
     /// The scales of noise that does not adapt.
     unit_scales: Vec<f64>,
+    /// Room for a standard deviation of each state.
+    sigmas: Vec<f64>,
 }
 
 /// How a measurement differs from its prediction.
@@ -75,6 +77,7 @@ impl Filter {
         let (layout, method) = (Arc::new(layout), settings.method);
         let [model, trial] = models.map(|dynamics| AugmentedModel::new(dynamics, layout.clone()));
         let (states, mut noise_rows) = (layout.states.len(), layout.drifting().len());
+        noise_rows = noise_rows.max(layout.unknowns_of_equations().len());
         if method == FilterMethod::Unscented {
             noise_rows = noise_rows.max(StepSampler::noise_rows(&layout));
         }
@@ -103,6 +106,7 @@ impl Filter {
             measures_clones: vec![false; channels],
             moved: vec![0.0; states],
             round: 0,
+            sigmas: vec![0.0; states],
             unit_scales: vec![1.0; noise_rows],
             layout,
         }
@@ -144,6 +148,9 @@ impl Filter {
         if let (Some(sampler), FilterMethod::Unscented) = (sampled, self.method) {
             self.covariance.add(&sampler.noise, &self.unit_scales);
         }
+        if !is_sampled {
+            self.add_linearisation_error();
+        }
         if let (Some(sampler), FilterMethod::Unscented) = (&mut self.sampler, self.method) {
             let Lineariser { trial, current, .. } = &mut self.lineariser;
             if sampler
@@ -155,6 +162,23 @@ impl Filter {
         }
         self.model.measure(&mut self.predicted);
         Ok(())
+    }
+
+    /// In a transient that is as fast as the step, an unknown's effect changes within the step, and
+    /// a filter that relied on one Jacobian would become sure of a wrong value for good. So the
+    /// change since the last Jacobian counts as process noise.
+    fn add_linearisation_error(&mut self) {
+        let Lineariser {
+            unknowns,
+            effect_changes,
+            ..
+        } = &self.lineariser;
+        for (sigma, &unknown) in self.sigmas.iter_mut().zip(unknowns) {
+            *sigma = self.covariance.sigma(unknown);
+        }
+        if !unknowns.is_empty() {
+            self.covariance.add(effect_changes, &self.sigmas);
+        }
     }
 
     /// Does this step's share of a linearisation.
