@@ -157,9 +157,9 @@ fn a_law_is_as_good_as_the_built_in_stiff_spring() {
 
 #[test]
 fn a_stiff_damper_comes_to_rest() {
-    for (damping, formulations) in [(2e4, formulations().collect()), (2e7, IMPLICIT.to_vec())] {
+    for damping in [2e4, 2e7] {
         let model = pushed("initial_rate = 1", &format!("-{damping} * slide.rate"), "");
-        for formulation in formulations {
+        for formulation in formulations() {
             let mut run = Run::new(&model, "", formulation, 1e-3);
             run.advance(2e-3);
             for _ in 0..10 {
@@ -187,6 +187,34 @@ fn a_contact_of_the_users_own_gives_back_what_it_took() {
 }
 
 #[test]
+fn no_bounce_changes_the_energy_whenever_in_a_step_it_comes() {
+    let model = pushed(
+        "initial = 0.003, initial_rate = -0.63",
+        "1e7 * max(gap - slide.position, 0)",
+        "input.gap = {}",
+    );
+    let mut run = Run::new(&model, "", Formulation::Penalty, 1e-3);
+    for case in 0..150 {
+        run.set("gap", 0.002 + 0.63e-3 * f64::from(case) / 150.0);
+        run.model.start(&run.inputs).unwrap();
+        run.advance(4e-3);
+        assert_near(run.get("slide.rate"), 0.63, 3e-4);
+    }
+}
+
+#[test]
+fn bounces_that_come_ever_faster_end_at_rest() {
+    let force = "-20 * sign(slide.position) - 800 * slide.rate";
+    for formulation in formulations() {
+        let mut run = Run::new(&pushed("initial = 1e-5", force, ""), "", formulation, 1e-3);
+        run.advance(0.06);
+        assert_near(run.get("slide.position"), 0.0, 1e-9);
+        assert_near(run.get("slide.rate"), 0.0, 1e-5);
+        assert!(counter(&run, "damped_steps") > 0);
+    }
+}
+
+#[test]
 fn a_damped_contact_that_starts_with_a_jump_has_its_restitution() {
     let force = "(slide.position < 0) * (-2e6 * slide.position - 400 * slide.rate)";
     let model = pushed("initial = 0.0103, initial_rate = -3", force, "");
@@ -203,7 +231,7 @@ fn friction_written_with_sign_stops_holds_and_breaks_loose() {
     for law in ["sign(slide.rate)", "tanh(slide.rate / 1e-6)"] {
         let force = format!("push - 10 * {law}");
         let model = pushed("initial_rate = 0.5013", &force, "input.push = {}");
-        for formulation in IMPLICIT {
+        for formulation in formulations() {
             let mut run = Run::new(&model, "", formulation, 1e-3);
             run.advance(0.15);
             let stop = 0.5013_f64.powi(2) / 10.0;
@@ -223,7 +251,7 @@ fn friction_written_with_sign_stops_holds_and_breaks_loose() {
 #[test]
 fn friction_written_with_sign_takes_the_same_from_each_swing() {
     let force = "-800 * slide.position - 10 * sign(slide.rate)";
-    for formulation in IMPLICIT {
+    for formulation in formulations() {
         let mut run = Run::new(&pushed("initial = 0.105", force, ""), "", formulation, 1e-3);
         run.advance(0.8);
         // Each half period takes 25 mm, and the block stays once it stops within 12.5 mm.
@@ -341,7 +369,7 @@ fn a_restored_state_gives_the_same_bits_and_nothing_allocates() {
         "input.push = {}",
     );
     for (model, output) in [(&motor(1e-5, 1e-5), "current"), (&sticking, "law.force")] {
-        for formulation in formulations().take(if output == "current" { 3 } else { 2 }) {
+        for formulation in formulations() {
             let mut run = Run::new(model, "", formulation, 1e-3);
             run.model.request_output(output).unwrap();
             let ten_steps = |run: &mut Run| {

@@ -35,8 +35,8 @@ pub(super) struct MotionData {
 pub(super) struct LawSignal {
     pub index: usize,
     pub law: usize,
-    /// Its value between sub-steps while the motion rests on a jump in its law, where the law
-    /// itself gives only the value on one side.
+    /// Its value between sub-steps while the motion rests on a jump or a very steep part of its
+    /// law, where the law itself gives only the value on one side.
     pub held: Option<f64>,
 }
 
@@ -67,6 +67,8 @@ pub(in crate::multibody) struct Laws {
     /// The motions of the last evaluation, and its time into the sub-step if it is still valid.
     values: Vec<f64>,
     evaluated_at: Option<f64>,
+    /// The motions at the start of the sub-step.
+    start_values: Vec<f64>,
     ramp: InputRamp,
     /// A small change in each motion, and in each law.
     pub(super) motion_change: Vec<f64>,
@@ -92,6 +94,7 @@ impl Laws {
             groups: 0,
             values: vec![0.0; compiled.motions.len()],
             evaluated_at: None,
+            start_values: vec![0.0; compiled.motions.len()],
             ramp: InputRamp {
                 is_active: false,
                 inputs: vec![[0.0; 2]; compiled.inputs],
@@ -160,6 +163,20 @@ impl Laws {
         if state.is_restoring() {
             (self.evaluated_at, self.ramp.is_active) = (None, false);
         }
+    }
+
+    /// Takes a trial of the states over `elapsed`, to the motions in `values`.
+    fn integrate(&mut self, elapsed: f64) -> Result<(), Failure> {
+        self.evaluated_at = None;
+        if self.ramp.is_active {
+            self.ode.set_inputs(self.ramp.after(elapsed / 2.0));
+        }
+        self.ode.try_step(elapsed, &self.values)?;
+        if self.ramp.is_active {
+            self.ode.set_end_inputs(self.ramp.after(elapsed));
+        }
+        self.evaluated_at = Some(elapsed);
+        Ok(())
     }
 
     fn write_signals(&self, elapsed: f64, signals: &mut [f64]) {
@@ -235,17 +252,23 @@ impl Equations {
             return Ok(());
         };
         if has_moved || laws.evaluated_at != Some(elapsed) {
-            laws.evaluated_at = None;
-            if laws.ramp.is_active {
-                laws.ode.set_inputs(laws.ramp.after(elapsed / 2.0));
-            }
-            laws.ode.try_step(elapsed, &laws.values)?;
-            if laws.ramp.is_active {
-                laws.ode.set_end_inputs(laws.ramp.after(elapsed));
-            }
-            laws.evaluated_at = Some(elapsed);
+            laws.integrate(elapsed)?;
         }
         laws.write_signals(elapsed, &mut self.signals);
+        Ok(())
+    }
+
+    /// Brings those signals halfway along the chord from the start of a sub-step of length `step` to
+    /// the located state.
+    pub fn evaluate_laws_on_chord(&mut self, step: f64) -> Result<(), Failure> {
+        self.read_motions();
+        if let Some(laws) = &mut self.laws {
+            for (value, start) in laws.values.iter_mut().zip(&laws.start_values) {
+                *value = (*value + start) / 2.0;
+            }
+            laws.integrate(step / 2.0)?;
+            laws.write_signals(step / 2.0, &mut self.signals);
+        }
         Ok(())
     }
 
@@ -254,6 +277,7 @@ impl Equations {
         self.evaluate_laws(elapsed)?;
         if let Some(laws) = &mut self.laws {
             laws.ode.accept()?;
+            laws.start_values.copy_from_slice(&laws.values);
             for [input, rate] in &mut laws.ramp.inputs {
                 *input += *rate * elapsed;
             }

@@ -410,6 +410,9 @@ impl Dynamics for Mechanism {
         if let Some(laws) = &self.system.equations.laws {
             counters.extend(laws.ode.counters("most_state_substeps"));
         }
+        if self.system.damped_steps() > 0 {
+            counters.push(("damped_steps", self.system.damped_steps()));
+        }
         counters
     }
 

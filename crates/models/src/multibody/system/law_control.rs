@@ -1,6 +1,6 @@
 //! What the solves and the sub-steps remember about the force laws.
 
-use super::gmres::Gmres;
+use super::{gmres::Gmres, step_control::Scheme};
 
 /// One law's term through a trial.
 #[derive(Clone, Copy, Default)]
@@ -8,6 +8,10 @@ pub(super) struct TermHistory {
     /// The signal at the start of the sub-step, and halfway.
     pub start: f64,
     pub middle: f64,
+    /// The same with the motions halfway along the chord, if the signal changes enough to ask.
+    pub chord: Option<f64>,
+    /// The estimated error in the signal's mean.
+    pub error: f64,
     /// The weighted mean of the signal in RK4's stages.
     pub stage_mean: f64,
     /// The signal at Newton's last iterate, and what the exact slopes predict for the next.
@@ -25,7 +29,7 @@ pub(super) struct TermHistory {
     pub is_on_jump: bool,
 }
 
-/// Nothing here is state: each trial starts it anew.
+/// Nothing here is state: each step starts it anew.
 pub(super) struct LawControl {
     pub terms: Vec<TermHistory>,
     pub gmres: Gmres,
@@ -33,6 +37,12 @@ pub(super) struct LawControl {
     pub is_solved: bool,
     /// An element whose law the last iteration left unconverged.
     pub unconverged: Option<usize>,
+    /// The term that limited the last trial, and the range of each one's rate in this step.
+    pub limiting_term: Option<usize>,
+    pub rate_ranges: Vec<[f64; 2]>,
+    /// The implicit rule that the laws need for the rest of the step.
+    pub fallback: Option<Scheme>,
+    pub damped_steps: u64,
     /// The positions and the velocities at the end of a trial.
     pub end: [Vec<f64>; 2],
 }
@@ -45,6 +55,10 @@ impl LawControl {
             gmres: Gmres::new(used * velocities),
             is_solved: true,
             unconverged: None,
+            limiting_term: None,
+            rate_ranges: vec![[0.0; 2]; terms],
+            fallback: None,
+            damped_steps: 0,
             end: [positions, velocities].map(|length| vec![0.0; used * length]),
         }
     }

@@ -24,13 +24,48 @@ const MIN_RATE_ERROR: f64 = 1e-6;
 const NEGLIGIBLE_RATIO: f64 = 0.1;
 /// A large error shortens the next trial by at most this factor, since it may come from a jump.
 const MAX_SHORTENING: f64 = 8.0;
+/// A signal that changes by this fraction in half a sub-step may have passed a corner.
+const LARGE_CHANGE: f64 = 0.02;
+/// The error along the chord is that of a spring's energy, so it counts this many times.
+const CHORD_WEIGHT: f64 = 4.0;
+/// A stiff law rings if its error is this many times what its force allows.
+const RINGING_RATIO: f64 = 4.0;
 /// The fraction of a secant that the next sub-step starts with.
 const SECANT_DECAY: f64 = 0.25;
 
 impl TermHistory {
-    /// The error in the mean of the signal, whose law ends at `end`.
-    fn error(&self, end: f64) -> f64 {
-        (self.start + 4.0 * self.middle + end) / 6.0 - (self.start + self.applied) / 2.0
+    /// The error in the mean of the signal, whose law ends at `end`. Any one estimate can vanish by
+    /// chance at a corner, so this is the largest of several.
+    fn estimate_error(&self, end: f64, scheme: Scheme) -> f64 {
+        let simpson = |middle: f64| (self.start + 4.0 * middle + end) / 6.0;
+        let by_ends = (self.start + end) / 2.0;
+        let applied = match scheme {
+            Scheme::Rk4 => self.stage_mean,
+            _ => (self.start + self.applied) / 2.0,
+        };
+        let errors = [
+            simpson(self.middle) - applied,
+            simpson(self.middle) - by_ends,
+            self.chord
+                .map_or(0.0, |chord| CHORD_WEIGHT * (simpson(chord) - by_ends)),
+        ];
+        let largest = errors
+            .into_iter()
+            .max_by(|a, b| a.abs().total_cmp(&b.abs()));
+        largest.unwrap_or_default()
+    }
+
+    /// Whether the signal alternates from one sub-step to the next. Its effect on the velocities is
+    /// negligible, or the trial would have been undone, but the accelerations would show it.
+    fn rings(&self, end: f64) -> bool {
+        let overshoot = self.middle - (self.start + end) / 2.0;
+        self.force_ratio(end) > RINGING_RATIO && overshoot.abs() > (end - self.start).abs()
+    }
+
+    /// The error over what the force allows.
+    fn force_ratio(&self, end: f64) -> f64 {
+        let scale = self.start.abs().max(self.middle.abs()).max(end.abs());
+        self.error.abs() / (FORCE_TOLERANCE * scale).max(f64::MIN_POSITIVE)
     }
 }
 
@@ -88,8 +123,10 @@ impl System {
     ) -> Result<StepLimit, SimulationError> {
         // Backward Euler is there to leave a vibration unresolved.
         let is_checked = self.equations.has_law_forces() && scheme != Scheme::BackwardEuler;
+        self.law_control.limiting_term = None;
         if is_checked {
             self.evaluate_middle(step)?;
+            self.evaluate_chord(step)?;
         }
         self.locate();
         self.equations.evaluate_laws(step)?;
@@ -104,15 +141,26 @@ impl System {
         self.solver.solve(velocity_error)?;
         let (size, mut limit) = (self.equations.size, StepLimit::NONE);
         let terms = self.equations.laws.iter().flat_map(|it| &it.terms);
-        for (term, history) in terms.zip(&self.law_control.terms) {
-            let along = |vector: &[f64]| term.jacobian.multiply(vector).0[0].abs();
-            let tolerance = RATE_TOLERANCE * along(&self.velocity)
-                + MIN_RATE_ERROR * size * term.squared_length(size).sqrt();
-            let by_rate = along(velocity_error) / tolerance.max(f64::MIN_POSITIVE);
-            let ratio = force_ratio(history, self.equations.signals[term.signal]).min(by_rate);
-            if ratio > NEGLIGIBLE_RATIO {
-                let shortening = ratio.sqrt().min(MAX_SHORTENING);
-                limit.lower(step / shortening, ModelPart::Element(term.element));
+        for (index, (term, history)) in terms.zip(&self.law_control.terms).enumerate() {
+            let length = term.squared_length(size).sqrt().max(f64::MIN_POSITIVE);
+            let along = |vector: &[f64]| term.jacobian.multiply(vector).0[0] / length;
+            let (rate, range) = (
+                along(&self.velocity),
+                &mut self.law_control.rate_ranges[index],
+            );
+            let by_rate =
+                along(velocity_error).abs() / (RATE_TOLERANCE * rate.abs() + MIN_RATE_ERROR * size);
+            let ratio = history
+                .force_ratio(self.equations.signals[term.signal])
+                .min(by_rate);
+            // A trial that is far out says nothing of the real motion.
+            if ratio < MAX_SHORTENING {
+                *range = [range[0].min(rate), range[1].max(rate)];
+            }
+            let longest = step / ratio.sqrt().min(MAX_SHORTENING);
+            if ratio > NEGLIGIBLE_RATIO && longest < limit.step {
+                limit.lower(longest, ModelPart::Element(term.element));
+                self.law_control.limiting_term = Some(index);
             }
         }
         Ok(limit)
@@ -125,30 +173,14 @@ impl System {
         let terms = self.equations.laws.iter().flat_map(|it| &it.terms);
         for (term, history) in terms.zip(&mut self.law_control.terms) {
             let end = self.equations.signals[term.signal];
-            if scheme == Scheme::Rk4 {
-                // A stage may have met a contact that neither the middle nor the end does.
-                let [by_ends, by_stages] =
-                    [end, 2.0 * history.stage_mean - history.start].map(|applied| {
-                        (
-                            applied,
-                            TermHistory {
-                                applied,
-                                ..*history
-                            }
-                            .error(end)
-                            .abs(),
-                        )
-                    });
-                history.applied = if by_stages.1 > by_ends.1 {
-                    by_stages.0
-                } else {
-                    by_ends.0
-                };
-            } else if history.is_on_jump && term.held_damping > 0.0 {
-                // It has rested on the jump throughout, where the law's own values mean nothing.
-                history.middle = (history.start + 1.5 * history.applied - 0.5 * end) / 2.0;
-            }
-            is_significant |= force_ratio(history, end) > NEGLIGIBLE_RATIO;
+            // On a jump, the law's own values say nothing of the force.
+            let has_rested = history.is_on_jump && term.held_damping > 0.0 && scheme != Scheme::Rk4;
+            history.error = if has_rested {
+                0.0
+            } else {
+                history.estimate_error(end, scheme)
+            };
+            is_significant |= history.force_ratio(end) > NEGLIGIBLE_RATIO;
         }
         if !is_significant {
             return false;
@@ -158,9 +190,8 @@ impl System {
         impulse.fill(0.0);
         let terms = self.equations.laws.iter().flat_map(|it| &it.terms);
         for (term, history) in terms.zip(&self.law_control.terms) {
-            let error = history.error(self.equations.signals[term.signal]);
             term.jacobian
-                .add_transposed(Vec3::X * (step * error), impulse);
+                .add_transposed(Vec3::X * (step * history.error), impulse);
         }
         true
     }
@@ -191,8 +222,28 @@ impl System {
         Ok(())
     }
 
-    /// Accepts a sub-step, and says whether a law has ended it on a jump.
-    pub(super) fn accept_laws(&mut self, step: f64) -> Result<bool, SimulationError> {
+    /// Records each signal with the motions halfway between the trial's ends, if any changes much.
+    fn evaluate_chord(&mut self, step: f64) -> Result<(), SimulationError> {
+        let changes =
+            |it: &TermHistory| (it.middle - it.start).abs() > LARGE_CHANGE * it.start.abs();
+        let is_needed = self.law_control.terms.iter().any(changes);
+        if is_needed {
+            self.locate();
+            self.equations.evaluate_laws_on_chord(step)?;
+        }
+        let terms = self.equations.laws.iter().flat_map(|it| &it.terms);
+        for (term, history) in terms.zip(&mut self.law_control.terms) {
+            history.chord = is_needed.then_some(self.equations.signals[term.signal]);
+        }
+        Ok(())
+    }
+
+    /// Accepts a sub-step, and says whether any signal is held.
+    pub(super) fn accept_laws(
+        &mut self,
+        step: f64,
+        scheme: Scheme,
+    ) -> Result<bool, SimulationError> {
         self.locate();
         self.equations.advance_laws(step)?;
         let Some(laws) = &mut self.equations.laws else {
@@ -201,20 +252,22 @@ impl System {
         laws.release();
         let mut is_held = false;
         for (index, history) in self.law_control.terms.iter().enumerate() {
-            if history.is_on_jump {
-                let term = &mut laws.terms[index];
+            let term = &mut laws.terms[index];
+            let rings =
+                scheme == Scheme::Trapezoidal && history.rings(self.equations.signals[term.signal]);
+            if history.is_on_jump && scheme != Scheme::Rk4 {
                 term.held_damping = SECANT_DECAY * term.secant / (step / 2.0);
-                // The value at the end would alternate about the mean for ever.
-                laws.hold(index, (history.start + history.applied) / 2.0);
+            }
+            if term.held_damping > 0.0 || rings {
+                // The trapezoidal rule's value at the end would alternate about the mean for ever.
+                let mean = match scheme {
+                    Scheme::Trapezoidal => (history.start + history.applied) / 2.0,
+                    _ => history.applied,
+                };
+                laws.hold(index, mean);
                 is_held = true;
             }
         }
         Ok(is_held)
     }
-}
-
-/// A term's error over what its force allows.
-fn force_ratio(history: &TermHistory, end: f64) -> f64 {
-    let scale = history.start.abs().max(history.middle.abs()).max(end.abs());
-    history.error(end).abs() / (FORCE_TOLERANCE * scale).max(f64::MIN_POSITIVE)
 }

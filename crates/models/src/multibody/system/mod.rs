@@ -12,6 +12,7 @@ mod implicit;
 mod kinematics;
 mod law_control;
 mod law_error;
+mod law_fallback;
 mod law_iteration;
 mod stability;
 mod step_control;

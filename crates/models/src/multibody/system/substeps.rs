@@ -114,6 +114,9 @@ impl System {
         self.reset_chatter();
         self.begin_friction();
         let has_laws = self.equations.laws.is_some();
+        if has_laws {
+            self.begin_law_step();
+        }
         let (mut remaining, mut cost) = (h, StepCost::default());
         // After a trial is undone, the sub-steps grow again by doubling.
         let (mut ceiling, mut retry, mut first_failure) = (f64::INFINITY, None, None);
@@ -141,10 +144,10 @@ impl System {
             }
             self.save();
             let tried = match &mut explicit {
-                Some(explicit) => explicit
+                Some(explicit) if scheme == Scheme::Rk4 => explicit
                     .try_step(self, step, h, needs_first_stage)
                     .map(|()| 0),
-                None => self.try_implicit_step(step, h, scheme),
+                _ => self.try_implicit_step(step, h, scheme),
             };
             let tried = match (tried, correcting) {
                 (Ok(iterations), Some(correction)) => correction
@@ -181,6 +184,7 @@ impl System {
                     if let Some(part) = law_limit.part {
                         this_limit.lower(law_limit.step, part);
                         next_limit.lower(law_limit.step, part);
+                        self.update_law_fallback(cost.substeps, h);
                     }
                     if step <= STEP_LIMIT_MARGIN * this_limit.step
                         && cost.substeps < MAX_SUBSTEPS / 2
@@ -207,7 +211,7 @@ impl System {
                     ceiling = step / 2.0;
                 }
                 self.undo();
-                if let Some(explicit) = &mut explicit {
+                if let (Some(explicit), Scheme::Rk4) = (&mut explicit, scheme) {
                     explicit.undo();
                 }
                 continue;
@@ -245,11 +249,11 @@ impl System {
     /// The rule for the next sub-step, with `remaining` of the step to go, and its longest length.
     #[inline(always)]
     fn choose_scheme(&self, h: f64, remaining: f64, is_explicit: bool) -> (Scheme, f64) {
-        if is_explicit {
+        if is_explicit && self.law_control.fallback.is_none() {
             return (Scheme::Rk4, self.step_control.limit.step);
         }
         if remaining < h
-            && let Some(step) = self.damping_step(h)
+            && let Some(step) = self.law_damping_step(h).or_else(|| self.damping_step(h))
         {
             return (
                 Scheme::BackwardEuler,
@@ -311,7 +315,7 @@ impl System {
         scheme: Scheme,
         explicit: Option<&mut Index1Integrator>,
     ) -> Result<bool, SimulationError> {
-        let is_held = self.equations.laws.is_some() && self.accept_laws(step)?;
+        let is_held = self.equations.laws.is_some() && self.accept_laws(step, scheme)?;
         self.advance(step);
         let has_crossed = self.advance_contacts(step, step == h);
         let Some(explicit) = explicit else {
