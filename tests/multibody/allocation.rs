@@ -17,6 +17,7 @@ fn starting_stepping_measuring_and_correcting_allocate_nothing() {
             "quarter-car",
             "flyball",
             crate::joints::SLIDER_CRANK,
+            crate::two_joints::AXLE,
         ] {
             let Run {
                 mut model,

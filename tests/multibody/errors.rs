@@ -31,6 +31,19 @@ pub fn load_error(model: &str) -> String {
         .to_string()
 }
 
+/// Adds each line of `cases` to `model`, and expects an error at that line with those words.
+#[track_caller]
+pub fn assert_lines_are_refused(model: &str, cases: &[(String, &str)]) {
+    let place = format!("test.model.toml:{}:", model.lines().count() + 1);
+    for (line, words) in cases {
+        let error = load_error(&format!("{model}\n{line}"));
+        assert!(
+            error.starts_with(&place) && error.contains(words),
+            "{error}"
+        );
+    }
+}
+
 #[test]
 fn a_misspelt_name_gets_the_nearest_right_one() {
     for (right, wrong, meant) in [

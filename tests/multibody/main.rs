@@ -1,9 +1,11 @@
 //! The multibody engine, through model files and the `Dynamics` trait.
 
+mod alignment;
 mod allocation;
 #[path = "../common/allocations.rs"]
 mod allocations;
 mod assembly;
+mod bushings;
 mod contacts;
 mod couplings;
 mod error_states;
@@ -17,11 +19,13 @@ mod joints;
 mod laws;
 mod parts;
 mod passive;
+mod point_on_plane;
 mod quarter_car;
 mod random;
 mod references;
 mod rotation;
 mod rounding;
 mod support;
+mod two_joints;
 mod urdf;
 mod urdf_joints;

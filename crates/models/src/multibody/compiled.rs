@@ -11,7 +11,7 @@ use super::{
     outputs,
     rigid::BodyState,
     rotors,
-    system::{AugmentedSystem, Index1Integrator, System},
+    system::{AugmentedSystem, Index1Integrator, SimulationError, System},
     topology::Topology,
 };
 use crate::ode::Ode;
@@ -48,6 +48,8 @@ pub(super) struct CompiledModel {
     pub laws: Option<CompiledLaws>,
     /// The elements whose contacts can need sub-steps.
     stiff: Vec<usize>,
+    /// The elements whose damping was raised, each with its new value.
+    pub damped: Vec<(usize, f64)>,
 }
 
 impl CompiledModel {
@@ -67,6 +69,7 @@ impl CompiledModel {
             equilibrium_angles: EquilibriumAngles::default(),
             repair,
             stiff: Vec::new(),
+            damped: Vec::new(),
         };
         let mut system = model.system(&[])?;
         if let Some(place) = &model.description.equilibrium {
@@ -85,16 +88,36 @@ impl CompiledModel {
         }
         analysis::set_initial_velocities(&model.description, &model.topology, &mut model.start)?;
         system.set_from_links(&model.start);
-        let stiff = system.stiff_elements(model.settings.step);
-        model.stiff = stiff.map_err(|failure| {
+        model.prepare_contacts(&mut system).map_err(|failure| {
             let cause = model.explain(failure, &system);
             Error::at(
                 &model.description.place,
                 format!("the model cannot start: {cause}"),
             )
         })?;
-        system.track_contacts(&model.stiff);
         Ok((model, system))
+    }
+
+    /// Finds the elements that can need sub-steps, and damps those that are too stiff for any.
+    fn prepare_contacts(
+        &mut self,
+        system: &mut System,
+    ) -> std::result::Result<(), SimulationError> {
+        self.stiff = system.stiff_elements(self.settings.step)?;
+        system.track_contacts(&self.stiff);
+        if self.settings.formulation == Formulation::Index1 {
+            return Ok(());
+        }
+        for (element, least) in system.missing_damping(self.settings.step)? {
+            let described = self.description.elements[element].force.constant_damping();
+            let running = system.equations.elements[element].force.constant_damping();
+            if let Some((described, running)) = described.zip(running) {
+                (*described, *running) = (least, least);
+                self.damped.push((element, least));
+            }
+        }
+        system.invalidate_contacts();
+        Ok(())
     }
 
     /// A system in the starting state, whose pattern also covers `pairs` of links.

@@ -116,6 +116,12 @@ impl CompiledModel {
         lines.extend(self.repair.map(|GeometryRepair { joint, distance }| {
             format!("rounded geometry: joints moved so that the loops close, `{}` the most, by {distance:.1e} m or rad", description.joints[joint].name)
         }));
+        lines.extend(self.damped.iter().map(|&(element, damping)| {
+            format!(
+                "`{}` vibrates too fast for the step, so its damping is raised to {damping:.1e}",
+                description.elements[element].name
+            )
+        }));
         let mut used = vec![false; system.equations.error.len()];
         system
             .equations

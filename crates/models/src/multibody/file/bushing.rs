@@ -66,7 +66,12 @@ impl Reader<'_> {
             return Err(instance.error("a bushing needs a `stiffness` or a `curve`"));
         }
         let name = self.register_name(instance)?;
-        for k in (0..6).filter(|k| !self.model.planar || !(2..5).contains(k)) {
+        let directions: &[usize] = if self.model.planar {
+            &[0, 1, 5]
+        } else {
+            &[0, 1, 2, 3, 4, 5]
+        };
+        for (index, &k) in directions.iter().enumerate() {
             let curve = curves.and_then(|curves| curves.get(DIRECTIONS[k]));
             let curve = curve.map(|node| read_curve(node, scope)).transpose()?;
             let is_free = curve.is_none() && [stiffness[k], damping[k], preload[k]] == [ZERO; 3];
@@ -88,7 +93,7 @@ impl Reader<'_> {
                     points,
                     axis: z,
                     is_free,
-                    is_drawn: k == 0,
+                    index,
                 }),
             });
         }

@@ -20,8 +20,8 @@ pub struct BushingSpring {
     pub axis: Vec3,
     /// Whether it never has a force, and only measures its deflection.
     pub is_free: bool,
-    /// Whether it stands for the whole bushing in a drawing.
-    pub is_drawn: bool,
+    /// How many of the bushing's directions come before it. The first draws the whole.
+    pub index: usize,
 }
 
 impl Force for BushingSpring {
@@ -48,8 +48,7 @@ impl Force for BushingSpring {
     }
 
     fn visual(&self) -> Option<Visual<'_>> {
-        self.is_drawn
-            .then_some(Visual::Line("bushing", self.points))
+        (self.index == 0).then_some(Visual::Line("bushing", self.points))
     }
 
     fn rotates_with_body(&self) -> bool {
@@ -64,8 +63,12 @@ impl Force for BushingSpring {
         self.spring.contact(context).filter(|_| !self.is_free)
     }
 
-    fn is_linear(&self) -> bool {
-        self.spring.is_linear()
+    fn compliant_direction(&self) -> Option<usize> {
+        Some(self.index)
+    }
+
+    fn constant_damping(&mut self) -> Option<&mut f64> {
+        self.spring.law.constant_damping()
     }
 
     fn energy(&self, context: &ForceContext) -> f64 {

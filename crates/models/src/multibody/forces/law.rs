@@ -133,6 +133,17 @@ impl ForceLaw {
         }
     }
 
+    /// A spring's damping, if it is a constant.
+    pub(super) fn constant_damping(&mut self) -> Option<&mut f64> {
+        match self {
+            Self::Spring {
+                damping: Quantity::Constant(damping),
+                ..
+            } => Some(damping),
+            _ => None,
+        }
+    }
+
     /// The contact of this law, if it has one, at the position and the rate of `moving`.
     #[inline(always)]
     pub(super) fn contact(&self, moving: Contact, signals: &[f64]) -> Option<Contact> {
@@ -174,21 +185,6 @@ impl ForceLaw {
             }),
             _ => None,
         }
-    }
-
-    /// As [`Force::is_linear`](super::Force::is_linear).
-    pub(super) fn is_linear(&self) -> bool {
-        matches!(
-            self,
-            Self::Spring {
-                stiffness: Quantity::Constant(_),
-                curve: None,
-                ..
-            } | Self::Damper {
-                damping: Quantity::Constant(_),
-                ..
-            }
-        )
     }
 
     pub(super) fn quantities(&self) -> Vec<Quantity> {

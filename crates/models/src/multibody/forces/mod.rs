@@ -197,6 +197,17 @@ pub trait Force: Send + CloneForce {
         false
     }
 
+    /// If that contact is a direction of a compliant part, such as a bushing, how many elements of
+    /// the part come just before it. It must then not be [linear](Self::is_linear).
+    fn compliant_direction(&self) -> Option<usize> {
+        None
+    }
+
+    /// The damping of that direction, if it is a constant.
+    fn constant_damping(&mut self) -> Option<&mut f64> {
+        None
+    }
+
     /// Its friction that sticks, if it has one, and what that acts along.
     fn coulomb(&mut self) -> Option<(Measure, &mut Coulomb)> {
         None

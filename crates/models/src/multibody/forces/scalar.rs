@@ -76,7 +76,17 @@ impl Force for ScalarForce {
     }
 
     fn is_linear(&self) -> bool {
-        self.law.is_linear()
+        matches!(
+            self.law,
+            ForceLaw::Spring {
+                stiffness: Quantity::Constant(_),
+                curve: None,
+                ..
+            } | ForceLaw::Damper {
+                damping: Quantity::Constant(_),
+                ..
+            }
+        )
     }
 
     fn smooth_friction(&mut self) {

@@ -86,8 +86,12 @@ impl Force for TwoJointForce {
         self.law.contact(moving, context.signals)
     }
 
-    fn is_linear(&self) -> bool {
-        self.law.is_linear()
+    fn compliant_direction(&self) -> Option<usize> {
+        Some(0)
+    }
+
+    fn constant_damping(&mut self) -> Option<&mut f64> {
+        self.law.constant_damping()
     }
 
     fn energy(&self, context: &ForceContext) -> f64 {

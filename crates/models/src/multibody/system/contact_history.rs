@@ -5,7 +5,7 @@ use crate::multibody::forces::Contact;
 use hardloop_core::signal::StateVisitor;
 
 /// The radians of a contact's vibration in one sub-step.
-const PHASE_PER_SUBSTEP: f64 = 0.15;
+pub(super) const PHASE_PER_SUBSTEP: f64 = 0.15;
 
 /// A contact that vibrates through fewer radians than this in a whole step needs no sub-steps.
 pub(super) const MAX_SOFT_PHASE: f64 = 0.35;
@@ -17,7 +17,7 @@ const EXPLICIT_STABLE_PHASE: f64 = 1.6;
 pub(super) const DAMPING_PHASE: f64 = 4.0;
 
 /// A contact that has vibrated through this many radians within one step is chattering.
-const CHATTER_PHASE: f64 = 10.0;
+pub(super) const CHATTER_PHASE: f64 = 10.0;
 
 /// Chatter is damped out only if it would travel under this many link sizes in a step.
 const CHATTER_TRAVEL: f64 = 0.01;
@@ -33,6 +33,10 @@ const MAX_DAMPING_RATIO: f64 = 4.0;
 #[derive(Clone, Copy, Default)]
 pub(super) struct ContactHistory {
     pub element: usize,
+    /// The first element of the compliant part that it is a direction of, if it is one.
+    pub part: Option<usize>,
+    /// Whether that direction followed its load through the last trial without vibrating.
+    pub is_quasi_static: bool,
     pub start: Contact,
     pub end: Contact,
     /// The inverse of its effective mass when it last closed.
@@ -71,7 +75,9 @@ impl ContactHistory {
         let frequency = self.natural_frequency(start.stiffness.max(end.stiffness));
         let amplitude = (start.rate.abs().max(end.rate.abs()) / frequency)
             .max((end.position - start.position).abs());
-        amplitude <= noise || !self.has_crossed() && amplitude <= STEADY_AMPLITUDE * end.deflection
+        self.is_quasi_static
+            || amplitude <= noise
+            || !self.has_crossed() && amplitude <= STEADY_AMPLITUDE * end.deflection
     }
 
     /// The time until it leaves its segment, at constant acceleration.
@@ -111,7 +117,10 @@ impl ContactHistory {
     pub fn max_step(&self, contact: &Contact, scheme: Scheme, h: f64) -> f64 {
         // The rule conserves a linear spring's energy, so one that would only chatter gets no
         // sub-steps.
-        if contact.segment == Contact::UNBOUNDED && self.frequency(contact) * h > CHATTER_PHASE {
+        if contact.segment == Contact::UNBOUNDED
+            && self.frequency(contact) * h > CHATTER_PHASE
+            && self.may_be_unresolved(contact, h)
+        {
             f64::INFINITY
         } else if scheme == Scheme::BackwardEuler && self.phase > CHATTER_PHASE {
             DAMPING_PHASE / self.natural_frequency(contact.stiffness)

@@ -19,7 +19,7 @@ const MAX_ANALYSED_SPRINGS: usize = 1000;
 /// The trapezoidal rule rings on a damper in a step of over this many of its time constants.
 const RINGING_THRESHOLD: f64 = 2.0;
 /// No first sub-step for a damper is under this fraction of the step.
-const MIN_DECAY_STEP: f64 = 1e-9;
+pub(super) const MIN_DECAY_STEP: f64 = 1e-9;
 
 impl System {
     /// The elements whose contacts may need sub-steps in a step of `h`.
@@ -53,9 +53,14 @@ impl System {
     pub fn track_contacts(&mut self, elements: &[usize]) {
         let history = |&element: &usize| ContactHistory {
             element,
+            part: self.equations.elements[element]
+                .force
+                .compliant_direction()
+                .map(|k| element - k),
             ..ContactHistory::default()
         };
         (self.contacts, self.are_contacts_read) = (elements.iter().map(history).collect(), false);
+        self.has_compliance = self.contacts.iter().any(|it| it.part.is_some());
     }
 
     fn read_contacts(&mut self) {
@@ -192,10 +197,10 @@ impl System {
         self.contacts.iter().any(ContactHistory::has_crossed)
     }
 
-    /// Lowers the limits on the trial that has just been made, and on the next, in a step of `h`.
+    /// Lowers the limits on the trial of `step` just made, and on the next, in a step of `h`.
     pub(super) fn limit_by_contacts(
         &mut self,
-        h: f64,
+        [step, h]: [f64; 2],
         scheme: Scheme,
         [this_limit, next_limit]: [&mut StepLimit; 2],
     ) -> Result<(), SimulationError> {
@@ -206,6 +211,7 @@ impl System {
         self.update_effective_masses(|it| {
             it.has_crossed() && it.end.stiffness > 2.0 * it.start.stiffness
         })?;
+        self.find_quasi_static(step);
         let mut noise = None;
         for index in 0..self.contacts.len() {
             let history = &self.contacts[index];

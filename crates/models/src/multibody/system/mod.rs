@@ -1,6 +1,7 @@
 //! A mechanism's state in some coordinates, and the augmented Lagrangian solves that keep its
 //! positions, velocities and accelerations on the constraints.
 
+mod compliance;
 mod contact_history;
 mod contacts;
 mod energy;
@@ -72,6 +73,8 @@ pub(super) struct System {
     solver: Box<dyn Solver>,
     evaluated: Evaluated,
     contacts: Vec<ContactHistory>,
+    /// Whether any of them belongs to a compliant part.
+    has_compliance: bool,
     /// Whether each contact's `start` is the present state.
     are_contacts_read: bool,
     /// One for each of the equations' friction elements.
@@ -109,6 +112,7 @@ impl System {
         Self {
             law_control: LawControl::new(terms, [positions, zeros.len()]),
             contacts: Vec::new(),
+            has_compliance: false,
             are_contacts_read: false,
             friction_states: vec![FrictionState::default(); equations.frictions.len()],
             step_control: StepControl::new([

@@ -121,7 +121,9 @@ impl System {
         // After a trial is undone, the sub-steps grow again by doubling.
         let (mut ceiling, mut retry, mut first_failure) = (f64::INFINITY, None, None);
         if explicit.is_none() {
-            ceiling = self.first_step_for_dampers(h);
+            ceiling = self
+                .first_step_for_dampers(h)
+                .min(self.first_step_for_compliance(h));
         }
         while cost.substeps < MAX_SUBSTEPS {
             cost.substeps += 1;
@@ -180,7 +182,7 @@ impl System {
                         step: MAX_ANGLE / rate,
                         ..next_limit
                     };
-                    self.limit_by_contacts(h, scheme, [&mut this_limit, &mut next_limit])?;
+                    self.limit_by_contacts([step, h], scheme, [&mut this_limit, &mut next_limit])?;
                     if let Some(part) = law_limit.part {
                         this_limit.lower(law_limit.step, part);
                         next_limit.lower(law_limit.step, part);
@@ -234,7 +236,7 @@ impl System {
             if step == remaining {
                 return Ok(cost);
             }
-            (remaining, ceiling) = (remaining - step, ceiling.max(2.0 * step));
+            (remaining, ceiling) = (remaining - step, ceiling.max(self.substep_growth(h) * step));
         }
         Err(match first_failure {
             Some(locked @ SimulationError::Locked(..)) => locked,
