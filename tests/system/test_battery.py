@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from harness import REPOSITORY
+from harness.manual import blocks
 from scipy.integrate import solve_ivp
 
 STEP = 0.01
@@ -50,7 +51,7 @@ def test_the_pack_agrees_with_radau(run, tmp_path, monkeypatch):
     state, expected = pack.initial, []
     for seconds, inputs in PHASES:
         times = STEP * np.arange(1, round(seconds / STEP) + 1)
-        options = {"t_eval": times, "args": (inputs,), "rtol": 1e-8, "atol": 1e-8}
+        options = {"t_eval": times, "args": (inputs,), "rtol": 1e-7, "atol": 1e-7}
         states = solve_ivp(pack.rates, (0, times[-1]), state, "Radau", **options).y.T
         expected += [[*pack.outputs(it, inputs), *it] for it in states]
         state = states[-1]
@@ -152,3 +153,23 @@ def test_the_bms_opens_the_contactors_and_names_the_fault(run, tmp_path, scenari
     (tmp_path / "rig.toml").write_text(f'format = 1\nextends = "battery-pack"\n{scenario}')
     last = run("rig.toml", "--for=1500ms", step="10ms")[-1]
     assert (last["bms_state"], last["bms_fault"], last["current"]) == (3, fault, 0)
+
+
+def test_the_key_opens_the_contactors_at_no_current_and_clears_a_fault(run, tmp_path):
+    (tmp_path / "rig.toml").write_text("""format = 1
+extends = "battery-pack"
+expression.key = "t < 1 or t > 1.3 and t < 2.5 or t > 3"
+expression.load.value = "if(t > 2 and t < 2.2, 450, allowed)"
+expression.demand.value = "100"
+""")
+    columns = run("rig.toml", "--for=3500ms", step="10ms")
+    changes = np.flatnonzero(np.diff(columns["bms_state"]))
+    assert list(columns["bms_state"][changes + 1]) == [1, 2, 0, 1, 2, 3, 0, 1, 2]
+    before_opening = columns["current"][: changes[2] + 1]
+    assert before_opening.max() > 99 and abs(before_opening[-1]) < 1
+
+
+def test_the_manuals_example_passes(command, tmp_path):
+    (example,) = [it for it in blocks(REPOSITORY / "docs/battery.md") if it.language == "toml"]
+    (tmp_path / "rig.toml").write_text(example.text)
+    assert "1 passed, 0 failed" in command("test", "rig.toml", "--set=step=10ms")
