@@ -25,7 +25,7 @@ pub fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn 
             fields.require(breakpoints)?;
         }
     }
-    let table = LookupTable::read(fields, scope, context.loader)?;
+    let table = LookupTable::read(context.name, fields, scope, context.loader)?;
     let mut needs = Vec::new();
     for (axis, (key, _)) in AXES.into_iter().enumerate() {
         let count = format!("this table has {} input(s)", table.axes());

@@ -10,7 +10,7 @@ use hardloop_core::{
     expr::{Expression, Inferred, Unit, UnitSource},
     input::{Error, Result, Scope, expression},
     part::Need,
-    signal::Port,
+    signal::{Port, unit::conversion},
 };
 
 /// A pass takes units once round every loop that a delay closes.
@@ -184,9 +184,12 @@ impl<'a> Units<'a> {
         };
         let (text, place) = (need.source.as_written().trim(), &need.source.place);
         let rate = Inferred::declared(unit).per_second();
+        let is_angle = !unit.is_empty() && conversion(unit, "rad").is_some();
         let factor = |origin: &UnitSource| {
             let conversion = Inferred::declared(&origin.unit).conversion_to(&rate);
-            conversion.map(|it| it.scale)
+            // A hertz has the dimension of a radian a second, and is 2π of them.
+            let is_cycles = origin.unit.contains("Hz") && is_angle;
+            conversion.filter(|_| !is_cycles).map(|it| it.scale)
         };
         let given = self.of_formula(formula);
         if let Some(origin) = given.origin() {

@@ -82,7 +82,9 @@ fn an_input_is_converted_to_the_outputs_unit_per_second() {
         assert!((y - expected).abs() < 1e-12, "{input} in {from}: {y}");
     }
     assert!(refusal(&rig("km/h", "u / 2", "m")).contains("in doubt"));
-    assert!(refusal(&rig("km/h", "u", "kg")).contains("no rate of"));
+    for (from, to) in [("km/h", "kg"), ("Hz", "rad")] {
+        assert!(refusal(&rig(from, "u", to)).contains("no rate of"));
+    }
 }
 
 #[test]
@@ -96,10 +98,20 @@ fn a_loop_that_its_period_makes_unstable_is_refused_with_one_that_would_do() {
         (lag, "20us", 99, 1.0),
     ] {
         let error = refusal(rig);
-        assert!(error.contains("is unstable at a period of 1ms"), "{error}");
+        assert!(error.contains("or nearly, at a period of 1ms"), "{error}");
         assert!(error.contains(&format!("of {step} would do")), "{error}");
         let y = output(&format!("step = '{step}'\n{rig}"), steps)[steps];
         assert!((y / settled - 1.0).abs() < 1e-3, "{y}");
+    }
+}
+
+#[test]
+fn a_loop_at_the_edge_of_stability_is_refused() {
+    for keys in [
+        "input = '(1 - y) / 1e-3'",
+        "input = '(1 - y) / 5e-4', method = 'euler'",
+    ] {
+        assert!(refusal(&format!("integrator.y = {{ {keys} }}")).contains("would do"));
     }
 }
 
@@ -108,6 +120,7 @@ fn friction_an_undamped_spring_and_an_unstable_plant_are_not_refused() {
     for rig in [
         "integrator.y = { input = '0.5 - sign(y)' }",
         "integrator.y = { input = '0.01 - sqrt(y)', min = 0 }",
+        "integrator.y = { input = '0.5 - 2 * (y > 0)', min = 0, initial = 0.1 }",
         "integrator.y = { input = '20 * y', initial = 1 }",
         "integrator.y = { input = 'v', initial = 1 }\nintegrator.v.input = '-2500 * y'",
         "integrator.y = { input = 'v', initial = 1 }\nintegrator.v.input = 'u - 4e4 * y'\n\
@@ -119,13 +132,20 @@ fn friction_an_undamped_spring_and_an_unstable_plant_are_not_refused() {
 
 #[test]
 fn a_loop_that_becomes_unstable_later_is_a_fault() {
-    let dir = Workdir::with_rig(
-        "format = 1\nduration = '1s'\n\
-         integrator.d = { input = '-100 * d + 3000 * t * q + 1' }\n\
+    let valve = "integrator.y.input = '(t > 0.1) * (1 - y) / 1e-5'\nintegrator.y.min = 0";
+    for rig in [
+        "integrator.d = { input = '-100 * d + 3000 * t * q + 1' }\n\
          integrator.q = { input = '-100 * q - 3000 * t * d' }",
-    );
-    let run = dir.hardloop("run rig.toml --clock free");
-    run.expect(3, "its loop is unstable at a period of 0.001 s");
+        "expression.f = { value = '-300 * y', every = '10ms' }\n\
+         integrator.y = { input = 'f', initial = 1 }",
+        "integrator.y = { input = '1e4 * (1 - y^2)', min = 0 }",
+        valve,
+        &format!("{valve}\nintegrator.y.max = 2"),
+    ] {
+        let dir = Workdir::with_rig(&format!("format = 1\nduration = '1s'\n{rig}"));
+        let run = dir.hardloop("run rig.toml --clock free");
+        run.expect(3, "its loop is unstable at a period of 0.001 s");
+    }
 }
 
 #[test]

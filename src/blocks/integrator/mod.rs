@@ -1,9 +1,11 @@
 //! `[integrator.NAME]`: the integral of a signal over time. It can close a loop.
 
+mod bouncing;
 mod oscillation;
 
 use super::direct_input;
 use crate::keys;
+use bouncing::BounceMonitor;
 use hardloop_core::{
     input::{self, Formula, Node},
     part::{Context, Need, Part, Ready, Timing},
@@ -13,7 +15,8 @@ use oscillation::OscillationMonitor;
 
 /// Each method, with the share of the input's last change that it adds to the input.
 const METHODS: &[(&str, f64)] = &[("ab2", 0.5), ("euler", 0.0)];
-const UNSTABLE: Fault = Fault::Other("its input oscillates and grows");
+const GROWING: Fault = Fault::Other("its input oscillates and grows");
+const BOUNCING: Fault = Fault::Other("it bounces off a limit every few steps");
 
 /// Reads the section.
 pub(crate) fn load(section: &Node, context: &mut Context<'_>) -> input::Result<Box<dyn Part>> {
@@ -58,14 +61,16 @@ struct Integrator {
     has_rate: bool,
     /// Whether a limit stopped the last step.
     is_limited: bool,
-    monitor: OscillationMonitor,
+    oscillation: OscillationMonitor,
+    bounces: BounceMonitor,
 }
 
 impl Block for Integrator {
     fn start(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
         self.value = inputs[2];
         (self.rate, self.has_rate, self.is_limited) = (0.0, false, false);
-        self.monitor = OscillationMonitor::default();
+        self.oscillation = OscillationMonitor::default();
+        self.bounces = BounceMonitor::starting_at(self.value);
         if !(self.min..=self.max).contains(&self.value) {
             return Err(Fault::Other("`initial` is not between `min` and `max`"));
         }
@@ -76,8 +81,8 @@ impl Block for Integrator {
     fn step(&mut self, inputs: &[f64], outputs: &mut [f64]) -> Result<(), Fault> {
         let (rate, is_reset, initial) = (inputs[0], inputs[1] != 0.0, inputs[2]);
         let last = if self.has_rate { self.rate } else { rate };
-        if self.monitor.is_growing(rate - last) {
-            return Err(UNSTABLE);
+        if self.oscillation.is_growing(rate - last) {
+            return Err(GROWING);
         }
         // At a limit the value stood still, so the input that pressed on it must not lift it off.
         let last = if self.is_limited { 0.0 } else { last };
@@ -85,8 +90,14 @@ impl Block for Integrator {
             true => initial,
             false => self.value + self.period * (rate + self.extrapolation * (rate - last)),
         };
-        self.value = free.clamp(self.min, self.max);
+        let before = std::mem::replace(&mut self.value, free.clamp(self.min, self.max));
         (self.rate, self.has_rate, self.is_limited) = (rate, true, self.value != free);
+        if self
+            .bounces
+            .is_bouncing(before, self.value, self.is_limited && !is_reset)
+        {
+            return Err(BOUNCING);
+        }
         outputs[0] = self.value;
         Ok(())
     }
@@ -96,7 +107,8 @@ impl Block for Integrator {
         state.number(&mut self.rate);
         state.flag(&mut self.has_rate);
         state.flag(&mut self.is_limited);
-        self.monitor.visit_state(state);
+        self.oscillation.visit_state(state);
+        self.bounces.visit_state(state);
     }
 
     fn starts_from_held_inputs(&self) -> bool {
@@ -109,12 +121,17 @@ impl Block for Integrator {
     }
 
     fn explain(&self, fault: Fault) -> Option<String> {
-        (fault == UNSTABLE).then(|| {
-            format!(
-                "its loop is unstable at a period of {} s; shorten the period, or write the \
-                 equation as a `[state]` of a model, whose method is stable at any step",
-                self.period
-            )
-        })
+        let switch = match fault {
+            GROWING => "",
+            BOUNCING => {
+                "; if the input switches at the limit, as `sign` does, leave that to the limit"
+            }
+            _ => return None,
+        };
+        Some(format!(
+            "its loop is unstable at a period of {} s; shorten the period, or write the \
+                 equation as a `[state]` of a model, whose method is stable at any step{switch}",
+            self.period
+        ))
     }
 }

@@ -27,6 +27,10 @@ pub(super) struct OscillationMonitor {
 impl OscillationMonitor {
     /// Takes a signal's change in one step.
     pub(super) fn is_growing(&mut self, change: f64) -> bool {
+        // Where a slower block is in the loop, its steps are the ones that count.
+        if change == 0.0 {
+            return false;
+        }
         self.stage_steps += 1.0;
         self.half_cycle_steps += 1.0;
         if change * self.peak >= 0.0 {

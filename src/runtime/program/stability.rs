@@ -20,6 +20,8 @@ use hardloop_numerics::square::Square;
 const MAX_GROWTH: f64 = 1e-5;
 /// The same, where a block that is not analysed may damp the loop.
 const MAX_GROWTH_BESIDE_OTHER_BLOCKS: f64 = 0.1;
+/// At the very edge of stability an error never decays, so a period must have this to spare.
+const MARGIN: f64 = 1.1;
 /// These two bound the work. Beyond them, only the integrators' own monitors watch a loop.
 const MAX_LOOP_INTEGRATORS: usize = 50;
 const MAX_EVALUATIONS: usize = 2_000_000;
@@ -96,7 +98,7 @@ pub(super) fn check(
     }
     for component in strong_components(&edges) {
         let members: Vec<&Row> = component.iter().filter_map(|it| rows.get(it)).collect();
-        if (1..=MAX_LOOP_INTEGRATORS).contains(&members.len()) && !is_stable(&members, 1.0) {
+        if (1..=MAX_LOOP_INTEGRATORS).contains(&members.len()) && !is_stable(&members, MARGIN) {
             return Err(unstable_error(catalogue, &members));
         }
     }
@@ -169,17 +171,16 @@ fn unstable_error(catalogue: &Catalogue, rows: &[&Row]) -> Error {
     let period = rows.iter().map(|row| row.period).fold(0.0, f64::max);
     let span = |seconds: f64| Span::from_nanos((seconds * 1e9).round() as u64);
     let message = format!(
-        "the loop through {} is unstable at a period of {}",
+        "the loop through {} is unstable, or nearly, at a period of {}",
         names.join(", "),
         span(period)
     );
-    // A third more keeps the advice away from the edge, where an error hardly decays.
     let round = (-9..2)
         .rev()
         .flat_map(|power| [5.0, 2.0, 1.0].map(|it| it * 10_f64.powi(power)));
     let shorter = round
         .filter(|&it| it < period)
-        .find(|it| is_stable(rows, 1.3 * it / period));
+        .find(|it| is_stable(rows, MARGIN * it / period));
     let shorten = shorter.map(|it| format!("a period of {} would do; or ", span(it)));
     Error::at(&block(rows[0]).place, message).with_help(format!(
         "{}write the equations as a model's `[state]`s, or as a `[state_space]` block, which are \

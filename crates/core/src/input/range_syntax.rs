@@ -19,7 +19,7 @@ pub(super) fn has_range(text: &str) -> bool {
     }
     let mut tokens = tokens(text);
     tokens.retain(|token| !is_blank(token));
-    let is_range = |three: &[&str]| three[0] == "for" && matches!(three[2], "=" | "in");
+    let is_range = |three: &[&str]| three[0] == "for" && matches!(three[2], "=" | "in" | "from");
     let is_call = |two: &[&str]| REDUCTIONS.contains(&two[0]) && two[1] == "(";
     tokens.windows(3).any(is_range) && (text.contains('{') || tokens.windows(2).any(is_call))
 }

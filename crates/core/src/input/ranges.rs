@@ -130,6 +130,12 @@ impl Expansion<'_> {
                     .error(argument, "expected a formula before `for`")
                     .with_help(FORM));
             }
+            if find(parts[0], "to").is_some() && find(parts[0], "=").is_some() && parts.len() == 1 {
+                let help = "give each index its own, as in `for i = 1 to n for j = 1 to m`";
+                return Err(self
+                    .error(argument, "this range has no `for`")
+                    .with_help(help));
+            }
             self.repeat(parts[0], &parts[1..], &mut arguments)?;
         }
         self.nesting -= 1;
@@ -277,6 +283,7 @@ mod tests {
             ("abs(v{i} for i = 1 to 2)", "must be an argument of"),
             ("sum((v{i} for i = 1 to 2))", "must be an argument of"),
             ("sum(v{i} for i = 1 to 2", "is not closed"),
+            ("sum(i for i = 1 to 2, j = 1 to 2)", "has no `for`"),
             ("sum(for i = 1 to 2)", "a formula before `for`"),
             (
                 "sum(0 for i = 1 to 2e9 for j = 1 to 0)",

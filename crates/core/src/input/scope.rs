@@ -155,6 +155,9 @@ impl Scope {
             Some(Param::Text(text, written)) => Err(self.not_a_number(name, text, written)),
             None => Err(match self.varies_with(name) {
                 Some(unknown) => not_a_constant(name, unknown, place),
+                None if name == "step" => Error::at(place, "unknown parameter `step`").with_help(
+                    "only a rig's formulas can read `step`; declare a parameter, as in `params.dt = 0.001` and `step = \"{dt}s\"`",
+                ),
                 None => Error::unknown(place, "parameter", name, self.names()),
             }),
         }

@@ -10,6 +10,7 @@ const LAYOUTS: &str = "name the columns of the inputs and then that of the value
     `columns = [\"x\", \"y\"]`; a grid has plain numbers across the top, and no number in its corner";
 
 pub(super) fn read(
+    table_name: &str,
     fields: Fields<'_>,
     unit: String,
     scope: &Scope,
@@ -48,6 +49,15 @@ pub(super) fn read(
             columns.len()
         );
         return Err(name.error(message).with_help(LAYOUTS));
+    }
+    let mut inputs = columns[..columns.len() - 1].iter().map(|&it| &headings[it]);
+    if let Some(own) = inputs.find(|it| it.name.eq_ignore_ascii_case(table_name)) {
+        let message = "this column has the table's own name, but only the last one is its values";
+        return Err(Error::at(&own.place, message).with_help(LAYOUTS));
+    }
+    if let Some(&text) = columns.iter().find(|&&column| !file.has_values(column)) {
+        file.number(0, text)
+            .map_err(|error| error.with_help(LAYOUTS))?;
     }
     read_points(&file, &columns, unit, Some(LAYOUTS))
 }

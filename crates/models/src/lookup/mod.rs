@@ -28,8 +28,14 @@ impl hardloop_core::expr::Table for LookupTable {
 }
 
 impl LookupTable {
-    /// Reads the keys of [`TABLE_DATA`](crate::keys::TABLE_DATA), and `unit` if `fields` has it.
-    pub fn read(fields: Fields<'_>, scope: &Scope, loader: &mut Loader) -> Result<Self> {
+    /// Reads the keys of [`TABLE_DATA`](crate::keys::TABLE_DATA), and `unit` if `fields` has it,
+    /// for the table called `name`.
+    pub fn read(
+        name: &str,
+        fields: Fields<'_>,
+        scope: &Scope,
+        loader: &mut Loader,
+    ) -> Result<Self> {
         let unit = fields.optional("unit", |node| node.text(scope))?;
         let unit = unit.unwrap_or_default();
         let refuse = |keys: &[&str], cause: &str| {
@@ -42,7 +48,7 @@ impl LookupTable {
             let cause = "cannot stand beside `file`, which has the whole table";
             refuse(&inline::AXIS_KEYS, cause)?;
             refuse(&["values"], cause)?;
-            csv::read(fields, unit, scope, loader)?
+            csv::read(name, fields, unit, scope, loader)?
         } else {
             refuse(&["columns", "encoding"], "needs a `file`")?;
             inline::read(fields, unit, scope)?

@@ -8,7 +8,7 @@ fn read(keys: &str, csv: &str) -> Result<LookupTable> {
     let node = Node::parse(&Source::inline("a.toml", keys))?;
     let fields = node.fields(&[TABLE_DATA.names(), vec!["unit"]].concat())?;
     let mut loader = replay::loader(vec![Source::inline("a.csv", csv)]);
-    LookupTable::read(fields, &Scope::new(), &mut loader)
+    LookupTable::read("z", fields, &Scope::new(), &mut loader)
 }
 
 fn from_csv(csv: &str) -> Result<LookupTable> {
@@ -82,6 +82,8 @@ fn a_mistake_in_a_file_has_its_line_and_cause() {
         (",1,1\n0,1,2\n1,3,4\n", 1, "breakpoint 1 is at line 1"),
         (",1,2\n0,1,2\n0,3,4\n", 3, "breakpoint 0 is at line 2"),
         ("0,1,2\n5,3,4\n6,7,8\n", 2, "a grid of 3 by 3"),
+        ("Z,x\n3,0\n4,1\n", 1, "has the table's own name"),
+        ("x,y,note\n0,3,empty\n1,4,full\n", 2, "found `empty`"),
         ("a,b,c,d,e\n1,2,3,4,5\n", 1, "5 column(s)"),
     ] {
         let error = from_csv(csv).unwrap_err();

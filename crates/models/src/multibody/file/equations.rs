@@ -23,7 +23,7 @@ impl Reader<'_> {
             )));
         }
         let fields = keys::MODEL_TABLE.fields(instance.node)?;
-        let table = LookupTable::read(fields, instance.scope, self.loader)?;
+        let table = LookupTable::read(&instance.name, fields, instance.scope, self.loader)?;
         let axis = |axis| match axis < table.axes() {
             true => Inferred::declared(table.axis_unit(axis)),
             false => Inferred::Unknown,
