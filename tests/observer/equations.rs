@@ -113,6 +113,30 @@ fn a_limit_is_no_measurement() {
     }
 }
 
+/// The voltage shows only the difference of two states, and the limit cuts off one of them.
+#[test]
+fn a_correction_at_a_limit_still_explains_the_measurement() {
+    let files = Files::new(&[
+        (
+            "cell",
+            "state.soc = { initial = 0.9, min = 0, max = 1, rate = '0' }
+             state.drop.rate = '0'
+             expression.voltage = '3 + soc - drop'",
+        ),
+        (
+            "rig",
+            "sensor.y = { measures = 'voltage', source = '4.1', noise = 1e-4, stuck_after = 0 }
+             observer.o = { model = 'cell.toml', sensors = 'y' }",
+        ),
+    ]);
+    let [soc, drop] = record(files.recipe(), 0.003, ["o.soc", "o.drop"]);
+    assert!(soc.iter().all(|soc| (soc - 1.0).abs() < 1e-3), "{soc:?}");
+    assert!(
+        drop.iter().all(|drop| (drop + 0.1).abs() < 1e-3),
+        "{drop:?}"
+    );
+}
+
 #[test]
 fn keys_for_bodies_are_refused_without_any() {
     let files = Files::new(&[

@@ -68,6 +68,17 @@ impl Covariance {
         squares.sum::<f64>().sqrt()
     }
 
+    /// Adds to `errors` their likeliest change, given that the error of `state` changes `by` this.
+    pub fn regress_on(&self, state: usize, by: f64, errors: &mut [f64]) {
+        let weight = by / self.sigma(state).powi(2);
+        for row in (state..self.root.columns()).filter(|_| weight.is_finite()) {
+            let factor = weight * self.root[(row, state)];
+            for (error, entry) in errors.iter_mut().zip(self.root.row(row)) {
+                *error += factor * entry;
+            }
+        }
+    }
+
     /// `P ← F P Fᵀ`, given `Fᵀ`. [`Self::add`] must follow.
     pub fn transform(&mut self, transition: &Matrix) {
         self.isa.run(

@@ -148,13 +148,19 @@ impl AugmentedModel {
         self.check_limits()
     }
 
+    /// The value of each of the model's own states, ignored ones too.
+    pub fn model_values(&mut self) -> &[f64] {
+        self.dynamics
+            .read_states(&mut self.model_values, &mut self.model_rates);
+        &self.model_values
+    }
+
     /// Trials that a limit has clipped lie closer together, as if their state had been measured.
     fn check_limits(&mut self) -> Result<(), Fault> {
         if !self.layout.has_equations {
             return Ok(());
         }
-        self.dynamics
-            .read_states(&mut self.model_values, &mut self.model_rates);
+        self.model_values();
         let mut equations = self.layout.states.iter().filter_map(|state| state.equation);
         match equations.any(|equation| equation.is_at_limit(self.model_values[equation.index])) {
             true => Err(Fault::Other("a state is at its limit")),

@@ -147,20 +147,6 @@ impl Filter {
         }
     }
 
-    /// The model would clip the correction too, and the next round must know how far it has moved.
-    fn keep_within_limits(&mut self) {
-        let states = self
-            .layout
-            .states
-            .iter()
-            .zip(&self.lineariser.centre().values);
-        for (error, (state, value)) in self.error.iter_mut().zip(states) {
-            if let Some(equation) = state.equation.filter(|_| error.is_finite()) {
-                *error = error.max(equation.min - value).min(equation.max - value);
-            }
-        }
-    }
-
     fn apply_rate_priors(&mut self) {
         for state in self.layout.coordinates..self.layout.model_states() {
             let slopes = &self.lineariser.current.rates;

@@ -1,6 +1,7 @@
 //! The Kalman filter: predict with the model, take in measurements one by one, correct the model.
 
 mod initialisation;
+mod limits;
 mod observability;
 
 use std::sync::Arc;
@@ -319,6 +320,7 @@ impl Filter {
         if let Some(adaptation) = &mut self.adaptation {
             adaptation.note_correction(&self.error);
         }
+        self.keep_within_limits();
     }
 
     fn measurement_update(&mut self, innovation: Innovation) {
