@@ -106,9 +106,9 @@ fn the_stiffness_of_a_spring_is_found() {
         (
             "mass",
             "planar = true
-             params.k = 800
+             params = { k = 800, x = 0.1 }
              body.b = { mass = 1, centre = [0, 0], inertia = 1 }
-             joint.slide = { type = 'prismatic', bodies = ['ground', 'b'], axis = [1, 0], initial = 0.1 }
+             joint.slide = { type = 'prismatic', bodies = ['ground', 'b'], axis = [1, 0], initial = 'x' }
              spring.s = { joint = 'slide', stiffness = 'k', rest = 0 }",
         ),
         (
@@ -118,6 +118,9 @@ fn the_stiffness_of_a_spring_is_found() {
              observer.o = { model = 'mass.toml', sensors = 'y', unknown.k.sigma = 300 }",
         ),
     ]);
+    // At rest its stiffness would not show, but the test of observability deflects it.
+    let at_rest = files.recipe().set("observer.o.params.x", 0).load().unwrap();
+    assert!(at_rest.warnings().is_empty());
     // The plain filter takes no account of the spring.
     for filter in &FILTERS[1..] {
         let rig = files.recipe().set("observer.o.filter", filter);

@@ -27,6 +27,8 @@ const EQUATION_VARIANCE: f64 = 1e-4;
 const OPERATING_POINTS: u32 = 4;
 /// The most by which a velocity is changed to see the model in motion too.
 const VELOCITY_PERTURBATION: f64 = 0.3;
+/// A coordinate is changed by this part of that.
+const DEFLECTION: f64 = 0.03;
 /// A change this small is rounding.
 const NO_EFFECT: f64 = 1e-3;
 
@@ -80,16 +82,21 @@ impl Filter {
         Ok(stated.map(|state| state.name.clone()).collect())
     }
 
-    /// Linearises at another operating point, which its number decides.
+    /// Linearises at another operating point, which its number decides. At an even one only the
+    /// inputs change, as they can do at once.
     fn move_to(&mut self, point: u32, inputs: &[f64]) -> Result<(), Fault> {
         self.model.hold(inputs);
-        for (index, state) in self.layout.states.iter().enumerate() {
-            let is_velocity = self.layout.velocities.contains(&index);
-            let size = state.equation.map(|equation| equation.size);
-            if let Some(size) = size.or(is_velocity.then_some(1.0)) {
-                let phase = f64::from(point) * (1.0 + index as f64);
-                self.error[index] = size * VELOCITY_PERTURBATION * phase.sin();
-            }
+        let layout = &self.layout;
+        for (index, state) in layout.states.iter().enumerate().filter(|_| point % 2 == 1) {
+            let size = match state.equation {
+                Some(equation) => equation.size,
+                None if layout.velocities.contains(&index) => 1.0,
+                // A stiffness shows only in a deflection.
+                None if index < layout.coordinates && !layout.parameters.is_empty() => DEFLECTION,
+                None => continue,
+            };
+            let phase = f64::from(point) * (1.0 + index as f64);
+            self.error[index] = size * VELOCITY_PERTURBATION * phase.sin();
         }
         self.correct()?;
         self.lineariser
