@@ -25,6 +25,7 @@ mod random;
 mod references;
 mod rotation;
 mod rounding;
+mod states;
 mod support;
 mod two_joints;
 mod urdf;

@@ -10,8 +10,8 @@ use super::{
     program::Opcode,
 };
 
-/// A term that depends on more unknowns than this becomes an unknown itself.
-const MAX_GRADIENT_LENGTH: usize = 16;
+/// A term becomes an unknown itself if its gradient, copied to each reader, would add more entries.
+const MAX_COPIED_ENTRIES: usize = 16;
 
 /// The derivatives that are not zero, each after the index of its unknown, in order.
 pub type Gradient = Vec<(usize, Term)>;
@@ -44,8 +44,15 @@ impl Graph {
         for (index, variable) in variables.iter().enumerate() {
             gradients[variable.index()] = vec![(index, one)];
         }
+        let (terms, mut readers) = (self.reachable(outputs), vec![0; self.nodes.len()]);
+        let operands = terms.iter().filter_map(|&term| self.operands(term));
+        let distinct =
+            operands.flat_map(|[a, b, c]| [Some(a), (b != a).then_some(b), (c != a).then_some(c)]);
+        for term in distinct.flatten().chain(outputs.iter().copied()) {
+            readers[term.index()] += 1;
+        }
         let mut intermediates = Vec::new();
-        for term in self.reachable(outputs) {
+        for term in terms {
             let Some(operands) = self.operands(term) else {
                 continue;
             };
@@ -58,7 +65,7 @@ impl Graph {
                 Some((unknown, self.tangent(term, slopes)?))
             });
             let mut gradient: Gradient = entries.collect();
-            if gradient.len() > MAX_GRADIENT_LENGTH {
+            if gradient.len().saturating_sub(1) * readers[term.index()] > MAX_COPIED_ENTRIES {
                 let own = vec![(variables.len() + intermediates.len(), one)];
                 intermediates.push(std::mem::replace(&mut gradient, own));
             }

@@ -13,6 +13,7 @@ mod graph;
 mod operation;
 mod parser;
 mod program;
+mod switches;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -26,6 +27,7 @@ use operation::Operation;
 pub use operation::function_names;
 pub use parser::{SyntaxError, TableLookup, check_name};
 pub use program::{Program, Table};
+pub use switches::Switch;
 use token::{STACK_DEPTH, Token};
 pub use units::{Conflict, Unit, UnitSource};
 

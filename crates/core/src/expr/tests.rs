@@ -265,6 +265,8 @@ fn units_are_judged_only_where_every_factor_has_one() {
     assert_eq!(judge("p / (m * c) * exp(k)", "degC"), Some(1.0));
     assert_eq!(judge("sqrt(p^2) / v", "A*s"), Some(1.0));
     assert_eq!(judge("i / q", "1"), Some(1.0 / 3600.0));
+    assert_eq!(judge("-0.5 * i / (3600 * q)", "1"), Some(1.0));
+    assert_eq!(judge("-0.5 * i / q", "1"), Some(1.0 / 3600.0));
     for lenient in [
         "k * v",
         "2 * v",
@@ -279,6 +281,7 @@ fn units_are_judged_only_where_every_factor_has_one() {
         "k * (v - r * i)",
         "k * (hot - cold)",
         "sin(a)",
+        "k * hot^4",
     ] {
         assert_eq!(judge(wrong, "m"), None, "{wrong}");
     }

@@ -58,7 +58,9 @@ impl EquilibriumSearch {
             if self.is_at_rest(problem, unknowns) {
                 return Ok(());
             }
-            let is_regular = problem.factor(pseudo_step.recip(), &self.held);
+            let is_regular = problem
+                .factor(pseudo_step.recip(), &self.held)
+                .is_multiple_of(2);
             let [first, second] = &mut self.changes;
             first[..n].copy_from_slice(&self.rates);
             problem.solve(first);

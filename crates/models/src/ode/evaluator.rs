@@ -12,6 +12,7 @@ struct Stage {
 }
 
 struct Stages {
+    /// The rates, and then each switch's position and distance.
     rates: Stage,
     /// The outputs, and then the laws.
     outputs: Stage,
@@ -21,7 +22,7 @@ struct Stages {
 }
 
 /// The unknowns are the states and then the motions. The registers begin with the unknowns, the
-/// inputs, and a change of each of those.
+/// inputs, a change of each of those, and the widths of the switches' ramps.
 #[derive(Clone)]
 pub struct Evaluator {
     stages: Arc<Stages>,
@@ -29,6 +30,8 @@ pub struct Evaluator {
     pub states: usize,
     pub unknowns: usize,
     inputs: usize,
+    /// The switches that can have a ramp come first.
+    ramps: usize,
 }
 
 /// The Jacobian's entries in each row, as a column and an index of its values. The rows are those
@@ -37,12 +40,19 @@ pub type Pattern = Vec<Vec<(usize, usize)>>;
 
 impl Evaluator {
     pub fn new(linked: &mut Linked) -> (Self, Pattern) {
-        let (graph, rates) = (&mut linked.graph, &linked.rates);
+        let (graph, rates) = (&mut linked.graph, &mut linked.rates);
         let unknowns = [&linked.states[..], &linked.motions].concat();
         let variables = unknowns.iter().chain(&linked.inputs);
         let changes: Vec<(Term, Term)> = variables.map(|&it| (it, graph.variable())).collect();
         let outputs = linked.outputs.iter().map(|output| output.1);
-        let outputs: Vec<Term> = outputs.chain(linked.laws.iter().copied()).collect();
+        let mut outputs: Vec<Term> = outputs.chain(linked.laws.iter().copied()).collect();
+        let mut switches = graph.regularise(&linked.states, rates, &mut outputs);
+        switches.sort_by_key(|switch| switch.ramp.is_none());
+        let widths: Vec<Term> = switches.iter().filter_map(|it| Some(it.ramp?[1])).collect();
+        let watched = switches
+            .iter()
+            .flat_map(|it| [it.position, it.ramp.map_or(it.position, |it| it[0])]);
+        let watched: Vec<Term> = rates.iter().copied().chain(watched).collect();
 
         let mut gradients = graph.sparse_jacobian(rates, &unknowns);
         let motion_rows = std::iter::repeat_n(Vec::new(), linked.motions.len());
@@ -66,6 +76,7 @@ impl Evaluator {
             .iter()
             .map(|it| it.0)
             .chain(changes.iter().map(|it| it.1))
+            .chain(widths.iter().copied())
         {
             compiler.register(graph, term);
         }
@@ -74,7 +85,7 @@ impl Evaluator {
             Stage { program, results }
         };
         let stages = Stages {
-            rates: stage(rates, &[]),
+            rates: stage(&watched, &[]),
             outputs: stage(&outputs, rates),
             jacobian: stage(&entries, rates),
             rate_changes: stage(&rate_changes, rates),
@@ -89,6 +100,7 @@ impl Evaluator {
             states: rates.len(),
             unknowns: unknowns.len(),
             inputs: linked.inputs.len(),
+            ramps: widths.len(),
         };
         (evaluator, pattern)
     }
@@ -114,13 +126,26 @@ impl Evaluator {
         self.registers[variables..][..variables].split_at_mut(self.unknowns)
     }
 
+    pub fn widths_mut(&mut self) -> &mut [f64] {
+        &mut self.registers[2 * (self.unknowns + self.inputs)..][..self.ramps]
+    }
+
+    pub fn switches(&self) -> usize {
+        (self.stages.rates.results.len() - self.states) / 2
+    }
+
+    /// A switch's position and distance, as of the rates.
+    pub fn switch(&self, index: usize) -> [f64; 2] {
+        [0, 1].map(|k| self.registers[self.stages.rates.results[self.states + 2 * index + k]])
+    }
+
     /// Evaluates the rates. Every other evaluation is at the same point, and must follow this.
     pub fn run_rates(&mut self) {
         self.stages.rates.program.run(&mut self.registers);
     }
 
     pub fn read_rates(&self, rates: &mut [f64]) {
-        self.read(&self.stages.rates, rates);
+        self.read(&self.stages.rates, &mut rates[..self.states]);
     }
 
     pub fn run_outputs(&mut self) {

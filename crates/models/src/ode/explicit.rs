@@ -15,7 +15,7 @@ const MAX_GROWTH: f64 = 0.1;
 /// The mode that the rates are following is examined once in this many steps.
 const RATE_INTERVAL: usize = 4;
 /// How nearly a vector must consist of one mode, or one pair, for its eigenvalue to count.
-const MAX_RESIDUAL: f64 = 0.02;
+const MAX_RESIDUAL: f64 = 0.003;
 /// The fraction of a fixed vector in each power iteration, from which a new mode can grow.
 const SEED_FRACTION: f64 = 1e-4;
 
@@ -158,7 +158,14 @@ impl CheckedRule {
             .max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))
             .map_or(0, |it| it.0);
         let decaying = Complex::new(mode.re.min(-1e-6 * mode.modulus()), mode.im);
-        let max_step = (0.9 * self.explicit.rule().max_stable_step(decaying)).min(0.5 * h);
+        let limit = 0.9 * self.explicit.rule().max_stable_step(decaying);
+        // A state that has already left its true path can seem far stiffer than it is.
+        let least = if self.growth == [0.0; 2] {
+            0.0
+        } else {
+            0.1 * h
+        };
+        let max_step = limit.clamp(least, 0.5 * h);
         Failure::Unstable { state, max_step }
     }
 

@@ -7,6 +7,8 @@ use hardloop_core::signal::{Fault, Port};
 pub enum Failure {
     /// A state's rate, with an expression that is not finite either.
     NonFiniteRate(usize, Option<usize>),
+    /// A state that has grown to this value.
+    Overflow(usize, f64),
     /// A mechanism's force, in the same way.
     NonFiniteLaw(Option<usize>),
     /// The sub-steps ran out at this value of a state, this long into the step.
@@ -26,7 +28,9 @@ pub enum Failure {
 impl Failure {
     pub fn fault(self) -> Fault {
         match self {
-            Self::NonFiniteRate(..) | Self::NonFiniteLaw(_) => Fault::NonFinite,
+            Self::NonFiniteRate(..) | Self::Overflow(..) | Self::NonFiniteLaw(_) => {
+                Fault::NonFinite
+            }
             Self::TooFast { .. } | Self::Unstable { .. } => Fault::Other("the step is too long"),
             Self::NoEquilibrium(_) => Fault::NotConverged,
         }
@@ -46,6 +50,10 @@ impl Failure {
             Self::NonFiniteRate(state, cause) => {
                 not_finite(format!("the rate of `{}`", name(state)), cause)
             }
+            Self::Overflow(state, value) => format!(
+                "the state `{}` grows without bound, and has reached {value:.3e}",
+                name(state)
+            ),
             Self::NonFiniteLaw(cause) => not_finite("a force's formula".to_owned(), cause),
             Self::TooFast {
                 state,

@@ -153,16 +153,28 @@ impl Linker<'_> {
 
     fn link_formula(&mut self, index: usize) -> Result<()> {
         let formula = &self.definitions.formulas[index];
-        let (mut terms, mut units) = (Vec::new(), Vec::new());
+        let (mut terms, mut units, mut missing) = (Vec::new(), Vec::new(), Vec::new());
         for (operand, written) in formula.operands.iter().zip(formula.expression.variables()) {
-            let (term, unit) = self.operand(operand, written, formula)?;
+            let (term, unit) = self.operand(operand, written, formula)?.unwrap_or_else(|| {
+                let placeholder = self.linked.graph.variable();
+                missing.push((placeholder, written));
+                (placeholder, Inferred::Unknown)
+            });
             terms.push(term);
             units.push(unit);
         }
+        let mut term = formula.expression.add_to(&mut self.linked.graph, &terms);
+        // The end of a chain has no neighbour, as in `if(i > 1, x{i - 1}, 0)`.
+        let is_unused = |placeholder, name: &str| {
+            name.contains(|c: char| c.is_ascii_digit())
+                && !self.linked.graph.depends_on(&[term], placeholder)
+        };
+        if let Some((_, written)) = missing.iter().find(|it| !is_unused(it.0, it.1)) {
+            return Err(self.unknown_name(written, formula));
+        }
         let unit = (formula.expression)
             .dimension(&units, &self.definitions.table_units)
-            .map_err(|cause| Error::at(&formula.place, cause).with_help(NOT_CONVERTED))?;
-        let mut term = formula.expression.add_to(&mut self.linked.graph, &terms);
+            .map_err(|cause| Error::at(&formula.place, cause))?;
         if let Some(value) = self
             .linked
             .graph
@@ -179,11 +191,18 @@ impl Linker<'_> {
         self.values[index] = Some((term, unit));
         if !formula.unit.is_empty() {
             let declared = Inferred::declared(&formula.unit);
-            let what = formula
-                .name
-                .as_ref()
-                .map_or("the input".to_owned(), |it| format!("`{it}`"));
-            term = self.in_unit(index, &declared, &what)?;
+            // What is wrong with a part's input is written in the file that includes the part.
+            let (what, place) = match (&formula.name, &formula.operands[..]) {
+                (Some(name), _) => (format!("`{name}`"), &formula.place),
+                (None, [Operand::Formula(source)]) => (
+                    "the part's input".to_owned(),
+                    &self.definitions.formulas[*source].place,
+                ),
+                _ => ("the input".to_owned(), &formula.place),
+            };
+            term = self.in_unit(index, &declared, &what).map_err(|error| {
+                Error::at(place, error.message()).with_help(error.help().unwrap_or_default())
+            })?;
             (self.values[index], label) = (Some((term, declared)), formula.unit.clone());
         }
         if let Some(name) = &formula.name {
@@ -197,10 +216,10 @@ impl Linker<'_> {
         operand: &Operand,
         written: &str,
         formula: &Formula,
-    ) -> Result<(Term, Inferred)> {
+    ) -> Result<Option<(Term, Inferred)>> {
         let symbol = match operand {
             Operand::Constant(value, unit) => {
-                return Ok((self.linked.graph.constant(*value), unit.clone()));
+                return Ok(Some((self.linked.graph.constant(*value), unit.clone())));
             }
             Operand::Input(index) => Symbol::Input(*index),
             Operand::Formula(index) => Symbol::Formula(*index),
@@ -212,32 +231,41 @@ impl Linker<'_> {
         let (term, unit) = match symbol {
             Symbol::State(k) => (self.linked.states[k], &self.definitions.states[k].unit),
             Symbol::Input(k) => (self.linked.inputs[k], &self.inputs[k].port.unit),
-            Symbol::Formula(k) => return Ok(self.value(k)),
+            Symbol::Formula(k) => return Ok(Some(self.value(k))),
         };
-        Ok((term, Inferred::declared(unit)))
+        Ok(Some((term, Inferred::declared(unit))))
     }
 
-    fn motion(&mut self, name: &str, written: &str, formula: &Formula) -> Result<(Term, Inferred)> {
-        let place = formula.place.narrowed_to(written);
-        let Some((index, unit)) = self.mechanism.resolve(name, &place)? else {
-            let (prefix, params) = &*formula.file;
-            let mut known = self.mechanism.names();
-            known.extend(self.symbols.keys().map(|&it| it.to_owned()));
-            known.sort_unstable_by_key(|name| (name.contains('.'), name.clone()));
-            let known = known.iter().filter_map(|it| it.strip_prefix(prefix));
-            let known = params.iter().map(String::as_str).chain(known);
-            let error = Error::unknown(&formula.place, "name", written, known);
-            return Err(match written {
-                "t" | "time" => error.with_help(
-                    "a model has no clock: add a state whose rate is 1, or an input from the rig",
-                ),
-                _ => error,
-            });
-        };
-        while self.linked.motions.len() <= index {
-            self.linked.motions.push(self.linked.graph.variable());
+    fn motion(
+        &mut self,
+        name: &str,
+        written: &str,
+        formula: &Formula,
+    ) -> Result<Option<(Term, Inferred)>> {
+        let found = self
+            .mechanism
+            .resolve(name, &formula.place.narrowed_to(written))?;
+        Ok(found.map(|(index, unit)| {
+            while self.linked.motions.len() <= index {
+                self.linked.motions.push(self.linked.graph.variable());
+            }
+            (self.linked.motions[index], Inferred::declared(unit))
+        }))
+    }
+
+    fn unknown_name(&self, written: &str, formula: &Formula) -> Error {
+        let (prefix, params) = &*formula.file;
+        let mut known = self.mechanism.names();
+        known.extend(self.symbols.keys().map(|&it| it.to_owned()));
+        known.sort_unstable_by_key(|name| (name.contains('.'), name.clone()));
+        let known = known.iter().filter_map(|it| it.strip_prefix(prefix));
+        let known = params.iter().map(String::as_str).chain(known);
+        let error = Error::unknown(&formula.place, "name", written, known);
+        match written {
+            "t" | "time" => error
+                .with_help("a model has no clock: add an input, and give it the time in the rig"),
+            _ => error,
         }
-        Ok((self.linked.motions[index], Inferred::declared(unit)))
     }
 
     /// The term of a linked formula, for a reader that takes the unit `wanted`.
@@ -252,20 +280,24 @@ impl Linker<'_> {
             Some(Conversion { scale, offset }) if formula.expression.as_variable().is_some() => {
                 Ok(self.linked.graph.affine(term, scale, offset))
             }
-            Some(Conversion { scale, offset: 0.0 }) => Err(mismatch().with_help(format!(
-                "multiply it by {scale}, or divide it by {}",
-                scale.recip()
-            ))),
-            Some(_) => Err(mismatch().with_help(NOT_CONVERTED)),
+            Some(Conversion { scale, offset: 0.0 }) => {
+                let (verb, factor) = if scale < 1.0 {
+                    ("divide", scale.recip())
+                } else {
+                    ("multiply", scale)
+                };
+                let factor = (factor * 1e6).round() / 1e6;
+                Err(mismatch().with_help(format!("{verb} it by {factor}")))
+            }
+            Some(_) => {
+                Err(mismatch().with_help("name it in `[expression]`, and use that name alone"))
+            }
             None => Err(mismatch().with_help(
                 "correct the formula or a unit; a missing factor can be a parameter, even of 1",
             )),
         }
     }
 }
-
-const NOT_CONVERTED: &str = "a formula converts no units; an expression that is one name does, as in \
-    `kelvins = { value = \"celsius\", unit = \"K\" }`";
 
 fn algebraic_loop(cycle: Vec<&Formula>) -> Error {
     let named: Vec<&Formula> = cycle

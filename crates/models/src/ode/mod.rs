@@ -14,6 +14,8 @@ mod model;
 mod problem;
 mod rosenbrock;
 mod settings;
+mod substeps;
+mod switches;
 mod system;
 
 pub(crate) use definitions::{Definitions, Formula, Law, Motions, Operand, State};

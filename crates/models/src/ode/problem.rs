@@ -108,6 +108,15 @@ impl Problem {
             return Ok(());
         }
         let state = rates.iter().position(|rate| !rate.is_finite()).unwrap_or(0);
+        let mut states = self
+            .evaluator
+            .unknowns_mut()
+            .iter()
+            .take(rates.len())
+            .enumerate();
+        if let Some((state, &value)) = states.find(|it| it.1.abs() > 1e100) {
+            return Err(Failure::Overflow(state, value));
+        }
         Err(Failure::NonFiniteRate(state, self.non_finite_expression()))
     }
 
@@ -122,9 +131,9 @@ impl Problem {
         self.evaluator.run_jacobian(&mut self.jacobian);
     }
 
-    /// Factors `shift·I − J`, with the saturated states and those of `held` fixed. Returns false if
-    /// its determinant shows a mode that grows faster than `shift`, which a step would invert.
-    pub fn factor(&mut self, shift: f64, held: &[usize]) -> bool {
+    /// Factors `shift·I − J`, with the saturated states and those of `held` fixed. Returns the number of
+    /// negative pivots, which a mode that grows faster than `shift` makes. A step would invert it.
+    pub fn factor(&mut self, shift: f64, held: &[usize]) -> usize {
         self.diagonal[..self.evaluator.unknowns].fill(shift);
         let saturated = self
             .saturated
@@ -134,9 +143,7 @@ impl Problem {
         for &state in saturated.chain(held) {
             self.diagonal[state] = f64::INFINITY;
         }
-        self.lu
-            .factor(&self.diagonal, &self.jacobian)
-            .is_multiple_of(2)
+        self.lu.factor(&self.diagonal, &self.jacobian)
     }
 
     /// Solves in place. `x` has room for the intermediate unknowns.
@@ -152,6 +159,18 @@ impl Problem {
         let larger = |a: f64, b: f64| if a > b { a } else { b };
         let travel = larger((value - self.origin[state]).abs(), self.excursion[state]);
         larger(travel, OFFSET_FRACTION * value.abs())
+    }
+
+    pub fn widen_excursion(&mut self, values: &[f64]) {
+        for ((excursion, origin), value) in self.excursion.iter_mut().zip(&self.origin).zip(values)
+        {
+            let travel = (value - origin).abs();
+            *excursion = if travel > *excursion {
+                travel
+            } else {
+                *excursion
+            };
+        }
     }
 
     /// The largest of `changes` relative to its state's size, and that state. It is infinite if one

@@ -3,13 +3,9 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    Definitions, Failure, Motions, Settings,
-    equilibrium::EquilibriumSearch,
-    evaluator::Evaluator,
-    explicit::CheckedRule,
-    link::link,
-    problem::Problem,
-    rosenbrock::{GAMMA, Rosenbrock, StepCost},
+    Definitions, Failure, Motions, Settings, equilibrium::EquilibriumSearch, evaluator::Evaluator,
+    explicit::CheckedRule, link::link, problem::Problem, substeps::Substeps,
+    switches::remove_idle_ramps,
 };
 use hardloop_core::{
     dynamics::Input,
@@ -32,7 +28,7 @@ struct Constants {
 
 #[derive(Clone)]
 enum Integrator {
-    Rosenbrock(Rosenbrock),
+    Rosenbrock(Substeps),
     Explicit(CheckedRule),
 }
 
@@ -50,7 +46,10 @@ pub struct Ode {
     accepted: Vec<f64>,
     trial: Vec<f64>,
     trial_step: f64,
-    trial_cost: StepCost,
+    trials: u32,
+    /// The accepted widths of the switches' ramps, and the states' accepted excursions.
+    widths: Vec<f64>,
+    excursion: Vec<f64>,
     /// Whether the formulas were last evaluated at the trial, with the present inputs.
     is_evaluated: bool,
     /// Whether the problem's factors are those of [`law_slopes`](Self::law_slopes).
@@ -59,8 +58,7 @@ pub struct Ode {
     /// One number for each row of the Jacobian.
     changes: Vec<f64>,
     most_trials: u32,
-    chattering_steps: u64,
-    unresolved_steps: u64,
+    sliding_steps: u64,
 }
 
 impl Ode {
@@ -72,7 +70,8 @@ impl Ode {
         mechanism: &mut dyn Motions,
     ) -> input::Result<Self> {
         let mut linked = link(definitions, inputs, mechanism)?;
-        let (evaluator, pattern) = Evaluator::new(&mut linked);
+        let (mut evaluator, pattern) = Evaluator::new(&mut linked);
+        let widths = evaluator.widths_mut().to_vec();
         let outputs: Vec<Port> = linked.outputs.into_iter().map(|it| it.0).collect();
         let zeros = vec![0.0; evaluator.unknowns];
         let problem = Problem::new(evaluator, pattern, &definitions.states, outputs.len())
@@ -91,21 +90,22 @@ impl Ode {
             constants: Arc::new(constants),
             integrator: match settings.rule {
                 Some(rule) => Integrator::Explicit(CheckedRule::new(&problem, rule)),
-                None => Integrator::Rosenbrock(Rosenbrock::new(&problem, settings.tolerance)),
+                None => Integrator::Rosenbrock(Substeps::new(&problem, settings.tolerance)),
             },
             equilibrium: EquilibriumSearch::new(definitions, &problem),
             changes: vec![0.0; problem.diagonal.len()],
+            widths,
+            excursion: problem.excursion.clone(),
             problem,
             accepted: zeros.clone(),
             trial: zeros,
             trial_step: 0.0,
-            trial_cost: StepCost::default(),
+            trials: 0,
             is_evaluated: false,
             has_slopes: false,
             laws: vec![0.0; linked.laws.len()],
             most_trials: 0,
-            chattering_steps: 0,
-            unresolved_steps: 0,
+            sliding_steps: 0,
         })
     }
 
@@ -138,8 +138,9 @@ impl Ode {
     pub fn start(&mut self, motions: &[f64]) -> Result<(), Failure> {
         for (state, &[initial, nominal]) in self.constants.start.iter().enumerate() {
             (self.accepted[state], self.problem.origin[state]) = (initial, initial);
-            self.problem.excursion[state] = nominal;
+            self.excursion[state] = nominal;
         }
+        self.widths.fill(0.0);
         self.invalidate();
         self.move_to(motions)
     }
@@ -178,7 +179,8 @@ impl Ode {
         let states = self.state_count();
         let is_at_start =
             self.is_evaluated && self.trial_step == 0.0 && self.trial == self.accepted;
-        (self.is_evaluated, self.trial_step, self.trial_cost) = (false, h, StepCost::default());
+        (self.is_evaluated, self.trial_step, self.trials) = (false, h, 0);
+        self.undo_trial();
         if h > 0.0 && states > 0 {
             let ends = motions.iter().zip(&self.accepted[states..]);
             for (rate, (end, start)) in self.problem.motion_rates.iter_mut().zip(ends) {
@@ -190,7 +192,7 @@ impl Ode {
             let (problem, start, end) = (&mut self.problem, &self.accepted, &mut self.trial);
             match &mut self.integrator {
                 Integrator::Rosenbrock(method) => {
-                    self.trial_cost = method.step(problem, start, end, h)?
+                    self.trials = method.step(problem, start, end, h)?
                 }
                 Integrator::Explicit(rule) => rule.step(problem, start, end, h)?,
             }
@@ -219,26 +221,15 @@ impl Ode {
     /// Keeps the latest trial. It fails if an explicit rule has become unstable.
     pub fn accept(&mut self) -> Result<(), Failure> {
         self.accepted.copy_from_slice(&self.trial);
-        let Problem {
-            excursion, origin, ..
-        } = &mut self.problem;
-        for ((excursion, origin), value) in excursion.iter_mut().zip(&*origin).zip(&self.trial) {
-            let travel = (value - origin).abs();
-            *excursion = if travel > *excursion {
-                travel
-            } else {
-                *excursion
-            };
-        }
-        let (h, cost) = (
-            std::mem::take(&mut self.trial_step),
-            std::mem::take(&mut self.trial_cost),
-        );
+        self.problem.widen_excursion(&self.trial);
+        self.excursion.copy_from_slice(&self.problem.excursion);
+        let h = std::mem::take(&mut self.trial_step);
         self.has_slopes = false;
-        self.most_trials = self.most_trials.max(cost.trials);
-        self.chattering_steps += u64::from(cost.has_chatter);
-        self.unresolved_steps += u64::from(cost.is_unresolved);
+        self.most_trials = self.most_trials.max(self.trials);
         self.evaluate();
+        self.sliding_steps += u64::from(remove_idle_ramps(&mut self.problem.evaluator) && h > 0.0);
+        self.widths
+            .copy_from_slice(self.problem.evaluator.widths_mut());
         match &mut self.integrator {
             Integrator::Explicit(rule) if h > 0.0 => rule.check(&mut self.problem, &self.trial, h),
             _ => Ok(()),
@@ -259,7 +250,7 @@ impl Ode {
         let shift = if is_static {
             STATIC_SHIFT
         } else {
-            1.0 / (GAMMA * self.trial_step)
+            2.0 / self.trial_step
         };
         let follows = states > 0 && (!is_static || self.equilibrium.is_some());
         if follows && !std::mem::replace(&mut self.has_slopes, true) {
@@ -335,8 +326,9 @@ impl Ode {
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         state.numbers(&mut self.accepted);
+        state.numbers(&mut self.widths);
         state.numbers(&mut self.problem.origin);
-        state.numbers(&mut self.problem.excursion);
+        state.numbers(&mut self.excursion);
         state.numbers(self.problem.evaluator.inputs_mut());
         if state.is_restoring() {
             // A change of parameters may have moved a limit.
@@ -373,8 +365,7 @@ impl Ode {
         };
         let mut counters = vec![
             (substeps, most.into()),
-            ("chattering_steps", self.chattering_steps),
-            ("unresolved_steps", self.unresolved_steps),
+            ("sliding_steps", self.sliding_steps),
         ];
         counters.retain(|counter| counter.1 > 0);
         counters
@@ -391,9 +382,19 @@ impl Ode {
         self.problem.read_limited_rates(&self.trial, rates)
     }
 
+    /// Takes back what a trial's sub-steps changed in the problem.
+    fn undo_trial(&mut self) {
+        self.problem
+            .evaluator
+            .widths_mut()
+            .copy_from_slice(&self.widths);
+        self.problem.excursion.copy_from_slice(&self.excursion);
+    }
+
     /// To be called when the accepted state or the inputs have jumped. It drops the trial.
     fn invalidate(&mut self) {
         self.trial.copy_from_slice(&self.accepted);
+        self.undo_trial();
         (self.is_evaluated, self.trial_step) = (false, 0.0);
         if let Integrator::Explicit(rule) = &mut self.integrator {
             rule.forget_history();

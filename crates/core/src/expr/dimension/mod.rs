@@ -1,7 +1,7 @@
 //! Dimensional analysis of a model's formulas.
 //!
-//! A bare number, or a name with no unit, could be in any unit, so a product that has one is not
-//! judged. Nothing is converted: a formula computes with its numbers as they are written.
+//! A name with no unit could be in any, so a product that has one is not judged. One that has a bare
+//! number is judged only for its scale. Nothing is converted: a formula computes with its numbers as they are written.
 
 mod symbols;
 
@@ -20,6 +20,8 @@ pub enum Inferred {
     Number(f64),
     /// It is the result of a function such as `exp`: no unit as a factor, and any as a term.
     Ratio,
+    /// It is a value in this unit times these numbers, which may be gains or conversions.
+    Scaled(Dimension, Vec<f64>),
     /// It is in this unit.
     Known(Dimension),
 }
@@ -54,6 +56,16 @@ impl Inferred {
     pub fn conversion_to(&self, wanted: &Self) -> Option<Conversion> {
         match (self, wanted) {
             (Self::Known(own), Self::Known(wanted)) => own.conversion_to(wanted),
+            // Its numbers may be in any unit. But if only its scale is off, some of them must mend that.
+            (Self::Scaled(own, factors), Self::Known(wanted)) => {
+                let scale = own.conversion_to(wanted).map_or(1.0, |it| it.scale);
+                let scale = if has_product(factors, scale) {
+                    1.0
+                } else {
+                    scale
+                };
+                Some(Conversion { scale, offset: 0.0 })
+            }
             _ => Some(Conversion::IDENTITY),
         }
     }
@@ -63,7 +75,10 @@ impl Inferred {
         match (self, other) {
             (Self::Known(a), Self::Known(b)) => match b.conversion_to(&a) {
                 Some(Conversion::IDENTITY) => Ok(Self::Known(a.or_absolute(b))),
-                _ => Err(format!("a value in `{a}` meets one in `{b}`")),
+                Some(_) => Err(format!(
+                    "a value in `{a}` meets one in `{b}`, and a formula converts no units: give one of them a name and the other's `unit` in `[expression]`"
+                )),
+                None => Err(format!("a value in `{a}` meets one in `{b}`")),
             },
             (known @ Self::Known(_), _) | (_, known @ Self::Known(_)) => Ok(known),
             (Self::Unknown, _) | (_, Self::Unknown) => Ok(Self::Unknown),
@@ -78,7 +93,23 @@ impl Inferred {
             (Self::Known(a), Self::Ratio) => Self::Known(a.power(1.0)),
             (Self::Ratio, Self::Known(b)) => Self::Known(b.power(exponent)),
             (Self::Ratio, Self::Ratio) => Self::Ratio,
-            _ => Self::Unknown,
+            (a, b) => a.split().zip(b.split()).map_or(Self::Unknown, |(a, b)| {
+                let factors =
+                    a.1.into_iter()
+                        .chain(b.1.iter().map(|it| it.powf(exponent)));
+                Self::Scaled(a.0.times(&b.0.power(exponent)), factors.collect())
+            }),
+        }
+    }
+
+    /// Its unit and its numbers, as a factor.
+    fn split(self) -> Option<(Dimension, Vec<f64>)> {
+        match self {
+            Self::Unknown => None,
+            Self::Number(number) => Some((Dimension::ONE, vec![number.abs()])),
+            Self::Ratio => Some((Dimension::ONE, Vec::new())),
+            Self::Scaled(unit, factors) => Some((unit, factors)),
+            Self::Known(unit) => Some((unit, Vec::new())),
         }
     }
 
@@ -97,9 +128,15 @@ impl Inferred {
         Ok(match (operation, operation.unit_rule()) {
             (Operation::Multiply, _) => a.product(b, 1.0),
             (Operation::Divide, _) => a.product(b, -1.0),
+            (Operation::Power | Operation::Sqrt, _) if matches!(&a, Self::Known(it) if it.has_offset()) =>
+            {
+                return Err(format!(
+                    "a power of a temperature needs kelvins, but this one is in `{a}`"
+                ));
+            }
             (Operation::Power, _) => a.power(&b),
             (Operation::Sqrt, _) => a.power(&Self::Number(0.5)),
-            (Operation::Mean, _) => a,
+            (Operation::Mean | Operation::Negate | Operation::Abs, _) => a,
             (Operation::Add | Operation::Subtract, _) => {
                 let is_absolute = |it: &Self| matches!(it, Self::Known(it) if it.is_absolute());
                 // A number may be the offset between two scales of temperature.
@@ -126,10 +163,22 @@ impl Inferred {
     }
 }
 
+/// Whether some of `factors` multiply to nearly `product`, as 57.3 does to a radian's degrees.
+fn has_product(factors: &[f64], product: f64) -> bool {
+    let is_near = |subset: u32| {
+        let chosen = factors
+            .iter()
+            .enumerate()
+            .filter(|it| subset >> it.0 & 1 == 1);
+        (chosen.map(|it| it.1).product::<f64>() / product - 1.0).abs() < 1e-3
+    };
+    factors.len() > 10 || (0..1 << factors.len()).any(is_near)
+}
+
 impl fmt::Display for Inferred {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Known(dimension) => dimension.fmt(f),
+            Self::Known(dimension) | Self::Scaled(dimension, _) => dimension.fmt(f),
             _ => f.write_str("any unit"),
         }
     }
@@ -153,7 +202,7 @@ impl Expression {
                     let (value, axes) = &tables[table as usize];
                     for (argument, axis) in operands.into_iter().zip(axes) {
                         (argument.join(axis.clone()))
-                            .map_err(|cause| format!("{cause}, the unit of a table's axis"))?;
+                            .map_err(|cause| format!("at a table's axis, {cause}"))?;
                     }
                     value.clone()
                 }

@@ -63,7 +63,7 @@ pub struct Dimension {
 }
 
 impl Dimension {
-    const ONE: Self = Self {
+    pub(super) const ONE: Self = Self {
         powers: [0.0; 6],
         scale: 1.0,
         zero: None,
@@ -172,6 +172,10 @@ impl Dimension {
         self.zero.is_some()
     }
 
+    pub(super) fn has_offset(&self) -> bool {
+        self.zero.is_some_and(|zero| zero != 0.0)
+    }
+
     /// Itself, unless only `other` is a temperature on a scale.
     pub(super) fn or_absolute(self, other: Self) -> Self {
         if other.is_absolute() && !self.is_absolute() {
@@ -227,7 +231,10 @@ impl fmt::Display for Dimension {
         }
         let mut factors = Vec::new();
         if (self.scale - 1.0).abs() > 1e-9 {
-            factors.push(format!("{:.4e}", self.scale));
+            factors.push(format!(
+                "{:?}",
+                format!("{:.4e}", self.scale).parse().unwrap_or(self.scale)
+            ));
         }
         let named = SYMBOLS
             .iter()

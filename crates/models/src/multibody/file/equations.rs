@@ -10,7 +10,7 @@ use hardloop_core::{
 };
 
 /// The least size of a state, unless its file gives one. Most states in SI units are larger.
-const DEFAULT_NOMINAL: f64 = 1e-3;
+const DEFAULT_NOMINAL: f64 = 1e-6;
 /// Limits that are more than this many times `initial` apart are a safeguard, and tell no size.
 const MAX_SPAN: f64 = 100.0;
 
@@ -50,14 +50,17 @@ impl Reader<'_> {
     pub fn read_state(&mut self, instance: &Instance) -> Result<()> {
         let (fields, scope) = (keys::STATE.fields(instance.node)?, instance.scope);
         let rate = self.formula(fields.require("rate")?, scope)?;
+        let unit = unit(fields, scope)?;
+        let value =
+            |key, scope: &Scope| fields.optional(key, |node| self.constant(node, &unit, scope));
         let limits = [
-            fields.number_or("min", f64::NEG_INFINITY, scope)?,
-            fields.number_or("max", f64::INFINITY, scope)?,
+            value("min", scope)?.unwrap_or(f64::NEG_INFINITY),
+            value("max", scope)?.unwrap_or(f64::INFINITY),
         ];
         if limits[0] >= limits[1] {
             return Err(fields.require("max")?.error("`max` must be above `min`"));
         }
-        let initial = fields.number_or("initial", 0.0, &scope.nominal())?;
+        let initial = value("initial", &scope.nominal())?.unwrap_or(0.0);
         if !(limits[0]..=limits[1]).contains(&initial) {
             let message = format!("`initial` is {initial}, which is outside `min` and `max`");
             return Err(fields
@@ -73,7 +76,7 @@ impl Reader<'_> {
         let nominal = fields.optional("nominal", |node| node.positive(scope))?;
         let state = State {
             name: self.full_name(instance),
-            unit: unit(fields, scope)?,
+            unit,
             initial,
             rate: self.model.ode.add(rate),
             limits,

@@ -8,8 +8,9 @@ use crate::{
     ode::{Formula, Law, Operand},
 };
 use hardloop_core::{
-    expr::{Expression, Inferred, function_names},
+    expr::{Expression, Graph, Inferred, function_names},
     input::{Error, Node, Place, Result, Scope, Value, expression},
+    signal::unit::Conversion,
 };
 
 impl Reader<'_> {
@@ -55,6 +56,41 @@ impl Reader<'_> {
     pub fn formula(&mut self, node: &Node, scope: &Scope) -> Result<Formula> {
         let expression = self.compile(node, scope)?;
         self.resolve(expression, scope, &node.place)
+    }
+
+    /// A formula of parameters and tables, in `unit`.
+    pub fn constant(&self, node: &Node, unit: &str, scope: &Scope) -> Result<f64> {
+        let (expression, ode) = (self.compile(node, scope)?, &self.model.ode);
+        let (mut graph, mut terms, mut units) = (Graph::default(), Vec::new(), Vec::new());
+        for name in expression.variables() {
+            if self.names.inputs.get(name).is_some() || self.names.variables.get(name).is_some() {
+                let error = node.error(format!(
+                    "this takes only parameters and tables, and `{name}` is neither"
+                ));
+                return Err(error.with_help(
+                    "a state with `start = \"equilibrium\"` starts where its rate is zero",
+                ));
+            }
+            terms.push(graph.constant(scope.number(name, &node.place)?));
+            units.push(Inferred::declared(scope.unit(name).unwrap_or_default()));
+        }
+        if expression.has_table() {
+            ode.tables
+                .iter()
+                .for_each(|table| graph.add_table(table.clone()));
+        }
+        let term = expression.add_to(&mut graph, &terms);
+        let found = expression
+            .dimension(&units, &ode.table_units)
+            .map_err(|cause| node.error(cause))?;
+        let conversion = found.conversion_to(&Inferred::declared(unit));
+        let conversion = conversion
+            .filter(|&it| it == Conversion::IDENTITY || expression.as_variable().is_some());
+        match (conversion, graph.as_constant(term).unwrap_or(f64::NAN)) {
+            (None, _) => Err(node.error(format!("this must be in `{unit}`, but is in `{found}`"))),
+            (Some(conversion), value) if value.is_finite() => Ok(conversion.apply(value)),
+            (_, value) => Err(node.error(format!("expected a finite number, found {value}"))),
+        }
     }
 
     /// `effort`, clipped to plus or minus `limit`.
