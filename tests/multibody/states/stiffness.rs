@@ -55,6 +55,19 @@ proptest! {
 }
 
 #[test]
+fn an_ideal_diode_of_any_stiffness_conducts() {
+    for decade in 3..13 {
+        let text =
+            format!("state.v = {{ initial = -0.37, rate = '100 - if(v > 0, 1e{decade} * v, 0)' }}");
+        assert_near(
+            Plant::new(&text).run(30).get("v"),
+            100.0 / 10_f64.powi(decade),
+            1e-5,
+        );
+    }
+}
+
+#[test]
 fn a_slow_mode_takes_whole_steps() {
     let mut plant = Plant::new(&spiral(-3.0, 10.0));
     let first = plant.run(20).counter("most_substeps");

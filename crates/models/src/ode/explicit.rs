@@ -22,7 +22,9 @@ const SEED_FRACTION: f64 = 1e-4;
 #[derive(Clone)]
 pub struct CheckedRule {
     explicit: Explicit,
+    /// The rates at the end of the last step, and at the start of this one.
     rates: Vec<f64>,
+    start_rates: Vec<f64>,
     /// The fastest mode, by power iteration, in units of each state's size.
     fastest: Vec<f64>,
     /// A vector v, and J v, J² v and J³ v, in the same units.
@@ -39,16 +41,12 @@ impl CheckedRule {
         Self {
             explicit: Explicit::new(rule, problem.evaluator.unknowns),
             rates: vec![0.0; problem.evaluator.unknowns],
+            start_rates: vec![0.0; problem.evaluator.unknowns],
             powers: std::array::from_fn(|_| zeros.clone()),
             fastest: zeros,
             growth: [0.0; 2],
             steps: 0,
         }
-    }
-
-    /// To be called when the state or its rate has jumped.
-    pub fn forget_history(&mut self) {
-        self.explicit.restart();
     }
 
     /// Fails if the rule is plainly unstable at `unknowns`, where the problem must be evaluated.
@@ -79,11 +77,15 @@ impl CheckedRule {
         unknowns: &mut [f64],
         h: f64,
     ) -> Result<(), Failure> {
-        problem.read_limited_rates(start, &mut self.rates)?;
+        problem.read_limited_rates(start, &mut self.start_rates)?;
+        // An input, a parameter or a correction has made the rates jump.
+        if self.start_rates != self.rates {
+            self.explicit.restart();
+        }
         unknowns.copy_from_slice(start);
         let mut result = Ok(());
         self.explicit
-            .step(unknowns, &self.rates, h, |point, rates| {
+            .step(unknowns, &self.start_rates, h, |point, rates| {
                 problem.evaluate(point);
                 problem.read_rates(rates);
                 result = result.and(problem.check_finite(rates));
@@ -234,6 +236,7 @@ impl CheckedRule {
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         self.explicit.visit_state(state);
+        state.numbers(&mut self.rates);
         state.numbers(&mut self.fastest);
         state.numbers(&mut self.growth);
         state.count(&mut self.steps);

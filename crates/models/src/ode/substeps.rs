@@ -77,7 +77,7 @@ impl Substeps {
             if trial > 1 {
                 estimate = self.method.step(problem, unknowns, step);
             }
-            let error = self.in_tolerances(estimate);
+            let error = self.in_tolerances(estimate) / self.method.switches.tolerance_factor();
             let mut next =
                 step * (0.9 / error.sqrt().sqrt()).clamp(STEP_FACTORS[0], STEP_FACTORS[1]);
             let spans_event =

@@ -13,6 +13,7 @@ const MAX_WANDER: f64 = 8.0;
 /// A ramp begins at this fraction of the chatter's amplitude, and widens until the chatter ends.
 const FIRST_WIDTH: f64 = 0.05;
 const WIDENING: f64 = 1.5;
+const MAX_REBOUNDS: i32 = 10;
 
 #[derive(Clone, Copy, Default)]
 struct Watched {
@@ -25,6 +26,8 @@ struct Watched {
     wander: f64,
     /// The accepted sub-steps of this step in which it flipped, since it last wandered.
     flips: u32,
+    /// The sub-steps in a row that reached it and ended on their own side again.
+    rebounds: i32,
 }
 
 #[derive(Clone)]
@@ -43,13 +46,18 @@ impl Switches {
     pub fn begin_step(&mut self) {
         self.0
             .iter_mut()
-            .for_each(|switch| (switch.flips, switch.wander) = (0, 0.0));
+            .for_each(|switch| (switch.flips, switch.wander, switch.rebounds) = (0, 0.0, 0));
     }
 
     /// Takes the branches where the rates were last evaluated as the start of the next trials.
     pub fn set_start(&mut self, evaluator: &Evaluator) {
         for (index, switch) in self.0.iter_mut().enumerate() {
-            switch.branch = branch(evaluator.switch(index)[0]);
+            let before = std::mem::replace(&mut switch.branch, branch(evaluator.switch(index)[0]));
+            if switch.branch != before {
+                switch.rebounds = 0;
+            } else if switch.has_flipped {
+                switch.rebounds = MAX_REBOUNDS.min(switch.rebounds + 1);
+            }
         }
     }
 
@@ -66,6 +74,13 @@ impl Switches {
             switch.has_flipped |= (branch(position) - switch.branch).abs() > 0.0;
             switch.amplitude = switch.amplitude.max(distance.abs());
         }
+    }
+
+    /// The factor on the latest trial's tolerance. A stiff branch, such as a diode's, throws a state
+    /// back until the sub-step is short enough to enter it.
+    pub fn tolerance_factor(&self) -> f64 {
+        let flipped = self.0.iter().filter(|switch| switch.has_flipped);
+        0.25_f64.powi(flipped.map(|switch| switch.rebounds).max().unwrap_or(0))
     }
 
     pub fn has_flip(&self) -> bool {

@@ -15,6 +15,8 @@ use hardloop_core::{
 
 /// The inverse of a time in which every state settles, in 1/s.
 const STATIC_SHIFT: f64 = 1e-7;
+/// A state that decays below this is zero. Subnormal numbers would make an idle rig slow.
+const NEGLIGIBLE: f64 = 1e-100;
 
 /// What copies of an [`Ode`] share.
 struct Constants {
@@ -195,6 +197,13 @@ impl Ode {
                     self.trials = method.step(problem, start, end, h)?
                 }
                 Integrator::Explicit(rule) => rule.step(problem, start, end, h)?,
+            }
+            for value in end.iter_mut() {
+                *value = if value.abs() < NEGLIGIBLE {
+                    0.0
+                } else {
+                    *value
+                };
             }
         } else {
             self.trial.copy_from_slice(&self.accepted);
@@ -396,9 +405,6 @@ impl Ode {
         self.trial.copy_from_slice(&self.accepted);
         self.undo_trial();
         (self.is_evaluated, self.trial_step) = (false, 0.0);
-        if let Integrator::Explicit(rule) = &mut self.integrator {
-            rule.forget_history();
-        }
     }
 
     #[inline]
