@@ -153,7 +153,9 @@ ORDERS = {
 }
 
 
-def rewritten(source, target, change=lambda data: data, order=ORDERS["file"], **options):
+def rewritten(
+    source, target, change=lambda data: data, order=ORDERS["file"], before=None, **options
+):
     """Copies a recording with other channel ids, and with the attachments last and reversed."""
     with open(source, "rb") as old, open(target, "wb") as new:
         reader, writer = make_reader(old), Writer(new, **options)
@@ -162,6 +164,8 @@ def rewritten(source, target, change=lambda data: data, order=ORDERS["file"], **
         for _, channel, message in sorted(
             reader.iter_messages(log_time_order=False), key=lambda it: order(it[1:])
         ):
+            if message == before:
+                break
             encoding = channel.message_encoding
             if channel.topic not in channels:
                 channels[channel.topic] = writer.register_channel(channel.topic, encoding, 0)
@@ -277,6 +281,16 @@ def test_a_real_time_run_against_a_python_can_ecu_replays_bit_for_bit(
     rewritten(heard, tmp_path / "altered.mcap", flip_one_step)
     verdict = output(hardloop, "replay", tmp_path / "altered.mcap", status=1)
     assert f"first in step {altered_steps[0]}: `pt.Steering_Wheel_Data2_FD1." in verdict
+
+
+def test_a_last_step_without_its_row_is_not_said_to_agree(hardloop, tmp_path):
+    whole, cut = tmp_path / "whole.mcap", tmp_path / "cut.mcap"
+    output(hardloop, "run", "pendulum", "--clock=free", "--for=10ms", "--record", whole)
+    last_row = messages(whole, "/signals")[-1]
+    rewritten(whole, cut, before=last_row)
+    steps = len(rows(whole)) - 1
+    assert f"{steps} steps" in output(hardloop, "replay", whole)
+    assert len(rows(cut)) == steps and f"{steps - 1} steps" in output(hardloop, "replay", cut)
 
 
 def test_after_kill_9_the_recording_opens(hardloop, tmp_path):
