@@ -38,6 +38,8 @@ cross_cargo() {
 
     local rustlib flags="-C target-cpu=$cpu" variable=${cross_target//-/_}
     [ "$linking" = dynamic ] || flags+=" -C target-feature=+crt-static"
+    # Thumb-2, as in PetaLinux's own packages, makes the code a quarter smaller.
+    [ "$architecture" != armv7 ] || flags+=" -C target-feature=+thumb-mode"
     local settings=(
         "RUSTFLAGS=$flags"
         # For the C code in the build: zstd, lz4 and the FMU logger.
