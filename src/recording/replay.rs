@@ -29,7 +29,7 @@ pub struct Difference {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ReplayOutcome {
-    /// The steps computed.
+    /// The steps that were computed and compared.
     pub steps: u64,
     /// The signals compared in each.
     pub signals: usize,
@@ -205,6 +205,8 @@ impl Replay {
                 })?;
             }
         }
+        // A kill can fall between a step's entry and its row, which leaves nothing to compare.
+        self.outcome.steps -= u64::from(self.is_row_pending);
         if self.position.is_none() && self.recording.manifest.segment > 1 {
             let note =
                 "the run was cut off as this segment began, so the one before has its last step";
