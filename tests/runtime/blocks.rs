@@ -57,7 +57,8 @@ fn a_filter_starts_settled_and_an_integrator_at_zero() {
 #[test]
 fn a_filter_moves_from_its_initial_output_as_its_equation_does() {
     let (low, tf) = ("frequency = '1 / (2 * pi)'", "kind = 'transfer-function'");
-    let cases: [(String, fn(f64) -> f64); 6] = [
+    type Solution = fn(f64) -> f64;
+    let cases: [(String, Solution); 6] = [
         (low.to_owned(), |t| 2.0 + 3.0 * (-t).exp()),
         (format!("{low}\nkind = 'high-pass'"), |t| 5.0 * (-t).exp()),
         (format!("{low}\ndamping = 1"), |t| {

@@ -2,7 +2,7 @@
 
 use hardloop_core::signal::StateVisitor;
 
-/// Noise makes this many in a row less than once in 1e14 steps.
+/// Noise also rests at the limit or leaves it for longer, so it makes fewer in a row.
 const BOUNCES: f64 = 32.0;
 /// The most steps between two bounces.
 const MAX_FLIGHT: f64 = 4.0;
