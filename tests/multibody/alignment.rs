@@ -4,6 +4,7 @@ use crate::{
     errors::assert_lines_are_refused,
     support::{Run, assert_near, formulations, load_files},
 };
+use hardloop_models::multibody::Formulation::Auto;
 
 /// A left wheel that is steered to the right by `toe`, and whose top leans left by 0.05 rad.
 const CORNER: &str = "format = 1
@@ -63,6 +64,19 @@ fn a_semi_trailing_arm_gains_negative_camber_and_toe_in_bump() {
         let toe = (sin * cos * versine).atan2(1.0 - sin * sin * versine);
         assert_near(run.get("wheel.toe"), toe, 1e-9);
     }
+}
+
+#[test]
+fn a_turned_urdf_chassis_keeps_its_own_forward_direction() {
+    let robot = "<robot name='cart'><link name='frame'/></robot>";
+    let model = "format = 1
+        include.cart = { model = 'cart.urdf', rotation = [0, 0, 0.3] }
+        body.wheel = { mass = 1, centre = [0, 1, 0], inertia = 0.1 }
+        joint.spin = { type = 'revolute', bodies = ['cart.frame', 'wheel'], at = [0, 1, 0], axis = [0, 1, 0] }
+        alignment.left = { wheel = 'wheel', chassis = 'cart.frame', outward = [0, 1, 0] }";
+    let files = [("model.toml", model), ("cart.urdf", robot)];
+    let mut run = load_files(&files, Auto, 1e-3).unwrap();
+    assert_near(run.get("left.toe"), 0.3, 1e-12);
 }
 
 #[test]

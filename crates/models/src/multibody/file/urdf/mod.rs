@@ -184,7 +184,7 @@ impl Reader<'_> {
         }
         self.quotas.bodies.take(1, &link.place())?;
         let mut body = Body::massless(&format!("{}{name}", self.prefix), &link.place());
-        body.centre = pose.origin;
+        (body.centre, body.file_axes) = (pose.origin, self.axes);
         if let Some(inertial) = first(link, "inertial") {
             let (mass, tensor) = (required(inertial, "mass")?, required(inertial, "inertia")?);
             let [xx, yy, zz] = [
