@@ -21,9 +21,9 @@ pub(super) struct TermHistory {
     pub applied: f64,
     /// That iteration's change in acceleration along the line of action.
     pub travel: f64,
-    /// How far the signal was from its prediction when an iteration last overshot, and the
-    /// iterations since then.
-    pub jump: f64,
+    /// The signal on the two sides of the last overshoot, and the travel and the iterations since.
+    pub sides: [f64; 2],
+    pub distance: f64,
     pub since_overshoot: u32,
     /// Whether the iterations have closed in on a jump in the law.
     pub is_on_jump: bool,

@@ -12,6 +12,8 @@ pub(super) const MAX_SECANT_ITERATIONS: u32 = 60;
 const FORCE_TOLERANCE: f64 = 1e-5;
 /// or once its rate changes by under this many link sizes a second.
 const RATE_TOLERANCE: f64 = 1e-7;
+/// A jump has been found once it is within this many of those tolerances.
+const MAX_BRACKET: f64 = 8.0;
 /// A jump under this fraction of the law's value is not held.
 const MIN_JUMP: f64 = 1e-3;
 
@@ -70,24 +72,30 @@ impl System {
             let (change, miss) = (value - history.iterate, value - history.predicted);
             let scale = value.abs().max(history.iterate.abs());
             let is_exact = (value - history.applied).abs() <= FORCE_TOLERANCE * scale;
-            let is_still = (travel * gains[1]).abs()
-                <= RATE_TOLERANCE * size * term.squared_length(size).sqrt();
+            let tolerance = RATE_TOLERANCE * size * term.squared_length(size).sqrt() / gains[1];
+            let is_still = travel.abs() <= tolerance;
             if (has_reversed || term.secant > 0.0)
                 && miss * travel < 0.0
                 && change * travel < 0.0
                 && miss.abs() > (0.5 * change.abs()).max(FORCE_TOLERANCE * scale)
             {
-                term.secant = -change / travel;
-                (history.jump, history.since_overshoot) = (miss.abs(), 0);
+                // It grows no further while other terms converge, lest it swamp the masses.
+                term.secant = change.abs() / travel.abs().max(tolerance / 4.0);
+                history.sides = [history.iterate.min(value), history.iterate.max(value)];
+                (history.distance, history.since_overshoot) = (0.0, 0);
             } else {
                 history.since_overshoot += 1;
                 if history.since_overshoot > 1 {
                     term.secant /= 2.0;
                 }
             }
+            history.distance += travel.abs();
             // A secant makes every move small, so only an overshoot shows that the answer is near.
-            let is_bracketed = history.since_overshoot == 0;
-            history.is_on_jump = is_still && is_bracketed && history.jump > MIN_JUMP * scale;
+            let [low, high] = history.sides;
+            let is_bracketed = history.distance <= MAX_BRACKET * tolerance
+                && low < high
+                && (low..=high).contains(&history.applied);
+            history.is_on_jump = is_still && is_bracketed && high - low > MIN_JUMP * scale;
             if !(is_exact || is_still && (added == 0.0 || is_bracketed)) {
                 self.law_control.unconverged = Some(term.element);
             }
