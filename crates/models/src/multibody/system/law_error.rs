@@ -133,9 +133,9 @@ impl System {
         if !is_checked || !self.find_impulse_error(step, scheme) {
             return Ok(StepLimit::NONE);
         }
-        // Newton's matrix damps the error as a stiff element does. A secant would hide it.
+        // Newton's matrix damps the error as a stiff element does, but a new secant would hide it.
         if scheme == Scheme::Rk4 || self.has_law_secant() {
-            self.factor()?;
+            self.factor_with_resting_laws(scheme)?;
         }
         let velocity_error = &mut self.workspace.velocity_change;
         self.solver.solve(velocity_error)?;
@@ -164,6 +164,20 @@ impl System {
             }
         }
         Ok(limit)
+    }
+
+    /// Factors the masses with the laws that have rested on a jump, which absorb any error along them.
+    fn factor_with_resting_laws(&mut self, scheme: Scheme) -> Result<(), SimulationError> {
+        self.constrain();
+        let values = self.matrix.values_mut();
+        self.equations.assemble(self.penalty_weight, values);
+        let terms = self.equations.laws.iter().flat_map(|it| &it.terms);
+        for (term, history) in terms.zip(&self.law_control.terms) {
+            if history.is_on_jump && term.held_damping > 0.0 && scheme != Scheme::Rk4 {
+                term.jacobian.add_normal([term.secant, 0.0, 0.0], values);
+            }
+        }
+        Ok(self.solver.factor(&self.matrix)?)
     }
 
     /// Sets the workspace's `velocity_change` to the error in the generalised impulse, unless every
