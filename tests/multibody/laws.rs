@@ -326,6 +326,49 @@ fn many_stiff_laws_move_as_the_same_dampers_do() {
 }
 
 #[test]
+fn laws_act_as_built_in_elements_do_in_a_fast_linkage_and_in_space() {
+    let text = |name: &str| {
+        let source = crate::files::loader().built_in(&format!("{name}.model.toml"));
+        source.unwrap().text().to_owned()
+    };
+    // The crank turns fast enough for its energy to be corrected.
+    let linkage = text("four-bar").replace("as_drawn =", "initial_rate = 100, as_drawn =");
+    let corner = text("quarter-car");
+    let bar = "[spring.bar]\njoints = ['lower_pivot', 'upper_pivot']";
+    for (model, built_in, law, output) in [
+        (
+            &linkage,
+            "[spring.s]\njoint = 'anchor'\nstiffness = 1e5\ndamping = 20".to_owned(),
+            "[actuator.s]\njoint = 'anchor'\ntorque = '-1e5 * anchor.angle - 20 * anchor.rate'".to_owned(),
+            "pivot.angle",
+        ),
+        (
+            &corner,
+            format!("{bar}\nstiffness = 1e5"),
+            format!("{bar}\nstiffness = 0\npreload = '1e5 * (lower_pivot.angle - upper_pivot.angle)'"),
+            "hub.position.z",
+        ),
+        (
+            &corner,
+            "[tyre.second]\nbody = 'wheel'\nat = 'hub'\nradius = 0.47\nstiffness = 1e5\ndamping = 0\nroad = 'road'".to_owned(),
+            "[force.second]\nbody = 'wheel'\nat = 'hub'\nforce = [0, 0, '1e5 * max(tyre.deflection, 0)']".to_owned(),
+            "hub.position.z",
+        ),
+    ] {
+        for formulation in formulations() {
+            let [expected, actual] = [&built_in, &law].map(|element| {
+                let mut run = Run::new(&format!("{model}\n{element}"), "", formulation, 1e-3);
+                run.get(output);
+                run.inputs.iter_mut().take(1).for_each(|road| *road = 0.01);
+                run.advance(0.04);
+                run.get(output)
+            });
+            assert_near(actual, expected, 1e-6);
+        }
+    }
+}
+
+#[test]
 fn a_stiff_law_may_read_another_body() {
     // A servo makes the block follow a mass that it does not touch.
     let rest = "body.leader = { mass = 1, centre = [0, 1], inertia = 0.5 }
@@ -454,6 +497,7 @@ fn a_mistake_has_its_place_and_cause() {
     let driven = "drive = '0.1 * x'";
     let state = |name| format!("state.{name} = {{ initial = 0, rate = '1' }}");
     let spring = "spring.s = { joint = 'slide', stiffness = 1 }";
+    let tyre = "tyre.t = { body = 'block', radius = 1, stiffness = 1, road = 't.deflection' }";
     let free = "initial = 0";
     for (model, line, words) in [
         (pushed(free, "slide.acceleration", ""), 6, "an acceleration"),
@@ -466,6 +510,11 @@ fn a_mistake_has_its_place_and_cause() {
         (pushed(free, "s.force", spring), 6, "neither a position"),
         (pushed(free, "energy", ""), 6, "neither a position"),
         (pushed(free, "slide.rat", ""), 6, "slide.rate"),
+        (
+            slider(free, tyre).replace("[0, 0]\n", "[0, -1]\n"),
+            6,
+            "road that itself reads",
+        ),
         (slider(driven, &state("x")), 5, "drive"),
         (slider(free, &state("energy")), 6, "already an output"),
     ] {

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     multibody::{
-        description::{Description, DriveCommand, GROUND},
+        description::{Description, DriveCommand, GROUND, Signal},
         equations::CompiledLaws,
         forces::{ForceContext, Visual},
         motion::{Axis, MotionProbe},
@@ -175,20 +175,30 @@ impl<'a> MotionResolver<'a> {
         if element.force.other_joint().is_some() {
             return Err(TWO_JOINTS);
         }
+        if let Some(Visual::Tyre(tyre, _)) = element.force.visual()
+            && self.description.is_law(tyre.distance)
+        {
+            return Err(OWN_ROAD);
+        }
+        // A law has no value yet when the motions are read, so NaN shows whether this needs one.
+        let signals = self.description.signals.iter();
+        let signals = signals.map(|it| {
+            if matches!(it, Signal::Law(_)) {
+                f64::NAN
+            } else {
+                0.0
+            }
+        });
         let body = BodyState::drawn(Vec3::ZERO);
         let drawn = ForceContext {
             bodies: [&body; 2],
             other_bodies: None,
-            signals: &vec![0.0; self.description.signals.len()],
+            signals: &signals.collect::<Vec<_>>(),
             elapsed: 0.0,
             before: None,
         };
-        element.force.motion(output, &drawn).ok_or(ELEMENT_FORCE)?;
-        if let Some(Visual::Tyre(tyre, _)) = element.force.visual()
-            && [tyre.road, tyre.distance]
-                .into_iter()
-                .any(|it| self.description.is_law(it))
-        {
+        let motion = element.force.motion(output, &drawn).ok_or(ELEMENT_FORCE)?;
+        if motion.value.is_nan() && matches!(element.force.visual(), Some(Visual::Tyre(..))) {
             return Err(OWN_ROAD);
         }
         let links = element.bodies.map(|body| self.topology.link_of[body]);

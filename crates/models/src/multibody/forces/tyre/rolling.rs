@@ -337,7 +337,6 @@ impl Force for RollingTyre {
         let (by_pose, by_velocity) = match index {
             1 => (-contact.gradients[2], none),
             2 => return self.vertical.motion(index, context),
-            3 => (none, none),
             4 => (none, slip(0)),
             5 => (
                 none,
