@@ -18,7 +18,7 @@ state.b = { initial = 0, rate = "slow - back - fast" }
 state.c = { initial = 0, rate = "fast" }
 expression = { slow = "0.04 * a", back = "1e4 * b * c", fast = "3e7 * b^2" }
 """
-ORDERS = {"euler": 1, "heun": 2, "ab2": 2, "ab3": 3, "rosenbrock": 3, "rk4": 4}
+ORDERS = {"euler": 1, "heun": 2, "ab2": 2, "ab3": 3, "rosenbrock": 4, "rk4": 4}
 EXPLICIT = [name for name in ORDERS if name != "rosenbrock"]
 # The data of the built-in motor.
 POLE_PAIRS, FLUX, LD, LQ, COLD_RESISTANCE = 4, 0.06, 0.25e-3, 0.4e-3, 0.03
@@ -83,7 +83,7 @@ def robertson(a, b, c):
 
 def test_van_der_pol_agrees_with_radau(simulate):
     times, ours = simulate(VAN_DER_POL, "x v", 0.01, 20)
-    assert worst_error("mu = 1", ours, radau(van_der_pol(1), [2, 0], times)) < 1e-5
+    assert worst_error("mu = 1", ours, radau(van_der_pol(1), [2, 0], times)) < 1e-7
 
 
 def test_stiff_van_der_pol_agrees_with_radau_through_two_jumps(simulate):
@@ -94,16 +94,14 @@ def test_stiff_van_der_pol_agrees_with_radau_through_two_jumps(simulate):
     assert len(expected) == 2 and jumps == pytest.approx(expected, abs=0.11)
     # A jump is far shorter than a step, so next to one only its time can be compared.
     is_away = np.abs(times[:, None] - expected).min(axis=1) > 2
-    assert worst_error("mu = 1000", ours[is_away], reference[is_away]) < 1e-3
+    assert worst_error("mu = 1000", ours[is_away], reference[is_away]) < 1e-4
 
 
-@pytest.mark.parametrize(
-    ("step", "duration", "limit"), [(0.001, 1, 2e-3), (0.1, 40, 1e-4), (60, 60_000, 2e-4)]
-)
-def test_robertson_agrees_with_radau_and_keeps_its_mass(simulate, step, duration, limit):
+@pytest.mark.parametrize(("step", "duration"), [(0.001, 1), (0.1, 40), (60, 60_000)])
+def test_robertson_agrees_with_radau_and_keeps_its_mass(simulate, step, duration):
     times, ours = simulate(ROBERTSON, "a b c", step, duration)
     reference = radau(robertson, [1, 0, 0], times, 1e-8, 1e-14)
-    assert worst_error(f"Robertson at {step} s", ours, reference) < limit
+    assert worst_error(f"Robertson at {step} s", ours, reference) < 1e-4
     assert ours.min() >= 0 and np.abs(ours.sum(axis=1) - 1).max() < 1e-11
 
 
@@ -117,7 +115,8 @@ def test_each_integrator_shows_its_order(simulate, two_seconds, integrator, orde
     # Sub-steps would hide the order, and this tolerance asks for none.
     plant = "tolerance = 0.1" if integrator == "rosenbrock" else f'integrator = "{integrator}"'
     errors = []
-    for count in (20, 40, 80):
+    # At shorter steps, a method of fourth order is as exact as the reference.
+    for count in (5, 10, 20) if order == 4 else (20, 40, 80):
         _, ours = simulate(VAN_DER_POL, "x v", 0.1 / count, 2, plant)
         errors.append(np.abs(ours[::count] - two_seconds).max())
     orders = -np.diff(np.log2(errors))
@@ -190,7 +189,7 @@ def test_a_fast_motor_settles_to_its_currents_at_a_step_of_1_ms(simulate):
     print(f"settled: {ours[-1]} for {settled}, errors {ours[-1] / settled - 1}")
     assert ours[-1] == pytest.approx(settled, rel=1e-9)
     exact = [settled - expm(-impedance / [[LD], [LQ]] * t) @ settled for t in times]
-    assert worst_error("fast motor", ours, np.array(exact)) < 1e-2
+    assert worst_error("fast motor", ours, np.array(exact)) < 3e-3
 
 
 @pytest.mark.parametrize("integrator", EXPLICIT)
