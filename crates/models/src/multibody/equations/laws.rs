@@ -3,7 +3,7 @@
 //! They act like one element with a state. Each evaluation integrates the states from the last
 //! accepted sub-step to the trial, and copies the laws' values into the signals.
 
-use super::{ElementData, Equations, law_terms::LawTerm};
+use super::{ElementData, Equations, law_term::LawTerm};
 use crate::{
     multibody::{
         coordinates::JacobianBlock,

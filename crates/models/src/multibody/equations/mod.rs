@@ -2,7 +2,8 @@
 
 mod elements;
 mod gear;
-mod law_terms;
+mod law_tangent;
+mod law_term;
 mod laws;
 mod other_joint;
 
