@@ -20,6 +20,7 @@ pub struct Exponential {
     scaled: Matrix,
     product: Matrix,
     weights: Vec<f64>,
+    next_weights: Vec<f64>,
 }
 
 impl Exponential {
@@ -31,6 +32,7 @@ impl Exponential {
             scaled: matrix.clone(),
             product: matrix,
             weights: vec![0.0; states],
+            next_weights: vec![0.0; states],
         }
     }
 
@@ -81,9 +83,10 @@ impl Exponential {
         };
         self.weights.fill(1.0);
         for _ in 0..BALANCING_SWEEPS {
-            for row in 0..matrix.rows() {
-                self.weights[row] *= (1.0 + ratio(&self.weights, row) / SMALL_NORM).sqrt();
+            for (row, next) in self.next_weights.iter_mut().enumerate() {
+                *next = self.weights[row] * (1.0 + ratio(&self.weights, row) / SMALL_NORM).sqrt();
             }
+            std::mem::swap(&mut self.weights, &mut self.next_weights);
         }
         let ratios = (0..matrix.rows()).map(|row| ratio(&self.weights, row));
         ratios.fold(0.0, |largest, ratio| match ratio.is_nan() {
