@@ -63,7 +63,10 @@ impl Reader<'_> {
         let (expression, ode) = (self.compile(node, scope)?, &self.model.ode);
         let (mut graph, mut terms, mut units) = (Graph::default(), Vec::new(), Vec::new());
         for name in expression.variables() {
-            if self.names.inputs.get(name).is_some() || self.names.variables.get(name).is_some() {
+            // A parameter that an observer estimates is among the inputs too.
+            let is_parameter = scope.get(name).is_some() || scope.varies_with(name).is_some();
+            let is_input = self.names.inputs.get(name).is_some() && !is_parameter;
+            if is_input || self.names.variables.get(name).is_some() {
                 let error = node.error(format!(
                     "this takes only parameters and tables, and `{name}` is neither"
                 ));
