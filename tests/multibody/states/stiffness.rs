@@ -187,6 +187,20 @@ fn a_thermostat_holds_its_set_point_and_uses_the_right_energy() {
 }
 
 #[test]
+fn sliding_blends_the_rates_and_not_the_switched_value() {
+    let mut plant = Plant::new(
+        "expression.i = 'if(heat < 20, 4, 0)'
+         state.heat = { initial = 20, rate = 'i^2 - 2' }
+         state.charge = { rate = 'i' }
+         state.v = { rate = '0.5 - sign(v)' }
+         state.odd = { rate = 'exp(sign(v)) + 1 / (1 + i)' }",
+    );
+    assert_near(plant.run(100).get("charge"), 0.05, 5e-4);
+    let mean = 0.75 * 1_f64.exp() + 0.25 * (-1_f64).exp() + 0.125 / 5.0 + 0.875;
+    assert_near(plant.get("odd"), 0.1 * mean, 5e-4);
+}
+
+#[test]
 fn friction_holds_from_rest_at_any_strength_and_breaks_away_on_time() {
     let mut plant = Plant::new(
         "state.t = { rate = 1 }

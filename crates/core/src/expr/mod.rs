@@ -26,7 +26,7 @@ pub use graph::{Graph, Term};
 use operation::Operation;
 pub use operation::function_names;
 pub use parser::{SyntaxError, TableLookup, check_name};
-pub use program::{Program, Table};
+pub use program::{Instruction, Program, Table};
 pub use switches::Switch;
 use token::{STACK_DEPTH, Token};
 pub use units::{Conflict, Unit, UnitSource};

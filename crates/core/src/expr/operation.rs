@@ -1,6 +1,5 @@
 //! The functions and operators of expressions.
 
-use super::units::UnitRule;
 use Operation::*;
 
 /// A function or an operator.
@@ -53,6 +52,27 @@ pub(super) enum Operation {
     Shift,
     /// For a slope that may not exist, such as a root's at zero.
     FiniteOrZero,
+}
+
+/// What a function does to the units of its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum UnitRule {
+    /// The operands have one unit, and the result has it too.
+    Keep,
+    /// The same, but for the first operand, which is a condition.
+    Select,
+    /// The operands have one unit, and the result has none.
+    Compare,
+    /// The result may be in any unit, as a root or a power is.
+    Nonlinear,
+    /// The result has no unit.
+    Discard,
+    /// The operand is converted to radians, and the result has no unit.
+    TakeAngle,
+    /// The operands have one unit, and the result is in radians.
+    ReturnAngle,
+    ToRadians,
+    ToDegrees,
 }
 
 const FUNCTIONS: &[(&str, Operation)] = &[

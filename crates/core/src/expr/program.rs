@@ -11,7 +11,17 @@ pub trait Table: Send + Sync {
 
     /// The value at `point`, differentiated along each axis whose bit is set in `slopes`.
     fn at(&self, point: [f64; 3], slopes: u8) -> f64;
+
+    /// Writes [`at`](Self::at) to the target of each instruction, whose operands are the point.
+    fn at_each(&self, batch: &[Instruction], registers: &mut [f64], slopes: u8) {
+        each(batch, registers, |values, point| {
+            self.at(point.map(|register| values[register as usize]), slopes)
+        });
+    }
 }
+
+/// The register of a result, and those of its operands.
+pub type Instruction = (u32, [u32; 3]);
 
 impl fmt::Debug for dyn Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -45,8 +55,7 @@ pub(super) fn decode([low, high, _]: [u32; 3]) -> f64 {
 pub struct Program {
     /// Each batch's opcode and length.
     batches: Vec<(Opcode, u32)>,
-    /// Each instruction's target register and operands.
-    instructions: Vec<(u32, [u32; 3])>,
+    instructions: Vec<Instruction>,
     tables: Vec<Arc<dyn Table>>,
 }
 
@@ -99,10 +108,7 @@ impl Program {
                     operation.apply(values[a as usize], values[b as usize], values[c as usize])
                 }),
                 Opcode::LookUp(table, slopes) => {
-                    let table = &*self.tables[table as usize];
-                    each(batch, registers, |values, point| {
-                        table.at(point.map(|register| values[register as usize]), slopes)
-                    });
+                    self.tables[table as usize].at_each(batch, registers, slopes);
                 }
             }
         }
@@ -110,14 +116,14 @@ impl Program {
 }
 
 #[inline(always)]
-fn each(batch: &[(u32, [u32; 3])], registers: &mut [f64], value: impl Fn(&[f64], [u32; 3]) -> f64) {
+fn each(batch: &[Instruction], registers: &mut [f64], value: impl Fn(&[f64], [u32; 3]) -> f64) {
     for &(target, operands) in batch {
         registers[target as usize] = value(registers, operands);
     }
 }
 
 #[inline(always)]
-fn binary(batch: &[(u32, [u32; 3])], registers: &mut [f64], value: impl Fn(f64, f64) -> f64) {
+fn binary(batch: &[Instruction], registers: &mut [f64], value: impl Fn(f64, f64) -> f64) {
     each(batch, registers, |values, [a, b, _]| {
         value(values[a as usize], values[b as usize])
     });

@@ -1,5 +1,7 @@
 //! The discontinuities of formulas, and their regularisation.
 
+use std::collections::HashMap;
+
 use super::{
     Graph,
     Operation::{self, *},
@@ -17,12 +19,15 @@ pub struct Switch {
     pub ramp: Option<[Term; 2]>,
 }
 
+/// The most switches by whose sides one term is split, which doubles its cost for each.
+const MAX_SPLITS: usize = 3;
+
 impl Graph {
     /// Finds the switches among `rates` that depend on `states`, and gives each a ramp. `rates` and
     /// `others` become the terms that use those.
     ///
-    /// Within a ramp a condition is a fraction, and `if` blends its branches. That is how equations
-    /// slide along a switching surface (Filippov).
+    /// Within a ramp a condition is a fraction, and each formula is that blend of its values on the
+    /// two sides. That is how equations slide along a switching surface (Filippov).
     pub fn regularise(
         &mut self,
         states: &[Term],
@@ -35,6 +40,8 @@ impl Graph {
         states
             .iter()
             .for_each(|state| reads_state[state.index()] = true);
+        // The switches that each term reads, each as its value and its position.
+        let mut sources: Vec<Vec<[Term; 2]>> = vec![Vec::new(); new.len()];
         let mut switches = Vec::new();
         for term in self.reachable(&[&*rates, others].concat()) {
             let Some(old) = self.operands(term) else {
@@ -47,16 +54,31 @@ impl Graph {
             );
             reads_state[index] = old.iter().any(|it| reads_state[it.index()]);
             new[index] = self.compute(opcode, &operands);
-            let Opcode::Apply(operation) = opcode else {
-                continue;
-            };
-            if let Some(blend) = self.blend(operation, operands, fractions) {
-                (new[index], is_fraction[index]) = (blend, operation != Select);
-            } else if reads_state[index] && in_rates.binary_search(&term).is_ok() {
-                let found = self.switch(operation, operands, &mut new[index]);
-                is_fraction[index] = found.is_some_and(|it| it.ramp.is_some()) && operation != Sign;
-                switches.extend(found);
+            let read = old.map(|it| sources[it.index()].clone());
+            let mut own = read.concat();
+            own.sort_unstable();
+            own.dedup();
+            own.truncate(MAX_SPLITS);
+            if let Opcode::Apply(operation) = opcode {
+                if let Some(blend) = self.blend(operation, operands, fractions) {
+                    (new[index], is_fraction[index]) = (blend, operation != Select);
+                } else if reads_state[index]
+                    && in_rates.binary_search(&term).is_ok()
+                    && let Some(switch) = self.switch(operation, operands, &mut new[index])
+                {
+                    is_fraction[index] = switch.ramp.is_some() && operation != Sign;
+                    sources[index].extend(switch.ramp.map(|_| [new[index], switch.position]));
+                    switches.push(switch);
+                    continue;
+                }
             }
+            for source in &own {
+                let reads = read.each_ref().map(|sources| sources.contains(source));
+                if !is_affine(opcode, reads, fractions[0]) {
+                    new[index] = self.blend_sides(new[index], *source);
+                }
+            }
+            sources[index] = own;
         }
         for term in rates.iter_mut().chain(others) {
             *term = new[term.index()];
@@ -139,16 +161,66 @@ impl Graph {
                 let only_b = self.apply(Multiply, &[not_a, b]);
                 self.apply(Add, &[a, only_b])
             }
-            _ => {
-                let [_, then, otherwise] = operands;
-                // One branch may not exist on the other's side, as a root of the argument does not.
-                let finite = self.apply(FiniteOrZero, &[otherwise]);
-                let parts = [[a, self.apply(FiniteOrZero, &[then])], [not_a, finite]];
-                let parts = parts.map(|pair| self.apply(Multiply, &pair));
-                let mixed = self.apply(Add, &parts);
-                let unless_false = self.apply(Select, &[not_a, mixed, then]);
-                self.apply(Select, &[a, unless_false, otherwise])
-            }
+            _ => self.mix(a, operands[1], operands[2]),
         })
+    }
+
+    /// `then` if `fraction` is 1, `otherwise` if it is 0, and in between their weighted mean.
+    fn mix(&mut self, fraction: Term, then: Term, otherwise: Term) -> Term {
+        let one = self.constant(1.0);
+        let rest = self.apply(Subtract, &[one, fraction]);
+        // One branch may not exist on the other's side, as a root of the argument does not.
+        let parts = [(fraction, then), (rest, otherwise)].map(|(weight, branch)| {
+            let finite = self.apply(FiniteOrZero, &[branch]);
+            self.apply(Multiply, &[weight, finite])
+        });
+        let mean = self.apply(Add, &parts);
+        let unless_false = self.apply(Select, &[rest, mean, then]);
+        self.apply(Select, &[fraction, unless_false, otherwise])
+    }
+
+    /// The blend of `term` on a switch's two sides. The square of a mean current is not its heat.
+    fn blend_sides(&mut self, term: Term, [value, position]: [Term; 2]) -> Term {
+        let low = if value == position { 0.0 } else { -1.0 };
+        let [then, otherwise] = [1.0, low].map(|side| self.substitute(term, value, side));
+        self.mix(position, then, otherwise)
+    }
+
+    /// `root`, with `number` in the place of `replaced`.
+    fn substitute(&mut self, root: Term, replaced: Term, number: f64) -> Term {
+        let (mut new, mut pending) = (
+            HashMap::from([(replaced, self.constant(number))]),
+            vec![root],
+        );
+        while let Some(&term) = pending.last() {
+            // No earlier term can read it.
+            let done = |it: Term| new.get(&it).copied().or((it < replaced).then_some(it));
+            let value = match self.operands(term).filter(|_| done(term).is_none()) {
+                None => done(term).unwrap_or(term),
+                Some(operands) => match operands.map(done) {
+                    [Some(a), Some(b), Some(c)] => {
+                        self.compute(self.nodes[term.index()].0, &[a, b, c])
+                    }
+                    _ => {
+                        pending.extend(operands.into_iter().filter(|&it| done(it).is_none()));
+                        continue;
+                    }
+                },
+            };
+            new.insert(term, value);
+            pending.pop();
+        }
+        new[&root]
+    }
+}
+
+/// Whether an operation is affine in a switch that these of its operands read.
+fn is_affine(opcode: Opcode, [a, b, c]: [bool; 3], is_first_a_fraction: bool) -> bool {
+    match opcode {
+        Opcode::Apply(Add | Subtract | Negate | Mean | Radians | Degrees) => true,
+        Opcode::Apply(Multiply) => !(a && b),
+        Opcode::Apply(Divide) => !b,
+        Opcode::Apply(Select) => !a || is_first_a_fraction && !b && !c,
+        _ => false,
     }
 }

@@ -252,6 +252,7 @@ fn units_are_judged_only_where_every_factor_has_one() {
             ("a", "deg"),
             ("q", "Ah"),
             ("k", ""),
+            ("f", "Hz"),
         ];
         let unit =
             |name: &String| Inferred::declared(units.iter().find(|it| it.0 == name).unwrap().1);
@@ -267,6 +268,8 @@ fn units_are_judged_only_where_every_factor_has_one() {
     assert_eq!(judge("i / q", "1"), Some(1.0 / 3600.0));
     assert_eq!(judge("-0.5 * i / (3600 * q)", "1"), Some(1.0));
     assert_eq!(judge("-0.5 * i / q", "1"), Some(1.0 / 3600.0));
+    assert_eq!(judge("f", "rad"), Some(std::f64::consts::TAU));
+    assert_eq!(judge("2 * pi * f", "rad"), Some(1.0));
     for lenient in [
         "k * v",
         "2 * v",

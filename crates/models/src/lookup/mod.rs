@@ -3,7 +3,10 @@
 mod csv;
 mod inline;
 
-use hardloop_core::input::{Fields, Loader, Result, Scope};
+use hardloop_core::{
+    expr::Instruction,
+    input::{Fields, Loader, Result, Scope},
+};
 use hardloop_numerics::table::Bracket;
 
 const MAX_AXES: usize = 3;
@@ -24,6 +27,29 @@ impl hardloop_core::expr::Table for LookupTable {
 
     fn at(&self, point: [f64; 3], slopes: u8) -> f64 {
         self.at(point, slopes)
+    }
+
+    fn at_each(&self, batch: &[Instruction], registers: &mut [f64], slopes: u8) {
+        // The cells of a pack are alike, so each mostly lies in the intervals of the one before.
+        #[inline(always)]
+        fn each(
+            table: &LookupTable,
+            axes: usize,
+            slopes: u8,
+            batch: &[Instruction],
+            registers: &mut [f64],
+        ) {
+            let mut hints = [0; MAX_AXES];
+            for &(target, operands) in batch {
+                let point = |axis: usize| registers[operands[axis] as usize];
+                registers[target as usize] = table.interpolate(axes, point, slopes, &mut hints);
+            }
+        }
+        match (self.axes(), slopes) {
+            (1, 0) => each(self, 1, 0, batch, registers),
+            (2, 0) => each(self, 2, 0, batch, registers),
+            (axes, _) => each(self, axes, slopes, batch, registers),
+        }
     }
 }
 
@@ -81,63 +107,59 @@ impl LookupTable {
     /// the last that of the interval below. Coordinates beyond the table's axes are ignored.
     #[inline]
     pub fn at(&self, point: [f64; 3], slopes: u8) -> f64 {
-        match &self.axes[..] {
-            [only] => (only.locate(point[0], slopes & 1 != 0)).along(&self.values, 0),
-            _ => self.map_at(point, slopes),
-        }
+        self.interpolate(self.axes(), |axis| point[axis], slopes, &mut [0; MAX_AXES])
     }
 
-    fn map_at(&self, point: [f64; 3], slopes: u8) -> f64 {
-        let locate = |axis: usize| self.axes[axis].locate(point[axis], slopes >> axis & 1 != 0);
-        let (first, second) = (locate(0), locate(1));
+    /// `hints` are the intervals to try first, and become those that were found.
+    #[inline(always)]
+    fn interpolate(
+        &self,
+        axes: usize,
+        point: impl Fn(usize) -> f64,
+        slopes: u8,
+        hints: &mut [usize; MAX_AXES],
+    ) -> f64 {
+        let first = self.axes[0].locate(point(0), slopes & 1 != 0, &mut hints[0]);
+        if axes == 1 {
+            return first.along(&self.values, 0);
+        }
+        let second = self.axes[1].locate(point(1), slopes & 2 != 0, &mut hints[1]);
         let columns = self.axes[1].points.len();
-        let rows = [first.low * columns, first.high * columns];
-        let [low, high] = match self.axes.get(2) {
-            None => rows.map(|row| second.along(&self.values, row)),
-            Some(last) => {
-                let third = locate(2);
-                let line = |node: usize| third.along(&self.values, node * last.points.len());
-                rows.map(|row| second.combine(line(row + second.low), line(row + second.high)))
-            }
-        };
-        first.combine(low, high)
+        let (low, high) = (first.low * columns, first.high * columns);
+        if axes == 2 {
+            return first.combine(
+                second.along(&self.values, low),
+                second.along(&self.values, high),
+            );
+        }
+        let third = self.axes[2].locate(point(2), slopes & 4 != 0, &mut hints[2]);
+        let line = |node: usize| third.along(&self.values, node * self.axes[2].points.len());
+        let plane = |row: usize| second.combine(line(row + second.low), line(row + second.high));
+        first.combine(plane(low), plane(high))
     }
 }
 
-/// One axis. It remembers no interval, as the cells of a pack take turns with one table.
+/// One axis.
 #[derive(Clone, Debug)]
 struct Breakpoints {
     /// One or more, rising.
     points: Vec<f64>,
-    /// The intervals in one unit of the input, if they are evenly spaced.
-    density: Option<f64>,
     unit: String,
 }
 
 impl Breakpoints {
     fn new(points: Vec<f64>, unit: &str) -> Self {
-        let intervals = points.len() - 1;
-        let density = intervals as f64 / (points[intervals] - points[0]);
-        let mut offsets = (points.iter().enumerate())
-            .map(|(index, point)| (point - points[0]) * density - index as f64);
-        let is_even = offsets.all(|offset| offset.abs() < 0.01);
         Self {
             points,
-            density: is_even.then_some(density),
             unit: unit.to_owned(),
         }
     }
 
     #[inline(always)]
-    fn locate(&self, value: f64, is_slope: bool) -> Stencil {
+    fn locate(&self, value: f64, is_slope: bool, hint: &mut usize) -> Stencil {
         let points = &self.points[..];
-        let bracket = match self.density {
-            Some(density) => {
-                let guess = ((value - points[0]) * density) as u32;
-                Bracket::find_near(points, value, guess as usize)
-            }
-            None => Bracket::find(points, value),
-        };
+        let bracket = Bracket::find_near(points, value, *hint);
+        *hint = bracket.low;
         let (mut low, high, mut factor) = (bracket.low, bracket.high, bracket.weight());
         if low == high {
             if value.is_nan() {

@@ -1,25 +1,12 @@
 //! A wheel's camber and toe.
 
-use super::{joint::JointKind, measure::Measure, topology::Topology};
+use super::{description::Alignment, joint::JointKind, measure::Measure, topology::Topology};
 use hardloop_numerics::geometry::Vec3;
 
 /// A hinge is a wheel's bearing if the cosine of its angle to the axle is at least this,
 const MIN_BEARING_COSINE: f64 = 0.8;
 /// and if it passes within this many radii of gyration of the wheel's centre of mass.
 const MAX_BEARING_OFFSET: f64 = 0.25;
-
-/// The directions that a wheel's angles are measured with. All are unit vectors, as drawn.
-#[derive(Clone, Debug)]
-pub struct Alignment {
-    pub name: String,
-    /// The chassis and the wheel.
-    pub bodies: [usize; 2],
-    /// The wheel's axle, pointing outward.
-    pub outward: Vec3,
-    /// The vehicle's axes, on the chassis. A planar model is a front view, and has no `forward`.
-    pub forward: Option<Vec3>,
-    pub up: Vec3,
-}
 
 impl Alignment {
     /// Each angle's output name and that of its rate, and what it measures.

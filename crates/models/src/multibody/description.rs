@@ -6,7 +6,6 @@
 use std::collections::HashMap;
 
 use super::{
-    alignment::Alignment,
     forces::{Element, Quantity},
     joint::Geometry,
     measure::UnwrappedCoordinate,
@@ -164,6 +163,19 @@ pub struct Marker {
     pub point: Vec3,
     /// Its axes.
     pub axes: Mat3,
+}
+
+/// The directions that a wheel's angles are measured with. All are unit vectors, as drawn.
+#[derive(Clone, Debug)]
+pub struct Alignment {
+    pub name: String,
+    /// The chassis and the wheel.
+    pub bodies: [usize; 2],
+    /// The wheel's axle, pointing outward.
+    pub outward: Vec3,
+    /// The vehicle's axes, on the chassis. A planar model is a front view, and has no `forward`.
+    pub forward: Option<Vec3>,
+    pub up: Vec3,
 }
 
 /// A value that follows the inputs.

@@ -7,7 +7,7 @@ mod symbols;
 
 use std::fmt;
 
-use super::{Expression, Operation, Token, units::UnitRule};
+use super::{Expression, Operation, Token, operation::UnitRule};
 use crate::signal::unit::{Conversion, conversion};
 pub use symbols::Dimension;
 

@@ -211,9 +211,22 @@ impl Dimension {
         rate
     }
 
+    /// Radians have no dimension, so only the spellings tell a frequency from an angular speed.
+    fn radians_per_cycle(&self, other: &Self) -> f64 {
+        let is_angular = ["rad", "deg", "°", "rpm"]
+            .iter()
+            .any(|it| other.label().contains(it));
+        if is_angular && self.label().ends_with("Hz") {
+            std::f64::consts::TAU
+        } else {
+            1.0
+        }
+    }
+
     pub(super) fn conversion_to(&self, other: &Self) -> Option<Conversion> {
         let is_near = |a: f64, b: f64| (a - b).abs() < 1e-9;
-        let scale = self.scale / other.scale;
+        let scale = self.scale / other.scale * self.radians_per_cycle(other)
+            / other.radians_per_cycle(self);
         let shift = self.zero.zip(other.zero).map_or(0.0, |(a, b)| a - b);
         (0..6)
             .all(|k| is_near(self.powers[k], other.powers[k]))

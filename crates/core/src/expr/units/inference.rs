@@ -1,8 +1,8 @@
 //! Inferring units through an expression's operations.
 
-use super::{Conflict, Unit, UnitRule, UnitSource};
+use super::{Conflict, Unit, UnitSource};
 use crate::{
-    expr::{Expression, Operation, Token},
+    expr::{Expression, Operation, Token, operation::UnitRule},
     signal::unit::{Conversion, conversion},
 };
 

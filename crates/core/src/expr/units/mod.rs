@@ -15,27 +15,6 @@ const ANGLES: [(&str, &str); 3] = [("deg", "rad"), ("deg/s", "rad/s"), ("deg/s^2
 /// Each scale of temperature, and the one that counts the same degrees from absolute zero.
 const TEMPERATURES: [(&str, &str); 2] = [("degC", "K"), ("degF", "degR")];
 
-/// What a function does to the units of its operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum UnitRule {
-    /// The operands have one unit, and the result has it too.
-    Keep,
-    /// The same, but for the first operand, which is a condition.
-    Select,
-    /// The operands have one unit, and the result has none.
-    Compare,
-    /// The result may be in any unit, as a root or a power is.
-    Nonlinear,
-    /// The result has no unit.
-    Discard,
-    /// The operand is converted to radians, and the result has no unit.
-    TakeAngle,
-    /// The operands have one unit, and the result is in radians.
-    ReturnAngle,
-    ToRadians,
-    ToDegrees,
-}
-
 /// A unit, and where it comes from.
 #[derive(Clone, Debug, PartialEq)]
 pub struct UnitSource {

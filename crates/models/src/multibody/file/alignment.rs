@@ -1,7 +1,7 @@
 //! `[alignment.NAME]`.
 
 use super::{instance::Instance, joints::direction, reader::Reader};
-use crate::multibody::{alignment::Alignment, keys};
+use crate::multibody::{description::Alignment, keys};
 use hardloop_core::input::Result;
 
 /// The least cosine of the angle between an axle and the vehicle's lateral axis.
