@@ -65,10 +65,12 @@ def scipy_run(
     return spent_us, error
 
 
-def fastest_scipy(inputs: Array, reference: Array, allowed: float) -> tuple[str, float, float]:
+def fastest_scipy(
+    methods: list[str], inputs: Array, reference: Array, allowed: float
+) -> tuple[str, float, float]:
     """The method, tolerance and error of the fastest run that is within `allowed`."""
     best_us, best = math.inf, ("", math.nan, math.nan)
-    for method in ["RK23", "RK45", "LSODA", "BDF", "Radau"]:
+    for method in methods:
         for tolerance in 10 ** np.arange(-3, -11, -0.5):
             spent_us, error = scipy_run(method, tolerance, inputs, reference, allowed, best_us)
             if error <= allowed:
@@ -100,15 +102,21 @@ def against_peers(folder: Path, rig: Path, columns: dict[str, str]) -> Iterator[
         f"OpenModelica, co-simulation, {substeps} Euler steps": ("euler", substeps),
         "OpenModelica, co-simulation, CVODE": ("cvode", 1),
     }
-    method, tolerance, scipy_error = fastest_scipy(inputs, reference, allowed)
+    # Radau is the reference of the tests. The other row is SciPy's best.
+    choices = [["Radau"], ["RK23", "RK45", "LSODA", "BDF"]]
+    scipys = [fastest_scipy(methods, inputs, reference, allowed) for methods in choices]
+
+    def scipy_us(method: str, tolerance: float) -> float:
+        return scipy_run(method, tolerance, inputs, reference, math.inf, math.inf)[0]
+
     ours, *theirs = best_of(
         3,
         lambda: min(step_us(rig, DURATION) for _ in range(3)),
         *(partial(fmu_us, *setting) for setting in fmus.values()),
-        lambda: scipy_run(method, tolerance, inputs, reference, math.inf, math.inf)[0],
+        *(partial(scipy_us, method, tolerance) for method, tolerance, _ in scipys),
     )
     peers = [(name, fmu_error(*setting), 1) for name, setting in fmus.items()]
-    peers.append((f"SciPy, {method} at {tolerance:.0e}", scipy_error, 50))
+    peers += [(f"SciPy, {it} at {tolerance:.0e}", error, 50) for it, tolerance, error in scipys]
     for (peer, error, factor), peer_us in zip(peers, theirs, strict=True):
         yield Row("pack of 96 cells, whole step", ours, peer, peer_us, "µs", times_faster(factor))
         yield Row("its largest error in the current", allowed * 1e3, peer, error * 1e3, "mA")

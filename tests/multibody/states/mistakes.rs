@@ -45,6 +45,10 @@ fn each_mistake_is_named_at_its_line() {
             "state.y = { rate = '1 / (tau - 2)' }",
             "expected a finite number",
         ),
+        (
+            "state.y = { rate = '-i / q' }\ninput.i.unit = 'A'\nparams.q = { value = 50, unit = 'Ah' }",
+            "divide it by 3600",
+        ),
         ("state.y = { initial = 1 }", "missing key `rate`"),
         ("state.y = { rate = 0, min = 1 }", "outside `min` and `max`"),
         (
@@ -70,6 +74,24 @@ fn each_mistake_is_named_at_its_line() {
             "{line}\n{words}"
         );
     }
+}
+
+#[test]
+fn a_fraction_is_not_looked_up_in_percent() {
+    let load = |argument: &str| {
+        let model = format!(
+            "state.soc = {{ initial = 0.5, rate = 0 }}\nexpression.v = 'ocv({argument})'\ntable.ocv.file = 'ocv.csv'"
+        );
+        Plant::from_files(
+            &[
+                ("m.toml", &model),
+                ("ocv.csv", "SOC [%],ocv [V]\n0,3\n100,4\n"),
+            ],
+            "",
+        )
+    };
+    assert!(load("soc").err().unwrap().contains("axis is in `%`"));
+    assert_eq!(load("100 * soc").unwrap().get("v"), 3.5);
 }
 
 #[test]

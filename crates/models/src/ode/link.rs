@@ -91,7 +91,13 @@ pub fn link(
     };
     linker.link_in_order()?;
     for state in &definitions.states {
-        let wanted = Inferred::declared(&state.unit).per_second();
+        let mut wanted = Inferred::declared(&state.unit).per_second();
+        // A state of charge is seldom given a unit, but its rate cannot be in amperes per ampere-hour.
+        let (found, per_second) = (linker.value(state.rate).1, Inferred::declared("1/s"));
+        if state.unit.is_empty() && found.is_derived() && found.conversion_to(&per_second).is_some()
+        {
+            wanted = per_second;
+        }
         let what = format!("the rate of `{}`", state.name);
         let rate = linker.in_unit(state.rate, &wanted, &what)?;
         linker.linked.rates.push(rate);
@@ -287,7 +293,9 @@ impl Linker<'_> {
                     ("multiply", scale)
                 };
                 let factor = (factor * 1e6).round() / 1e6;
-                Err(mismatch().with_help(format!("{verb} it by {factor}")))
+                Err(mismatch().with_help(format!(
+                    "{verb} it by {factor}, or declare the unit that is meant"
+                )))
             }
             Some(_) => {
                 Err(mismatch().with_help("name it in `[expression]`, and use that name alone"))

@@ -52,6 +52,11 @@ impl Inferred {
         }
     }
 
+    /// Whether it comes from a product, and is not one value's own.
+    pub fn is_derived(&self) -> bool {
+        matches!(self, Self::Known(it) | Self::Scaled(it, _) if it.is_from_product())
+    }
+
     /// What turns it into the unit `wanted`, unless the two measure different things.
     pub fn conversion_to(&self, wanted: &Self) -> Option<Conversion> {
         match (self, wanted) {
@@ -192,15 +197,21 @@ impl Expression {
         tables: &[TableUnits],
     ) -> Result<Inferred, String> {
         let mut stack = Vec::<Inferred>::new();
+        let mut is_name = Vec::new();
         for &token in &self.tokens {
             let operands = stack.split_off(stack.len() - token.operands());
+            let are_names = is_name.split_off(is_name.len() - token.operands());
+            is_name.push(matches!(token, Token::Variable(_)));
             stack.push(match token {
                 Token::Constant(number) => Inferred::Number(number),
                 Token::Variable(index) => variables[index].clone(),
                 Token::Apply(operation) => Inferred::apply(operation, operands)?,
                 Token::LookUp { table, .. } => {
                     let (value, axes) = &tables[table as usize];
-                    for (argument, axis) in operands.into_iter().zip(axes) {
+                    for ((argument, axis), is_name) in operands.into_iter().zip(axes).zip(are_names) {
+                        if is_name && argument == Inferred::Unknown && *axis == Inferred::declared("%") {
+                            return Err("a table's axis is in `%`, and its argument has no unit: multiply a fraction by 100, or give the argument the unit `%`".to_owned());
+                        }
                         (argument.join(axis.clone()))
                             .map_err(|cause| format!("at a table's axis, {cause}"))?;
                     }

@@ -60,6 +60,8 @@ pub struct Dimension {
     zero: Option<f64>,
     /// How it was written, while it is a value of that very unit.
     spelling: Option<String>,
+    /// Whether it is a product of two units, and not one that only has a gain.
+    is_from_product: bool,
 }
 
 impl Dimension {
@@ -68,6 +70,7 @@ impl Dimension {
         scale: 1.0,
         zero: None,
         spelling: None,
+        is_from_product: false,
     };
 
     pub(super) fn parse(unit: &str) -> Option<Self> {
@@ -84,6 +87,7 @@ impl Dimension {
         };
         Some(Self {
             spelling: Some(unit.to_owned()),
+            is_from_product: false,
             ..dimension
         })
     }
@@ -135,7 +139,7 @@ impl Dimension {
                 powers: powers.map(f64::from),
                 scale: factor * size,
                 zero: (symbol == "K").then_some(0.0),
-                spelling: None,
+                ..Self::ONE
             })
         });
         // Spellings of no unit at all convert to everything.
@@ -168,6 +172,10 @@ impl Dimension {
         }
     }
 
+    pub(super) fn is_from_product(&self) -> bool {
+        self.is_from_product
+    }
+
     pub(super) fn is_absolute(&self) -> bool {
         self.zero.is_some()
     }
@@ -189,6 +197,9 @@ impl Dimension {
         Self {
             powers: std::array::from_fn(|k| self.powers[k] + other.powers[k]),
             scale: self.scale * other.scale,
+            is_from_product: [self, other].iter().all(|it| it.powers != [0.0; 6])
+                || self.is_from_product
+                || other.is_from_product,
             ..Self::ONE
         }
     }
@@ -197,6 +208,7 @@ impl Dimension {
         Self {
             powers: self.powers.map(|power| power * exponent),
             scale: self.scale.powf(exponent),
+            is_from_product: self.is_from_product,
             ..Self::ONE
         }
     }
