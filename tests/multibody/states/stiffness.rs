@@ -215,6 +215,16 @@ fn friction_holds_from_rest_at_any_strength_and_breaks_away_on_time() {
 }
 
 #[test]
+fn a_rectified_sine_keeps_every_half_wave() {
+    let text = "state.a = { rate = 314.159 }\nstate.e = { rate = 'max(sin(40 * a + 1), 0)' }";
+    assert_near(
+        Plant::new(text).run(100).get("e") / 0.1,
+        std::f64::consts::FRAC_1_PI,
+        6e-4,
+    );
+}
+
+#[test]
 fn a_band_or_a_pulse_within_one_step_is_not_skipped() {
     let mut plant = Plant::new(
         "state.ice = { initial = -5, rate = '1e4 / if(ice > 0 and ice < 0.1, 3000, 4)' }

@@ -23,6 +23,20 @@ pub struct Switch {
 const MAX_SPLITS: usize = 3;
 
 impl Graph {
+    /// The arguments of the sines and cosines among `rates` that depend on `variables`.
+    pub fn phases(&self, rates: &[Term], variables: &[Term]) -> Vec<Term> {
+        let (mut varies, mut phases) = (vec![false; self.nodes.len()], Vec::new());
+        variables.iter().for_each(|it| varies[it.index()] = true);
+        for term in self.reachable(rates) {
+            if let Some(operands) = self.operands(term) {
+                varies[term.index()] = operands.iter().any(|it| varies[it.index()]);
+                let is_periodic = matches!(self.nodes[term.index()].0, Opcode::Apply(Sin | Cos));
+                phases.extend((is_periodic && varies[term.index()]).then_some(operands[0]));
+            }
+        }
+        phases
+    }
+
     /// Finds the switches among `rates` that depend on `states`, and gives each a ramp. `rates` and
     /// `others` become the terms that use those.
     ///

@@ -12,7 +12,7 @@ struct Stage {
 }
 
 struct Stages {
-    /// The rates, and then each switch's position and distance.
+    /// The rates, and then each switch's position and distance, and then the phases.
     rates: Stage,
     /// The outputs, and then the laws.
     outputs: Stage,
@@ -32,6 +32,7 @@ pub struct Evaluator {
     inputs: usize,
     /// The switches that can have a ramp come first.
     ramps: usize,
+    pub switches: usize,
 }
 
 /// The Jacobian's entries in each row, as a column and an index of its values. The rows are those
@@ -52,7 +53,8 @@ impl Evaluator {
         let watched = switches
             .iter()
             .flat_map(|it| [it.position, it.ramp.map_or(it.position, |it| it[0])]);
-        let watched: Vec<Term> = rates.iter().copied().chain(watched).collect();
+        let phases = graph.phases(rates, &unknowns);
+        let watched: Vec<Term> = rates.iter().copied().chain(watched).chain(phases).collect();
 
         let mut gradients = graph.sparse_jacobian(rates, &unknowns);
         let motion_rows = std::iter::repeat_n(Vec::new(), linked.motions.len());
@@ -101,6 +103,7 @@ impl Evaluator {
             unknowns: unknowns.len(),
             inputs: linked.inputs.len(),
             ramps: widths.len(),
+            switches: switches.len(),
         };
         (evaluator, pattern)
     }
@@ -130,8 +133,10 @@ impl Evaluator {
         &mut self.registers[2 * (self.unknowns + self.inputs)..][..self.ramps]
     }
 
-    pub fn switches(&self) -> usize {
-        (self.stages.rates.results.len() - self.states) / 2
+    /// The arguments of the rates' sines and cosines.
+    pub fn phases(&self) -> impl Iterator<Item = f64> {
+        let registers = &self.stages.rates.results[self.states + 2 * self.switches..];
+        registers.iter().map(|&register| self.registers[register])
     }
 
     /// A switch's position and distance, as of the rates.

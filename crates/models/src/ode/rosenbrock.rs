@@ -58,11 +58,14 @@ pub struct Estimate {
     pub state: usize,
     /// Whether the step may have inverted a mode that grows too fast for it.
     pub has_negative_pivot: bool,
+    /// The most that the argument of a sine moved.
+    pub phase_change: f64,
 }
 
 #[derive(Clone)]
 pub struct Rosenbrock {
     start_rates: Vec<f64>,
+    start_phases: Vec<f64>,
     /// The rates at the latest stage.
     pub rates: Vec<f64>,
     pub switches: Switches,
@@ -76,6 +79,7 @@ impl Rosenbrock {
         let zeros = vec![0.0; problem.evaluator.unknowns];
         Self {
             start_rates: zeros.clone(),
+            start_phases: problem.evaluator.phases().collect(),
             rates: zeros.clone(),
             switches: Switches::new(&problem.evaluator),
             stages: std::array::from_fn(|_| vec![0.0; problem.diagonal.len()]),
@@ -87,6 +91,9 @@ impl Rosenbrock {
     pub fn begin(&mut self, problem: &mut Problem, start: &[f64]) -> Result<(), Failure> {
         problem.read_limited_rates(start, &mut self.start_rates)?;
         self.switches.set_start(&problem.evaluator);
+        for (start, phase) in self.start_phases.iter_mut().zip(problem.evaluator.phases()) {
+            *start = phase;
+        }
         problem.linearise();
         Ok(())
     }
@@ -129,7 +136,9 @@ impl Rosenbrock {
         }
         problem.clamp(&mut self.end);
         let (error, state) = problem.largest(errors, &self.end);
+        let phases = problem.evaluator.phases().zip(&self.start_phases);
         Estimate {
+            phase_change: phases.fold(0.0, |most, (end, start)| (end - start).abs().max(most)),
             error,
             state,
             // At an unstable equilibrium nothing moves, which is right.

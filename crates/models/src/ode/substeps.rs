@@ -15,6 +15,8 @@ const STEP_FACTORS: [f64; 2] = [0.1, 6.0];
 const MAX_STRETCH: f64 = 1.05;
 /// A switch is located to this fraction of a step, even if the error estimate does not notice it.
 const EVENT_STEP: f64 = 1.0 / 64.0;
+/// The radians that a sine's argument may move in a sub-step, so that its samples cannot alias.
+const MAX_PHASE_CHANGE: f64 = 2.0;
 /// The trials in each of the last two spans, whose lengths show how an oscillation decays.
 const DECAY_TRIALS: u32 = 400;
 /// The logarithm of the decay, by the end of the step, after which it need not be followed.
@@ -47,12 +49,17 @@ impl Substeps {
     ) -> Result<u32, Failure> {
         self.method.begin(problem, start)?;
         let estimate = self.method.step(problem, start, h);
-        if self.in_tolerances(estimate) <= 1.0 && !self.method.switches.has_flip() {
+        if self.in_tolerances(estimate) <= 1.0 && !self.spans_event(estimate) {
             unknowns.copy_from_slice(&self.method.end);
             return Ok(1);
         }
         unknowns.copy_from_slice(start);
         self.divide(problem, unknowns, h, estimate)
+    }
+
+    /// Whether the latest trial passed something that its error estimate may not have noticed.
+    fn spans_event(&self, estimate: Estimate) -> bool {
+        estimate.phase_change > MAX_PHASE_CHANGE || self.method.switches.has_flip()
     }
 
     fn in_tolerances(&self, estimate: Estimate) -> f64 {
@@ -80,8 +87,7 @@ impl Substeps {
             let error = self.in_tolerances(estimate) / self.method.switches.tolerance_factor();
             let mut next =
                 step * (0.9 / error.sqrt().sqrt()).clamp(STEP_FACTORS[0], STEP_FACTORS[1]);
-            let spans_event =
-                self.method.switches.has_flip() && step > MAX_STRETCH * EVENT_STEP * h;
+            let spans_event = self.spans_event(estimate) && step > MAX_STRETCH * EVENT_STEP * h;
             let is_accepted = error <= 1.0 && !spans_event;
             if is_accepted {
                 unknowns.copy_from_slice(&self.method.end);

@@ -40,7 +40,7 @@ fn branch(position: f64) -> f64 {
 
 impl Switches {
     pub fn new(evaluator: &Evaluator) -> Self {
-        Self(vec![Watched::default(); evaluator.switches()])
+        Self(vec![Watched::default(); evaluator.switches])
     }
 
     pub fn begin_step(&mut self) {
