@@ -16,7 +16,7 @@ use crate::{
 const IMPLICIT: [Formulation; 2] = [Formulation::Penalty, Formulation::SemiRecursive];
 
 /// 2 kg on a rail, with `joint` among its joint's keys.
-fn slider(joint: &str, rest: &str) -> String {
+pub fn slider(joint: &str, rest: &str) -> String {
     format!(
         "format = 1
         planar = true
@@ -27,7 +27,7 @@ fn slider(joint: &str, rest: &str) -> String {
     )
 }
 
-fn pushed(joint: &str, force: &str, rest: &str) -> String {
+pub fn pushed(joint: &str, force: &str, rest: &str) -> String {
     let actuator = format!("actuator.law = {{ joint = 'slide', force = '{force}' }}\n{rest}");
     slider(joint, &actuator)
 }

@@ -133,4 +133,11 @@ impl Graph {
     pub fn depends_on(&self, roots: &[Term], variable: Term) -> bool {
         self.reachable(roots).binary_search(&variable).is_ok()
     }
+
+    /// The same for each of `variables`.
+    pub fn dependencies(&self, roots: &[Term], variables: &[Term]) -> Vec<bool> {
+        let reached = self.reachable(roots);
+        let is_reached = |variable| reached.binary_search(variable).is_ok();
+        variables.iter().map(is_reached).collect()
+    }
 }

@@ -15,6 +15,7 @@ mod range_syntax;
 mod ranges;
 pub mod replay;
 mod scope;
+mod si_units;
 mod source;
 mod typos;
 mod values;

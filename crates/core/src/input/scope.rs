@@ -1,6 +1,9 @@
 //! Parameters, and the expressions and texts that use them.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use super::{Error, Node, Place, Result, Value, range_syntax, typos};
 use crate::expr::{self, Expression};
@@ -39,6 +42,10 @@ pub struct Scope {
     params: Vec<(String, Param)>,
     indices: BTreeMap<String, usize>,
     units: BTreeMap<String, String>,
+    /// The parameters that have no unit, though they come from one that is not SI.
+    pub(super) hidden_units: BTreeSet<String>,
+    /// Whether it is [for keys in SI units](Self::in_si).
+    pub(super) converts_to_si: bool,
     /// The parameters that are no constants, each with the unknown that it is or follows.
     varying: BTreeMap<String, String>,
     /// Formulas convert no units, as in release 0.1.
@@ -78,6 +85,10 @@ impl Scope {
                 }
                 None => scope.read_param_and_unit(&entry.node)?,
             };
+            let (node, written_in) = given.unwrap_or((&entry.node, &scope));
+            if unit.is_empty() && matches!(param, Param::Number(_)) && written_in.hides_unit(node) {
+                scope.hidden_units.insert(entry.key.clone());
+            }
             scope.set(&entry.key, param);
             if !unit.is_empty() {
                 scope.units.insert(entry.key.clone(), unit);
@@ -106,6 +117,10 @@ impl Scope {
     /// The unit of the parameter `name`, if it is written as `{ value, unit }`.
     pub fn unit(&self, name: &str) -> Option<&str> {
         self.units.get(name).map(String::as_str)
+    }
+
+    pub(super) fn has_units(&self) -> bool {
+        !(self.units.is_empty() && self.hidden_units.is_empty())
     }
 
     /// The parameter of this name, unless it [varies](Self::vary).

@@ -9,6 +9,9 @@ impl Node {
         let number = match &self.value {
             Value::Integer(whole) => *whole as f64,
             Value::Float(number) => *number,
+            Value::Text(text) if scope.converts_to_si => {
+                scope.evaluate(text, &self.place)? * scope.si_factor(text, &self.place)?
+            }
             Value::Text(text) => scope.evaluate(text, &self.place)?,
             _ => return Err(self.expected("a number")),
         };

@@ -81,6 +81,12 @@ impl CompiledModel {
             equilibrium_angles.retain_moved();
             model.equilibrium_angles = equilibrium_angles;
             found.map_err(|failure| Error::at(place, model.explain(failure, &system)))?;
+            // Every later system starts from the states that have settled with this pose.
+            if let Some((compiled, settled)) =
+                model.laws.as_mut().zip(system.equations.laws.as_ref())
+            {
+                compiled.ode = settled.ode.clone();
+            }
             system.locate();
             model.start = (0..model.start.len())
                 .map(|link| system.motion(link).state)

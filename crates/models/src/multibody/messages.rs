@@ -86,10 +86,32 @@ impl CompiledModel {
             SimulationError::Equations(failure) => {
                 self.ode().map_or(String::new(), |ode| ode.explain(failure))
             }
-            SimulationError::NoEquilibrium => {
-                "the model has no static equilibrium: something keeps moving".to_owned()
+            SimulationError::NoEquilibrium(link) => {
+                format!(
+                    "the model has no static equilibrium: {}",
+                    self.keeps_moving(link)
+                )
             }
+            SimulationError::NoCommonEquilibrium(link, state) => format!(
+                "the model has no static equilibrium with the inputs at t = 0: {}. Give the state `{}` `start = \"initial\"`, or apply the inputs after the start",
+                self.keeps_moving(link),
+                self.description.ode.states[state].name
+            ),
         }
+    }
+
+    fn keeps_moving(&self, link: Option<usize>) -> String {
+        let Some(link) = link else {
+            return "something keeps moving".to_owned();
+        };
+        let carries = |bodies: [usize; 2]| {
+            let [first, second] = bodies.map(|body| self.topology.link_of[body]);
+            first != link && second == link
+        };
+        let joint = self.description.joints.iter().find(|it| carries(it.bodies));
+        let on = joint.map(|it| format!(" on the joint `{}`", it.name));
+        let body = self.name(ModelPart::Link(link));
+        format!("{body}{} keeps moving", on.unwrap_or_default())
     }
 
     /// What `check` prints.

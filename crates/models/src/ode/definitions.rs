@@ -59,8 +59,8 @@ pub struct State {
 #[derive(Clone, Copy, Debug)]
 pub struct Law {
     pub formula: usize,
-    /// Whether an element takes it as it is. A part's input has a unit of its own.
-    pub is_si: bool,
+    /// The SI unit in which an element takes it, or "" for any. A part's input has a unit of its own.
+    pub si_unit: Option<&'static str>,
 }
 
 /// The states, formulas and tables of a whole model.

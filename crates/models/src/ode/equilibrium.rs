@@ -2,8 +2,13 @@
 //!
 //! Unlike Newton's method, this finds the equilibrium that the states would settle to, and keeps
 //! what they conserve.
+//!
+//! An *integral* is a state whose only feedback is through a mechanism, like a servo's. It has no
+//! equilibrium at a fixed pose, so it takes one implicit step from its last value, and the mechanism
+//! settles with the stiffness which that adds. Repeating this is the method of multipliers.
 
-use super::{Definitions, Failure, evaluator::Pattern, problem::Problem};
+use super::{Definitions, Failure, evaluator::Pattern, link::Linked, problem::Problem};
+use hardloop_core::{expr::Term, signal::StateVisitor};
 
 const MAX_ITERATIONS: u32 = 3000;
 /// The first pseudo-time step, and the one that counts as forever, in seconds.
@@ -14,11 +19,19 @@ const REST_CHANGE: f64 = 1e-9;
 const ROUND_OFF: f64 = 1e-13;
 /// The most that a second Newton iteration may change, relative to the first.
 const MAX_CONTRACTION: f64 = 0.25;
+/// An integral is at rest if an error this large in the motions, in SI units, explains its rate.
+const REST_MOTION: f64 = 1e-9;
 
 #[derive(Clone)]
 pub struct EquilibriumSearch {
     /// The unknowns that keep their values.
     held: Vec<usize>,
+    /// Each integral, and the value that it steps from.
+    integrals: Vec<(usize, f64)>,
+    /// The length of their step in seconds, which is zero outside the mechanism's search.
+    pub integral_step: f64,
+    /// A state that settles and that a force reads.
+    pub acting: Option<usize>,
     rates: Vec<f64>,
     changes: [Vec<f64>; 2],
     trial: Vec<f64>,
@@ -26,40 +39,107 @@ pub struct EquilibriumSearch {
 
 impl EquilibriumSearch {
     /// `None` if no state starts at equilibrium.
-    pub fn new(definitions: &Definitions, problem: &Problem) -> Option<Self> {
+    pub fn new(definitions: &Definitions, linked: &Linked, problem: &Problem) -> Option<Self> {
         let (unknowns, has_feedback) =
             (problem.evaluator.unknowns, with_feedback(&problem.pattern));
+        let by_file = definitions.starts_at_equilibrium;
+        let acts = upstream(linked, if by_file { &linked.laws } else { &[] }).0;
+        let is_integral: Vec<bool> = (0..acts.len())
+            .map(|it| acts[it] && !has_feedback[it] && upstream(linked, &[linked.rates[it]]).1)
+            .collect();
         let settles = |unknown: usize| {
-            let by_file = definitions.starts_at_equilibrium && has_feedback[unknown];
+            let by_file =
+                by_file && has_feedback[unknown] || is_integral.get(unknown) == Some(&true);
             (definitions.states.get(unknown)).is_some_and(|state| state.settles.unwrap_or(by_file))
         };
         let held: Vec<usize> = (0..unknowns).filter(|&it| !settles(it)).collect();
         (held.len() < unknowns).then(|| Self {
             held,
+            integrals: (0..acts.len())
+                .filter(|&it| is_integral[it] && settles(it))
+                .map(|it| (it, definitions.states[it].initial))
+                .collect(),
+            integral_step: 0.0,
+            acting: (0..acts.len()).find(|&it| acts[it] && settles(it)),
             rates: vec![0.0; unknowns],
             changes: std::array::from_fn(|_| vec![0.0; problem.diagonal.len()]),
             trial: vec![0.0; unknowns],
         })
     }
 
-    /// Those of the first `states` unknowns that keep their values.
-    pub fn held_states(&self, states: usize) -> &[usize] {
-        &self.held[..self.held.partition_point(|&unknown| unknown < states)]
+    /// Factors `shift·I − J` for the states' response to a change of the motions.
+    pub fn factor_for_slopes(&self, problem: &mut Problem, shift: f64) {
+        let states = (self.held).partition_point(|&unknown| unknown < problem.evaluator.states);
+        self.factor(problem, shift, &self.held[..states]);
+    }
+
+    fn factor(&self, problem: &mut Problem, shift: f64, held: &[usize]) -> usize {
+        problem.set_diagonal(shift, held);
+        for &(state, _) in &self.integrals {
+            problem.diagonal[state] += self.integral_step.recip();
+        }
+        problem.lu.factor(&problem.diagonal, &problem.jacobian)
+    }
+
+    pub fn has_integrals(&self) -> bool {
+        !self.integrals.is_empty()
+    }
+
+    /// Lets the integrals step on from `unknowns`. Returns the one that is furthest from rest, with
+    /// its rate as a multiple of that which counts as rest.
+    pub fn advance_integrals(&mut self, problem: &mut Problem, unknowns: &[f64]) -> (usize, f64) {
+        problem.evaluate(unknowns);
+        _ = problem.read_limited_rates(unknowns, &mut self.rates);
+        let (evaluator, [slopes, rest_rates]) = (&mut problem.evaluator, &mut self.changes);
+        rest_rates.fill(f64::MIN_POSITIVE);
+        for (unknown, value) in unknowns.iter().enumerate() {
+            let is_motion = unknown >= evaluator.states;
+            let (changes, input_changes) = evaluator.changes_mut();
+            changes.fill(0.0);
+            input_changes.fill(0.0);
+            changes[unknown] = REST_MOTION * value.abs().max(f64::from(is_motion));
+            evaluator.run_rate_changes(&mut slopes[..evaluator.states]);
+            for &(state, _) in self.integrals.iter().filter(|it| slopes[it.0].is_finite()) {
+                rest_rates[state] += slopes[state].abs();
+            }
+        }
+        let mut worst = (0, 0.0);
+        for (state, from) in &mut self.integrals {
+            *from = unknowns[*state];
+            let excess = self.rates[*state].abs() / rest_rates[*state];
+            if excess > worst.1 {
+                worst = (*state, excess);
+            }
+        }
+        worst
+    }
+
+    pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
+        self.integrals
+            .iter_mut()
+            .for_each(|it| state.number(&mut it.1));
     }
 
     /// Moves `unknowns` to equilibrium.
     pub fn settle(&mut self, problem: &mut Problem, unknowns: &mut [f64]) -> Result<(), Failure> {
         let (n, mut pseudo_step, mut worst) = (unknowns.len(), PSEUDO_STEPS[0], 0);
+        self.integrals.iter().for_each(|it| unknowns[it.0] = it.1);
         for _ in 0..MAX_ITERATIONS {
             problem.evaluate(unknowns);
             problem.read_limited_rates(unknowns, &mut self.rates)?;
             problem.linearise();
             self.held.iter().for_each(|&held| self.rates[held] = 0.0);
+            subtract_steps(
+                &self.integrals,
+                self.integral_step,
+                unknowns,
+                &mut self.rates,
+            );
             if self.is_at_rest(problem, unknowns) {
                 return Ok(());
             }
-            let is_regular = problem
-                .factor(pseudo_step.recip(), &self.held)
+            let is_regular = self
+                .factor(problem, pseudo_step.recip(), &self.held)
                 .is_multiple_of(2);
             let [first, second] = &mut self.changes;
             first[..n].copy_from_slice(&self.rates);
@@ -72,6 +152,7 @@ impl EquilibriumSearch {
             let is_finite = problem
                 .read_limited_rates(&self.trial, &mut second[..n])
                 .is_ok();
+            subtract_steps(&self.integrals, self.integral_step, &self.trial, second);
             for ((second, trial), value) in second.iter_mut().zip(&self.trial).zip(&*unknowns) {
                 *second -= (trial - value) / pseudo_step;
             }
@@ -105,6 +186,35 @@ impl EquilibriumSearch {
             rate.abs() <= ROUND_OFF * terms.sum::<f64>()
         })
     }
+}
+
+/// Turns the integrals' rates into the residuals of their implicit steps.
+fn subtract_steps(integrals: &[(usize, f64)], step: f64, unknowns: &[f64], rates: &mut [f64]) {
+    for &(state, from) in integrals {
+        rates[state] = match step > 0.0 {
+            true => rates[state] - (unknowns[state] - from) / step,
+            false => 0.0,
+        };
+    }
+}
+
+/// Whether `roots` read each state, even through the rates of others, and whether they so read a
+/// motion.
+fn upstream(linked: &Linked, roots: &[Term]) -> (Vec<bool>, bool) {
+    let variables = [&linked.states[..], &linked.motions].concat();
+    let (mut roots, mut is_read) = (roots.to_vec(), vec![false; variables.len()]);
+    while !roots.is_empty() {
+        let found = linked
+            .graph
+            .dependencies(&std::mem::take(&mut roots), &variables);
+        for index in (0..found.len()).filter(|&it| found[it]) {
+            if !std::mem::replace(&mut is_read[index], true) {
+                roots.extend(linked.rates.get(index));
+            }
+        }
+    }
+    let reads_motion = is_read.split_off(linked.states.len()).contains(&true);
+    (is_read, reads_motion)
 }
 
 /// Whether each unknown is in a feedback loop, or between two. A plain integral has no equilibrium.

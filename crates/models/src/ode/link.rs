@@ -103,9 +103,12 @@ pub fn link(
         linker.linked.rates.push(rate);
     }
     for law in &definitions.laws {
-        let wanted = match &linker.value(law.formula).1 {
-            Inferred::Known(unit) if law.is_si => Inferred::Known(unit.coherent()),
-            _ => Inferred::Unknown,
+        let wanted = match (law.si_unit, &linker.value(law.formula).1) {
+            (Some(""), Inferred::Known(unit) | Inferred::Scaled(unit, _)) => {
+                Inferred::Known(unit.coherent())
+            }
+            (Some(unit), _) => Inferred::declared(unit),
+            (None, _) => Inferred::Unknown,
         };
         let law = linker.in_unit(law.formula, &wanted, "a mechanism's value")?;
         linker.linked.laws.push(law);

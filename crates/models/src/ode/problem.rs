@@ -134,6 +134,11 @@ impl Problem {
     /// Factors `shift·I − J`, with the saturated states and those of `held` fixed. Returns the number of
     /// negative pivots, which a mode that grows faster than `shift` makes. A step would invert it.
     pub fn factor(&mut self, shift: f64, held: &[usize]) -> usize {
+        self.set_diagonal(shift, held);
+        self.lu.factor(&self.diagonal, &self.jacobian)
+    }
+
+    pub fn set_diagonal(&mut self, shift: f64, held: &[usize]) {
         self.diagonal[..self.evaluator.unknowns].fill(shift);
         let saturated = self
             .saturated
@@ -143,7 +148,6 @@ impl Problem {
         for &state in saturated.chain(held) {
             self.diagonal[state] = f64::INFINITY;
         }
-        self.lu.factor(&self.diagonal, &self.jacobian)
     }
 
     /// Solves in place. `x` has room for the intermediate unknowns.

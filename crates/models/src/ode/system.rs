@@ -74,7 +74,7 @@ impl Ode {
         let mut linked = link(definitions, inputs, mechanism)?;
         let (mut evaluator, pattern) = Evaluator::new(&mut linked);
         let widths = evaluator.widths_mut().to_vec();
-        let outputs: Vec<Port> = linked.outputs.into_iter().map(|it| it.0).collect();
+        let outputs: Vec<Port> = linked.outputs.drain(..).map(|it| it.0).collect();
         let zeros = vec![0.0; evaluator.unknowns];
         let problem = Problem::new(evaluator, pattern, &definitions.states, outputs.len())
             .map_err(|cause| Error::new(cause.0))?;
@@ -94,7 +94,7 @@ impl Ode {
                 Some(rule) => Integrator::Explicit(CheckedRule::new(&problem, rule)),
                 None => Integrator::Rosenbrock(Substeps::new(&problem, settings.tolerance)),
             },
-            equilibrium: EquilibriumSearch::new(definitions, &problem),
+            equilibrium: EquilibriumSearch::new(definitions, &linked, &problem),
             changes: vec![0.0; problem.diagonal.len()],
             widths,
             excursion: problem.excursion.clone(),
@@ -159,6 +159,27 @@ impl Ode {
                 .copy_from_slice(&self.accepted[..states]);
         }
         self.move_to(motions)
+    }
+
+    /// A state that settles together with a mechanism, whose forces read it.
+    pub fn acting_state(&self) -> Option<usize> {
+        self.equilibrium.as_ref()?.acting
+    }
+
+    /// Sets how long a step [`settle`](Self::settle) gives the states whose only feedback is through
+    /// the mechanism.
+    pub fn set_integral_step(&mut self, seconds: f64) {
+        if let Some(search) = &mut self.equilibrium {
+            (search.integral_step, self.has_slopes) = (seconds, false);
+        }
+    }
+
+    /// Keeps that step, if there are such states. Returns the one that is furthest from rest, with
+    /// its rate as a multiple of that which counts as rest.
+    pub fn advance_integrals(&mut self) -> Option<(usize, f64)> {
+        let search = self.equilibrium.as_mut().filter(|it| it.has_integrals())?;
+        self.is_evaluated = false;
+        Some(search.advance_integrals(&mut self.problem, &self.accepted))
     }
 
     /// Fails if the rates at the start are not finite, or if an explicit rule is unstable there.
@@ -265,9 +286,10 @@ impl Ode {
         if follows && !std::mem::replace(&mut self.has_slopes, true) {
             _ = self.read_rates();
             self.problem.linearise();
-            let search = self.equilibrium.as_ref().filter(|_| is_static);
-            self.problem
-                .factor(shift, search.map_or(&[], |it| it.held_states(states)));
+            match self.equilibrium.as_ref().filter(|_| is_static) {
+                Some(search) => search.factor_for_slopes(&mut self.problem, shift),
+                None => _ = self.problem.factor(shift, &[]),
+            }
         }
         self.changes.fill(0.0);
         if follows {
@@ -336,6 +358,9 @@ impl Ode {
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
         state.numbers(&mut self.accepted);
         state.numbers(&mut self.widths);
+        self.equilibrium
+            .iter_mut()
+            .for_each(|it| it.visit_state(state));
         state.numbers(&mut self.problem.origin);
         state.numbers(&mut self.excursion);
         state.numbers(self.problem.evaluator.inputs_mut());

@@ -143,16 +143,16 @@ impl<'a> LineOfAction<'a> {
         drawn(&self.coordinate) - other.map_or(0.0, |it| it.ratio * drawn(&it.coordinate))
     }
 
-    /// The key that holds a force along this line.
-    fn effort(&self) -> Result<&'a Node> {
-        let [right, wrong] = if self.coordinate.measure.is_angle() {
-            ["torque", "force"]
+    /// The force or the torque along this line.
+    fn effort(&self, reader: &mut Reader, scope: &Scope) -> Result<Quantity> {
+        let [right, wrong, unit] = if self.coordinate.measure.is_angle() {
+            ["torque", "force", "N*m"]
         } else {
-            ["force", "torque"]
+            ["force", "torque", "N"]
         };
         match self.fields.get(wrong) {
             Some(node) => Err(node.error(format!("this takes a `{right}`, not a `{wrong}`"))),
-            None => self.fields.require(right),
+            None => reader.effort(self.fields.require(right)?, unit, scope),
         }
     }
 
@@ -242,7 +242,7 @@ fn stop(reader: &mut Reader, instance: &Instance) -> ElementResult {
 
 fn friction(reader: &mut Reader, instance: &Instance) -> ElementResult {
     let line = LineOfAction::read(reader, instance, &keys::FRICTION)?;
-    let limit = reader.quantity(line.effort()?, instance.scope)?;
+    let limit = line.effort(reader, instance.scope)?;
     let speed = line
         .fields
         .optional("speed", |node| node.positive(instance.scope))?;
@@ -256,7 +256,7 @@ fn brake(reader: &mut Reader, instance: &Instance) -> ElementResult {
     let line = LineOfAction::read(reader, instance, &keys::BRAKE)?;
     let brake = Brake::new(
         line.coordinate.measure,
-        reader.quantity(line.effort()?, instance.scope)?,
+        line.effort(reader, instance.scope)?,
         line.fields.require("stiffness")?.positive(instance.scope)?,
         line.fields
             .require("damping")?
@@ -267,7 +267,7 @@ fn brake(reader: &mut Reader, instance: &Instance) -> ElementResult {
 
 fn actuator(reader: &mut Reader, instance: &Instance) -> ElementResult {
     let line = LineOfAction::read(reader, instance, &keys::ACTUATOR)?;
-    let effort = reader.quantity(line.effort()?, instance.scope)?;
+    let effort = line.effort(reader, instance.scope)?;
     line.with_law(ForceLaw::Actuator(effort))
 }
 
@@ -278,24 +278,24 @@ fn applied(reader: &mut Reader, instance: &Instance) -> ElementResult {
     let base = fields
         .optional("against", |node| reader.names.bodies.find(node, scope))?
         .unwrap_or(GROUND);
-    let vector = |reader: &mut Reader, node: &Node| {
+    let vector = |reader: &mut Reader, node: &Node, unit| {
         reader.components(node, (), |_| Ok(()))?;
         let mut vector = [ZERO; 3];
         for (component, node) in vector.iter_mut().zip(node.list()?) {
-            *component = reader.quantity(node, scope)?;
+            *component = reader.effort(node, unit, scope)?;
         }
         Ok(vector)
     };
     let torque = fields.optional("torque", |node| {
         if reader.model.planar {
-            Ok([ZERO, ZERO, reader.quantity(node, scope)?])
+            Ok([ZERO, ZERO, reader.effort(node, "N*m", scope)?])
         } else {
-            vector(reader, node)
+            vector(reader, node, "N*m")
         }
     })?;
     let force = match torque {
         Some(_) if fields.get("force").is_none() => [ZERO; 3],
-        _ => vector(reader, fields.require("force")?)?,
+        _ => vector(reader, fields.require("force")?, "N")?,
     };
     let axes = fields.optional("axes", |node| {
         node.choice(scope, "axes", &[("world", false), ("body", true)])

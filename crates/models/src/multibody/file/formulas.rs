@@ -16,15 +16,49 @@ use hardloop_core::{
 impl Reader<'_> {
     /// A number or a formula for a force element or a drive, which is in SI units.
     pub fn quantity(&mut self, node: &Node, scope: &Scope) -> Result<Quantity> {
-        self.read_quantity(node, scope, true)
+        self.read_quantity(node, scope, Some(""))
+    }
+
+    /// The same for a force or a torque, whose SI unit is `unit`.
+    pub fn effort(&mut self, node: &Node, unit: &'static str, scope: &Scope) -> Result<Quantity> {
+        if let Value::Text(name) = &node.value
+            && let Some(found) = scope.unit(name.trim())
+            && (Inferred::declared(found).conversion_to(&Inferred::declared(unit))).is_none()
+        {
+            return Err(node.error(format!("this must be in `{unit}`, but is in `{found}`")));
+        }
+        self.read_quantity(node, scope, Some(unit))
+    }
+
+    /// What an include gives a part's input. Only a law keeps a unit, for the part to convert.
+    pub fn given_input(&mut self, node: &Node, scope: &Scope) -> Result<Quantity> {
+        let value = self.input_quantity(node, scope)?;
+        if self.model.is_law(value) || !matches!(node.value, Value::Text(_)) {
+            return Ok(value);
+        }
+        let factor = scope.si_factor(&node.formula(scope)?.text, &node.place);
+        if factor.is_ok_and(|it| it == 1.0) {
+            return Ok(value);
+        }
+        let formula = self.formula(node, scope)?;
+        let formula = self.model.ode.add(formula);
+        Ok(self.model.add_law(Law {
+            formula,
+            si_unit: None,
+        }))
     }
 
     /// The same for a part's input, which has a unit of its own.
     pub fn input_quantity(&mut self, node: &Node, scope: &Scope) -> Result<Quantity> {
-        self.read_quantity(node, scope, false)
+        self.read_quantity(node, scope, None)
     }
 
-    fn read_quantity(&mut self, node: &Node, scope: &Scope, is_si: bool) -> Result<Quantity> {
+    fn read_quantity(
+        &mut self,
+        node: &Node,
+        scope: &Scope,
+        si_unit: Option<&'static str>,
+    ) -> Result<Quantity> {
         let Value::Text(_) = node.value else {
             return node.number(scope).map(Quantity::Constant);
         };
@@ -38,16 +72,25 @@ impl Reader<'_> {
         let Some(operands) = operands.filter(|_| !expression.has_table()) else {
             let formula = self.resolve(expression, scope, &node.place)?;
             let formula = self.model.ode.add(formula);
-            return Ok(self.model.add_law(Law { formula, is_si }));
+            return Ok(self.model.add_law(Law { formula, si_unit }));
+        };
+        let factor = match si_unit {
+            Some(_) => scope.si_factor(&node.formula(scope)?.text, &node.place)?,
+            None => 1.0,
         };
         if (operands.iter()).all(|operand| matches!(operand, Quantity::Constant(_))) {
             return match expression.evaluate_with(|index| operands[index].get(&[])) {
-                value if value.is_finite() => Ok(Quantity::Constant(value)),
+                value if value.is_finite() => Ok(Quantity::Constant(value * factor)),
                 value => Err(node.error(format!("expected a finite number, found {value}"))),
             };
         }
         Ok(match expression.as_variable() {
-            Some(_) => operands[0],
+            Some(_) if factor == 1.0 => operands[0],
+            // A parameter that an observer estimates.
+            Some(_) => self.model.add_signal(Signal::Formula(
+                Expression::compile("value * factor").expect("it is valid"),
+                vec![operands[0], Quantity::Constant(factor)],
+            )),
             None => self.model.add_signal(Signal::Formula(expression, operands)),
         })
     }
@@ -105,7 +148,7 @@ impl Reader<'_> {
         let formula = self.repeat_signal(Signal::Clipped(effort, limit), place);
         self.model.add_law(Law {
             formula,
-            is_si: false,
+            si_unit: None,
         })
     }
 

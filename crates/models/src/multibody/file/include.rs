@@ -58,10 +58,10 @@ impl Reader<'_> {
                 );
                 return Err(Error::at(&entry.place, message));
             }
-            given.insert(name.clone(), self.input_quantity(&entry.node, scope)?);
+            given.insert(name.clone(), self.given_input(&entry.node, scope)?);
         }
         let names = if is_urdf {
-            let mount = urdf::UrdfOptions::read(self, fields, scope)?;
+            let mount = urdf::UrdfOptions::read(self, fields, &scope.in_si())?;
             let mut part = self.part(instance, fields, given)?;
             part.read_urdf(&source, &mount)?;
             part.names
@@ -151,12 +151,13 @@ impl Reader<'_> {
         let mirror = flip.map_or(Mat3::IDENTITY, |flip| {
             Mat3::IDENTITY + Mat3::outer(flip, flip) * -2.0
         });
+        let scope = &*instance.scope.in_si();
         Ok(Reader {
             prefix: self.register_name(instance)? + ".",
             origin: fields
-                .optional("at", |at| self.point(at, instance.scope))?
+                .optional("at", |at| self.point(at, scope))?
                 .unwrap_or(self.origin),
-            axes: self.axes * self.rotation(fields, instance.scope)? * mirror,
+            axes: self.axes * self.rotation(fields, scope)? * mirror,
             given,
             names: Namespace::new(),
             model: self.model,

@@ -112,7 +112,7 @@ fn read_copy(
     read: &mut impl FnMut(&Instance) -> Result<()>,
 ) -> Result<()> {
     let when = entry.node.get("when");
-    if !when.map_or(Ok(true), |when| when.boolean(scope))? {
+    if !when.map_or(Ok(true), |when| when.boolean(&scope.as_written()))? {
         return Ok(());
     }
     let name = scope.interpolate(&entry.key, &entry.place)?;

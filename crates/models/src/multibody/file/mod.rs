@@ -81,7 +81,7 @@ pub(super) fn read_with_unknowns(
         reader.names.alias_body(name, GROUND);
     }
     reader.model.gravity = match file.get("gravity") {
-        Some(gravity) => reader.vector(gravity, &scope)?,
+        Some(gravity) => reader.vector(gravity, &scope.in_si())?,
         None if reader.model.planar => Vec3::Y * -GRAVITY,
         None => Vec3::Z * -GRAVITY,
     };
@@ -98,17 +98,19 @@ pub(super) fn read_with_unknowns(
 impl Reader<'_> {
     fn read_parts(&mut self, file: Fields, scope: &Scope) -> Result<()> {
         let quotas = self.quotas;
-        let sections = Sections {
+        // Equations and parts have units of their own. The keys of a mechanism are in SI units.
+        let si_scope = scope.in_si();
+        let [as_written, sections] = [scope, &*si_scope].map(|scope| Sections {
             file,
             scope,
             quotas,
-        };
+        });
         let params = scope.iter().map(|param| param.0.to_owned());
         self.names.file = Arc::new((self.prefix.clone(), params.collect()));
-        sections.each("input", |instance| self.read_input(instance))?;
-        sections.each("table", |instance| self.read_table(instance))?;
+        as_written.each("input", |instance| self.read_input(instance))?;
+        as_written.each("table", |instance| self.read_table(instance))?;
         for section in ["state", "expression"] {
-            sections.each(section, |instance| self.declare_variable(instance))?;
+            as_written.each(section, |instance| self.declare_variable(instance))?;
         }
         sections.each("road", |instance| self.read_road(instance))?;
         // A point in a part's frame is read after that part.
@@ -127,7 +129,7 @@ impl Reader<'_> {
             }
             self.read_body(instance)
         })?;
-        sections.each("include", |instance| self.read_include(instance))?;
+        as_written.each("include", |instance| self.read_include(instance))?;
         sections.each_if("points", in_frame, |instance| self.read_point(instance))?;
         sections.each_if(
             "body",
@@ -152,8 +154,8 @@ impl Reader<'_> {
                 self.add_element(instance, bodies, force)
             })?;
         }
-        sections.each("state", |instance| self.read_state(instance))?;
-        sections.each("expression", |instance| self.read_expression(instance))
+        as_written.each("state", |instance| self.read_state(instance))?;
+        as_written.each("expression", |instance| self.read_expression(instance))
     }
 
     fn uses_undefined_point(&self, body: &Instance) -> bool {

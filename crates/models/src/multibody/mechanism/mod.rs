@@ -259,7 +259,8 @@ impl Mechanism {
             SimulationError::NotConverged
             | SimulationError::LawNotConverged(_)
             | SimulationError::ConstraintDrift
-            | SimulationError::NoEquilibrium => Fault::NotConverged,
+            | SimulationError::NoEquilibrium(_)
+            | SimulationError::NoCommonEquilibrium(..) => Fault::NotConverged,
             SimulationError::Equations(failure) => failure.fault(),
             SimulationError::Locked(..) => Fault::Other("the mechanism locked"),
             SimulationError::Overturned(_) => Fault::Other("a bushing tilted too far"),

@@ -19,11 +19,21 @@ impl Mechanism {
         self.reset_unwrapping();
         self.position_drives()?;
         // Inputs such as a driving torque allow no equilibrium. That of the default inputs is then
-        // used.
+        // used, unless states would then settle under other inputs than the bodies that they move.
         if changed
             && self.model.description.equilibrium.is_some()
-            && self.find_equilibrium().is_err()
+            && let Err(failure) = self.find_equilibrium()
         {
+            let laws = self.system.equations.laws.as_ref();
+            if let Some(state) = laws.and_then(|laws| laws.ode.acting_state()) {
+                return Err(match failure {
+                    SimulationError::Equations(_) => failure,
+                    SimulationError::NoEquilibrium(link) => {
+                        SimulationError::NoCommonEquilibrium(link, state)
+                    }
+                    _ => SimulationError::NoCommonEquilibrium(None, state),
+                });
+            }
             self.loaded.restore(|state| self.system.visit_state(state));
             self.take_inputs(inputs)?;
             self.reset_unwrapping();

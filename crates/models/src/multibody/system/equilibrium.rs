@@ -1,6 +1,7 @@
 //! Static equilibrium.
 
 use super::{SimulationError, System, vectors::max_abs};
+use crate::ode::{Failure, Ode};
 
 /// The most iterations of the search.
 const MAX_ITERATIONS: u32 = 5000;
@@ -12,6 +13,11 @@ const MAX_ROTATION: f64 = 0.2;
 const REST_ACCELERATION: f64 = 1e-10;
 /// The range of the squared pseudo-time step, in s².
 const PSEUDO_STEP_RANGE: [f64; 2] = [1e-8, 0.1];
+/// The range of the step of the states that have feedback only through the mechanism, in s.
+const INTEGRAL_STEP_RANGE: [f64; 2] = [0.1, 1e9];
+const MAX_INTEGRAL_STEPS: u32 = 60;
+/// That step grows until it leaves only this fraction of their rates.
+const INTEGRAL_CONTRACTION: f64 = 0.1;
 
 impl System {
     /// Moves the mechanism to static equilibrium, and leaves its velocities as they were.
@@ -32,10 +38,43 @@ impl System {
         ] {
             vector.fill(0.0);
         }
-        let found = self.relax(unwrap_angles);
+        let found = self.relax_with_integrals(unwrap_angles);
+        if let Some(ode) = self.ode_mut() {
+            ode.set_integral_step(0.0);
+        }
         self.velocity.copy_from_slice(saved_velocity);
         self.invalidate_state();
         found
+    }
+
+    fn ode_mut(&mut self) -> Option<&mut Ode> {
+        self.equations.laws.as_mut().map(|laws| &mut laws.ode)
+    }
+
+    fn relax_with_integrals(
+        &mut self,
+        unwrap_angles: &mut dyn FnMut(&mut Self),
+    ) -> Result<(), SimulationError> {
+        let (mut step, mut state, mut last_rate) = (INTEGRAL_STEP_RANGE[0], 0, 0.0);
+        for count in 0..MAX_INTEGRAL_STEPS {
+            if let Some(ode) = self.ode_mut() {
+                ode.set_integral_step(step);
+            }
+            match self.relax(unwrap_angles) {
+                Err(_) if count > 0 => break,
+                relaxed => relaxed?,
+            }
+            self.start_laws()?;
+            let unsettled = self.ode_mut().and_then(Ode::advance_integrals);
+            let Some((worst, rate)) = unsettled.filter(|it| it.1 > 1.0) else {
+                return Ok(());
+            };
+            if rate > INTEGRAL_CONTRACTION * last_rate {
+                step = (4.0 * step).min(INTEGRAL_STEP_RANGE[1]);
+            }
+            (state, last_rate) = (worst, rate);
+        }
+        Err(Failure::NoEquilibrium(state).into())
     }
 
     fn relax(&mut self, unwrap_angles: &mut dyn FnMut(&mut Self)) -> Result<(), SimulationError> {
@@ -80,6 +119,9 @@ impl System {
                 .last_acceleration_change
                 .copy_from_slice(&self.workspace.acceleration_change);
         }
-        Err(SimulationError::NoEquilibrium)
+        let changes = self.workspace.acceleration_change.iter().enumerate();
+        let fastest = changes.max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
+        let link = fastest.map(|it| self.equations.coordinates.link_of(it.0));
+        Err(SimulationError::NoEquilibrium(link))
     }
 }

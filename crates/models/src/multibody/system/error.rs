@@ -12,7 +12,10 @@ pub(in crate::multibody) enum SimulationError {
     LawNotConverged(usize),
     /// A drive demands an impossible pose: this part has a constraint error of this many metres.
     Locked(Option<ModelPart>, f64),
-    NoEquilibrium,
+    /// This link keeps moving in the search for equilibrium.
+    NoEquilibrium(Option<usize>),
+    /// The same under the inputs at t = 0, while a force reads this state, which is to settle.
+    NoCommonEquilibrium(Option<usize>, usize),
     /// The z axis of this element's bushing has tilted too far for its angles.
     Overturned(usize),
     SingularPose,
