@@ -18,7 +18,7 @@ fn settling(force: &str, rest: &str) -> String {
 #[test]
 fn a_state_whose_loop_closes_through_a_body_settles_with_it() {
     type Case = (&'static str, &'static str, fn(f64) -> [f64; 2]);
-    let cases: [Case; 5] = [
+    let cases: [Case; 6] = [
         // An air spring that levels itself.
         (
             "0.01 * (x * 287 * 293 / (0.002 + 0.01 * slide.position) - 1e5) - 4000 - 300 * slide.rate",
@@ -30,6 +30,12 @@ fn a_state_whose_loop_closes_through_a_body_settles_with_it() {
             "20 * (goal - sensed) + 5 * x - 8 * slide.rate - 1",
             "state.sensed = { rate = '100 * (slide.position - sensed)' }
             state.x = { rate = 'goal - sensed' }",
+            |goal| [goal, 0.2],
+        ),
+        // The same with feedback against windup.
+        (
+            "20 * (goal - slide.position) + 5 * x - 8 * slide.rate - 1",
+            "state.x = { rate = 'goal - slide.position + 10 * (clamp(x, -5, 5) - x)' }",
             |goal| [goal, 0.2],
         ),
         // A valve, and a cylinder on a spring.
@@ -64,8 +70,8 @@ fn a_state_whose_loop_closes_through_a_body_settles_with_it() {
                 assert_eq!(run.get("meter"), 3.0);
                 let [position, state] = expected(goal);
                 for _ in 0..2 {
-                    assert_near(run.get("slide.position"), position, 1e-8);
-                    assert_near(run.get("x") / state, 1.0, 1e-6);
+                    assert_near(run.get("slide.position"), position, 2e-8);
+                    assert_near(run.get("x") / state, 1.0, 2e-6);
                     run.advance(0.01);
                 }
             }

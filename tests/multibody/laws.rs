@@ -384,6 +384,22 @@ fn a_stiff_law_may_read_another_body() {
 }
 
 #[test]
+fn a_cogging_torque_of_two_cycles_a_step_does_not_alias() {
+    let model = "format = 1
+        body.rotor = { mass = 1, centre = [0, 0, 0], inertia = 1e-3 }
+        joint.shaft = { type = 'revolute', bodies = ['ground', 'rotor'], at = [0, 0, 0], axis = [0, 0, 1], initial_rate = '100 * pi' }
+        actuator.cogging = { joint = 'shaft', torque = '0.01 * sin(40 * shaft.angle + 1)' }";
+    for formulation in formulations() {
+        let mut run = Run::new(model, "", formulation, 1e-3);
+        run.advance(0.05);
+        // The torque conserves energy. The ripple in the rate is 0.0016 rad/s.
+        let work = 0.01 / 40.0 * (1f64.cos() - (40.0 * run.get("shaft.angle") + 1.0).cos());
+        let rate = ((100.0 * PI).powi(2) + 2.0 * work / 1e-3).sqrt();
+        assert_near(run.get("shaft.rate"), rate, 1e-3);
+    }
+}
+
+#[test]
 fn laws_and_states_start_at_equilibrium_together() {
     // A regulator lets the pressure fall as the piston moves out.
     let rest = "start = 'equilibrium'
@@ -486,9 +502,10 @@ fn what_cannot_be_followed_is_a_fault_that_names_it() {
         assert!(message.contains("`law`"), "{message}");
         assert!(message.contains("us would do"), "{message}");
         let rest = "expression.root = 'sqrt(slide.position)'";
-        let negative = pushed("initial = 0.01, initial_rate = -1", "root", rest);
+        let negative = pushed("initial = 0.01, initial_rate = -1", "2 * root", rest);
         let message = fault_of(&negative, formulation);
         assert!(message.contains("`root`"), "{message}");
+        assert!(message.contains("`law`"), "{message}");
     }
 }
 

@@ -51,7 +51,7 @@ fn a_parameter_is_converted_to_si_units() {
 #[test]
 fn a_part_is_placed_and_fed_in_its_own_units() {
     let part = slider(
-        "initial = 0",
+        "initial = 1",
         "params.preload = { value = 0, unit = 'N' }
         input.push = { unit = 'N' }
         actuator.a = { joint = 'slide', force = 'push' }
@@ -68,8 +68,8 @@ fn a_part_is_placed_and_fed_in_its_own_units() {
     );
     let files = [("main.model.toml", &*main), ("part.model.toml", &*part)];
     let mut run = load_files(&files, Formulation::SemiRecursive, 1e-3).unwrap();
-    assert_near(run.get("p.block.position.x"), 0.02, 1e-12);
-    assert_near(run.get("p.block.yaw"), 30f64.to_radians(), 1e-12);
+    assert_near(run.get("p.block.position.x"), 0.02 + 0.75f64.sqrt(), 1e-9);
+    assert_near(run.get("p.block.position.y"), 0.5, 1e-9);
     assert_near(run.get("p.a.force"), 2000.0, 1e-9);
     assert_near(run.get("p.b.force"), 2000.0, 1e-9);
 }

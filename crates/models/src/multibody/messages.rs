@@ -7,6 +7,7 @@ use super::{
     forces::MAX_SWING,
     system::{MAX_ITERATIONS, MAX_SUBSTEPS, SimulationError, System},
 };
+use crate::ode::Failure;
 use crate::ode::Ode;
 use hardloop_numerics::linalg::Solver;
 
@@ -84,7 +85,17 @@ impl CompiledModel {
                 )
             }
             SimulationError::Equations(failure) => {
-                self.ode().map_or(String::new(), |ode| ode.explain(failure))
+                let cause = self.ode().map_or(String::new(), |ode| ode.explain(failure));
+                let mut terms = system.equations.laws.iter().flat_map(|it| &it.terms);
+                match terms
+                    .find(|it| matches!(failure, Failure::NonFiniteLaw(law, _) if law == it.law))
+                {
+                    Some(term) => format!(
+                        "in {}, {cause}",
+                        self.name(ModelPart::Element(term.element))
+                    ),
+                    None => cause,
+                }
             }
             SimulationError::NoEquilibrium(link) => {
                 format!(

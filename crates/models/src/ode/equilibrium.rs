@@ -20,14 +20,24 @@ const ROUND_OFF: f64 = 1e-13;
 /// The most that a second Newton iteration may change, relative to the first.
 const MAX_CONTRACTION: f64 = 0.25;
 /// An integral is at rest if an error this large in the motions, in SI units, explains its rate.
-const REST_MOTION: f64 = 1e-9;
+const REST_MOTION: f64 = 1e-10;
+
+/// A state in a loop through the mechanism.
+#[derive(Clone, Copy)]
+struct Integral {
+    state: usize,
+    /// The value that it steps from.
+    from: f64,
+    has_feedback: bool,
+    /// Whether it has no feedback of its own there. That against windup acts only at a limit.
+    is_stepped: bool,
+}
 
 #[derive(Clone)]
 pub struct EquilibriumSearch {
     /// The unknowns that keep their values.
     held: Vec<usize>,
-    /// Each integral, and the value that it steps from.
-    integrals: Vec<(usize, f64)>,
+    integrals: Vec<Integral>,
     /// The length of their step in seconds, which is zero outside the mechanism's search.
     pub integral_step: f64,
     /// A state that settles and that a force reads.
@@ -45,7 +55,7 @@ impl EquilibriumSearch {
         let by_file = definitions.starts_at_equilibrium;
         let acts = upstream(linked, if by_file { &linked.laws } else { &[] }).0;
         let is_integral: Vec<bool> = (0..acts.len())
-            .map(|it| acts[it] && !has_feedback[it] && upstream(linked, &[linked.rates[it]]).1)
+            .map(|it| acts[it] && upstream(linked, &[linked.rates[it]]).1)
             .collect();
         let settles = |unknown: usize| {
             let by_file =
@@ -57,7 +67,12 @@ impl EquilibriumSearch {
             held,
             integrals: (0..acts.len())
                 .filter(|&it| is_integral[it] && settles(it))
-                .map(|it| (it, definitions.states[it].initial))
+                .map(|state| Integral {
+                    state,
+                    from: definitions.states[state].initial,
+                    has_feedback: has_feedback[state],
+                    is_stepped: false,
+                })
                 .collect(),
             integral_step: 0.0,
             acting: (0..acts.len()).find(|&it| acts[it] && settles(it)),
@@ -75,14 +90,14 @@ impl EquilibriumSearch {
 
     fn factor(&self, problem: &mut Problem, shift: f64, held: &[usize]) -> usize {
         problem.set_diagonal(shift, held);
-        for &(state, _) in &self.integrals {
+        for &Integral { state, .. } in stepped(&self.integrals) {
             problem.diagonal[state] += self.integral_step.recip();
         }
         problem.lu.factor(&problem.diagonal, &problem.jacobian)
     }
 
     pub fn has_integrals(&self) -> bool {
-        !self.integrals.is_empty()
+        stepped(&self.integrals).next().is_some()
     }
 
     /// Lets the integrals step on from `unknowns`. Returns the one that is furthest from rest, with
@@ -99,12 +114,14 @@ impl EquilibriumSearch {
             input_changes.fill(0.0);
             changes[unknown] = REST_MOTION * value.abs().max(f64::from(is_motion));
             evaluator.run_rate_changes(&mut slopes[..evaluator.states]);
-            for &(state, _) in self.integrals.iter().filter(|it| slopes[it.0].is_finite()) {
+            for &Integral { state, .. } in
+                stepped(&self.integrals).filter(|it| slopes[it.state].is_finite())
+            {
                 rest_rates[state] += slopes[state].abs();
             }
         }
         let mut worst = (0, 0.0);
-        for (state, from) in &mut self.integrals {
+        for Integral { state, from, .. } in self.integrals.iter_mut().filter(|it| it.is_stepped) {
             *from = unknowns[*state];
             let excess = self.rates[*state].abs() / rest_rates[*state];
             if excess > worst.1 {
@@ -115,15 +132,39 @@ impl EquilibriumSearch {
     }
 
     pub fn visit_state(&mut self, state: &mut StateVisitor<'_>) {
+        for integral in &mut self.integrals {
+            let mut is_stepped = f64::from(integral.is_stepped);
+            state.number(&mut integral.from);
+            state.number(&mut is_stepped);
+            integral.is_stepped = is_stepped != 0.0;
+        }
+    }
+
+    /// Gives the integrals the values that they step from, and finds those with no feedback there.
+    fn choose_integrals(&mut self, problem: &mut Problem, unknowns: &mut [f64]) {
+        if self.integrals.is_empty() {
+            return;
+        }
         self.integrals
-            .iter_mut()
-            .for_each(|it| state.number(&mut it.1));
+            .iter()
+            .for_each(|it| unknowns[it.state] = it.from);
+        problem.evaluate(unknowns);
+        problem.linearise();
+        for integral in &mut self.integrals {
+            // An intermediate unknown may stand for the state itself.
+            let feeds_back = |&(column, entry): &(usize, usize)| {
+                (column == integral.state || column >= unknowns.len())
+                    && problem.jacobian[entry] != 0.0
+            };
+            integral.is_stepped =
+                !(integral.has_feedback && problem.pattern[integral.state].iter().any(feeds_back));
+        }
     }
 
     /// Moves `unknowns` to equilibrium.
     pub fn settle(&mut self, problem: &mut Problem, unknowns: &mut [f64]) -> Result<(), Failure> {
         let (n, mut pseudo_step, mut worst) = (unknowns.len(), PSEUDO_STEPS[0], 0);
-        self.integrals.iter().for_each(|it| unknowns[it.0] = it.1);
+        self.choose_integrals(problem, unknowns);
         for _ in 0..MAX_ITERATIONS {
             problem.evaluate(unknowns);
             problem.read_limited_rates(unknowns, &mut self.rates)?;
@@ -188,9 +229,13 @@ impl EquilibriumSearch {
     }
 }
 
+fn stepped(integrals: &[Integral]) -> impl Iterator<Item = &Integral> {
+    integrals.iter().filter(|it| it.is_stepped)
+}
+
 /// Turns the integrals' rates into the residuals of their implicit steps.
-fn subtract_steps(integrals: &[(usize, f64)], step: f64, unknowns: &[f64], rates: &mut [f64]) {
-    for &(state, from) in integrals {
+fn subtract_steps(integrals: &[Integral], step: f64, unknowns: &[f64], rates: &mut [f64]) {
+    for &Integral { state, from, .. } in stepped(integrals) {
         rates[state] = match step > 0.0 {
             true => rates[state] - (unknowns[state] - from) / step,
             false => 0.0,

@@ -14,8 +14,10 @@ struct Stage {
 struct Stages {
     /// The rates, and then each switch's position and distance, and then the phases.
     rates: Stage,
-    /// The outputs, and then the laws.
+    /// The outputs, and then the laws, and then the laws' phases.
     outputs: Stage,
+    /// The law that each of those phases is in.
+    phase_laws: Vec<usize>,
     jacobian: Stage,
     rate_changes: Stage,
     output_changes: Stage,
@@ -56,6 +58,15 @@ impl Evaluator {
         let phases = graph.phases(rates, &unknowns);
         let watched: Vec<Term> = rates.iter().copied().chain(watched).chain(phases).collect();
 
+        let (mut outputs_and_phases, mut phase_laws) = (outputs.clone(), Vec::new());
+        for (index, law) in outputs[outputs.len() - linked.laws.len()..]
+            .iter()
+            .enumerate()
+        {
+            outputs_and_phases.extend(graph.phases(&[*law], &unknowns));
+            phase_laws.resize(outputs_and_phases.len() - outputs.len(), index);
+        }
+
         let mut gradients = graph.sparse_jacobian(rates, &unknowns);
         let motion_rows = std::iter::repeat_n(Vec::new(), linked.motions.len());
         gradients.splice(rates.len()..rates.len(), motion_rows);
@@ -88,7 +99,8 @@ impl Evaluator {
         };
         let stages = Stages {
             rates: stage(&watched, &[]),
-            outputs: stage(&outputs, rates),
+            outputs: stage(&outputs_and_phases, rates),
+            phase_laws,
             jacobian: stage(&entries, rates),
             rate_changes: stage(&rate_changes, rates),
             output_changes: stage(
@@ -160,6 +172,13 @@ impl Evaluator {
     /// An output, or after those a law.
     pub fn output(&self, index: usize) -> f64 {
         self.registers[self.stages.outputs.results[index]]
+    }
+
+    /// The arguments of the laws' sines and cosines, as of the outputs, each with its law.
+    pub fn law_phases(&self) -> impl Iterator<Item = (f64, usize)> {
+        let (results, laws) = (&self.stages.outputs.results, &self.stages.phase_laws);
+        let phases = results[results.len() - laws.len()..].iter().zip(laws);
+        phases.map(|(&register, &law)| (self.registers[register], law))
     }
 
     /// Writes the Jacobian's values.

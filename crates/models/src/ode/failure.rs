@@ -9,8 +9,8 @@ pub enum Failure {
     NonFiniteRate(usize, Option<usize>),
     /// A state that has grown to this value.
     Overflow(usize, f64),
-    /// A mechanism's force, in the same way.
-    NonFiniteLaw(Option<usize>),
+    /// A mechanism's law, in the same way.
+    NonFiniteLaw(usize, Option<usize>),
     /// The sub-steps ran out at this value of a state, this long into the step.
     TooFast {
         state: usize,
@@ -28,7 +28,7 @@ pub enum Failure {
 impl Failure {
     pub fn fault(self) -> Fault {
         match self {
-            Self::NonFiniteRate(..) | Self::Overflow(..) | Self::NonFiniteLaw(_) => {
+            Self::NonFiniteRate(..) | Self::Overflow(..) | Self::NonFiniteLaw(..) => {
                 Fault::NonFinite
             }
             Self::TooFast { .. } | Self::Unstable { .. } => Fault::Other("the step is too long"),
@@ -54,7 +54,7 @@ impl Failure {
                 "the state `{}` grows without bound, and has reached {value:.3e}",
                 name(state)
             ),
-            Self::NonFiniteLaw(cause) => not_finite("a force's formula".to_owned(), cause),
+            Self::NonFiniteLaw(_, cause) => not_finite("a force's formula".to_owned(), cause),
             Self::TooFast {
                 state,
                 value,

@@ -57,6 +57,8 @@ pub struct Ode {
     /// Whether the problem's factors are those of [`law_slopes`](Self::law_slopes).
     has_slopes: bool,
     laws: Vec<f64>,
+    /// The arguments of the laws' sines and cosines, as last accepted.
+    law_phases: Vec<f64>,
     /// One number for each row of the Jacobian.
     changes: Vec<f64>,
     most_trials: u32,
@@ -96,6 +98,7 @@ impl Ode {
             },
             equilibrium: EquilibriumSearch::new(definitions, &linked, &problem),
             changes: vec![0.0; problem.diagonal.len()],
+            law_phases: problem.evaluator.law_phases().map(|it| it.0).collect(),
             widths,
             excursion: problem.excursion.clone(),
             problem,
@@ -233,9 +236,12 @@ impl Ode {
             *motion = *given;
         }
         self.evaluate();
-        match self.laws.iter().all(|law| law.is_finite()) {
-            true => Ok(()),
-            false => Err(Failure::NonFiniteLaw(self.problem.non_finite_expression())),
+        match self.laws.iter().position(|law| !law.is_finite()) {
+            None => Ok(()),
+            Some(law) => Err(Failure::NonFiniteLaw(
+                law,
+                self.problem.non_finite_expression(),
+            )),
         }
     }
 
@@ -257,6 +263,13 @@ impl Ode {
         self.has_slopes = false;
         self.most_trials = self.most_trials.max(self.trials);
         self.evaluate();
+        for (accepted, (phase, _)) in self
+            .law_phases
+            .iter_mut()
+            .zip(self.problem.evaluator.law_phases())
+        {
+            *accepted = phase;
+        }
         self.sliding_steps += u64::from(remove_idle_ramps(&mut self.problem.evaluator) && h > 0.0);
         self.widths
             .copy_from_slice(self.problem.evaluator.widths_mut());
@@ -269,6 +282,14 @@ impl Ode {
     /// The value of each of the definitions' laws.
     pub fn laws(&self) -> &[f64] {
         &self.laws
+    }
+
+    /// The most that the argument of a sine in a law has moved in the trial, and that law.
+    pub fn law_phase_change(&mut self) -> Option<(f64, usize)> {
+        self.evaluate();
+        let phases = self.problem.evaluator.law_phases().zip(&self.law_phases);
+        let changes = phases.map(|((end, law), start)| ((end - start).abs(), law));
+        changes.max_by(|a, b| a.0.total_cmp(&b.0))
     }
 
     /// The change of each law for a change of the motions at the end of the trial. The states

@@ -32,6 +32,10 @@ const CHORD_WEIGHT: f64 = 4.0;
 const RINGING_RATIO: f64 = 4.0;
 /// The fraction of a secant that the next sub-step starts with.
 const SECANT_DECAY: f64 = 0.25;
+/// The radians that a sine's argument may move in a sub-step, so that its samples cannot alias.
+const MAX_PHASE_CHANGE: f64 = 1.0;
+/// The shortest fraction of a step that this asks for, since the argument may have jumped.
+const MIN_PHASE_STEP: f64 = 1.0 / 64.0;
 
 impl TermHistory {
     /// The error in the mean of the signal, whose law ends at `end`. Any one estimate can vanish by
@@ -115,8 +119,29 @@ impl System {
     }
 
     /// Evaluates the laws at the end of a trial of length `step`, and returns the limit that their
-    /// error sets on it.
+    /// error and their sines set on it. `h` is the whole step.
     pub(super) fn limit_by_laws(
+        &mut self,
+        [step, h]: [f64; 2],
+        scheme: Scheme,
+    ) -> Result<StepLimit, SimulationError> {
+        let mut limit = self.limit_by_law_error(step, scheme)?;
+        if let Some(laws) = &mut self.equations.laws
+            && scheme != Scheme::BackwardEuler
+            && let Some((change, law)) = laws.ode.law_phase_change()
+            && change * h > MAX_PHASE_CHANGE * step
+        {
+            // A law that feeds a part's input has no element of its own.
+            let term = laws.terms.iter().find(|it| it.law == law);
+            if let Some(term) = term.or(laws.terms.first()) {
+                let longest = (step * MAX_PHASE_CHANGE / change).max(MIN_PHASE_STEP * h);
+                limit.lower(longest, ModelPart::Element(term.element));
+            }
+        }
+        Ok(limit)
+    }
+
+    fn limit_by_law_error(
         &mut self,
         step: f64,
         scheme: Scheme,

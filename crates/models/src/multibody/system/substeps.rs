@@ -160,7 +160,7 @@ impl System {
             let rate = self.equations.max_rotation_rate_squared().sqrt();
             let mut law_limit = StepLimit::NONE;
             let tried = match tried {
-                Ok(iterations) if has_laws => self.limit_by_laws(step, scheme).map(|limit| {
+                Ok(iterations) if has_laws => self.limit_by_laws([step, h], scheme).map(|limit| {
                     law_limit = limit;
                     iterations
                 }),
