@@ -235,6 +235,31 @@ fn a_drag_coefficient_is_found_from_a_coast_down() {
     }
 }
 
+#[test]
+fn a_stiffness_is_estimated_in_its_own_unit() {
+    let files = Files::new(&[
+        (
+            "mass",
+            "planar = true
+             params.k = { value = 1, unit = 'N/mm' }
+             body.b = { mass = 10, centre = [0, 0], inertia = 1 }
+             joint.slide = { type = 'prismatic', bodies = ['ground', 'b'], axis = [1, 0], initial = 0.1 }
+             spring.a = { joint = 'slide', stiffness = 'k', rest = 0 }",
+        ),
+        (
+            "rig",
+            "step = '2ms'
+             plant.p = { model = 'mass.toml', params.k = { value = 1200, unit = 'N/m' } }
+             sensor.x = { measures = 'p.slide.position', noise = 1e-4 }
+             observer.o = { model = 'mass.toml', sensors = 'x', unknown.k.sigma = 0.3 }",
+        ),
+    ]);
+    let [k, position] = record(files.recipe(), 1.0, ["o.k", "p.slide.position"]);
+    assert!((k[499] - 1.2).abs() < 0.03, "{}", k[499]);
+    let exact = 0.1 * (120f64.sqrt() * 0.998).cos();
+    assert!((position[499] - exact).abs() < 3e-3, "{}", position[499]);
+}
+
 /// The current settles in a tenth of a step, and the voltage jumps.
 #[test]
 fn a_winding_on_a_shaft_shows_its_resistance_to_every_filter() {
