@@ -168,6 +168,88 @@ fn cornering_stiffnesses_are_found() {
     }
 }
 
+/// The default process noise is far more than this plant has, and the accelerometer reads the
+/// product of the unknown and a noisy state.
+#[test]
+fn noise_in_the_state_does_not_bias_a_cornering_stiffness() {
+    let files = Files::new(&[
+        (
+            "car",
+            "planar = true
+             gravity = [0, 0]
+             params.rear = 120000
+             input.steer = {}
+             body.car = { mass = 982, centre = [0, 0], inertia = 1605, velocity = [20, 0] }
+             joint.free = { type = 'free', bodies = ['ground', 'car'] }
+             marker.f = { body = 'car', at = [1.33, 0] }
+             marker.b = { body = 'car', at = [-1.07, 0] }
+             force.front_axle = { body = 'car', at = [1.33, 0], axes = 'body', force = [0, '70000 * (steer - f.side_slip)'] }
+             force.rear_axle = { body = 'car', at = [-1.07, 0], axes = 'body', force = [0, '-rear * b.side_slip'] }",
+        ),
+        (
+            "rig",
+            "step = '4ms'
+             params.amplitude = 0.03
+             expression.steer = 'amplitude * sin(3 * t)'
+             plant.p = { model = 'car.toml', inputs.steer = 'steer' }
+             sensor.gyro = { kind = 'gyroscope', on = 'p.car', axes = 'z', noise = 0.001 }
+             sensor.accel = { kind = 'accelerometer', on = 'p.car', axes = 'y', noise = 0.02 }
+             sensor.speed = { measures = 'p.car.local_velocity.x', noise = 0.05 }
+             [observer.o]
+             model = 'car.toml'
+             params.rear = 90000
+             sensors = ['gyro', 'accel', 'speed']
+             inputs.steer = 'steer'
+             unknown.rear.sigma = 30000",
+        ),
+    ]);
+    for filter in FILTERS {
+        let rig = || files.recipe().set("observer.o.filter", filter);
+        let [rear, sigma] = record(rig(), 3.0, ["o.rear", "o.rear.sigma"]);
+        assert_found(filter, [&rear, &sigma], 120_000.0, 15_000.0);
+        // Straight ahead there is nothing to learn.
+        let straight = rig().set("amplitude", 0);
+        let [rear, sigma] = record(straight, 2.0, ["o.rear", "o.rear.sigma"]);
+        assert_found(filter, [&rear, &sigma], 120_000.0, 30_001.0);
+        assert!(sigma[sigma.len() - 1] > 27_000.0, "{filter}");
+    }
+}
+
+/// Noise in the estimates of the parameters would draw them to a resonance at the force's frequency.
+#[test]
+fn an_accelerometer_alone_does_not_bias_a_spring_and_a_damper() {
+    let files = Files::new(&[
+        (
+            "mass",
+            "params = { k = 1000, c = 20 }
+             input.u = {}
+             state.x.rate = 'v'
+             state.v.rate = 'a'
+             expression.a = '(u - k * x - c * v) / 10'",
+        ),
+        (
+            "rig",
+            "step = '2ms'
+             expression.u = '5 * sin(7 * t)'
+             plant.p = { model = 'mass.toml', inputs.u = 'u' }
+             sensor.y = { measures = 'p.a', noise = 0.02 }
+             [observer.o]
+             model = 'mass.toml'
+             params = { k = 800, c = 25 }
+             sensors = 'y'
+             inputs.u = 'u'
+             states = { x.drift = 0, v = { sigma = 1, drift = 0.1 } }
+             unknown = { k.sigma = 300, c.sigma = 10 }",
+        ),
+    ]);
+    for filter in filters_of_equations() {
+        let rig = files.recipe().set("observer.o.filter", filter);
+        let [k, k_sigma, c, c_sigma] = record(rig, 6.0, ["o.k", "o.k.sigma", "o.c", "o.c.sigma"]);
+        assert_found(filter, [&k, &k_sigma], 1000.0, 150.0);
+        assert_found(filter, [&c, &c_sigma], 20.0, 10.0);
+    }
+}
+
 /// Its currents turn by 3 rad in each step. With a late sensor, they have moved before the observer
 /// starts.
 #[test]

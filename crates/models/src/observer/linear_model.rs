@@ -158,7 +158,9 @@ impl Discretiser {
             for (target, rate) in targets.iter_mut().zip(linear.rates.row(row)) {
                 *target = factor * rate;
             }
-            if self.method == FilterMethod::Plain && layout.velocities.contains(&row) {
+            // Without these slopes, an error of the state would be blamed on a parameter.
+            let omits_slopes = self.method == FilterMethod::Plain && layout.parameters.is_empty();
+            if omits_slopes && layout.velocities.contains(&row) {
                 let own = targets
                     .iter_mut()
                     .zip(&layout.states[..layout.model_states()]);

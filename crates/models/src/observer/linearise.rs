@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::{
+    instrument::Instrument,
     layout::StateLayout,
     linear_model::{Discretiser, LinearModel},
     matrix::Matrix,
@@ -25,6 +26,7 @@ pub struct Lineariser {
     /// The latest whole linearisation.
     pub current: LinearModel,
     pub trial: TrialModel,
+    pub instrument: Instrument,
     /// How much the effect of each of `unknowns` on a step differs from the linearisation before.
     pub effect_changes: Matrix,
     pub unknowns: Vec<usize>,
@@ -35,6 +37,7 @@ pub struct Lineariser {
     is_exact: bool,
     centre: Evaluation,
     perturbed: Evaluation,
+    at_instrument: Evaluation,
     /// The states, their change in a step, and the change in the next.
     trajectory: [Vec<f64>; 3],
     /// The next of the centre, each column, and the discretisation.
@@ -63,6 +66,8 @@ impl Lineariser {
             columns: (0..layout.states.len()).filter(acts_on_model).collect(),
             centre: Evaluation::new(&layout),
             perturbed: Evaluation::new(&layout),
+            at_instrument: Evaluation::new(&layout),
+            instrument: Instrument::new(&layout),
             task: 0,
             held: 0,
             max_held: settings.steps(MAX_HOLD_MS) / settings.linearise_every as u64,
@@ -111,6 +116,7 @@ impl Lineariser {
     /// Discards the linearisation in progress. The next one is accepted whatever it finds.
     pub fn discard_in_progress(&mut self) {
         (self.task, self.held) = (0, self.max_held);
+        self.instrument.reset();
     }
 
     /// Does up to `tasks` tasks, and returns whether that finished a linearisation.
@@ -120,6 +126,7 @@ impl Lineariser {
             self.task = (task + 1) % self.tasks();
             if task == 0 {
                 self.trial.set_operating_point(model);
+                self.trial.set_instrument(&self.instrument, &self.layout)?;
                 self.trial.project_operating_point()?;
                 self.trial.perturb(0, 0.0)?.read(&mut self.centre);
             } else if self.task > 0 {
@@ -139,6 +146,7 @@ impl Lineariser {
         self.current.visit_state(state);
         self.in_progress.visit_state(state);
         self.trial.visit_state(state);
+        self.instrument.visit_state(state);
         self.centre.visit_state(state);
         state.numbers(self.effect_changes.numbers_mut());
         state.count(&mut self.task);
@@ -147,7 +155,12 @@ impl Lineariser {
 
     /// Returns false if a slope is not finite.
     fn differentiate(&mut self, column: usize) -> Result<bool, Fault> {
-        let is_finite = self.trial.differentiate(column, &mut self.perturbed)?;
+        let mut differentiate =
+            |trial: &mut TrialModel| trial.differentiate(column, &mut self.perturbed);
+        let is_finite = match self.layout.parameters.contains(&column) {
+            true => self.trial.at_instrument(differentiate)?,
+            false => differentiate(&mut self.trial)?,
+        };
         for (matrix, slopes) in [
             (&mut self.in_progress.rates, &self.perturbed.rates),
             (&mut self.in_progress.readings, &self.perturbed.readings),
@@ -162,20 +175,32 @@ impl Lineariser {
     fn difference(&mut self, column: usize) -> Result<(), Fault> {
         let value = self.centre.values[column];
         let perturbation = self.trial.perturbation_for(column, value, &self.layout);
-        self.trial
-            .perturb(column, perturbation)?
-            .read(&mut self.perturbed);
+        let centre = if self.layout.parameters.contains(&column) {
+            self.trial.at_instrument(|trial| {
+                trial.perturb(0, 0.0)?.read(&mut self.at_instrument);
+                trial
+                    .perturb(column, perturbation)?
+                    .read(&mut self.perturbed);
+                Ok::<_, Fault>(())
+            })?;
+            &self.at_instrument
+        } else {
+            self.trial
+                .perturb(column, perturbation)?
+                .read(&mut self.perturbed);
+            &self.centre
+        };
         let per_perturbation = perturbation.recip();
         for (slopes, perturbed, centre) in [
             (
                 &mut self.in_progress.rates,
                 &self.perturbed.rates,
-                &self.centre.rates,
+                &centre.rates,
             ),
             (
                 &mut self.in_progress.readings,
                 &self.perturbed.readings,
-                &self.centre.readings,
+                &centre.readings,
             ),
         ] {
             for (row, (perturbed, centre)) in perturbed.iter().zip(centre).enumerate() {

@@ -10,6 +10,7 @@ mod exponential;
 mod filter;
 mod innovations;
 mod input_timeout;
+mod instrument;
 mod layout;
 mod linear_model;
 mod linearise;

@@ -56,12 +56,28 @@ impl StepSampler {
         trial: &mut TrialModel,
         layout: &StateLayout,
     ) -> Result<(), Fault> {
+        let mut others =
+            (0..layout.states.len()).filter(|state| !layout.parameters.contains(state));
+        self.difference_columns(trial, layout, &mut others)?;
+        if layout.parameters.is_empty() {
+            return Ok(());
+        }
+        let parameters = &mut layout.parameters.iter().copied();
+        trial.at_instrument(|trial| self.difference_columns(trial, layout, parameters))
+    }
+
+    fn difference_columns(
+        &mut self,
+        trial: &mut TrialModel,
+        layout: &StateLayout,
+        columns: &mut dyn Iterator<Item = usize>,
+    ) -> Result<(), Fault> {
         let [centre, perturbed, _] = &mut self.points;
         trial
             .perturb(0, 0.0)?
             .stepped()?
             .read_within_limits(centre)?;
-        for column in 0..layout.states.len() {
+        for column in columns {
             let perturbation = trial.perturbation_for(column, centre.values[column], layout);
             trial
                 .perturb(column, perturbation)?

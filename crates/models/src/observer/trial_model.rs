@@ -1,6 +1,7 @@
 //! A second copy of the model, which is evaluated at perturbed states.
 
 use super::{
+    instrument::Instrument,
     layout::{AugmentedState, StateLayout, Variable},
     model::AugmentedModel,
 };
@@ -35,6 +36,9 @@ pub struct TrialModel {
     error: Vec<f64>,
     /// Whether the model is as [`Self::differentiate`] left it.
     is_centred: bool,
+    /// The way from the operating point to the instrument, and whether trials start from there.
+    offset: Vec<f64>,
+    is_at_instrument: bool,
 }
 
 impl TrialModel {
@@ -44,6 +48,8 @@ impl TrialModel {
             model,
             error: vec![0.0; layout.states.len()],
             is_centred: false,
+            offset: Instrument::new(layout).offset().to_vec(),
+            is_at_instrument: false,
         }
     }
 
@@ -53,11 +59,46 @@ impl TrialModel {
         self.operating_point.save(|state| model.visit_state(state));
     }
 
+    /// Gives the operating point the instrument's parameters, and notes the rest of the way there.
+    pub fn set_instrument(
+        &mut self,
+        instrument: &Instrument,
+        layout: &StateLayout,
+    ) -> Result<(), Fault> {
+        if layout.parameters.is_empty() {
+            return Ok(());
+        }
+        self.offset.copy_from_slice(instrument.offset());
+        self.error.fill(0.0);
+        for &parameter in &layout.parameters {
+            self.error[parameter] = std::mem::take(&mut self.offset[parameter]);
+        }
+        self.operating_point
+            .restore(|state| self.model.visit_state(state));
+        self.model.correct(&self.error)?;
+        self.operating_point
+            .save(|state| self.model.visit_state(state));
+        Ok(())
+    }
+
+    /// Runs `trials` from the instrument in place of the operating point.
+    pub fn at_instrument<T>(&mut self, trials: impl FnOnce(&mut Self) -> T) -> T {
+        (self.is_at_instrument, self.is_centred) = (true, false);
+        let result = trials(self);
+        (self.is_at_instrument, self.is_centred) = (false, false);
+        result
+    }
+
     /// The model at the operating point, moved by the error that `error_of` gives each state.
     pub fn moved(&mut self, error_of: impl Fn(usize) -> f64) -> Result<&mut AugmentedModel, Fault> {
         self.is_centred = false;
         for (state, error) in self.error.iter_mut().enumerate() {
             *error = error_of(state);
+        }
+        if self.is_at_instrument {
+            for (error, offset) in self.error.iter_mut().zip(&self.offset) {
+                *error += offset;
+            }
         }
         self.operating_point
             .restore(|state| self.model.visit_state(state));
@@ -136,6 +177,7 @@ impl TrialModel {
         self.operating_point
             .restore(|operating_point| self.model.visit_state(operating_point));
         self.model.visit_state(state);
+        state.numbers(&mut self.offset);
         self.operating_point
             .save(|operating_point| self.model.visit_state(operating_point));
     }

@@ -119,6 +119,7 @@ impl Filter {
         if self.sampler.is_some() && has_error(&self.error) {
             self.correct()?;
         }
+        self.lineariser.instrument.limit(&self.covariance);
         let is_sampled = self.sample_step();
         self.model.step(if has_error(&self.error) {
             &self.error
@@ -133,6 +134,12 @@ impl Filter {
             self.covariance
                 .reset(std::iter::repeat_n(1.0, self.error.len()));
         }
+        let Lineariser {
+            instrument,
+            current,
+            ..
+        } = &mut self.lineariser;
+        instrument.step(&current.transition, &self.layout);
         self.linearise()?;
         let LinearModel {
             transition, noise, ..
@@ -154,8 +161,9 @@ impl Filter {
         }
         if let (Some(sampler), FilterMethod::Unscented) = (&mut self.sampler, self.method) {
             let Lineariser { trial, current, .. } = &mut self.lineariser;
-            if sampler
-                .regress_readings(trial, &self.covariance, &mut current.readings)
+            let readings = &mut current.readings;
+            if trial
+                .at_instrument(|trial| sampler.regress_readings(trial, &self.covariance, readings))
                 .is_err()
             {
                 sampler.curvature.fill([0.0; 2]);
@@ -206,8 +214,16 @@ impl Filter {
         };
         let trial = &mut self.lineariser.trial;
         trial.set_operating_point(&mut self.model);
+        if trial
+            .set_instrument(&self.lineariser.instrument, &self.layout)
+            .is_err()
+        {
+            return false;
+        }
         let outcome = match self.method {
-            FilterMethod::Unscented => sampler.step_sigma_points(trial, &self.covariance),
+            FilterMethod::Unscented => {
+                trial.at_instrument(|trial| sampler.step_sigma_points(trial, &self.covariance))
+            }
             _ => sampler.difference_step(trial, &self.layout),
         };
         outcome.is_ok()
@@ -321,6 +337,7 @@ impl Filter {
             adaptation.note_correction(&self.error);
         }
         self.keep_within_limits();
+        self.lineariser.instrument.note_correction(&self.error);
     }
 
     fn measurement_update(&mut self, innovation: Innovation) {
