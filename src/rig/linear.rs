@@ -103,7 +103,13 @@ fn load(section: &Node, context: &mut Context<'_>) -> Result<Box<dyn Part>> {
     };
     let model = kinds::load_model(section, context)?;
     shared.needs = plant::input_needs(&*model, section, context.scope)?;
-    let outputs: Vec<&str> = shared.outputs.iter().map(String::as_str).collect();
+    // An output may be named as the rig names it, after its plant.
+    let (offered, prefix) = (model.output_names(), format!("{}.", context.name));
+    let outputs = shared.outputs.iter().map(|name| {
+        let own = name.strip_prefix(&prefix);
+        own.filter(|_| !offered.contains(name)).unwrap_or(name)
+    });
+    let outputs: Vec<&str> = outputs.collect();
     let point = OperatingPoint::new(model, &outputs)?;
     *shared.point.lock().unwrap_or_else(PoisonError::into_inner) = Some(point);
     Ok(Box::new(shared))

@@ -152,6 +152,33 @@ fn where_there_is_no_slope_it_says_so() {
     assert_eq!(linearize("state.x.rate = '-x * abs(x)'", "", "").1, "");
 }
 
+/// The magnet's force has a pole at the end of the gap, and is near 0 on both sides of that.
+#[test]
+fn an_armature_is_unstable_however_narrow_its_gap() {
+    for gap in [1e-3, 1e-4, 2e-5, 1e-6] {
+        let (model, messages) = linearize(
+            &format!(
+                "body.b = {{ mass = 0.01, centre = [0, 0, 0], inertia = 1e-6 }}
+                 joint.s = {{ type = 'prismatic', bodies = ['ground', 'b'], axis = [1, 0, 0] }}
+                 spring.k = {{ joint = 's', stiffness = 1000, preload = -1 }}
+                 actuator.a = {{ joint = 's', force = '({gap} / ({gap} - s.position))^2' }}"
+            ),
+            "",
+            "",
+        );
+        let slope = (2.0 / gap - 1000.0) / 0.01;
+        assert_close(&matrix(&model, "a"), &[0.0, 1.0, slope, 0.0], 1e-4);
+        assert_eq!(messages, "", "{gap}");
+    }
+}
+
+#[test]
+fn an_output_may_have_the_name_that_the_rig_gives_it() {
+    let model = "state.x.rate = '-x'\nexpression.y = '3 * x'";
+    let (model, _) = linearize(model, "", "--outputs p.y,x");
+    assert_eq!(matrix(&model, "c"), [3.0, 1.0]);
+}
+
 #[test]
 fn mistakes_are_explained() {
     for (plant, options, expected) in [

@@ -1,10 +1,13 @@
 //! Slopes from central differences of several widths, and whether they exist at all.
 
-/// The narrowest difference, as a part of the variable's size, and the factor from one to the next.
+/// The usual narrowest difference, as a part of the variable's size, and the factor from one to the next.
 const NARROWEST: f64 = 1e-6;
 const WIDENING: f64 = 8.0;
 /// The widest reaches this part of the size. It finds a slope that rounding hides from the others.
 const WIDEST: f64 = 2e-3;
+/// Up to this many narrower ones are added while the slopes of the narrowest two differ by this part.
+const NARROWINGS: usize = 3;
+const CURVED: f64 = 1e-3;
 /// What rounding may leave in a function, and the least change that is surely more than that, as
 /// parts of the function's size.
 const ROUNDING: f64 = 1e-16;
@@ -24,6 +27,8 @@ pub enum Break {
 pub struct Differences {
     /// Each width, and the slopes below and above. They are NaN where there is no value.
     widths: Vec<(f64, [Vec<f64>; 2])>,
+    /// The place of the usual narrowest.
+    usual: usize,
 }
 
 impl Differences {
@@ -42,20 +47,34 @@ impl Differences {
             widths.push((width, [slopes(-width), slopes(width)]));
             width *= WIDENING;
         }
-        Self { widths }
+        let mut found = Self { widths, usual: 0 };
+        while found.usual < NARROWINGS
+            && (0..centre.len()).any(|row| found.disagreement(0, row, centre[row].abs()) > CURVED)
+        {
+            let width = found.widths[0].0 / WIDENING;
+            found
+                .widths
+                .insert(0, (width, [slopes(-width), slopes(width)]));
+            found.usual += 1;
+        }
+        found
     }
 
     /// A rough magnitude of a function's slope, or 0.
     pub fn magnitude(&self, row: usize) -> f64 {
-        let sides = self.sides(1, row).into_iter().filter(|it| it.is_finite());
+        let sides = self
+            .sides(self.usual + 1, row)
+            .into_iter()
+            .filter(|it| it.is_finite());
         sides.fold(0.0, |largest, side| side.abs().max(largest))
     }
 
     /// The slope of a function whose terms are of this `size`. At a corner it is the mean of both
     /// sides, and it leaves out a jump. It is NaN if the function has no value on either side.
     pub fn slope(&self, row: usize, size: f64) -> (f64, Option<Break>) {
-        let (near, far) = (self.sides(0, row), self.sides(1, row));
-        let is_significant = |slope: f64| slope.abs() * self.widths[0].0 > SIGNIFICANT * size;
+        let first = self.narrowest(row, size);
+        let (near, far) = (self.sides(first, row), self.sides(first + 1, row));
+        let is_significant = |slope: f64| slope.abs() * self.widths[first].0 > SIGNIFICANT * size;
         let jumps = [0, 1].map(|k| is_significant(near[k]) && near[k].abs() > 1.5 * far[k].abs());
         let gap = |[below, above]: [f64; 2]| (above - below).abs();
         let has_corner = is_significant(gap(near))
@@ -74,18 +93,29 @@ impl Differences {
             let sides = self.sides(width, row);
             used.iter().map(|&k| sides[k]).sum::<f64>() / used.len() as f64
         };
-        // The best width is the one that the next agrees with best.
-        let estimates = (1..self.widths.len()).map(|next| {
-            let rounding = ROUNDING * size / self.widths[next - 1].0;
-            (
-                mean(next - 1),
-                (mean(next) - mean(next - 1)).abs() + rounding,
-            )
-        });
-        let best = estimates
-            .filter(|(_, error)| error.is_finite())
-            .min_by(|a, b| a.1.total_cmp(&b.1));
-        let (slope, error) = best.unwrap_or((mean(0), 0.0));
+        // The best width is the one that the next agrees with best. But two that reach across a pole
+        // or a bump agree too, so none may contradict a narrower one by more than its error.
+        let (mut best, mut allowed) = (None::<(f64, f64)>, [f64::NEG_INFINITY, f64::INFINITY]);
+        for width in first..self.widths.len() - 1 {
+            let (slope, per_width) = (mean(width), size / self.widths[width].0);
+            let change = (mean(width + 1) - slope).abs();
+            if !change.is_finite() {
+                continue;
+            }
+            if slope < allowed[0] || slope > allowed[1] {
+                break;
+            }
+            let error = change + ROUNDING * per_width;
+            if best.is_none_or(|(_, least)| error < least) {
+                best = Some((slope, error));
+            }
+            let margin = 2.0 * change + SIGNIFICANT * per_width;
+            allowed = [
+                allowed[0].max(slope - margin),
+                allowed[1].min(slope + margin),
+            ];
+        }
+        let (slope, error) = best.unwrap_or((mean(first), 0.0));
         (
             if error > 0.5 * slope.abs() {
                 0.0
@@ -94,6 +124,37 @@ impl Differences {
             },
             found,
         )
+    }
+
+    /// The narrowest width that a function needs. A sharp curve straightens out at narrower ones,
+    /// which a jump does not.
+    fn narrowest(&self, row: usize, size: f64) -> usize {
+        let (mut first, mut least) = (self.usual, self.disagreement(self.usual, row, size));
+        for width in (0..self.usual).rev() {
+            let disagreement = self.disagreement(width, row, size);
+            let is_significant = self
+                .sides(width, row)
+                .iter()
+                .any(|slope| slope.abs() * self.widths[width].0 > SIGNIFICANT * size);
+            if least > CURVED && is_significant && disagreement < 0.5 * least.min(0.2) {
+                (first, least) = (width, disagreement);
+            }
+        }
+        first
+    }
+
+    /// The part by which the slopes at a width and at the next differ, on the worse side. It is 0 if
+    /// rounding explains it.
+    fn disagreement(&self, width: usize, row: usize, size: f64) -> f64 {
+        let (near, far) = (self.sides(width, row), self.sides(width + 1, row));
+        let parts = near.into_iter().zip(far).map(|(near, far)| {
+            let change = (near - far).abs();
+            match change * self.widths[width].0 > SIGNIFICANT * size {
+                true => change / near.abs().max(far.abs()),
+                false => 0.0,
+            }
+        });
+        parts.fold(0.0, f64::max)
     }
 
     fn sides(&self, width: usize, row: usize) -> [f64; 2] {
