@@ -31,7 +31,8 @@ class Run:
     def __init__(self, guest, name, interface, keys):
         self.guest, self.name = guest, name
         write_rig(guest, name, interface, keys)
-        guest.start(name, f"hardloop run {name}.toml --report {name}.json --control /run/{name}")
+        options = f"--report {name}.json --control /run/{name} --set policy.frozen_after=forever"
+        guest.start(name, f"hardloop run {name}.toml {options}")
         guest.wait_until(f"hardloop control /run/{name} status")
 
     def has(self, signal, value):

@@ -9,6 +9,8 @@ from harness import REPOSITORY
 from harness.guest import ISOLATED_CPU
 
 ON_VCAN = "--set bus.chassis.interface=vcan0 --for forever"
+# The two loops share an emulated core, so one can keep the other waiting for any time.
+ON_VCAN += " --set policy.frozen_after=forever"
 
 
 def test_the_plant_and_the_ecu_close_the_loop_over_vcan(guest):

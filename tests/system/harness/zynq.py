@@ -123,7 +123,7 @@ class Zynq:
 
         BusyBox's `time` reports four times that, so the kernel is asked.
         """
-        run = f"hardloop run {rig} --for forever --csv rows.csv"
+        run = f"hardloop run {rig} --for forever --csv rows.csv --set policy.frozen_after=forever"
         self.run(f": >rows.csv; {run} >/dev/null 2>&1 & echo $! >pid")
         self.run("until [ $(wc -l <rows.csv) -gt 100 ]; do kill -0 $(cat pid); sleep 1; done")
         status = self.run("grep VmHWM /proc/$(cat pid)/status; kill -9 $(cat pid)")
