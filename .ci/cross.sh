@@ -38,7 +38,7 @@ cross_cargo() {
 
     local rustlib flags="-C target-cpu=$cpu" variable=${cross_target//-/_}
     [ "$linking" = dynamic ] || flags+=" -C target-feature=+crt-static"
-    # Thumb-2, as in PetaLinux's own packages, makes the code a quarter smaller.
+    # Thumb-2, as in PetaLinux's own packages, makes the binary a fifth smaller.
     [ "$architecture" != armv7 ] || flags+=" -C target-feature=+thumb-mode"
     local settings=(
         "RUSTFLAGS=$flags"

@@ -16,6 +16,10 @@ RIGS = ["quarter-car", "full-car", "f16"]
 MODEL = """format = 1
 body.wheel = { mass = 9, centre = [0, 0, 1], inertia = 1 }
 joint.loose = { type = "free", bodies = ["ground", "wheel"] }
+body.chassis = { mass = 9, centre = [0, 0, 1], inertia = 1 }
+body.lower_arm = { mass = 9, centre = [0, 0, 1], inertia = 1 }
+joint.left_pivot = { type = "prismatic", bodies = ["ground", "chassis"], axis = [1, 0, 0] }
+joint.right_pivot = { type = "prismatic", bodies = ["ground", "lower_arm"], axis = [1, 0, 0] }
 """
 # A fragment may name what only its reader has. It may not have a wrong key or value.
 MISSING_INPUT_ERROR = (
