@@ -66,3 +66,10 @@ with zenoh.open(zenoh.Config.from_json5(json.dumps(CONFIG))) as session:
         elif struct.unpack_from("<QQQ", message, 32)[2] & 2:
             publish(3, struct.pack("<QQQ", len(answers), len(answers) - 1, 2 | 4))
             break
+        elif peer:
+            # Any message may be lost, and the rig repeats its own only while it hears its peer.
+            produced, expected = len(answers) - 1, struct.unpack_from("<QQQ", message, 32)[1]
+            publish(1, json.dumps(LINK_SETTINGS).encode())
+            publish(3, struct.pack("<QQQ", produced, produced, 0))
+            for number in range(expected, produced):
+                answer(number)

@@ -68,7 +68,9 @@ def test_cargo_installs_from_git(hardloop, tmp_path):
     git = ("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid")
     for step in (("init", "-q"), ("add", "--force", "."), ("commit", "-qm", "All")):
         output_of(*git, *step, cwd=origin)
-    programs = cargo_install(tmp_path, "--git", origin.as_uri())
+    # Cargo takes an earlier build of a crate from git to be fresh, unless its profile differs.
+    fresh = (f"--config=profile.dev.package.{it}.codegen-units={os.getpid()}" for it in CRATES)
+    programs = cargo_install(tmp_path, "--git", origin.as_uri(), *fresh)
     shutil.rmtree(origin)
     assert_runs_the_quarter_car(programs / "hardloop", hardloop, tmp_path)
 
