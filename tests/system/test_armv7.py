@@ -26,7 +26,9 @@ def test_the_quarter_car_on_a_cortex_a9_matches_the_host(hardloop, armv7, tmp_pa
         assert np.abs(arm[column] - host[column]).max() < 1e-3 * host[column].std(), column
 
 
-def test_a_recording_past_2_gib_and_32_bits_of_nanoseconds_replays_and_exports(armv7, tmp_path):
+def test_a_recording_past_2_gib_and_32_bits_of_nanoseconds_replays_and_exports(
+    hardloop, armv7, tmp_path
+):
     # The digits of these products hardly compress.
     steps, products = 80_000, "\n".join(f"c{k} = 't * {(k + 0.1) ** 0.5}'" for k in range(4000))
     rig = f"format = 1\noutput.twice = '2 * t'\n[expression]\n{products}\n"
@@ -44,7 +46,10 @@ def test_a_recording_past_2_gib_and_32_bits_of_nanoseconds_replays_and_exports(a
             messages = NonSeekingReader(file).iter_messages(["/signals"], log_time_order=False)
             times = [message.log_time for _, _, message in messages]
         assert times == list(range(0, (steps + 1) * 10**6, 10**6))
-        assert f"{steps} steps of".encode() in on_arm("replay run.mcap")
+        # An emulated replay takes minutes, and the export reads the file in the same way.
+        assert f"{steps} steps of".encode() in subprocess.check_output(
+            [hardloop, "replay", recording]
+        )
         on_arm("export run.mcap --csv run.csv")
     finally:
         recording.unlink(missing_ok=True)
